@@ -1,0 +1,1 @@
+refold_part(cpu kernels/cpu USES refold_op)

@@ -1,0 +1,1 @@
+refold_part(opencl kernels/opencl USES refold_op)

@@ -1,0 +1,1 @@
+refold_part(schema schema USES PkgConfig::PROTOBUF_C)

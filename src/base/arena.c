@@ -1,0 +1,222 @@
+#include "base/arena.h"
+
+#include <assert.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <sanitizer/asan_interface.h>
+
+enum {
+    FIRST_BLOCK_SIZE = 4096,
+    LARGEST_BLOCK_SIZE = 1 << 20,
+    SCALAR_ALIGNMENT = 8,
+    BUFFER_ALIGNMENT = 64,
+#ifdef __SANITIZE_ADDRESS__
+    GAP = 16, /* poisoned bytes after each allocation, so that ASan sees overruns */
+#else
+    GAP = 0,
+#endif
+};
+
+typedef struct Block {
+    struct Block *next;
+    size_t size;
+    char bytes[];
+} Block;
+
+typedef struct Deferred {
+    struct Deferred *next;
+    void (*release)(void *resource);
+    void *resource;
+} Deferred;
+
+struct Arena {
+    Arena *root, *parent, *first_child, *previous, *next;
+    jmp_buf *escape; /* on the root only */
+    Block *blocks;   /* the first is being filled */
+    Block *large;    /* allocations that have a block to themselves */
+    size_t used;
+    Deferred *deferred;
+};
+
+static _Noreturn void escape(Arena *arena)
+{
+    assert(arena->root->escape);
+    longjmp(*arena->root->escape, 1);
+}
+
+Arena *arena_create_root(void)
+{
+    Arena *arena = calloc(1, sizeof *arena);
+    if (arena)
+        arena->root = arena;
+    return arena;
+}
+
+Arena *arena_create(Arena *parent)
+{
+    Arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        escape(parent);
+    *arena = (Arena){.root = parent->root, .parent = parent, .next = parent->first_child};
+    if (arena->next)
+        arena->next->previous = arena;
+    parent->first_child = arena;
+    return arena;
+}
+
+static void free_blocks(Block *block)
+{
+    while (block) {
+        Block *next = block->next;
+        free(block);
+        block = next;
+    }
+}
+
+void arena_clear(Arena *arena)
+{
+    for (Arena *child = arena->first_child, *next; child; child = next) {
+        next = child->next;
+        arena_destroy(child);
+    }
+    for (const Deferred *call = arena->deferred; call; call = call->next)
+        call->release(call->resource);
+    arena->deferred = NULL;
+    free_blocks(arena->large);
+    arena->large = NULL;
+    arena->used = 0;
+    if (arena->blocks) {
+        free_blocks(arena->blocks->next);
+        arena->blocks->next = NULL;
+        ASAN_POISON_MEMORY_REGION(arena->blocks->bytes, arena->blocks->size);
+    }
+}
+
+void arena_destroy(Arena *arena)
+{
+    if (!arena)
+        return;
+    arena_clear(arena);
+    free(arena->blocks);
+    if (arena->previous)
+        arena->previous->next = arena->next;
+    else if (arena->parent)
+        arena->parent->first_child = arena->next;
+    if (arena->next)
+        arena->next->previous = arena->previous;
+    free(arena);
+}
+
+Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void *context)
+{
+    Arena *const root = arena->root;
+    jmp_buf *const outer = root->escape;
+    jmp_buf here;
+    if (setjmp(here)) {
+        root->escape = outer;
+        return FAIL(diag, STATUS_NO_MEMORY, "out of memory");
+    }
+    root->escape = &here;
+    Status status = body(context);
+    root->escape = outer;
+    return status;
+}
+
+static Block *push_block(Block **list, size_t size)
+{
+    Block *block = malloc(sizeof *block + size);
+    if (!block)
+        return NULL;
+    block->next = *list;
+    block->size = size;
+    ASAN_POISON_MEMORY_REGION(block->bytes, size);
+    *list = block;
+    return block;
+}
+
+/* Returns NULL when out of memory. */
+static void *take(Arena *arena, size_t size, size_t alignment)
+{
+    if (size > PTRDIFF_MAX / 2)
+        return NULL;
+    size_t need = size + alignment + GAP;
+    Block *block = arena->blocks;
+    size_t own_used = 0;
+    size_t *used = &arena->used;
+    if (!block || need > block->size - arena->used) {
+        size_t grown = block ? 2 * block->size : FIRST_BLOCK_SIZE;
+        grown = grown < LARGEST_BLOCK_SIZE ? grown : LARGEST_BLOCK_SIZE;
+        if (need > grown / 4)
+            used = &own_used;
+        block = used == &own_used ? push_block(&arena->large, need) : push_block(&arena->blocks, grown);
+        if (!block)
+            return NULL;
+        *used = 0;
+    }
+    size_t start = *used + (-(uintptr_t)(block->bytes + *used) & (alignment - 1));
+    *used = start + size + GAP;
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes + start, size);
+    return block->bytes + start;
+}
+
+static void *take_or_escape(Arena *arena, size_t size, size_t alignment)
+{
+    void *memory = take(arena, size, alignment);
+    if (!memory)
+        escape(arena);
+    return memory;
+}
+
+void arena_defer(Arena *arena, void (*release)(void *resource), void *resource)
+{
+    Deferred *call = take(arena, sizeof *call, SCALAR_ALIGNMENT);
+    if (!call) {
+        release(resource);
+        escape(arena);
+    }
+    *call = (Deferred){.next = arena->deferred, .release = release, .resource = resource};
+    arena->deferred = call;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        escape(arena);
+    return memset(take_or_escape(arena, total, SCALAR_ALIGNMENT), 0, total);
+}
+
+void *arena_buffer(Arena *arena, size_t size)
+{
+    return take_or_escape(arena, size, BUFFER_ALIGNMENT);
+}
+
+void *arena_copy(Arena *arena, const void *source, size_t size)
+{
+    void *copy = take_or_escape(arena, size, SCALAR_ALIGNMENT);
+    return size ? memcpy(copy, source, size) : copy;
+}
+
+char *arena_strdup(Arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text) + 1);
+}
+
+char *arena_printf(Arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *text = take_or_escape(arena, size, SCALAR_ALIGNMENT);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}

@@ -1,0 +1,44 @@
+/* Arenas own all memory and every other resource. They form a tree: destroying one destroys its children.
+ *
+ * Allocation never returns NULL. When memory runs out, control jumps to the innermost arena_guard() on that
+ * tree, so anything that needs releasing must be registered with arena_defer() before the next allocation.
+ * One thread uses a tree at a time; pool workers never allocate. */
+#ifndef REFOLD_BASE_ARENA_H
+#define REFOLD_BASE_ARENA_H
+
+#include <stddef.h>
+
+#include "base/status.h"
+
+typedef struct Arena Arena;
+
+/* Starts a tree. Returns NULL when out of memory. */
+Arena *arena_create_root(void);
+Arena *arena_create(Arena *parent);
+
+/* Destroys the children, runs the deferred calls newest first, and frees the memory. NULL is allowed. */
+void arena_destroy(Arena *arena);
+
+/* As arena_destroy(), but the arena stays usable. Cheap enough to call for each node. */
+void arena_clear(Arena *arena);
+
+/* Runs |body|; an allocation that fails inside it becomes STATUS_NO_MEMORY. Without a guard, one is fatal. */
+Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void *context);
+
+/* Calls release(resource) when the arena goes, or at once if even that cannot be recorded. */
+void arena_defer(Arena *arena, void (*release)(void *resource), void *resource);
+
+/* Zeroed memory for |count| items, aligned for any scalar type. */
+void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
+#define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))
+#define ARENA_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, (size_t)(count), sizeof(Type)))
+
+/* Uninitialized memory aligned to 64 bytes, for tensor data. */
+void *arena_buffer(Arena *arena, size_t size) __attribute__((returns_nonnull));
+
+/* |source| may be NULL when |size| is 0. */
+void *arena_copy(Arena *arena, const void *source, size_t size) __attribute__((returns_nonnull));
+char *arena_strdup(Arena *arena, const char *text) __attribute__((returns_nonnull));
+char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2) __attribute__((returns_nonnull));
+
+#endif

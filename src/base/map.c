@@ -1,0 +1,113 @@
+#include "base/map.h"
+
+#include <string.h>
+
+typedef struct TableSlot {
+    uint64_t hash;
+    void *item;
+} TableSlot;
+
+typedef struct NameEntry {
+    const char *name;
+    void *value;
+} NameEntry;
+
+uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U + 1;
+    hash = (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93U;
+    return hash ^ (hash >> 29);
+}
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    const char *at = bytes;
+    uint64_t word = 0;
+    hash = hash_mix(hash, size);
+    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    word = 0;
+    if (size)
+        memcpy(&word, at, size);
+    return hash_mix(hash, word);
+}
+
+void *table_find(const Table *table, uint64_t hash, bool (*matches)(const void *item, const void *key), const void *key)
+{
+    if (!table->count)
+        return NULL;
+    size_t mask = table->capacity - 1;
+    for (size_t i = hash & mask; table->slots[i].item; i = (i + 1) & mask)
+        if (table->slots[i].hash == hash && matches(table->slots[i].item, key))
+            return table->slots[i].item;
+    return NULL;
+}
+
+static void place(Table *table, TableSlot slot)
+{
+    size_t mask = table->capacity - 1;
+    size_t i = slot.hash & mask;
+    while (table->slots[i].item)
+        i = (i + 1) & mask;
+    table->slots[i] = slot;
+}
+
+void table_insert(Arena *arena, Table *table, uint64_t hash, void *item)
+{
+    if (4 * (table->count + 1) > 3 * table->capacity) {
+        Table grown = {.count = table->count, .capacity = table->capacity ? 2 * table->capacity : 16};
+        grown.slots = ARENA_ARRAY(arena, TableSlot, grown.capacity);
+        for (size_t i = 0; i < table->capacity; i++)
+            if (table->slots[i].item)
+                place(&grown, table->slots[i]);
+        *table = grown;
+    }
+    place(table, (TableSlot){hash, item});
+    table->count++;
+}
+
+void table_remove(Table *table, uint64_t hash, const void *item)
+{
+    if (!table->count)
+        return;
+    size_t mask = table->capacity - 1;
+    size_t hole = hash & mask;
+    while (table->slots[hole].item && table->slots[hole].item != item)
+        hole = (hole + 1) & mask;
+    if (!table->slots[hole].item)
+        return;
+    /* Pull back each later item of the run whose probe sequence passes the hole. */
+    for (size_t i = (hole + 1) & mask; table->slots[i].item; i = (i + 1) & mask) {
+        if (((i - table->slots[i].hash) & mask) >= ((i - hole) & mask)) {
+            table->slots[hole] = table->slots[i];
+            hole = i;
+        }
+    }
+    table->slots[hole].item = NULL;
+    table->count--;
+}
+
+static bool has_name(const void *entry, const void *name)
+{
+    return strcmp(((const NameEntry *)entry)->name, name) == 0;
+}
+
+void *name_map_get(const NameMap *map, const char *name)
+{
+    const NameEntry *entry = table_find(&map->table, hash_bytes(0, name, strlen(name)), has_name, name);
+    return entry ? entry->value : NULL;
+}
+
+void name_map_set(Arena *arena, NameMap *map, const char *name, void *value)
+{
+    uint64_t hash = hash_bytes(0, name, strlen(name));
+    NameEntry *entry = table_find(&map->table, hash, has_name, name);
+    if (!entry) {
+        entry = ARENA_NEW(arena, NameEntry);
+        entry->name = name;
+        table_insert(arena, &map->table, hash, entry);
+    }
+    entry->value = value;
+}

@@ -1,0 +1,35 @@
+/* Hash tables in an arena. A zeroed table is empty. They cannot be iterated, so no result depends on their order. */
+#ifndef REFOLD_BASE_MAP_H
+#define REFOLD_BASE_MAP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+
+uint64_t hash_mix(uint64_t hash, uint64_t word);
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
+/* A set of non-NULL items, each filed under a hash that the caller computes. */
+typedef struct Table {
+    struct TableSlot *slots;
+    size_t count, capacity;
+} Table;
+
+/* Returns an item filed under |hash| for which matches(item, key) holds, or NULL. */
+void *table_find(const Table *table, uint64_t hash, bool (*matches)(const void *item, const void *key),
+                 const void *key);
+void table_insert(Arena *arena, Table *table, uint64_t hash, void *item);
+/* Does nothing when |item| is not filed under |hash|. */
+void table_remove(Table *table, uint64_t hash, const void *item);
+
+/* From strings, which are borrowed, to pointers. */
+typedef struct NameMap {
+    Table table;
+} NameMap;
+
+/* Returns NULL for a name that is absent. */
+void *name_map_get(const NameMap *map, const char *name);
+void name_map_set(Arena *arena, NameMap *map, const char *name, void *value);
+
+#endif

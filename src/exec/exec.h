@@ -1,0 +1,75 @@
+/* Runs a model on the CPU or on a device. It reads the graph's structure and constants, never its metas. */
+#ifndef REFOLD_EXEC_EXEC_H
+#define REFOLD_EXEC_EXEC_H
+
+#include "base/progress.h"
+#include "graph/graph.h"
+#include "kernels/kernel.h"
+
+/* What a value holds at run time. Zeroed, it is absent. */
+typedef struct Datum {
+    Tensor tensor; /* of a sequence, only the element type */
+    bool is_sequence;
+    const Tensor *items;
+    int64_t item_count;
+} Datum;
+
+/* Lets verification watch and steer a run. Every Datum is on the host and valid during the call only.
+ * Either function may be NULL; a failure ends the run with that status. */
+typedef struct ExecHooks {
+    /* Is offered each node but Constants and control flow before it runs, opaque ones included. It may fill |outputs|
+     * with data from |scratch| or data that outlasts the run, and set |provided|; the node is then not run. */
+    Status (*provide)(void *context, Arena *scratch, const Node *node, const Datum *inputs, Datum *outputs,
+                      bool *provided);
+    /* Sees each node but Constants after it ran or was provided, in bodies too. */
+    Status (*observe)(void *context, const Node *node, const Datum *inputs, const Datum *outputs);
+    void *context;
+} ExecHooks;
+
+typedef struct ExecOptions {
+    Backend *device;  /* NULL for the CPU; borrowed */
+    Threads *threads; /* borrowed; may be NULL */
+    /* For a model that will run again and again: plan once for each input shape, pack weights, fuse kernels, and call
+     * no hooks. Without it nodes run one by one, and a weight takes memory only while a node reads it. */
+    bool plan;
+    bool profile;
+    int64_t max_bytes, max_trips; /* of live values and of all loops in one run; 0 for no limit */
+    ExecHooks hooks;
+    Progress progress;
+} ExecOptions;
+
+typedef struct OpProfile {
+    const char *type;
+    int64_t calls;
+    double seconds;
+} OpProfile;
+
+/* Of the last run. */
+typedef struct ExecStats {
+    int64_t device_nodes;
+    int64_t fallback_nodes; /* tensor operators that the device refused; views and shape arithmetic are neither */
+    Strings fallback_types; /* each once */
+    /* A computed Reshape target held a 0 that copied a dim other than 0 from an empty tensor. */
+    bool broke_zero_assumption;
+    const Node *failed_node; /* the innermost, when the run failed at one */
+    VECTOR(OpProfile) profile;
+} ExecStats;
+
+typedef struct Executor Executor;
+
+/* |model| is borrowed and must not change. The executor lasts as long as |arena|. */
+Executor *executor_create(Arena *arena, const Model *model, ExecOptions options);
+
+/* |inputs| and |outputs| are on the host and parallel to those of the main graph. An absent input takes its fallback.
+ * The outputs' data is put in |results|. A failure names the node: STATUS_REJECTED when the model does not accept these
+ * inputs, STATUS_UNSUPPORTED when a node has no kernel and no hook provided it, STATUS_LIMIT past a limit. */
+Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum *inputs, Datum *outputs);
+
+const ExecStats *executor_stats(const Executor *executor);
+
+/* Runs one operator on the CPU, for constant folding. The outputs' data is put in |results|, except that a view's is
+ * its operand's. Operands may be unaligned. STATUS_LIMIT, before any work, when the outputs would pass |max_bytes|. */
+Status exec_evaluate(Arena *results, Diag *diag, const Op *op, const Tensor *inputs, int input_count, Tensor *outputs,
+                     int output_count, int64_t max_bytes);
+
+#endif

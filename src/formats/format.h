@@ -1,0 +1,36 @@
+/* Loading and saving, whatever the file format. */
+#ifndef REFOLD_FORMATS_FORMAT_H
+#define REFOLD_FORMATS_FORMAT_H
+
+#include "base/progress.h"
+#include "graph/graph.h"
+
+typedef struct LoadOptions {
+    bool freeze_initializers; /* an input with a default is read as a constant, and saved as no input once rewritten */
+} LoadOptions;
+
+/* |path| is a model file, a Paddle path prefix, or a folder that holds one Paddle model. The model and its mapped
+ * files last as long as |arena|. Errors name the file. */
+Status model_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model);
+
+/* An ONNX model without external data. |bytes| is borrowed for as long as the model lasts. */
+Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t size, LoadOptions options, Model **model);
+
+/* A model that is fully written, but not yet where the user will look for it. */
+typedef struct StagedModel {
+    const char *path;       /* model_load() reads it from here */
+    const char *final_path; /* and from here after the commit */
+    int64_t bytes;
+    struct Staging *staging;
+} StagedModel;
+
+/* Writes |model| in its own format, to be placed at |path|. Nothing that exists is changed. |staged| does not refer to
+ * the model, and its files are removed with |arena| unless committed. */
+Status model_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
+                   StagedModel *staged);
+Status model_commit(Diag *diag, StagedModel *staged);
+
+/* ONNX only. The bytes live in |arena|. */
+Status model_save_memory(Arena *arena, Diag *diag, const Model *model, const void **bytes, size_t *size);
+
+#endif

@@ -1,0 +1,20 @@
+/* The text form of a graph, for `inspect` and for tests. Names are escaped for a terminal. */
+#ifndef REFOLD_GRAPH_PRINT_H
+#define REFOLD_GRAPH_PRINT_H
+
+#include "graph/graph.h"
+
+typedef struct PrintOptions {
+    const DimStore *dims; /* when set, each output is followed by its meta */
+    /* For comparing graphs: inner values are numbered in order of appearance, large constants show a hash of their
+     * elements, and operators have their canonical names. */
+    bool canonical;
+} PrintOptions;
+
+/* One line, without its end: "y: f32[N,12] = Reshape(x, [0,12])". Small constants stand in place of their names. */
+void node_print(Text *text, const Node *node, PrintOptions options);
+
+/* A line for each node but Constants, with bodies indented, and a last one that returns the outputs. */
+void graph_print(Text *text, const Graph *graph, PrintOptions options);
+
+#endif

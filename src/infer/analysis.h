@@ -1,0 +1,72 @@
+/* Symbolic inference over a model: fills in each value's meta from the inputs alone.
+ *
+ * Metas are proved for every input on which the model runs. What a node needs in order to succeed becomes a fact of
+ * the dim store, within that node's graph and the bodies inside it. A size that cannot be expressed is a symbol of the
+ * node's output, the same each time that value is inferred, so inferring again only ever refines. */
+#ifndef REFOLD_INFER_ANALYSIS_H
+#define REFOLD_INFER_ANALYSIS_H
+
+#include "graph/graph.h"
+
+typedef struct AnalysisOptions {
+    /* Drops the three assumptions: dims that share a name are equal; a dim fits in 31 bits; a computed Reshape entry
+     * that is 0 because the tensor is empty means 0. */
+    bool strict;
+    const char *separate_name; /* input dims of this name are not taken to be equal; may be NULL */
+    bool learn_facts;          /* without it, requirements are recorded but never assumed */
+    bool record_requirements;
+    /* Sizes for the dynamic dims: per model input, NULL or a tensor whose shape, and data if it has any, the input is
+     * taken to have. May be NULL. */
+    const Tensor *const *inputs;
+} AnalysisOptions;
+
+typedef enum RequirementKind {
+    REQUIRE_EQUAL,
+    REQUIRE_LESS_EQUAL,
+    REQUIRE_DIVISIBLE,     /* a by b, which is not 0 */
+    REQUIRE_BROADCASTABLE, /* equal, or either is 1 */
+    REQUIRE_STRETCHABLE,   /* a is 1 or equals b */
+} RequirementKind;
+
+/* A condition on sizes that |node| needs, and that was not proved when it was inferred. */
+typedef struct Requirement {
+    RequirementKind kind;
+    Dim a, b;
+    const Node *node;
+} Requirement;
+
+/* A node that fails whenever it is reached. */
+typedef struct Rejection {
+    const Node *node;
+    const char *reason;
+} Rejection;
+
+typedef struct Analysis {
+    Arena *arena;
+    Model *model;
+    AnalysisOptions options;
+    DimStore *dims;
+    int input_symbol_count; /* the first symbols of |dims| are the inputs' dynamic dims */
+    VECTOR(Requirement) requirements;
+    VECTOR(Rejection) rejections; /* recorded with the requirements */
+    /* When set, is called in place of inferring a body's nodes in order, once the body's inputs have their final metas
+     * and its scope is open. It must infer the nodes itself, and may rewrite them. */
+    void (*visit_body)(void *context, Graph *body);
+    void *context;
+    struct AnalysisState *state;
+} Analysis;
+
+/* Gives the model's inputs and constants their metas, and clears all others. Metas live in |arena|. */
+Analysis *analysis_create(Arena *arena, Model *model, AnalysisOptions options);
+
+/* Infers every node in order. */
+void analysis_run(Analysis *analysis);
+
+/* Sets the metas of the node's outputs, and of the values in its bodies. Constant operands that lack a meta get one.
+ * Returns false, leaving the shapes unknown, when the node can never run. */
+bool analysis_infer_node(Analysis *analysis, Node *node);
+
+/* Gives a new constant or literal its meta. */
+void analysis_describe_constant(Analysis *analysis, Value *value);
+
+#endif

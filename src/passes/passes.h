@@ -1,0 +1,44 @@
+/* Applies rules to a model until none fires. */
+#ifndef REFOLD_PASSES_PASSES_H
+#define REFOLD_PASSES_PASSES_H
+
+#include "base/progress.h"
+#include "graph/graph.h"
+#include "passes/result.h"
+
+typedef struct Rewriter Rewriter;
+
+typedef enum Outcome {
+    OUTCOME_DECLINED,
+    OUTCOME_FIRED
+} Outcome;
+
+typedef struct Rule {
+    const char *name;    /* "merge-views" */
+    const char *summary; /* one line */
+    bool changes_rounding;
+    /* It is tried on nodes that have one of these traits or kinds (ended by OP_OPAQUE); with neither, on all. */
+    unsigned root_traits;
+    OpKind root_kinds[8];
+    Outcome (*apply)(Rewriter *rw, Node *root);
+} Rule;
+
+typedef struct RuleList {
+    const Rule *const *items;
+    int count;
+} RuleList;
+
+typedef struct PassOptions {
+    RuleList rules; /* tried in this order; with none, the model is not touched */
+    bool strict;
+    const char *separate_name; /* see AnalysisOptions */
+    int64_t growth_budget;     /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
+    Strings keep_nodes;        /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
+    bool explain;
+    Progress progress;
+} PassOptions;
+
+/* Rewrites |model| in place. |result| lives in |arena|. */
+Status passes_run(Arena *arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result);
+
+#endif

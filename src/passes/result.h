@@ -1,0 +1,50 @@
+/* What the passes did, as plain data that outlasts the model. */
+#ifndef REFOLD_PASSES_RESULT_H
+#define REFOLD_PASSES_RESULT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vector.h"
+
+typedef struct RuleCount {
+    const char *rule;
+    int64_t count;
+} RuleCount;
+
+/* A value of the result that a rule made, or whose node it gave another operand. */
+typedef struct Change {
+    const char *value, *rule;
+    bool is_constant; /* else a node makes it */
+} Change;
+
+/* One node in a picture of a rewrite. */
+typedef struct FoldStep {
+    const char *type;  /* "Reshape" */
+    const char *shape; /* of its output: "f32[batch,seq,768]" */
+} FoldStep;
+
+typedef VECTOR(FoldStep) FoldSteps;
+
+/* A kind of rewrite: what one rule turned these operators into, shown by its first occurrence. */
+typedef struct FoldKind {
+    const char *rule;
+    const char *input_shape;
+    FoldSteps before, after; /* in execution order; |after| may be empty */
+    int64_t count;
+} FoldKind;
+
+/* A view or a Shape that stayed. */
+typedef struct Remainder {
+    const char *node, *type, *reason;
+} Remainder;
+
+typedef struct PassResult {
+    VECTOR(RuleCount) fired; /* in the order of the rule list */
+    bool changed_rounding;   /* a rule that is not exact fired */
+    VECTOR(Change) changes;
+    VECTOR(FoldKind) folds;       /* with PassOptions.explain */
+    VECTOR(Remainder) remainders; /* with PassOptions.explain */
+} PassResult;
+
+#endif
