@@ -1,0 +1,96 @@
+"""Fixtures for the tests that hold refold against ONNX Runtime, Paddle and other optimizers.
+
+REFOLD_BUILD    the build folder (default: build/)
+REFOLD_PADDLE   a Python with paddlepaddle 3 (default: this one)
+REFOLD_PADDLE2  a Python with paddlepaddle 2 (optional)
+"""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import onnxruntime
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND_SECONDS = 300
+
+
+class Program:
+    """The refold command. Each call asserts the exit status, unless that is given as None."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *arguments, status=0, env=None, cwd=None):
+        done = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            timeout=COMMAND_SECONDS,
+            env=os.environ | (env or {}),
+            cwd=cwd,
+            check=False,
+        )
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def models():
+    return ROOT / "models"
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Path(os.environ.get("REFOLD_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def refold(build):
+    assert (build / "refold").exists(), f"{build / 'refold'} is not built; run ./dev test"
+    return Program(build / "refold")
+
+
+@pytest.fixture(scope="session")
+def referee():
+    """Opens a path or a ModelProto in ONNX Runtime as written: no optimization, no reuse of buffers by dim name."""
+
+    def open_session(model):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_reuse = False
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        source = str(model) if isinstance(model, str | Path) else model.SerializeToString()
+        return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+    return open_session
+
+
+@pytest.fixture(scope="session")
+def paddle_python():
+    """Paddle runs in a process of its own, because its flags are global and a bad model can abort it."""
+    if "REFOLD_PADDLE" in os.environ:
+        return os.environ["REFOLD_PADDLE"]
+    if not importlib.util.find_spec("paddle"):
+        pytest.skip("paddlepaddle is not installed and REFOLD_PADDLE is not set")
+    return sys.executable
+
+
+@pytest.fixture(scope="session")
+def paddle2_python():
+    if "REFOLD_PADDLE2" not in os.environ:
+        pytest.skip("REFOLD_PADDLE2 does not name a Python with paddlepaddle 2")
+    return os.environ["REFOLD_PADDLE2"]
