@@ -1,0 +1,349 @@
+#include "base/staging.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HIDDEN_PREFIX ".refold-"
+
+enum {
+    BUFFER_SIZE = 1 << 18,
+    CHUNK_SIZE = 1 << 22, /* of one write, and so of the mapped input that is resident at a time */
+    OPEN_FOLDERS = 8,     /* descriptors that removing the hidden folder may use */
+};
+
+/* Where something is written, where it goes, and where what it replaces is kept during the commit. */
+typedef struct Places {
+    const char *staged, *final, *displaced;
+} Places;
+
+struct StagedFile {
+    Staging *staging;
+    Places path;
+    const MappedFiles *sources;
+    Arena *while_open; /* owns the descriptor and the buffer */
+    int descriptor;
+    uint8_t *buffer;
+    size_t buffered;
+    int64_t written, sent_to_disk;
+    int error; /* an errno, or 0 */
+    bool replaces, displaced, placed;
+};
+
+typedef struct Subfolder {
+    const char *final_path;
+    bool made;
+} Subfolder;
+
+struct Staging {
+    Arena *arena;
+    Progress progress;
+    const char *hidden;
+    Places root;
+    VECTOR(StagedFile *) files;
+    VECTOR(Subfolder) subfolders; /* parents first */
+    int64_t bytes;
+    bool holds_only_copy; /* of a file that could not be put back */
+};
+
+static Status fail_to(Diag *diag, const char *action, const char *path, int error)
+{
+    return FAIL(diag, STATUS_IO, "%s: cannot %s: %s", path, action, strerror(error));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+    (void)status, (void)type, (void)position;
+    (void)remove(path);
+    return 0;
+}
+
+static void remove_hidden_folder(void *resource)
+{
+    const Staging *staging = resource;
+    if (!staging->holds_only_copy)
+        nftw(staging->hidden, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+static Places places_of(const Staging *staging, const char *name)
+{
+    return (Places){.staged = staging_path(staging, name),
+                    .final = staging_final_path(staging, name),
+                    .displaced = path_join(staging->arena, staging->root.displaced, name)};
+}
+
+static bool make_hidden_folders(Places folder)
+{
+    return mkdir(folder.staged, S_IRWXU) == 0 && mkdir(folder.displaced, S_IRWXU) == 0;
+}
+
+Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **result)
+{
+    Staging *staging = ARENA_NEW(arena, Staging);
+    *staging = (Staging){.arena = arena, .progress = progress};
+    staging->hidden = mkdtemp(arena_printf(arena, "%s/" HIDDEN_PREFIX "XXXXXX", folder));
+    if (!staging->hidden)
+        return fail_to(diag, "write to this folder", folder, errno);
+    arena_defer(arena, remove_hidden_folder, staging);
+    staging->root = (Places){.staged = path_join(arena, staging->hidden, "new"),
+                             .final = arena_strdup(arena, folder),
+                             .displaced = path_join(arena, staging->hidden, "old")};
+    if (!make_hidden_folders(staging->root))
+        return fail_to(diag, "write to this folder", folder, errno);
+    *result = staging;
+    return STATUS_OK;
+}
+
+const char *staging_path(const Staging *staging, const char *name)
+{
+    return path_join(staging->arena, staging->root.staged, name);
+}
+
+const char *staging_final_path(const Staging *staging, const char *name)
+{
+    return path_join(staging->arena, staging->root.final, name);
+}
+
+int64_t staging_bytes(const Staging *staging)
+{
+    return staging->bytes;
+}
+
+static Status add_subfolders(Staging *staging, Diag *diag, const char *name)
+{
+    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        Places folder = places_of(staging, arena_printf(staging->arena, "%.*s", (int)(slash - name), name));
+        if (path_is_folder(folder.staged))
+            continue;
+        if (!make_hidden_folders(folder))
+            return fail_to(diag, "make this folder", folder.final, errno);
+        VECTOR_PUSH(staging->arena, &staging->subfolders, (Subfolder){.final_path = folder.final});
+    }
+    return STATUS_OK;
+}
+
+static void close_descriptor(void *resource)
+{
+    StagedFile *file = resource;
+    if (close(file->descriptor) != 0 && !file->error)
+        file->error = errno;
+}
+
+Status staging_add(Staging *staging, Diag *diag, const char *name, const MappedFiles *sources, StagedFile **result)
+{
+    StagedFile *file = ARENA_NEW(staging->arena, StagedFile);
+    *file = (StagedFile){.staging = staging, .path = places_of(staging, name), .sources = sources};
+    struct stat old;
+    bool exists = stat(file->path.final, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return FAIL(diag, STATUS_IO, "%s: is %s; give the path of a file to write", file->path.final,
+                    S_ISDIR(old.st_mode) ? "a folder" : "not a regular file");
+    if (!path_stays_inside(name))
+        return FAIL(diag, STATUS_BAD_MODEL, "'%s' is not a relative path within the output's folder", name);
+    TRY(add_subfolders(staging, diag, name));
+
+    file->while_open = arena_create(staging->arena);
+    file->buffer = arena_buffer(file->while_open, BUFFER_SIZE);
+    mode_t mode = exists ? (old.st_mode & DEFFILEMODE) | S_IRUSR : DEFFILEMODE; /* a private file stays private */
+    file->descriptor = open(file->path.staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file->descriptor < 0)
+        return fail_to(diag, "write", file->path.final, errno);
+    arena_defer(file->while_open, close_descriptor, file);
+    VECTOR_PUSH(staging->arena, &staging->files, file);
+    *result = file;
+    return STATUS_OK;
+}
+
+/* Lets the disk work while we go on, so that the commit has little to wait for. */
+static void start_writeback(StagedFile *file)
+{
+    sync_file_range(file->descriptor, file->sent_to_disk, file->written - file->sent_to_disk, SYNC_FILE_RANGE_WRITE);
+    file->sent_to_disk = file->written;
+}
+
+static void write_unbuffered(StagedFile *file, const uint8_t *bytes, size_t size)
+{
+    Progress progress = file->staging->progress;
+    while (size && !file->error) {
+        ssize_t count = write(file->descriptor, bytes, size < CHUNK_SIZE ? size : CHUNK_SIZE);
+        if (count < 0) {
+            file->error = errno == EINTR ? 0 : errno;
+            continue;
+        }
+        if (file->sources)
+            file_drop_pages(file->sources, bytes, (size_t)count);
+        bytes += count;
+        size -= (size_t)count;
+        file->written += count;
+        if (file->written - file->sent_to_disk >= CHUNK_SIZE)
+            start_writeback(file);
+        if (progress.report && !progress.report(progress.context, "writing", file->staging->bytes + file->written, 0))
+            file->error = ECANCELED;
+    }
+}
+
+static void flush(StagedFile *file)
+{
+    write_unbuffered(file, file->buffer, file->buffered);
+    file->buffered = 0;
+}
+
+void staged_file_write(StagedFile *file, const void *bytes, size_t size)
+{
+    bool is_large = size >= BUFFER_SIZE / 4;
+    if (is_large || size > BUFFER_SIZE - file->buffered)
+        flush(file);
+    if (is_large) {
+        write_unbuffered(file, bytes, size);
+    } else if (size) {
+        memcpy(file->buffer + file->buffered, bytes, size);
+        file->buffered += size;
+    }
+}
+
+int64_t staged_file_size(const StagedFile *file)
+{
+    return file->written + (int64_t)file->buffered;
+}
+
+Status staged_file_close(Diag *diag, StagedFile *file)
+{
+    flush(file);
+    start_writeback(file);
+    arena_destroy(file->while_open);
+    file->staging->bytes += file->written;
+    if (file->error == ECANCELED)
+        return FAIL(diag, STATUS_CANCELLED, "interrupted");
+    return file->error ? fail_to(diag, "write", file->path.final, file->error) : STATUS_OK;
+}
+
+static Status sync_path(Diag *diag, const char *path, const char *shown_path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int error = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+    if (descriptor >= 0)
+        close(descriptor);
+    bool has_no_sync = error == EINVAL; /* folders on some network file systems */
+    return error && !has_no_sync ? fail_to(diag, "sync", shown_path, error) : STATUS_OK;
+}
+
+static Status sync_folders(Diag *diag, const Staging *staging)
+{
+    for (size_t i = 0; i < staging->subfolders.count; i++)
+        TRY(sync_path(diag, staging->subfolders.items[i].final_path, staging->subfolders.items[i].final_path));
+    return sync_path(diag, staging->root.final, staging->root.final);
+}
+
+static Status make_subfolders(Diag *diag, Staging *staging)
+{
+    for (size_t i = 0; i < staging->subfolders.count; i++) {
+        Subfolder *folder = &staging->subfolders.items[i];
+        folder->made = mkdir(folder->final_path, ACCESSPERMS) == 0;
+        if (!folder->made && errno != EEXIST)
+            return fail_to(diag, "make this folder", folder->final_path, errno);
+    }
+    return STATUS_OK;
+}
+
+/* Keeps the files that are about to be replaced, so that the commit can be undone. */
+static Status displace_old_files(Diag *diag, Staging *staging)
+{
+    StagedFile *last = staging->files.items[staging->files.count - 1];
+    bool replaces_others = false;
+    for (size_t i = 0; i < staging->files.count; i++) {
+        StagedFile *file = staging->files.items[i];
+        struct stat status;
+        file->replaces = lstat(file->path.final, &status) == 0;
+        replaces_others |= file->replaces && file != last;
+    }
+    if (!replaces_others) {
+        /* One rename decides, so the old file can stay until then. */
+        last->displaced = last->replaces && link(last->path.final, last->path.displaced) == 0;
+        return STATUS_OK;
+    }
+    for (size_t i = staging->files.count; i-- > 0;) {
+        StagedFile *file = staging->files.items[i];
+        file->displaced = file->replaces && rename(file->path.final, file->path.displaced) == 0;
+        if (file->replaces && !file->displaced)
+            return fail_to(diag, "replace", file->path.final, errno);
+    }
+    return sync_folders(diag, staging);
+}
+
+static Status place_files(Diag *diag, Staging *staging)
+{
+    for (size_t i = 0; i < staging->files.count; i++)
+        TRY(sync_path(diag, staging->files.items[i]->path.staged, staging->files.items[i]->path.final));
+    TRY(make_subfolders(diag, staging));
+    TRY(displace_old_files(diag, staging));
+    for (size_t i = 0; i < staging->files.count; i++) {
+        StagedFile *file = staging->files.items[i];
+        if (i > 0 && i + 1 == staging->files.count)
+            TRY(sync_folders(diag, staging));
+        file->placed = rename(file->path.staged, file->path.final) == 0;
+        if (!file->placed)
+            return fail_to(diag, "write", file->path.final, errno);
+    }
+    return sync_folders(diag, staging);
+}
+
+static void undo_commit(Diag *diag, Staging *staging)
+{
+    const StagedFile *last = staging->files.items[staging->files.count - 1];
+    if (last->placed && last->replaces && !last->displaced)
+        return; /* the file system has no links, and the new files are complete */
+    /* The last file goes first, so that it is never seen beside files of the other version. */
+    for (size_t i = staging->files.count; i-- > 0;) {
+        const StagedFile *file = staging->files.items[i];
+        bool is_swapped_atomically = staging->files.count == 1 && file->displaced;
+        if (file->placed && !is_swapped_atomically)
+            unlink(file->path.final);
+    }
+    for (size_t i = 0; i < staging->files.count && !staging->holds_only_copy; i++) {
+        const StagedFile *file = staging->files.items[i];
+        staging->holds_only_copy = file->displaced && rename(file->path.displaced, file->path.final) != 0;
+    }
+    for (size_t i = staging->subfolders.count; i-- > 0;)
+        if (staging->subfolders.items[i].made)
+            rmdir(staging->subfolders.items[i].final_path);
+    if (staging->holds_only_copy)
+        diag_locate(diag, "the former files are kept in %s", staging->root.displaced);
+}
+
+Status staging_commit(Diag *diag, Staging *staging)
+{
+    if (!staging->files.count)
+        return STATUS_OK;
+    Status status = place_files(diag, staging);
+    if (status != STATUS_OK)
+        undo_commit(diag, staging);
+    return status;
+}
+
+static void close_folder(void *folder)
+{
+    closedir(folder);
+}
+
+const char *staging_find_displaced(Arena *arena, const char *path)
+{
+    const char *folder = path_folder(arena, path);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return NULL;
+    arena_defer(arena, close_folder, entries);
+    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+        if (strncmp(entry->d_name, HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) != 0)
+            continue;
+        const char *displaced = path_join(arena, path_join(arena, folder, entry->d_name), "old");
+        if (path_is_file(path_join(arena, displaced, path_name(path))))
+            return displaced;
+    }
+    return NULL;
+}

@@ -1,0 +1,41 @@
+/* Writing files so that no failure damages what exists. They are written under their final names into a hidden
+ * folder within their destination, where they can be read back, and are then moved into place. */
+#ifndef REFOLD_BASE_STAGING_H
+#define REFOLD_BASE_STAGING_H
+
+#include "base/file.h"
+#include "base/progress.h"
+
+typedef struct Staging Staging;
+typedef struct StagedFile StagedFile;
+
+/* |folder| is the destination, and must exist. The hidden folder is removed with |arena|. */
+Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **staging);
+
+/* Where the file |name| is before the commit, and after it. */
+const char *staging_path(const Staging *staging, const char *name);
+const char *staging_final_path(const Staging *staging, const char *name);
+
+/* Of all closed files. */
+int64_t staging_bytes(const Staging *staging);
+
+/* Starts a file. |name| must stay inside the destination; the commit makes any folders that it has. Bytes that are
+ * written out of |sources|, which may be NULL and is borrowed until the file is closed, do not stay resident. */
+Status staging_add(Staging *staging, Diag *diag, const char *name, const MappedFiles *sources, StagedFile **file);
+
+/* Buffered. After a failure or a cancellation, writes do nothing and staged_file_close() reports it. */
+void staged_file_write(StagedFile *file, const void *bytes, size_t size);
+int64_t staged_file_size(const StagedFile *file);
+Status staged_file_close(Diag *diag, StagedFile *file);
+
+/* Syncs the files and moves them into place in the order they were added, so add last the one that refers to the
+ * others. On an error the destination is as it was. Does not allocate.
+ *
+ * A kill leaves the old last file or the new one. Only when one of the others replaces a file too, it may leave
+ * neither: old and new files are then never taken for one model, and staging_find_displaced() finds the old ones. */
+Status staging_commit(Diag *diag, Staging *staging);
+
+/* The folder in which a killed commit left the former |path| and the files that went with it, or NULL. */
+const char *staging_find_displaced(Arena *arena, const char *path);
+
+#endif
