@@ -6,12 +6,54 @@
 #include "op/op.h"
 #include "tensor/tensor.h"
 
+enum {
+    MAX_FUSED_STEPS = 16,
+    MAX_FUSED_EXTRAS = 16,
+    MAX_STEP_OPERANDS = 3,
+};
+
+typedef enum FusedSource {
+    FUSED_ABSENT,
+    FUSED_RESULT, /* index 0 is the call's own result, and index i + 1 that of step i */
+    FUSED_EXTRA,  /* one of Fusion.extras */
+} FusedSource;
+
+typedef struct FusedOperand {
+    FusedSource source;
+    int index;
+} FusedOperand;
+
+/* An operator that is OP_ELEMENTWISE or OP_BROADCASTING (never anchored), with a result of the call's output shape. */
+typedef struct FusedStep {
+    const Op *op;
+    DType dtype; /* of its result */
+    FusedOperand operands[MAX_STEP_OPERANDS];
+} FusedStep;
+
+/* Neighbours of a float32 operator that its kernel does on the way. The call's only output gets the last step's result,
+ * which is float32 too. */
+typedef struct Fusion {
+    /* For MatMul: where not empty, the operand is read through a Transpose with this permutation, before the flags of
+     * the operator apply. The call has the operand as it was before that Transpose. */
+    IntList permutations[2];
+    const FusedStep *steps;
+    const Tensor *extras; /* they broadcast to the output, and are placed as the call's operands are */
+    int step_count, extra_count;
+} Fusion;
+
+/* Where a CPU kernel may keep its own arrangement of operand 1, which is the same at every call with this cache. */
+typedef struct WeightCache {
+    Arena *arena;
+    void *packed; /* starts NULL */
+} WeightCache;
+
 /* The operands have passed infer_concrete(), which also gave the outputs their shapes; a kernel never derives those
  * again. Views, Shape, Size, control flow and sequences never reach a kernel, nor does a call whose outputs are all
  * empty. Absent operands and outputs are zeroed Tensors, and trailing ones may be left off.
  *
- * On the CPU all data is aligned for its type. On a device |data| is a buffer from Backend.allocate(), except in sizing
- * operands, which stay on the host. */
+ * On the CPU data is aligned for its type, except where weights are read straight from a mapped file: Gather's table,
+ * and the factors of a float32 MatMul or Gemm. On a device |data| is a buffer from Backend.allocate(), of at least one
+ * byte, except in sizing operands, which stay on the host. */
 typedef struct KernelCall {
     const Op *op;
     const Tensor *inputs;
@@ -20,6 +62,8 @@ typedef struct KernelCall {
     Threads *threads; /* may be NULL */
     Arena *scratch;   /* cleared soon after the call */
     Diag *diag;
+    const Fusion *fusion; /* NULL unless the backend agreed to it */
+    WeightCache *weights; /* may be NULL */
 } KernelCall;
 
 /* A device that keeps tensors in its own memory. Work is queued in order; only download() and finish() wait. */
@@ -27,6 +71,8 @@ typedef struct Backend {
     const char *name; /* the device's */
     /* Looks at types, shapes and sizing operands only. The executor runs what is refused on the CPU. */
     bool (*supports)(struct Backend *backend, const KernelCall *call);
+    /* Whether run() can do all of the call's fusion. It looks at types and shapes only, and may be NULL for never. */
+    bool (*fuses)(struct Backend *backend, const KernelCall *call);
     Status (*run)(struct Backend *backend, const KernelCall *call);
     /* A buffer may be released while queued work still uses it. Those left over go with the backend. */
     Status (*allocate)(struct Backend *backend, Diag *diag, size_t size, void **buffer);
