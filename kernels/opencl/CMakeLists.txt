@@ -1,1 +1,21 @@
-refold_part(opencl kernels/opencl USES refold_op)
+if(NOT REFOLD_OPENCL)
+  add_library(refold_opencl STATIC absent.c)
+  target_link_libraries(refold_opencl PUBLIC refold_op)
+  return()
+endif()
+
+find_package(OpenCL 1.2 REQUIRED)
+
+# Each file in cl/ becomes a C string: cl/map.cl is map_cl, as declared in sources.h.
+file(GLOB device_sources CONFIGURE_DEPENDS cl/*)
+add_custom_command(OUTPUT sources.c
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=sources.c "-DINPUTS=${device_sources}"
+                           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+                   DEPENDS embed.cmake ${device_sources}
+                   VERBATIM)
+
+file(GLOB host_sources CONFIGURE_DEPENDS *.c ops/*.c)
+list(FILTER host_sources EXCLUDE REGEX "/absent\\.c$")
+add_library(refold_opencl STATIC ${host_sources} sources.c)
+target_compile_definitions(refold_opencl PUBLIC CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(refold_opencl PUBLIC refold_op OpenCL::OpenCL)

@@ -1,0 +1,1 @@
+/* Precedes every kernel. */

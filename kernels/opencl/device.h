@@ -1,0 +1,68 @@
+/* An open OpenCL device, as the files of this backend and their tests see it. */
+#ifndef REFOLD_KERNELS_OPENCL_DEVICE_H
+#define REFOLD_KERNELS_OPENCL_DEVICE_H
+
+#include <CL/cl.h>
+
+#include "base/map.h"
+#include "kernels/opencl/opencl.h"
+
+/* How kernels share out their work. Either variant is correct on any device that can launch it. */
+typedef enum Variant {
+    VARIANT_CPU, /* a few work-items, each alone in its group, with long loops that the compiler vectorizes */
+    VARIANT_GPU, /* groups of GROUP_SIZE work-items that read neighbouring elements and share local memory */
+} Variant;
+
+/* What Tensor.data points to on this backend. */
+typedef struct Buffer {
+    cl_mem memory;
+    size_t capacity;
+    struct Buffer *next_spare;
+} Buffer;
+
+enum {
+    SIZE_CLASSES = 256
+};
+
+typedef struct BufferPool {
+    VECTOR(Buffer *) all;
+    Buffer *spare[SIZE_CLASSES]; /* released, and ready for reuse */
+    Buffer *vacant;              /* records whose memory went back to the driver */
+    size_t spare_bytes;
+    char *uploads; /* copies of the host data that queued writes have yet to read */
+    size_t upload_bytes;
+} BufferPool;
+
+typedef struct Device {
+    Backend backend;
+    Arena *arena, *scratch;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+
+    Variant variant;
+    int compute_units;
+    size_t memory_bytes, max_buffer_bytes;
+    bool has_double, rounds_division;
+
+    BufferPool pool;
+    Buffer *fault; /* one int, where kernels report bad element values */
+
+    Table kernels;
+    const char *identity;     /* names the device and its driver */
+    const char *cache_folder; /* NULL for no cache */
+    int programs_compiled, programs_loaded;
+} Device;
+
+static inline Device *device_of(Backend *backend)
+{
+    return (Device *)backend;
+}
+
+/* Fills in |id|, the name and the limits for that entry of opencl_devices(). */
+Status device_select(Device *device, Diag *diag, int index);
+
+/* STATUS_DEVICE, with "cannot |action|" and the driver's reason, unless |error| is CL_SUCCESS. */
+Status device_check(const Device *device, Diag *diag, cl_int error, const char *action);
+
+#endif

@@ -1,0 +1,10 @@
+# Writes the C file OUTPUT, which defines the text of each file in INPUTS as a string named after that file.
+set(code "#include \"kernels/opencl/sources.h\"\n")
+foreach(input ${INPUTS})
+  get_filename_component(name ${input} NAME)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  file(READ ${input} hex HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," characters "${hex}")
+  string(APPEND code "const char ${name}[] = {${characters}0};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${code}")
