@@ -1,0 +1,23 @@
+/* Seeded inputs that a model accepts. */
+#ifndef REFOLD_VERIFY_INPUTS_H
+#define REFOLD_VERIFY_INPUTS_H
+
+#include "exec/exec.h"
+
+/* What the user says about one input. */
+typedef struct GivenInput {
+    const char *name;
+    /* With |has_data|, the input itself. Without, only its rank and dims count, and a dim of -1 is ours to choose. */
+    Tensor tensor;
+    bool has_data;
+} GivenInput;
+
+typedef VECTOR(GivenInput) GivenInputs;
+
+/* Fills |inputs|, which is parallel to the main graph's, for executor_run(): given data as it is, an input with a
+ * default left absent, and all others seeded, in |arena|, at small sizes that suit the graph and what is given.
+ * STATUS_BAD_USAGE, saying what was expected, when a given name, type or shape does not fit the model.
+ * Overwrites the model's metas. */
+Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs);
+
+#endif

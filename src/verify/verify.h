@@ -1,0 +1,28 @@
+/* Runs two models on the same inputs and tells whether they compute the same. */
+#ifndef REFOLD_VERIFY_VERIFY_H
+#define REFOLD_VERIFY_VERIFY_H
+
+#include "passes/result.h"
+#include "verify/inputs.h"
+#include "verify/result.h"
+
+typedef struct VerifyOptions {
+    /* The CPU always runs: it decides which inputs are valid, and each device is compared with it. */
+    Backend *const *devices;
+    int device_count;
+    Threads *threads; /* may be NULL */
+    GivenInputs given;
+    bool strict;
+    /* Set when the passes made the second model from the first. A name that both have then denotes the same tensor, and
+     * unless rounding changed they must agree bit for bit. With NULL, the outputs decide, within a tolerance. */
+    const PassResult *passes;
+    Progress progress;
+} VerifyOptions;
+
+/* Changes that the user asked for in the interface must have been made to |first| too. That the models differ or cannot
+ * be compared is a verdict; a failed Status means bad |given| inputs, a failed device, or cancellation.
+ * |result| lives in |arena| and does not refer to the models. Overwrites the metas of both. */
+Status verify_models(Arena *arena, Diag *diag, Model *first, Model *second, const VerifyOptions *options,
+                     VerifyResult *result);
+
+#endif
