@@ -58,7 +58,8 @@ static inline bool dim_identical(Dim a, Dim b)
 
 DimStore *dim_store_create(Arena *arena);
 
-/* A new symbol of the current scope. |name| is borrowed and only for printing; with NULL one is made up. */
+/* A new symbol of the current scope. |name| is borrowed and only for printing; with NULL one is made up, and one
+ * that is taken gets a suffix. Equalities get rid of unnamed symbols first. */
 Dim dim_symbol(DimStore *store, const char *name, Bounds bounds);
 
 /* Results have the facts applied. */
@@ -109,6 +110,10 @@ Dim dim_of_symbol(const DimStore *store, SymbolId symbol);
 
 /* Lists the distinct symbols that |dim| is spelled with, up to |capacity|, and returns how many it listed. */
 int dim_symbols(const DimStore *store, Dim dim, SymbolId *symbols, int capacity);
+
+/* Whether |dim| is of low degree, with 32-bit coefficients, over symbols that were given a lower bound: the kind of
+ * arithmetic on sizes that stays within int64 for tensors that exist. */
+bool dim_is_moderate(Dim dim);
 
 /* Evaluates |dim| as spelled, ignoring the facts. |values| has an entry for each symbol. False on meeting
  * DIM_UNBOUND, an overflow or a zero divisor. */
