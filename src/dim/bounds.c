@@ -183,7 +183,7 @@ static int64_t lowest_through_choice(DimStore *store, const Expansion *parts, in
 static int64_t urgency(const Atom *atom, Term term)
 {
     if (atom->kind == ATOM_SYMBOL)
-        return term.monomial->degree > 1 ? atom->id : -1;
+        return term.monomial->degree > 1 ? (int64_t)atom->id : -1;
     bool lossless = atom->kind == (term.coefficient > 0 ? ATOM_MIN : ATOM_MAX);
     return ((int64_t)(lossless ? 2 : 1) << 32) + atom->id;
 }
