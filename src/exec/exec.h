@@ -14,7 +14,7 @@ typedef struct Datum {
     int64_t item_count;
 } Datum;
 
-/* Lets verification watch and steer a run. Every Datum is on the host and valid during the call only.
+/* Lets verification watch and steer a run. Every Datum is on the host, perhaps unaligned, and valid during the call.
  * Either function may be NULL; a failure ends the run with that status. */
 typedef struct ExecHooks {
     /* Is offered each node but Constants and control flow before it runs, opaque ones included. It may fill |outputs|

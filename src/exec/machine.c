@@ -1,0 +1,187 @@
+#include "exec/machine.h"
+
+#include <string.h>
+#include <time.h>
+
+Live *machine_fetch(Machine *machine, const Value *value)
+{
+    if (!value)
+        return NULL;
+    if (machine->slots[value->id] || !value->constant)
+        return live_retain(machine->slots[value->id]);
+    Live *live = live_borrow(machine->store, value->constant);
+    live->is_shape_data = is_small(value->constant);
+    /* Keeping a weight keeps its aligned or uploaded copy. */
+    if (machine->options.plan)
+        machine->slots[value->id] = live_retain(live);
+    return live;
+}
+
+void machine_assign(Machine *machine, const Value *value, Live *live)
+{
+    live_release(machine->store, machine->slots[value->id]);
+    machine->slots[value->id] = live;
+}
+
+static Status to_data(Machine *machine, Arena *arena, Live *const *lives, int count, Datum **out)
+{
+    *out = ARENA_ARRAY(arena, Datum, count);
+    for (int i = 0; i < count; i++)
+        TRY(live_to_datum(machine->store, arena, machine->diag, lives[i], &(*out)[i]));
+    return STATUS_OK;
+}
+
+static Status offer_to_hook(Machine *machine, const Operation *operation, bool *provided)
+{
+    const ExecHooks *hooks = &machine->options.hooks;
+    if (!hooks->provide || op_has_trait(operation->op->kind, OP_CONTROL))
+        return STATUS_OK;
+    Datum *inputs, *outputs = ARENA_ARRAY(operation->arena, Datum, operation->output_count);
+    TRY(to_data(machine, operation->arena, operation->inputs, operation->input_count, &inputs));
+    TRY(hooks->provide(hooks->context, operation->arena, operation->node, inputs, outputs, provided));
+    for (int i = 0; *provided && i < operation->output_count; i++)
+        TRY(live_from_datum(machine->store, machine->diag, &outputs[i], &operation->outputs[i]));
+    return STATUS_OK;
+}
+
+static Status show_to_hook(Machine *machine, const Operation *operation)
+{
+    const ExecHooks *hooks = &machine->options.hooks;
+    if (!hooks->observe)
+        return STATUS_OK;
+    Datum *inputs, *outputs;
+    TRY(to_data(machine, operation->arena, operation->inputs, operation->input_count, &inputs));
+    TRY(to_data(machine, operation->arena, operation->outputs, operation->output_count, &outputs));
+    return hooks->observe(hooks->context, operation->node, inputs, outputs);
+}
+
+static Status dispatch(Machine *machine, const Step *step, const Operation *operation)
+{
+    if (step->op->kind == OP_OPAQUE)
+        return FAIL(machine->diag, STATUS_UNSUPPORTED, "there is no kernel for this operator");
+    for (int i = 0; i < step->input_count; i++) {
+        if (step->inputs[i] && !operation->inputs[i])
+            return FAIL(machine->diag, STATUS_UNSUPPORTED, "the elements of operand %d are not available", i);
+    }
+    if (op_has_trait(step->op->kind, OP_CONTROL))
+        return run_control(machine, operation, step->bodies);
+    if (op_has_trait(step->op->kind, OP_SEQUENCE))
+        return run_sequence_operator(machine, operation);
+    return run_tensor_operator(machine, operation);
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static OpProfile *profile_entry(Machine *machine, const char *type)
+{
+    ExecStats *stats = machine->stats;
+    size_t index = 0;
+    while (index < stats->profile.count && strcmp(stats->profile.items[index].type, type) != 0)
+        index++;
+    if (index == stats->profile.count)
+        VECTOR_PUSH(machine->run_arena, &stats->profile, (OpProfile){.type = type});
+    return &stats->profile.items[index];
+}
+
+/* The time of control flow goes to the nodes in its bodies. */
+static Status dispatch_timed(Machine *machine, const Step *step, const Operation *operation)
+{
+    if (!machine->options.profile || step->bodies)
+        return dispatch(machine, step, operation);
+    Backend *device = machine->options.device;
+    double start = seconds_now();
+    TRY(dispatch(machine, step, operation));
+    if (device)
+        TRY(device->finish(device, machine->diag));
+    OpProfile *entry = profile_entry(machine, step->node->type);
+    entry->calls++;
+    entry->seconds += seconds_now() - start;
+    return STATUS_OK;
+}
+
+static Status perform(Machine *machine, const Step *step, const Operation *operation)
+{
+    bool provided = false;
+    TRY(offer_to_hook(machine, operation, &provided));
+    if (!provided)
+        TRY(dispatch_timed(machine, step, operation));
+    return show_to_hook(machine, operation);
+}
+
+Status run_step(Machine *machine, const Step *step, Arena *arena)
+{
+    Live **inputs = ARENA_ARRAY(arena, Live *, step->input_count);
+    Live **outputs = ARENA_ARRAY(arena, Live *, step->output_count);
+    for (int i = 0; i < step->input_count; i++)
+        inputs[i] = machine_fetch(machine, step->inputs[i]);
+    Operation operation = {
+        .node = step->node,
+        .op = step->op,
+        .prepared = step->prepared,
+        .inputs = inputs,
+        .outputs = outputs,
+        .input_count = step->input_count,
+        .output_count = step->output_count,
+        .arena = arena,
+    };
+    Status status = perform(machine, step, &operation);
+    if (status != STATUS_OK) {
+        if (!machine->stats->failed_node)
+            machine->stats->failed_node = step->node;
+        diag_locate(machine->diag, "%s '%s'", step->node->type, node_label(step->node));
+        return status;
+    }
+    for (int i = 0; i < step->input_count; i++)
+        live_release(machine->store, inputs[i]);
+    for (int i = 0; i < step->output_count; i++) {
+        if (step->outputs[i])
+            machine_assign(machine, step->outputs[i], outputs[i]);
+        else
+            live_release(machine->store, outputs[i]);
+    }
+    return STATUS_OK;
+}
+
+static Status collect_outputs(Machine *machine, const Graph *graph, Live **outputs)
+{
+    for (int i = 0; i < graph_output_count(graph); i++) {
+        const Value *value = graph_output(graph, i);
+        outputs[i] = machine_fetch(machine, value);
+        if (value && !outputs[i])
+            return FAIL(machine->diag, STATUS_UNSUPPORTED, "the elements of output %d are not available", i);
+    }
+    for (int i = 0; i < graph_output_count(graph); i++) {
+        const Value *value = graph_output(graph, i);
+        if (value && value->graph == graph && !value_is_stored(value))
+            machine_assign(machine, value, NULL);
+    }
+    return STATUS_OK;
+}
+
+Status run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs)
+{
+    const Graph *graph = schedule->graph;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        machine_assign(machine, graph->inputs.items[i], inputs[i]);
+    Arena *arena = arena_create(machine->arena);
+    for (size_t i = 0; i < schedule->count; i++) {
+        const Step *step = &schedule->steps[i];
+        if (!graph->owner)
+            TRY(progress_step(machine->options.progress, machine->diag, "running", (int64_t)i,
+                              (int64_t)schedule->count));
+        TRY(run_step(machine, step, arena));
+        arena_clear(arena);
+        for (size_t j = 0; j < step->dying.count; j++)
+            machine_assign(machine, step->dying.items[j], NULL);
+    }
+    arena_destroy(arena);
+    TRY(collect_outputs(machine, graph, outputs));
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        machine_assign(machine, graph->inputs.items[i], NULL);
+    return STATUS_OK;
+}

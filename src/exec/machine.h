@@ -1,0 +1,56 @@
+/* The state of a run, and the functions that carry out its steps. Private to the executor. */
+#ifndef REFOLD_EXEC_MACHINE_H
+#define REFOLD_EXEC_MACHINE_H
+
+#include "exec/schedule.h"
+#include "exec/store.h"
+
+typedef struct Machine {
+    Arena *arena;
+    Arena *scratch; /* cleared after each kernel */
+    ExecOptions options;
+    Store *store;
+    Live **slots; /* by value; NULL when it holds nothing */
+    Diag *diag;
+    ExecStats *stats;
+    Arena *run_arena; /* cleared when the next run starts */
+    int64_t trips;
+} Machine;
+
+/* One execution of a step. The inputs are borrowed; each output gets a reference. NULL stands for absent. */
+typedef struct Operation {
+    const Node *node;
+    const Op *op;
+    const Prepared *prepared;
+    Live *const *inputs;
+    Live **outputs;
+    int input_count, output_count;
+    Arena *arena; /* lasts until the step is done */
+} Operation;
+
+static inline Live *operation_input(const Operation *operation, int index)
+{
+    return index < operation->input_count ? operation->inputs[index] : NULL;
+}
+
+/* Gives a reference, or NULL when |value| is absent or has no elements to give. */
+Live *machine_fetch(Machine *machine, const Value *value);
+
+/* Takes over the reference, and gives up the one held before. */
+void machine_assign(Machine *machine, const Value *value, Live *live);
+
+/* Takes over the references in |inputs| and gives those in |outputs|. Both are parallel to the graph's. */
+Status run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs);
+
+/* Reads and writes the slots. |arena| may be cleared afterwards. */
+Status run_step(Machine *machine, const Step *step, Arena *arena);
+
+Status run_control(Machine *machine, const Operation *operation, const Schedule *bodies);
+Status run_sequence_operator(Machine *machine, const Operation *operation);
+Status run_tensor_operator(Machine *machine, const Operation *operation);
+
+/* Runs |op| as a part of |whole|, with one output. */
+Status run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs, int64_t input_count,
+                Live **output);
+
+#endif

@@ -1,0 +1,239 @@
+/* Runs one tensor operator: settles its output shapes, chooses the host or the device, and calls the kernel. */
+#include <limits.h>
+#include <string.h>
+
+#include "exec/evaluate.h"
+#include "exec/machine.h"
+#include "infer/concrete.h"
+#include "kernels/cpu/cpu.h"
+
+/* A kernel call in the making. |inputs| runs on past the call's operands, into the extras of its fusion. */
+typedef struct Launch {
+    Machine *machine;
+    const Operation *operation;
+    KernelCall call;
+    Tensor *inputs;
+    Fusion fusion;
+} Launch;
+
+static bool is_sizing(const Launch *launch, int index)
+{
+    return index < launch->call.input_count && op_is_sizing_operand(launch->call.op->kind, index);
+}
+
+static Status describe_inputs(Launch *launch)
+{
+    const Operation *operation = launch->operation;
+    for (int i = 0; i < operation->input_count; i++) {
+        const Live *input = operation->inputs[i];
+        if (!input)
+            continue;
+        if (input->is_sequence)
+            return FAIL(launch->call.diag, STATUS_REJECTED, "operand %d is a sequence, not a tensor", i);
+        launch->inputs[i] = input->shape;
+        if (is_sizing(launch, i))
+            TRY(live_read(launch->machine->store, launch->call.diag, input, PLACE_HOST, &launch->inputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static Status describe_outputs(Launch *launch)
+{
+    const Operation *operation = launch->operation;
+    KernelCall *call = &launch->call;
+    if (operation->prepared)
+        memcpy(call->outputs, operation->prepared->shapes, (size_t)call->output_count * sizeof(Tensor));
+    else
+        TRY(infer_concrete(call->scratch, call->diag, call->op, call->inputs, call->input_count, call->outputs,
+                           call->output_count));
+    /* A Split needs the sizes of the parts that nobody reads. */
+    if (call->op != &operation->node->op || call->op->kind == OP_SPLIT)
+        return STATUS_OK;
+    for (int i = 0; i < call->output_count; i++) {
+        if (!node_output(operation->node, i))
+            call->outputs[i] = (Tensor){0};
+    }
+    return STATUS_OK;
+}
+
+static bool breaks_zero_assumption(const Launch *launch)
+{
+    const KernelCall *call = &launch->call;
+    if (call->op->kind != OP_RESHAPE || call->op->reshape.zero != ZERO_COPIES || tensor_count(&call->inputs[0]) != 0)
+        return false;
+    if (node_input(launch->operation->node, 1)->constant)
+        return false;
+    for (int i = 0; i < call->outputs[0].rank; i++) {
+        if (tensor_get_int(&call->inputs[1], i) == 0 && call->outputs[0].dims[i] != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_shape_arithmetic(const Launch *launch)
+{
+    const Operation *operation = launch->operation;
+    if (measures_operand(operation->op))
+        return true;
+    for (int i = 0; i < operation->input_count; i++) {
+        if (operation->inputs[i] && !operation->inputs[i]->is_shape_data)
+            return false;
+    }
+    if (op_has_trait(operation->op->kind, OP_DATA_SIZED))
+        return false;
+    for (int i = 0; i < operation->output_count; i++) {
+        if (!is_small(&launch->call.outputs[i]))
+            return false;
+    }
+    return true;
+}
+
+static void count_fallback(Machine *machine, const char *type)
+{
+    ExecStats *stats = machine->stats;
+    stats->fallback_nodes++;
+    for (size_t i = 0; i < stats->fallback_types.count; i++) {
+        if (strcmp(stats->fallback_types.items[i], type) == 0)
+            return;
+    }
+    VECTOR_PUSH(machine->run_arena, &stats->fallback_types, type);
+}
+
+static Place choose_place(const Launch *launch)
+{
+    Machine *machine = launch->machine;
+    Backend *device = machine->options.device;
+    if (!device)
+        return PLACE_HOST;
+    bool data_sized = op_has_trait(launch->call.op->kind, OP_DATA_SIZED);
+    if (launch->call.fusion || (!data_sized && device->supports(device, &launch->call))) {
+        machine->stats->device_nodes++;
+        return PLACE_DEVICE;
+    }
+    count_fallback(machine, launch->operation->node->type);
+    return PLACE_HOST;
+}
+
+static Status place_inputs(Launch *launch, Place place)
+{
+    const Operation *operation = launch->operation;
+    for (int i = 0; i < operation->input_count; i++) {
+        if (!operation->inputs[i] || is_sizing(launch, i))
+            continue;
+        bool in_place = place == PLACE_HOST && reads_unaligned(operation->op, &launch->inputs[i], i);
+        TRY(live_read(launch->machine->store, launch->call.diag, operation->inputs[i],
+                      in_place ? PLACE_HOST_UNALIGNED : place, &launch->inputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static Status allocate_outputs(const Launch *launch, Place place, bool is_shape_data)
+{
+    const KernelCall *call = &launch->call;
+    Live **outputs = launch->operation->outputs;
+    for (int i = 0; i < call->output_count; i++) {
+        if (!call_output(call, i))
+            continue;
+        TRY(live_allocate(launch->machine->store, call->diag, place, &call->outputs[i], &outputs[i]));
+        outputs[i]->is_shape_data = is_shape_data;
+    }
+    return STATUS_OK;
+}
+
+static Status run_data_sized(Launch *launch)
+{
+    const KernelCall *call = &launch->call;
+    TRY(place_inputs(launch, choose_place(launch)));
+    TRY(cpu_run(call));
+    for (int i = 0; i < call->output_count; i++) {
+        if (call_output(call, i))
+            TRY(live_copy(launch->machine->store, call->diag, &call->outputs[i], &launch->operation->outputs[i]));
+    }
+    return STATUS_OK;
+}
+
+static Status run_kernel(Launch *launch)
+{
+    const KernelCall *call = &launch->call;
+    bool is_shape_data = !call->fusion && is_shape_arithmetic(launch);
+    if (!call_has_work(call))
+        return allocate_outputs(launch, PLACE_HOST, is_shape_data);
+    Place place = is_shape_data ? PLACE_HOST : choose_place(launch);
+    TRY(allocate_outputs(launch, place, is_shape_data));
+    if (measures_operand(call->op)) {
+        measure_operand(call->op, &call->inputs[0], &call->outputs[0]);
+        return STATUS_OK;
+    }
+    TRY(place_inputs(launch, place));
+    Backend *device = launch->machine->options.device;
+    return place == PLACE_DEVICE ? device->run(device, call) : cpu_run(call);
+}
+
+static void run_view(const Launch *launch)
+{
+    const Operation *operation = launch->operation;
+    if (!call_output(&launch->call, 0))
+        return;
+    launch->machine->stats->broke_zero_assumption |= breaks_zero_assumption(launch);
+    operation->outputs[0] = live_view(launch->machine->store, operation->inputs[0], &launch->call.outputs[0]);
+}
+
+static void adopt_plan(Launch *launch, const Prepared *prepared)
+{
+    launch->call.weights = prepared->weights;
+    if (!prepared->fusion)
+        return;
+    launch->fusion = *prepared->fusion;
+    launch->call.input_count -= launch->fusion.extra_count;
+    launch->fusion.extras = launch->inputs + launch->call.input_count;
+    launch->call.fusion = &launch->fusion;
+}
+
+Status run_tensor_operator(Machine *machine, const Operation *operation)
+{
+    OpKind kind = operation->op->kind;
+    if (kind == OP_IDENTITY && operation_input(operation, 0) && operation->output_count == 1) {
+        operation->outputs[0] = live_retain(operation->inputs[0]); /* it may be a sequence */
+        return STATUS_OK;
+    }
+    arena_clear(machine->scratch);
+    Launch launch = {.machine = machine, .operation = operation};
+    launch.inputs = ARENA_ARRAY(machine->scratch, Tensor, operation->input_count);
+    launch.call = (KernelCall){
+        .op = operation->op,
+        .inputs = launch.inputs,
+        .outputs = ARENA_ARRAY(machine->scratch, Tensor, operation->output_count),
+        .input_count = operation->input_count,
+        .output_count = operation->output_count,
+        .threads = machine->options.threads,
+        .scratch = machine->scratch,
+        .diag = machine->diag,
+    };
+    if (operation->prepared)
+        adopt_plan(&launch, operation->prepared);
+    TRY(describe_inputs(&launch));
+    TRY(describe_outputs(&launch));
+    if (op_has_trait(kind, OP_DATA_SIZED))
+        return run_data_sized(&launch);
+    if (!op_has_trait(kind, OP_VIEW))
+        return run_kernel(&launch);
+    run_view(&launch);
+    return STATUS_OK;
+}
+
+Status run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs, int64_t input_count,
+                Live **output)
+{
+    if (input_count > INT_MAX)
+        return FAIL(machine->diag, STATUS_LIMIT, "there are too many tensors to join");
+    Operation part = {
+        .node = whole->node,
+        .op = op,
+        .inputs = inputs,
+        .outputs = output,
+        .input_count = (int)input_count,
+        .output_count = 1,
+        .arena = whole->arena,
+    };
+    return run_tensor_operator(machine, &part);
+}

@@ -1,0 +1,264 @@
+#include "exec/store.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "exec/pool.h"
+
+#define IDLE_BYTES ((size_t)128 << 20)
+#define IDLE_BYTES_WITH_PLAN ((size_t)4 << 30)
+
+typedef struct Storage {
+    size_t size;
+    int64_t charge; /* what it counts towards the limit: nothing when borrowed */
+    void *host;     /* borrowed, or in |block|; NULL while the elements are only on the device */
+    PoolBlock *block;
+    void *device;
+    int64_t references;
+    struct Storage *next_idle, *next_made;
+} Storage;
+
+struct Store {
+    Arena *arena;
+    Backend *device;
+    Pool *pool;
+    int64_t bytes, max_bytes;
+    Live *idle_lives;
+    Storage *idle_storages, *all_storages;
+};
+
+Store *store_create(Arena *arena, const ExecOptions *options)
+{
+    Store *store = ARENA_NEW(arena, Store);
+    store->arena = arena;
+    store->device = options->device;
+    store->pool = pool_create(arena, options->plan ? IDLE_BYTES_WITH_PLAN : IDLE_BYTES);
+    store->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
+    return store;
+}
+
+static void release_device_copy(Store *store, Storage *storage)
+{
+    if (storage->device)
+        store->device->release(store->device, storage->device);
+    storage->device = NULL;
+}
+
+void store_abandon(Store *store)
+{
+    for (Storage *storage = store->all_storages; storage; storage = storage->next_made)
+        release_device_copy(store, storage);
+}
+
+static Storage *new_storage(Store *store, size_t size)
+{
+    Storage *storage = store->idle_storages;
+    if (storage) {
+        store->idle_storages = storage->next_idle;
+    } else {
+        storage = ARENA_NEW(store->arena, Storage);
+        storage->next_made = store->all_storages;
+        store->all_storages = storage;
+    }
+    *storage = (Storage){.size = size, .next_made = storage->next_made};
+    return storage;
+}
+
+static Status new_charged_storage(Store *store, Diag *diag, size_t size, Storage **out)
+{
+    if ((int64_t)size > store->max_bytes - store->bytes)
+        return FAIL(diag, STATUS_LIMIT, "the live values would take more than %" PRId64 " bytes", store->max_bytes);
+    *out = new_storage(store, size);
+    (*out)->charge = (int64_t)size;
+    store->bytes += (int64_t)size;
+    return STATUS_OK;
+}
+
+static void release_storage(Store *store, Storage *storage)
+{
+    if (--storage->references)
+        return;
+    release_device_copy(store, storage);
+    if (storage->block)
+        pool_give_back(store->pool, storage->block);
+    store->bytes -= storage->charge;
+    storage->next_idle = store->idle_storages;
+    store->idle_storages = storage;
+}
+
+static void add_host_memory(Store *store, Storage *storage)
+{
+    storage->block = pool_take(store->pool, storage->size);
+    storage->host = storage->block->data;
+}
+
+static Status add_device_memory(Store *store, Diag *diag, Storage *storage)
+{
+    void *buffer;
+    TRY(store->device->allocate(store->device, diag, storage->size ? storage->size : 1, &buffer));
+    storage->device = buffer;
+    return STATUS_OK;
+}
+
+static Live *new_live(Store *store, const Tensor *shape, Storage *storage)
+{
+    Live *live = store->idle_lives;
+    if (live)
+        store->idle_lives = live->next_idle;
+    else
+        live = ARENA_NEW(store->arena, Live);
+    *live = (Live){.shape = *shape, .storage = storage, .references = 1};
+    live->shape.data = NULL;
+    storage->references++;
+    return live;
+}
+
+Live *live_borrow(Store *store, const Tensor *tensor)
+{
+    Storage *storage = new_storage(store, tensor_bytes(tensor));
+    if (storage->size)
+        storage->host = tensor->data;
+    else
+        add_host_memory(store, storage);
+    return new_live(store, tensor, storage);
+}
+
+Status live_allocate(Store *store, Diag *diag, Place place, Tensor *tensor, Live **out)
+{
+    Storage *storage;
+    TRY(new_charged_storage(store, diag, tensor_bytes(tensor), &storage));
+    if (place == PLACE_DEVICE)
+        TRY(add_device_memory(store, diag, storage));
+    else
+        add_host_memory(store, storage);
+    tensor->data = place == PLACE_DEVICE ? storage->device : storage->host;
+    *out = new_live(store, tensor, storage);
+    return STATUS_OK;
+}
+
+Status live_copy(Store *store, Diag *diag, const Tensor *tensor, Live **out)
+{
+    Tensor copy = *tensor;
+    TRY(live_allocate(store, diag, PLACE_HOST, &copy, out));
+    if (tensor_bytes(tensor))
+        memcpy(copy.data, tensor->data, tensor_bytes(tensor));
+    return STATUS_OK;
+}
+
+Status live_scalar(Store *store, Diag *diag, DType dtype, int rank, int64_t value, Live **out)
+{
+    Tensor tensor = {.dtype = dtype, .rank = rank, .dims = {1}};
+    TRY(live_allocate(store, diag, PLACE_HOST, &tensor, out));
+    tensor_set_int(&tensor, 0, value);
+    (*out)->is_shape_data = true;
+    return STATUS_OK;
+}
+
+Live *live_view(Store *store, const Live *source, const Tensor *shape)
+{
+    Live *view = new_live(store, shape, source->storage);
+    view->is_shape_data = source->is_shape_data;
+    return view;
+}
+
+Status live_sequence(Store *store, Diag *diag, DType dtype, int64_t count, Live **out)
+{
+    Storage *storage;
+    TRY(new_charged_storage(store, diag, (size_t)count * sizeof(Live *), &storage));
+    add_host_memory(store, storage);
+    Live *sequence = new_live(store, &(Tensor){.dtype = dtype}, storage);
+    sequence->is_sequence = true;
+    sequence->items = (Live **)storage->host;
+    sequence->item_count = count;
+    *out = sequence;
+    return STATUS_OK;
+}
+
+Live *live_retain(Live *live)
+{
+    if (live)
+        live->references++;
+    return live;
+}
+
+void live_release(Store *store, Live *live)
+{
+    if (!live || --live->references)
+        return;
+    for (int64_t i = 0; i < live->item_count; i++)
+        live_release(store, live->items[i]);
+    release_storage(store, live->storage);
+    live->next_idle = store->idle_lives;
+    store->idle_lives = live;
+}
+
+static Status bring_to_device(Store *store, Diag *diag, Storage *storage)
+{
+    if (storage->device)
+        return STATUS_OK;
+    TRY(add_device_memory(store, diag, storage));
+    if (!storage->size)
+        return STATUS_OK;
+    return store->device->upload(store->device, diag, storage->device, storage->host, storage->size);
+}
+
+static Status bring_to_host(Store *store, Diag *diag, Storage *storage, size_t alignment)
+{
+    const void *borrowed = storage->host;
+    if (borrowed && (uintptr_t)borrowed % alignment == 0)
+        return STATUS_OK;
+    add_host_memory(store, storage);
+    if (borrowed)
+        memcpy(storage->host, borrowed, storage->size);
+    else if (storage->size)
+        TRY(store->device->download(store->device, diag, storage->host, storage->device, storage->size));
+    return STATUS_OK;
+}
+
+Status live_read(Store *store, Diag *diag, const Live *live, Place place, Tensor *out)
+{
+    Storage *storage = live->storage;
+    size_t element_size = (size_t)dtype_size(live->shape.dtype);
+    if (place == PLACE_DEVICE)
+        TRY(bring_to_device(store, diag, storage));
+    else
+        TRY(bring_to_host(store, diag, storage, place == PLACE_HOST && element_size ? element_size : 1));
+    *out = live->shape;
+    out->data = place == PLACE_DEVICE ? storage->device : storage->host;
+    return STATUS_OK;
+}
+
+Status live_read_scalar(Store *store, Diag *diag, const Live *live, const char *role, int64_t *out)
+{
+    if (!live || live->is_sequence || tensor_count(&live->shape) != 1 || !dtype_is_computable(live->shape.dtype))
+        return FAIL(diag, STATUS_REJECTED, "the %s is not a single number", role);
+    Tensor tensor;
+    TRY(live_read(store, diag, live, PLACE_HOST_UNALIGNED, &tensor));
+    *out = tensor_get_int(&tensor, 0);
+    return STATUS_OK;
+}
+
+Status live_to_datum(Store *store, Arena *arena, Diag *diag, const Live *live, Datum *out)
+{
+    *out = (Datum){0};
+    if (!live)
+        return STATUS_OK;
+    if (!live->is_sequence)
+        return live_read(store, diag, live, PLACE_HOST_UNALIGNED, &out->tensor);
+    Tensor *items = ARENA_ARRAY(arena, Tensor, live->item_count);
+    for (int64_t i = 0; i < live->item_count; i++)
+        TRY(live_read(store, diag, live->items[i], PLACE_HOST_UNALIGNED, &items[i]));
+    *out = (Datum){.tensor = live->shape, .is_sequence = true, .items = items, .item_count = live->item_count};
+    return STATUS_OK;
+}
+
+Status live_from_datum(Store *store, Diag *diag, const Datum *datum, Live **out)
+{
+    *out = NULL;
+    if (!datum->is_sequence)
+        return tensor_is_present(&datum->tensor) ? live_copy(store, diag, &datum->tensor, out) : STATUS_OK;
+    TRY(live_sequence(store, diag, datum->tensor.dtype, datum->item_count, out));
+    for (int64_t i = 0; i < datum->item_count; i++)
+        TRY(live_copy(store, diag, &datum->items[i], &(*out)->items[i]));
+    return STATUS_OK;
+}
