@@ -64,7 +64,7 @@ static Status bind_input(Machine *machine, const Value *input, const Datum *datu
     if (!tensor)
         return FAIL(machine->diag, STATUS_BAD_USAGE, "input '%s' is missing", input->name);
     *out = live_borrow(machine->store, tensor);
-    (*out)->is_shape_data = tensor->rank <= 1 && is_small(tensor) && !dtype_is_float(tensor->dtype);
+    (*out)->is_shape_data = looks_like_shape_data(tensor);
     return STATUS_OK;
 }
 

@@ -14,15 +14,30 @@ typedef struct Datum {
     int64_t item_count;
 } Datum;
 
+enum {
+    EXEC_OFFER = 1 << 0,
+    EXEC_OBSERVE = 1 << 1,
+};
+
+typedef enum Provided {
+    PROVIDED_NOTHING, /* the node runs */
+    PROVIDED_BRIEFLY, /* the executor copies the data */
+    PROVIDED_LASTING, /* the data outlasts the run, and is borrowed */
+} Provided;
+
 /* Lets verification watch and steer a run. Every Datum is on the host, perhaps unaligned, and valid during the call.
- * Either function may be NULL; a failure ends the run with that status. */
+ * Any function may be NULL; a failure ends the run with that status. Constant nodes are never shown. */
 typedef struct ExecHooks {
-    /* Is offered each node but Constants and control flow before it runs, opaque ones included. It may fill |outputs|
-     * with data from |scratch| or data that outlasts the run, and set |provided|; the node is then not run. */
+    /* Which of the two calls below a node that is about to run should get; both when NULL. Others wait for no device.
+     */
+    unsigned (*interest)(void *context, const Node *node);
+    /* Is offered each node but control flow before it runs, opaque ones included. It may fill |outputs|, which are not
+     * checked, and set |provided|. */
     Status (*provide)(void *context, Arena *scratch, const Node *node, const Datum *inputs, Datum *outputs,
-                      bool *provided);
-    /* Sees each node but Constants after it ran or was provided, in bodies too. */
-    Status (*observe)(void *context, const Node *node, const Datum *inputs, const Datum *outputs);
+                      Provided *provided);
+    /* Sees each node after it ran or was provided, in bodies too. It may point a tensor at other data that outlasts the
+     * run, which later nodes then read. */
+    Status (*observe)(void *context, const Node *node, Datum *outputs);
     void *context;
 } ExecHooks;
 

@@ -31,28 +31,40 @@ static Status to_data(Machine *machine, Arena *arena, Live *const *lives, int co
     return STATUS_OK;
 }
 
-static Status offer_to_hook(Machine *machine, const Operation *operation, bool *provided)
+static Status offer_to_hook(Machine *machine, const Operation *operation, Provided *provided)
 {
     const ExecHooks *hooks = &machine->options.hooks;
-    if (!hooks->provide || op_has_trait(operation->op->kind, OP_CONTROL))
-        return STATUS_OK;
     Datum *inputs, *outputs = ARENA_ARRAY(operation->arena, Datum, operation->output_count);
     TRY(to_data(machine, operation->arena, operation->inputs, operation->input_count, &inputs));
     TRY(hooks->provide(hooks->context, operation->arena, operation->node, inputs, outputs, provided));
-    for (int i = 0; *provided && i < operation->output_count; i++)
-        TRY(live_from_datum(machine->store, machine->diag, &outputs[i], &operation->outputs[i]));
+    for (int i = 0; *provided != PROVIDED_NOTHING && i < operation->output_count; i++) {
+        const Datum *output = &outputs[i];
+        if (*provided == PROVIDED_LASTING && !output->is_sequence && tensor_is_present(&output->tensor))
+            operation->outputs[i] = live_borrow(machine->store, &output->tensor);
+        else
+            TRY(live_from_datum(machine->store, machine->diag, output, &operation->outputs[i]));
+        if (operation->outputs[i])
+            operation->outputs[i]->is_shape_data = looks_like_shape_data(&output->tensor);
+    }
     return STATUS_OK;
 }
 
 static Status show_to_hook(Machine *machine, const Operation *operation)
 {
     const ExecHooks *hooks = &machine->options.hooks;
-    if (!hooks->observe)
-        return STATUS_OK;
-    Datum *inputs, *outputs;
-    TRY(to_data(machine, operation->arena, operation->inputs, operation->input_count, &inputs));
-    TRY(to_data(machine, operation->arena, operation->outputs, operation->output_count, &outputs));
-    return hooks->observe(hooks->context, operation->node, inputs, outputs);
+    Datum *computed;
+    TRY(to_data(machine, operation->arena, operation->outputs, operation->output_count, &computed));
+    Datum *shown = arena_copy(operation->arena, computed, (size_t)operation->output_count * sizeof *computed);
+    TRY(hooks->observe(hooks->context, operation->node, shown));
+    for (int i = 0; i < operation->output_count; i++) {
+        Live *old = operation->outputs[i];
+        if (!old || old->is_sequence || shown[i].tensor.data == computed[i].tensor.data)
+            continue;
+        operation->outputs[i] = live_borrow(machine->store, &shown[i].tensor);
+        operation->outputs[i]->is_shape_data = old->is_shape_data;
+        live_release(machine->store, old);
+    }
+    return STATUS_OK;
 }
 
 static Status dispatch(Machine *machine, const Step *step, const Operation *operation)
@@ -106,11 +118,14 @@ static Status dispatch_timed(Machine *machine, const Step *step, const Operation
 
 static Status perform(Machine *machine, const Step *step, const Operation *operation)
 {
-    bool provided = false;
-    TRY(offer_to_hook(machine, operation, &provided));
-    if (!provided)
+    const ExecHooks *hooks = &machine->options.hooks;
+    unsigned interest = hooks->interest ? hooks->interest(hooks->context, step->node) : EXEC_OFFER | EXEC_OBSERVE;
+    Provided provided = PROVIDED_NOTHING;
+    if (hooks->provide && (interest & EXEC_OFFER) && !op_has_trait(step->op->kind, OP_CONTROL))
+        TRY(offer_to_hook(machine, operation, &provided));
+    if (provided == PROVIDED_NOTHING)
         TRY(dispatch_timed(machine, step, operation));
-    return show_to_hook(machine, operation);
+    return hooks->observe && (interest & EXEC_OBSERVE) ? show_to_hook(machine, operation) : STATUS_OK;
 }
 
 Status run_step(Machine *machine, const Step *step, Arena *arena)

@@ -63,4 +63,10 @@ static inline bool is_small(const Tensor *tensor)
     return tensor_count(tensor) <= MAX_CONTENTS;
 }
 
+/* For a tensor whose origin is unknown. */
+static inline bool looks_like_shape_data(const Tensor *tensor)
+{
+    return tensor->rank <= 1 && is_small(tensor) && !dtype_is_float(tensor->dtype);
+}
+
 #endif
