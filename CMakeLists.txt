@@ -52,6 +52,10 @@ refold_part(rewrites rewrites USES refold_passes)
 refold_part(verify src/verify USES refold_exec)
 refold_part(report src/report USES refold_graph PkgConfig::JANSSON)
 refold_part(api src/api USES refold_formats refold_rewrites refold_verify refold_report refold_opencl)
+set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS REFOLD_VERSION="${PROJECT_VERSION}")
+
+add_executable(refold src/cli/commands.c src/cli/help.c src/cli/main.c src/cli/terminal.c)
+target_link_libraries(refold PRIVATE refold_api)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -1,0 +1,47 @@
+/* What stands behind the handles of refold.h, and the frame in which each public call runs. */
+#ifndef REFOLD_API_CALL_H
+#define REFOLD_API_CALL_H
+
+#include "api/options.h"
+#include "api/refold.h"
+#include "report/report.h"
+
+struct refold_context {
+    Arena *arena; /* the root of all that the context owns */
+    Options options;
+    refold_progress progress;
+    void *progress_user;
+    Diag diag;
+    char error[4 * sizeof(Diag)]; /* the message of |diag|, in which escaping may turn one byte into four */
+};
+
+struct refold_report {
+    Arena *arena;
+    Report contents;
+    refold_tensor *outputs; /* parallel to contents.run.outputs */
+};
+
+typedef struct Call {
+    refold_context *context;
+    /* The public function's arguments, as far as it has them. */
+    refold_model *model, *other;
+    const char *path;
+    void *arguments;
+
+    const Options *options;
+    Diag *diag;
+    Progress progress;
+    Arena *scratch;        /* ends with the call */
+    Arena *results;        /* becomes the report's */
+    refold_report *handle; /* in |results| */
+    Report *report;
+    refold_status finding; /* what a body that succeeds gives the caller, explained in |diag| unless REFOLD_OK */
+} Call;
+
+/* Completes |call|, which has its context and arguments, and runs |body| under a guard. |report| may be NULL. */
+refold_status call_run(Call call, Status (*body)(Call *call), refold_report **report);
+
+/* On a clock that never goes back. */
+double now_ms(void);
+
+#endif

@@ -1,0 +1,79 @@
+#include "api/compare.h"
+
+#include "api/model.h"
+#include "api/requests.h"
+#include "kernels/opencl/opencl.h"
+#include "verify/verify.h"
+
+/* Only a device that was asked for by name has to open. Otherwise |absence| says why there is none. */
+static Status open_device(const Call *call, Backend **device, const char **absence)
+{
+    DeviceChoice choice = call->options->device;
+    if (choice.kind == DEVICE_CPU)
+        return STATUS_OK;
+    if (choice.kind == DEVICE_OPENCL)
+        return opencl_open(call->scratch, call->diag, choice.index, device);
+    if (!opencl_devices(call->scratch).count) {
+        *absence = "no OpenCL device was found, so only the CPU ran";
+    } else if (opencl_open(call->scratch, call->diag, 0, device) != STATUS_OK) {
+        *device = NULL;
+        *absence = arena_printf(call->results, "only the CPU ran: %s", call->diag->message);
+    }
+    return STATUS_OK;
+}
+
+static void record_finding(Call *call)
+{
+    const VerifyResult *result = &call->report->verification;
+    if (result->verdict == VERDICT_DIFFERENT) {
+        call->finding = REFOLD_DIFFERENT;
+        diag_set(call->diag, "the models differ: %s", result->difference.detail);
+    } else if (result->verdict == VERDICT_UNVERIFIED) {
+        call->finding = REFOLD_UNVERIFIED;
+        diag_set(call->diag, "nothing could be verified: %s", result->reason);
+    }
+}
+
+Status compare_models(Call *call, Model *first, Model *second, const PassResult *passes)
+{
+    Backend *device = NULL;
+    const char *absence = NULL;
+    VerifyOptions options = {
+        .devices = &device,
+        .threads = threads_create(call->scratch, call->options->threads),
+        .strict = call->options->strict,
+        .passes = passes,
+        .progress = call->progress,
+    };
+    TRY_AT(call->diag, requests_given_inputs(call, first, &options.given), "%s", first->path);
+    TRY(open_device(call, &device, &absence));
+    options.device_count = device != NULL;
+
+    VerifyResult *result = &call->report->verification;
+    TRY(verify_models(call->results, call->diag, first, second, &options, result));
+    if (absence)
+        VECTOR_PUSH(call->results, &result->notes, absence);
+    record_finding(call);
+    return STATUS_OK;
+}
+
+static Status verify(Call *call)
+{
+    if (call->other->context != call->context)
+        return FAIL(call->diag, STATUS_BAD_USAGE, "the two models belong to different contexts");
+    Model *first, *second;
+    TRY(handle_take(call, call->model, &first));
+    if (call->other == call->model)
+        TRY(source_load(call, call->scratch, &call->other->source, &second));
+    else
+        TRY(handle_read(call, call->other, &second));
+    call->report->kind = REPORT_VERIFY;
+    call->report->first = model_summarize(call, first);
+    call->report->second = model_summarize(call, second);
+    return compare_models(call, first, second, NULL);
+}
+
+refold_status refold_verify(refold_model *first, refold_model *second, refold_report **report)
+{
+    return call_run((Call){first->context, first, second}, verify, report);
+}

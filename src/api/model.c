@@ -1,0 +1,141 @@
+#include "api/model.h"
+
+#include "api/requests.h"
+#include "formats/format.h"
+
+Status source_load(const Call *call, Arena *arena, const Source *source, Model **model)
+{
+    TRY(progress_step(call->progress, call->diag, "loading", 0, 0));
+    LoadOptions options = {.freeze_initializers = call->options->freeze_initializers};
+    if (source->path)
+        return model_load(arena, call->diag, source->path, options, model);
+    return model_load_memory(arena, call->diag, source->bytes, source->size, options, model);
+}
+
+void handle_unload(refold_model *handle)
+{
+    arena_clear(handle->graph_arena);
+    handle->graph = NULL;
+    handle->runner = NULL;
+}
+
+Status handle_read(const Call *call, refold_model *handle, Model **model)
+{
+    if (!handle->graph || handle->is_spent || handle->is_frozen != call->options->freeze_initializers) {
+        handle_unload(handle);
+        TRY(source_load(call, handle->graph_arena, &handle->source, model));
+        handle->graph = *model;
+        handle->is_frozen = call->options->freeze_initializers;
+        handle->is_spent = false;
+    }
+    *model = handle->graph;
+    return STATUS_OK;
+}
+
+Status handle_take(const Call *call, refold_model *handle, Model **model)
+{
+    TRY(handle_read(call, handle, model));
+    handle->is_spent = true;
+    TRY_AT(call->diag, requests_change_interface(call, *model), "%s", (*model)->path);
+    return STATUS_OK;
+}
+
+void handle_replace(refold_model *handle, Arena *arena, Source source)
+{
+    handle_unload(handle);
+    arena_destroy(handle->source_arena);
+    handle->source_arena = arena;
+    handle->source = source;
+}
+
+ModelSummary model_summarize(const Call *call, const Model *model)
+{
+    return (ModelSummary){
+        .path = arena_strdup(call->results, model->path),
+        .format = model->dialect->name,
+        .description = arena_strdup(call->results, model->description),
+        .bytes = model->file_bytes,
+        .census = census_take(call->results, model),
+    };
+}
+
+typedef struct Loading {
+    Source source;
+    Arena *arena;
+    refold_model *handle;
+} Loading;
+
+static Status load(Call *call)
+{
+    Loading *loading = call->arguments;
+    loading->arena = arena_create(call->context->arena);
+    refold_model *handle = ARENA_NEW(loading->arena, refold_model);
+    *handle = (refold_model){call->context, loading->arena, loading->source};
+    handle->source_arena = arena_create(handle->arena);
+    handle->saved_arena = arena_create(handle->arena);
+    handle->graph_arena = arena_create(handle->arena);
+    if (handle->source.path)
+        handle->source.path = arena_strdup(handle->source_arena, handle->source.path);
+    Model *model;
+    TRY(handle_read(call, handle, &model));
+    loading->handle = handle;
+    return STATUS_OK;
+}
+
+static refold_status open_source(refold_context *context, Source source, refold_model **model)
+{
+    Loading loading = {source};
+    refold_status status = call_run((Call){context, .arguments = &loading}, load, NULL);
+    if (status != REFOLD_OK)
+        arena_destroy(loading.arena);
+    *model = loading.handle;
+    return status;
+}
+
+refold_status refold_load(refold_context *context, const char *path, refold_model **model)
+{
+    return open_source(context, (Source){.path = path}, model);
+}
+
+refold_status refold_load_memory(refold_context *context, const void *bytes, size_t size, refold_model **model)
+{
+    return open_source(context, (Source){.bytes = bytes, .size = size}, model);
+}
+
+void refold_model_free(refold_model *model)
+{
+    if (model)
+        arena_destroy(model->arena);
+}
+
+static Status save(Call *call)
+{
+    Model *model;
+    StagedModel staged;
+    TRY(handle_read(call, call->model, &model));
+    TRY(model_stage(call->scratch, call->diag, model, call->path, call->progress, &staged));
+    return model_commit(call->diag, &staged);
+}
+
+refold_status refold_save(refold_model *model, const char *path)
+{
+    return call_run((Call){model->context, model, .path = path}, save, NULL);
+}
+
+static Status save_memory(Call *call)
+{
+    Source *saved = call->arguments;
+    Model *model;
+    arena_clear(call->model->saved_arena);
+    TRY(handle_read(call, call->model, &model));
+    return model_save_memory(call->model->saved_arena, call->diag, model, &saved->bytes, &saved->size);
+}
+
+refold_status refold_save_memory(refold_model *model, const void **bytes, size_t *size)
+{
+    Source saved = {0};
+    refold_status status = call_run((Call){model->context, model, .arguments = &saved}, save_memory, NULL);
+    *bytes = saved.bytes;
+    *size = saved.size;
+    return status;
+}

@@ -1,0 +1,148 @@
+/* The pipeline: load, fold, write aside, read both models back, verify, and only then move the result into place. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "api/compare.h"
+#include "api/model.h"
+#include "base/staging.h"
+#include "formats/format.h"
+
+typedef struct Pipeline {
+    Call *call;
+    bool changed, has_rules;
+    StagedModel staged; /* unused for a result in memory */
+    Source written;     /* where the result can be read before the commit */
+    Source final;       /* and after it */
+    Arena *final_arena; /* holds |final|, and goes to the model with it */
+    Staging *page;      /* for the HTML report, or NULL */
+} Pipeline;
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    if (!a || !b)
+        return false;
+    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+                                 first.st_ino == second.st_ino);
+}
+
+/* Comes first, so that a bad path for the report wastes no work. */
+static Status open_page(Pipeline *pipeline)
+{
+    const Call *call = pipeline->call;
+    const char *path = call->options->report_path;
+    if (is_same_file(path, call->path) || is_same_file(path, call->model->source.path))
+        return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is the model; give the report a name of its own", path);
+    if (path_is_folder(path))
+        return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is a folder; name a file such as report.html", path);
+    return staging_open(call->scratch, call->diag, path_folder(call->scratch, path), call->progress, &pipeline->page);
+}
+
+static Status write_page(const Pipeline *pipeline)
+{
+    const Call *call = pipeline->call;
+    Text html = {.arena = call->scratch};
+    report_print_html(&html, call->report);
+    StagedFile *file;
+    TRY(staging_add(pipeline->page, call->diag, path_name(call->options->report_path), NULL, &file));
+    staged_file_write(file, html.bytes, html.length);
+    return staged_file_close(call->diag, file);
+}
+
+static Status fold(Pipeline *pipeline, Model *model)
+{
+    const Call *call = pipeline->call;
+    const Options *options = call->options;
+    PassOptions passes = {
+        .rules = options_rules(call->scratch, options),
+        .strict = options->strict,
+        .growth_budget = options->growth_budget,
+        .keep_nodes = options->kept_nodes,
+        .explain = options->explain || options->report_path,
+        .progress = call->progress,
+    };
+    Report *report = call->report;
+    report->kind = REPORT_OPTIMIZE;
+    report->explains = options->explain;
+    report->first = model_summarize(call, model);
+    TRY_AT(call->diag, passes_run(call->results, call->diag, model, &passes, &report->passes), "%s", model->path);
+    report->second = model_summarize(call, model);
+    pipeline->changed = model->rewritten;
+    pipeline->has_rules = passes.rules.count > 0;
+    return STATUS_OK;
+}
+
+static Status write_aside(Pipeline *pipeline, const Model *model)
+{
+    const Call *call = pipeline->call;
+    ModelSummary *summary = &call->report->second;
+    pipeline->final_arena = arena_create(call->model->arena);
+    if (!call->path) {
+        Source *bytes = &pipeline->final;
+        TRY(model_save_memory(pipeline->final_arena, call->diag, model, &bytes->bytes, &bytes->size));
+        pipeline->written = *bytes;
+        summary->bytes = (int64_t)bytes->size;
+        return STATUS_OK;
+    }
+    TRY(model_stage(call->scratch, call->diag, model, call->path, call->progress, &pipeline->staged));
+    pipeline->written.path = pipeline->staged.path;
+    pipeline->final.path = arena_strdup(pipeline->final_arena, pipeline->staged.final_path);
+    summary->path = arena_strdup(call->results, pipeline->staged.final_path);
+    summary->bytes = pipeline->staged.bytes;
+    return STATUS_OK;
+}
+
+/* Neither side is the graph that the rules worked on, so that a fault in the writer is caught too. */
+static Status verify_written(const Pipeline *pipeline)
+{
+    Call *call = pipeline->call;
+    Model *original, *result;
+    TRY(handle_take(call, call->model, &original));
+    TRY_AT(call->diag, source_load(call, call->scratch, &pipeline->written, &result), "reading the result back");
+    result->path = call->report->second.path;
+    TRY(compare_models(call, original, result, &call->report->passes));
+    if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed)
+        call->finding = REFOLD_OK;
+    return STATUS_OK;
+}
+
+static Status commit(Pipeline *pipeline)
+{
+    const Call *call = pipeline->call;
+    call->report->saved = true;
+    if (pipeline->page)
+        TRY(write_page(pipeline));
+    TRY(progress_step(call->progress, call->diag, "finishing", 0, 0));
+    /* The model goes last: no error may follow a change to it. */
+    if (pipeline->page)
+        TRY(staging_commit(call->diag, pipeline->page));
+    if (call->path)
+        TRY(model_commit(call->diag, &pipeline->staged));
+    handle_replace(call->model, pipeline->final_arena, pipeline->final);
+    pipeline->final_arena = NULL;
+    return STATUS_OK;
+}
+
+static Status optimize(Call *call)
+{
+    Pipeline *pipeline = call->arguments;
+    pipeline->call = call;
+    if (call->options->report_path)
+        TRY_AT(call->diag, open_page(pipeline), "--report");
+    Model *model;
+    TRY(handle_take(call, call->model, &model));
+    TRY(fold(pipeline, model));
+    TRY(write_aside(pipeline, model));
+    if (!call->options->no_verify && (pipeline->has_rules || pipeline->changed))
+        TRY(verify_written(pipeline));
+    return call->finding == REFOLD_OK ? commit(pipeline) : STATUS_OK;
+}
+
+refold_status refold_optimize(refold_model *model, const char *path, refold_report **report)
+{
+    Pipeline pipeline = {0};
+    refold_status status =
+        call_run((Call){model->context, model, .path = path, .arguments = &pipeline}, optimize, report);
+    arena_destroy(pipeline.final_arena);
+    return status;
+}

@@ -1,0 +1,16 @@
+/* The options that name a model's inputs, dims and outputs, read against that model. */
+#ifndef REFOLD_API_REQUESTS_H
+#define REFOLD_API_REQUESTS_H
+
+#include "api/call.h"
+
+/* Applies input-shape, dim and keep-output. */
+Status requests_change_interface(const Call *call, Model *model);
+
+/* Gathers input, test-shape and the inputs set in memory. |given| lasts as long as the call and the model. */
+Status requests_given_inputs(const Call *call, const Model *model, GivenInputs *given);
+
+/* NULL when nothing is given for that input. */
+const GivenInput *given_find(const GivenInputs *given, const char *name);
+
+#endif
