@@ -1,0 +1,233 @@
+/* Attention and RotaryEmbedding. */
+#include <math.h>
+
+#include "kernels/cpu/general.h"
+
+enum {
+    INPUT_QUERY,
+    INPUT_KEY,
+    INPUT_VALUE,
+    INPUT_MASK,
+    INPUT_PAST_KEY,
+    INPUT_PAST_VALUE,
+    INPUT_KEY_LENGTHS,
+};
+
+/* The values of qk_matmul_output_mode. */
+typedef enum Stage {
+    STAGE_SCALED,
+    STAGE_MASKED,
+    STAGE_CAPPED,
+    STAGE_SOFTMAX
+} Stage;
+
+/* Between [batch, sequence, heads, size] and [batch, heads, sequence, size]. */
+static Status swap_middle_axes(const KernelCall *call, const Tensor *x, const Tensor *output)
+{
+    static const int64_t perm[] = {0, 2, 1, 3};
+    Tensor swapped = reshaped(output, (int64_t[]){x->dims[0], x->dims[2], x->dims[1], x->dims[3]}, 4);
+    return run_step(call, (Op){OP_TRANSPOSE, .transpose = {{perm, 4}}}, x, 1, &swapped);
+}
+
+/* An operand as [batch, heads, sequence, size]. */
+static Status split_heads(const KernelCall *call, int operand, int64_t heads, Tensor *result)
+{
+    const Tensor *x = &call->inputs[operand];
+    *result = *x;
+    if (x->rank == 4)
+        return STATUS_OK;
+    Tensor view = reshaped(x, (int64_t[]){x->dims[0], x->dims[1], heads, x->dims[2] / heads}, 4);
+    *result = scratch_tensor(call, x->dtype, (int64_t[]){view.dims[0], heads, view.dims[1], view.dims[3]}, 4);
+    return swap_middle_axes(call, &view, result);
+}
+
+/* The keys or the values after those of the past, which also go to the output with the operand's number. */
+static Status join_past(const KernelCall *call, int operand, int past_operand, Tensor *result)
+{
+    TRY(split_heads(call, operand, call->op->attention.kv_num_heads, result));
+    const Tensor *past = call_input(call, past_operand);
+    const Tensor *present = call_output(call, operand);
+    if (!past && !present)
+        return STATUS_OK;
+    Tensor parts[] = {*result, *result};
+    if (past) {
+        parts[0] = *past;
+        result->dims[2] += past->dims[2];
+    }
+    *result = present ? *present : scratch_tensor(call, result->dtype, result->dims, 4);
+    return run_step(call, (Op){OP_CONCAT, .along = {2}}, parts, past ? 2 : 1, result);
+}
+
+typedef struct Scoring {
+    const KernelCall *call;
+    double scale;
+    int64_t past;
+    Walk mask_rows; /* from a row of scores to the row of the mask */
+} Scoring;
+
+static void report_stage(const KernelCall *call, Stage stage, int64_t first, int64_t count, const double *scores)
+{
+    if (call_output(call, 3) && call->op->attention.qk_matmul_output_mode == stage)
+        store_reals((Span){&call->outputs[3], first, 1, count}, scores);
+}
+
+/* Sets what the masks add to a row. A mask that is too short hides the keys that it lacks. */
+static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row, double *bias)
+{
+    const KernelCall *call = scoring->call;
+    const Tensor *mask = call_input(call, INPUT_MASK);
+    int64_t keys = scores->dims[3];
+    int64_t visible = keys;
+    if (mask) {
+        int64_t offsets[WALK_OPERANDS];
+        walk_offsets(&scoring->mask_rows, row, offsets);
+        int64_t width = mask->rank ? mask->dims[mask->rank - 1] : 1;
+        visible = width == 1 ? keys : smaller(width, keys);
+        load_reals((Span){mask, offsets[0] * width, width != 1, visible}, bias);
+    }
+    if (call->op->attention.is_causal)
+        visible = smaller(visible, scoring->past + row % scores->dims[2] + 1);
+    if (call_input(call, INPUT_KEY_LENGTHS))
+        visible = smaller(visible, tensor_get_int(&call->inputs[INPUT_KEY_LENGTHS], row / tensor_span(scores, 1, 3)));
+    bool mask_is_bool = mask && mask->dtype == DTYPE_BOOL;
+    for (int64_t key = 0; key < keys; key++) {
+        if (key >= visible || (mask_is_bool && bias[key] == 0))
+            bias[key] = -INFINITY;
+        else if (!mask || mask_is_bool)
+            bias[key] = 0;
+    }
+}
+
+static void score_row(const LineMap *map, int64_t row, const double *products, double *scores)
+{
+    const Scoring *scoring = map->context;
+    int64_t keys = map->split.length;
+    for (int64_t key = 0; key < keys; key++)
+        scores[key] = products[key] * scoring->scale;
+    report_stage(scoring->call, STAGE_SCALED, row * keys, keys, scores);
+    load_bias(scoring, map->x, row, scores);
+    for (int64_t key = 0; key < keys; key++)
+        scores[key] += products[key] * scoring->scale;
+    report_stage(scoring->call, STAGE_MASKED, row * keys, keys, scores);
+    double cap = scoring->call->op->attention.softcap;
+    for (int64_t key = 0; cap > 0 && key < keys; key++)
+        scores[key] = cap * tanh(scores[key] / cap);
+    report_stage(scoring->call, STAGE_CAPPED, row * keys, keys, scores);
+}
+
+/* Turns the products of queries and keys into the weights of the values. */
+static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *scores, Tensor *weights)
+{
+    const AttentionParams *params = &call->op->attention;
+    Scoring scoring = {call, params->has_scale ? params->scale : 1 / sqrt((double)head_size)};
+    if (call_input(call, INPUT_PAST_KEY))
+        scoring.past = call->inputs[INPUT_PAST_KEY].dims[2];
+    const Tensor *mask = call_input(call, INPUT_MASK);
+    if (mask) {
+        Tensor mask_rows = reshaped(mask, mask->dims, mask->rank ? mask->rank - 1 : 0);
+        Tensor rows = reshaped(scores, scores->dims, 3);
+        scoring.mask_rows = broadcast_walk(NULL, &mask_rows, 1, &rows);
+    }
+    map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
+    bool is_reported = call_output(call, 3) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
+    *weights = is_reported ? call->outputs[3] : scratch_tensor(call, scores->dtype, scores->dims, 4);
+    return run_step(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights);
+}
+
+/* The query heads that share a head of keys and values are further rows of its product. */
+static Status multiply_by_heads(const KernelCall *call, const Tensor *a, const Tensor *b, bool transpose_b,
+                                const Tensor *output)
+{
+    if (tensor_count(output) == 0)
+        return STATUS_OK;
+    int64_t dims[] = {a->dims[0], b->dims[1], a->dims[1] / b->dims[1] * a->dims[2], a->dims[3]};
+    Tensor factors[] = {reshaped(a, dims, 4), converted(call, b, a->dtype)};
+    dims[3] = output->dims[3];
+    Tensor product = reshaped(output, dims, 4);
+    return run_step(call, (Op){OP_MATMUL, .matmul = {.transpose_b = transpose_b}}, factors, 2, &product);
+}
+
+Status run_attention(const KernelCall *call)
+{
+    Tensor queries;
+    Tensor keys;
+    Tensor values;
+    TRY(split_heads(call, INPUT_QUERY, call->op->attention.q_num_heads, &queries));
+    TRY(join_past(call, INPUT_KEY, INPUT_PAST_KEY, &keys));
+    TRY(join_past(call, INPUT_VALUE, INPUT_PAST_VALUE, &values));
+    int64_t dims[] = {queries.dims[0], queries.dims[1], queries.dims[2], keys.dims[2]};
+    size_t bytes;
+    if (!tensor_checked_size(queries.dtype, dims, 4, &bytes))
+        return FAIL(call->diag, STATUS_LIMIT, "there are too many pairs of queries and keys");
+    Tensor scores = scratch_tensor(call, queries.dtype, dims, 4);
+    TRY(multiply_by_heads(call, &queries, &keys, true, &scores));
+    Tensor weights;
+    TRY(weigh(call, queries.dims[3], &scores, &weights));
+    const Tensor *output = &call->outputs[0];
+    if (output->rank == 4)
+        return multiply_by_heads(call, &weights, &values, false, output);
+    dims[3] = values.dims[3];
+    Tensor heads = scratch_tensor(call, output->dtype, dims, 4);
+    TRY(multiply_by_heads(call, &weights, &values, false, &heads));
+    return swap_middle_axes(call, &heads, output);
+}
+
+typedef struct Rotation {
+    bool interleaved;
+    int64_t pairs;
+    Walk tokens;              /* from a head's vector to its token */
+    const int64_t *positions; /* by token, its row in the caches */
+    int64_t cache_width;
+    const Tensor *cosines, *sines;
+} Rotation;
+
+static void rotate_head(const LineMap *map, int64_t index, const double *head, double *result)
+{
+    const Rotation *rotation = map->context;
+    int64_t token[WALK_OPERANDS];
+    walk_offsets(&rotation->tokens, index, token);
+    int64_t angles = rotation->positions[token[0]] * rotation->cache_width;
+    for (int64_t pair = 0; pair < rotation->pairs; pair++) {
+        int64_t first = rotation->interleaved ? 2 * pair : pair;
+        int64_t second = first + (rotation->interleaved ? 1 : rotation->pairs);
+        double cosine = tensor_get_float(rotation->cosines, angles + pair);
+        double sine = tensor_get_float(rotation->sines, angles + pair);
+        result[first] = head[first] * cosine - head[second] * sine;
+        result[second] = head[first] * sine + head[second] * cosine;
+    }
+    for (int64_t i = 2 * rotation->pairs; i < map->split.length; i++)
+        result[i] = head[i];
+}
+
+/* Without position ids the caches have a row for each token. A single sample of either serves the whole batch. */
+Status run_rotary_embedding(const KernelCall *call)
+{
+    const RotaryParams *params = &call->op->rotary;
+    const Tensor *x = &call->inputs[0];
+    const Tensor *ids = call_input(call, 3);
+    int64_t heads = x->rank == 4 ? x->dims[1] : params->num_heads;
+    int64_t sequence = x->dims[x->rank - 2];
+    int64_t size = x->rank == 4 ? x->dims[3] : x->dims[2] / heads;
+    Rotation rotation = {params->interleaved, (params->rotary_embedding_dim ? params->rotary_embedding_dim : size) / 2,
+                         WALK_START, .cosines = &call->inputs[1], .sines = &call->inputs[2]};
+    rotation.cache_width = rotation.cosines->dims[rotation.cosines->rank - 1];
+    int64_t cache_rows = tensor_span(rotation.cosines, 0, rotation.cosines->rank - 1);
+    int64_t tokens = ids ? tensor_count(ids) : cache_rows;
+    if (!tensor_same_shape(rotation.cosines, rotation.sines) || rotation.pairs < 0 ||
+        rotation.pairs > smaller(rotation.cache_width, size / 2) ||
+        (tokens != sequence && tokens != x->dims[0] * sequence))
+        return FAIL(call->diag, STATUS_REJECTED, "the caches or the positions do not fit the input");
+    int64_t *positions = ARENA_ARRAY(call->scratch, int64_t, tokens);
+    for (int64_t i = 0; i < tokens; i++) {
+        positions[i] = ids ? tensor_get_int(ids, i) : i;
+        if (positions[i] < 0 || positions[i] >= cache_rows)
+            return FAIL(call->diag, STATUS_REJECTED, "a position is out of range");
+    }
+    rotation.positions = positions;
+    walk_append(&rotation.tokens, x->dims[0], tokens == sequence ? 0 : sequence, 0, 0);
+    walk_append(&rotation.tokens, x->rank == 4 ? heads : 1, 0, 0, 0);
+    walk_append(&rotation.tokens, sequence, 1, 0, 0);
+    walk_append(&rotation.tokens, x->rank == 4 ? 1 : heads, 0, 0, 0);
+    map_lines(call, (LineMap){x, call->outputs, {tensor_count(x) / size, size, 1}, size, rotate_head, &rotation});
+    return STATUS_OK;
+}

@@ -1,0 +1,245 @@
+/* RNN, GRU and LSTM. Matrix products are in the operands' type, and each step's cell is computed in doubles. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "kernels/cpu/general.h"
+
+enum {
+    INPUT_X,
+    INPUT_W,
+    INPUT_R,
+    INPUT_BIAS,
+    INPUT_LENGTHS,
+    INPUT_HIDDEN,
+    INPUT_CELL,
+    INPUT_PEEPHOLES,
+};
+
+/* One direction of one call. Vectors of doubles have |size| elements for each gate. */
+typedef struct Layer {
+    const KernelCall *call;
+    const RecurrentParams *params;
+    int64_t steps, batch, size, gates, directions, direction;
+    const int64_t *lengths;
+    Op activations[3];
+    Tensor projected; /* x times W, a row for each row of x */
+    Tensor hidden;    /* [batch, size] */
+    Tensor recurred;  /* hidden times R: [batch, gates * size] */
+    double *input_bias, *recurrent_bias, *peepholes;
+    double *cells; /* [batch, size] */
+    double *from_input, *from_state, *state;
+} Layer;
+
+typedef struct CellType {
+    int gates, activation_count;
+    OpKind activations[3];
+    void (*advance)(const Layer *layer, int64_t row); /* from |from_input| and |from_state| to |state| */
+} CellType;
+
+/* Applies the layer's activation |which| to the sums of |count| gates from |first| on, and returns them. */
+static double *activate(const Layer *layer, int which, int first, int count)
+{
+    double *values = layer->from_input + first * layer->size;
+    const double *recurred = layer->from_state + first * layer->size;
+    double clip = layer->params->clip > 0 ? layer->params->clip : INFINITY;
+    for (int64_t i = 0; i < count * layer->size; i++) {
+        double sum = values[i] + recurred[i];
+        values[i] = fabs(sum) > clip ? copysign(clip, sum) : sum;
+    }
+    apply_unary(&layer->activations[which], values, count * layer->size);
+    return values;
+}
+
+static void advance_rnn(const Layer *layer, int64_t row)
+{
+    (void)row;
+    const double *next = activate(layer, 0, 0, 1);
+    for (int64_t i = 0; i < layer->size; i++)
+        layer->state[i] = next[i];
+}
+
+/* Sets |count| gates from |first| on, in |rows| rows of |recurred|, to those rows of |hidden| times their part of R. */
+static void recur(const Layer *layer, int64_t row, int64_t rows, int64_t first, int64_t count)
+{
+    int64_t size = layer->size;
+    int64_t width = layer->gates * size;
+    Submatrix weights = {&layer->call->inputs[INPUT_R], (layer->direction * width + first * size) * size, 1, size};
+    matrix_product(layer->call, rows, count * size, size, (Submatrix){&layer->hidden, row * size, size, 1}, weights,
+                   (Submatrix){&layer->recurred, row * width + first * size, width, 1});
+}
+
+static void load_biased(Span span, const double *bias, double *values)
+{
+    load_reals(span, values);
+    for (int64_t i = 0; i < span.count; i++)
+        values[i] += bias[i];
+}
+
+/* The gates are update, reset and candidate. */
+static void advance_gru(const Layer *layer, int64_t row)
+{
+    int64_t size = layer->size;
+    const double *update = activate(layer, 0, 0, 2);
+    const double *reset = update + size;
+    double *recurred = layer->from_state + 2 * size;
+    const double *unreset = layer->params->linear_before_reset ? recurred : layer->state;
+    for (int64_t i = 0; i < size; i++)
+        recurred[i] = reset[i] * unreset[i];
+    if (!layer->params->linear_before_reset) {
+        store_reals((Span){&layer->hidden, row * size, 1, size}, recurred);
+        recur(layer, row, 1, 2, 1);
+        load_biased((Span){&layer->recurred, (row * 3 + 2) * size, 1, size}, layer->recurrent_bias + 2 * size,
+                    recurred);
+    }
+    const double *candidate = activate(layer, 1, 2, 1);
+    for (int64_t i = 0; i < size; i++)
+        layer->state[i] = (1 - update[i]) * candidate[i] + update[i] * layer->state[i];
+}
+
+static const double *peeping_gate(const Layer *layer, int gate, const double *cell)
+{
+    for (int64_t i = 0; call_input(layer->call, INPUT_PEEPHOLES) && i < layer->size; i++)
+        layer->from_state[gate * layer->size + i] += layer->peepholes[gate * layer->size + i] * cell[i];
+    return activate(layer, 0, gate, 1);
+}
+
+/* The gates are input, output, forget and candidate. */
+static void advance_lstm(const Layer *layer, int64_t row)
+{
+    double *cell = layer->cells + row * layer->size;
+    const double *input = peeping_gate(layer, 0, cell);
+    const double *forget = peeping_gate(layer, 2, cell);
+    const double *candidate = activate(layer, 1, 3, 1);
+    for (int64_t i = 0; i < layer->size; i++) {
+        cell[i] = (layer->params->input_forget ? 1 - input[i] : forget[i]) * cell[i] + input[i] * candidate[i];
+        layer->state[i] = cell[i];
+    }
+    const double *output = peeping_gate(layer, 1, cell);
+    apply_unary(&layer->activations[2], layer->state, layer->size);
+    for (int64_t i = 0; i < layer->size; i++)
+        layer->state[i] *= output[i];
+}
+
+static const CellType cell_types[OP_COUNT] = {
+    [OP_RNN] = {1, 1, {OP_TANH}, advance_rnn},
+    [OP_GRU] = {3, 2, {OP_SIGMOID, OP_TANH}, advance_gru},
+    [OP_LSTM] = {4, 3, {OP_SIGMOID, OP_TANH, OP_TANH}, advance_lstm},
+};
+
+/* A row of an initial or final state. */
+static Span state_span(const Layer *layer, const Tensor *tensor, int64_t row)
+{
+    int64_t index =
+        layer->params->batch_first ? row * layer->directions + layer->direction : layer->direction * layer->batch + row;
+    return (Span){tensor, index * layer->size, 1, layer->size};
+}
+
+static Span hidden_span(const Layer *layer, int64_t row)
+{
+    return (Span){&layer->hidden, row * layer->size, 1, layer->size};
+}
+
+/* This direction's |count| elements of an optional operand; zeros when it is absent. */
+static double *load_optional(const Layer *layer, int operand, int64_t count)
+{
+    double *values = ARENA_ARRAY(layer->call->scratch, double, count);
+    if (call_input(layer->call, operand))
+        load_reals((Span){&layer->call->inputs[operand], layer->direction * count, 1, count}, values);
+    return values;
+}
+
+static void start_direction(Layer *layer, const CellType *type)
+{
+    const KernelCall *call = layer->call;
+    IntList listed = layer->params->activations;
+    for (int i = 0; i < type->activation_count; i++) {
+        int64_t index = layer->direction * type->activation_count + i;
+        layer->activations[i].kind = index < listed.count ? (OpKind)listed.items[index] : type->activations[i];
+    }
+    int64_t width = layer->gates * layer->size;
+    layer->input_bias = load_optional(layer, INPUT_BIAS, 2 * width);
+    layer->recurrent_bias = layer->input_bias + width;
+    layer->peepholes = load_optional(layer, INPUT_PEEPHOLES, 3 * layer->size);
+    layer->cells = ARENA_ARRAY(call->scratch, double, layer->batch * layer->size);
+    zero_span(whole_span(&layer->hidden));
+    for (int64_t row = 0; row < layer->batch; row++) {
+        if (layer->lengths[row] == 0) /* ONNX Runtime gives zeros as the final state of an empty sequence */
+            continue;
+        if (call_input(call, INPUT_HIDDEN))
+            copy_span(hidden_span(layer, row), state_span(layer, &call->inputs[INPUT_HIDDEN], row));
+        if (call_input(call, INPUT_CELL))
+            load_reals(state_span(layer, &call->inputs[INPUT_CELL], row), layer->cells + row * layer->size);
+    }
+    int64_t features = call->inputs[INPUT_X].dims[2];
+    matrix_product(call, layer->steps * layer->batch, width, features,
+                   (Submatrix){&call->inputs[INPUT_X], 0, features, 1},
+                   (Submatrix){&call->inputs[INPUT_W], layer->direction * width * features, 1, features},
+                   (Submatrix){&layer->projected, 0, width, 1});
+}
+
+static void advance_row(const Layer *layer, const CellType *type, int64_t row, int64_t time)
+{
+    bool batch_first = layer->params->batch_first;
+    int64_t width = layer->gates * layer->size;
+    int64_t x_row = batch_first ? row * layer->steps + time : time * layer->batch + row;
+    load_biased((Span){&layer->projected, x_row * width, 1, width}, layer->input_bias, layer->from_input);
+    load_biased((Span){&layer->recurred, row * width, 1, width}, layer->recurrent_bias, layer->from_state);
+    load_reals(hidden_span(layer, row), layer->state);
+    type->advance(layer, row);
+    store_reals(hidden_span(layer, row), layer->state);
+    int64_t y_row = batch_first ? x_row * layer->directions + layer->direction
+                                : (time * layer->directions + layer->direction) * layer->batch + row;
+    if (call_output(layer->call, 0))
+        store_reals((Span){&layer->call->outputs[0], y_row * layer->size, 1, layer->size}, layer->state);
+}
+
+static void run_direction(Layer *layer, const CellType *type)
+{
+    const KernelCall *call = layer->call;
+    bool backwards = layer->params->direction == DIRECTION_REVERSE || layer->direction == 1;
+    start_direction(layer, type);
+    for (int64_t step = 0; step < layer->steps; step++) {
+        recur(layer, 0, layer->batch, 0, layer->gates);
+        for (int64_t row = 0; row < layer->batch; row++)
+            if (step < layer->lengths[row])
+                advance_row(layer, type, row, backwards ? layer->lengths[row] - 1 - step : step);
+    }
+    for (int64_t row = 0; row < layer->batch; row++) {
+        if (call_output(call, 1))
+            copy_span(state_span(layer, &call->outputs[1], row), hidden_span(layer, row));
+        if (call_output(call, 2))
+            store_reals(state_span(layer, &call->outputs[2], row), layer->cells + row * layer->size);
+    }
+}
+
+Status run_recurrent(const KernelCall *call)
+{
+    const CellType *type = &cell_types[call->op->kind];
+    const Tensor *x = &call->inputs[INPUT_X];
+    Layer layer = {.call = call, .params = &call->op->recurrent, .gates = type->gates};
+    layer.steps = x->dims[layer.params->batch_first];
+    layer.batch = x->dims[!layer.params->batch_first];
+    layer.directions = call->inputs[INPUT_R].dims[0];
+    layer.size = call->inputs[INPUT_R].dims[2];
+    int64_t *lengths = ARENA_ARRAY(call->scratch, int64_t, layer.batch);
+    for (int64_t row = 0; row < layer.batch; row++) {
+        lengths[row] =
+            call_input(call, INPUT_LENGTHS) ? tensor_get_int(&call->inputs[INPUT_LENGTHS], row) : layer.steps;
+        if (lengths[row] < 0 || lengths[row] > layer.steps)
+            return FAIL(call->diag, STATUS_REJECTED, "sequence length %" PRId64 " is not within 0 to %" PRId64,
+                        lengths[row], layer.steps);
+    }
+    layer.lengths = lengths;
+    int64_t width = layer.gates * layer.size;
+    layer.projected = scratch_tensor(call, x->dtype, (int64_t[]){layer.steps, layer.batch, width}, 3);
+    layer.recurred = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, width}, 2);
+    layer.hidden = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, layer.size}, 2);
+    layer.from_input = ARENA_ARRAY(call->scratch, double, width);
+    layer.from_state = ARENA_ARRAY(call->scratch, double, width);
+    layer.state = ARENA_ARRAY(call->scratch, double, layer.size);
+    if (call_output(call, 0))
+        zero_span(whole_span(&call->outputs[0]));
+    for (; layer.direction < layer.directions; layer.direction++)
+        run_direction(&layer, type);
+    return STATUS_OK;
+}

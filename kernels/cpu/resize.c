@@ -1,0 +1,82 @@
+/* Resize. */
+#include <math.h>
+
+#include "kernels/cpu/general.h"
+#include "op/resample.h"
+
+static void resample_line(const LineMap *map, int64_t index, const double *line, double *result)
+{
+    (void)index;
+    const ResampledAxis *axis = map->context;
+    for (int64_t i = 0, tap = 0; i < map->output_length; i++) {
+        double sum = 0;
+        for (int64_t end = tap + axis->taps; tap < end; tap++)
+            sum += axis->weights[tap] * line[axis->sources[tap]];
+        result[i] = sum;
+    }
+}
+
+static void round_to_range(const void *context, Block *block, int64_t count)
+{
+    DType dtype = *(const DType *)context;
+    for (int64_t i = 0; i < count; i++)
+        block->reals[i] = fmin(fmax(rint(block->reals[i]), (double)dtype_lowest(dtype)), (double)dtype_highest(dtype));
+}
+
+/* Resamples the axes that shrink before those that grow, so that no step is larger than both ends. */
+static void interpolate(const KernelCall *call, const ResampledAxis *axes, const Tensor *output)
+{
+    Tensor x = call->inputs[0];
+    int order[MAX_RANK];
+    int count = 0;
+    for (int grows = 0; grows <= 1; grows++)
+        for (int axis = 0; axis < x.rank; axis++)
+            if (!axes[axis].is_identity && (output->dims[axis] > x.dims[axis]) == grows)
+                order[count++] = axis;
+    bool is_float = dtype_is_float(x.dtype);
+    for (int step = 0; step < count; step++) {
+        int axis = order[step];
+        Tensor next = x;
+        next.dims[axis] = output->dims[axis];
+        bool is_last = is_float && step == count - 1;
+        next = is_last ? *output : scratch_tensor(call, is_float ? x.dtype : DTYPE_F64, next.dims, next.rank);
+        map_lines(call, (LineMap){&x, &next, split_at_axis(&x, axis), next.dims[axis], resample_line, &axes[axis]});
+        x = next;
+    }
+    if (!is_float)
+        map_blocks(call, (BlockMap){NULL, &x, 1, output, LANE_REAL, round_to_range, &output->dtype});
+}
+
+Status run_resize(const KernelCall *call)
+{
+    const ResizeParams *params = &call->op->resize;
+    const Tensor *output = &call->outputs[0];
+    Tensor x = call->inputs[0];
+    if (tensor_count(&x) == 0)
+        return FAIL(call->diag, STATUS_REJECTED, "an empty tensor cannot be resized to one that is not");
+    ResampledAxis axes[MAX_RANK];
+    bool interpolates = false;
+    for (int axis = 0; axis < x.rank; axis++) {
+        axes[axis] = resample_axis(call->scratch, call->op, call->inputs, call->input_count, output, axis);
+        interpolates |= axes[axis].taps > 1;
+    }
+    if (interpolates && params->coordinates != RESIZE_TF_CROP_AND_RESIZE) {
+        interpolate(call, axes, output);
+        return STATUS_OK;
+    }
+    if (interpolates) {
+        x = scratch_tensor(call, output->dtype, output->dims, output->rank);
+        interpolate(call, axes, &x);
+    }
+    /* What remains is to pick the nearest neighbours, and to fill in what lies outside a crop. */
+    AxisMap maps[MAX_RANK] = {0};
+    for (int axis = 0; axis < x.rank; axis++) {
+        int64_t *sources = axes[axis].sources;
+        for (int64_t i = 0; i < output->dims[axis]; i++)
+            sources[i] = axes[axis].outside[i] ? -1 : (interpolates ? i : sources[i]);
+        if (!axes[axis].is_identity)
+            maps[axis] = (AxisMap){sources, output->dims[axis]};
+    }
+    copy_mapped(call, &x, maps, scratch_scalar(call, x.dtype, params->extrapolation_value).data, output);
+    return STATUS_OK;
+}
