@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -70,6 +72,19 @@ bool path_is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
+{
+    (void)status, (void)type, (void)position;
+    (void)remove(path);
+    return 0;
+}
+
+void path_remove_tree(const char *path)
+{
+    const int open_folders = 8;
+    nftw(path, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *path_name(const char *path)

@@ -26,6 +26,9 @@ void file_drop_pages(const MappedFiles *files, const void *bytes, size_t size);
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
 
+/* Removes what it can, and follows no links. */
+void path_remove_tree(const char *path);
+
 /* "a/b" of "a/b/c", and "." of "c". */
 const char *path_folder(Arena *arena, const char *path);
 /* "c" of "a/b/c", as a pointer into |path|. */

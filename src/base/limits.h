@@ -7,6 +7,7 @@
 enum {
     MAX_RANK = 16,
     MAX_NESTING = 32,             /* bodies within bodies, function calls included */
+    MAX_BODIES = 64,              /* of one node */
     MAX_EXPANDED_NODES = 2000000, /* nodes that all function calls together may expand to */
     MAX_CONTENTS = 64,            /* elements of a tensor whose contents are followed symbolically */
     MAX_DIM_TERMS = 32,           /* terms in one dim expression */

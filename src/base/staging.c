@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +14,6 @@
 enum {
     BUFFER_SIZE = 1 << 18,
     CHUNK_SIZE = 1 << 22, /* of one write, and so of the mapped input that is resident at a time */
-    OPEN_FOLDERS = 8,     /* descriptors that removing the hidden folder may use */
 };
 
 /* Where something is written, where it goes, and where what it replaces is kept during the commit. */
@@ -57,18 +55,11 @@ static Status fail_to(Diag *diag, const char *action, const char *path, int erro
     return FAIL(diag, STATUS_IO, "%s: cannot %s: %s", path, action, strerror(error));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    (void)status, (void)type, (void)position;
-    (void)remove(path);
-    return 0;
-}
-
 static void remove_hidden_folder(void *resource)
 {
     const Staging *staging = resource;
     if (!staging->holds_only_copy)
-        nftw(staging->hidden, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        path_remove_tree(staging->hidden);
 }
 
 static Places places_of(const Staging *staging, const char *name)

@@ -224,6 +224,35 @@ void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, Protobuf
     }
 }
 
+ProtobufCMessage *protobuf_replace(Arena *arena, const ProtobufCMessage *root,
+                                   ProtobufCMessage *(*replace)(void *context, ProtobufCMessage *message),
+                                   void *context)
+{
+    ProtobufCMessage *result = replace(context, (ProtobufCMessage *)root);
+    if (result != root)
+        return result;
+    for (unsigned i = 0; i < root->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &root->descriptor->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        size_t count = 0;
+        ProtobufCMessage **former = field_items((ProtobufCMessage *)root, field, &count);
+        ProtobufCMessage **children = NULL;
+        for (size_t k = 0; k < count; k++) {
+            ProtobufCMessage *child = former[k] ? protobuf_replace(arena, former[k], replace, context) : NULL;
+            if (child == former[k])
+                continue;
+            if (result == root)
+                result = arena_copy(arena, root, root->descriptor->sizeof_message);
+            if (!children && field->label == PROTOBUF_C_LABEL_REPEATED)
+                *(void **)member_at(result, field->offset) = arena_copy(arena, former, count * sizeof(void *));
+            children = field_items(result, field, &count);
+            children[k] = child;
+        }
+    }
+    return result;
+}
+
 /* The bytes of all the spans in a row. They are copied only when there are several. */
 static ProtobufCBinaryData join_spans(Arena *arena, const Span *spans, size_t count)
 {

@@ -24,4 +24,10 @@ Status protobuf_write(Diag *diag, const ProtobufCMessage *message, StagedFile *f
 /* Calls |visit| for |root| and each message within it, outer ones first. */
 void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, ProtobufCMessage *message), void *context);
 
+/* Offers |root| and each message within it to |replace|, which returns it or another to take its place. Nothing is
+ * changed: the result shares all but the messages that lead to a replaced one. */
+ProtobufCMessage *protobuf_replace(Arena *arena, const ProtobufCMessage *root,
+                                   ProtobufCMessage *(*replace)(void *context, ProtobufCMessage *message),
+                                   void *context);
+
 #endif

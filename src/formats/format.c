@@ -1,0 +1,58 @@
+#include "formats/format.h"
+
+#include "base/staging.h"
+#include "formats/mistakes.h"
+#include "formats/onnx/onnx.h"
+#include "formats/paddle/paddle.h"
+
+static Status load_onnx(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **model)
+{
+    const char *mistake = mistaken_file(file);
+    if (mistake)
+        return FAIL(diag, STATUS_BAD_MODEL, "%s", mistake);
+    return onnx_load(arena, diag, path, file, options, model);
+}
+
+static Status load_path(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model)
+{
+    if (paddle_recognizes(arena, path))
+        return paddle_load(arena, diag, path, model);
+    MappedFile file;
+    TRY_AT(diag, file_map(arena, diag, path, &file), "%s", path);
+    TRY_AT(diag, load_onnx(arena, diag, path, file, options, model), "%s", path);
+    return STATUS_OK;
+}
+
+Status model_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model)
+{
+    Status status = load_path(arena, diag, path, options, model);
+    const char *displaced = status != STATUS_OK && !path_is_file(path) ? staging_find_displaced(arena, path) : NULL;
+    if (displaced)
+        return FAIL(diag, STATUS_IO,
+                    "%s: a save to it was killed; to get the former model back, move the files in %s here", path,
+                    displaced);
+    return status;
+}
+
+Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t size, LoadOptions options, Model **model)
+{
+    return load_onnx(arena, diag, NULL, (MappedFile){bytes, size}, options, model);
+}
+
+Status model_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
+                   StagedModel *staged)
+{
+    return (paddle_owns(model) ? paddle_stage : onnx_stage)(arena, diag, model, path, progress, staged);
+}
+
+Status model_commit(Diag *diag, StagedModel *staged)
+{
+    return staging_commit(diag, staged->staging);
+}
+
+Status model_save_memory(Arena *arena, Diag *diag, const Model *model, const void **bytes, size_t *size)
+{
+    if (paddle_owns(model))
+        return FAIL(diag, STATUS_BAD_USAGE, "%s: a Paddle model is several files; save it to a path", model->path);
+    return onnx_save_memory(arena, diag, model, bytes, size);
+}

@@ -1,0 +1,143 @@
+#include "formats/onnx/functions.h"
+
+#include "formats/protobuf.h"
+
+enum {
+    BYTES_LIKE_A_NODE = 256 /* so that few but huge nodes count as many */
+};
+
+static const char *domain_key(const char *domain)
+{
+    return is_standard_domain(domain) ? "" : domain;
+}
+
+/* The lengths keep different triples apart, whatever their characters. */
+static const char *function_key(Arena *arena, const char *domain, const char *name, const char *overload)
+{
+    return arena_printf(arena, "%zu %zu %s%s%s", strlen(domain_key(domain)), strlen(or_empty(name)), domain_key(domain),
+                        or_empty(name), or_empty(overload));
+}
+
+static const char *key_of(Arena *arena, const FunctionProto *record)
+{
+    return function_key(arena, record->domain, record->name, record->overload);
+}
+
+static void count_node(void *count, ProtobufCMessage *message)
+{
+    *(size_t *)count += message->descriptor == &onnx__node_proto__descriptor;
+}
+
+static Function *describe_function(Arena *arena, const OnnxSource *source, const NameMap *model_imports,
+                                   const FunctionProto *record)
+{
+    Function *function = ARENA_NEW(arena, Function);
+    *function = (Function){.record = record, .opset = source->opset, .may_inline = true};
+    function->weight = protobuf_c_message_get_packed_size(&record->base) / BYTES_LIKE_A_NODE;
+    protobuf_walk((ProtobufCMessage *)record, count_node, &function->weight);
+    for (size_t i = 0; i < record->n_opset_import; i++) {
+        const OpsetProto *import = record->opset_import[i];
+        const OpsetProto *in_model = name_map_get(model_imports, domain_key(import->domain));
+        function->may_inline &= in_model && in_model->version == import->version;
+        if (is_standard_domain(import->domain))
+            function->opset = import->version;
+    }
+    for (size_t i = 0; i < record->n_attribute_proto; i++)
+        name_map_set(arena, &function->defaults, or_empty(record->attribute_proto[i]->name),
+                     record->attribute_proto[i]);
+    return function;
+}
+
+Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source)
+{
+    const ModelProto *model = source->record;
+    NameMap imports = {0};
+    for (size_t i = 0; i < model->n_opset_import; i++)
+        name_map_set(arena, &imports, domain_key(model->opset_import[i]->domain), model->opset_import[i]);
+    const OpsetProto *standard = name_map_get(&imports, "");
+    source->opset = standard ? standard->version : 0;
+
+    for (size_t i = 0; i < model->n_functions; i++) {
+        const FunctionProto *record = model->functions[i];
+        const char *key = key_of(arena, record);
+        if (name_map_get(&source->functions, key))
+            return FAIL(diag, STATUS_BAD_MODEL, "the function '%s' is defined twice", or_empty(record->name));
+        name_map_set(arena, &source->functions, key, describe_function(arena, source, &imports, record));
+    }
+    return STATUS_OK;
+}
+
+const Function *onnx_find_function(Arena *scratch, const OnnxSource *source, const NodeProto *node)
+{
+    if (!source->record->n_functions)
+        return NULL;
+    return name_map_get(&source->functions, function_key(scratch, node->domain, node->op_type, node->overload));
+}
+
+const NodeProto *onnx_bind_attributes(Arena *arena, const Function *function, const NameMap *arguments,
+                                      const NodeProto *node)
+{
+    bool has_reference = false;
+    for (size_t i = 0; i < node->n_attribute; i++)
+        has_reference |= node->attribute[i]->ref_attr_name != NULL;
+    if (!has_reference)
+        return node;
+
+    NodeProto *bound = copy_record(arena, node);
+    bound->attribute = ARENA_ARRAY(arena, AttributeProto *, node->n_attribute);
+    bound->n_attribute = 0;
+    for (size_t i = 0; i < node->n_attribute; i++) {
+        const char *reference = node->attribute[i]->ref_attr_name;
+        const AttributeProto *value = or_empty(reference)[0] ? name_map_get(arguments, reference) : node->attribute[i];
+        if (!value)
+            value = name_map_get(&function->defaults, reference);
+        if (!value)
+            continue;
+        AttributeProto *attribute = copy_record(arena, value);
+        attribute->name = node->attribute[i]->name;
+        attribute->ref_attr_name = NULL;
+        bound->attribute[bound->n_attribute++] = attribute;
+    }
+    return bound;
+}
+
+typedef struct CallSearch {
+    Arena *arena;
+    const OnnxSource *source;
+    NameMap called;
+    VECTOR(const ProtobufCMessage *) unvisited;
+} CallSearch;
+
+static void note_call(void *context, ProtobufCMessage *message)
+{
+    CallSearch *search = context;
+    if (message->descriptor != &onnx__node_proto__descriptor)
+        return;
+    const Function *function = onnx_find_function(search->arena, search->source, (const NodeProto *)message);
+    const char *key = function ? key_of(search->arena, function->record) : NULL;
+    if (key && !name_map_get(&search->called, key)) {
+        name_map_set(search->arena, &search->called, key, message);
+        VECTOR_PUSH(search->arena, &search->unvisited, &function->record->base);
+    }
+}
+
+void onnx_drop_uncalled_functions(Arena *arena, const OnnxSource *source, ModelProto *model)
+{
+    if (!model->n_functions)
+        return;
+    CallSearch search = {.arena = arena_create(arena), .source = source};
+    VECTOR_PUSH(search.arena, &search.unvisited, &model->graph->base);
+    for (size_t i = 0; i < model->n_training_info; i++)
+        VECTOR_PUSH(search.arena, &search.unvisited, &model->training_info[i]->base);
+    while (search.unvisited.count)
+        protobuf_walk((ProtobufCMessage *)search.unvisited.items[--search.unvisited.count], note_call, &search);
+
+    FunctionProto **kept = ARENA_ARRAY(arena, FunctionProto *, model->n_functions);
+    size_t kept_count = 0;
+    for (size_t i = 0; i < model->n_functions; i++)
+        if (name_map_get(&search.called, key_of(search.arena, model->functions[i])))
+            kept[kept_count++] = model->functions[i];
+    model->functions = kept;
+    model->n_functions = kept_count;
+    arena_destroy(search.arena);
+}

@@ -1,0 +1,85 @@
+#include "formats/onnx/onnx.h"
+
+#include <inttypes.h>
+
+#include "formats/onnx/encode.h"
+#include "formats/onnx/external.h"
+#include "formats/onnx/functions.h"
+#include "formats/onnx/load.h"
+#include "formats/onnx/rebuild.h"
+#include "formats/protobuf.h"
+
+static const Dialect dialect = {.name = "onnx", .spell = onnx_spell};
+
+Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **result)
+{
+    OnnxSource *source = ARENA_NEW(arena, OnnxSource);
+    if (path)
+        VECTOR_PUSH(arena, &source->files, file);
+    ProtobufCMessage *message = NULL;
+    TRY(protobuf_unpack(arena, diag, &onnx__model_proto__descriptor, file.bytes, file.size, &message));
+    ModelProto *record = (ModelProto *)message;
+    source->record = record;
+    if (!record->graph)
+        return FAIL(diag, STATUS_BAD_MODEL, "is truncated or not an ONNX model: it has no graph");
+    if (!record->n_opset_import)
+        return FAIL(diag, STATUS_BAD_MODEL, "is truncated or older than IR version 3: it names no opset");
+    TRY(onnx_index_functions(arena, diag, source));
+    TRY(onnx_attach_external_data(arena, diag, path, record, source));
+
+    Model *model = model_create(arena, &dialect, path ? path : "model in memory");
+    model->source = source;
+    model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version, source->opset);
+    model->file_bytes = (int64_t)file.size;
+    for (size_t i = 1; i < source->files.count; i++)
+        model->file_bytes += (int64_t)source->files.items[i].size;
+    TRY(onnx_load_graph(diag, model, options));
+    file_drop_pages(&source->files, file.bytes, file.size);
+    *result = model;
+    return STATUS_OK;
+}
+
+static Status current_record(Arena *arena, Diag *diag, const Model *model, const ModelProto **record)
+{
+    *record = ((const OnnxSource *)model->source)->record;
+    if (model->rewritten)
+        TRY_AT(diag, onnx_rebuild(arena, diag, model, record), "%s", model->path);
+    return STATUS_OK;
+}
+
+Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
+                  StagedModel *staged)
+{
+    const OnnxSource *source = model->source;
+    const char *name = path_name(path);
+    if (!name[0] || path_is_folder(path))
+        return FAIL(diag, STATUS_BAD_USAGE, "'%s' is a folder; give the path of a file to write", path);
+    Staging *staging = NULL;
+    TRY(staging_open(arena, diag, path_folder(arena, path), progress, &staging));
+
+    Arena *scratch = arena_create(arena);
+    const ModelProto *record = NULL;
+    TRY(current_record(scratch, diag, model, &record));
+    if (source->has_external_data || protobuf_c_message_get_packed_size(&record->base) > PROTOBUF_MAX_BYTES)
+        TRY(onnx_write_external_data(scratch, diag, staging, name, &source->files, &record));
+    StagedFile *file = NULL;
+    TRY(staging_add(staging, diag, name, &source->files, &file));
+    TRY_AT(diag, protobuf_write(diag, &record->base, file), "%s", path);
+    TRY(staged_file_close(diag, file));
+    arena_destroy(scratch);
+    *staged = (StagedModel){.path = staging_path(staging, name),
+                            .final_path = arena_strdup(arena, path),
+                            .bytes = staging_bytes(staging),
+                            .staging = staging};
+    return STATUS_OK;
+}
+
+Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void **bytes, size_t *size)
+{
+    Arena *scratch = arena_create(arena);
+    const ModelProto *record = NULL;
+    TRY(current_record(scratch, diag, model, &record));
+    TRY(protobuf_pack(arena, diag, &onnx_embed_external_data(scratch, record)->base, bytes, size));
+    arena_destroy(scratch);
+    return STATUS_OK;
+}

@@ -1,0 +1,24 @@
+/* The fields of an Op, to and from the attributes that a row of the operator table maps them to. */
+#ifndef REFOLD_FORMATS_ONNX_PARAMETERS_H
+#define REFOLD_FORMATS_ONNX_PARAMETERS_H
+
+#include "formats/onnx/operators.h"
+
+/* What |row| means when no attribute is given. */
+Op onnx_preset_op(const OnnxOperator *row);
+
+/* False when the field cannot hold what |record| says. Lists are borrowed from |record|. */
+bool onnx_read_parameter(Arena *arena, const OnnxAttribute *attribute, const AttributeProto *record, Op *op);
+
+/* Whether the attributes that |row| has in |opset| can say all that |op| does. */
+bool onnx_parameters_fit(const OnnxOperator *row, int64_t opset, const Op *op);
+
+/* NULL when the attribute can be left out. */
+AttributeProto *onnx_write_parameter(Arena *arena, const OnnxAttribute *attribute, const Op *op);
+
+AttributeProto *onnx_new_attribute(Arena *arena, const char *name, AttributeType type);
+AttributeProto *onnx_int_attribute(Arena *arena, const char *name, int64_t value);
+AttributeProto *onnx_float_attribute(Arena *arena, const char *name, float value);
+AttributeProto *onnx_string_attribute(Arena *arena, const char *name, const char *value);
+
+#endif
