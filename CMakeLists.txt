@@ -57,6 +57,17 @@ set_property(SOURCE src/api/context.c PROPERTY COMPILE_DEFINITIONS REFOLD_VERSIO
 add_executable(refold src/cli/commands.c src/cli/help.c src/cli/main.c src/cli/terminal.c)
 target_link_libraries(refold PRIVATE refold_api)
 
+add_library(refold_shared SHARED $<TARGET_OBJECTS:refold_api>)
+set_target_properties(refold_shared PROPERTIES OUTPUT_NAME refold)
+target_link_libraries(refold_shared PRIVATE refold_api)
+target_link_options(refold_shared PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/packaging/refold.map")
+
+if(SKBUILD)
+  include(packaging/Wheel.cmake)
+else()
+  include(packaging/System.cmake)
+endif()
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,97 @@
+"""Fold the reshape chains of ONNX and Paddle models, and verify the result.
+
+A model is a path or an onnx.ModelProto. Keyword options are those of the command line; see Options.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, overload
+
+from numpy.typing import ArrayLike, NDArray
+
+from ._context import Context as _Context
+from ._context import FilePath, Model, Options
+from ._context import encode as _encode
+from ._native import library as _library
+from ._reports import CheckError, CheckReport, Error, OptimizeReport, VerificationError, VerifyReport
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+    from typing_extensions import Unpack
+
+__all__ = [
+    "CheckError",
+    "CheckReport",
+    "Error",
+    "OptimizeReport",
+    "Options",
+    "Session",
+    "VerificationError",
+    "VerifyReport",
+    "check",
+    "optimize",
+    "run",
+    "verify",
+]
+__version__: str = _library.refold_version().decode()
+
+
+@overload
+def optimize(src: Model, dst: FilePath, **options: Unpack[Options]) -> OptimizeReport: ...
+@overload
+def optimize(src: ModelProto, **options: Unpack[Options]) -> tuple[ModelProto, OptimizeReport]: ...
+def optimize(
+    src: Model, dst: FilePath | None = None, **options: Unpack[Options]
+) -> OptimizeReport | tuple[ModelProto, OptimizeReport]:
+    """Fold and verify a model. Save it at `dst`, or without one return a new ModelProto beside the report.
+
+    Raises VerificationError, and saves nothing, when the result differs or cannot be verified.
+    """
+    if dst is None and isinstance(src, str | os.PathLike):
+        raise TypeError("optimize() needs a destination when the model is a path")
+    with closing(_Context(options)) as context:
+        model = context.load(src)
+        report = context.report(OptimizeReport, _library.refold_optimize, model, _encode(dst))
+        if dst is not None:
+            return report
+        proto_type: Any = type(src)
+        return proto_type.FromString(context.serialize(model)), report
+
+
+def verify(first: Model, second: Model, **options: Unpack[Options]) -> VerifyReport:
+    """Run two models on the same inputs. Raises VerificationError when they differ or cannot be compared."""
+    with closing(_Context(options)) as context:
+        return context.report(VerifyReport, _library.refold_verify, context.load(first), context.load(second))
+
+
+def check(model: Model, **options: Unpack[Options]) -> CheckReport:
+    """Prove each view valid or explain it. Raises CheckError when one can never succeed."""
+    with closing(_Context(options)) as context:
+        return context.report(CheckReport, _library.refold_check, context.load(model))
+
+
+class Session:
+    """A model that stays loaded and planned, for running many times. Calls from several threads take turns."""
+
+    def __init__(self, model: Model, **options: Unpack[Options]) -> None:
+        self._options = options
+        self._context = _Context(options)
+        self._model = self._context.load(model)
+        self._lock = threading.Lock()
+
+    def run(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, NDArray[Any]]:
+        """Return the outputs by name. Without inputs, seeded ones are used."""
+        with self._lock:
+            self._context.set_options(self._options if inputs is None else {**self._options, "input": inputs})
+            return self._context.run(self._model)
+
+
+def run(
+    model: Model, inputs: Mapping[str, ArrayLike] | None = None, **options: Unpack[Options]
+) -> dict[str, NDArray[Any]]:
+    """Run a model once, and return its outputs by name."""
+    return Session(model, **options).run(inputs)

@@ -1,0 +1,13 @@
+"""The refold command, which is the native program in this package."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    os.execv(Path(__file__).parent / "native" / "refold", ["refold", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()
