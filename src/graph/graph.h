@@ -59,11 +59,12 @@ struct Node {
     Value **outputs; /* an entry is NULL when that output is absent */
     Graph **bodies;  /* opaque nodes have them too */
     int input_count, output_count, body_count;
-    uint32_t id;     /* below model->node_count */
-    uint64_t order;  /* grows along its graph */
-    bool pinned;     /* no rule replaces it or looks through it; it still goes when nothing reads it */
-    bool has_effect; /* stays even when nothing reads it */
-    bool implicit;   /* the file spells it as part of its readers, so it is not counted */
+    uint32_t id;             /* below model->node_count */
+    uint64_t order;          /* grows along its graph */
+    uint64_t attribute_hash; /* of an opaque node's attributes, which |op| does not hold */
+    bool pinned;             /* no rule replaces it or looks through it; it still goes when nothing reads it */
+    bool has_effect;         /* stays even when nothing reads it */
+    bool implicit;           /* the file spells it as part of its readers, so it is not counted */
     /* The format's record, which spells |op| with operands in the same roles. NULL when the writer must encode |op|. */
     const void *source;
     const void *origin; /* for a created node, the record of the one it replaces, for its doc string and metadata */
@@ -92,6 +93,8 @@ typedef struct Dialect {
      * absent), with the same results wherever |op| runs, or NULL when it cannot. Operands have their metas; constant
      * ones may be saved as attributes. For OP_CONSTANT, the only operand is the value to hold. */
     const char *(*spell)(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count);
+    /* For a format that cannot save just any name: an unused one for a node's result. May be NULL. */
+    const char *(*fresh_name)(Model *model);
 } Dialect;
 
 struct Model {
@@ -100,7 +103,8 @@ struct Model {
     const char *path;        /* for messages */
     const char *description; /* "ONNX, IR 8, opset 17" */
     Graph *graph;
-    int64_t file_bytes; /* weights in other files included */
+    const struct MappedFiles *files; /* that hold its constants, so that their pages can be let go; may be NULL */
+    int64_t file_bytes;              /* weights in other files included */
     uint32_t value_count, node_count;
     bool lacks_weights;
     /* Set by the passes when a rule fired. The writer then drops what nothing reads, stores each value's meta (whose

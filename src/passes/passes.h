@@ -13,10 +13,17 @@ typedef enum Outcome {
     OUTCOME_FIRED
 } Outcome;
 
+typedef enum Stage {
+    STAGE_EARLY,
+    STAGE_LATE,  /* weighs costs, so it waits until the early rules have been over the graph and merged what repeats */
+    STAGE_PRUNE, /* runs once, last node first, before inference: a node that nothing reads must prove nothing */
+} Stage;
+
 typedef struct Rule {
     const char *name;    /* "merge-views" */
     const char *summary; /* one line */
     bool changes_rounding;
+    Stage stage;
     /* It is tried on nodes that have one of these traits or kinds (ended by OP_OPAQUE); with neither, on all. */
     unsigned root_traits;
     OpKind root_kinds[8];
@@ -31,9 +38,8 @@ typedef struct RuleList {
 typedef struct PassOptions {
     RuleList rules; /* tried in this order; with none, the model is not touched */
     bool strict;
-    const char *separate_name; /* see AnalysisOptions */
-    int64_t growth_budget;     /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
-    Strings keep_nodes;        /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
+    int64_t growth_budget; /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
+    Strings keep_nodes;    /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
     bool explain;
     Progress progress;
 } PassOptions;

@@ -1,0 +1,262 @@
+/* A constant scale and shift for each channel, folded into the weights of the linear operator before it. */
+#include <math.h>
+
+#include "rewrites/families.h"
+#include "rewrites/match.h"
+
+/* An operator whose result is linear in its constant weights, and the bias that is added to it. */
+typedef struct Linear {
+    Node *node;
+    const Value *bias;  /* or NULL */
+    double bias_factor; /* Gemm's beta */
+    Node *bias_node;    /* the Add that brings the bias, when the operator does not */
+    int rank, channel_axis;
+    int64_t channels;
+} Linear;
+
+/* y = x * scale + shift */
+typedef struct Affine {
+    double *scale, *shift;
+} Affine;
+
+static bool is_float_constant(const Value *value)
+{
+    return value && value->constant && dtype_is_float(value->constant->dtype);
+}
+
+static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
+{
+    if (!node || !is_float_constant(node_input(node, 1)) || !has_shape(node->outputs[0]))
+        return false;
+    *linear = (Linear){.node = node, .bias = node_input(node, 2), .bias_factor = 1, .channel_axis = 1};
+    linear->rank = node->outputs[0]->meta.rank;
+    switch (node->op.kind) {
+    case OP_CONV:
+    case OP_CONV_TRANSPOSE:
+    case OP_BATCH_NORM:
+        break;
+    case OP_GEMM:
+        linear->bias_factor = node->op.matmul.beta;
+        break;
+    case OP_MATMUL:
+        linear->channel_axis = node_input(node, 1)->constant->rank == 2 ? linear->rank - 1 : linear->rank;
+        break;
+    default:
+        return false;
+    }
+    if (linear->channel_axis >= linear->rank || (linear->bias && !is_float_constant(linear->bias)))
+        return false;
+    Dim channels = shape_of(rw, node->outputs[0]).dims[linear->channel_axis];
+    linear->channels = channels.offset;
+    if (!dim_is_constant(channels) || channels.offset < 1 || tensor_count(node_input(node, 1)->constant) == 0)
+        return false;
+    const Tensor *bias = linear->bias ? linear->bias->constant : NULL;
+    return !bias || tensor_count(bias) == 1 ||
+           (tensor_count(bias) == linear->channels && bias->dims[bias->rank - 1] == linear->channels);
+}
+
+/* The index of the operand of a binary |node| that is a constant with one element, or one for each channel, while the
+ * other has the shape of the result; -1 if there is none. */
+static int channel_operand(Rewriter *rw, const Node *node, const Linear *linear)
+{
+    for (int i = 1; node->input_count == 2 && i >= 0; i--) {
+        Shape shape;
+        if (!is_float_constant(node_input(node, i)) || !aligned_operand_shape(rw, node, i, &shape) ||
+            shape.rank != linear->rank)
+            continue;
+        int64_t count = tensor_count(node_input(node, i)->constant);
+        if (count == 1 || (count == linear->channels && dim_is(shape.dims[linear->channel_axis], count)))
+            return i;
+    }
+    return -1;
+}
+
+static bool read_linear(Rewriter *rw, const Value *value, Linear *linear)
+{
+    Node *node = sole_producer(value);
+    if (!node || node->op.kind != OP_ADD)
+        return read_operator(rw, node, linear);
+    int data = is_float_constant(node_input(node, 0)) ? 1 : 0;
+    if (!read_operator(rw, sole_producer(node_input(node, data)), linear) || linear->bias ||
+        channel_operand(rw, node, linear) != 1 - data)
+        return false;
+    linear->bias = node_input(node, 1 - data);
+    linear->bias_factor = 1;
+    linear->bias_node = node;
+    return true;
+}
+
+static double channel_value(const Value *constant, int64_t channel)
+{
+    return tensor_get_float(constant->constant, tensor_count(constant->constant) == 1 ? 0 : channel);
+}
+
+static bool read_batch_norm(const Node *node, const Linear *linear, Affine *affine)
+{
+    enum {
+        SCALE = 1,
+        BIAS,
+        MEAN,
+        VARIANCE
+    };
+    for (int i = SCALE; i <= VARIANCE; i++)
+        if (!is_float_constant(node_input(node, i)) || tensor_count(node_input(node, i)->constant) != linear->channels)
+            return false;
+    for (int64_t c = 0; c < linear->channels; c++) {
+        double deviation = sqrt(channel_value(node_input(node, VARIANCE), c) + node->op.norm.epsilon);
+        affine->scale[c] = channel_value(node_input(node, SCALE), c) / deviation;
+        affine->shift[c] =
+            channel_value(node_input(node, BIAS), c) - channel_value(node_input(node, MEAN), c) * affine->scale[c];
+    }
+    return linear->channel_axis == 1;
+}
+
+static bool read_arithmetic(Rewriter *rw, const Node *node, int data, const Linear *linear, Affine *affine)
+{
+    OpKind kind = node->op.kind;
+    if (channel_operand(rw, node, linear) != 1 - data || (kind == OP_DIV && data == 1))
+        return false;
+    for (int64_t c = 0; c < linear->channels; c++) {
+        double operand = channel_value(node_input(node, 1 - data), c);
+        if (kind == OP_MUL || kind == OP_DIV) {
+            affine->scale[c] = kind == OP_MUL ? operand : 1 / operand;
+        } else {
+            affine->scale[c] = kind == OP_SUB && data == 1 ? -1 : 1;
+            affine->shift[c] = kind == OP_SUB && data == 0 ? -operand : operand;
+        }
+    }
+    return true;
+}
+
+static bool read_affine(Rewriter *rw, const Node *node, int data, const Linear *linear, Affine *affine)
+{
+    affine->scale = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
+    affine->shift = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
+    if (node->op.kind == OP_BATCH_NORM)
+        return read_batch_norm(node, linear, affine);
+    if (node->op.kind != OP_SCALE)
+        return read_arithmetic(rw, node, data, linear, affine);
+    ScaleParams scale = node->op.scale;
+    for (int64_t c = 0; c < linear->channels; c++) {
+        affine->scale[c] = scale.factor;
+        affine->shift[c] = scale.bias_first ? scale.bias * scale.factor : scale.bias;
+    }
+    return node->input_count == 1;
+}
+
+static bool all_equal(const double *values, int64_t count, double number)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (values[i] != number)
+            return false;
+    return true;
+}
+
+/* The weights as [groups][rows][channels of the group][run]. */
+typedef struct WeightLayout {
+    int64_t rows, group_channels, run;
+} WeightLayout;
+
+static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
+{
+    const Op *op = &linear->node->op;
+    if (op->kind == OP_CONV_TRANSPOSE)
+        return (WeightLayout){weights->dims[0] / op->conv.group, weights->dims[1],
+                              tensor_span(weights, 2, weights->rank)};
+    bool channels_last = (op->kind == OP_GEMM || op->kind == OP_MATMUL) && !op->matmul.transpose_b;
+    if (channels_last)
+        return (WeightLayout){weights->dims[0], linear->channels, 1};
+    return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
+}
+
+/* False when the product leaves the range of the type. */
+static bool store_finite(const Tensor *tensor, int64_t index, double value)
+{
+    tensor_set_float(tensor, index, value);
+    return isfinite(tensor_get_float(tensor, index));
+}
+
+static Value *draft_scaled_weights(Rewriter *rw, const Linear *linear, const double *scale)
+{
+    Value *old = node_input(linear->node, 1);
+    if (all_equal(scale, linear->channels, 1))
+        return old;
+    Tensor weights = *old->constant;
+    if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
+        return NULL;
+    WeightLayout layout = weight_layout(linear, &weights);
+    for (int64_t run = 0, runs = tensor_count(&weights) / layout.run; run < runs; run++) {
+        int64_t group = run / (layout.rows * layout.group_channels);
+        double factor = scale[group * layout.group_channels + run % layout.group_channels];
+        for (int64_t i = run * layout.run; i < (run + 1) * layout.run; i++)
+            if (!store_finite(&weights, i, tensor_get_float(old->constant, i) * factor))
+                return NULL;
+    }
+    return draft_constant(rw, &weights);
+}
+
+/* With |for_add|, the bias has the shape that an Add needs. */
+static Value *draft_bias(Rewriter *rw, const Linear *linear, const double *values, bool for_add)
+{
+    Tensor bias = {.dtype = node_input(linear->node, 1)->constant->dtype, .rank = 1, .dims = {linear->channels}};
+    if (for_add && linear->channel_axis != linear->rank - 1) {
+        bias.rank = linear->rank;
+        for (int i = 0; i < bias.rank; i++)
+            bias.dims[i] = i == linear->channel_axis ? linear->channels : 1;
+    }
+    bias.data = arena_buffer(rewriter_scratch(rw), tensor_bytes(&bias));
+    for (int64_t c = 0; c < linear->channels; c++)
+        if (!store_finite(&bias, c, values[c]))
+            return NULL;
+    return draft_copied_constant(rw, &bias);
+}
+
+static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *linear, const Affine *affine)
+{
+    Node *node = linear->node;
+    for (int64_t c = 0; linear->bias && c < linear->channels; c++)
+        affine->shift[c] += channel_value(linear->bias, c) * linear->bias_factor * affine->scale[c];
+    bool needs_bias = node_input(node, 2) || !all_equal(affine->shift, linear->channels, 0);
+
+    Op op = node->op;
+    if (op.kind == OP_GEMM)
+        op.matmul.beta = 1;
+    Value **operands = copy_operands(rw, node, 1);
+    int count = node->input_count > 3 ? node->input_count : 2 + needs_bias;
+    if (needs_bias)
+        operands[2] = draft_bias(rw, linear, affine->shift, false);
+    if (needs_bias && !operands[2])
+        return decline(rw, "the new bias would not be finite");
+    bool needs_add =
+        needs_bias && !node_input(node, 2) && (op.kind == OP_MATMUL || !can_spell(rw, &op, operands, count));
+    if (needs_add && !linear->bias_node && root->op.kind != OP_BATCH_NORM)
+        return OUTCOME_DECLINED;
+
+    operands[1] = draft_scaled_weights(rw, linear, affine->scale);
+    if (!operands[1])
+        return decline(rw, "the new weights would not be finite, or would pass the growth budget");
+    Value *y = draft_successor(rw, &op, operands, needs_add ? 2 : count, node);
+    if (needs_add)
+        y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, draft_bias(rw, linear, affine->shift, true)));
+    return replace_if_cheaper(rw, y);
+}
+
+static Outcome fuse_affine(Rewriter *rw, Node *root)
+{
+    int data = node_has_trait(root, OP_BROADCASTING) && is_float_constant(node_input(root, 0)) ? 1 : 0;
+    Linear linear;
+    Affine affine;
+    if (!only_first_output_is_read(root) || !read_linear(rw, node_input(root, data), &linear) ||
+        !read_affine(rw, root, data, &linear, &affine))
+        return OUTCOME_DECLINED;
+    return replace_with_fused(rw, root, &linear, &affine);
+}
+
+const Rule rule_fuse_affine = {
+    .name = "fuse-affine",
+    .summary = "Folds a BatchNormalization, or a constant scale or bias, into the Conv, Gemm or MatMul before it",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_BATCH_NORM, OP_MUL, OP_DIV, OP_ADD, OP_SUB, OP_SCALE},
+    .apply = fuse_affine,
+};

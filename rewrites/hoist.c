@@ -1,0 +1,322 @@
+/* Moves a view or a Transpose up through the operators before it, to where it meets others and they cancel.
+ *
+ * The region is a set of nodes that only the root and each other read. It is drafted again in the root's layout, and
+ * the values that enter it are brought into that layout instead. */
+#include "rewrites/families.h"
+#include "rewrites/match.h"
+#include "rewrites/permutation.h"
+#include "rewrites/regroup.h"
+#include "rewrites/view_plan.h"
+
+enum {
+    LARGEST_REGION = 16,
+    MOST_OPERANDS = 8,
+};
+
+typedef struct Member {
+    Node *node;
+    Value *moved; /* its result in the new layout, once drafted */
+} Member;
+
+typedef struct Hoist {
+    Rewriter *rw;
+    const Node *root;
+    const Permutation *permutation; /* NULL for a view */
+    Member region[LARGEST_REGION];
+    int size;
+} Hoist;
+
+static bool is_pointwise(const Node *node)
+{
+    return node_has_trait(node, OP_ELEMENTWISE) ||
+           (node_has_trait(node, OP_BROADCASTING) && !node->op.broadcast.anchored);
+}
+
+static bool is_passable(const Node *node)
+{
+    if (!only_first_output_is_read(node) || !has_shape(node->outputs[0]) || node->input_count > MOST_OPERANDS)
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (node_input(node, i) && !has_shape(node_input(node, i)))
+            return false;
+    switch (node->op.kind) {
+    case OP_SOFTMAX:
+    case OP_LOG_SOFTMAX:
+    case OP_LAYER_NORM:
+    case OP_CONCAT:
+        return true;
+    case OP_MATMUL:
+        return node_input(node, 0)->meta.rank >= 2 && node_input(node, 1)->meta.rank == 2 &&
+               !node->op.matmul.transpose_a;
+    default:
+        return is_pointwise(node);
+    }
+}
+
+/* How many leading operands share the layout of the node's result. */
+static int laid_out_operands(const Node *node)
+{
+    return node_has_trait(node, OP_BROADCASTING) || node->op.kind == OP_CONCAT ? node->input_count : 1;
+}
+
+static Member *member_making(Hoist *hoist, const Value *value)
+{
+    for (int i = 0; i < hoist->size; i++)
+        if (hoist->region[i].node == value->producer)
+            return &hoist->region[i];
+    return NULL;
+}
+
+static int uses_inside(const Hoist *hoist, const Value *value)
+{
+    int uses = node_input(hoist->root, 0) == value;
+    for (int i = 0; i < hoist->size; i++)
+        for (int j = 0; j < laid_out_operands(hoist->region[i].node); j++)
+            uses += node_input(hoist->region[i].node, j) == value;
+    return uses;
+}
+
+static bool admit(Hoist *hoist, const Value *value)
+{
+    Node *node = producer_of(value);
+    if (!node || node->graph != hoist->root->graph || member_making(hoist, value) ||
+        uses_inside(hoist, value) != value->use_count || !is_passable(node))
+        return false;
+    if (hoist->permutation && value->meta.rank != hoist->permutation->rank)
+        return false;
+    hoist->region[hoist->size++] = (Member){node, NULL};
+    return true;
+}
+
+static bool grow(Hoist *hoist)
+{
+    if (hoist->size == 0)
+        return admit(hoist, node_input(hoist->root, 0));
+    for (int i = 0; i < hoist->size && hoist->size < LARGEST_REGION; i++)
+        for (int j = 0; j < laid_out_operands(hoist->region[i].node); j++)
+            if (admit(hoist, node_input(hoist->region[i].node, j)))
+                return true;
+    return false;
+}
+
+/* Only a node that reads something of the root's own sort can make the region worth moving. */
+static bool meets_counterpart(const Hoist *hoist, const Node *node)
+{
+    for (int i = 0; i < laid_out_operands(node); i++) {
+        const Node *producer = producer_of(node_input(node, i));
+        if (producer && (hoist->permutation ? producer->op.kind == OP_TRANSPOSE : node_has_trait(producer, OP_VIEW)))
+            return true;
+    }
+    return false;
+}
+
+static bool find_axis(const Hoist *hoist, const Shape *from, int64_t axis, const Shape *to, int *found)
+{
+    if (!resolve_axis(&axis, from->rank))
+        return false;
+    if (!hoist->permutation)
+        return regroup_axis(hoist->rw, from, (int)axis, to, found);
+    for (*found = 0; hoist->permutation->axes[*found] != axis;)
+        ++*found;
+    return true;
+}
+
+/* Whether the axes from |axis| on stay the last ones, each as it is. */
+static bool keeps_last_axes(const Hoist *hoist, const Shape *from, int64_t axis, const Shape *to)
+{
+    if (!resolve_axis(&axis, from->rank))
+        return false;
+    int found = 0;
+    for (; axis < from->rank; axis++)
+        if (!find_axis(hoist, from, axis, to, &found) || to->rank - found != from->rank - axis)
+            return false;
+    return true;
+}
+
+static bool move_softmax(const Hoist *hoist, const Shape *from, const Shape *to, SoftmaxParams *softmax)
+{
+    int64_t axis = softmax->axis;
+    int found = to->rank - 1;
+    if (!resolve_axis(&axis, from->rank) || to->rank == 0)
+        return false;
+    if (hoist->permutation) { /* along any axis but the last, the sum would be taken in another order */
+        if (axis != from->rank - 1 || !keeps_last_axes(hoist, from, axis, to))
+            return false;
+    } else if (softmax->spans_rest ? !regroup_cut(hoist->rw, from, (int)axis, to, &found) || found == to->rank
+                                   : !find_axis(hoist, from, axis, to, &found)) {
+        return false;
+    }
+    softmax->axis = softmax->axis < 0 ? found - to->rank : found;
+    return true;
+}
+
+/* Adapts |op| to the new layout. Sets |free_axis| to the axis of |to|, if any, on which operands have their own size.
+ */
+static bool move_op(const Hoist *hoist, const Shape *from, const Shape *to, Op *op, int *free_axis)
+{
+    *free_axis = -1;
+    switch (op->kind) {
+    case OP_SOFTMAX:
+    case OP_LOG_SOFTMAX:
+        return move_softmax(hoist, from, to, &op->softmax);
+    case OP_LAYER_NORM:
+        if (!keeps_last_axes(hoist, from, op->norm.axis, to))
+            return false;
+        op->norm.axis += op->norm.axis < 0 ? 0 : to->rank - from->rank;
+        return true;
+    case OP_MATMUL:
+        *free_axis = to->rank - 1;
+        return to->rank >= 2 && keeps_last_axes(hoist, from, -1, to);
+    case OP_CONCAT:
+        if (!find_axis(hoist, from, op->along.axis, to, free_axis))
+            return false;
+        op->along.axis = *free_axis;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool is_one_element(Rewriter *rw, const Shape *shape)
+{
+    return dim_is_one(rw, shape_span(rw, shape, 0, shape->rank));
+}
+
+/* Whether broadcasting alone takes |value| to |to|, as it does for leading dims of 1. */
+static bool fits_as_it_is(Rewriter *rw, const Value *value, const Shape *to)
+{
+    Shape shape = shape_of(rw, value);
+    if (shape.rank > to->rank)
+        return false;
+    shape = shape_extended(&shape, to->rank);
+    return shapes_are_equal(rw, &shape, to);
+}
+
+static Value *move_entry_by_permutation(const Hoist *hoist, Value *value, const Shape *to, bool is_broadcast)
+{
+    Rewriter *rw = hoist->rw;
+    Shape shape = shape_of(rw, value);
+    shape = shape_extended(&shape, to->rank);
+    int long_axes = 0;
+    for (int i = 0; i < shape.rank; i++)
+        long_axes += !dim_is(shape.dims[i], 1);
+    if (long_axes > 1)
+        return draft_transpose(rw, draft_constant_view(rw, value, &shape), hoist->permutation);
+    return is_broadcast && fits_as_it_is(rw, value, to) ? value : draft_constant_view(rw, value, to);
+}
+
+/* Brings a value from outside the region into the shape |to|. */
+static Value *move_entry(const Hoist *hoist, Value *value, const Shape *to, bool is_broadcast)
+{
+    Rewriter *rw = hoist->rw;
+    if (hoist->permutation)
+        return move_entry_by_permutation(hoist, value, to, is_broadcast);
+    const Node *view = producer_of(value);
+    Value *source =
+        view && node_has_trait(view, OP_VIEW) && has_shape(node_input(view, 0)) ? node_input(view, 0) : NULL;
+    if (is_broadcast && source && fits_as_it_is(rw, source, to))
+        return source;
+    if (is_broadcast && fits_as_it_is(rw, value, to))
+        return value;
+    Value *moved = source ? draft_view(rw, source, to) : NULL;
+    return moved ? moved : draft_view(rw, value, to);
+}
+
+/* The shape that an operand needs when the node's result goes from |from| to |to|. */
+static bool operand_goal(const Hoist *hoist, const Node *node, int index, const Shape *to, int free_axis, Shape *goal)
+{
+    Rewriter *rw = hoist->rw;
+    Shape from = shape_of(rw, node->outputs[0]);
+    Shape own;
+    *goal = *to;
+    if (!aligned_operand_shape(rw, node, index, &own))
+        return false;
+    if (free_axis >= 0) {
+        int64_t axis = node->op.kind == OP_CONCAT ? node->op.along.axis : -1;
+        if (!resolve_axis(&axis, own.rank))
+            return false;
+        goal->dims[free_axis] = own.dims[axis];
+        own.dims[axis] = from.dims[axis];
+        return shapes_are_equal(rw, &own, &from);
+    }
+    if (hoist->permutation) {
+        *goal = shape_permuted(&own, hoist->permutation);
+        return true;
+    }
+    if (!is_one_element(rw, &own))
+        return regroup_part(rw, &from, &own, to, goal);
+    *goal = shape_extended(&(Shape){0}, to->rank);
+    return true;
+}
+
+/* A scale that spans more than the normalized axes would have to move too. */
+static bool has_plain_weights(const Node *node)
+{
+    int64_t axis = node->op.norm.axis;
+    int rank = node->outputs[0]->meta.rank;
+    for (int i = 1; node->op.kind == OP_LAYER_NORM && i < node->input_count; i++)
+        if (node_input(node, i) && node_input(node, i)->meta.rank > (axis < 0 ? -axis : rank - axis))
+            return false;
+    return true;
+}
+
+static Value *move(Hoist *hoist, Value *value, const Shape *to, bool is_broadcast)
+{
+    Rewriter *rw = hoist->rw;
+    Member *member = member_making(hoist, value);
+    if (!member)
+        return move_entry(hoist, value, to, is_broadcast);
+    if (!member->moved) {
+        Node *node = member->node;
+        Shape from = shape_of(rw, value);
+        Op op = node->op;
+        int free_axis = -1;
+        if (!has_plain_weights(node) || !move_op(hoist, &from, to, &op, &free_axis))
+            return NULL;
+        Value **operands = copy_operands(rw, node, 0);
+        for (int i = 0; i < laid_out_operands(node); i++) {
+            Shape goal;
+            if (!operand_goal(hoist, node, i, to, free_axis, &goal))
+                return NULL;
+            bool may_be_shorter = node_has_trait(node, OP_BROADCASTING) && !have_same_shape(rw, operands[i], value);
+            operands[i] = move(hoist, operands[i], &goal, may_be_shorter);
+            if (!operands[i])
+                return NULL;
+        }
+        member->moved = draft_successor(rw, &op, operands, node->input_count, node);
+    }
+    Shape shape = has_shape(member->moved) ? shape_of(rw, member->moved) : (Shape){.rank = -1};
+    return shapes_are_equal(rw, &shape, to) ? member->moved : NULL;
+}
+
+static Outcome hoist_views(Rewriter *rw, Node *root)
+{
+    Hoist hoist = {.rw = rw, .root = root};
+    Permutation permutation;
+    if (!only_first_output_is_read(root) || !has_shape(root->outputs[0]))
+        return OUTCOME_DECLINED;
+    if (root->op.kind == OP_TRANSPOSE) {
+        if (!read_permutation(root, &permutation))
+            return OUTCOME_DECLINED;
+        hoist.permutation = &permutation;
+    }
+    Shape to = shape_of(rw, root->outputs[0]);
+    while (grow(&hoist)) {
+        if (!meets_counterpart(&hoist, hoist.region[hoist.size - 1].node))
+            continue;
+        for (int i = 0; i < hoist.size; i++)
+            hoist.region[i].moved = NULL;
+        if (replace_if_cheaper(rw, move(&hoist, node_input(root, 0), &to, false)) == OUTCOME_FIRED)
+            return OUTCOME_FIRED;
+    }
+    return OUTCOME_DECLINED;
+}
+
+const Rule rule_hoist_views = {
+    .name = "hoist-views",
+    .summary = "Moves a view or Transpose through elementwise and row-wise operators when that lets it cancel",
+    .stage = STAGE_LATE,
+    .root_traits = OP_VIEW,
+    .root_kinds = {OP_TRANSPOSE},
+    .apply = hoist_views,
+};

@@ -1,0 +1,26 @@
+/* The view planner: spells "the elements of x, in order, under this shape". The caller vouches that the shape has as
+ * many elements as x. Every spelling is right for every size; NULL means that there is none of the kind asked for. */
+#ifndef REFOLD_REWRITES_VIEW_PLAN_H
+#define REFOLD_REWRITES_VIEW_PLAN_H
+
+#include "passes/rewriter.h"
+
+/* x itself, a constant, or one node without a computed operand. The rank of x may be unknown. */
+Value *draft_constant_view(Rewriter *rw, Value *x, const Shape *to);
+
+/* Two such nodes. */
+Value *draft_view_pair(Rewriter *rw, Value *x, const Shape *to);
+
+/* One Reshape whose target is gathered from shapes that are at hand. */
+Value *draft_computed_view(Rewriter *rw, Value *x, const Shape *to);
+
+/* The first of the constant and the computed spelling that exists. NULL for x gives NULL. */
+Value *draft_view(Rewriter *rw, Value *x, const Shape *to);
+
+/* Whether a Reshape of x gives |size| on that axis for a computed entry |size|, even when that is 0. */
+bool entry_is_exact(Rewriter *rw, const Value *x, ReshapeZero zero, int axis, Dim size);
+
+/* Whether output 0 of |node| is its first operand's elements in order: a view, or a copy that moves nothing. */
+bool node_keeps_order(Rewriter *rw, const Node *node);
+
+#endif

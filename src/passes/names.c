@@ -1,0 +1,121 @@
+/* Names for what rules made or moved. They are given last, because most new values are soon replaced again.
+ * No name of the original is ever given to a different tensor: verification compares values by name. */
+#include "passes/state.h"
+
+typedef struct NameUse {
+    int count;       /* of the values or nodes that have or had the name */
+    int last_suffix; /* that was tried on it as a stem */
+} NameUse;
+
+typedef struct Naming {
+    Rewriter *rw;
+    NameMap values, nodes;
+    Values pending_values;
+    Nodes pending_nodes;
+} Naming;
+
+static void walk_values(Graph *graph, void (*visit)(void *context, Value *value), void *context)
+{
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        visit(context, graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->constants.count; i++)
+        visit(context, graph->constants.items[i]);
+    FOR_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i])
+                visit(context, node->outputs[i]);
+        for (int i = 0; i < node->body_count; i++)
+            walk_values(node->bodies[i], visit, context);
+    }
+}
+
+static void collect_name(void *context, Value *value)
+{
+    Rewriter *rw = context;
+    VECTOR_PUSH(rw->arena, &rw->original_names, value->name);
+}
+
+void names_collect(Rewriter *rw)
+{
+    walk_values(rw->model->graph, collect_name, rw);
+}
+
+static NameUse *name_use(Arena *arena, NameMap *names, const char *name)
+{
+    NameUse *use = name_map_get(names, name);
+    if (!use) {
+        use = ARENA_NEW(arena, NameUse);
+        name_map_set(arena, names, name, use);
+    }
+    return use;
+}
+
+static const char *fresh_name(Rewriter *rw, NameMap *names, const char *stem)
+{
+    NameUse *use = name_use(rw->arena, names, stem);
+    const char *name = NULL;
+    do
+        name = arena_printf(rw->model->arena, "%s_%d", stem, ++use->last_suffix);
+    while (name_map_get(names, name));
+    name_use(rw->arena, names, name)->count++;
+    return name;
+}
+
+static void find_pending_value(void *context, Value *value)
+{
+    Naming *naming = context;
+    const ValueNotes *notes = value_notes(naming->rw, value);
+    if ((notes->borrows_name || notes->moved) && (value->use_count > 0 || value->producer))
+        VECTOR_PUSH(naming->rw->arena, &naming->pending_values, value);
+}
+
+static void name_values(Naming *naming)
+{
+    Rewriter *rw = naming->rw;
+    walk_values(rw->model->graph, find_pending_value, naming);
+    for (size_t i = 0; naming->pending_values.count && i < rw->original_names.count; i++)
+        name_use(rw->arena, &naming->values, rw->original_names.items[i])->count++;
+    for (size_t i = 0; i < naming->pending_values.count; i++) {
+        Value *value = naming->pending_values.items[i];
+        if (!value_notes(rw, value)->borrows_name && name_use(rw->arena, &naming->values, value->name)->count <= 1)
+            continue;
+        if (value->producer && rw->model->dialect->fresh_name)
+            value->name = rw->model->dialect->fresh_name(rw->model);
+        else
+            value->name = fresh_name(rw, &naming->values, value->name);
+    }
+}
+
+static void find_pending_node(void *context, Node *node)
+{
+    Naming *naming = context;
+    if (node->name[0] && node_notes(naming->rw, node)->moved)
+        VECTOR_PUSH(naming->rw->arena, &naming->pending_nodes, node);
+}
+
+static void count_node_name(void *context, Node *node)
+{
+    Naming *naming = context;
+    name_use(naming->rw->arena, &naming->nodes, node->name)->count++;
+}
+
+/* Runtimes refuse two nodes of one name in a graph. */
+static void name_nodes(Naming *naming)
+{
+    Rewriter *rw = naming->rw;
+    graph_walk(rw->model->graph, find_pending_node, naming);
+    if (naming->pending_nodes.count)
+        graph_walk(rw->model->graph, count_node_name, naming);
+    for (size_t i = 0; i < naming->pending_nodes.count; i++) {
+        Node *node = naming->pending_nodes.items[i];
+        if (name_use(rw->arena, &naming->nodes, node->name)->count-- > 1)
+            node->name = fresh_name(rw, &naming->nodes, node->name);
+    }
+}
+
+void names_assign(Rewriter *rw)
+{
+    Naming naming = {.rw = rw};
+    name_values(&naming);
+    name_nodes(&naming);
+}

@@ -1,0 +1,120 @@
+/* The rewriter's state, shared by the files of this folder and hidden from rules. */
+#ifndef REFOLD_PASSES_STATE_H
+#define REFOLD_PASSES_STATE_H
+
+#include "base/map.h"
+#include "infer/analysis.h"
+#include "passes/rewriter.h"
+
+/* A constant this small takes no more room in a file than the node that it saves. */
+#define NEGLIGIBLE_BYTES 128
+
+typedef struct ValueNotes {
+    uint32_t stamp; /* |lost_uses| counts only while this is the rewriter's */
+    int lost_uses;
+    uint8_t fold_depth;   /* for a foldable value that is no constant, the nodes on the longest path to it */
+    bool borrows_name;    /* its name is only a stem, to be made unique at the end */
+    bool moved;           /* out of a body, so its name may clash */
+    bool known_as_unique; /* a large constant that has been compared with the others */
+} ValueNotes;
+
+typedef struct NodeNotes {
+    bool queued, moved, gave_name;
+} NodeNotes;
+
+typedef struct Draft {
+    Node *node;
+    Node *ancestor;
+} Draft;
+
+typedef struct Removal {
+    Node *node;
+    const Value *first_operand;
+} Removal;
+
+typedef struct Journal Journal;
+
+struct Rewriter {
+    Arena *arena;   /* lasts for the run */
+    Arena *sweep;   /* cleared for each sweep */
+    Arena *scratch; /* cleared for each attempt of a rule */
+    Model *model;
+    const PassOptions *options;
+    Analysis *analysis;
+    Journal *journal; /* NULL in a trial run */
+
+    VECTOR(ValueNotes) value_notes;
+    VECTOR(NodeNotes) node_notes;
+    uint32_t stamp;
+    Strings original_names;
+    NameMap call_counts;
+
+    /* The attempt under way. */
+    const Rule *rule;
+    Node *root;
+    VECTOR(Draft) drafts;
+    VECTOR(Removal) removed; /* readers before their producers */
+    Nodes dying;
+    const char *reason;
+
+    /* The sweep under way. */
+    bool late;
+    Node *cursor;   /* the next node that the sweep of the current graph will reach */
+    Nodes worklist; /* nodes before a cursor that need another look */
+    Table earlier;  /* what the sweep has passed; see earlier.c */
+
+    Table constants;
+    int64_t growth; /* of the constants that are read, in bytes; may be negative */
+    int64_t growth_budget;
+    int64_t folded_bytes; /* allocated for new constants, live or not */
+};
+
+/* The pointers are valid until the next value or node is made. */
+ValueNotes *value_notes(Rewriter *rw, const Value *value);
+NodeNotes *node_notes(Rewriter *rw, const Node *node);
+
+/* What |value| adds to the growth while it is read. */
+int64_t budgeted_bytes(const Value *value);
+
+/* node_set_input() that keeps account of the growth. */
+void set_operand(Rewriter *rw, Node *node, int index, Value *value);
+
+/* Removes |node|, and then whatever only it read. */
+void remove_node(Rewriter *rw, Node *node);
+void remove_if_dead(Rewriter *rw, Node *node);
+
+/* Whether |node| goes once nothing reads it. */
+bool node_is_removable(const Node *node);
+bool node_is_read(const Node *node);
+
+/* Queues |node|, unless the sweep will come to it anyway. */
+void revisit(Rewriter *rw, Node *node);
+
+/* Records that two values are one tensor, so that what is known of either's dims holds for both. */
+void unify_dims(Rewriter *rw, const Meta *meta, const Dim *dims, int rank);
+
+/* Discards the drafts that neither |kept| nor another kept draft reads. */
+void discard_drafts(Rewriter *rw, Value *const *kept, int count);
+
+typedef struct Saving {
+    int64_t cost, bytes;
+} Saving;
+
+int node_cost(const Node *node);
+
+/* What would go if nothing read |values| any more, while |kept| are read. */
+Saving measure_saving(Rewriter *rw, Value *const *values, int count, Value *const *kept, int kept_count);
+
+/* Offers a node that no rule changed, or a graph's input, to the nodes after it. */
+void remember_node(Rewriter *rw, Node *node);
+void remember_value(Rewriter *rw, Value *value);
+Node *find_equal_operation(Rewriter *rw, const Op *op, Value *const *inputs, int input_count);
+
+/* The slot of |table| for |hash|, made empty in |arena| if it is new. Whoever reads one checks what it holds. */
+void **table_slot(Arena *arena, Table *table, uint64_t hash);
+
+/* Notes the model's names before any is lost, and later gives new and moved values and nodes names of their own. */
+void names_collect(Rewriter *rw);
+void names_assign(Rewriter *rw);
+
+#endif
