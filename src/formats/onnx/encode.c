@@ -278,7 +278,7 @@ static Status encode_new_node(Arena *arena, Diag *diag, const Node *node, NodePr
 Status onnx_encode_node(Arena *arena, Diag *diag, const Node *node, NodeProto **result, const OnnxOperator **row)
 {
     const NodeProto *source = node->source;
-    NodeProto *record = source ? copy_record(arena, source) : new_record(arena, &onnx__node_proto__descriptor);
+    NodeProto *record = copy_or_new_record(arena, source, &onnx__node_proto__descriptor);
     record->attribute = ARENA_ARRAY(arena, AttributeProto *, record->n_attribute + MAX_ADDED_ATTRIBUTES);
     for (size_t i = 0; source && i < source->n_attribute; i++)
         record->attribute[i] = source->attribute[i];

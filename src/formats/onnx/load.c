@@ -4,9 +4,9 @@
 
 #include "formats/onnx/decode.h"
 #include "formats/onnx/functions.h"
+#include "formats/onnx/names.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/types.h"
-#include "formats/protobuf.h"
 
 enum {
     LONGEST_MADE_NAME = 200,
@@ -27,8 +27,7 @@ typedef struct Loader {
     Model *model;
     const OnnxSource *source;
     LoadOptions options;
-    NameMap taken_names; /* filled when the first name is made up */
-    uint64_t name_serial;
+    NamePool names;
     size_t expanded_nodes;
 } Loader;
 
@@ -42,22 +41,6 @@ typedef struct Frame {
 
 static Status load_graph(Loader *loader, Frame *frame, const GraphProto *record);
 static Status load_nodes(Loader *loader, Frame *frame, NodeProto *const *records, size_t count);
-
-static void take_name(Loader *loader, const char *name)
-{
-    name_map_set(loader->arena, &loader->taken_names, or_empty(name), loader);
-}
-
-static void take_names_of(void *loader, ProtobufCMessage *message)
-{
-    if (message->descriptor == &onnx__value_info_proto__descriptor)
-        take_name(loader, ((ValueInfoProto *)message)->name);
-    else if (message->descriptor == &onnx__tensor_proto__descriptor)
-        take_name(loader, ((TensorProto *)message)->name);
-    else if (message->descriptor == &onnx__node_proto__descriptor)
-        for (size_t i = 0; i < ((NodeProto *)message)->n_output; i++)
-            take_name(loader, ((NodeProto *)message)->output[i]);
-}
 
 /* "prefix/name", shortened so that nested calls cannot make names grow. */
 static const char *qualify(Loader *loader, const char *prefix, const char *name)
@@ -77,14 +60,8 @@ static const char *value_name(Loader *loader, const Frame *frame, const char *na
 {
     if (!frame->call && !scope_find(frame->scope.outer, name))
         return name;
-    if (!loader->taken_names.table.count)
-        protobuf_walk(&loader->source->record->graph->base, take_names_of, loader);
     const char *stem = qualify(loader, frame->call ? frame->call->prefix : "inner", name);
-    const char *unique = stem;
-    while (name_map_get(&loader->taken_names, unique))
-        unique = arena_printf(loader->model->arena, "%s_%" PRIu64, stem, ++loader->name_serial);
-    take_name(loader, unique);
-    return unique;
+    return name_pool_take(&loader->names, loader->model->arena, stem);
 }
 
 static Status resolve(Loader *loader, const Frame *frame, const char *name, Value **value)
@@ -376,7 +353,8 @@ Status onnx_load_graph(Diag *diag, Model *model, LoadOptions options)
                      .diag = diag,
                      .model = model,
                      .source = model->source,
-                     .options = options};
+                     .options = options,
+                     .names = {.arena = arena, .model = model}};
     Frame frame = {.graph = model->graph, .scope = {.arena = arena}};
     TRY(load_graph(&loader, &frame, loader.source->record->graph));
     arena_destroy(arena);

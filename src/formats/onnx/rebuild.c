@@ -1,7 +1,332 @@
 #include "formats/onnx/rebuild.h"
 
-Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **record)
+#include "formats/onnx/annotate.h"
+#include "formats/onnx/encode.h"
+#include "formats/onnx/functions.h"
+#include "formats/onnx/names.h"
+#include "formats/onnx/tensors.h"
+
+/* Sets a repeated field of |record| from a vector. */
+#define SET_LIST(record, field, vector) ((record)->field = (vector).items, (record)->n_##field = (vector).count)
+
+typedef VECTOR(ValueInfoProto *) Infos;
+
+typedef struct Builder {
+    Arena *arena;
+    Diag *diag;
+    const Model *model;
+    const ModelProto *source;
+    Annotator *annotator;
+    NamePool names;
+    bool *is_named;  /* by value: some record refers to it */
+    bool *is_output; /* by value: of the graph that makes it */
+    Table constants; /* the main graph's small ones and the stored literals, as Values, by contents */
+    Values literals; /* named copies of those that need an initializer */
+} Builder;
+
+/* The lists of one graph's record. */
+typedef struct Lists {
+    VECTOR(NodeProto *) nodes;
+    VECTOR(TensorProto *) initializers;
+    VECTOR(SparseTensorProto *) sparse_initializers;
+    Infos inputs, outputs, infos;
+} Lists;
+
+static Status build_graph(Builder *builder, const Graph *graph, GraphProto **result);
+
+static uint64_t hash_tensor(const Tensor *tensor)
 {
-    (void)arena, (void)model, (void)record;
-    return FAIL(diag, STATUS_UNSUPPORTED, "a rewritten model cannot be saved");
+    uint64_t hash = hash_bytes(tensor->dtype, tensor->dims, (size_t)tensor->rank * sizeof tensor->dims[0]);
+    return hash_bytes(hash, tensor->data, tensor_bytes(tensor));
+}
+
+static bool holds_tensor(const void *value, const void *tensor)
+{
+    return tensor_identical(((const Value *)value)->constant, tensor);
+}
+
+static Value *find_constant(const Builder *builder, const Tensor *tensor)
+{
+    return table_find(&builder->constants, hash_tensor(tensor), holds_tensor, tensor);
+}
+
+/* The constant that stands for a literal where it must be an input. */
+static const Value *store_literal(Builder *builder, const Value *literal)
+{
+    const Values *constants = &builder->model->graph->constants;
+    bool is_first = !builder->constants.count;
+    for (size_t i = 0; is_first && i < constants->count; i++) {
+        const Tensor *tensor = constants->items[i]->constant;
+        if (tensor && tensor_count(tensor) <= MAX_CONTENTS && !find_constant(builder, tensor))
+            table_insert(builder->arena, &builder->constants, hash_tensor(tensor), constants->items[i]);
+    }
+    Value *stored = find_constant(builder, literal->constant);
+    if (!stored) {
+        stored = arena_copy(builder->arena, literal, sizeof *literal);
+        stored->name = name_pool_take(&builder->names, builder->arena, "constant");
+        stored->source = NULL;
+        table_insert(builder->arena, &builder->constants, hash_tensor(stored->constant), stored);
+        VECTOR_PUSH(builder->arena, &builder->literals, stored);
+    }
+    return stored;
+}
+
+static char *refer_to(Builder *builder, const Value *value)
+{
+    if (!value)
+        return "";
+    if (value->kind == VALUE_LITERAL)
+        value = store_literal(builder, value);
+    builder->is_named[value->id] = true;
+    return (char *)value->name;
+}
+
+static void name_operands(Builder *builder, const Node *node, const OnnxOperator *row, NodeProto *record)
+{
+    int count = node->input_count - (row && row->lacks_roi);
+    if (row && count > row->inputs.most)
+        count = row->inputs.most;
+    while ((size_t)count > record->n_input && !node_input(node, operator_operand_of_input(row, count - 1)))
+        count--;
+    record->n_input = (size_t)count;
+    record->input = ARENA_ARRAY(builder->arena, char *, count);
+    for (int i = 0; i < count; i++)
+        record->input[i] = refer_to(builder, node_input(node, operator_operand_of_input(row, i)));
+
+    record->n_output = (size_t)node->output_count;
+    record->output = ARENA_ARRAY(builder->arena, char *, node->output_count);
+    for (int i = 0; i < node->output_count; i++)
+        record->output[i] = node->outputs[i] ? (char *)node->outputs[i]->name : "";
+}
+
+/* Replaces the record of one of the node's bodies by its current one. */
+static Status update_body(Builder *builder, const Node *node, GraphProto **record)
+{
+    for (int i = 0; i < node->body_count; i++)
+        if (node->bodies[i]->source == *record)
+            return build_graph(builder, node->bodies[i], record);
+    return FAIL(builder->diag, STATUS_UNSUPPORTED, "has lost a body");
+}
+
+static Status update_bodies(Builder *builder, const Node *node, NodeProto *record)
+{
+    for (size_t i = 0; i < record->n_attribute; i++) {
+        if (!record->attribute[i]->g && !record->attribute[i]->n_graphs)
+            continue;
+        AttributeProto *attribute = record->attribute[i] = copy_record(builder->arena, record->attribute[i]);
+        attribute->graphs = arena_copy(builder->arena, attribute->graphs, attribute->n_graphs * sizeof(GraphProto *));
+        if (attribute->g)
+            TRY(update_body(builder, node, &attribute->g));
+        for (size_t k = 0; k < attribute->n_graphs; k++)
+            TRY(update_body(builder, node, &attribute->graphs[k]));
+    }
+    return STATUS_OK;
+}
+
+static Status build_node(Builder *builder, const Node *node, NodeProto **record)
+{
+    const OnnxOperator *row = NULL;
+    TRY(onnx_encode_node(builder->arena, builder->diag, node, record, &row));
+    name_operands(builder, node, row, *record);
+    return update_bodies(builder, node, *record);
+}
+
+static Status build_nodes(Builder *builder, const Graph *graph, Lists *lists)
+{
+    NameMap node_names = {0};
+    FOR_EACH_NODE (node, graph) {
+        NodeProto *record = NULL;
+        TRY_AT(builder->diag, build_node(builder, node, &record), "node '%s'", node_label(node));
+        /* ONNX Runtime refuses a repeated name, which inlining can bring. */
+        if (node->name[0]) {
+            record->name = name_map_get(&node_names, node->name) ? NULL : (char *)node->name;
+            name_map_set(builder->arena, &node_names, node->name, record);
+        }
+        VECTOR_PUSH(builder->arena, &lists->nodes, record);
+    }
+    return STATUS_OK;
+}
+
+/* Returns the name of a copy of |input|. */
+static char *add_identity(Builder *builder, char *input, Lists *lists)
+{
+    char *output = (char *)name_pool_take(&builder->names, builder->arena, input);
+    NodeProto *record = new_record(builder->arena, &onnx__node_proto__descriptor);
+    record->op_type = "Identity";
+    record->n_input = record->n_output = 1;
+    record->input = arena_copy(builder->arena, (void *)&input, sizeof input);
+    record->output = arena_copy(builder->arena, (void *)&output, sizeof output);
+    VECTOR_PUSH(builder->arena, &lists->nodes, record);
+    return output;
+}
+
+static NameMap index_infos(Arena *arena, ValueInfoProto *const *infos, size_t count)
+{
+    NameMap by_name = {0};
+    for (size_t i = 0; i < count; i++)
+        name_map_set(arena, &by_name, or_empty(infos[i]->name), infos[i]);
+    return by_name;
+}
+
+static void build_outputs(Builder *builder, const Graph *graph, Lists *lists)
+{
+    const GraphProto *source = graph->source;
+    bool has_same_outputs = source->n_output == (size_t)graph_output_count(graph);
+    NameMap formers = index_infos(builder->arena, source->output, has_same_outputs ? 0 : source->n_output);
+    for (int i = 0; i < graph_output_count(graph); i++) {
+        const Value *value = graph_output(graph, i);
+        char *name = refer_to(builder, value);
+        const ValueInfoProto *former = has_same_outputs ? source->output[i] : name_map_get(&formers, name);
+        /* Runtimes want each output of a body to be a value of its own. */
+        bool is_own = value->kind != VALUE_LITERAL && value->graph == graph && !builder->is_output[value->id];
+        builder->is_output[value->id] |= is_own;
+        if (graph->owner && !is_own && !(former && strcmp(former->name, name) == 0))
+            name = add_identity(builder, name, lists);
+        VECTOR_PUSH(builder->arena, &lists->outputs, annotate_interface(builder->annotator, value, name, former));
+    }
+}
+
+/* Leaves out the Constant nodes that became attributes, and describes the outputs of the other nodes. */
+static void finish_nodes(Builder *builder, const Graph *graph, Lists *lists)
+{
+    size_t kept = 0;
+    size_t index = 0;
+    FOR_EACH_NODE (node, graph) {
+        NodeProto *record = lists->nodes.items[index++];
+        if (node->op.kind == OP_CONSTANT && node->outputs[0]->uses && !builder->is_named[node->outputs[0]->id])
+            continue;
+        lists->nodes.items[kept++] = record;
+        for (int i = 0; i < node->output_count; i++) {
+            const Value *value = node->outputs[i];
+            ValueInfoProto *info =
+                value && !builder->is_output[value->id] ? annotate_result(builder->annotator, value) : NULL;
+            if (info)
+                VECTOR_PUSH(builder->arena, &lists->infos, info);
+        }
+    }
+    while (index < lists->nodes.count)
+        lists->nodes.items[kept++] = lists->nodes.items[index++];
+    lists->nodes.count = kept;
+}
+
+static TensorProto *rename_tensor(Arena *arena, const TensorProto *record, const char *name)
+{
+    TensorProto *renamed = copy_record(arena, record);
+    renamed->name = (char *)name;
+    return renamed;
+}
+
+static void add_initializer(Builder *builder, Lists *lists, const Value *value, const void *record)
+{
+    Arena *arena = builder->arena;
+    if (!record) {
+        VECTOR_PUSH(arena, &lists->initializers, onnx_write_tensor(arena, value->name, value->constant));
+    } else if (((const ProtobufCMessage *)record)->descriptor == &onnx__tensor_proto__descriptor) {
+        VECTOR_PUSH(arena, &lists->initializers, rename_tensor(arena, record, value->name));
+    } else {
+        SparseTensorProto *sparse = copy_record(arena, record);
+        sparse->values = rename_tensor(arena, sparse->values, value->name);
+        VECTOR_PUSH(arena, &lists->sparse_initializers, sparse);
+    }
+}
+
+static void build_inputs(Builder *builder, const Graph *graph, Lists *lists)
+{
+    const GraphProto *source = graph->source;
+    NameMap defaults = {0};
+    for (size_t i = 0; i < source->n_initializer; i++)
+        name_map_set(builder->arena, &defaults, source->initializer[i]->name, source->initializer[i]);
+    for (size_t i = 0; i < source->n_sparse_initializer; i++)
+        name_map_set(builder->arena, &defaults, source->sparse_initializer[i]->values->name,
+                     source->sparse_initializer[i]);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Value *input = graph->inputs.items[i];
+        const ValueInfoProto *former = input->source;
+        VECTOR_PUSH(builder->arena, &lists->inputs, annotate_interface(builder->annotator, input, input->name, former));
+        const void *preset = former ? name_map_get(&defaults, former->name) : NULL;
+        if (preset)
+            add_initializer(builder, lists, input, preset);
+    }
+}
+
+static NameMap quantization_parameters(Arena *arena, const GraphProto *graph)
+{
+    NameMap names = {0};
+    for (size_t i = 0; i < graph->n_quantization_annotation; i++) {
+        Onnx__TensorAnnotation *annotation = graph->quantization_annotation[i];
+        for (size_t k = 0; k < annotation->n_quant_parameter_tensor_names; k++)
+            name_map_set(arena, &names, or_empty(annotation->quant_parameter_tensor_names[k]->value), annotation);
+    }
+    return names;
+}
+
+static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
+{
+    const GraphProto *source = graph->source;
+    size_t first = lists->initializers.count;
+    NameMap parameters = quantization_parameters(builder->arena, source);
+    NameMap former_infos =
+        index_infos(builder->arena, source->value_info, graph->constants.count ? source->n_value_info : 0);
+    for (size_t i = 0; i < graph->constants.count; i++) {
+        const Value *value = graph->constants.items[i];
+        bool is_needed =
+            builder->is_named[value->id] || builder->source->n_training_info || name_map_get(&parameters, value->name);
+        if (value->graph != graph || !is_needed)
+            continue;
+        add_initializer(builder, lists, value, value->source);
+        ValueInfoProto *info = value->source ? name_map_get(&former_infos, value->name) : NULL;
+        if (info)
+            VECTOR_PUSH(builder->arena, &lists->infos, info);
+    }
+    for (size_t i = 0; !graph->owner && i < builder->literals.count; i++)
+        add_initializer(builder, lists, builder->literals.items[i], NULL);
+
+    if (builder->source->ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS)
+        return;
+    NameMap former_inputs = index_infos(builder->arena, source->input, source->n_input);
+    for (size_t i = first; i < lists->initializers.count; i++) {
+        const TensorProto *tensor = lists->initializers.items[i];
+        ValueInfoProto *input = name_map_get(&former_inputs, tensor->name);
+        if (input || !graph->owner)
+            VECTOR_PUSH(builder->arena, &lists->inputs,
+                        input ? input : annotate_initializer(builder->annotator, tensor));
+    }
+}
+
+static Status build_graph(Builder *builder, const Graph *graph, GraphProto **result)
+{
+    Lists lists = {0};
+    build_inputs(builder, graph, &lists);
+    TRY(build_nodes(builder, graph, &lists));
+    build_outputs(builder, graph, &lists);
+    finish_nodes(builder, graph, &lists);
+    build_constants(builder, graph, &lists);
+
+    GraphProto *record = copy_record(builder->arena, graph->source);
+    SET_LIST(record, node, lists.nodes);
+    SET_LIST(record, initializer, lists.initializers);
+    SET_LIST(record, sparse_initializer, lists.sparse_initializers);
+    SET_LIST(record, input, lists.inputs);
+    SET_LIST(record, output, lists.outputs);
+    SET_LIST(record, value_info, lists.infos);
+    *result = record;
+    return STATUS_OK;
+}
+
+Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **result)
+{
+    const OnnxSource *source = model->source;
+    Builder builder = {.arena = arena,
+                       .diag = diag,
+                       .model = model,
+                       .source = source->record,
+                       .annotator = annotator_create(arena, model),
+                       .names = {.arena = arena, .model = model},
+                       .is_named = ARENA_ARRAY(arena, bool, model->value_count),
+                       .is_output = ARENA_ARRAY(arena, bool, model->value_count)};
+    ModelProto *record = copy_record(arena, source->record);
+    TRY(build_graph(&builder, model->graph, &record->graph));
+    onnx_drop_uncalled_functions(arena, source, record);
+    *result = record;
+    return STATUS_OK;
 }

@@ -71,4 +71,9 @@ static inline void *copy_record(Arena *arena, const void *record)
     return arena_copy(arena, record, ((const ProtobufCMessage *)record)->descriptor->sizeof_message);
 }
 
+static inline void *copy_or_new_record(Arena *arena, const void *former, const ProtobufCMessageDescriptor *type)
+{
+    return former ? copy_record(arena, former) : new_record(arena, type);
+}
+
 #endif

@@ -46,14 +46,9 @@ Declared *onnx_read_type(Arena *arena, const TypeProto *record)
     return declared;
 }
 
-static void *copy_or_new(Arena *arena, const void *former, const ProtobufCMessageDescriptor *type)
-{
-    return former ? copy_record(arena, former) : new_record(arena, type);
-}
-
 static DimProto *write_dim(Arena *arena, DeclaredDim dim, const DimProto *former)
 {
-    DimProto *record = copy_or_new(arena, former, &onnx__tensor_shape_proto__dimension__descriptor);
+    DimProto *record = copy_or_new_record(arena, former, &onnx__tensor_shape_proto__dimension__descriptor);
     if (dim.size >= 0) {
         record->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
         record->dim_value = dim.size;
@@ -79,8 +74,8 @@ static ShapeProto *write_shape(Arena *arena, const Declared *declared, const Sha
 
 static TypeProto *write_tensor_type(Arena *arena, const Declared *declared, const TypeProto *former)
 {
-    TypeProto *record = copy_or_new(arena, former, &onnx__type_proto__descriptor);
-    TensorTypeProto *tensor = copy_or_new(arena, tensor_type(former), &onnx__type_proto__tensor__descriptor);
+    TypeProto *record = copy_or_new_record(arena, former, &onnx__type_proto__descriptor);
+    TensorTypeProto *tensor = copy_or_new_record(arena, tensor_type(former), &onnx__type_proto__tensor__descriptor);
     if (declared->dtype != DTYPE_UNKNOWN) {
         tensor->has_elem_type = true;
         tensor->elem_type = (int32_t)declared->dtype;
@@ -95,7 +90,7 @@ TypeProto *onnx_write_type(Arena *arena, const Declared *declared, const TypePro
 {
     if (declared->kind == TYPE_TENSOR)
         return write_tensor_type(arena, declared, former);
-    TypeProto *record = copy_or_new(arena, former, &onnx__type_proto__descriptor);
+    TypeProto *record = copy_or_new_record(arena, former, &onnx__type_proto__descriptor);
     record->value_case = ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE;
     record->sequence_type = new_record(arena, &onnx__type_proto__sequence__descriptor);
     record->sequence_type->elem_type = write_tensor_type(arena, declared, item_type(former));
