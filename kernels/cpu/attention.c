@@ -26,7 +26,7 @@ static Status swap_middle_axes(const KernelCall *call, const Tensor *x, const Te
 {
     static const int64_t perm[] = {0, 2, 1, 3};
     Tensor swapped = reshaped(output, (int64_t[]){x->dims[0], x->dims[2], x->dims[1], x->dims[3]}, 4);
-    return run_step(call, (Op){OP_TRANSPOSE, .transpose = {{perm, 4}}}, x, 1, &swapped);
+    return run_nested(call, (Op){OP_TRANSPOSE, .transpose = {{perm, 4}}}, x, 1, &swapped);
 }
 
 /* An operand as [batch, heads, sequence, size]. */
@@ -55,7 +55,7 @@ static Status join_past(const KernelCall *call, int operand, int past_operand, T
         result->dims[2] += past->dims[2];
     }
     *result = present ? *present : scratch_tensor(call, result->dtype, result->dims, 4);
-    return run_step(call, (Op){OP_CONCAT, .along = {2}}, parts, past ? 2 : 1, result);
+    return run_nested(call, (Op){OP_CONCAT, .along = {2}}, parts, past ? 2 : 1, result);
 }
 
 typedef struct Scoring {
@@ -131,7 +131,7 @@ static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *sco
     map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
     bool is_reported = call_output(call, 3) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
     *weights = is_reported ? call->outputs[3] : scratch_tensor(call, scores->dtype, scores->dims, 4);
-    return run_step(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights);
+    return run_nested(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights);
 }
 
 /* The query heads that share a head of keys and values are further rows of its product. */
@@ -144,7 +144,7 @@ static Status multiply_by_heads(const KernelCall *call, const Tensor *a, const T
     Tensor factors[] = {reshaped(a, dims, 4), converted(call, b, a->dtype)};
     dims[3] = output->dims[3];
     Tensor product = reshaped(output, dims, 4);
-    return run_step(call, (Op){OP_MATMUL, .matmul = {.transpose_b = transpose_b}}, factors, 2, &product);
+    return run_nested(call, (Op){OP_MATMUL, .matmul = {.transpose_b = transpose_b}}, factors, 2, &product);
 }
 
 Status run_attention(const KernelCall *call)

@@ -179,7 +179,7 @@ Status cpu_run(const KernelCall *call)
     return has_halves && entry.types == WIDENED ? run_widened(call) : entry.run(call);
 }
 
-Status run_step(const KernelCall *call, Op op, const Tensor *inputs, int input_count, const Tensor *output)
+Status run_nested(const KernelCall *call, Op op, const Tensor *inputs, int input_count, const Tensor *output)
 {
     if (tensor_count(output) == 0)
         return STATUS_OK;

@@ -84,7 +84,7 @@ static Status contract(const Contraction *state, Factor *left, const Factor *rig
     int64_t dims[] = {factors[0].dims[0], factors[0].dims[1], factors[1].dims[2]};
     result.tensor = scratch_tensor(state->call, factors[0].dtype, dims, 3);
     *left = result;
-    return run_step(state->call, (Op){.kind = OP_MATMUL}, factors, 2, &result.tensor);
+    return run_nested(state->call, (Op){.kind = OP_MATMUL}, factors, 2, &result.tensor);
 }
 
 /* Sums over the labels that only |factor| has, so that they do not multiply the work of a product. */

@@ -20,7 +20,7 @@ Kernel run_qlinear_matmul, run_qlinear_conv;
 Kernel run_non_zero, run_compress, run_unique, run_non_max_suppression, run_multiclass_nms, run_viterbi;
 
 /* Runs another operator as a step of |call|. |output| has its shape and room, and overlaps no input. */
-Status run_step(const KernelCall *call, Op op, const Tensor *inputs, int input_count, const Tensor *output);
+Status run_nested(const KernelCall *call, Op op, const Tensor *inputs, int input_count, const Tensor *output);
 
 static inline Tensor scratch_tensor(const KernelCall *call, DType dtype, const int64_t *dims, int rank)
 {

@@ -124,7 +124,7 @@ Status run_pad(const KernelCall *call)
         maps[axis] = (AxisMap){sources, output->dims[axis]};
     }
     const Tensor *fill = call_input(call, 2);
-    copy_mapped(call, x, maps, fill && tensor_count(fill) ? fill->data : NULL, output);
+    copy_mapped(call, x, maps, fill && tensor_count(fill) ? converted(call, fill, x->dtype).data : NULL, output);
     return STATUS_OK;
 }
 

@@ -96,8 +96,8 @@ Status run_dynamic_quantize(const KernelCall *call)
     const Tensor *x = &call->inputs[0];
     float low = 0;
     float high = 0;
-    TRY(run_step(call, (Op){.kind = OP_REDUCE_MIN}, x, 1, &(Tensor){DTYPE_F32, .data = &low}));
-    TRY(run_step(call, (Op){.kind = OP_REDUCE_MAX}, x, 1, &(Tensor){DTYPE_F32, .data = &high}));
+    TRY(run_nested(call, (Op){.kind = OP_REDUCE_MIN}, x, 1, &(Tensor){DTYPE_F32, .data = &low}));
+    TRY(run_nested(call, (Op){.kind = OP_REDUCE_MAX}, x, 1, &(Tensor){DTYPE_F32, .data = &high}));
     low = fminf(low, 0);
     high = fmaxf(high, 0);
     float scale = high == low ? 1 : (high - low) / UINT8_MAX;

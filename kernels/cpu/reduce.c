@@ -116,7 +116,7 @@ Status run_reduce(const KernelCall *call)
     OpKind first = recipes[call->op->kind].first;
     if (first) {
         x = scratch_tensor(call, x.dtype, x.dims, x.rank);
-        TRY(run_step(call, (Op){.kind = first}, call->inputs, 1, &x));
+        TRY(run_nested(call, (Op){.kind = first}, call->inputs, 1, &x));
     }
     reduce(call, call->op->kind, &x, reduced_axes(call->op, call->inputs, call->input_count), &call->outputs[0]);
     return STATUS_OK;
