@@ -31,7 +31,7 @@ static Status run_if(Machine *machine, const Operation *operation, const Schedul
     TRY(live_read_scalar(machine->store, machine->diag, operation_input(operation, 0), "condition", &condition));
     const Schedule *branch = &bodies[condition ? 0 : 1];
     TRY(check_body(machine, branch, 0, operation->output_count));
-    return run_schedule(machine, branch, NULL, operation->outputs);
+    return machine_run_schedule(machine, branch, NULL, operation->outputs);
 }
 
 static Status run_call(Machine *machine, const Operation *operation, const Schedule *body)
@@ -39,7 +39,7 @@ static Status run_call(Machine *machine, const Operation *operation, const Sched
     TRY(check_body(machine, body, operation->input_count, operation->output_count));
     for (int i = 0; i < operation->input_count; i++)
         live_retain(operation->inputs[i]);
-    return run_schedule(machine, body, operation->inputs, operation->outputs);
+    return machine_run_schedule(machine, body, operation->inputs, operation->outputs);
 }
 
 /* The node's operands have the same layout as the body's inputs. */
@@ -71,7 +71,7 @@ static Status run_trip(Iteration *iteration, int64_t trip)
     if (max_trips && machine->trips++ == max_trips)
         return FAIL(machine->diag, STATUS_LIMIT, "the loops take more than %" PRId64 " trips", max_trips);
     TRY(progress_step(machine->options.progress, machine->diag, "running", trip, 0));
-    TRY(run_schedule(machine, iteration->body, iteration->body_inputs, iteration->body_outputs));
+    TRY(machine_run_schedule(machine, iteration->body, iteration->body_inputs, iteration->body_outputs));
     for (int i = 0; i < iteration->carried_count; i++)
         iteration->carried_in[i] = iteration->carried_out[i];
     for (int i = 0; i < iteration->stacked_count; i++)
@@ -128,7 +128,8 @@ static Status finish_iteration(Iteration *iteration, IntList axes, IntList direc
         if (item_or_zero(directions, i))
             reverse_lives(stack);
         if (stack->count)
-            TRY(run_part(machine, iteration->operation, &op, stack->items, (int64_t)stack->count, &outputs[output]));
+            TRY(machine_run_part(machine, iteration->operation, &op, stack->items, (int64_t)stack->count,
+                                 &outputs[output]));
         else
             TRY(stack_nothing(iteration, output, op.along.axis, &outputs[output]));
         for (size_t j = 0; j < stack->count; j++)
@@ -193,7 +194,7 @@ static Status slice_scan_inputs(Iteration *iteration, int64_t trip, int64_t leng
         Op gather = {.kind = OP_GATHER, .along = {item_or_zero(scan->input_axes, i)}};
         Live *operands[] = {operation->inputs[input], NULL};
         TRY(live_scalar(machine->store, machine->diag, DTYPE_I64, 0, position, &operands[1]));
-        TRY(run_part(machine, operation, &gather, operands, 2, &iteration->body_inputs[input]));
+        TRY(machine_run_part(machine, operation, &gather, operands, 2, &iteration->body_inputs[input]));
         live_release(machine->store, operands[1]);
     }
     return STATUS_OK;
@@ -215,7 +216,7 @@ static Status run_scan(Machine *machine, const Operation *operation, const Sched
     return finish_iteration(&iteration, scan->output_axes, scan->output_directions);
 }
 
-Status run_control(Machine *machine, const Operation *operation, const Schedule *bodies)
+Status machine_run_control(Machine *machine, const Operation *operation, const Schedule *bodies)
 {
     OpKind kind = operation->op->kind;
     if (operation->node->body_count != (kind == OP_IF ? 2 : 1))

@@ -1,13 +1,14 @@
 #include "exec/exec.h"
 
-#include "exec/machine.h"
+#include "exec/plan.h"
 
 struct Executor {
     const Model *model;
     Arena *arena;
     Schedule schedule; /* made at the first run */
     Machine machine;
-    bool is_clean; /* the last run reached its end, so the machine can serve the next */
+    Planner *planner; /* NULL unless it plans */
+    bool is_clean;    /* the last run reached its end, so the machine can serve the next */
     ExecStats stats;
 };
 
@@ -54,6 +55,7 @@ static void start_afresh(Executor *executor)
     machine->scratch = arena_create(machine->arena);
     machine->slots = ARENA_ARRAY(machine->arena, Live *, executor->model->value_count);
     machine->store = store_create(machine->arena, &machine->options);
+    executor->planner = NULL;
 }
 
 static Status bind_input(Machine *machine, const Value *input, const Datum *datum, Live **out)
@@ -93,7 +95,13 @@ static Status run_main_graph(Executor *executor, Arena *results, const Datum *in
     Live **values = ARENA_ARRAY(machine->run_arena, Live *, graph_output_count(graph));
     for (size_t i = 0; i < graph->inputs.count; i++)
         TRY(bind_input(machine, graph->inputs.items[i], &inputs[i], &arguments[i]));
-    TRY(run_schedule(machine, &executor->schedule, arguments, values));
+    const Schedule *schedule = &executor->schedule;
+    if (machine->options.plan) {
+        if (!executor->planner)
+            executor->planner = planner_create(machine, &executor->schedule);
+        TRY(planner_prepare(executor->planner, inputs, arguments, &schedule));
+    }
+    TRY(machine_run_schedule(machine, schedule, arguments, values));
     Backend *device = machine->options.device;
     if (device)
         TRY(device->finish(device, machine->diag));
@@ -109,6 +117,7 @@ Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum 
     arena_clear(machine->run_arena);
     machine->diag = diag;
     machine->trips = 0;
+    machine->is_planning = false;
     if (!executor->is_clean)
         start_afresh(executor);
     executor->is_clean = false;

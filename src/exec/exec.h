@@ -45,7 +45,8 @@ typedef struct ExecOptions {
     Backend *device;  /* NULL for the CPU; borrowed */
     Threads *threads; /* borrowed; may be NULL */
     /* For a model that will run again and again: plan once for each input shape, pack weights, fuse kernels, and call
-     * no hooks. Without it nodes run one by one, and a weight takes memory only while a node reads it. */
+     * no hooks. Without it nodes run one by one, and a weight takes memory only while a node reads it.
+     * The weights that a plan keeps on a device go when the device does. */
     bool plan;
     bool profile;
     int64_t max_bytes, max_trips; /* of live values and of all loops in one run; 0 for no limit */
@@ -64,7 +65,8 @@ typedef struct ExecStats {
     int64_t device_nodes;
     int64_t fallback_nodes; /* tensor operators that the device refused; views and shape arithmetic are neither */
     Strings fallback_types; /* each once */
-    /* A computed Reshape target held a 0 that copied a dim other than 0 from an empty tensor. */
+    /* A computed Reshape target held a 0 that copied a dim other than 0 from an empty tensor; or a constant
+     * ZERO_COPIES_UNLESS_EMPTY one held a 0 that did not. */
     bool broke_zero_assumption;
     const Node *failed_node; /* the innermost, when the run failed at one */
     VECTOR(OpProfile) profile;

@@ -76,10 +76,10 @@ static Status dispatch(Machine *machine, const Step *step, const Operation *oper
             return FAIL(machine->diag, STATUS_UNSUPPORTED, "the elements of operand %d are not available", i);
     }
     if (op_has_trait(step->op->kind, OP_CONTROL))
-        return run_control(machine, operation, step->bodies);
+        return machine_run_control(machine, operation, step->bodies);
     if (op_has_trait(step->op->kind, OP_SEQUENCE))
-        return run_sequence_operator(machine, operation);
-    return run_tensor_operator(machine, operation);
+        return machine_run_sequence(machine, operation);
+    return machine_run_operator(machine, operation);
 }
 
 static double seconds_now(void)
@@ -128,7 +128,7 @@ static Status perform(Machine *machine, const Step *step, const Operation *opera
     return hooks->observe && (interest & EXEC_OBSERVE) ? show_to_hook(machine, operation) : STATUS_OK;
 }
 
-Status run_step(Machine *machine, const Step *step, Arena *arena)
+Status machine_run_step(Machine *machine, const Step *step, Arena *arena)
 {
     Live **inputs = ARENA_ARRAY(arena, Live *, step->input_count);
     Live **outputs = ARENA_ARRAY(arena, Live *, step->output_count);
@@ -138,6 +138,7 @@ Status run_step(Machine *machine, const Step *step, Arena *arena)
         .node = step->node,
         .op = step->op,
         .prepared = step->prepared,
+        .weights = step->weights,
         .inputs = inputs,
         .outputs = outputs,
         .input_count = step->input_count,
@@ -178,7 +179,7 @@ static Status collect_outputs(Machine *machine, const Graph *graph, Live **outpu
     return STATUS_OK;
 }
 
-Status run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs)
+Status machine_run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs)
 {
     const Graph *graph = schedule->graph;
     for (size_t i = 0; i < graph->inputs.count; i++)
@@ -189,7 +190,7 @@ Status run_schedule(Machine *machine, const Schedule *schedule, Live *const *inp
         if (!graph->owner)
             TRY(progress_step(machine->options.progress, machine->diag, "running", (int64_t)i,
                               (int64_t)schedule->count));
-        TRY(run_step(machine, step, arena));
+        TRY(machine_run_step(machine, step, arena));
         arena_clear(arena);
         for (size_t j = 0; j < step->dying.count; j++)
             machine_assign(machine, step->dying.items[j], NULL);

@@ -15,6 +15,7 @@ typedef struct Machine {
     ExecStats *stats;
     Arena *run_arena; /* cleared when the next run starts */
     int64_t trips;
+    bool is_planning; /* what a plan computes ahead runs on the host */
 } Machine;
 
 /* One execution of a step. The inputs are borrowed; each output gets a reference. NULL stands for absent. */
@@ -22,6 +23,7 @@ typedef struct Operation {
     const Node *node;
     const Op *op;
     const Prepared *prepared;
+    WeightCache *weights;
     Live *const *inputs;
     Live **outputs;
     int input_count, output_count;
@@ -40,17 +42,17 @@ Live *machine_fetch(Machine *machine, const Value *value);
 void machine_assign(Machine *machine, const Value *value, Live *live);
 
 /* Takes over the references in |inputs| and gives those in |outputs|. Both are parallel to the graph's. */
-Status run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs);
+Status machine_run_schedule(Machine *machine, const Schedule *schedule, Live *const *inputs, Live **outputs);
 
 /* Reads and writes the slots. |arena| may be cleared afterwards. */
-Status run_step(Machine *machine, const Step *step, Arena *arena);
+Status machine_run_step(Machine *machine, const Step *step, Arena *arena);
 
-Status run_control(Machine *machine, const Operation *operation, const Schedule *bodies);
-Status run_sequence_operator(Machine *machine, const Operation *operation);
-Status run_tensor_operator(Machine *machine, const Operation *operation);
+Status machine_run_control(Machine *machine, const Operation *operation, const Schedule *bodies);
+Status machine_run_sequence(Machine *machine, const Operation *operation);
+Status machine_run_operator(Machine *machine, const Operation *operation);
 
 /* Runs |op| as a part of |whole|, with one output. */
-Status run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs, int64_t input_count,
-                Live **output);
+Status machine_run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs,
+                        int64_t input_count, Live **output);
 
 #endif

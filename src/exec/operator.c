@@ -56,15 +56,18 @@ static Status describe_outputs(Launch *launch)
     return STATUS_OK;
 }
 
+/* The passes read a computed 0 as a size, and a constant one as a copy even where the operator would not copy. */
 static bool breaks_zero_assumption(const Launch *launch)
 {
     const KernelCall *call = &launch->call;
-    if (call->op->kind != OP_RESHAPE || call->op->reshape.zero != ZERO_COPIES || tensor_count(&call->inputs[0]) != 0)
+    const Tensor *x = &call->inputs[0];
+    if (call->op->kind != OP_RESHAPE || tensor_count(x) != 0)
         return false;
-    if (node_input(launch->operation->node, 1)->constant)
+    bool is_constant = node_input(launch->operation->node, 1)->constant != NULL;
+    if (call->op->reshape.zero != (is_constant ? ZERO_COPIES_UNLESS_EMPTY : ZERO_COPIES))
         return false;
     for (int i = 0; i < call->outputs[0].rank; i++) {
-        if (tensor_get_int(&call->inputs[1], i) == 0 && call->outputs[0].dims[i] != 0)
+        if (tensor_get_int(&call->inputs[1], i) == 0 && (i >= x->rank || x->dims[i] != 0))
             return true;
     }
     return false;
@@ -103,7 +106,7 @@ static Place choose_place(const Launch *launch)
 {
     Machine *machine = launch->machine;
     Backend *device = machine->options.device;
-    if (!device)
+    if (!device || machine->is_planning)
         return PLACE_HOST;
     bool data_sized = op_has_trait(launch->call.op->kind, OP_DATA_SIZED);
     if (launch->call.fusion || (!data_sized && device->supports(device, &launch->call))) {
@@ -178,18 +181,15 @@ static void run_view(const Launch *launch)
     operation->outputs[0] = live_view(launch->machine->store, operation->inputs[0], &launch->call.outputs[0]);
 }
 
-static void adopt_plan(Launch *launch, const Prepared *prepared)
+static void adopt_fusion(Launch *launch, const Fusion *fusion)
 {
-    launch->call.weights = prepared->weights;
-    if (!prepared->fusion)
-        return;
-    launch->fusion = *prepared->fusion;
+    launch->fusion = *fusion;
     launch->call.input_count -= launch->fusion.extra_count;
     launch->fusion.extras = launch->inputs + launch->call.input_count;
     launch->call.fusion = &launch->fusion;
 }
 
-Status run_tensor_operator(Machine *machine, const Operation *operation)
+Status machine_run_operator(Machine *machine, const Operation *operation)
 {
     OpKind kind = operation->op->kind;
     if (kind == OP_IDENTITY && operation_input(operation, 0) && operation->output_count == 1) {
@@ -208,9 +208,10 @@ Status run_tensor_operator(Machine *machine, const Operation *operation)
         .threads = machine->options.threads,
         .scratch = machine->scratch,
         .diag = machine->diag,
+        .weights = operation->weights,
     };
-    if (operation->prepared)
-        adopt_plan(&launch, operation->prepared);
+    if (operation->prepared && operation->prepared->fusion)
+        adopt_fusion(&launch, operation->prepared->fusion);
     TRY(describe_inputs(&launch));
     TRY(describe_outputs(&launch));
     if (op_has_trait(kind, OP_DATA_SIZED))
@@ -221,8 +222,8 @@ Status run_tensor_operator(Machine *machine, const Operation *operation)
     return STATUS_OK;
 }
 
-Status run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs, int64_t input_count,
-                Live **output)
+Status machine_run_part(Machine *machine, const Operation *whole, const Op *op, Live *const *inputs,
+                        int64_t input_count, Live **output)
 {
     if (input_count > INT_MAX)
         return FAIL(machine->diag, STATUS_LIMIT, "there are too many tensors to join");
@@ -235,5 +236,5 @@ Status run_part(Machine *machine, const Operation *whole, const Op *op, Live *co
         .output_count = 1,
         .arena = whole->arena,
     };
-    return run_tensor_operator(machine, &part);
+    return machine_run_operator(machine, &part);
 }

@@ -11,7 +11,6 @@ typedef struct Schedule Schedule;
 typedef struct Prepared {
     const Tensor *shapes; /* of the outputs */
     const Fusion *fusion; /* or NULL; its extras are the step's last inputs */
-    WeightCache *weights; /* or NULL */
 } Prepared;
 
 typedef struct Step {
@@ -23,6 +22,7 @@ typedef struct Step {
     Values captures; /* values of the step's own graph that its bodies read */
     Values dying;
     const Prepared *prepared; /* NULL where shapes are inferred at each run */
+    WeightCache *weights;     /* or NULL */
 } Step;
 
 /* Constants get no step: their readers fetch them. */

@@ -88,7 +88,7 @@ static Status join(Machine *machine, const Operation *operation)
         return FAIL(machine->diag, STATUS_REJECTED, "the sequence is empty");
     const SequenceParams *params = &operation->op->sequence;
     Op op = {.kind = params->new_axis ? OP_STACK : OP_CONCAT, .along = {params->axis}};
-    return run_part(machine, operation, &op, sequence->items, sequence->item_count, operation->outputs);
+    return machine_run_part(machine, operation, &op, sequence->items, sequence->item_count, operation->outputs);
 }
 
 /* Gives the vector of sizes that cuts |length| as the operand asks: as listed, in equal chunks, or into ones. */
@@ -147,14 +147,14 @@ static Status split(Machine *machine, const Operation *operation)
     part.outputs = operation->outputs[0]->items;
     part.output_count = count;
     if (count > 0)
-        TRY(run_tensor_operator(machine, &part));
+        TRY(machine_run_operator(machine, &part));
     live_release(machine->store, operands[1]);
     if (!operation_input(operation, 1) && !params->keepdims)
         drop_axis(machine, operation->outputs[0], axis);
     return STATUS_OK;
 }
 
-Status run_sequence_operator(Machine *machine, const Operation *operation)
+Status machine_run_sequence(Machine *machine, const Operation *operation)
 {
     OpKind kind = operation->op->kind;
     if (operation->output_count != 1)

@@ -2,16 +2,14 @@
 #ifndef REFOLD_KERNELS_CPU_FAST_FAST_H
 #define REFOLD_KERNELS_CPU_FAST_FAST_H
 
+#include "kernels/cpu/fast/matrix.h"
 #include "kernels/kernel.h"
+
+/* Whether a fast kernel covers |call|, with its fusion if it has one. Only sizing operands need data. */
+bool fast_accepts(const KernelCall *call);
 
 /* Runs |call| and returns true, or touches nothing and returns false when no fast kernel covers it. */
 bool fast_run(const KernelCall *call);
-
-/* Element (i, j) is data[i * row_stride + j * column_stride]. */
-typedef struct Matrix {
-    const float *data;
-    int64_t row_stride, column_stride;
-} Matrix;
 
 /* Sets c[i * c_stride + j] to the product of the m-by-k |a| and the k-by-n |b|; any size may be 0. Each element is one
  * chain of fused multiply-adds in the order of k. It gives back what it takes from |scratch|, so a loop may call it,

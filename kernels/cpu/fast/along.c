@@ -1,0 +1,96 @@
+/* Softmax and reductions along one run of axes. Lines that are not contiguous are first copied into rows, so that a
+ * result does not depend on which axis its line lay along. */
+#include "kernels/cpu/fast/kernels.h"
+
+enum {
+    LINES_TOGETHER = 16
+};
+
+typedef struct Job {
+    const Simd *simd;
+    OpKind kind;
+    AxisSplit split;
+    int64_t result_length; /* of a line */
+    const float *x;
+    float *y;
+    Workspaces rows;
+} Job;
+
+/* |y| may be |x|. */
+static void compute_line(const Job *job, const float *x, float *y)
+{
+    int64_t length = job->split.length;
+    if (job->kind == OP_SOFTMAX)
+        job->simd->softmax(x, y, length);
+    else if (job->kind == OP_REDUCE_MAX || job->kind == OP_GLOBAL_MAX_POOL)
+        *y = job->simd->max(x, length);
+    else
+        *y = (float)(job->simd->sum(x, length) / (job->kind == OP_REDUCE_SUM ? 1 : (double)length));
+}
+
+static void compute_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Job *job = context;
+    for (int64_t row = begin; row < end; row++)
+        compute_line(job, job->x + row * job->split.length, job->y + row * job->result_length);
+}
+
+static void compute_bundles(void *context, int64_t begin, int64_t end, int worker)
+{
+    const Job *job = context;
+    int64_t length = job->split.length, inner = job->split.inner, bundles = divide_up(inner, LINES_TOGETHER);
+    float *rows = workspace(job->rows, worker);
+    for (int64_t index = begin; index < end; index++) {
+        int64_t outer = index / bundles, first = index % bundles * LINES_TOGETHER;
+        int64_t lines = min_int(LINES_TOGETHER, inner - first);
+        copy_matrix(&(Matrix){job->x + outer * length * inner + first, 1, inner}, &(Tile){rows, length, lines, length});
+        for (int64_t line = 0; line < lines; line++)
+            compute_line(job, rows + line * length, rows + line * length);
+        Tile results = {job->y + outer * job->result_length * inner + first, inner, job->result_length, lines};
+        copy_matrix(&(Matrix){rows, 1, length}, &results);
+    }
+}
+
+static void run_along(const Simd *simd, const KernelCall *call, AxisSplit split, int64_t result_length)
+{
+    Job job = {simd, call->op->kind, split, result_length, call->inputs[0].data, call->outputs[0].data};
+    if (split.inner == 1) {
+        parallel_ranges(call->threads, split.outer, split.length, compute_rows, &job);
+        return;
+    }
+    int64_t bundle_size = min_int(LINES_TOGETHER, split.inner) * split.length;
+    job.rows = workspaces_create(call->scratch, call->threads, bundle_size);
+    parallel_ranges(call->threads, split.outer * divide_up(split.inner, LINES_TOGETHER), bundle_size, compute_bundles,
+                    &job);
+}
+
+static void run_softmax(const Simd *simd, const KernelCall *call)
+{
+    AxisSplit split = softmax_split(&call->op->softmax, &call->inputs[0]);
+    run_along(simd, call, split, split.length);
+}
+
+const FastKernel fast_softmax = {.run = run_softmax};
+
+static Reduction describe_reduction(const KernelCall *call)
+{
+    return reduction_geometry(&call->inputs[0], reduced_axes(call->op, call->inputs, call->input_count));
+}
+
+static bool accepts_reduce(const KernelCall *call)
+{
+    if (tensor_count(&call->inputs[0]) == 0)
+        return false;
+    Reduction reduction = describe_reduction(call);
+    return reduction.reduced.rank == 1 && reduction.reduced.dims[0] > 1;
+}
+
+static void run_reduce(const Simd *simd, const KernelCall *call)
+{
+    Reduction reduction = describe_reduction(call);
+    int64_t inner = reduction.reduced.strides[0][0];
+    run_along(simd, call, (AxisSplit){tensor_count(&call->outputs[0]) / inner, reduction.reduced.dims[0], inner}, 1);
+}
+
+const FastKernel fast_reduce = {.accepts = accepts_reduce, .run = run_reduce};

@@ -1,0 +1,333 @@
+#include "kernels/cpu/fast/chain.h"
+
+#include <float.h>
+
+enum {
+    PIECE = 512, /* floats in an intermediate result */
+    /* Each fused step may become two, with a scalar each or two scalars in all; a call adds a few of its own. */
+    MAX_STEPS = 2 * MAX_FUSED_STEPS + 4,
+    MAX_INPUTS = MAX_FUSED_EXTRAS + 2 * MAX_FUSED_STEPS + 8,
+    MAX_BUFFERS = MAX_FUSED_STEPS + 2,
+};
+
+struct Term {
+    int number; /* inputs, then from MAX_INPUTS on the steps */
+    /* Of an input. The strides are by axis of the output, and after chain_finish() by axis of the chain. */
+    const float *data;
+    int64_t strides[MAX_RANK + 2];
+    /* Of a step. */
+    MapKernel kernel;
+    Term *operands[MAP_OPERANDS];
+    const Term *last_reader;
+    int buffer;
+};
+
+struct Chain {
+    const Simd *simd;
+    const KernelCall *call;
+    Term *inputs[MAX_INPUTS], *steps[MAX_STEPS];
+    int input_count, step_count;
+    /* The output's axes, joined wherever every input allows. There are at least two: rows, and columns. */
+    int rank;
+    int64_t dims[MAX_RANK + 2];
+};
+
+typedef struct MapForm {
+    MapKind kind;
+    int operands; /* that the operator may have */
+} MapForm;
+
+static const MapForm forms[OP_COUNT] = {
+    [OP_ABS] = {MAP_ABS, 1},
+    [OP_NEG] = {MAP_NEG, 1},
+    [OP_RECIPROCAL] = {MAP_RECIPROCAL, 1},
+    [OP_SQRT] = {MAP_SQRT, 1},
+    [OP_EXP] = {MAP_EXP, 1},
+    [OP_ERF] = {MAP_ERF, 1},
+    [OP_TANH] = {MAP_TANH, 1},
+    [OP_RELU] = {MAP_RELU, 1},
+    [OP_SIGMOID] = {MAP_SIGMOID, 1},
+    [OP_GELU] = {MAP_GELU, 1},
+    [OP_GELU_TANH] = {MAP_GELU_TANH, 1},
+    [OP_HARD_SWISH] = {MAP_HARD_SWISH, 1},
+    [OP_IS_NAN] = {MAP_IS_NAN, 1},
+    [OP_HARD_SIGMOID] = {MAP_HARD_SIGMOID, 1},
+    [OP_LEAKY_RELU] = {MAP_PRELU, 1},
+    [OP_SWISH] = {MAP_SWISH, 1},
+    [OP_SCALE] = {MAP_MUL, 1},
+    [OP_ADD] = {MAP_ADD, 2},
+    [OP_SUM] = {MAP_ADD, 2},
+    [OP_SUB] = {MAP_SUB, 2},
+    [OP_MUL] = {MAP_MUL, 2},
+    [OP_DIV] = {MAP_DIV, 2},
+    [OP_POW] = {MAP_POW, 2},
+    [OP_MIN] = {MAP_MIN, 2},
+    [OP_MAX] = {MAP_MAX, 2},
+    [OP_PRELU] = {MAP_PRELU, 2},
+    [OP_CLIP] = {MAP_CLIP, 3},
+    [OP_WHERE] = {MAP_WHERE, 3},
+};
+
+bool chain_accepts_op(const Op *op, int operand_count, DType result)
+{
+    MapForm form = forms[op->kind];
+    bool count_fits = op->kind == OP_CLIP ? operand_count <= form.operands : operand_count == form.operands;
+    return form.kind != MAP_NONE && count_fits && result == (op->kind == OP_IS_NAN ? DTYPE_BOOL : DTYPE_F32);
+}
+
+bool chain_accepts_fusion(const Fusion *fusion)
+{
+    for (int i = 0; i < fusion->extra_count; i++) {
+        if (fusion->extras[i].dtype != DTYPE_F32 && fusion->extras[i].dtype != DTYPE_BOOL)
+            return false;
+    }
+    for (int i = 0; i < fusion->step_count; i++) {
+        const FusedStep *step = &fusion->steps[i];
+        int count = MAX_STEP_OPERANDS;
+        while (count > 0 && step->operands[count - 1].source == FUSED_ABSENT)
+            count--;
+        if (!chain_accepts_op(step->op, count, step->dtype))
+            return false;
+    }
+    return true;
+}
+
+Chain *chain_create(const Simd *simd, const KernelCall *call)
+{
+    Chain *chain = ARENA_NEW(call->scratch, Chain);
+    chain->simd = simd;
+    chain->call = call;
+    return chain;
+}
+
+static const float *as_floats(Arena *arena, const Tensor *tensor)
+{
+    if (tensor->dtype == DTYPE_F32)
+        return tensor->data;
+    int64_t count = tensor_count(tensor);
+    const uint8_t *truths = tensor->data;
+    float *floats = arena_buffer(arena, (size_t)count * sizeof(float));
+    for (int64_t i = 0; i < count; i++)
+        floats[i] = truths[i];
+    return floats;
+}
+
+Term *chain_input_at(Chain *chain, const Tensor *tensor, int first_axis)
+{
+    Term *input = ARENA_NEW(chain->call->scratch, Term);
+    input->number = chain->input_count;
+    input->data = as_floats(chain->call->scratch, tensor);
+    int64_t stride = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        if (tensor->dims[axis] != 1)
+            input->strides[first_axis + axis] = stride;
+        stride *= tensor->dims[axis];
+    }
+    return chain->inputs[chain->input_count++] = input;
+}
+
+Term *chain_input(Chain *chain, const Tensor *tensor)
+{
+    return chain_input_at(chain, tensor, chain->call->outputs[0].rank - tensor->rank);
+}
+
+Term *chain_scalar(Chain *chain, float value)
+{
+    Tensor scalar = {.dtype = DTYPE_F32, .data = arena_copy(chain->call->scratch, &value, sizeof value)};
+    return chain_input(chain, &scalar);
+}
+
+Term *chain_map(Chain *chain, MapKind kind, Term *x, Term *y, Term *z)
+{
+    Term *step = ARENA_NEW(chain->call->scratch, Term);
+    *step = (Term){.number = MAX_INPUTS + chain->step_count, .kernel = chain->simd->maps[kind], .operands = {x, y, z}};
+    for (int k = 0; k < MAP_OPERANDS; k++) {
+        if (step->operands[k])
+            step->operands[k]->last_reader = step;
+    }
+    return chain->steps[chain->step_count++] = step;
+}
+
+static Term *append_scale(Chain *chain, const ScaleParams *scale, Term *x)
+{
+    Term *factor = chain_scalar(chain, (float)scale->factor), *bias = chain_scalar(chain, (float)scale->bias);
+    if (scale->bias_first)
+        return chain_map(chain, MAP_MUL, chain_map(chain, MAP_ADD, x, bias, NULL), factor, NULL);
+    return chain_map(chain, MAP_ADD, chain_map(chain, MAP_MUL, x, factor, NULL), bias, NULL);
+}
+
+Term *chain_op(Chain *chain, const Op *op, Term *const operands[MAX_STEP_OPERANDS])
+{
+    Term *x = operands[0], *y = operands[1], *z = operands[2];
+    if (op->kind == OP_SCALE)
+        return append_scale(chain, &op->scale, x);
+    if (op->kind == OP_LEAKY_RELU || op->kind == OP_SWISH || op->kind == OP_HARD_SIGMOID)
+        y = chain_scalar(chain, op->activation.alpha);
+    if (op->kind == OP_HARD_SIGMOID)
+        z = chain_scalar(chain, op->activation.beta);
+    if (op->kind == OP_CLIP) {
+        y = y ? y : chain_scalar(chain, -FLT_MAX);
+        z = z ? z : chain_scalar(chain, FLT_MAX);
+    }
+    return chain_map(chain, forms[op->kind].kind, x, y, z);
+}
+
+static void append_fusion(Chain *chain, const Fusion *fusion, Term *first_result)
+{
+    Term *extras[MAX_FUSED_EXTRAS], *results[MAX_FUSED_STEPS + 1] = {first_result};
+    for (int i = 0; i < fusion->extra_count; i++)
+        extras[i] = chain_input(chain, &fusion->extras[i]);
+    for (int i = 0; i < fusion->step_count; i++) {
+        Term *operands[MAX_STEP_OPERANDS] = {0};
+        for (int k = 0; k < MAX_STEP_OPERANDS; k++) {
+            FusedOperand operand = fusion->steps[i].operands[k];
+            if (operand.source != FUSED_ABSENT)
+                operands[k] = operand.source == FUSED_EXTRA ? extras[operand.index] : results[operand.index];
+        }
+        results[i + 1] = chain_op(chain, fusion->steps[i].op, operands);
+    }
+}
+
+/* A step may write over an operand that it is the last to read. */
+static void assign_buffers(Chain *chain)
+{
+    uint32_t in_use = 0;
+    for (int i = 0; i < chain->step_count; i++) {
+        Term *step = chain->steps[i];
+        for (int k = 0; k < MAP_OPERANDS; k++) {
+            const Term *operand = step->operands[k];
+            if (operand && operand->kernel && operand->last_reader == step)
+                in_use &= ~(1U << operand->buffer);
+        }
+        step->buffer = __builtin_ctz(~in_use);
+        in_use |= 1U << step->buffer;
+    }
+}
+
+/* Returns the number of columns that joining leaves, which is all those from |column_axis| on if the inputs allow. */
+static int64_t join_axes(Chain *chain, int column_axis)
+{
+    const Tensor *output = &chain->call->outputs[0];
+    int64_t strides[MAX_INPUTS][MAX_RANK + 2];
+    for (int k = 0; k < chain->input_count; k++)
+        strides[k][0] = strides[k][1] = 0;
+    int last = 1;
+    chain->dims[0] = chain->dims[1] = 1;
+    bool among_columns = false;
+    for (int axis = 0; axis < output->rank; axis++) {
+        int64_t dim = output->dims[axis];
+        if (dim == 1)
+            continue;
+        bool joins = among_columns == (axis >= column_axis);
+        among_columns = axis >= column_axis;
+        for (int k = 0; k < chain->input_count; k++)
+            joins &= strides[k][last] == chain->inputs[k]->strides[axis] * dim;
+        if (!joins && chain->dims[last] != 1)
+            chain->dims[++last] = 1;
+        chain->dims[last] *= dim;
+        for (int k = 0; k < chain->input_count; k++)
+            strides[k][last] = chain->inputs[k]->strides[axis];
+    }
+    chain->rank = last + 1;
+    for (int k = 0; k < chain->input_count; k++) {
+        for (int axis = 0; axis <= last; axis++)
+            chain->inputs[k]->strides[axis] = strides[k][axis];
+    }
+    return chain->dims[last];
+}
+
+bool chain_finish(Chain *chain, Term *result, int column_axis)
+{
+    const Tensor *output = &chain->call->outputs[0];
+    if (chain->call->fusion)
+        append_fusion(chain, chain->call->fusion, result);
+    assign_buffers(chain);
+    return join_axes(chain, column_axis) == tensor_span(output, column_axis, output->rank);
+}
+
+/* |inputs| start at the piece's corner. */
+static void run_piece(const Chain *chain, Matrix *terms, Tile piece)
+{
+    _Alignas(64) float buffers[MAX_BUFFERS][PIECE];
+    for (int i = 0; i < chain->step_count; i++) {
+        const Term *step = chain->steps[i];
+        Matrix operands[MAP_OPERANDS];
+        Tile out = piece;
+        if (i + 1 < chain->step_count)
+            out = (Tile){buffers[step->buffer], piece.columns, piece.rows, piece.columns};
+        terms[step->number] = (Matrix){out.data, out.row_stride, 1};
+        bool is_one_row = out.row_stride == out.columns;
+        for (int k = 0; k < MAP_OPERANDS && step->operands[k]; k++) {
+            operands[k] = terms[step->operands[k]->number];
+            is_one_row &= operands[k].row_stride == operands[k].column_stride * out.columns;
+        }
+        if (is_one_row)
+            out = (Tile){out.data, 0, 1, out.rows * out.columns};
+        step->kernel(operands, &out);
+    }
+}
+
+/* The rows lie in one plane, which the axes before the last two select. */
+static void apply_in_plane(const Chain *chain, int64_t first_row, int64_t rows, int64_t first_column, int64_t columns)
+{
+    const int last = chain->rank - 1;
+    Matrix corners[MAX_INPUTS], terms[MAX_INPUTS + MAX_STEPS];
+    for (int k = 0; k < chain->input_count; k++) {
+        const Term *input = chain->inputs[k];
+        corners[k] = (Matrix){input->data, input->strides[last - 1], input->strides[last]};
+    }
+    for (int64_t axis = last - 1, rest = first_row; rest; rest /= chain->dims[axis--]) {
+        int64_t position = rest % chain->dims[axis];
+        for (int k = 0; k < chain->input_count; k++)
+            corners[k].data += position * chain->inputs[k]->strides[axis];
+    }
+    int64_t width = chain->dims[last];
+    float *output = (float *)chain->call->outputs[0].data + first_row * width + first_column;
+    int64_t piece_columns = chain->step_count == 1 ? columns : min_int(columns, PIECE);
+    int64_t piece_rows = chain->step_count == 1 ? rows : PIECE / piece_columns;
+    for (int64_t row = 0; row < rows; row += piece_rows) {
+        for (int64_t column = 0; column < columns; column += piece_columns) {
+            for (int k = 0; k < chain->input_count; k++)
+                terms[k] = matrix_at(corners[k], row, column);
+            Tile piece = {output + row * width + column, width, min_int(piece_rows, rows - row),
+                          min_int(piece_columns, columns - column)};
+            run_piece(chain, terms, piece);
+        }
+    }
+}
+
+void chain_apply(const Chain *chain, int64_t row, int64_t rows, int64_t column, int64_t columns)
+{
+    int64_t plane_rows = chain->dims[chain->rank - 2];
+    for (int64_t end = row + rows; row < end && chain->step_count;) {
+        int64_t count = min_int(end - row, plane_rows - row % plane_rows);
+        apply_in_plane(chain, row, count, column, columns);
+        row += count;
+    }
+}
+
+static void apply_to_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Chain *chain = context;
+    chain_apply(chain, begin, end - begin, 0, chain->dims[chain->rank - 1]);
+}
+
+static void apply_to_columns(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Chain *chain = context;
+    int64_t columns = chain->dims[chain->rank - 1];
+    chain_apply(chain, 0, tensor_count(&chain->call->outputs[0]) / columns, begin * PIECE,
+                min_int(end * PIECE, columns) - begin * PIECE);
+}
+
+void chain_run(Chain *chain)
+{
+    Threads *threads = chain->call->threads;
+    int64_t columns = chain->dims[chain->rank - 1], rows = tensor_count(&chain->call->outputs[0]) / columns;
+    if (rows * PIECE >= columns)
+        parallel_ranges(threads, rows, columns * chain->step_count, apply_to_rows, chain);
+    else
+        parallel_ranges(threads, divide_up(columns, PIECE), rows * PIECE * chain->step_count, apply_to_columns, chain);
+}

@@ -1,0 +1,95 @@
+#include "kernels/cpu/fast/image.h"
+
+enum {
+    MAX_GROWTH = 8,
+    FREE_GROWTH = 256,
+    MAX_PARAMETER = 1 << 24, /* keeps the arithmetic here far from overflow */
+};
+
+static bool describe_axis(const WindowGeometry *window, int axis, StagedAxis *out)
+{
+    *out = (StagedAxis){
+        .input = window->input[axis],
+        .output = window->output[axis],
+        .kernel = window->kernel[axis],
+        .stride = window->strides[axis],
+        .dilation = window->dilations[axis],
+        .pad_begin = window->pads_begin[axis],
+        .pad_end = window->pads_end[axis],
+    };
+    if (max_int(max_int(out->kernel, out->stride), max_int(out->dilation, out->pad_begin)) > MAX_PARAMETER)
+        return false;
+    int64_t last_tap = (out->kernel - 1) * out->dilation;
+    out->phases = min_int(out->stride, last_tap + 1);
+    out->length = out->output + last_tap / out->stride;
+    return out->pad_begin >= 0 && out->length <= (MAX_GROWTH * out->input + FREE_GROWTH) / out->phases;
+}
+
+bool image_describe(const KernelCall *call, ImageLayout *out)
+{
+    const Tensor *x = &call->inputs[0];
+    if (x->rank < 3 || x->rank > 4 || tensor_count(x) == 0)
+        return false;
+    WindowGeometry window = window_geometry(call->op, x, call_input(call, 1), &call->outputs[0]);
+    out->y = (StagedAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1, .phases = 1, .length = 1};
+    if (window.kernel_size == 0 || !describe_axis(&window, window.rank - 1, &out->x) ||
+        (window.rank == 2 && !describe_axis(&window, 0, &out->y)))
+        return false;
+    out->size = out->y.phases * out->y.length * out->x.phases * out->x.length;
+    out->taps = window.kernel_size;
+    return true;
+}
+
+static int64_t staged_offset(const ImageLayout *layout, int64_t y_phase, int64_t x_phase, int64_t y, int64_t x)
+{
+    return ((y_phase * layout->x.phases + x_phase) * layout->y.length + y) * layout->x.length + x;
+}
+
+Patches image_patches(Arena *arena, const ImageLayout *layout, int64_t planes)
+{
+    const StagedAxis *y = &layout->y, *x = &layout->x;
+    int64_t *offsets = arena_buffer(arena, (size_t)(planes * layout->taps) * sizeof *offsets);
+    for (int64_t tap = 0; tap < layout->taps; tap++) {
+        int64_t down = tap / x->kernel * y->dilation, across = tap % x->kernel * x->dilation;
+        offsets[tap] =
+            staged_offset(layout, down % y->stride, across % x->stride, down / y->stride, across / x->stride);
+    }
+    for (int64_t tap = layout->taps; tap < planes * layout->taps; tap++)
+        offsets[tap] = offsets[tap - layout->taps] + layout->size;
+    return (Patches){.tap_offsets = offsets, .width = x->output, .row_stride = x->length};
+}
+
+/* The positions of one phase that hold pixels and not padding. */
+typedef struct Span {
+    int64_t first, count, first_pixel;
+} Span;
+
+static Span pixels_of_phase(const StagedAxis *axis, int64_t phase)
+{
+    int64_t first = divide_up(max_int(axis->pad_begin - phase, 0), axis->stride);
+    int64_t end = divide_up(max_int(axis->pad_begin + axis->input - phase, 0), axis->stride);
+    return (Span){first, min_int(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
+}
+
+void stage_plane(const ImageLayout *layout, const float *plane, float *staged)
+{
+    const StagedAxis *y = &layout->y, *x = &layout->x;
+    for (int64_t y_phase = 0; y_phase < y->phases; y_phase++) {
+        Span rows = pixels_of_phase(y, y_phase);
+        for (int64_t x_phase = 0; x_phase < x->phases && rows.count > 0; x_phase++) {
+            Span columns = pixels_of_phase(x, x_phase);
+            if (columns.count <= 0)
+                continue;
+            Matrix from = {plane + rows.first_pixel * x->input + columns.first_pixel, y->stride * x->input, x->stride};
+            Tile to = {staged + staged_offset(layout, y_phase, x_phase, rows.first, columns.first), x->length,
+                       rows.count, columns.count};
+            copy_matrix(&from, &to);
+        }
+    }
+}
+
+void fill_floats(float *to, int64_t count, float value)
+{
+    for (int64_t i = 0; i < count; i++)
+        to[i] = value;
+}

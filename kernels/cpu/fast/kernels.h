@@ -1,0 +1,63 @@
+/* The fast kernels, and what they share. A kernel is only asked about float32 outputs that are not empty. */
+#ifndef REFOLD_KERNELS_CPU_FAST_KERNELS_H
+#define REFOLD_KERNELS_CPU_FAST_KERNELS_H
+
+#include "kernels/cpu/fast/fast.h"
+#include "kernels/cpu/fast/simd/simd.h"
+#include "op/geometry.h"
+
+typedef struct FastKernel {
+    bool (*accepts)(const KernelCall *call); /* NULL for always */
+    void (*run)(const Simd *simd, const KernelCall *call);
+    bool fuses;
+} FastKernel;
+
+extern const FastKernel fast_elementwise, fast_batch_norm, fast_matmul, fast_conv, fast_pool;
+extern const FastKernel fast_softmax, fast_reduce, fast_layer_norm, fast_group_norm, fast_transpose;
+
+/* As fast_run(), with a chosen instruction set. */
+bool fast_run_variant(const Simd *simd, const KernelCall *call);
+
+/* Calls task() for ranges that cover [0, count), on as many threads as the work is worth. |cost| is roughly the number
+ * of elements that one item touches. */
+void parallel_ranges(Threads *threads, int64_t count, int64_t cost,
+                     void (*task)(void *context, int64_t begin, int64_t end, int worker), void *context);
+
+/* Equal stretches of scratch memory, one for each worker, on cache lines of their own. */
+typedef struct Workspaces {
+    float *data;
+    int64_t stride;
+} Workspaces;
+
+Workspaces workspaces_create(Arena *scratch, const Threads *threads, int64_t floats);
+
+static inline float *workspace(Workspaces spaces, int worker)
+{
+    return spaces.data + worker * spaces.stride;
+}
+
+/* Fills |to| from |from|, which may have any strides. It keeps every bit, so it also serves for other 4-byte types. */
+void copy_matrix(const Matrix *from, const Tile *to);
+
+static inline int64_t min_int(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max_int(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+static inline Matrix matrix_at(Matrix matrix, int64_t row, int64_t column)
+{
+    matrix.data += row * matrix.row_stride + column * matrix.column_stride;
+    return matrix;
+}
+
+#endif

@@ -1,0 +1,107 @@
+/* The normalizations that take their statistics from the input. */
+#include <math.h>
+
+#include "kernels/cpu/fast/kernels.h"
+
+typedef struct Job {
+    const Simd *simd;
+    const KernelCall *call;
+    int64_t length; /* of the stretch that shares its statistics */
+} Job;
+
+static const float one = 1, negative_zero = -0.0F; /* neutral in a product and in a sum */
+
+static Normalization measure(const Job *job, const float *x)
+{
+    const Op *op = job->call->op;
+    float mean = op->kind == OP_RMS_NORM ? 0 : (float)(job->simd->sum(x, job->length) / (double)job->length);
+    double variance = job->simd->sum_squared_distances(x, job->length, mean) / (double)job->length;
+    return (Normalization){
+        .mean = mean,
+        .factor = (float)(1 / sqrt(variance + op->norm.epsilon)),
+        .scale = {&one},
+        .bias = {&negative_zero},
+    };
+}
+
+static void normalize_layers(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Job *job = context;
+    const KernelCall *call = job->call;
+    const Tensor *scale = call_input(call, 1), *bias = call_input(call, 2);
+    for (int64_t row = begin; row < end; row++) {
+        const float *x = (const float *)call->inputs[0].data + row * job->length;
+        Normalization how = measure(job, x);
+        if (scale)
+            how.scale = (Matrix){scale->data, 0, 1};
+        if (bias)
+            how.bias = (Matrix){bias->data, 0, 1};
+        job->simd->normalize(&how, x, (float *)call->outputs[0].data + row * job->length, job->length);
+        if (call_output(call, 1))
+            tensor_set_float(&call->outputs[1], row, how.mean);
+        if (call_output(call, 2))
+            tensor_set_float(&call->outputs[2], row, how.factor);
+    }
+}
+
+/* The scale and the bias must have an element for each normalized one, and no others. */
+static bool accepts_layer_norm(const KernelCall *call)
+{
+    const Tensor *x = &call->inputs[0];
+    int axis = axis_index(call->op->norm.axis, x->rank);
+    for (int i = 1; i < call->input_count; i++) {
+        const Tensor *weights = call_input(call, i);
+        if (!weights)
+            continue;
+        int leading = (int)max_int(weights->rank - (x->rank - axis), 0);
+        if (tensor_span(weights, 0, leading) != 1 || tensor_count(weights) != tensor_span(x, axis, x->rank))
+            return false;
+    }
+    return true;
+}
+
+static void run_layer_norm(const Simd *simd, const KernelCall *call)
+{
+    const Tensor *x = &call->inputs[0];
+    Job job = {simd, call, tensor_span(x, axis_index(call->op->norm.axis, x->rank), x->rank)};
+    parallel_ranges(call->threads, tensor_count(x) / job.length, job.length, normalize_layers, &job);
+}
+
+const FastKernel fast_layer_norm = {.accepts = accepts_layer_norm, .run = run_layer_norm};
+
+/* |weights| has an element for each channel or for each group. */
+static Matrix channel_weight(const Tensor *weights, int64_t channel, int64_t channels)
+{
+    return (Matrix){(const float *)weights->data + channel / (channels / tensor_count(weights))};
+}
+
+static void normalize_groups(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Job *job = context;
+    const KernelCall *call = job->call;
+    const Tensor *scale = call_input(call, 1), *bias = call_input(call, 2);
+    const float *x = call->inputs[0].data;
+    int64_t channels = call->inputs[0].dims[1], pixels = tensor_span(&call->inputs[0], 2, call->inputs[0].rank);
+    for (int64_t group = begin; group < end; group++) {
+        Normalization how = measure(job, x + group * job->length);
+        for (int64_t at = group * job->length; at < (group + 1) * job->length; at += pixels) {
+            if (scale)
+                how.scale = channel_weight(scale, at / pixels % channels, channels);
+            if (bias)
+                how.bias = channel_weight(bias, at / pixels % channels, channels);
+            job->simd->normalize(&how, x + at, (float *)call->outputs[0].data + at, pixels);
+        }
+    }
+}
+
+static void run_group_norm(const Simd *simd, const KernelCall *call)
+{
+    const Tensor *x = &call->inputs[0];
+    int64_t groups = x->dims[0] * (call->op->kind == OP_GROUP_NORM ? call->op->norm.num_groups : x->dims[1]);
+    Job job = {simd, call, tensor_count(x) / groups};
+    parallel_ranges(call->threads, groups, job.length, normalize_groups, &job);
+}
+
+const FastKernel fast_group_norm = {.run = run_group_norm};

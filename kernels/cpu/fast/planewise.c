@@ -1,0 +1,131 @@
+#include "kernels/cpu/fast/planewise.h"
+
+#include <math.h>
+
+#include "kernels/cpu/fast/chain.h"
+
+typedef struct Job {
+    const Simd *simd;
+    const KernelCall *call;
+    const ImageLayout *layout;
+    const float *weights;  /* NULL to take the maximum */
+    int64_t weight_stride; /* between channels */
+    const float *bias;     /* may be NULL */
+    const Chain *epilogue; /* may be NULL */
+    Patches patches;
+    Workspaces staged;
+} Job;
+
+static void slide_over_planes(void *context, int64_t begin, int64_t end, int worker)
+{
+    const Job *job = context;
+    const ImageLayout *layout = job->layout;
+    const Tensor *x = &job->call->inputs[0], *y = &job->call->outputs[0];
+    int64_t input_size = layout->y.input * layout->x.input, output_size = layout->y.output * layout->x.output;
+    int64_t channels = y->dims[1], multiplier = channels / x->dims[1];
+    float *staged = workspace(job->staged, worker);
+    fill_floats(staged, layout->size + OVERRUN, job->weights ? 0 : -INFINITY);
+    Patches image = job->patches;
+    image.data = staged;
+    for (int64_t plane = begin; plane < end; plane++) {
+        int64_t channel = plane % channels;
+        if (plane == begin || plane % multiplier == 0)
+            stage_plane(layout, (const float *)x->data + plane / multiplier * input_size, staged);
+        Tile out = {(float *)y->data + plane * output_size, layout->x.output, layout->y.output, layout->x.output};
+        if (job->weights)
+            job->simd->weigh_windows(&image, job->weights + channel * job->weight_stride, layout->taps,
+                                     job->bias ? job->bias[channel] : 0, &out);
+        else
+            job->simd->max_windows(&image, layout->taps, &out);
+        if (job->epilogue)
+            chain_apply(job->epilogue, plane, 1, 0, output_size);
+    }
+}
+
+static void run_job(Job *job, Chain *chain, Term *result)
+{
+    const KernelCall *call = job->call;
+    const Tensor *y = &call->outputs[0];
+    job->patches = image_patches(call->scratch, job->layout, 1);
+    job->staged = workspaces_create(call->scratch, call->threads, job->layout->size + OVERRUN);
+    if (chain_finish(chain, result, 2))
+        job->epilogue = chain;
+    parallel_ranges(call->threads, y->dims[0] * y->dims[1], 4 * job->layout->size, slide_over_planes, job);
+    if (!job->epilogue)
+        chain_run(chain);
+}
+
+void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
+{
+    Job job = {
+        .simd = simd,
+        .call = call,
+        .layout = layout,
+        .weights = call->inputs[1].data,
+        .weight_stride = layout->taps,
+        .bias = call_input(call, 2) ? call->inputs[2].data : NULL,
+    };
+    Chain *chain = chain_create(simd, call);
+    run_job(&job, chain, chain_input(chain, &call->outputs[0]));
+}
+
+static int64_t taps_counted(const StagedAxis *axis, int64_t position, bool with_padding)
+{
+    int64_t low = with_padding ? -axis->pad_begin : 0, high = axis->input + (with_padding ? axis->pad_end : 0);
+    int64_t count = 0;
+    for (int64_t tap = 0; tap < axis->kernel; tap++) {
+        int64_t pixel = position * axis->stride - axis->pad_begin + tap * axis->dilation;
+        count += pixel >= low && pixel < high;
+    }
+    return count;
+}
+
+/* What each pixel of an average is divided by. */
+static Tensor window_sizes(const KernelCall *call, const ImageLayout *layout)
+{
+    const Tensor *y = &call->outputs[0];
+    bool with_padding = call->op->pool.count_include_pad;
+    Tensor sizes = tensor_allocate(call->scratch, DTYPE_F32, y->dims + 2, y->rank - 2);
+    float *size = sizes.data;
+    for (int64_t row = 0; row < layout->y.output; row++) {
+        int64_t height = taps_counted(&layout->y, row, with_padding);
+        for (int64_t column = 0; column < layout->x.output; column++)
+            *size++ = (float)(height * taps_counted(&layout->x, column, with_padding));
+    }
+    return sizes;
+}
+
+static bool every_window_has_pixels(const StagedAxis *axis)
+{
+    for (int64_t position = 0; position < axis->output; position++) {
+        if (taps_counted(axis, position, false) == 0)
+            return false;
+    }
+    return true;
+}
+
+static bool accepts_pool(const KernelCall *call)
+{
+    ImageLayout layout;
+    return !call_output(call, 1) && image_describe(call, &layout) && every_window_has_pixels(&layout.y) &&
+           every_window_has_pixels(&layout.x);
+}
+
+static void run_pool(const Simd *simd, const KernelCall *call)
+{
+    ImageLayout layout;
+    image_describe(call, &layout);
+    Job job = {.simd = simd, .call = call, .layout = &layout};
+    Chain *chain = chain_create(simd, call);
+    Term *result = chain_input(chain, &call->outputs[0]);
+    if (call->op->kind == OP_AVERAGE_POOL) {
+        float *ones = arena_buffer(call->scratch, (size_t)layout.taps * sizeof *ones);
+        fill_floats(ones, layout.taps, 1);
+        job.weights = ones;
+        Tensor sizes = window_sizes(call, &layout);
+        result = chain_map(chain, MAP_DIV, result, chain_input(chain, &sizes), NULL);
+    }
+    run_job(&job, chain, result);
+}
+
+const FastKernel fast_pool = {.accepts = accepts_pool, .run = run_pool};

@@ -1,0 +1,215 @@
+#include "kernels/cpu/fast/product.h"
+
+#include <string.h>
+
+enum {
+    BLOCK_FLOATS = 32768, /* of b, packed; it stays in the second-level cache while all rows of a pass over it */
+    BLOCK_DEPTH = 256,    /* a tile's rows of a stay in the first-level cache */
+    SHALLOW_DEPTH = 32,   /* with few rows the time goes into reading b, which is faster in long rows */
+    FEW_ROWS = 24,
+    BAND_ROWS = 4 * TILE_ROWS, /* finished together, and handed to the epilogue while still in the cache */
+    TASKS_PER_THREAD = 4,
+    MIN_TASK_WORK = 1 << 17, /* multiply-adds */
+};
+
+typedef struct Job {
+    const Simd *simd;
+    const Product *product;
+    float *packed; /* all of b, block by block, or NULL */
+    Workspaces panels;
+    int64_t block_depth;
+    int64_t panel_count, strip_count; /* across and down c */
+    int64_t column_parts, row_parts;
+} Job;
+
+/* The part of one batch that a task computes. */
+typedef struct Part {
+    int64_t batch, offsets[WALK_OPERANDS];
+    int64_t row, rows, column, columns;
+} Part;
+
+static void pack_matrix(const Simd *simd, Matrix b, int64_t depth, int64_t columns, float *panels)
+{
+    if (b.column_stride == 1) {
+        simd->pack_rows(&b, depth, columns, panels);
+        return;
+    }
+    int64_t width = simd->panel_width;
+    for (int64_t column = 0; column < columns; column += width) {
+        Tile panel = {panels + column * depth, width, depth, min_int(width, columns - column)};
+        if (panel.columns < width)
+            memset(panel.data, 0, (size_t)(depth * width) * sizeof(float));
+        Matrix source = matrix_at(b, 0, column);
+        copy_matrix(&source, &panel);
+    }
+}
+
+/* Where the panels for rows [first, first + depth) and the columns from |column| on start in a b packed as a whole. */
+static float *packed_panels(const Job *job, int64_t first, int64_t depth, int64_t column)
+{
+    return job->packed + first * job->panel_count * job->simd->panel_width + column * depth;
+}
+
+static void pack_whole_blocks(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Job *job = context;
+    const Product *product = job->product;
+    for (int64_t first = begin * job->block_depth; first < end * job->block_depth; first += job->block_depth) {
+        int64_t depth = min_int(job->block_depth, product->depth - first);
+        pack_matrix(job->simd, matrix_at(product->b, first, 0), depth, product->c.columns,
+                    packed_panels(job, first, depth, 0));
+    }
+}
+
+static void use_cache(Job *job, Threads *threads, WeightCache *cache)
+{
+    const Product *product = job->product;
+    job->packed = cache->packed;
+    if (job->packed)
+        return;
+    int64_t width = job->panel_count * job->simd->panel_width;
+    job->packed = arena_buffer(cache->arena, (size_t)(product->depth * width) * sizeof(float));
+    parallel_ranges(threads, divide_up(product->depth, job->block_depth), job->block_depth * width, pack_whole_blocks,
+                    job);
+    cache->packed = job->packed;
+}
+
+static const float *find_panels(const Job *job, const Part *part, int64_t first, int64_t depth, int worker)
+{
+    const Product *product = job->product;
+    if (job->packed)
+        return packed_panels(job, first, depth, part->column);
+    float *panels = workspace(job->panels, worker);
+    if (product->patches.data) {
+        Patches patches = product->patches;
+        patches.data += part->offsets[1];
+        patches.tap_offsets += first;
+        job->simd->pack_patches(&patches, depth, part->column, part->columns, panels);
+    } else {
+        Matrix b = matrix_at(product->b, first, part->column);
+        b.data += part->offsets[1];
+        pack_matrix(job->simd, b, depth, part->columns, panels);
+    }
+    return panels;
+}
+
+/* The block of cached weights after this one comes from main memory, so each band asks for its share early. */
+static void announce_next_block(const Job *job, const Part *part, int64_t first, int64_t band, Block *block)
+{
+    const Product *product = job->product;
+    int64_t column = part->column;
+    first += job->block_depth;
+    if (first >= product->depth) {
+        first = 0;
+        column += part->columns;
+    }
+    int64_t depth = min_int(job->block_depth, product->depth - first);
+    int64_t count = depth * min_int(part->columns, product->c.columns - column);
+    int64_t begin = count * band / part->rows;
+    block->upcoming = packed_panels(job, first, depth, column) + begin;
+    block->upcoming_count = count * (band + block->c.rows) / part->rows - begin;
+}
+
+static void multiply_block(const Job *job, const Part *part, int64_t first, int worker)
+{
+    const Product *product = job->product;
+    Block block = {.depth = min_int(job->block_depth, product->depth - first), .continues = first > 0};
+    block.panels = find_panels(job, part, first, block.depth, worker);
+    block.panel_stride = block.depth * job->simd->panel_width;
+    for (int64_t band = 0; band < part->rows; band += block.c.rows) {
+        int64_t row = part->row + band, output_row = part->batch * product->c.rows + row, left = part->rows - band;
+        block.a = matrix_at(product->a, row, first);
+        block.a.data += part->offsets[0];
+        block.c = (Tile){product->c.data + output_row * product->c.row_stride + part->column, product->c.row_stride,
+                         left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
+        block.row_starts = product->row_starts ? product->row_starts + part->offsets[2] + row : NULL;
+        if (job->packed && part->rows > FEW_ROWS)
+            announce_next_block(job, part, first, band, &block);
+        job->simd->multiply(&block);
+        if (product->epilogue && first + block.depth == product->depth)
+            chain_apply(product->epilogue, output_row, block.c.rows, part->column, part->columns);
+    }
+}
+
+/* Where part |index| starts when |count| items are shared evenly among |parts|. */
+static int64_t share_start(int64_t count, int64_t parts, int64_t index)
+{
+    return index * (count / parts) + min_int(index, count % parts);
+}
+
+static void run_part(void *context, int64_t index, int worker)
+{
+    const Job *job = context;
+    const Product *product = job->product;
+    int64_t down = index % job->row_parts, across = index / job->row_parts % job->column_parts;
+    int64_t width = job->simd->panel_width;
+    Part part = {
+        .batch = index / job->row_parts / job->column_parts,
+        .row = share_start(job->strip_count, job->row_parts, down) * TILE_ROWS,
+        .column = share_start(job->panel_count, job->column_parts, across) * width,
+    };
+    int64_t row_end = share_start(job->strip_count, job->row_parts, down + 1) * TILE_ROWS;
+    int64_t column_end = share_start(job->panel_count, job->column_parts, across + 1) * width;
+    part.rows = min_int(row_end, product->c.rows) - part.row;
+    part.columns = min_int(column_end, product->c.columns) - part.column;
+    walk_offsets(&product->batches, part.batch, part.offsets);
+    int64_t first = 0;
+    do {
+        multiply_block(job, &part, first, worker);
+        first += job->block_depth;
+    } while (first < product->depth);
+}
+
+/* Cutting across is free, but each cut down packs b again, so that one is made only to keep the threads busy. */
+static void cut_into_parts(Job *job, int threads)
+{
+    const Product *product = job->product;
+    int64_t batches = walk_count(&product->batches);
+    int64_t panels_per_block = BLOCK_FLOATS / job->block_depth / job->simd->panel_width;
+    job->column_parts = divide_up(job->panel_count, min_int(panels_per_block, 1024 / job->simd->panel_width));
+    job->row_parts = 1;
+    if (threads == 1)
+        return;
+    int64_t wanted = divide_up(threads * TASKS_PER_THREAD, batches);
+    if (job->panel_count >= 4 * wanted || product->c.rows <= FEW_ROWS) {
+        int64_t parts = max_int(job->column_parts, wanted);
+        job->column_parts = min_int(job->panel_count, batches == 1 ? divide_up(parts, threads) * threads : parts);
+    } else if (job->column_parts < wanted) {
+        job->row_parts = min_int(job->strip_count, divide_up(threads, batches));
+    }
+}
+
+void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Product *product)
+{
+    int64_t batches = walk_count(&product->batches), depth = max_int(product->depth, 1);
+    bool is_shallow = product->c.rows <= FEW_ROWS && !product->cache && product->b.column_stride == 1;
+    Job job = {
+        .simd = simd,
+        .product = product,
+        .block_depth = divide_up(depth, divide_up(depth, is_shallow ? SHALLOW_DEPTH : BLOCK_DEPTH)),
+        .panel_count = divide_up(product->c.columns, simd->panel_width),
+        .strip_count = divide_up(product->c.rows, TILE_ROWS),
+    };
+    if (product->cache)
+        use_cache(&job, threads, product->cache);
+    if (batches * product->c.rows * product->c.columns < 2 * MIN_TASK_WORK / depth)
+        threads = NULL;
+    cut_into_parts(&job, threads_count(threads));
+    if (!job.packed) {
+        int64_t columns = divide_up(job.panel_count, job.column_parts) * simd->panel_width;
+        job.panels = workspaces_create(scratch, threads, columns * job.block_depth + OVERRUN);
+    }
+    threads_for(threads, batches * job.column_parts * job.row_parts, run_part, &job);
+}
+
+void fast_sgemm(Threads *threads, Arena *scratch, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c,
+                int64_t c_stride)
+{
+    if (m == 0 || n == 0)
+        return;
+    Arena *arena = arena_create(scratch);
+    Product product = {.depth = k, .a = a, .b = b, .c = {c, c_stride, m, n}, .batches = WALK_START};
+    product_run(simd_variant(0), threads, arena, &product);
+    arena_destroy(arena);
+}

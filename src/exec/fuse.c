@@ -1,0 +1,232 @@
+#include "exec/fuse.h"
+
+#include "kernels/cpu/fast/fast.h"
+
+enum {
+    MAX_HEAD_OPERANDS = 5,
+    MAX_READERS = 8, /* of a value that might stay inside a kernel */
+};
+
+typedef struct Fuser {
+    Arena *arena;
+    Backend *device;
+    const Tensor *const *shapes;
+    Step **free_steps; /* by node: the prepared steps that no group has taken */
+} Fuser;
+
+/* A head and the steps that might follow it into its kernel. Value i is the head's result or that of member i - 1. */
+typedef struct Group {
+    Step *head, *members[MAX_FUSED_STEPS], *transposes[2];
+    Value *values[MAX_FUSED_STEPS + 1], *extras[MAX_FUSED_EXTRAS];
+    FusedStep steps[MAX_FUSED_STEPS];
+    int extras_needed[MAX_FUSED_STEPS + 1]; /* by the first so many members */
+    int count;
+} Group;
+
+static const Tensor *shape_of(const Fuser *fuser, const Value *value)
+{
+    return fuser->shapes[value->id];
+}
+
+/* Where |node| is among the first |count| members, or -1. */
+static int find_member(const Group *group, int count, const Node *node)
+{
+    while (count-- > 0 && group->members[count]->node != node)
+        continue;
+    return count;
+}
+
+/* The first node outside the group that reads one of its values; NULL if there is none, or none worth finding. */
+static const Node *next_reader(const Group *group)
+{
+    const Node *first = NULL;
+    for (int i = 0; i <= group->count; i++) {
+        if (group->values[i]->use_count > MAX_READERS)
+            return NULL;
+        FOR_EACH_USE (use, group->values[i]) {
+            if (use->node->graph != group->head->node->graph)
+                return NULL;
+            if (find_member(group, group->count, use->node) < 0 && (!first || use->node->order < first->order))
+                first = use->node;
+        }
+    }
+    return first;
+}
+
+static bool can_join(const Fuser *fuser, const Group *group, const Step *step)
+{
+    if (!step || step->output_count != 1 || !step->outputs[0] || step->input_count > MAX_STEP_OPERANDS)
+        return false;
+    bool maps = op_has_trait(step->op->kind, OP_ELEMENTWISE) ||
+                (op_has_trait(step->op->kind, OP_BROADCASTING) && !step->op->broadcast.anchored);
+    return maps && tensor_same_shape(shape_of(fuser, step->outputs[0]), shape_of(fuser, group->values[0])) &&
+           group->extras_needed[group->count] + step->input_count - 1 <= MAX_FUSED_EXTRAS;
+}
+
+static FusedOperand resolve_operand(Group *group, Value *value, int *extra_count)
+{
+    if (!value)
+        return (FusedOperand){FUSED_ABSENT};
+    for (int i = 0; i <= group->count; i++) {
+        if (group->values[i] == value)
+            return (FusedOperand){FUSED_RESULT, i};
+    }
+    group->extras[*extra_count] = value;
+    return (FusedOperand){FUSED_EXTRA, (*extra_count)++};
+}
+
+static void gather_members(const Fuser *fuser, Group *group)
+{
+    while (group->count < MAX_FUSED_STEPS) {
+        const Node *reader = next_reader(group);
+        Step *step = reader ? fuser->free_steps[reader->id] : NULL;
+        if (!can_join(fuser, group, step))
+            return;
+        FusedStep *fused = &group->steps[group->count];
+        *fused = (FusedStep){.op = step->op, .dtype = shape_of(fuser, step->outputs[0])->dtype};
+        int extra_count = group->extras_needed[group->count];
+        for (int i = 0; i < step->input_count; i++)
+            fused->operands[i] = resolve_operand(group, step->inputs[i], &extra_count);
+        group->members[group->count++] = step;
+        group->values[group->count] = step->outputs[0];
+        group->extras_needed[group->count] = extra_count;
+    }
+}
+
+static bool gather_transposes(const Fuser *fuser, Group *group)
+{
+    for (int i = 0; i < 2 && group->head->op->kind == OP_MATMUL; i++) {
+        const Value *factor = group->head->inputs[i];
+        const Node *producer = factor->producer;
+        if (producer && producer->op.kind == OP_TRANSPOSE && factor->use_count == 1)
+            group->transposes[i] = fuser->free_steps[producer->id];
+    }
+    return group->transposes[0] || group->transposes[1];
+}
+
+/* Whether the head and the first |count| members give a float32 result, and no other that anything else reads. */
+static bool is_closed(const Fuser *fuser, const Group *group, int count)
+{
+    for (int i = 0; i < count; i++) {
+        FOR_EACH_USE (use, group->values[i]) {
+            if (find_member(group, count, use->node) < 0)
+                return false;
+        }
+    }
+    return shape_of(fuser, group->values[count])->dtype == DTYPE_F32;
+}
+
+static IntList permutation_of(const Fuser *fuser, const Step *transpose)
+{
+    if (transpose->op->transpose.perm.count)
+        return transpose->op->transpose.perm;
+    int rank = shape_of(fuser, transpose->inputs[0])->rank;
+    int64_t *reversed = ARENA_ARRAY(fuser->arena, int64_t, rank);
+    for (int axis = 0; axis < rank; axis++)
+        reversed[axis] = rank - 1 - axis;
+    return (IntList){reversed, rank};
+}
+
+static bool backend_agrees(const Fuser *fuser, const Step *step, Fusion fusion)
+{
+    Tensor inputs[MAX_HEAD_OPERANDS + MAX_FUSED_EXTRAS] = {0}, output = *shape_of(fuser, step->outputs[0]);
+    for (int i = 0; i < step->input_count; i++) {
+        if (step->inputs[i])
+            inputs[i] = *shape_of(fuser, step->inputs[i]);
+    }
+    KernelCall call = {.op = step->op, .inputs = inputs, .outputs = &output, .output_count = 1, .fusion = &fusion};
+    call.input_count = step->input_count - fusion.extra_count;
+    fusion.extras = inputs + call.input_count;
+    Backend *device = fuser->device;
+    return device ? device->fuses && device->fuses(device, &call) : fast_accepts(&call);
+}
+
+static void take_step(Fuser *fuser, Step *step)
+{
+    fuser->free_steps[step->node->id] = NULL;
+    step->node = NULL;
+}
+
+/* The joined step takes the place of its last member, where all that it reads exists. */
+static bool try_fusion(Fuser *fuser, const Group *group, int count, bool with_transposes)
+{
+    Fusion fusion = {.steps = group->steps, .step_count = count, .extra_count = group->extras_needed[count]};
+    Step *last = count ? group->members[count - 1] : group->head;
+    Step joined = *group->head;
+    Value *inputs[MAX_HEAD_OPERANDS + MAX_FUSED_EXTRAS];
+    for (int i = 0; i < joined.input_count; i++) {
+        const Step *transpose = with_transposes && i < 2 ? group->transposes[i] : NULL;
+        inputs[i] = transpose ? transpose->inputs[0] : joined.inputs[i];
+        if (transpose)
+            fusion.permutations[i] = permutation_of(fuser, transpose);
+    }
+    for (int i = 0; i < fusion.extra_count; i++)
+        inputs[joined.input_count++] = group->extras[i];
+    joined.inputs = inputs;
+    joined.outputs = last->outputs;
+    if (!backend_agrees(fuser, &joined, fusion))
+        return false;
+
+    Arena *arena = fuser->arena;
+    fusion.steps = arena_copy(arena, group->steps, (size_t)count * sizeof(FusedStep));
+    Prepared prepared = {.shapes = last->prepared->shapes, .fusion = arena_copy(arena, &fusion, sizeof fusion)};
+    joined.prepared = arena_copy(arena, &prepared, sizeof prepared);
+    joined.inputs = arena_copy(arena, inputs, (size_t)joined.input_count * sizeof(Value *));
+    take_step(fuser, group->head);
+    for (int i = 0; i < count; i++)
+        take_step(fuser, group->members[i]);
+    for (int i = 0; i < 2 && with_transposes; i++) {
+        if (group->transposes[i])
+            take_step(fuser, group->transposes[i]);
+    }
+    *last = joined;
+    return true;
+}
+
+static bool can_lead(const Fuser *fuser, const Step *step)
+{
+    if (step->output_count != 1 || !step->outputs[0] || step->input_count > MAX_HEAD_OPERANDS)
+        return false;
+    OpKind kind = step->op->kind;
+    const Tensor *output = shape_of(fuser, step->outputs[0]);
+    return output->dtype == DTYPE_F32 && tensor_count(output) > 0 &&
+           (op_has_trait(kind, OP_ELEMENTWISE | OP_BROADCASTING) || kind == OP_CONV || kind == OP_MATMUL ||
+            kind == OP_GEMM || kind == OP_BATCH_NORM);
+}
+
+static void fuse_into(Fuser *fuser, Step *head)
+{
+    Group group = {.head = head, .values = {head->outputs[0]}};
+    gather_members(fuser, &group);
+    bool has_transposes = gather_transposes(fuser, &group);
+    for (int count = group.count; count >= 0; count--) {
+        if (!is_closed(fuser, &group, count))
+            continue;
+        if (has_transposes && try_fusion(fuser, &group, count, true))
+            return;
+        if (count > 0 && try_fusion(fuser, &group, count, false))
+            return;
+    }
+}
+
+void fuse_steps(Arena *arena, Backend *device, const Tensor *const *shapes, Schedule *schedule)
+{
+    Arena *scratch = arena_create(arena);
+    Fuser fuser = {arena, device, shapes, ARENA_ARRAY(scratch, Step *, schedule->graph->model->node_count)};
+    Step *steps = schedule->steps;
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (steps[i].prepared)
+            fuser.free_steps[steps[i].node->id] = &steps[i];
+    }
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (steps[i].node && fuser.free_steps[steps[i].node->id] && can_lead(&fuser, &steps[i]))
+            fuse_into(&fuser, &steps[i]);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (steps[i].node)
+            steps[kept++] = steps[i];
+    }
+    schedule->count = kept;
+    arena_destroy(scratch);
+}
