@@ -20,7 +20,7 @@ DimStore *dim_store_create(Arena *arena)
 
 static const char *claim_name(DimStore *store, const char *wanted, SymbolId symbol)
 {
-    const char *name = wanted ? wanted : arena_printf(store->arena, "unk__%d", symbol);
+    const char *name = wanted ? wanted : arena_printf(store->arena, "dim__%d", symbol);
     while (name_map_get(&store->names, name))
         name = arena_printf(store->arena, "%s_%d", name, symbol);
     name_map_set(store->arena, &store->names, name, store);

@@ -1,0 +1,86 @@
+/* Operators that work on each element, with or without broadcasting. */
+#include "infer/rules.h"
+
+Status infer_elementwise(Infer *in, const Op *op, Meta *out)
+{
+    if (op_has_trait(op->kind, OP_PREDICATE))
+        out->dtype = DTYPE_BOOL;
+    for (int i = 1; i < in->input_count; i++)
+        TRY(infer_expect_count(in, i, DIM_ONE));
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+Status infer_cast(Infer *in, const Op *op, Meta *out)
+{
+    out->dtype = op->cast.to;
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+Status infer_cast_like(Infer *in, const Op *op, Meta *out)
+{
+    (void)op;
+    out->dtype = in->inputs[1]->dtype;
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+Status infer_dropout(Infer *in, const Op *op, Meta *out)
+{
+    infer_set_type(in, 1, DTYPE_BOOL);
+    if (in->output_count > 1)
+        TRY(infer_copy_shape(&out[1], in->inputs[0]));
+    return infer_elementwise(in, op, out);
+}
+
+static DType broadcast_type(const Infer *in, const Op *op)
+{
+    if (op_has_trait(op->kind, OP_PREDICATE))
+        return DTYPE_BOOL;
+    if (op->kind == OP_POW)
+        return in->inputs[0]->dtype;
+    DType dtype = DTYPE_UNKNOWN;
+    for (int i = op->kind == OP_WHERE ? 1 : 0; i < in->input_count; i++) {
+        DType own = in->inputs[i] ? in->inputs[i]->dtype : DTYPE_UNKNOWN;
+        if (own != DTYPE_UNKNOWN && dtype != DTYPE_UNKNOWN && own != dtype)
+            return DTYPE_UNKNOWN; /* a runtime that accepts this promotes them in its own way */
+        dtype = own == DTYPE_UNKNOWN ? dtype : own;
+    }
+    return dtype;
+}
+
+/* Axes of |lower| that reach past the end of |shape| must be 1. */
+static Status broadcast_anchored(Infer *in, Shape *shape, const Meta *lower, int64_t anchor)
+{
+    int first = shape->rank;
+    if (anchor != shape->rank)
+        TRY(infer_axis(in, anchor, shape->rank, &first));
+    for (int i = 0; i < lower->rank; i++) {
+        if (first + i < shape->rank)
+            TRY(infer_broadcast(in, shape->dims[first + i], lower->dims[i], &shape->dims[first + i]));
+        else
+            TRY(infer_expect(in, REQUIRE_EQUAL, lower->dims[i], DIM_ONE, "a dim past the other operand's end and 1"));
+    }
+    return STATUS_OK;
+}
+
+Status infer_broadcasting(Infer *in, const Op *op, Meta *out)
+{
+    out->dtype = broadcast_type(in, op);
+    int highest = 0;
+    for (int i = 0; i < in->input_count; i++) {
+        if (in->inputs[i] && !in->inputs[i]->ranked)
+            return STATUS_OK;
+        if (in->inputs[i] && in->inputs[i]->rank > in->inputs[highest]->rank)
+            highest = i;
+    }
+    Shape shape = meta_shape(in->inputs[highest]);
+    for (int i = 0; i < in->input_count; i++) {
+        const Meta *operand = in->inputs[i];
+        if (!operand || i == highest)
+            continue;
+        if (op->broadcast.anchored && operand->rank < shape.rank)
+            TRY(broadcast_anchored(in, &shape, operand, op->broadcast.axis));
+        else
+            TRY(infer_broadcast_into(in, &shape, operand->dims, operand->rank));
+    }
+    return infer_set_shape(in, out, &shape);
+}

@@ -1,0 +1,112 @@
+/* Quantized operators. */
+#include "infer/rules.h"
+
+static bool is_single(const Infer *in, int operand)
+{
+    return !infer_input(in, operand) || meta_constant_count(in->inputs[operand]) == 1;
+}
+
+/* A scale or a zero point: one for all, or |count| of them. */
+static Status expect_one_or(Infer *in, int operand, Dim count)
+{
+    return is_single(in, operand) ? STATUS_OK : infer_expect_count(in, operand, count);
+}
+
+static Status check_granularity(Infer *in, const QuantizeParams *params)
+{
+    const Meta *x = in->inputs[0];
+    if (is_single(in, 1))
+        return infer_expect_count(in, 2, DIM_ONE);
+    if (!x->ranked || meta_constant_count(in->inputs[1]) < 0)
+        return STATUS_OK;
+    if (params->block_size < 0)
+        return REFUSE(in, "the block size is negative");
+    int axis;
+    TRY(infer_axis(in, params->axis, x->rank, &axis));
+    Shape scales = *SHAPE(x->dims[axis]);
+    if (params->block_size) {
+        scales = meta_shape(x);
+        scales.dims[axis] = infer_ceil_div(in, x->dims[axis], dim_constant(params->block_size));
+    }
+    TRY(infer_expect_shape(in, 1, &scales));
+    return infer_expect_shape(in, 2, &scales);
+}
+
+Status infer_quantize(Infer *in, const Op *op, Meta *out)
+{
+    const Meta *zero_point = infer_input(in, 2);
+    out->dtype = op->quantize.output_dtype;
+    if (out->dtype == DTYPE_UNKNOWN)
+        out->dtype = zero_point ? zero_point->dtype : DTYPE_U8;
+    if (zero_point && zero_point->dtype != out->dtype)
+        return REFUSE(in, "the zero point is %s, not %s", dtype_name(zero_point->dtype), dtype_name(out->dtype));
+    TRY(check_granularity(in, &op->quantize));
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+Status infer_dequantize(Infer *in, const Op *op, Meta *out)
+{
+    out->dtype = op->quantize.output_dtype == DTYPE_UNKNOWN ? in->inputs[1]->dtype : op->quantize.output_dtype;
+    TRY(check_granularity(in, &op->quantize));
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+Status infer_dynamic_quantize(Infer *in, const Op *op, Meta *out)
+{
+    (void)op;
+    out->dtype = DTYPE_U8;
+    TRY(infer_set_output(in, 1, DTYPE_F32, SCALAR_SHAPE));
+    TRY(infer_set_output(in, 2, DTYPE_U8, SCALAR_SHAPE));
+    return infer_copy_shape(out, in->inputs[0]);
+}
+
+/* A scale or a zero point of the left matrix may be per row, and one of the right matrix per column. */
+static Status check_matrix_parameter(Infer *in, int operand, const Meta *matrix, bool per_row)
+{
+    if (!matrix->ranked || matrix->rank < 2)
+        return matrix->ranked ? infer_expect_count(in, operand, DIM_ONE) : STATUS_OK;
+    return expect_one_or(in, operand, matrix->dims[matrix->rank - (per_row ? 2 : 1)]);
+}
+
+Status infer_matmul_integer(Infer *in, const Op *op, Meta *out)
+{
+    (void)op;
+    out->dtype = DTYPE_I32;
+    TRY(check_matrix_parameter(in, 2, in->inputs[0], true));
+    TRY(check_matrix_parameter(in, 3, in->inputs[1], false));
+    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[0], in->inputs[1], out);
+}
+
+Status infer_qlinear_matmul(Infer *in, const Op *op, Meta *out)
+{
+    (void)op;
+    out->dtype = in->inputs[7]->dtype;
+    for (int i = 0; i < 2; i++) {
+        TRY(check_matrix_parameter(in, 1 + i, in->inputs[0], true));
+        TRY(check_matrix_parameter(in, 4 + i, in->inputs[3], false));
+        TRY(infer_expect_count(in, 6 + i, DIM_ONE));
+    }
+    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[0], in->inputs[3], out);
+}
+
+Status infer_conv_integer(Infer *in, const Op *op, Meta *out)
+{
+    out->dtype = DTYPE_I32;
+    TRY(infer_expect_count(in, 2, DIM_ONE));
+    TRY(infer_convolution(in, &op->conv, 1, out));
+    return out->ranked ? expect_one_or(in, 3, out->dims[1]) : STATUS_OK;
+}
+
+Status infer_qlinear_conv(Infer *in, const Op *op, Meta *out)
+{
+    out->dtype = in->inputs[7]->dtype;
+    TRY(infer_convolution(in, &op->conv, 3, out));
+    if (!out->ranked)
+        return STATUS_OK;
+    for (int i = 0; i < 2; i++) {
+        TRY(infer_expect_count(in, 1 + i, DIM_ONE));
+        TRY(expect_one_or(in, 4 + i, out->dims[1]));
+        TRY(infer_expect_count(in, 6 + i, DIM_ONE));
+    }
+    return infer_expect_count(in, 8, out->dims[1]);
+}

@@ -1,0 +1,132 @@
+/* Reshape, whose target may hold 0 and -1, as constants or as the values of computed entries. */
+#include <inttypes.h>
+
+#include "infer/rules.h"
+#include "infer/state.h"
+
+typedef struct Reshaping {
+    Infer *in;
+    const Meta *x;
+    Dim count; /* of x, when it is ranked */
+    ReshapeZero zero;
+    int open_axis; /* of the constant -1, or else -1 */
+} Reshaping;
+
+static bool is_strict(const Infer *in)
+{
+    return in->analysis && in->analysis->options.strict;
+}
+
+/* The dim that a constant 0 stands for. */
+static Status resolve_zero(const Reshaping *view, int axis, Dim *dim)
+{
+    const Meta *x = view->x;
+    DimStore *dims = view->in->dims;
+    Truth empty = x->ranked ? dim_equal(dims, view->count, DIM_ZERO) : TRUTH_UNKNOWN;
+    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY;
+    *dim = DIM_UNKNOWN;
+    if (view->zero == ZERO_IS_LITERAL || (literal_if_empty && empty == TRUTH_YES)) {
+        *dim = DIM_ZERO;
+    } else if (x->ranked && axis >= x->rank) {
+        if (!literal_if_empty || empty == TRUTH_NO)
+            return REJECT(view->in, "entry %d of the target is 0, but the input has only %d axes", axis, x->rank);
+        *dim = DIM_ZERO;
+    } else if (x->ranked) {
+        /* Beside a -1, a literal 0 fails. */
+        if (!literal_if_empty || view->open_axis >= 0 || dim_equal_given(dims, view->count, 0, x->dims[axis], DIM_ZERO))
+            *dim = x->dims[axis];
+    }
+    return STATUS_OK;
+}
+
+/* Whether a computed entry is the output's dim even where it is 0. */
+static bool zero_means_zero(const Reshaping *view, int axis, Dim entry)
+{
+    const Meta *x = view->x;
+    DimStore *dims = view->in->dims;
+    if (view->zero == ZERO_IS_LITERAL || infer_proves_at_least(view->in, entry, 1))
+        return true;
+    if (!x->ranked)
+        return false;
+    if (axis >= x->rank || dim_equal_given(dims, entry, 0, x->dims[axis], DIM_ZERO))
+        return true;
+    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY || !is_strict(view->in);
+    return literal_if_empty && dim_equal_given(dims, entry, 0, view->count, DIM_ZERO);
+}
+
+static Status resolve_entry(const Reshaping *view, int axis, Dim entry, Dim *dim)
+{
+    Infer *in = view->in;
+    if (dim_is(entry, 0))
+        return resolve_zero(view, axis, dim);
+    if (dim_is_constant(entry)) {
+        *dim = entry;
+        return entry.offset > 0 ? STATUS_OK : REJECT(in, "entry %d of the target is %" PRId64, axis, entry.offset);
+    }
+    bool may_be_open = view->open_axis < 0 && dim_equal(in->dims, entry, dim_constant(-1)) != TRUTH_NO;
+    TRY(infer_require(in, REQUIRE_LESS_EQUAL, dim_constant(may_be_open ? -1 : 0), entry, "the target's entries"));
+    *dim = !may_be_open && zero_means_zero(view, axis, entry) ? entry : DIM_UNKNOWN;
+    return STATUS_OK;
+}
+
+/* The size of the open axis, whose dim in |target| is still 1. */
+static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
+{
+    Infer *in = view->in;
+    /* The standard forbids a literal 0 beside -1, but some runtimes find a size all the same. */
+    bool tolerated = view->zero == ZERO_IS_LITERAL;
+    Dim others = dim_product(in->dims, target.dims, target.rank);
+    for (int axis = 0; axis < target.rank; axis++)
+        TRY((tolerated ? infer_expect : infer_require)(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis],
+                                                       "1 and a dim beside the target's -1"));
+    *size = DIM_UNKNOWN;
+    if (!view->x->ranked || dim_is(others, 0) || (tolerated && is_strict(in) && !infer_proves_at_least(in, others, 1)))
+        return STATUS_OK;
+
+    Shape source = meta_shape(view->x);
+    for (int i = 0; i < target.rank; i++) {
+        for (int j = 0; j < source.rank; j++)
+            if (!dim_is_constant(target.dims[i]) && dim_identical(target.dims[i], source.dims[j]))
+                target.dims[i] = source.dims[j] = DIM_ONE;
+    }
+    Dim dividend = dim_product(in->dims, source.dims, source.rank);
+    Dim divisor = dim_product(in->dims, target.dims, target.rank);
+    if (dim_exact_div(in->dims, dividend, divisor, size))
+        return STATUS_OK;
+    TRY(infer_require(in, REQUIRE_DIVISIBLE, dividend, divisor, "the input's elements and the target's other dims"));
+    *size = dim_floor_div(in->dims, dividend, divisor);
+    return STATUS_OK;
+}
+
+Status infer_reshape(Infer *in, const Op *op, Meta *out)
+{
+    Reshaping view = {.in = in, .x = in->inputs[0], .zero = op->reshape.zero, .open_axis = -1};
+    DimList entries;
+    if (!infer_elements(in, 1, &entries) || (in->node && !in->node->outputs[0]))
+        return STATUS_OK;
+    Shape shape = shape_unknown(entries.count);
+    if (shape.rank > MAX_RANK)
+        return infer_set_shape(in, out, &shape);
+    if (view.x->ranked)
+        view.count = infer_count(in, view.x);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (dim_is(entries.items[axis], -1) && view.open_axis >= 0)
+            return REJECT(in, "the target has -1 more than once");
+        if (dim_is(entries.items[axis], -1))
+            view.open_axis = axis;
+    }
+
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = DIM_ONE;
+        if (axis != view.open_axis)
+            TRY(resolve_entry(&view, axis, entries.items[axis], &shape.dims[axis]));
+        if (dim_identical(shape.dims[axis], DIM_UNKNOWN))
+            shape.dims[axis] = value_dim_symbol(in->analysis, in->node->outputs[0], axis);
+    }
+    if (view.open_axis >= 0)
+        TRY(solve_open_axis(&view, shape, &shape.dims[view.open_axis]));
+    else if (view.x->ranked)
+        TRY(infer_require(in, REQUIRE_EQUAL, view.count, dim_product(in->dims, shape.dims, shape.rank),
+                          "the element counts of the input and the target"));
+    return infer_set_shape(in, out, &shape);
+}
