@@ -14,10 +14,18 @@ typedef struct GivenInput {
 
 typedef VECTOR(GivenInput) GivenInputs;
 
+/* Whether the declaration of |input| admits that shape, in which -1 matches anything, and that type unless unknown. */
+bool input_accepts(const Value *input, const Tensor *tensor);
+
+/* STATUS_BAD_USAGE, saying what was expected, when a given name, type or shape does not fit the model. */
+Status inputs_check_given(Arena *arena, Diag *diag, const Model *model, const GivenInputs *given);
+
+/* As "ids: i64[2,3], sr = 8000". Absent inputs are left out. */
+const char *inputs_print(Arena *arena, const Model *model, const Datum *inputs);
+
 /* Fills |inputs|, which is parallel to the main graph's, for executor_run(): given data as it is, an input with a
  * default left absent, and all others seeded, in |arena|, at small sizes that suit the graph and what is given.
- * STATUS_BAD_USAGE, saying what was expected, when a given name, type or shape does not fit the model.
- * Overwrites the model's metas. */
+ * Fails as inputs_check_given() does. Overwrites the model's metas. */
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs);
 
 #endif

@@ -1,0 +1,135 @@
+#include "verify/inputs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "verify/draw.h"
+#include "verify/repair.h"
+
+enum {
+    MAX_PRINTED_INPUTS = 8,
+    MAX_PRINTED_ELEMENTS = 6,
+    REPAIR_BUDGET = 2000000,
+};
+
+bool input_accepts(const Value *input, const Tensor *tensor)
+{
+    const Declared *declared = input->declared;
+    if (!declared)
+        return true;
+    if (declared->dtype != DTYPE_UNKNOWN && tensor->dtype != DTYPE_UNKNOWN && declared->dtype != tensor->dtype)
+        return false;
+    if (!declared->ranked)
+        return true;
+    for (int i = 0; i < declared->rank && i < tensor->rank; i++)
+        if (declared->dims[i].size >= 0 && tensor->dims[i] >= 0 && declared->dims[i].size != tensor->dims[i])
+            return false;
+    return declared->rank == tensor->rank;
+}
+
+static Status fail_unknown_input(Arena *arena, Diag *diag, const Model *model, const char *name)
+{
+    const Values *inputs = &model->graph->inputs;
+    Text names = {.arena = arena};
+    for (size_t i = 0; i < inputs->count && i < MAX_PRINTED_INPUTS; i++)
+        text_printf(&names, "%s'%s'", i ? ", " : "", inputs->items[i]->name);
+    return FAIL(diag, STATUS_BAD_USAGE, "%s: there is no input '%s'; the inputs are %s%s", model->path, name,
+                inputs->count ? text_string(&names) : "none", inputs->count > MAX_PRINTED_INPUTS ? ", ..." : "");
+}
+
+Status inputs_check_given(Arena *arena, Diag *diag, const Model *model, const GivenInputs *given)
+{
+    const Values *inputs = &model->graph->inputs;
+    for (size_t i = 0; given && i < given->count; i++) {
+        const GivenInput *item = &given->items[i];
+        size_t found = 0;
+        while (found < inputs->count && strcmp(inputs->items[found]->name, item->name) != 0)
+            found++;
+        if (found == inputs->count)
+            return fail_unknown_input(arena, diag, model, item->name);
+        const Value *input = inputs->items[found];
+        Tensor tensor = item->tensor;
+        if (!item->has_data && input->declared)
+            tensor.dtype = input->declared->dtype;
+        if (input_accepts(input, &tensor))
+            continue;
+        Text text = {.arena = arena};
+        declared_print(&text, input->declared);
+        text_append(&text, ", but was given ");
+        tensor_print_type(&text, &tensor);
+        return FAIL(diag, STATUS_BAD_USAGE, "%s: input '%s' expects %s", model->path, item->name, text_string(&text));
+    }
+    return STATUS_OK;
+}
+
+static void print_input(Text *text, const char *name, const Datum *input)
+{
+    const Tensor *tensor = input->is_sequence && input->item_count ? input->items : &input->tensor;
+    int64_t count = tensor_count(tensor);
+    bool is_whole = dtype_is_integer(tensor->dtype) || tensor->dtype == DTYPE_BOOL;
+    if (is_whole && !input->is_sequence && tensor->rank <= 1 && count > 0 && count <= MAX_PRINTED_ELEMENTS) {
+        text_printf(text, "%s = %s", name, tensor->rank ? "[" : "");
+        for (int64_t i = 0; i < count; i++)
+            text_printf(text, "%s%" PRId64, i ? "," : "", tensor_get_int(tensor, i));
+        text_append(text, tensor->rank ? "]" : "");
+    } else {
+        text_printf(text, "%s: %s", name, input->is_sequence ? "a sequence of " : "");
+        tensor_print_type(text, tensor);
+    }
+}
+
+const char *inputs_print(Arena *arena, const Model *model, const Datum *inputs)
+{
+    Text text = {.arena = arena};
+    int printed = 0;
+    for (size_t i = 0; i < model->graph->inputs.count && printed <= MAX_PRINTED_INPUTS; i++) {
+        if (!tensor_is_present(&inputs[i].tensor))
+            continue;
+        text_append(&text, printed ? ", " : "");
+        if (printed++ == MAX_PRINTED_INPUTS)
+            text_append(&text, "...");
+        else
+            print_input(&text, model->graph->inputs.items[i]->name, &inputs[i]);
+    }
+    return printed ? text_string(&text) : "no inputs";
+}
+
+/* One item in the batch, at the file's sizes or else at ample ones. */
+static Wish wish_typical(Arena *arena, const InputSpace *space)
+{
+    Wish wish = wish_distinct(arena, space, true);
+    for (size_t i = 0; i < space->unknowns.count; i++) {
+        const Unknown *unknown = &space->unknowns.items[i];
+        if (unknown->hint || (unknown->index == 0 && !unknown->is_element))
+            wish.sizes[i] = unknown->hint ? unknown->hint : 1;
+    }
+    return wish;
+}
+
+/* When no sizes seem to suit, the run itself will say what is wrong with these. */
+static Sizes choose_sizes(Arena *arena, const InputSpace *space)
+{
+    Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
+    int64_t budget = REPAIR_BUDGET;
+    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
+        Sizes sizes = solver_solve(arena, space, wishes[i]);
+        if (sizes && (!space->unknowns.count || repair_sizes(arena, space, &wishes[i], sizes, &budget)))
+            return sizes;
+    }
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        if (space->unknowns.items[i].is_given)
+            wishes[0].sizes[i] = space->unknowns.items[i].given;
+    return wishes[0].sizes;
+}
+
+Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs)
+{
+    TRY(inputs_check_given(arena, diag, model, given));
+    Arena *scratch = arena_create(arena);
+    const InputSpace *space = space_create(scratch, model, (SpaceOptions){.given = given});
+    bool drawn = draw_inputs(arena, space, choose_sizes(scratch, space), (DrawStyle){0}, inputs);
+    arena_destroy(scratch);
+    if (!drawn)
+        return FAIL(diag, STATUS_LIMIT, "%s: the inputs are too large to make up; give them with --input", model->path);
+    return STATUS_OK;
+}

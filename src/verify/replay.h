@@ -1,0 +1,30 @@
+/* A run of the second model against a recording of the first.
+ *
+ * Against a brief recording, shared nodes are skipped for as long as every checkpoint is identical. Against a full one,
+ * every paired value is compared, and when close is replaced by the first model's: rounding errors then neither add up
+ * nor tip an ArgMax or a quantizer over, and what remains is the work of a few nodes. */
+#ifndef REFOLD_VERIFY_REPLAY_H
+#define REFOLD_VERIFY_REPLAY_H
+
+#include "verify/recording.h"
+
+typedef struct Replay {
+    Status status;       /* of the run */
+    const char *failure; /* its message */
+    const Node *failed_node;
+    Agreement agreement;     /* the worst, over checkpoints and outputs */
+    double output_error;     /* the largest */
+    Mismatch wrong_value;    /* the first, at a checkpoint */
+    Mismatch wrong_elements; /* the first that has the right type and shape */
+    Mismatch wrong_output;
+    bool ends_wrong; /* the last checkpoint that was not flat had the wrong elements */
+} Replay;
+
+/* A failure of the model is part of |replay|; only fatal ones are returned. */
+Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, Recording *recording, Replay *replay);
+
+/* Compares the outputs of |model| with those of the first, and notes the result in |replay|. */
+void replay_compare_outputs(Arena *arena, const Model *model, const Datum *first, const Datum *second, bool exact,
+                            Replay *replay);
+
+#endif

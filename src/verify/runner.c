@@ -1,0 +1,79 @@
+#include "verify/runner.h"
+
+static bool always_stands_in(const Node *node)
+{
+    return node->op.kind == OP_OPAQUE || node->op.kind == OP_RANDOM || node->op.kind == OP_RANDOM_LIKE;
+}
+
+static unsigned find_interest(void *context, const Node *node)
+{
+    Runner *runner = context;
+    const ExecHooks *hooks = &runner->watcher->hooks;
+    runner->reached[node->id] = true;
+    runner->interest = hooks->interest(hooks->context, node);
+    return runner->interest | (always_stands_in(node) || runner->doubtful[node->op.kind] ? EXEC_OFFER : 0);
+}
+
+static Status evaluate(const Runner *runner, Arena *scratch, const Node *node, const Datum *inputs, Datum *outputs)
+{
+    Tensor *operands = ARENA_ARRAY(scratch, Tensor, node->input_count);
+    Tensor *results = ARENA_ARRAY(scratch, Tensor, node->output_count);
+    for (int i = 0; i < node->input_count; i++) {
+        operands[i] = inputs[i].tensor;
+        if (inputs[i].is_sequence || (node_input(node, i) && !tensor_is_present(&operands[i])))
+            return STATUS_UNSUPPORTED;
+    }
+    TRY(exec_evaluate(scratch, runner->diag, &node->op, operands, node->input_count, results, node->output_count,
+                      MAX_VERIFY_BYTES));
+    for (int i = 0; i < node->output_count; i++)
+        outputs[i].tensor = results[i];
+    return STATUS_OK;
+}
+
+static Status provide(void *context, Arena *scratch, const Node *node, const Datum *inputs, Datum *outputs,
+                      Provided *provided)
+{
+    const Runner *runner = context;
+    const Watcher *watcher = runner->watcher;
+    if (runner->interest & EXEC_OFFER)
+        return watcher->hooks.provide(watcher->hooks.context, scratch, node, inputs, outputs, provided);
+    Status status = always_stands_in(node) ? STATUS_UNSUPPORTED : evaluate(runner, scratch, node, inputs, outputs);
+    *provided = status == STATUS_UNSUPPORTED ? PROVIDED_LASTING : PROVIDED_BRIEFLY;
+    return status == STATUS_UNSUPPORTED ? watcher->stand_in(watcher->hooks.context, node, inputs, outputs) : status;
+}
+
+static Status observe(void *context, const Node *node, Datum *outputs)
+{
+    const ExecHooks *hooks = &((const Runner *)context)->watcher->hooks;
+    return hooks->observe(hooks->context, node, outputs);
+}
+
+Runner *runner_create(Arena *arena, const Model *model, ExecOptions options)
+{
+    Runner *runner = ARENA_NEW(arena, Runner);
+    options.hooks = (ExecHooks){.interest = find_interest, .provide = provide, .observe = observe, .context = runner};
+    options.max_bytes = MAX_VERIFY_BYTES;
+    options.max_trips = MAX_VERIFY_TRIPS;
+    runner->model = model;
+    runner->on_device = options.device;
+    runner->reached = ARENA_ARRAY(arena, bool, model->node_count);
+    runner->executor = executor_create(arena, model, options);
+    return runner;
+}
+
+Status runner_run(Runner *runner, Arena *results, Diag *diag, const Watcher *watcher, const Datum *inputs,
+                  Datum **outputs)
+{
+    runner->watcher = watcher;
+    runner->diag = diag;
+    *outputs = ARENA_ARRAY(results, Datum, graph_output_count(runner->model->graph));
+    for (;;) {
+        watcher->start(watcher->hooks.context);
+        Status status = executor_run(runner->executor, results, diag, inputs, *outputs);
+        const Node *failed = executor_stats(runner->executor)->failed_node;
+        if (status != STATUS_UNSUPPORTED || !failed || always_stands_in(failed) || runner->doubtful[failed->op.kind] ||
+            node_has_trait(failed, OP_CONTROL | OP_SEQUENCE))
+            return status;
+        runner->doubtful[failed->op.kind] = true;
+    }
+}

@@ -1,0 +1,265 @@
+/* Backtracking over the unknowns in turn. A constraint is tested at the level of its last unknown, and a level that
+ * runs out of values jumps back to the latest level that had a part in the failures. */
+#include "verify/solver.h"
+
+#include <math.h>
+
+enum {
+    MAX_TESTS = 400000,
+    SWEEP = 1024,    /* sizes tried one by one on each side of the wish */
+    ROOT_TRIES = 3,  /* a computed root and its neighbours */
+    ECHO_TRIES = 16, /* sizes of earlier levels */
+    ROOT_BASELINE = 1 << 16,
+};
+
+/* Bit n stands for every level that is n modulo 64, which at worst shortens a jump. */
+typedef uint64_t LevelSet;
+
+typedef struct Check {
+    const Test *test;
+    const Clause *guard;
+    LevelSet levels;
+} Check;
+
+typedef struct Level {
+    int unknown;
+    bool fixed;
+    int64_t wished;
+    VECTOR(Check) checks;
+    int step;
+    LevelSet conflicts;
+    const Check *obstacle; /* the last that failed in the upward sweep */
+} Level;
+
+typedef struct Solver {
+    Arena *arena;
+    const InputSpace *space;
+    bool distinct, may_empty;
+    Level *levels;
+    int *level_of_unknown;
+    int count;
+    int64_t tests_left;
+} Solver;
+
+static Wish wish_create(Arena *arena, const InputSpace *space)
+{
+    return (Wish){.sizes = ARENA_ARRAY(arena, int64_t, space->unknowns.count), .held = -1};
+}
+
+Wish wish_uniform(Arena *arena, const InputSpace *space, int64_t size)
+{
+    Wish wish = wish_create(arena, space);
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        wish.sizes[i] = size;
+    return wish;
+}
+
+Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample)
+{
+    static const int64_t sizes[] = {2, 3, 5, 7, 4, 6};
+    Wish wish = wish_create(arena, space);
+    wish.distinct = true;
+    for (size_t i = 0; i < space->unknowns.count; i++) {
+        int64_t least = ample ? space->unknowns.items[i].ample : 2;
+        wish.sizes[i] = least - 1 + (sizes[i % COUNT_OF(sizes)] - 1) * (least / 2);
+    }
+    return wish;
+}
+
+static LevelSet level_bit(int level)
+{
+    return (LevelSet)1 << (level % 64);
+}
+
+static int64_t *level_value(const Solver *solver, int level)
+{
+    return &solver->space->symbols[solver->space->unknowns.items[solver->levels[level].unknown].symbol];
+}
+
+/* False when the test has a symbol that is no unknown. */
+static bool note_levels(const Solver *solver, const Test *test, LevelSet *levels, int *last)
+{
+    for (int side = 0; side < 2; side++) {
+        int unknowns[MAX_DIM_UNKNOWNS];
+        int count = space_unknowns_in(solver->space, side ? test->b : test->a, unknowns);
+        if (count < 0)
+            return false;
+        for (int i = 0; i < count; i++) {
+            int level = solver->level_of_unknown[unknowns[i]];
+            *levels |= level_bit(level);
+            *last = level > *last ? level : *last;
+        }
+    }
+    return true;
+}
+
+static bool add_check(Solver *solver, const Test *test, const Clause *guard)
+{
+    Check check = {test, guard};
+    int last = -1;
+    bool usable = note_levels(solver, test, &check.levels, &last);
+    for (; guard && usable; guard = guard->rest)
+        usable = note_levels(solver, &guard->test, &check.levels, &last);
+    if (usable && last >= 0)
+        VECTOR_PUSH(solver->arena, &solver->levels[last].checks, check);
+    return usable && last >= 0;
+}
+
+/* Fixed unknowns come first, so that no search hangs on them. */
+static void order_levels(Solver *solver, const Wish *wish)
+{
+    for (int pass = 0, level = 0; pass < 2; pass++) {
+        for (int i = 0; i < solver->count; i++) {
+            const Unknown *unknown = &solver->space->unknowns.items[i];
+            bool fixed = unknown->is_given || i == wish->held;
+            if (fixed != (pass == 0))
+                continue;
+            int64_t wished = unknown->is_given ? unknown->given : wish->sizes[i];
+            if (wished > unknown->range.high && !unknown->is_given)
+                wished = unknown->range.high;
+            solver->level_of_unknown[i] = level;
+            solver->levels[level++] = (Level){.unknown = i, .fixed = fixed, .wished = wished};
+        }
+    }
+}
+
+static bool is_taken(const Solver *solver, int level, int64_t value)
+{
+    for (int i = level - 1; i >= 0 && i >= level - ECHO_TRIES; i--)
+        if (*level_value(solver, i) == value)
+            return true;
+    return false;
+}
+
+static double gap_at(const Solver *solver, int level, const Test *test, int64_t value)
+{
+    *level_value(solver, level) = value;
+    return (double)space_evaluate(solver->space, test->a, 0) - (double)space_evaluate(solver->space, test->b, 0);
+}
+
+/* Where the two sides of the level's obstacle meet, if they are about linear in its unknown. */
+static bool find_root(const Solver *solver, int level, int64_t *root)
+{
+    const Check *obstacle = solver->levels[level].obstacle;
+    if (!obstacle)
+        return false;
+    double near = gap_at(solver, level, obstacle->test, 0);
+    double far = gap_at(solver, level, obstacle->test, ROOT_BASELINE);
+    double crossing = near == far ? INFINITY : near * ROOT_BASELINE / (near - far);
+    if (fabs(crossing) > 0x1p53)
+        return false;
+    *root = llround(crossing);
+    return true;
+}
+
+/* The values of a level, best first: the wish, larger ones, roots, those of other unknowns, smaller ones. */
+static bool candidate_at(const Solver *solver, int level, int step, int64_t *value)
+{
+    const Level *at = &solver->levels[level];
+    const Unknown *unknown = &solver->space->unknowns.items[at->unknown];
+    int root_step = step - SWEEP - 1;
+    int echo_step = root_step - ROOT_TRIES;
+    int down_step = echo_step - ECHO_TRIES;
+    *value = at->wished;
+    if (step == 0)
+        return true;
+    if (root_step < 0) {
+        if (__builtin_add_overflow(at->wished, step, value) || (solver->distinct && is_taken(solver, level, *value)))
+            return false;
+    } else if (echo_step < 0) {
+        if (!find_root(solver, level, value))
+            return false;
+        *value += root_step == 2 ? -1 : root_step;
+    } else if (down_step < 0) {
+        if (echo_step >= level)
+            return false;
+        *value = *level_value(solver, level - 1 - echo_step);
+    } else if (at->wished > down_step) {
+        *value = at->wished - 1 - down_step;
+    } else {
+        return false;
+    }
+    return *value >= unknown->range.low && *value <= unknown->range.high &&
+           (*value != 0 || unknown->is_element || solver->may_empty);
+}
+
+static const Check *first_failure(Solver *solver, const Level *level)
+{
+    const DimStore *dims = solver->space->analysis->dims;
+    const int64_t *symbols = solver->space->symbols;
+    for (size_t i = 0; i < level->checks.count; i++) {
+        const Check *check = &level->checks.items[i];
+        solver->tests_left--;
+        if (test_evaluate(dims, check->test, symbols) == TRUTH_NO && clause_holds(dims, check->guard, symbols))
+            return check;
+    }
+    return NULL;
+}
+
+/* Gives the level its next value that passes. */
+static bool advance(Solver *solver, int level)
+{
+    Level *at = &solver->levels[level];
+    int steps = at->fixed ? 1 : 1 + SWEEP + ROOT_TRIES + ECHO_TRIES + SWEEP;
+    while (at->step < steps && solver->tests_left > 0) {
+        int64_t value;
+        if (!candidate_at(solver, level, at->step++, &value))
+            continue;
+        solver->tests_left--;
+        *level_value(solver, level) = value;
+        const Check *failure = first_failure(solver, at);
+        if (!failure)
+            return true;
+        at->conflicts |= failure->levels;
+        if (at->step <= 1 + SWEEP)
+            at->obstacle = failure;
+    }
+    return false;
+}
+
+static bool search(Solver *solver)
+{
+    int level = 0;
+    while (level >= 0 && level < solver->count && solver->tests_left > 0) {
+        if (advance(solver, level)) {
+            level++;
+            continue;
+        }
+        LevelSet conflicts = solver->levels[level].conflicts;
+        do {
+            solver->levels[level].step = 0;
+            solver->levels[level].conflicts = 0;
+            level--;
+        } while (level >= 0 && !(conflicts & level_bit(level)));
+        if (level >= 0)
+            solver->levels[level].conflicts |= conflicts;
+    }
+    return level == solver->count;
+}
+
+Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish)
+{
+    Arena *scratch = arena_create(arena);
+    Solver solver = {scratch, space, wish.distinct, .count = (int)space->unknowns.count};
+    solver.may_empty = wish.held >= 0 && wish.sizes[wish.held] == 0;
+    solver.tests_left = MAX_TESTS + 4 * (int64_t)(space->unknowns.count + space->conditions.constraints.count);
+    solver.levels = ARENA_ARRAY(scratch, Level, solver.count);
+    solver.level_of_unknown = ARENA_ARRAY(scratch, int, solver.count);
+    order_levels(&solver, &wish);
+    bool possible = true;
+    for (const Clause *goal = wish.goal; goal; goal = goal->rest)
+        possible &= add_check(&solver, &goal->test, NULL);
+    for (size_t i = 0; i < space->conditions.constraints.count; i++) {
+        const Constraint *constraint = &space->conditions.constraints.items[i];
+        if (!wish.before || constraint->node->id < wish.before->id)
+            add_check(&solver, &constraint->test, constraint->guard);
+    }
+    Sizes sizes = NULL;
+    if (possible && search(&solver)) {
+        sizes = ARENA_ARRAY(arena, int64_t, solver.count);
+        for (int i = 0; i < solver.count; i++)
+            sizes[i] = *level_value(&solver, solver.level_of_unknown[i]);
+    }
+    arena_destroy(scratch);
+    return sizes;
+}

@@ -1,0 +1,22 @@
+/* Finds sizes that meet the conditions of an input space, close to those wished for. */
+#ifndef REFOLD_VERIFY_SOLVER_H
+#define REFOLD_VERIFY_SOLVER_H
+
+#include "verify/space.h"
+
+typedef struct Wish {
+    Sizes sizes;        /* no other dim becomes 0, unless the held one is */
+    int held;           /* an unknown that must be as wished, or -1; those that the user gave always are */
+    bool distinct;      /* an unknown that must move avoids the sizes of the others */
+    const Clause *goal; /* must hold too */
+    const Node *before; /* if set, only the constraints of the nodes before it count */
+} Wish;
+
+Wish wish_uniform(Arena *arena, const InputSpace *space, int64_t size);
+/* Sizes that differ from each other and from 1, with every dim that follows from them above 1 too if |ample|. */
+Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample);
+
+/* Returns NULL when a bounded search finds none. Conditions that do not follow from the unknowns are ignored. */
+Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish);
+
+#endif

@@ -1,0 +1,271 @@
+#include "verify/space.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_RANK_SEARCHES = 8, /* further inputs without a rank take the first that is offered */
+    MAX_AMPLE_SIZE = 256,
+    MAX_AMPLE_DIMS = 4096,
+    MAX_PRINTED_UNKNOWNS = 12,
+    MAX_CHOSEN_SIZE = 1 << 24,
+};
+
+static const int offered_ranks[RANK_CHOICES] = {3, 4, 2, 1, 5, 0};
+
+static const GivenInput *find_given(const GivenInputs *given, const char *name)
+{
+    for (size_t i = 0; given && i < given->count; i++)
+        if (strcmp(given->items[i].name, name) == 0)
+            return &given->items[i];
+    return NULL;
+}
+
+/* An input that may be left out is taken at its default. */
+static Analysis *analyze(Arena *arena, const InputSpace *space)
+{
+    const Tensor **defaults = ARENA_ARRAY(arena, const Tensor *, space->input_count);
+    for (int i = 0; i < space->input_count; i++)
+        defaults[i] = space->inputs[i].given ? NULL : space->inputs[i].value->fallback;
+    AnalysisOptions options = {.strict = space->options.strict, .record_requirements = true, .inputs = defaults};
+    Analysis *analysis = analysis_create(arena, space->model, options);
+    analysis_run(analysis);
+    return analysis;
+}
+
+static void declare_rank(Arena *arena, Value *input, int rank)
+{
+    Declared *declared = ARENA_NEW(arena, Declared);
+    if (input->declared)
+        *declared = *input->declared;
+    declared->kind = declared->kind == TYPE_UNKNOWN ? TYPE_TENSOR : declared->kind;
+    declared->ranked = true;
+    declared->rank = rank;
+    declared->dims = ARENA_ARRAY(arena, DeclaredDim, rank);
+    for (int i = 0; i < rank; i++)
+        declared->dims[i].size = -1;
+    input->declared = declared;
+}
+
+static bool is_rejected(Arena *arena, const InputSpace *space)
+{
+    Arena *scratch = arena_create(arena);
+    const Analysis *analysis = analyze(scratch, space);
+    bool rejected = false;
+    for (size_t i = 0; i < analysis->rejections.count; i++)
+        rejected |= !analysis->rejections.items[i].node->graph->owner;
+    arena_destroy(scratch);
+    return rejected;
+}
+
+static int choose_rank(Arena *arena, const InputSpace *space, Value *input)
+{
+    int suitable[RANK_CHOICES];
+    int count = 0;
+    for (int i = 0; i < RANK_CHOICES && count <= space->options.rank_choice; i++) {
+        declare_rank(arena, input, offered_ranks[i]);
+        if (!is_rejected(arena, space))
+            suitable[count++] = offered_ranks[i];
+    }
+    return count ? suitable[space->options.rank_choice % count] : offered_ranks[0];
+}
+
+/* Analyzes the model as if each input had a declared rank. */
+static void analyze_with_ranks(Arena *arena, InputSpace *space)
+{
+    Value **inputs = space->model->graph->inputs.items;
+    const Declared **originals = ARENA_ARRAY(arena, const Declared *, space->input_count);
+    int searches = 0;
+    for (int i = 0; i < space->input_count; i++) {
+        const GivenInput *given = space->inputs[i].given;
+        originals[i] = inputs[i]->declared;
+        if ((originals[i] && originals[i]->ranked) || (inputs[i]->fallback && !given))
+            continue;
+        int rank = given ? given->tensor.rank : offered_ranks[space->options.rank_choice];
+        if (!given && searches++ < MAX_RANK_SEARCHES)
+            rank = choose_rank(arena, space, inputs[i]);
+        declare_rank(arena, inputs[i], rank);
+    }
+    space->chose_ranks = searches > 0;
+    space->analysis = analyze(arena, space);
+    for (int i = 0; i < space->input_count; i++)
+        inputs[i]->declared = originals[i];
+}
+
+static bool is_symbol(const DimStore *dims, Dim dim, SymbolId *symbol)
+{
+    return dim_symbols(dims, dim, symbol, 1) == 1 && dim_identical(dim, dim_of_symbol(dims, *symbol));
+}
+
+int space_unknown_of(const InputSpace *space, Dim dim)
+{
+    SymbolId symbol;
+    return is_symbol(space->analysis->dims, dim, &symbol) ? space->unknown_of_symbol[symbol] : -1;
+}
+
+int space_unknowns_in(const InputSpace *space, Dim dim, int unknowns[MAX_DIM_UNKNOWNS])
+{
+    SymbolId symbols[MAX_DIM_UNKNOWNS + 1];
+    int count = dim_symbols(space->analysis->dims, dim, symbols, MAX_DIM_UNKNOWNS + 1);
+    if (count > MAX_DIM_UNKNOWNS)
+        return -1;
+    for (int i = 0; i < count; i++) {
+        unknowns[i] = space->unknown_of_symbol[symbols[i]];
+        if (unknowns[i] < 0)
+            return -1;
+    }
+    return count;
+}
+
+/* Returns the unknown that |dim| is, which starts as |fresh| if it is new, or NULL when |dim| is no symbol. */
+static Unknown *add_unknown(Arena *arena, InputSpace *space, Dim dim, Unknown fresh)
+{
+    if (!is_symbol(space->analysis->dims, dim, &fresh.symbol))
+        return NULL;
+    int *index = &space->unknown_of_symbol[fresh.symbol];
+    if (*index < 0) {
+        *index = (int)space->unknowns.count;
+        VECTOR_PUSH(arena, &space->unknowns, fresh);
+    }
+    return &space->unknowns.items[*index];
+}
+
+static void add_dims(Arena *arena, InputSpace *space, int input)
+{
+    const InputSlot *slot = &space->inputs[input];
+    const Declared *declared = slot->value->declared;
+    for (int axis = 0; axis < slot->meta.rank; axis++) {
+        DeclaredDim dim =
+            declared && declared->ranked && axis < declared->rank ? declared->dims[axis] : (DeclaredDim){0};
+        Unknown fresh = {.input = input, .index = axis, .range = {0, MAX_CHOSEN_SIZE}, .hint = dim.hint, .ample = 2};
+        bool shares_name = dim.name && !space->options.strict;
+        fresh.name = shares_name ? dim.name : arena_printf(arena, "%s[%d]", slot->value->name, axis);
+        Unknown *unknown = add_unknown(arena, space, slot->meta.dims[axis], fresh);
+        if (unknown && !unknown->is_given && slot->given && slot->given->tensor.dims[axis] >= 0) {
+            unknown->is_given = true;
+            unknown->given = slot->given->tensor.dims[axis];
+        }
+    }
+}
+
+/* Elements with a more demanding role are drawn for that role once the sizes are known. */
+static void add_elements(Arena *arena, InputSpace *space, int input)
+{
+    const InputSlot *slot = &space->inputs[input];
+    int64_t count = slot->meta.contents ? meta_constant_count(&slot->meta) : 0;
+    bool has_data = slot->given && slot->given->has_data;
+    if (!has_data && (slot->role.kind > ROLE_COUNT || (count > 1 && slot->role.kind != ROLE_COUNT)))
+        return;
+    for (int i = 0; i < count; i++) {
+        Unknown fresh = {.input = input, .index = i, .is_element = true, .is_given = has_data, .ample = 2};
+        fresh.name = count == 1 ? slot->value->name : arena_printf(arena, "%s(%d)", slot->value->name, i);
+        fresh.range = (Bounds){dtype_lowest(slot->meta.dtype), dtype_highest(slot->meta.dtype)};
+        fresh.given = has_data ? tensor_get_int(&slot->given->tensor, i) : 0;
+        add_unknown(arena, space, slot->meta.contents[i], fresh);
+    }
+}
+
+static void raise_ample_size(const InputSpace *space, Dim dim)
+{
+    int unknowns[MAX_DIM_UNKNOWNS];
+    if (space_unknowns_in(space, dim, unknowns) != 1)
+        return;
+    Unknown *unknown = &space->unknowns.items[unknowns[0]];
+    int64_t *size = &space->symbols[unknown->symbol];
+    for (*size = unknown->ample; *size <= MAX_AMPLE_SIZE && !unknown->is_element; ++*size) {
+        if (space_evaluate(space, dim, 0) >= 2) {
+            unknown->ample = *size;
+            return;
+        }
+    }
+}
+
+typedef struct AmpleSearch {
+    Arena *arena;
+    const InputSpace *space;
+    Table seen;
+} AmpleSearch;
+
+static void find_ample_sizes(void *context, Node *node)
+{
+    AmpleSearch *search = context;
+    const Value *output = node_output(node, 0);
+    for (int i = 0; output && output->meta.ranked && i < output->meta.rank; i++) {
+        Dim dim = output->meta.dims[i];
+        if (!dim_is_constant(dim) && search->seen.count < MAX_AMPLE_DIMS &&
+            hash_is_new(search->arena, &search->seen, dim_hash(0, dim)))
+            raise_ample_size(search->space, dim);
+    }
+}
+
+InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
+{
+    InputSpace *space = ARENA_NEW(arena, InputSpace);
+    const Values *inputs = &model->graph->inputs;
+    *space = (InputSpace){.model = model, .options = options, .input_count = (int)inputs->count};
+    space->inputs = ARENA_ARRAY(arena, InputSlot, inputs->count);
+    for (size_t i = 0; i < inputs->count; i++)
+        space->inputs[i] = (InputSlot){inputs->items[i], find_given(options.given, inputs->items[i]->name)};
+    analyze_with_ranks(arena, space);
+    space->conditions = conditions_collect(arena, space->analysis);
+
+    int symbol_count = dim_symbol_count(space->analysis->dims);
+    space->unknown_of_symbol = ARENA_ARRAY(arena, int, symbol_count);
+    space->symbols = ARENA_ARRAY(arena, int64_t, symbol_count);
+    for (int i = 0; i < symbol_count; i++) {
+        space->unknown_of_symbol[i] = -1;
+        space->symbols[i] = DIM_UNBOUND;
+    }
+    for (int i = 0; i < space->input_count; i++) {
+        space->inputs[i].meta = inputs->items[i]->meta;
+        space->inputs[i].role = role_of_input(inputs->items[i]);
+        add_dims(arena, space, i);
+    }
+    for (int i = 0; i < space->input_count; i++)
+        add_elements(arena, space, i);
+    graph_walk(model->graph, find_ample_sizes, &(AmpleSearch){arena, space});
+    return space;
+}
+
+Sizes sizes_copy(Arena *arena, const InputSpace *space, const int64_t *sizes)
+{
+    return arena_copy(arena, sizes, space->unknowns.count * sizeof *sizes);
+}
+
+void space_bind(const InputSpace *space, const int64_t *sizes)
+{
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        space->symbols[space->unknowns.items[i].symbol] = sizes[i];
+}
+
+int64_t space_evaluate(const InputSpace *space, Dim dim, int64_t otherwise)
+{
+    int64_t value;
+    return dim_evaluate(space->analysis->dims, dim, space->symbols, &value) ? value : otherwise;
+}
+
+void space_transfer(const InputSpace *from, const int64_t *sizes, const InputSpace *to, Sizes result)
+{
+    space_bind(from, sizes);
+    for (size_t i = 0; i < to->unknowns.count; i++) {
+        const Unknown *unknown = &to->unknowns.items[i];
+        for (int input = 0; input < from->input_count; input++) {
+            const Meta *meta = &from->inputs[input].meta;
+            if (strcmp(from->inputs[input].value->name, to->inputs[unknown->input].value->name) != 0)
+                continue;
+            const Dim *dims = unknown->is_element ? meta->contents : meta->dims;
+            if (dims && unknown->index < (unknown->is_element ? meta_constant_count(meta) : meta->rank))
+                result[i] = space_evaluate(from, dims[unknown->index], result[i]);
+        }
+    }
+}
+
+const char *sizes_print(Arena *arena, const InputSpace *space, const int64_t *sizes)
+{
+    Text text = {.arena = arena};
+    for (size_t i = 0; i < space->unknowns.count && i < MAX_PRINTED_UNKNOWNS; i++)
+        text_printf(&text, "%s%s=%" PRId64, i ? ", " : "", space->unknowns.items[i].name, sizes[i]);
+    if (space->unknowns.count > MAX_PRINTED_UNKNOWNS)
+        text_append(&text, ", ...");
+    return space->unknowns.count ? text_string(&text) : "the declared sizes";
+}

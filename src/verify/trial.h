@@ -1,0 +1,46 @@
+/* Compares two models on one set of inputs: on each backend, and each device with the CPU. */
+#ifndef REFOLD_VERIFY_TRIAL_H
+#define REFOLD_VERIFY_TRIAL_H
+
+#include "verify/replay.h"
+#include "verify/verify.h"
+
+typedef struct Bench {
+    Runner *first, *second;
+} Bench;
+
+/* What all trials have in common. */
+typedef struct Judge {
+    Arena *arena;
+    Arena *result_arena;
+    const VerifyOptions *options;
+    VerifyResult *result;
+    const Pairing *pairing;
+    const Pairing *self_pairing; /* of the first model with itself; made when needed */
+    const int *input_sources;    /* see matching_create() */
+    Bench *benches;              /* parallel to result->backends; the CPU's comes first */
+} Judge;
+
+typedef enum TrialVerdict {
+    TRIAL_AGREED,
+    TRIAL_DIFFERED,    /* result->difference says how */
+    TRIAL_INVALID,     /* the first model does not take these inputs */
+    TRIAL_UNSUPPORTED, /* one of the models cannot be run at all, or not within the limits */
+} TrialVerdict;
+
+typedef struct Trial {
+    TrialVerdict verdict;
+    const char *reason;   /* for invalid and unsupported */
+    const Datum *outputs; /* of the first model, when they agreed */
+    bool suspicious;      /* the outputs agreed, but a value of the same name and shape did not */
+    int64_t work;         /* see Recording */
+} Trial;
+
+/* Starts the reports of the backends in |result|, whose strings go to |result_arena|. */
+Judge *judge_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
+                    const VerifyOptions *options, VerifyResult *result);
+
+/* |inputs| are the first model's. |trial| lives in |arena|. Fails only as verify_models() does. */
+Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial);
+
+#endif
