@@ -17,13 +17,18 @@ typedef struct Pipeline {
     Staging *page;      /* for the HTML report, or NULL */
 } Pipeline;
 
-static bool is_same_file(const char *a, const char *b)
+static bool is_same_inode(const char *a, const char *b)
 {
     struct stat first, second;
-    if (!a || !b)
-        return false;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-                                 first.st_ino == second.st_ino);
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* Neither has to exist yet, and |b| may be NULL. */
+static bool is_same_file(Arena *scratch, const char *a, const char *b)
+{
+    return b && (is_same_inode(a, b) || (strcmp(path_name(a), path_name(b)) == 0 &&
+                                         is_same_inode(path_folder(scratch, a), path_folder(scratch, b))));
 }
 
 /* Comes first, so that a bad path for the report wastes no work. */
@@ -31,7 +36,7 @@ static Status open_page(Pipeline *pipeline)
 {
     const Call *call = pipeline->call;
     const char *path = call->options->report_path;
-    if (is_same_file(path, call->path) || is_same_file(path, call->model->source.path))
+    if (is_same_file(call->scratch, path, call->path) || is_same_file(call->scratch, path, call->model->source.path))
         return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is the model; give the report a name of its own", path);
     if (path_is_folder(path))
         return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is a folder; name a file such as report.html", path);

@@ -155,6 +155,14 @@ const char *phrase_placement(Arena *arena, const BackendReport *backend)
     return text_string(&text);
 }
 
+const char *phrase_assumption(Arena *arena, const PassResult *passes)
+{
+    if (!passes->assumed_names.count)
+        return NULL;
+    return arena_printf(arena, "input dims that share the name '%s' are equal; --strict drops this",
+                        phrase_list(arena, &passes->assumed_names, "' or '"));
+}
+
 static void add_fact(Arena *arena, Facts *facts, const char *label, const char *text)
 {
     if (text && *text)

@@ -60,4 +60,7 @@ typedef VECTOR(Fact) Facts;
 
 Facts digest_verification(Arena *arena, const VerifyResult *result);
 
+/* NULL when no fold relied on the names of dims. */
+const char *phrase_assumption(Arena *arena, const PassResult *passes);
+
 #endif

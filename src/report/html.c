@@ -125,6 +125,9 @@ static void add_verification(const Page *page, const Report *report)
     Facts facts = digest_verification(page->scratch, &report->verification);
     for (size_t i = 0; i < facts.count; i++)
         add_fact(page, facts.items[i].label, facts.items[i].text);
+    const char *assumption = phrase_assumption(page->scratch, &report->passes);
+    if (assumption)
+        add_fact(page, "Assumed", assumption);
     markup(page, "</dl>\n");
 }
 

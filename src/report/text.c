@@ -134,6 +134,9 @@ static void show_rules_fired(const Screen *screen, const PassResult *passes)
         VECTOR_PUSH(screen->scratch, &items, "none fired");
     show_heading(screen, "Rules");
     show_wrapped(screen, &items);
+    const char *assumption = phrase_assumption(screen->scratch, passes);
+    if (assumption)
+        show_fact(screen, "Assumed", assumption);
 }
 
 static void show_remainders(const Screen *screen, const PassResult *passes)

@@ -8,6 +8,8 @@ REFOLD_PADDLE2  a Python with paddlepaddle 2 (optional)
 import importlib.util
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +96,23 @@ def paddle2_python():
     if "REFOLD_PADDLE2" not in os.environ:
         pytest.skip("REFOLD_PADDLE2 does not name a Python with paddlepaddle 2")
     return os.environ["REFOLD_PADDLE2"]
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """Returns the code blocks in one language of a page of the manual."""
+
+    def blocks(page, language):
+        found = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+        assert found, f"{page} has no {language} example"
+        return found
+
+    return blocks
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """A current folder outside the checkout, with a copy of models/."""
+    shutil.copytree(ROOT / "models", tmp_path / "models")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,0 +1,296 @@
+"""The command line, as a user meets it."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, parser
+
+COMMANDS = ["optimize", "verify", "check", "inspect", "run", "devices", "rules"]
+CPU = ["--device", "cpu"]
+FEEDS = {
+    "encoder": {"input_ids": (3, 7), "attention_mask": (3, 7)},
+    "decoder": {"input_ids": (2, 3), "attention_mask": (2, 3)}
+    | {f"past_{kind}_{layer}": (2, 4, 0, 8) for kind in ("key", "value") for layer in (0, 1)},
+    "cnn": {"image": (3, 3, 45, 38)},
+}
+
+pytestmark = pytest.mark.usefixtures("workspace")
+
+
+def write_model(graph, path="model.onnx"):
+    onnx.save(parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}'), path)
+    return path
+
+
+def write_copies(arrays, output_names):
+    """A model that copies input xN, which is like arrays[N], to an output of the Nth name."""
+    types = [helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for a in arrays]
+    graph = helper.make_graph(
+        [helper.make_node("Identity", [f"x{i}"], [name]) for i, name in enumerate(output_names)],
+        "copies",
+        [helper.make_value_info(f"x{i}", kind) for i, kind in enumerate(types)],
+        [helper.make_value_info(name, kind) for name, kind in zip(output_names, types, strict=True)],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), "model.onnx")
+
+
+def dims_of(value):
+    return [dim.dim_param or dim.dim_value for dim in value.type.tensor_type.shape.dim]
+
+
+@pytest.mark.parametrize("name", FEEDS)
+def test_optimize_agrees_with_the_referee(refold, referee, name):
+    source = f"models/{name}.onnx"
+    report = refold.json("optimize", source, "out.onnx")
+    assert report["verification"]["status"] == "verified"
+    assert len(report["verification"]["backends"]) == 1 + bool(refold.json("devices")["devices"])
+    for side, path in ("before", source), ("after", "out.onnx"):
+        assert report[side]["nodes"] == sum(node.op_type != "Constant" for node in onnx.load(path).graph.node)
+        assert report[side]["bytes"] == os.path.getsize(path)
+    assert report["after"]["shape_nodes"] < report["before"]["shape_nodes"] / 2
+
+    rng = np.random.default_rng(0)
+    feed = {key: rng.integers(0, 2, shape) for key, shape in FEEDS[name].items()}
+    feed = {key: array.astype(np.float32) if array.ndim == 4 else array for key, array in feed.items()}
+    for key, array in feed.items():
+        np.save(f"{key}.npy", array)
+    ran = refold.json("run", "out.onnx", *(f"--input={key}={key}.npy" for key in feed), "--output-dir", "a/b")
+    results = zip(referee(source).run(None, feed), referee("out.onnx").run(None, feed), ran["outputs"], strict=True)
+    for expected, folded, ours in results:
+        np.testing.assert_allclose(folded, expected, atol=1e-4, strict=True)
+        np.testing.assert_allclose(np.load(ours["file"]), expected, atol=1e-4, strict=True)
+
+
+def test_out_may_be_in_and_no_rules_keep_the_bytes(refold, workspace):
+    original = (workspace / "models/encoder.onnx").read_bytes()
+    path = workspace / "mödel with spaces.ONNX"
+    path.write_bytes(original)
+    assert refold.json("optimize", path, path, "--rules", "none")["verification"]["status"] == "skipped"
+    assert path.read_bytes() == original
+    report = refold.json("optimize", path, path, *CPU)
+    assert report["after"]["nodes"] == refold.json("inspect", path)["model"]["nodes"] < report["before"]["nodes"]
+    assert sorted(os.listdir()) == ["models", path.name]
+
+
+def test_options_choose_rules(refold):
+    def fired(*options):
+        return set(refold.json("optimize", "models/cnn.onnx", "out.onnx", "--no-verify", *options)["rules"])
+
+    inexact = {rule["name"] for rule in refold.json("rules")["rules"] if not rule["exact"]}
+    usual = fired()
+    assert usual & inexact
+    assert not fired("--exact") & inexact
+    assert not fired("--skip-rules", ",".join(usual)) & usual
+    assert fired("--rules", ",".join(usual - inexact)) <= usual - inexact
+
+
+def test_options_change_the_interface(refold):
+    options = ["--dim", "batch=1", "--input-shape", "input_ids:1,length", "--keep-output", "present_key_0"]
+    assert refold.json("optimize", "models/decoder.onnx", "out.onnx", *CPU, *options)["saved"]
+    graph = onnx.load("out.onnx").graph
+    assert [dims_of(value) for value in graph.input[:2]] == [[1, "length"], [1, "total"]]
+    assert [value.name for value in graph.output] == ["present_key_0"]
+    refold("verify", "models/decoder.onnx", "out.onnx", *CPU, *options)
+
+
+def test_explain_accounts_for_what_stayed(refold):
+    report = refold.json("optimize", "models/encoder.onnx", "out.onnx", "--no-verify", "--explain")
+    assert len(report["remaining"]) == report["after"]["views"] + report["after"]["operators"].get("Shape", 0)
+    assert all(entry["reason"] for entry in report["remaining"])
+
+
+def test_a_fold_that_needs_equal_names_says_so(refold):
+    write_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { s = Shape(b) t = Relu(a) y = Expand(t, s) }")
+    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU)["assumed_names"] == ["N"]
+    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--strict")["assumed_names"] == []
+
+
+def test_findings_exit_with_1(refold):
+    relu = write_model("(float[N] x) => (float[N] y) { y = Relu(x) }", "relu.onnx")
+    other = write_model("(float[N] x) => (float[N] y) { y = Abs(x) }", "abs.onnx")
+    broken = write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }")
+    assert refold.json("verify", relu, other, *CPU, status=1)["verification"]["difference"]["value"] == "y"
+    assert refold.json("check", broken, status=1)["findings"][0]["severity"] == "error"
+
+
+def test_an_unverifiable_result_is_not_saved(refold):
+    write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { i = Identity(x) r = Reshape(i, s) y = Relu(r) }")
+    report = refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--report", "page.html", status=3)
+    assert (report["verification"]["status"], report["saved"]) == ("unverified", False)
+    assert sorted(os.listdir()) == ["model.onnx", "models"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("optimise a b", "did you mean 'optimize'"),
+        ("chekc a", "did you mean 'check'"),
+        ("optimize models/cnn.onnx", "takes IN OUT"),
+        ("optimize models/cnn.onnx out.onnx --no-verfiy", "did you mean '--no-verify'"),
+        ("optimize models/cnn.onnx out.onnx --repeat 3", "optimize has no option --repeat"),
+        ("optimize models/cnn.onnx out.onnx --rules nnoe", "did you mean 'none'"),
+        ("optimize models/cnn.onnx out.onnx --dim bacth=1", "did you mean 'batch'"),
+        ("optimize models/cnn.onnx out.onnx --dim batch=-1", "'-1' is not a size"),
+        ("optimize models/cnn.onnx out.onnx --input-shape imgae:1,3,8,8", "did you mean 'image'"),
+        ("optimize models/cnn.onnx out.onnx --input-shape image:1,3,8x8", "'8x8' is not a size"),
+        ("optimize models/cnn.onnx out.onnx --keep-output score", "did you mean 'scores'"),
+        ("optimize models/cnn.onnx out.onnx --report out.onnx", "is the model"),
+        ("optimize models/cnn.onnx out.onnx --report ./out.onnx", "is the model"),
+        ("optimize models/cnn.onnx out.onnx --report ./models/cnn.onnx", "is the model"),
+        ("optimize models/cnn.onnx out.onnx --report absent/page.html", "absent"),
+        ("optimize models/cnn.onnx absent/out.onnx", "absent"),
+        ("optimize absent.onnx out.onnx", "absent.onnx"),
+        ("run models/cnn.onnx --device all", "one device"),
+        ("run models/cnn.onnx --input image=models/cnn.onnx", "not a .npy file"),
+        ("run models/cnn.onnx --test-shape image:1,3,8,8 --test-shape image:1,3,9,9", "given twice"),
+    ],
+)
+def test_mistakes_exit_with_2(refold, arguments, message):
+    done = refold(*arguments.split(), "--json", status=2)
+    assert message in done.stderr
+    assert message in json.loads(done.stdout)["error"]
+    assert os.listdir() == ["models"]
+
+
+def test_without_a_device_only_an_explicit_request_fails(refold, workspace):
+    (workspace / "no-drivers").mkdir()
+    bare = {"OCL_ICD_VENDORS": str(workspace / "no-drivers")}
+    assert refold.json("devices", env=bare)["devices"] == []
+    assert "only the CPU ran" in refold("optimize", "models/encoder.onnx", "out.onnx", env=bare).stdout
+    assert "OpenCL" in refold("optimize", "models/encoder.onnx", "b.onnx", "--device=opencl", env=bare, status=2).stderr
+
+
+def test_input_names_may_hold_separators(refold):
+    write_model('(float[N] "a:0", float[N] "a:0=b") => (float[N] y) { y = Add("a:0", "a:0=b") }')
+    np.save("x=1.npy", np.float32([1, 2, 3]))
+    refold("run", "model.onnx", "--input", "a:0=x=1.npy", "--input", "a:0=b=x=1.npy", "--output-dir", ".")
+    assert np.load("y.npy").tolist() == [2, 4, 6]
+    ran = refold.json("run", "model.onnx", "--test-shape", "a:0:5", "--test-shape", "a:0=b:5")
+    assert ran["outputs"][0]["shape"] == [5]
+
+
+def test_run_says_what_input_it_expected(refold):
+    write_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
+    np.save("good.npy", np.zeros((1, 2), np.float32))
+    np.save("type.npy", np.zeros((1, 2), np.float64))
+    np.save("shape.npy", np.zeros((1, 3), np.float32))
+    for extra in [], ["--input=b=type.npy"], ["--input=b=shape.npy"]:
+        message = refold("run", "model.onnx", "--input=a=good.npy", *extra, status=2).stderr
+        assert "'b'" in message and "f32[N,2]" in message
+
+
+def test_run_times_and_profiles(refold):
+    report = refold.json("run", "models/cnn.onnx", "--repeat", "3", "--threads", "1", "--profile")
+    assert 0 < report["min_ms"] <= report["median_ms"]
+    assert any("Conv" in row["type"] and row["ms"] > 0 for row in report["profile"])
+
+
+def test_npy_files_are_as_numpy_writes_them(refold, workspace):
+    rng = np.random.default_rng(0)
+    types = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", ml_dtypes.bfloat16]
+    arrays = [rng.integers(0, 99, shape).astype(t) for t in types for shape in [(), (0, 2), (5,), (2, 3, 4)]]
+    write_copies(arrays, [f"y{i}" for i in range(len(arrays))])
+    for order, endianness, version in ("C", "<", (1, 0)), ("F", "<", (2, 0)), ("F", ">", (3, 0)):
+        for i, array in enumerate(arrays):
+            dtype = array.dtype if array.dtype.kind == "V" else array.dtype.newbyteorder(endianness)
+            with open(f"x{i}.npy", "wb") as file:
+                np.lib.format.write_array(file, array.astype(dtype, order=order), version)
+        refold("run", "model.onnx", *(f"--input=x{i}=x{i}.npy" for i in range(len(arrays))), "--output-dir=out")
+        for i, array in enumerate(arrays):
+            copy = np.load(f"out/y{i}.npy")
+            assert (copy.shape, copy.dtype.str[1:], copy.tobytes()) == (array.shape, array.dtype.str[1:], array.tobytes())
+
+    whole = (workspace / "x3.npy").read_bytes()
+    for length in 0, 7, 9, 40, len(whole) - 1:
+        (workspace / "cut.npy").write_bytes(whole[:length])
+        assert "cut.npy" in refold("run", "model.onnx", "--input=x3=cut.npy", status=2).stderr
+
+
+def test_names_from_a_model_stay_text(refold):
+    names = ["../up", "/root", "a/b", "a_b", "\x1b[2J", "n" * 300]
+    write_copies([np.float32([0])] * len(names), names)
+    assert "\x1b" not in refold("run", "model.onnx", "--output-dir", "out").stdout
+    assert "\x1b" not in refold("inspect", "model.onnx", "--graph").stdout
+    assert len(os.listdir("out")) == len(names)
+    assert sorted(os.listdir()) == ["model.onnx", "models", "out"]
+
+
+def test_colour_only_on_a_terminal(refold):
+    def on_terminal(no_color):
+        controller, terminal = pty.openpty()
+        environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color}
+        subprocess.run([refold.path, "inspect", "models/cnn.onnx"], stdout=terminal, env=environment, check=True)
+        os.close(terminal)
+        with open(controller, "rb", buffering=0) as screen:
+            return screen.read(4096)
+
+    assert b"\x1b[" in on_terminal("")
+    assert b"\x1b" not in on_terminal("1")
+    assert "\x1b" not in refold("inspect", "models/cnn.onnx").stdout
+
+
+def test_ctrl_c_leaves_no_file(refold):
+    slow = ["--test-shape", "image:4,3,1024,1024", "--threads", "1", *CPU]
+    with subprocess.Popen([refold.path, "optimize", "models/cnn.onnx", "out.onnx", *slow]) as process:
+        while len(os.listdir()) == 1 and process.poll() is None:
+            time.sleep(0.001)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == -signal.SIGINT
+    assert os.listdir() == ["models"]
+
+
+def test_the_examples_of_the_help_run(refold, root):
+    shutil.copy("models/cnn.onnx", "model.onnx")
+    np.save("image.npy", np.zeros((1, 3, 32, 32), np.float32))
+    manual = (root / "docs/commands.md").read_text()
+    for command in COMMANDS:
+        text = refold(command, "--help").stdout
+        assert [option for option in re.findall(r"^  (--[a-z-]+)", text, re.M) if f"`{option}" not in manual] == []
+        lines = re.findall(r"^  refold (.*)", text, re.M)
+        assert lines
+        for line in lines:
+            refold("optimize", "model.onnx", "folded.onnx", "--no-verify")
+            if "opencl" not in line or refold.json("devices")["devices"]:
+                refold(*shlex.split(line))
+    assert re.fullmatch(r"refold \d+\.\d+\.\d+\n", refold("--version").stdout)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/migrating.md"])
+def test_the_examples_of_the_manual_run(refold, examples, page):
+    lines = re.findall(r"^(?:build/)?refold (.*)", "".join(examples(page, "sh")).replace("\\\n", ""), re.M)
+    assert lines
+    for line in lines:
+        refold(*shlex.split(line, comments=True))
+
+
+def test_every_json_field_is_documented(refold, root):
+    def keys(value):
+        if isinstance(value, list):
+            return set().union(*map(keys, value))
+        if isinstance(value, dict):
+            return set(value).union(*(keys(v) for k, v in value.items() if k not in ("operators", "rules")))
+        return set()
+
+    model = "models/encoder.onnx"
+    other = write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }")
+    reports = [
+        refold.json("optimize", model, "out.onnx", "--explain", *CPU),
+        refold.json("verify", model, other, *CPU, status=1),
+        refold.json("check", other, status=1),
+        refold.json("inspect", model, "--graph"),
+        refold.json("run", model, "--profile"),
+        refold.json("devices"),
+        refold.json("rules")["rules"],
+    ]
+    assert keys(reports) - set(re.findall(r"`(\w+)(?:\[\])?`", (root / "docs/json.md").read_text())) == set()
