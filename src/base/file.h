@@ -12,7 +12,10 @@ typedef struct MappedFile {
     size_t size;
 } MappedFile;
 
-typedef VECTOR(MappedFile) MappedFiles;
+typedef struct MappedFiles {
+    MappedFile *items; /* a vector */
+    size_t count, capacity;
+} MappedFiles;
 
 /* Maps a regular file for as long as |arena| lasts; no descriptor stays open. The error gives only the cause, so the
  * caller adds the path. */

@@ -1,6 +1,8 @@
 #include "formats/onnx/decode.h"
 
+#include "formats/onnx/external.h"
 #include "formats/onnx/parameters.h"
+#include "formats/protobuf.h"
 
 enum {
     LOOP_CONTROLS = 2, /* the trip count and the condition, which may be absent */
@@ -208,6 +210,22 @@ Status onnx_decode_constant(Arena *arena, Diag *diag, int64_t opset, const NodeP
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (onnx_find_attribute(record, names[i]))
             return read_attribute_tensor(arena, diag, record->attribute[0], 0, stored);
+    return STATUS_OK;
+}
+
+Status onnx_hash_attributes(Arena *scratch, Diag *diag, const NodeProto *record, uint64_t *hash)
+{
+    *hash = 0;
+    for (size_t i = 0; i < record->n_attribute; i++) {
+        AttributeProto attribute = *record->attribute[i];
+        attribute.doc_string = NULL;
+        attribute.g = NULL;
+        attribute.n_graphs = 0;
+        const void *bytes = NULL;
+        size_t size = 0;
+        TRY(protobuf_pack(scratch, diag, onnx_embed_external_data(scratch, &attribute.base), &bytes, &size));
+        *hash += hash_bytes(0, bytes, size);
+    }
     return STATUS_OK;
 }
 

@@ -21,6 +21,9 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
 /* What a Constant node holds; neither member is set for any other node. */
 Status onnx_decode_constant(Arena *arena, Diag *diag, int64_t opset, const NodeProto *record, StoredTensor *stored);
 
+/* For Node.attribute_hash. Their order, their doc strings and the bodies in them do not count. */
+Status onnx_hash_attributes(Arena *scratch, Diag *diag, const NodeProto *record, uint64_t *hash);
+
 /* Finishes decoding what depends on a node's readers and bodies, once its graph is complete. */
 void onnx_settle_node(int64_t opset, Node *node);
 

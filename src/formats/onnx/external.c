@@ -200,7 +200,7 @@ static ProtobufCMessage *move_in(void *arena, ProtobufCMessage *message)
     return &moved->base;
 }
 
-const ModelProto *onnx_embed_external_data(Arena *arena, const ModelProto *model)
+const ProtobufCMessage *onnx_embed_external_data(Arena *arena, const ProtobufCMessage *record)
 {
-    return (const ModelProto *)protobuf_replace(arena, &model->base, move_in, arena);
+    return protobuf_replace(arena, record, move_in, arena);
 }

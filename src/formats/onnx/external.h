@@ -14,7 +14,7 @@ Status onnx_attach_external_data(Arena *arena, Diag *diag, const char *path, Mod
 Status onnx_write_external_data(Arena *arena, Diag *diag, Staging *staging, const char *model_name,
                                 const MappedFiles *sources, const ModelProto **model);
 
-/* A copy of |model| that holds its external data itself. */
-const ModelProto *onnx_embed_external_data(Arena *arena, const ModelProto *model);
+/* A copy of |record| that holds its external data itself. */
+const ProtobufCMessage *onnx_embed_external_data(Arena *arena, const ProtobufCMessage *record);
 
 #endif

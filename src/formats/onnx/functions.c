@@ -1,10 +1,21 @@
 #include "formats/onnx/functions.h"
 
+#include "base/limits.h"
 #include "formats/protobuf.h"
 
 enum {
     BYTES_LIKE_A_NODE = 256 /* so that few but huge nodes count as many */
 };
+
+/* Adds up what the calls in a graph or a function expand to. */
+typedef struct Measure {
+    Arena *scratch;
+    Diag *diag;
+    const OnnxSource *source;
+    int depth;
+    size_t nodes;
+    Status status;
+} Measure;
 
 static const char *domain_key(const char *domain)
 {
@@ -23,18 +34,11 @@ static const char *key_of(Arena *arena, const FunctionProto *record)
     return function_key(arena, record->domain, record->name, record->overload);
 }
 
-static void count_node(void *count, ProtobufCMessage *message)
-{
-    *(size_t *)count += message->descriptor == &onnx__node_proto__descriptor;
-}
-
 static Function *describe_function(Arena *arena, const OnnxSource *source, const NameMap *model_imports,
                                    const FunctionProto *record)
 {
     Function *function = ARENA_NEW(arena, Function);
     *function = (Function){.record = record, .opset = source->opset, .may_inline = true};
-    function->weight = protobuf_c_message_get_packed_size(&record->base) / BYTES_LIKE_A_NODE;
-    protobuf_walk((ProtobufCMessage *)record, count_node, &function->weight);
     for (size_t i = 0; i < record->n_opset_import; i++) {
         const OpsetProto *import = record->opset_import[i];
         const OpsetProto *in_model = name_map_get(model_imports, domain_key(import->domain));
@@ -46,6 +50,47 @@ static Function *describe_function(Arena *arena, const OnnxSource *source, const
         name_map_set(arena, &function->defaults, or_empty(record->attribute_proto[i]->name),
                      record->attribute_proto[i]);
     return function;
+}
+
+static Status refuse_expansion(Diag *diag)
+{
+    return FAIL(diag, STATUS_LIMIT, "function calls expand to more than %d nodes", MAX_EXPANDED_NODES);
+}
+
+static void measure_node(void *context, ProtobufCMessage *message);
+
+static Status measure_call(Measure *caller, Function *function)
+{
+    if (function->is_being_measured)
+        return FAIL(caller->diag, STATUS_BAD_MODEL, "is recursive");
+    if (caller->depth == MAX_NESTING)
+        return FAIL(caller->diag, STATUS_LIMIT, "calls are nested more than %d deep", MAX_NESTING);
+    if (!function->expanded_nodes) {
+        Measure callee = *caller;
+        callee.depth++;
+        callee.nodes = 1 + protobuf_c_message_get_packed_size(&function->record->base) / BYTES_LIKE_A_NODE;
+        function->is_being_measured = true;
+        protobuf_walk((ProtobufCMessage *)function->record, measure_node, &callee);
+        function->is_being_measured = false;
+        TRY(callee.status);
+        function->expanded_nodes = callee.nodes;
+    }
+    caller->nodes += function->expanded_nodes;
+    return caller->nodes > MAX_EXPANDED_NODES ? refuse_expansion(caller->diag) : STATUS_OK;
+}
+
+static void measure_node(void *context, ProtobufCMessage *message)
+{
+    Measure *measure = context;
+    if (measure->status != STATUS_OK || message->descriptor != &onnx__node_proto__descriptor)
+        return;
+    const NodeProto *node = (const NodeProto *)message;
+    arena_clear(measure->scratch);
+    Function *function = (Function *)onnx_find_function(measure->scratch, measure->source, node);
+    measure->nodes += measure->depth > 0;
+    measure->status = function ? measure_call(measure, function) : STATUS_OK;
+    if (measure->status != STATUS_OK)
+        diag_locate(measure->diag, "function '%s'", or_empty(node->op_type));
 }
 
 Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source)
@@ -64,7 +109,11 @@ Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source)
             return FAIL(diag, STATUS_BAD_MODEL, "the function '%s' is defined twice", or_empty(record->name));
         name_map_set(arena, &source->functions, key, describe_function(arena, source, &imports, record));
     }
-    return STATUS_OK;
+    Measure measure = {.scratch = arena_create(arena), .diag = diag, .source = source};
+    if (model->n_functions)
+        protobuf_walk(&model->graph->base, measure_node, &measure);
+    arena_destroy(measure.scratch);
+    return measure.status;
 }
 
 const Function *onnx_find_function(Arena *scratch, const OnnxSource *source, const NodeProto *node)
@@ -74,14 +123,15 @@ const Function *onnx_find_function(Arena *scratch, const OnnxSource *source, con
     return name_map_get(&source->functions, function_key(scratch, node->domain, node->op_type, node->overload));
 }
 
-const NodeProto *onnx_bind_attributes(Arena *arena, const Function *function, const NameMap *arguments,
-                                      const NodeProto *node)
+Status onnx_bind_attributes(Arena *arena, Diag *diag, const Function *function, const NameMap *arguments,
+                            size_t *bound_bytes, const NodeProto **result)
 {
+    const NodeProto *node = *result;
     bool has_reference = false;
     for (size_t i = 0; i < node->n_attribute; i++)
         has_reference |= node->attribute[i]->ref_attr_name != NULL;
     if (!has_reference)
-        return node;
+        return STATUS_OK;
 
     NodeProto *bound = copy_record(arena, node);
     bound->attribute = ARENA_ARRAY(arena, AttributeProto *, node->n_attribute);
@@ -98,7 +148,9 @@ const NodeProto *onnx_bind_attributes(Arena *arena, const Function *function, co
         attribute->ref_attr_name = NULL;
         bound->attribute[bound->n_attribute++] = attribute;
     }
-    return bound;
+    *result = bound;
+    *bound_bytes += protobuf_c_message_get_packed_size(&bound->base);
+    return *bound_bytes / BYTES_LIKE_A_NODE > MAX_EXPANDED_NODES ? refuse_expansion(diag) : STATUS_OK;
 }
 
 typedef struct CallSearch {

@@ -6,21 +6,24 @@
 
 typedef struct Function {
     const FunctionProto *record;
-    int64_t opset;   /* of the standard domain */
-    bool may_inline; /* its nodes mean the same in the main graph */
-    size_t weight;   /* what one call counts towards MAX_EXPANDED_NODES */
+    int64_t opset;         /* of the standard domain */
+    bool may_inline;       /* its nodes mean the same in the main graph */
+    size_t expanded_nodes; /* of one call, once measured */
+    bool is_being_measured;
     NameMap defaults;
 } Function;
 
-/* Sets the opset and the functions of |source| from its record. */
+/* Sets the opset and the functions of |source| from its record. Refuses calls that are recursive, or that would
+ * expand past the limit. */
 Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source);
 
 /* The function that |node| calls, or NULL. */
 const Function *onnx_find_function(Arena *scratch, const OnnxSource *source, const NodeProto *node);
 
-/* |node| of |function|, with its references replaced by the |arguments| (attributes by name) or the defaults. */
-const NodeProto *onnx_bind_attributes(Arena *arena, const Function *function, const NameMap *arguments,
-                                      const NodeProto *node);
+/* Replaces |*node| of |function| by one whose references are filled in from the |arguments| (attributes by name) or the
+ * defaults. |*bound_bytes| adds up over a model, so that large arguments cannot be multiplied without limit. */
+Status onnx_bind_attributes(Arena *arena, Diag *diag, const Function *function, const NameMap *arguments,
+                            size_t *bound_bytes, const NodeProto **node);
 
 /* Removes from |model| the functions that its graph does not reach. */
 void onnx_drop_uncalled_functions(Arena *arena, const OnnxSource *source, ModelProto *model);

@@ -14,7 +14,6 @@ enum {
 
 /* The call whose function is being loaded. */
 typedef struct Call {
-    const struct Call *caller;
     const Function *function;
     NameMap arguments;
     const char *prefix; /* of the names in its body */
@@ -28,7 +27,7 @@ typedef struct Loader {
     const OnnxSource *source;
     LoadOptions options;
     NamePool names;
-    size_t expanded_nodes;
+    size_t bound_bytes; /* of the nodes that got attributes from a call */
 } Loader;
 
 /* One graph or function body that is being loaded. */
@@ -130,25 +129,13 @@ static Status set_outputs(Loader *loader, Frame *frame, char *const *names, size
     return STATUS_OK;
 }
 
-static Status charge_call(Loader *loader, const Call *call)
-{
-    for (const Call *outer = call->caller; outer; outer = outer->caller)
-        if (outer->function == call->function)
-            return FAIL(loader->diag, STATUS_BAD_MODEL, "is recursive");
-    loader->expanded_nodes += call->function->weight;
-    if (loader->expanded_nodes > MAX_EXPANDED_NODES)
-        return FAIL(loader->diag, STATUS_LIMIT, "function calls expand to more than %d nodes", MAX_EXPANDED_NODES);
-    return STATUS_OK;
-}
-
 static Status load_call_body(Loader *loader, const Frame *frame, Node *node, const Function *function)
 {
     const NodeProto *record = node->source;
     const FunctionProto *definition = function->record;
     const Value *output = node_output(node, 0);
-    Call call = {.caller = frame->call, .function = function, .prefix = output ? output->name : node->type};
+    Call call = {.function = function, .prefix = output ? output->name : node->type};
     Frame body;
-    TRY(charge_call(loader, &call));
     TRY(open_body(loader, frame, node, &body));
     body.scope.outer = NULL;
     body.call = &call;
@@ -226,7 +213,8 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
     Arena *arena = loader->model->arena;
     int64_t opset = frame->call ? frame->call->function->opset : loader->source->opset;
     if (frame->call)
-        record = onnx_bind_attributes(arena, frame->call->function, &frame->call->arguments, record);
+        TRY(onnx_bind_attributes(arena, loader->diag, frame->call->function, &frame->call->arguments,
+                                 &loader->bound_bytes, &record));
     arena_clear(loader->scratch);
     Values operands = {0};
     TRY(resolve_inputs(loader, frame, &record, &operands));
@@ -247,6 +235,8 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
     if (function)
         op = (Op){.kind = OP_CALL, .call.may_inline = function->may_inline};
     Node *node = add_node(loader, frame, record, &op, &operands);
+    if (op.kind == OP_OPAQUE)
+        TRY(onnx_hash_attributes(loader->scratch, loader->diag, record, &node->attribute_hash));
     if (!function)
         return load_subgraphs(loader, frame, node, row);
     TRY_AT(loader->diag, load_call_body(loader, frame, node, function), "function '%s'", or_empty(record->op_type));

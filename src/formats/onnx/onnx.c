@@ -29,6 +29,7 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
 
     Model *model = model_create(arena, &dialect, path ? path : "model in memory");
     model->source = source;
+    model->files = &source->files;
     model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version, source->opset);
     model->file_bytes = (int64_t)file.size;
     for (size_t i = 1; i < source->files.count; i++)
@@ -79,7 +80,7 @@ Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void
     Arena *scratch = arena_create(arena);
     const ModelProto *record = NULL;
     TRY(current_record(scratch, diag, model, &record));
-    TRY(protobuf_pack(arena, diag, &onnx_embed_external_data(scratch, record)->base, bytes, size));
+    TRY(protobuf_pack(arena, diag, onnx_embed_external_data(scratch, &record->base), bytes, size));
     arena_destroy(scratch);
     return STATUS_OK;
 }
