@@ -54,7 +54,7 @@ static void start_afresh(Executor *executor)
     abandon_values(machine);
     machine->scratch = arena_create(machine->arena);
     machine->slots = ARENA_ARRAY(machine->arena, Live *, executor->model->value_count);
-    machine->store = store_create(machine->arena, &machine->options);
+    machine->store = store_create(machine->arena, &machine->options, executor->model->files);
     executor->planner = NULL;
 }
 

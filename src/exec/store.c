@@ -7,12 +7,15 @@
 
 #define IDLE_BYTES ((size_t)128 << 20)
 #define IDLE_BYTES_WITH_PLAN ((size_t)4 << 30)
+/* Mapping a weight again costs about as much as reading it, so only models larger than this give their pages back. */
+#define RESIDENT_WEIGHT_BYTES ((size_t)1 << 30)
 
 typedef struct Storage {
     size_t size;
     int64_t charge; /* what it counts towards the limit: nothing when borrowed */
     void *host;     /* borrowed, or in |block|; NULL while the elements are only on the device */
     PoolBlock *block;
+    const void *borrowed;
     void *device;
     int64_t references;
     struct Storage *next_idle, *next_made;
@@ -22,17 +25,27 @@ struct Store {
     Arena *arena;
     Backend *device;
     Pool *pool;
+    const MappedFiles *files; /* NULL when their pages may stay resident */
     int64_t bytes, max_bytes;
     Live *idle_lives;
     Storage *idle_storages, *all_storages;
 };
 
-Store *store_create(Arena *arena, const ExecOptions *options)
+static size_t total_size(const MappedFiles *files)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < files->count; i++)
+        size += files->items[i].size;
+    return size;
+}
+
+Store *store_create(Arena *arena, const ExecOptions *options, const MappedFiles *files)
 {
     Store *store = ARENA_NEW(arena, Store);
     store->arena = arena;
     store->device = options->device;
     store->pool = pool_create(arena, options->plan ? IDLE_BYTES_WITH_PLAN : IDLE_BYTES);
+    store->files = files && total_size(files) > RESIDENT_WEIGHT_BYTES ? files : NULL;
     store->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
     return store;
 }
@@ -81,6 +94,8 @@ static void release_storage(Store *store, Storage *storage)
     release_device_copy(store, storage);
     if (storage->block)
         pool_give_back(store->pool, storage->block);
+    if (storage->borrowed && store->files)
+        file_drop_pages(store->files, storage->borrowed, storage->size);
     store->bytes -= storage->charge;
     storage->next_idle = store->idle_storages;
     store->idle_storages = storage;
@@ -117,7 +132,7 @@ Live *live_borrow(Store *store, const Tensor *tensor)
 {
     Storage *storage = new_storage(store, tensor_bytes(tensor));
     if (storage->size)
-        storage->host = tensor->data;
+        storage->borrowed = storage->host = tensor->data;
     else
         add_host_memory(store, storage);
     return new_live(store, tensor, storage);

@@ -5,6 +5,7 @@
 #ifndef REFOLD_EXEC_STORE_H
 #define REFOLD_EXEC_STORE_H
 
+#include "base/file.h"
 #include "exec/exec.h"
 
 typedef struct Store Store;
@@ -28,7 +29,8 @@ typedef enum Place {
     PLACE_DEVICE,
 } Place;
 
-Store *store_create(Arena *arena, const ExecOptions *options);
+/* |files| hold the weights, and may be NULL. */
+Store *store_create(Arena *arena, const ExecOptions *options, const MappedFiles *files);
 
 /* Releases every device buffer. The rest goes with the arena. */
 void store_abandon(Store *store);

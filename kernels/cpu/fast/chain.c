@@ -288,7 +288,7 @@ static void apply_in_plane(const Chain *chain, int64_t first_row, int64_t rows, 
     for (int64_t row = 0; row < rows; row += piece_rows) {
         for (int64_t column = 0; column < columns; column += piece_columns) {
             for (int k = 0; k < chain->input_count; k++)
-                terms[k] = matrix_at(corners[k], row, column);
+                terms[k] = matrix_at(corners[k], row, first_column + column);
             Tile piece = {output + row * width + column, width, min_int(piece_rows, rows - row),
                           min_int(piece_columns, columns - column)};
             run_piece(chain, terms, piece);

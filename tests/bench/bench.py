@@ -1,0 +1,70 @@
+"""Measure refold against its peers, and print the figures as Markdown. docs/performance.md has the method."""
+
+import argparse
+import os
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+from gpu import compare_with_pytorch
+from growth import measure_growth
+from harness import Bench, find_models
+from optimizing import compare_with_copy, compare_with_peers
+from running import compare_opencl_with_cpu, compare_with_onnxruntime
+
+ROOT = Path(__file__).resolve().parents[2]
+SECTIONS = {
+    "run": compare_with_onnxruntime,
+    "opencl": compare_opencl_with_cpu,
+    "copy": compare_with_copy,
+    "optimize": compare_with_peers,
+    "growth": measure_growth,
+    "gpu": compare_with_pytorch,
+}
+PACKAGES = ("onnxruntime", "onnxsim", "onnxslim", "onnxscript")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds NAME.onnx or NAME/model.onnx")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=[name for name in SECTIONS if name != "gpu"])
+    parser.add_argument("--gpu", dest="sections", action="store_const", const=["opencl", "gpu"], help="opencl and gpu")
+    parser.add_argument("--models", nargs="+", metavar="NAME", help="only these")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--peer-seconds", type=int, default=15, help="when to stop a peer (default: %(default)s)")
+    parser.add_argument("--program", type=Path, default=ROOT / "build" / "refold")
+    return parser.parse_args()
+
+
+def describe_machine() -> str:
+    names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
+    processor = names[0].partition(": ")[2] if names else os.uname().machine
+    versions = ", ".join(f"{package} {metadata.version(package)}" for package in PACKAGES)
+    return f"{processor}, {len(os.sched_getaffinity(0))} cores; {versions}"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    models = find_models(arguments.folder)
+    if unknown := set(arguments.models or []) - models.keys():
+        sys.exit(f"{arguments.folder} has no model named {', '.join(sorted(unknown))}")
+    if not models:
+        sys.exit(f"{arguments.folder} has no ONNX model")
+    chosen = {name: models[name] for name in arguments.models or models}
+    print(describe_machine())
+    failed = False
+    # Beside the program, because the usual folder for temporary files may not be on a disk.
+    with tempfile.TemporaryDirectory(dir=arguments.program.parent) as scratch:
+        bench = Bench(arguments.program.resolve(), chosen, Path(scratch), arguments.threads, arguments.peer_seconds)
+        for section in arguments.sections:
+            try:
+                SECTIONS[section](bench)
+            except RuntimeError as error:
+                print(f"\nThe section '{section}' failed: {error}", flush=True)
+                failed = True
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

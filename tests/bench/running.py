@@ -1,0 +1,135 @@
+"""`refold run` on a folded model: the CPU beside ONNX Runtime on the original, and OpenCL beside the CPU."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from harness import Bench, print_figure, print_heading, print_mean, print_row
+
+# Where the folder has these, the targets are about them alone.
+HEADLINE_SHAPES = {
+    "resnet50": [1, 3, 224, 224],
+    "bert_base": [1, 128],
+    "vit_tiny": [1, 3, 224, 224],
+    "ppocr_rec": [1, 3, 48, 320],
+}
+# For the models that come with refold. Any other gets the small sizes that refold chooses.
+EXAMPLE_SHAPES = {"encoder": [4, 32], "cnn": [1, 3, 224, 224]}
+ROUNDS = 3
+ROUND_SECONDS = 1.0
+DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    original: Path
+    folded: Path
+    inputs: dict[str, Any]
+    options: list[str]  # that give refold those inputs
+
+    def describe(self) -> str:
+        return "x".join(map(str, next(iter(self.inputs.values())).shape))
+
+
+def prepare(bench: Bench, name: str, shape: list[int] | None) -> Workload:
+    """With a shape, every input has it. Integers are 1, which is a valid token, mask and index."""
+    original, folded = bench.models[name], bench.scratch / "folded.onnx"
+    bench.refold("optimize", original, folded, "--no-verify")
+    random = np.random.default_rng(0)
+    inputs, options = {}, []
+    for index, entry in enumerate(bench.refold("run", folded)["inputs"]):
+        dtype, dims = np.dtype(DTYPES[entry["dtype"]]), entry["shape"] if shape is None else shape
+        inputs[entry["name"]] = np.asarray(random.uniform(-1, 1, dims) if dtype.kind == "f" else np.ones(dims), dtype)
+        np.save(bench.scratch / f"input{index}.npy", inputs[entry["name"]])
+        options += ["--input", f"{entry['name']}={bench.scratch}/input{index}.npy"]
+    return Workload(original, folded, inputs, options)
+
+
+def chosen_models(bench: Bench) -> dict[str, list[int] | None]:
+    headline: dict[str, list[int] | None] = {n: shape for n, shape in HEADLINE_SHAPES.items() if n in bench.models}
+    return headline or {name: EXAMPLE_SHAPES.get(name) for name in bench.models}
+
+
+def median_ms(run: Callable[[], object], repeat: int) -> float:
+    run()
+    times = []
+    for _ in range(repeat):
+        start = time.perf_counter()
+        run()
+        times.append(1e3 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def time_onnxruntime(workload: Workload, threads: int, repeat: int) -> float:
+    """The session ends with the call, so that its spinning threads do not slow what is timed next."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(workload.original, options, providers=["CPUExecutionProvider"])
+    return median_ms(lambda: session.run(None, workload.inputs), repeat)
+
+
+def run_refold(bench: Bench, workload: Workload, device: str, threads: int, repeat: int) -> dict[str, Any]:
+    options = ["--device", device, "--threads", threads, "--repeat", repeat]
+    return bench.refold("run", workload.folded, *workload.options, *options)
+
+
+def repeats_for(bench: Bench, workload: Workload, device: str, threads: int) -> int:
+    return min(max(int(1e3 * ROUND_SECONDS / run_refold(bench, workload, device, threads, 1)["median_ms"]), 5), 1000)
+
+
+def race(bench: Bench, workload: Workload, threads: int) -> tuple[float, float]:
+    """The two take turns, and each keeps its best median."""
+    repeat = repeats_for(bench, workload, "cpu", threads)
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        ours.append(run_refold(bench, workload, "cpu", threads, repeat)["median_ms"])
+        theirs.append(time_onnxruntime(workload, threads, repeat))
+    return min(ours), min(theirs)
+
+
+def compare_with_onnxruntime(bench: Bench) -> None:
+    print_heading("Milliseconds to run on the CPU", "model", "input", "threads", "refold", "ONNX Runtime", "ratio")
+    ratios: dict[int, list[float]] = {1: [], bench.threads: []}
+    for name, shape in chosen_models(bench).items():
+        workload = prepare(bench, name, shape)
+        for threads, found in ratios.items():
+            ours, theirs = race(bench, workload, threads)
+            found.append(ours / theirs)
+            print_row(name, workload.describe(), threads, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}")
+    print()
+    for threads, found in ratios.items():
+        print_mean(f"Time over ONNX Runtime's with --threads {threads}", found, at_most=1.25)
+    print_figure("The worst single ratio", max(map(max, ratios.values())), at_most=2)
+
+
+def compare_opencl_with_cpu(bench: Bench) -> None:
+    devices = bench.refold("devices")["devices"]
+    if not devices:
+        print("\nOpenCL is not measured: there is no device.")
+        return
+    print_heading(
+        f"Milliseconds to run on {json.dumps(devices[0]['name'])}", "model", "OpenCL", "CPU", "ratio", "fell back"
+    )
+    ratios, fallbacks = [], 0
+    for name, shape in chosen_models(bench).items():
+        workload = prepare(bench, name, shape)
+        device, cpu = (
+            run_refold(bench, workload, kind, bench.threads, repeats_for(bench, workload, kind, bench.threads))
+            for kind in ("opencl", "cpu")
+        )
+        ratios.append(device["median_ms"] / cpu["median_ms"])
+        fallbacks += device["fallback_nodes"]
+        print_row(
+            name, f"{device['median_ms']:.2f}", f"{cpu['median_ms']:.2f}", f"{ratios[-1]:.2f}", device["fallback_nodes"]
+        )
+    print()
+    print_mean("Time on OpenCL over that on the CPU", ratios, at_most=5)
+    print_figure("Nodes that fell back to the CPU", fallbacks, at_most=0)

@@ -1,0 +1,440 @@
+/* Each instruction set's fast kernels against the general kernels in double precision. */
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/random.h"
+#include "exec/exec.h"
+#include "kernels/cpu/fast/kernels.h"
+#include "tests/support/testing.h"
+
+enum {
+    MAX_OPERANDS = 5
+};
+
+typedef struct Bench {
+    Arena *arena;
+    Threads *threads;
+    Random random;
+    int compared;
+} Bench;
+
+typedef struct Operands {
+    Tensor items[MAX_OPERANDS];
+    int count;
+} Operands;
+
+static Bench bench_create(Arena *arena)
+{
+    return (Bench){.arena = arena_create(arena), .threads = threads_create(arena, 3), .random = {2024}};
+}
+
+static int64_t between(Bench *bench, int64_t low, int64_t high)
+{
+    return random_between(&bench->random, low, high);
+}
+
+/* Sizes around the widths of vectors and tiles. */
+static int64_t awkward_size(Bench *bench, int64_t limit)
+{
+    static const int64_t sizes[] = {1, 2, 3, 5, 6, 7, 8, 9, 13, 16, 17, 25, 31, 33, 49, 64, 67, 130, 300, 601};
+    for (;;) {
+        int64_t size = sizes[between(bench, 0, COUNT_OF(sizes) - 1)];
+        if (size <= limit)
+            return size;
+    }
+}
+
+static Tensor filled(Bench *bench, const int64_t *dims, int rank, double low, double high)
+{
+    Tensor tensor = tensor_allocate(bench->arena, DTYPE_F32, dims, rank);
+    for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++)
+        ((float *)tensor.data)[i] = (float)(low + (high - low) * random_unit(&bench->random));
+    return tensor;
+}
+
+#define DIMS(...) (const int64_t[]){__VA_ARGS__}, (int)COUNT_OF(((const int64_t[]){__VA_ARGS__}))
+#define NOISE(bench, ...) filled(bench, DIMS(__VA_ARGS__), -1, 1)
+
+static Tensor as_type(Arena *arena, const Tensor *tensor, DType dtype)
+{
+    Tensor copy = tensor_allocate(arena, dtype, tensor->dims, tensor->rank);
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        tensor_set_float(&copy, i, tensor_get_float(tensor, i));
+    return copy;
+}
+
+static Tensor run_variant(Bench *bench, const Simd *simd, KernelCall call, const Tensor *shape)
+{
+    Tensor output = tensor_allocate(bench->arena, DTYPE_F32, shape->dims, shape->rank);
+    memset(output.data, 0x55, tensor_bytes(&output));
+    call.outputs = &output;
+    call.output_count = 1;
+    call.scratch = bench->arena;
+    return fast_run_variant(simd, &call) ? output : (Tensor){0};
+}
+
+static void assert_close(const Op *op, const Tensor *actual, const Tensor *expected, double absolute)
+{
+    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
+        double got = tensor_get_float(actual, i), wanted = (float)tensor_get_float(expected, i);
+        bool close = isfinite(wanted) && fabs(got - wanted) <= absolute + 5 * FLT_EPSILON * fabs(wanted);
+        if (!close && got != wanted && !(isnan(got) && isnan(wanted)))
+            fail_msg("%s, element %" PRId64 " of %" PRId64 ": %.9g, not %.9g", op_name(op->kind), i, count, got,
+                     wanted);
+    }
+}
+
+/* Operands that the operator rejects or that no fast kernel takes are not counted as compared. */
+static void compare(Bench *bench, const Op *op, const Operands *operands, double absolute)
+{
+    Operands wide = *operands;
+    for (int i = 0; i < wide.count; i++) {
+        if (wide.items[i].dtype == DTYPE_F32)
+            wide.items[i] = as_type(bench->arena, &wide.items[i], DTYPE_F64);
+    }
+    Tensor expected;
+    Diag diag;
+    Status status = exec_evaluate(bench->arena, &diag, op, wide.items, wide.count, &expected, 1, INT64_MAX);
+    assert_true(status == STATUS_OK || status == STATUS_REJECTED);
+    for (int variant = 0; status == STATUS_OK && simd_variant(variant); variant++) {
+        KernelCall call = {.op = op, .inputs = operands->items, .input_count = operands->count};
+        Tensor alone = run_variant(bench, simd_variant(variant), call, &expected);
+        if (!tensor_is_present(&alone))
+            break;
+        assert_close(op, &alone, &expected, absolute);
+        call.threads = bench->threads;
+        call.weights = &(WeightCache){.arena = bench->arena};
+        for (int repeat = 0; repeat < (op->kind == OP_MATMUL ? 2 : 1); repeat++) {
+            Tensor threaded = run_variant(bench, simd_variant(variant), call, &expected);
+            assert_true(tensor_identical(&alone, &threaded));
+        }
+        bench->compared += variant == 0;
+    }
+    arena_clear(bench->arena);
+}
+
+static Tensor unaligned(Arena *arena, Tensor tensor)
+{
+    tensor.data =
+        memcpy((char *)arena_buffer(arena, tensor_bytes(&tensor) + 1) + 1, tensor.data, tensor_bytes(&tensor));
+    return tensor;
+}
+
+static Tensor random_factor(Bench *bench, int64_t rows, int64_t columns, bool transposed, int batch_rank)
+{
+    int64_t dims[] = {between(bench, 0, 1) ? 2 : 1, between(bench, 0, 1) ? 3 : 1, transposed ? columns : rows,
+                      transposed ? rows : columns};
+    return unaligned(bench->arena, filled(bench, dims + 2 - batch_rank, 2 + batch_rank, -1, 1));
+}
+
+static void products_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 120; round++) {
+        int64_t m = awkward_size(&bench, 67), n = awkward_size(&bench, m > 9 ? 130 : 601);
+        int64_t k = round % 20 == 0 ? 0 : awkward_size(&bench, m * n > 600 ? 33 : 601);
+        Op op = {round % 3 ? OP_MATMUL : OP_GEMM, .matmul = {between(&bench, 0, 1), between(&bench, 0, 1), 0.5F, 2}};
+        int batch_rank = op.kind == OP_MATMUL ? 2 : 0;
+        Operands operands = {.count = 2};
+        operands.items[0] = random_factor(&bench, m, k, op.matmul.transpose_a, (int)between(&bench, 0, batch_rank));
+        operands.items[1] = random_factor(&bench, k, n, op.matmul.transpose_b, (int)between(&bench, 0, batch_rank));
+        if (op.kind == OP_GEMM)
+            operands.items[operands.count++] = NOISE(&bench, round % 2 ? m : 1, round % 4 < 2 ? n : 1);
+        else if (round % 7 < 2)
+            operands.items[round % 7] = NOISE(&bench, k);
+        compare(&bench, &op, &operands, 1e-7 * (double)(k + 8));
+    }
+    assert_int_equal(bench.compared, 120);
+}
+
+static void each_element_of_a_product_is_one_chain(void **state)
+{
+    enum {
+        M = 37,
+        N = 150,
+        K = 300
+    };
+    Bench bench = bench_create(*state);
+    Tensor factors[] = {NOISE(&bench, M, K), NOISE(&bench, K, N)}, expected = NOISE(&bench, M, N);
+    const float *a = factors[0].data, *b = factors[1].data;
+    for (int i = 0; i < M * N; i++) {
+        float sum = 0;
+        for (int p = 0; p < K; p++)
+            sum = fmaf(a[i / N * K + p], b[p * N + i % N], sum);
+        ((float *)expected.data)[i] = sum;
+    }
+    KernelCall call = {.op = &(Op){OP_MATMUL}, .inputs = factors, .input_count = 2, .threads = bench.threads};
+    for (int variant = 0; simd_variant(variant); variant++) {
+        Tensor product = run_variant(&bench, simd_variant(variant), call, &expected);
+        assert_true(tensor_identical(&product, &expected));
+    }
+    float corner[2][5];
+    fast_sgemm(NULL, bench.arena, 2, 3, K, (Matrix){a, K, 1}, (Matrix){b, N, 1}, corner[0], 5);
+    assert_memory_equal(corner[1], (float *)expected.data + N, 3 * sizeof(float));
+}
+
+static IntList random_list(Bench *bench, int count, int64_t low, int64_t high)
+{
+    int64_t *items = ARENA_ARRAY(bench->arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        items[i] = between(bench, low, high);
+    return (IntList){items, count};
+}
+
+static Window random_window(Bench *bench, int rank)
+{
+    Window window = {
+        .kernel = random_list(bench, rank, 1, between(bench, 0, 3) ? 4 : 1),
+        .strides = random_list(bench, rank, 1, between(bench, 1, 3)),
+        .dilations = random_list(bench, rank, 1, between(bench, 1, 2)),
+        .auto_pad = between(bench, 0, 4) ? AUTO_PAD_NONE : AUTO_PAD_SAME_LOWER,
+    };
+    if (window.auto_pad == AUTO_PAD_NONE)
+        window.pads = random_list(bench, 2 * rank, 0, between(bench, 0, 2));
+    return window;
+}
+
+static Tensor random_image(Bench *bench, int64_t channels, int rank)
+{
+    int64_t dims[] = {between(bench, 1, 2), channels, awkward_size(bench, rank == 1 ? 130 : 13),
+                      awkward_size(bench, 33)};
+    return filled(bench, dims, rank + 2, -1, 1);
+}
+
+static void convolutions_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 250; round++) {
+        int rank = round % 4 ? 2 : 1;
+        Op op = {OP_CONV, .conv = {random_window(&bench, rank), between(&bench, 1, 3)}};
+        int64_t channels = round % 3 ? awkward_size(&bench, round % 25 == 1 ? 33 : 5) : 1;
+        int64_t filters = op.conv.group * awkward_size(&bench, round % 25 == 2 ? 49 : 9);
+        const int64_t *kernel = op.conv.window.kernel.items;
+        int64_t weight_dims[] = {filters, channels, kernel[0], kernel[rank - 1]};
+        Operands operands = {.count = 2 + round % 2};
+        operands.items[0] = random_image(&bench, channels * op.conv.group, rank);
+        operands.items[1] = filled(&bench, weight_dims, rank + 2, -1, 1);
+        operands.items[2] = NOISE(&bench, filters);
+        compare(&bench, &op, &operands, 2e-6 * (double)channels);
+    }
+    assert_in_range(bench.compared, 150, 250);
+}
+
+static void pools_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 300; round++) {
+        int rank = round % 5 ? 2 : 1;
+        Op op = {round % 2 ? OP_MAX_POOL : OP_AVERAGE_POOL,
+                 .pool = {random_window(&bench, rank), between(&bench, 0, 1), between(&bench, 0, 1)}};
+        Operands operands = {{random_image(&bench, awkward_size(&bench, 9), rank)}, 1};
+        if (round % 7 == 0)
+            tensor_set_float(&operands.items[0], 0, NAN);
+        compare(&bench, &op, &operands, op.kind == OP_MAX_POOL ? 0 : 3e-7);
+    }
+    assert_in_range(bench.compared, 120, 300);
+}
+
+/* Ordinary numbers of every size, and the special ones. */
+static Tensor every_kind_of_number(Bench *bench, int64_t count)
+{
+    static const double specials[] = {0, -0.0, 1, -1, 2, 3, INFINITY, -INFINITY, NAN, 1e-30, 88.7, 89, -87, -103, 1e30};
+    Tensor tensor = filled(bench, &count, 1, -1, 1);
+    for (int64_t i = 0; i < count; i++) {
+        double scaled = ldexp(tensor_get_float(&tensor, i), (int)between(bench, -8, 7));
+        tensor_set_float(&tensor, i, i % 8 ? scaled : specials[between(bench, 0, COUNT_OF(specials) - 1)]);
+    }
+    return tensor;
+}
+
+static void maps_match_on_every_kind_of_number(void **state)
+{
+    static const struct {
+        OpKind kind;
+        int operands;
+        double absolute; /* where the formula cancels or underflows */
+    } maps[] = {
+        {OP_ABS, 1},
+        {OP_NEG, 1},
+        {OP_RECIPROCAL, 1},
+        {OP_SQRT, 1},
+        {OP_EXP, 1, 1e-44},
+        {OP_ERF, 1},
+        {OP_TANH, 1},
+        {OP_RELU, 1},
+        {OP_SIGMOID, 1, 1e-38},
+        {OP_GELU, 1, 1e-6},
+        {OP_GELU_TANH, 1, 1e-6},
+        {OP_HARD_SWISH, 1, 2e-7},
+        {OP_HARD_SIGMOID, 1, 1e-7},
+        {OP_LEAKY_RELU, 1},
+        {OP_SWISH, 1, 1e-36},
+        {OP_ADD, 2},
+        {OP_SUM, 2},
+        {OP_SUB, 2},
+        {OP_MUL, 2},
+        {OP_DIV, 2},
+        {OP_POW, 2, 1e-44},
+        {OP_MIN, 2},
+        {OP_MAX, 2},
+        {OP_PRELU, 2},
+    };
+    Bench bench = bench_create(*state);
+    for (size_t i = 0; i < COUNT_OF(maps); i++) {
+        Op op = {maps[i].kind};
+        if (maps[i].operands == 1)
+            op.activation = (ActivationParams){0.25F, 0.5F};
+        Operands operands = {{every_kind_of_number(&bench, 4099), every_kind_of_number(&bench, 4099)},
+                             maps[i].operands};
+        compare(&bench, &op, &operands, maps[i].absolute);
+    }
+    Tensor low = filled(&bench, NULL, 0, -2, -1), high = filled(&bench, NULL, 0, 1, 2);
+    compare(&bench, &(Op){OP_CLIP}, &(Operands){{every_kind_of_number(&bench, 99), low, high}, 3}, 0);
+    assert_int_equal(bench.compared, COUNT_OF(maps) + 1);
+}
+
+static void an_element_has_the_same_bits_anywhere_in_a_vector(void **state)
+{
+    Bench bench = bench_create(*state);
+    Tensor x = every_kind_of_number(&bench, 100);
+    for (int variant = 0; simd_variant(variant); variant++) {
+        for (int kind = MAP_NONE + 1; kind < MAP_COUNT; kind++) {
+            float together[98], apart[98];
+            const float *data = x.data;
+            MapKernel map = simd_variant(variant)->maps[kind];
+            map((Matrix[]){{data, 0, 1}, {data + 1, 0, 1}, {data + 2, 0, 1}}, &(Tile){together, 0, 1, 98});
+            map((Matrix[]){{data, 1, 1}, {data + 1, 1, 0}, {data + 2, 1, 0}}, &(Tile){apart, 1, 98, 1});
+            for (int i = 0; i < 98; i++) {
+                if (!isnan(together[i]) || !isnan(apart[i]))
+                    assert_memory_equal(&together[i], &apart[i], sizeof(float));
+            }
+        }
+    }
+}
+
+static Tensor random_shape(Bench *bench, int rank)
+{
+    Tensor shape = {.rank = rank};
+    for (int64_t axis = 0, room = 40000; axis < rank; axis++) {
+        shape.dims[axis] = awkward_size(bench, between(bench, 0, 2) ? min_int(room, 9) : room);
+        room /= shape.dims[axis];
+    }
+    return filled(bench, shape.dims, rank, -3, 3);
+}
+
+static Tensor broadcastable_to(Bench *bench, Tensor shape)
+{
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = between(bench, 0, 2) ? shape.dims[axis] : 1;
+    int dropped = between(bench, 0, 1) ? 0 : (int)between(bench, 0, shape.rank);
+    return filled(bench, shape.dims + dropped, shape.rank - dropped, -1, 2);
+}
+
+static void broadcasting_matches(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 150; round++) {
+        Tensor shape = random_shape(&bench, round % 6);
+        Operands operands = {.count = 2 + round % 2};
+        for (int i = 0; i < operands.count; i++)
+            operands.items[i] = broadcastable_to(&bench, shape);
+        if (operands.count == 3) {
+            Tensor whole = as_type(bench.arena, &operands.items[0], DTYPE_I32);
+            operands.items[0] = as_type(bench.arena, &whole, DTYPE_BOOL);
+        }
+        compare(&bench, &(Op){operands.count == 3 ? OP_WHERE : OP_SUB}, &operands, 0);
+    }
+    compare(&bench, &(Op){OP_DIV, .broadcast = {true, 1}}, &(Operands){{NOISE(&bench, 2, 3, 5), NOISE(&bench, 3)}, 2},
+            0);
+    compare(&bench, &(Op){OP_SCALE, .scale = {3, 0.5, true}}, &(Operands){{NOISE(&bench, 70001)}, 1}, 1e-6);
+    compare(&bench, &(Op){OP_SCALE, .scale = {3, 0.5, false}}, &(Operands){{NOISE(&bench, 9)}, 1}, 1e-6);
+    assert_int_equal(bench.compared, 153);
+}
+
+static void transposes_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 150; round++) {
+        int rank = 1 + round % 5;
+        int64_t perm[5] = {0};
+        for (int axis = 1; axis < rank; axis++) {
+            int64_t other = between(&bench, 0, axis);
+            perm[axis] = perm[other];
+            perm[other] = axis;
+        }
+        compare(&bench, &(Op){OP_TRANSPOSE, .transpose = {{perm, rank}}}, &(Operands){{random_shape(&bench, rank)}, 1},
+                0);
+    }
+    assert_int_equal(bench.compared, 150);
+}
+
+static void softmax_and_reductions_match(void **state)
+{
+    static const OpKind kinds[] = {OP_SOFTMAX, OP_REDUCE_SUM, OP_REDUCE_MEAN, OP_REDUCE_MAX, OP_GLOBAL_AVERAGE_POOL};
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 200; round++) {
+        Op op = {kinds[round % COUNT_OF(kinds)]};
+        Operands operands = {{random_shape(&bench, 3)}, 1};
+        int64_t axis = between(&bench, -3, 2);
+        if (op.kind == OP_SOFTMAX)
+            op.softmax = (SoftmaxParams){axis, between(&bench, 0, 1)};
+        if (op_has_trait(op.kind, OP_REDUCES))
+            operands.items[operands.count++] = (Tensor){DTYPE_I64, 1, {1}, &axis};
+        if (round % 3 == 0)
+            tensor_set_float(&operands.items[0], 0, round % 2 ? -INFINITY : NAN);
+        compare(&bench, &op, &operands, op.kind == OP_REDUCE_SUM ? 3e-5 : 3e-7);
+    }
+    assert_in_range(bench.compared, 150, 200);
+}
+
+static void normalizations_match(void **state)
+{
+    static const OpKind kinds[] = {OP_LAYER_NORM, OP_RMS_NORM, OP_INSTANCE_NORM, OP_GROUP_NORM, OP_BATCH_NORM};
+    static const int operand_counts[] = {3, 2, 3, 3, 5};
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 100; round++) {
+        int which = round % COUNT_OF(kinds);
+        Op op = {kinds[which], .norm = {.axis = between(&bench, 1, 2), .num_groups = 2, .epsilon = 0.01F}};
+        Tensor x = NOISE(&bench, between(&bench, 1, 3), 2 * awkward_size(&bench, 17), awkward_size(&bench, 601));
+        int first = which < 2 ? (int)op.norm.axis : 1;
+        Operands operands = {{x}, operand_counts[which]};
+        for (int i = 1; i < operands.count; i++)
+            operands.items[i] = filled(&bench, x.dims + first, which < 2 ? 3 - first : 1, 0.5, 1.5);
+        compare(&bench, &op, &operands, 2e-6);
+    }
+    assert_int_equal(bench.compared, 100);
+}
+
+static void empty_operands_give_what_the_operators_define(void **state)
+{
+    Bench bench = bench_create(*state);
+    Tensor operands[] = {NOISE(&bench, 1, 0, 4), NOISE(&bench, 2, 0, 3), NOISE(&bench, 2)}, result;
+    Diag diag;
+    Op conv = {OP_CONV, .conv = {.group = 1}};
+    assert_ok(&diag, exec_evaluate(bench.arena, &diag, &conv, operands, 3, &result, 1, INT64_MAX));
+    assert_int_equal(tensor_count(&result), 4);
+    assert_true(tensor_get_float(&result, 3) == tensor_get_float(&operands[2], 1));
+    assert_ok(&diag, exec_evaluate(bench.arena, &diag, &(Op){OP_REDUCE_SUM}, operands, 1, &result, 1, INT64_MAX));
+    assert_true(tensor_get_float(&result, 0) == 0);
+    assert_ok(&diag, exec_evaluate(bench.arena, &diag, &(Op){OP_SOFTMAX}, operands, 1, &result, 1, INT64_MAX));
+    assert_true(tensor_same_shape(&result, operands));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(products_match),
+        ARENA_TEST(each_element_of_a_product_is_one_chain),
+        ARENA_TEST(convolutions_match),
+        ARENA_TEST(pools_match),
+        ARENA_TEST(maps_match_on_every_kind_of_number),
+        ARENA_TEST(an_element_has_the_same_bits_anywhere_in_a_vector),
+        ARENA_TEST(broadcasting_matches),
+        ARENA_TEST(transposes_match),
+        ARENA_TEST(softmax_and_reductions_match),
+        ARENA_TEST(normalizations_match),
+        ARENA_TEST(empty_operands_give_what_the_operators_define),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
