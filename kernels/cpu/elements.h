@@ -5,7 +5,7 @@
 #ifndef REFOLD_KERNELS_CPU_ELEMENTS_H
 #define REFOLD_KERNELS_CPU_ELEMENTS_H
 
-#include "tensor/tensor.h"
+#include "op/geometry.h"
 
 /* |count| elements of a tensor, |stride| apart. */
 typedef struct Span {
@@ -16,16 +16,6 @@ typedef struct Span {
 static inline Span whole_span(const Tensor *tensor)
 {
     return (Span){tensor, 0, 1, tensor_count(tensor)};
-}
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
 }
 
 /* Copies to.count elements of any type that fills whole bytes, at any alignment. */

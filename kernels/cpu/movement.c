@@ -79,28 +79,10 @@ Status run_split(const KernelCall *call)
     return STATUS_OK;
 }
 
-static int64_t floor_mod(int64_t value, int64_t period)
-{
-    return (value % period + period) % period;
-}
-
-/* Which of |length| elements stands at |position|, counted from the first of them. */
-static int64_t padded_source(PadMode mode, int64_t position, int64_t length)
-{
-    if (mode == PAD_WRAP)
-        return floor_mod(position, length);
-    if (mode == PAD_EDGE || length == 1)
-        return smaller(larger(position, 0), length - 1);
-    int64_t phase = floor_mod(position, 2 * (length - 1));
-    return phase < length ? phase : 2 * (length - 1) - phase;
-}
-
-/* Negative pads crop first, so that the other modes repeat only what is left. */
 Status run_pad(const KernelCall *call)
 {
     const Tensor *x = &call->inputs[0];
     const Tensor *output = &call->outputs[0];
-    PadMode mode = call->op->pad.mode;
     int64_t before[MAX_RANK];
     int64_t after[MAX_RANK];
     pad_amounts(call->inputs, call->input_count, before, after);
@@ -108,19 +90,9 @@ Status run_pad(const KernelCall *call)
     for (int axis = 0; axis < x->rank; axis++) {
         if (!before[axis] && !after[axis])
             continue;
-        int64_t dim = x->dims[axis];
-        int64_t first = -larger(smaller(before[axis], 0), -dim);
-        int64_t kept = dim - first + larger(smaller(after[axis], 0), -dim);
-        if (kept <= 0 && mode != PAD_CONSTANT)
-            return FAIL(call->diag, STATUS_REJECTED, "axis %d has no elements to pad with", axis);
         int64_t *sources = ARENA_ARRAY(call->scratch, int64_t, output->dims[axis]);
-        for (int64_t i = 0; i < output->dims[axis]; i++) {
-            int64_t position = i - larger(before[axis], 0);
-            if (position >= 0 && position < kept)
-                sources[i] = first + position;
-            else
-                sources[i] = mode == PAD_CONSTANT ? -1 : first + padded_source(mode, position, kept);
-        }
+        if (!pad_sources(call->op->pad.mode, x->dims[axis], before[axis], after[axis], sources))
+            return FAIL(call->diag, STATUS_REJECTED, "axis %d has no elements to pad with", axis);
         maps[axis] = (AxisMap){sources, output->dims[axis]};
     }
     const Tensor *fill = call_input(call, 2);

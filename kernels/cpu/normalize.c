@@ -68,10 +68,13 @@ Status run_layer_norm(const KernelCall *call)
     int axis = axis_index(call->op->norm.axis, output->rank);
     AxisSplit split = {tensor_span(output, 0, axis), tensor_span(output, axis, output->rank), 1};
     normalize_lines(call, split, standardize_line);
-    Tensor rows = call->op->norm.flat_weights ? reshaped(output, (int64_t[]){split.outer, split.length}, 2) : *output;
-    for (int operand = 1; operand <= 2; operand++)
-        if (call_input(call, operand))
-            combine(call, affine_steps[operand], rows, call->inputs[operand], &rows);
+    bool is_flat = call->op->norm.flat_weights;
+    Tensor rows = is_flat ? reshaped(output, (int64_t[]){split.outer, split.length}, 2) : *output;
+    for (int operand = 1; operand <= 2; operand++) {
+        const Tensor *weights = call_input(call, operand);
+        if (weights)
+            combine(call, affine_steps[operand], rows, is_flat ? along_axis(weights, 0) : *weights, &rows);
+    }
     return STATUS_OK;
 }
 
@@ -134,8 +137,6 @@ static void lp_norm_line(const LineMap *map, int64_t index, const double *line, 
 
 Status run_lp_norm(const KernelCall *call)
 {
-    if (call->op->norm.p != 1 && call->op->norm.p != 2)
-        return FAIL(call->diag, STATUS_REJECTED, "p is neither 1 nor 2");
     normalize_lines(call, split_at_axis(&call->inputs[0], call->op->norm.axis), lp_norm_line);
     return STATUS_OK;
 }
@@ -178,8 +179,6 @@ static void lrn_line(const LineMap *map, int64_t index, const double *line, doub
 
 Status run_lrn(const KernelCall *call)
 {
-    if (call->op->lrn.size < 1)
-        return FAIL(call->diag, STATUS_REJECTED, "the size is not positive");
     normalize_lines(call, split_at_axis(&call->inputs[0], 1), lrn_line);
     return STATUS_OK;
 }

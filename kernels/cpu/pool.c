@@ -124,8 +124,6 @@ Status run_pool(const KernelCall *call)
     const Tensor *output = &call->outputs[0];
     OpKind kind = call->op->kind;
     bool adaptive = kind == OP_ADAPTIVE_MAX_POOL || kind == OP_ADAPTIVE_AVERAGE_POOL;
-    if (kind == OP_LP_POOL && call->op->pool.p < 1)
-        return FAIL(call->diag, STATUS_REJECTED, "p is not positive");
     WindowGeometry window = window_geometry(call->op, x, NULL, output);
     Pool pool = {call, window.rank, window.input, window.output};
     pool.takes_max = kind == OP_MAX_POOL || kind == OP_ADAPTIVE_MAX_POOL;

@@ -35,17 +35,14 @@ static void quantize(const KernelCall *call, const Tensor operands[3], bool mult
         convert(call, &unpacked, output);
 }
 
-/* A scale or a zero point, shaped to broadcast. If it is a vector, |trailing| axes follow the one that it runs along.
- */
+/* A scale or a zero point, shaped to broadcast. |trailing| axes follow the one that it runs along. */
 static Tensor parameter(const KernelCall *call, int operand, int trailing)
 {
     const Tensor *given = call_input(call, operand);
     if (!given)
         return scratch_scalar(call, DTYPE_I32, 0);
     Tensor values = converted(call, given, unpacked_type(given->dtype));
-    if (tensor_count(&values) == 1)
-        return reshaped(&values, NULL, 0);
-    return values.rank == 1 ? along_axis(&values, trailing) : values;
+    return tensor_count(&values) == 1 ? reshaped(&values, NULL, 0) : along_axis(&values, trailing);
 }
 
 /* The same for QuantizeLinear and DequantizeLinear, whose parameters may hold for blocks along the axis. */
@@ -59,6 +56,7 @@ static Tensor linear_parameter(const KernelCall *call, int operand)
     Tensor values = parameter(call, operand, x->rank - 1 - axis);
     if (params->block_size <= 0)
         return values;
+    values = reshaped(&values, call->inputs[operand].dims, x->rank);
     int64_t *blocks = ARENA_ARRAY(call->scratch, int64_t, x->dims[axis]);
     for (int64_t i = 0; i < x->dims[axis]; i++)
         blocks[i] = i / params->block_size;
@@ -71,6 +69,9 @@ static Tensor linear_parameter(const KernelCall *call, int operand)
 
 Status run_quantize(const KernelCall *call)
 {
+    DType dtype = call->outputs[0].dtype;
+    if (!dtype_is_integer(unpacked_type(dtype)) || dtype_bits(dtype) > 32)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel quantizes to %s", dtype_name(dtype));
     Tensor operands[] = {call->inputs[0], linear_parameter(call, 1), linear_parameter(call, 2)};
     quantize(call, operands, false, &call->outputs[0]);
     return STATUS_OK;
@@ -111,41 +112,47 @@ Status run_dynamic_quantize(const KernelCall *call)
 }
 
 /* An 8-bit operand less its zero point, as float32. */
-static Tensor centered(const KernelCall *call, int operand, int zero_operand, int trailing)
+static Status center(const KernelCall *call, int operand, int zero_operand, int trailing, Tensor *result)
 {
     const Tensor *x = &call->inputs[operand];
+    if (dtype_size(x->dtype) != 1 || (call_input(call, zero_operand) && call->inputs[zero_operand].dtype != x->dtype))
+        return FAIL(call->diag, STATUS_REJECTED, "operand %d and its zero point are not of one 8-bit type", operand);
     Tensor zero = parameter(call, zero_operand, trailing);
-    Tensor result = scratch_tensor(call, DTYPE_F32, x->dims, x->rank);
-    combine(call, OP_SUB, *x, converted(call, &zero, DTYPE_F32), &result);
-    return result;
+    *result = scratch_tensor(call, DTYPE_F32, x->dims, x->rank);
+    combine(call, OP_SUB, *x, converted(call, &zero, DTYPE_F32), result);
+    return STATUS_OK;
 }
 
 /* Parameters of the first factor run along its rows, and those of the second along its columns. */
-static void multiply_centered(const KernelCall *call, int b, int a_zero, int b_zero, const Tensor *sums)
+static Status multiply_centered(const KernelCall *call, int b, int a_zero, int b_zero, const Tensor *sums)
 {
-    Tensor left = centered(call, 0, a_zero, 1);
-    Tensor right = centered(call, b, b_zero, 0);
+    Tensor left;
+    Tensor right;
+    TRY(center(call, 0, a_zero, 1, &left));
+    TRY(center(call, b, b_zero, 0, &right));
     batched_product(call, NULL, &left, &right, sums);
+    return STATUS_OK;
 }
 
 /* Parameters of the weights run along the filters. */
-static void convolve_centered(const KernelCall *call, int weights, int x_zero, int weights_zero, const Tensor *sums)
+static Status convolve_centered(const KernelCall *call, int weights, int x_zero, int weights_zero, const Tensor *sums)
 {
-    Tensor x = centered(call, 0, x_zero, sums->rank - 2);
-    Tensor filters = centered(call, weights, weights_zero, sums->rank - 1);
+    Tensor x;
+    Tensor filters;
+    TRY(center(call, 0, x_zero, sums->rank - 2, &x));
+    TRY(center(call, weights, weights_zero, sums->rank - 1, &filters));
     convolve(call, &x, &filters, sums);
+    return STATUS_OK;
 }
 
 Status run_matmul_integer(const KernelCall *call)
 {
-    multiply_centered(call, 1, 2, 3, &call->outputs[0]);
-    return STATUS_OK;
+    return multiply_centered(call, 1, 2, 3, &call->outputs[0]);
 }
 
 Status run_conv_integer(const KernelCall *call)
 {
-    convolve_centered(call, 1, 2, 3, &call->outputs[0]);
-    return STATUS_OK;
+    return convolve_centered(call, 1, 2, 3, &call->outputs[0]);
 }
 
 /* The operands of QLinearMatMul and QLinearConv. */
@@ -175,7 +182,7 @@ static void requantize(const KernelCall *call, const Tensor *sums, int x_trailin
 Status run_qlinear_matmul(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
-    multiply_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums);
+    TRY(multiply_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
     requantize(call, &sums, 1, 0);
     return STATUS_OK;
 }
@@ -183,7 +190,7 @@ Status run_qlinear_matmul(const KernelCall *call)
 Status run_qlinear_conv(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
-    convolve_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums);
+    TRY(convolve_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
     if (call_input(call, INPUT_BIAS))
         combine(call, OP_ADD, sums, along_axis(&call->inputs[INPUT_BIAS], sums.rank - 2), &sums);
     requantize(call, &sums, sums.rank - 2, sums.rank - 2);

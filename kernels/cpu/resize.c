@@ -52,8 +52,6 @@ Status run_resize(const KernelCall *call)
     const ResizeParams *params = &call->op->resize;
     const Tensor *output = &call->outputs[0];
     Tensor x = call->inputs[0];
-    if (tensor_count(&x) == 0)
-        return FAIL(call->diag, STATUS_REJECTED, "an empty tensor cannot be resized to one that is not");
     ResampledAxis axes[MAX_RANK];
     bool interpolates = false;
     for (int axis = 0; axis < x.rank; axis++) {

@@ -105,11 +105,7 @@ typedef struct AxisSlice {
 
 static int64_t clamp_bound(int64_t bound, int64_t dim, int64_t low, int64_t high)
 {
-    if (bound < 0)
-        bound += dim;
-    if (bound < low)
-        bound = low;
-    return bound > high ? high : bound;
+    return smaller(larger(bound < 0 ? bound + dim : bound, low), high);
 }
 
 static AxisSlice slice_axis(int64_t dim, int64_t start, int64_t end, int64_t step)
@@ -225,6 +221,38 @@ void pad_amounts(const Tensor *inputs, int input_count, int64_t before[MAX_RANK]
     }
 }
 
+static int64_t floor_mod(int64_t value, int64_t period)
+{
+    return (value % period + period) % period;
+}
+
+/* Which of |length| elements stands at |position|, counted from the first of them. */
+static int64_t repeated_source(PadMode mode, int64_t position, int64_t length)
+{
+    if (mode == PAD_WRAP)
+        return floor_mod(position, length);
+    if (mode == PAD_EDGE || length == 1)
+        return smaller(larger(position, 0), length - 1);
+    int64_t phase = floor_mod(position, 2 * (length - 1));
+    return phase < length ? phase : 2 * (length - 1) - phase;
+}
+
+bool pad_sources(PadMode mode, int64_t dim, int64_t before, int64_t after, int64_t *sources)
+{
+    int64_t first = -larger(smaller(before, 0), -dim);
+    int64_t kept = dim - first + larger(smaller(after, 0), -dim);
+    if (kept <= 0 && mode != PAD_CONSTANT)
+        return false;
+    for (int64_t i = 0; i < before + after + dim; i++) {
+        int64_t position = i - larger(before, 0);
+        if (position >= 0 && position < kept)
+            sources[i] = first + position;
+        else
+            sources[i] = mode == PAD_CONSTANT ? -1 : first + repeated_source(mode, position, kept);
+    }
+    return true;
+}
+
 uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count)
 {
     uint32_t all = (1U << inputs[0].rank) - 1;
@@ -292,7 +320,7 @@ static int64_t implied_padding(const Op *op, const WindowGeometry *window, int a
                         ? (window->input[axis] - 1) * window->strides[axis] + reach +
                               item_or(op->conv.output_padding, axis, 0) - window->output[axis]
                         : (window->output[axis] - 1) * window->strides[axis] + reach - window->input[axis];
-    return total > 0 ? total : 0;
+    return larger(total, 0);
 }
 
 WindowGeometry window_geometry(const Op *op, const Tensor *x, const Tensor *weights, const Tensor *output)

@@ -8,9 +8,20 @@
 #include "op/op.h"
 #include "tensor/tensor.h"
 
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* A scalar's axis -1 is 0. */
 static inline int axis_index(int64_t axis, int rank)
 {
-    return (int)(axis < 0 ? axis + rank : axis);
+    return (int)(axis < 0 ? axis + (rank ? rank : 1) : axis);
 }
 
 /* A tensor seen as [outer, length, inner]. */
@@ -57,6 +68,10 @@ Walk movement_walk(const Op *op, const Tensor *inputs, int input_count, const Te
 
 /* What a Pad adds before each axis of x; negative where it crops. |after| is the same for the ends. */
 void pad_amounts(const Tensor *inputs, int input_count, int64_t before[MAX_RANK], int64_t after[MAX_RANK]);
+
+/* Sets, for each position of a padded axis, the one that it copies, or -1 for the constant. Negative pads crop first.
+ * False when nothing is left to repeat. */
+bool pad_sources(PadMode mode, int64_t dim, int64_t before, int64_t after, int64_t *sources);
 
 /* A bit for each axis of x that a reduction, a global pool or MeanVarianceNormalization sums over. */
 uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count);
