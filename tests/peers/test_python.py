@@ -1,0 +1,125 @@
+"""The Python package, from a wheel that is built here."""
+
+import importlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from onnx import parser
+
+pytestmark = pytest.mark.usefixtures("workspace")
+
+
+@pytest.fixture(scope="module")
+def site(root, tmp_path_factory):
+    """Where the wheel is installed. It is compiled without optimization, which is far quicker."""
+    folder = tmp_path_factory.mktemp("site")
+    options = ["--no-index", "--no-deps", "--no-build-isolation", "--config-settings=cmake.build-type=None"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *options, "--target", folder, root], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def package(site):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        return importlib.import_module("refold")
+
+
+def parse(graph):
+    return parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}')
+
+
+def test_the_wheel_carries_its_libraries(site):
+    for name in "librefold.so", "refold":
+        lines = subprocess.check_output(["ldd", site / "refold/native" / name], text=True).splitlines()
+        outside = {line.split(".")[0].strip() for line in lines if "=>" in line and str(site) not in line}
+        assert outside <= {"libc", "libm", "libdl", "libpthread", "libgcc_s"}
+
+
+def test_the_command_and_the_function_take_both_formats(site, package, sample_models):
+    command, environment = site / "bin/refold", os.environ | {"PYTHONPATH": str(site)}
+    version = subprocess.check_output([command, "--version"], text=True, env=environment)
+    assert version.split() == ["refold", package.__version__]
+    for source, result in sample_models:
+        assert package.optimize(source, result, device="cpu").verification.status == "verified"
+        subprocess.run([command, "verify", source, result, "--device=cpu"], env=environment, check=True)
+
+
+def test_the_examples_of_the_manual_run(package, examples):
+    exec("".join(examples("docs/python.md", "python")), {})
+
+
+def test_a_proto_goes_in_and_out(package, referee):
+    model = onnx.load("models/encoder.onnx")
+    original = model.SerializeToString()
+    folded, report = package.optimize(model, input_shape={"input_ids": [None, "length"]}, device="cpu", explain=True)
+    assert model.SerializeToString() == original
+    assert report.after.nodes == sum(node.op_type != "Constant" for node in folded.graph.node)
+    assert folded.graph.input[0].type.tensor_type.shape.dim[1].dim_param == "length"
+    assert report.verification.backends[0].identical and report.remaining[0].reason
+    feed = {"input_ids": np.arange(10).reshape(2, 5), "attention_mask": np.ones((2, 5), np.int64)}
+    np.testing.assert_allclose(package.run(folded, feed)["hidden"], referee(model).run(None, feed)[0], atol=1e-4)
+    assert package.optimize(model, rules=[])[0].SerializeToString() == original
+
+
+@pytest.mark.parametrize(
+    ("type_name", "array"),
+    [
+        ("float[2, 3]", np.arange(6, dtype=">f4").reshape(3, 2).T),
+        ("int64[3]", np.arange(6)[::-2]),
+        ("bool", np.bool_(True)),
+        ("float16[0, 2]", np.zeros((0, 2), np.float16)),
+        ("bfloat16[2]", np.array([1.5, -2], ml_dtypes.bfloat16)),
+    ],
+)
+def test_arrays_of_any_layout(package, type_name, array):
+    result = package.run(parse(f"({type_name} x) => ({type_name} y) {{ y = Identity(x) }}"), {"x": array})["y"]
+    assert (result.dtype.name, result.shape, result.tolist()) == (array.dtype.name, array.shape, array.tolist())
+
+
+def test_threads_share_a_session(package):
+    session = package.Session(parse("(float[N] x) => (float[N] y) { y = Neg(x) }"))
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda n: session.run({"x": np.full(n, n, np.float32)})["y"].tolist(), range(40))
+    assert list(results) == [[-n] * n for n in range(40)]
+
+
+def test_errors_are_exceptions(package):
+    relu, absolute = (parse(f"(float[N] x) => (float[N] y) {{ y = {op}(x) }}") for op in ("Relu", "Abs"))
+    with pytest.raises(package.VerificationError, match="differ") as caught:
+        package.verify(relu, absolute, device="cpu")
+    assert caught.value.report.verification.difference.value == "y"
+    with pytest.raises(package.CheckError) as caught:
+        package.check(parse("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }"))
+    assert caught.value.report.findings[0].severity == "error"
+    with pytest.raises(package.Error, match=r"absent\.onnx"):
+        package.optimize("absent.onnx", "out.onnx")
+    with pytest.raises(package.Error, match="did you mean 'exact'"):
+        package.optimize(relu, exakt=True)
+    with pytest.raises(package.Error, match=r"f32\[N\]"):
+        package.run(relu, {"x": np.zeros(3)})
+    with pytest.raises(TypeError):
+        package.optimize("models/cnn.onnx")
+    with pytest.raises(ValueError, match="null"):
+        package.optimize(relu, "out.onnx\0.txt")
+
+
+def test_ctrl_c_leaves_no_file(package):
+    def interrupt_once_writing():
+        while len(os.listdir()) == 1:
+            time.sleep(0.001)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_writing, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        package.optimize("models/cnn.onnx", "out.onnx", test_shape={"image": [2, 3, 512, 512]}, device="cpu")
+    assert os.listdir() == ["models"]
