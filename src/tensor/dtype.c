@@ -1,5 +1,6 @@
 #include "tensor/dtype.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -91,6 +92,13 @@ int64_t dtype_highest(DType dtype)
         return 1;
     int value_bits = dtypes[dtype].bits - (dtypes[dtype].family == SIGNED);
     return value_bits >= 63 ? INT64_MAX : ((int64_t)1 << value_bits) - 1;
+}
+
+double dtype_largest_finite(DType dtype)
+{
+    static const double largest[DTYPE_COUNT] = {
+        [DTYPE_F16] = 0x1.ffcp15, [DTYPE_BF16] = 0x1.fep127, [DTYPE_F32] = FLT_MAX, [DTYPE_F64] = DBL_MAX};
+    return largest[dtype];
 }
 
 static uint32_t bits_of(float value)

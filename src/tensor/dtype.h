@@ -58,6 +58,9 @@ bool dtype_is_computable(DType dtype);
 int64_t dtype_lowest(DType dtype);
 int64_t dtype_highest(DType dtype);
 
+/* Of a float type. */
+double dtype_largest_finite(DType dtype);
+
 /* Narrowing rounds to nearest, ties to even. */
 float f16_to_f32(uint16_t bits);
 uint16_t f32_to_f16(float value);
