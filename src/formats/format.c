@@ -10,7 +10,11 @@ static Status load_onnx(Arena *arena, Diag *diag, const char *path, MappedFile f
     const char *mistake = mistaken_file(file);
     if (mistake)
         return FAIL(diag, STATUS_BAD_MODEL, "%s", mistake);
-    return onnx_load(arena, diag, path, file, options, model);
+    Status status = onnx_load(arena, diag, path, file, options, model);
+    const uint8_t ir_version_key = 0x08; /* the first byte that every exporter writes */
+    if (status == STATUS_BAD_MODEL && file.bytes[0] != ir_version_key)
+        diag_locate(diag, "not an ONNX model");
+    return status;
 }
 
 static Status load_path(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model)

@@ -196,8 +196,7 @@ static void *member_at(ProtobufCMessage *message, unsigned offset)
     return (char *)message + offset;
 }
 
-/* Returns the values of a field, whether it is single or repeated. An absent single one is there, but zeroed. */
-static void *field_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t *count)
+void *protobuf_field_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t *count)
 {
     void *member = member_at(message, field->offset);
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
@@ -217,7 +216,7 @@ void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, Protobuf
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         size_t count = 0;
-        ProtobufCMessage **children = field_items(root, field, &count);
+        ProtobufCMessage **children = protobuf_field_items(root, field, &count);
         for (size_t child = 0; child < count; child++)
             if (children[child])
                 protobuf_walk(children[child], visit, context);
@@ -236,7 +235,7 @@ ProtobufCMessage *protobuf_replace(Arena *arena, const ProtobufCMessage *root,
         if (field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         size_t count = 0;
-        ProtobufCMessage **former = field_items((ProtobufCMessage *)root, field, &count);
+        ProtobufCMessage **former = protobuf_field_items((ProtobufCMessage *)root, field, &count);
         ProtobufCMessage **children = NULL;
         for (size_t k = 0; k < count; k++) {
             ProtobufCMessage *child = former[k] ? protobuf_replace(arena, former[k], replace, context) : NULL;
@@ -246,7 +245,7 @@ ProtobufCMessage *protobuf_replace(Arena *arena, const ProtobufCMessage *root,
                 result = arena_copy(arena, root, root->descriptor->sizeof_message);
             if (!children && field->label == PROTOBUF_C_LABEL_REPEATED)
                 *(void **)member_at(result, field->offset) = arena_copy(arena, former, count * sizeof(void *));
-            children = field_items(result, field, &count);
+            children = protobuf_field_items(result, field, &count);
             children[k] = child;
         }
     }
@@ -275,7 +274,7 @@ static void resolve_spans(void *arena, ProtobufCMessage *message)
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
         size_t width = borrowed_width(field);
         size_t count = 0;
-        void *items = width ? field_items(message, field, &count) : NULL;
+        void *items = width ? protobuf_field_items(message, field, &count) : NULL;
         if (field->type == PROTOBUF_C_TYPE_BYTES) {
             ProtobufCBinaryData *strings = items;
             for (size_t k = 0; k < count; k++)

@@ -21,6 +21,9 @@ Status protobuf_unpack(Arena *arena, Diag *diag, const ProtobufCMessageDescripto
 Status protobuf_pack(Arena *arena, Diag *diag, const ProtobufCMessage *message, const void **bytes, size_t *size);
 Status protobuf_write(Diag *diag, const ProtobufCMessage *message, StagedFile *file);
 
+/* Returns the values of a field, whether it is single or repeated. An absent single one is there, but zeroed. */
+void *protobuf_field_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t *count);
+
 /* Calls |visit| for |root| and each message within it, outer ones first. */
 void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, ProtobufCMessage *message), void *context);
 

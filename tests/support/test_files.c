@@ -14,7 +14,8 @@ static void remove_folder(void *path)
 
 const char *make_test_folder(Arena *arena)
 {
-    char *path = arena_strdup(arena, P_tmpdir "/refold-test-XXXXXX");
+    const char *parent = getenv("TMPDIR");
+    char *path = arena_printf(arena, "%s/refold-test-XXXXXX", parent ? parent : P_tmpdir);
     assert_non_null(mkdtemp(path));
     arena_defer(arena, remove_folder, path);
     return path;

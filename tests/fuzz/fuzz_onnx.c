@@ -1,0 +1,17 @@
+#include "schema/onnx.pb-c.h"
+#include "tests/fuzz/fuzz.h"
+
+static Status load_from_memory(Trial *trial)
+{
+    return trial_exercise(trial, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    return trial_run(load_from_memory, bytes, size);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)
+{
+    return mutate_message(&onnx__model_proto__descriptor, bytes, size, capacity, seed);
+}

@@ -1,0 +1,148 @@
+#include <math.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "formats/protobuf.h"
+#include "tests/fuzz/fuzz.h"
+
+enum {
+    BYTEWISE_SHARE = 5, /* one mutation in this many */
+    MOST_EDITS = 3,
+    MOST_SEARCHES = 30,
+};
+
+typedef struct Mutator {
+    Arena *arena;
+    Random random;
+    VECTOR(ProtobufCMessage *) messages;
+} Mutator;
+
+int64_t awkward_number(uint64_t choice)
+{
+    static const int64_t numbers[] = {
+        0,  0,  1,  1,  2,   3,         4,         5,           6,         7,         9,
+        10, 11, 13, 17, 18,  -1,        -1,        -2,          -3,        -5,        65,
+        16, 21, 24, 12, 999, INT32_MAX, INT32_MIN, 0x100000000, INT64_MAX, INT64_MIN, INT64_MAX / 2};
+    return numbers[choice % COUNT_OF(numbers)];
+}
+
+static size_t pick(Mutator *mutator, size_t count)
+{
+    return random_next(&mutator->random) % count;
+}
+
+static void collect(void *context, ProtobufCMessage *message)
+{
+    Mutator *mutator = context;
+    VECTOR_PUSH(mutator->arena, &mutator->messages, message);
+}
+
+static size_t item_size(const ProtobufCFieldDescriptor *field)
+{
+    if (field->type == PROTOBUF_C_TYPE_BYTES)
+        return sizeof(ProtobufCBinaryData);
+    bool is_wide = field->type == PROTOBUF_C_TYPE_INT64 || field->type == PROTOBUF_C_TYPE_UINT64 ||
+                   field->type == PROTOBUF_C_TYPE_DOUBLE || field->type == PROTOBUF_C_TYPE_STRING ||
+                   field->type == PROTOBUF_C_TYPE_MESSAGE;
+    return is_wide ? sizeof(int64_t) : sizeof(int32_t);
+}
+
+/* The same sort of string in another message. */
+static char *borrow_string(Mutator *mutator, const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+{
+    for (int search = 0; search < MOST_SEARCHES; search++) {
+        ProtobufCMessage *other = mutator->messages.items[pick(mutator, mutator->messages.count)];
+        const ProtobufCFieldDescriptor *donor = &other->descriptor->fields[pick(mutator, other->descriptor->n_fields)];
+        if (field->label != PROTOBUF_C_LABEL_REPEATED && other->descriptor == message->descriptor)
+            donor = field;
+        size_t count = 0;
+        char **strings = protobuf_field_items(other, donor, &count);
+        if (donor->type == PROTOBUF_C_TYPE_STRING && count && strings[0])
+            return strings[pick(mutator, count)];
+    }
+    return "";
+}
+
+/* Raw tensors are mostly int64 and float. */
+static void edit_bytes(Mutator *mutator, ProtobufCBinaryData *bytes, int64_t number)
+{
+    bytes->data = arena_copy(mutator->arena, bytes->data, bytes->len);
+    if (bytes->len >= sizeof number)
+        memcpy(bytes->data + pick(mutator, bytes->len / sizeof number) * sizeof number, &number, sizeof number);
+    else if (bytes->len)
+        memcpy(bytes->data, &number, bytes->len);
+}
+
+static void edit_item(Mutator *mutator, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, void *item)
+{
+    int64_t number = awkward_number(random_next(&mutator->random));
+    float real = number == INT64_MIN ? NAN : (float)number / 2;
+    if (field->type == PROTOBUF_C_TYPE_STRING)
+        *(char **)item = borrow_string(mutator, message, field);
+    else if (field->type == PROTOBUF_C_TYPE_BYTES)
+        edit_bytes(mutator, item, number);
+    else if (field->type == PROTOBUF_C_TYPE_FLOAT)
+        memcpy(item, &real, sizeof real);
+    else if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+        memcpy(item, &number, item_size(field));
+}
+
+/* Returns false when the field that it chose was empty. */
+static bool edit_field(Mutator *mutator)
+{
+    ProtobufCMessage *message = mutator->messages.items[pick(mutator, mutator->messages.count)];
+    const ProtobufCFieldDescriptor *field = &message->descriptor->fields[pick(mutator, message->descriptor->n_fields)];
+    size_t count = 0;
+    char *items = protobuf_field_items(message, field, &count);
+    void *quantifier = (char *)message + field->quantifier_offset;
+    if (!count)
+        return false;
+    if (field->label != PROTOBUF_C_LABEL_REPEATED) {
+        bool is_pointer = field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_MESSAGE;
+        bool is_present = is_pointer ? *(void **)items != NULL : !field->quantifier_offset || *(int *)quantifier;
+        if (is_present)
+            edit_item(mutator, message, field, items);
+        return is_present && field->type != PROTOBUF_C_TYPE_MESSAGE;
+    }
+    size_t size = item_size(field);
+    char *copy = memcpy(arena_alloc(mutator->arena, count + 1, size), items, count * size);
+    char *chosen = copy + pick(mutator, count) * size;
+    *(void **)((char *)message + field->offset) = copy;
+    switch (pick(mutator, 4)) {
+    case 0:
+        memcpy(copy + count * size, chosen, size);
+        ++*(size_t *)quantifier;
+        break;
+    case 1:
+        memmove(chosen, chosen + size, (size_t)(copy + count * size - chosen));
+        --*(size_t *)quantifier;
+        break;
+    default:
+        edit_item(mutator, message, field, chosen);
+    }
+    return true;
+}
+
+size_t mutate_message(const ProtobufCMessageDescriptor *type, uint8_t *bytes, size_t size, size_t capacity,
+                      unsigned seed)
+{
+    Mutator mutator = {.arena = arena_create_root(), .random = {seed}};
+    Diag diag;
+    ProtobufCMessage *root = NULL;
+    const void *packed = NULL;
+    size_t packed_size = SIZE_MAX;
+    if (pick(&mutator, BYTEWISE_SHARE) &&
+        protobuf_unpack(mutator.arena, &diag, type, bytes, size, &root) == STATUS_OK) {
+        protobuf_walk(root, collect, &mutator);
+        size_t edits = 1 + pick(&mutator, MOST_EDITS);
+        for (int search = 0; edits && search < MOST_SEARCHES * MOST_EDITS; search++)
+            edits -= edit_field(&mutator);
+        protobuf_pack(mutator.arena, &diag, root, &packed, &packed_size);
+    }
+    if (packed && packed_size <= capacity)
+        memcpy(bytes, packed, packed_size);
+    else
+        packed_size = LLVMFuzzerMutate(bytes, size, capacity);
+    arena_destroy(mutator.arena);
+    return packed_size;
+}

@@ -1,0 +1,21 @@
+# Each fuzz_NAME.c is a target. As a test it replays the files in cases/NAME: seeds, and what the fuzzer once found.
+option(REFOLD_FUZZ "Link the fuzz targets with libFuzzer; see tests/fuzz/run" OFF)
+
+add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/trial.c ${CMAKE_CURRENT_LIST_DIR}/mutate.c)
+target_link_libraries(fuzz_support PUBLIC refold_test_support)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/fuzz_*.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(target ${source} NAME_WE)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE fuzz_support)
+  target_compile_definitions(${target} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  if(REFOLD_FUZZ)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/replay.c)
+  endif()
+  string(REPLACE fuzz_ "" name ${target})
+  file(GLOB cases CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/cases/${name}/*)
+  add_test(NAME ${target} COMMAND ${target} ${cases})
+endforeach()
