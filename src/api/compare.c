@@ -1,5 +1,6 @@
 #include "api/compare.h"
 
+#include "api/describe.h"
 #include "api/model.h"
 #include "api/requests.h"
 #include "kernels/opencl/opencl.h"
@@ -68,8 +69,8 @@ static Status verify(Call *call)
     else
         TRY(handle_read(call, call->other, &second));
     call->report->kind = REPORT_VERIFY;
-    call->report->first = model_summarize(call, first);
-    call->report->second = model_summarize(call, second);
+    call->report->first = describe_model(call, first);
+    call->report->second = describe_model(call, second);
     return compare_models(call, first, second, NULL);
 }
 

@@ -1,10 +1,23 @@
 /* The calls that only look: inspect, check, and the lists of devices and rules. */
+#include "api/describe.h"
+
 #include "api/model.h"
 #include "graph/print.h"
 #include "infer/analysis.h"
 #include "kernels/opencl/opencl.h"
 #include "rewrites/rules.h"
 #include "verify/check.h"
+
+ModelSummary describe_model(const Call *call, const Model *model)
+{
+    return (ModelSummary){
+        .path = arena_strdup(call->results, model->path),
+        .format = model->dialect->name,
+        .description = arena_strdup(call->results, model->description),
+        .bytes = model->file_bytes,
+        .census = census_take(call->results, model),
+    };
+}
 
 static Declared copy_declared(Arena *arena, const Declared *declared)
 {
@@ -61,7 +74,7 @@ static Status inspect(Call *call)
     analysis_run(analysis);
 
     call->report->kind = REPORT_INSPECT;
-    call->report->first = model_summarize(call, model);
+    call->report->first = describe_model(call, model);
     describe_interface(call->results, model->graph, analysis->dims, &call->report->inspection);
     if (call->options->graph) {
         Text text = {.arena = call->results};
@@ -82,7 +95,7 @@ static Status check(Call *call)
     TRY(handle_take(call, call->model, &model));
     CheckResult *result = &call->report->check;
     call->report->kind = REPORT_CHECK;
-    call->report->first = model_summarize(call, model);
+    call->report->first = describe_model(call, model);
     check_model(call->results, model, call->options->strict, result);
     if (result->errors) {
         const Finding *first = &result->findings.items[0];
@@ -114,14 +127,18 @@ refold_status refold_list_devices(refold_context *context, refold_report **repor
     return call_run((Call){context}, list_devices, report);
 }
 
-static Status list_rules(Call *call)
+void describe_rules(const Call *call, RuleList rules)
 {
-    RuleList rules = rules_all();
-    call->report->kind = REPORT_RULES;
     for (int i = 0; i < rules.count; i++) {
         const Rule *rule = rules.items[i];
         VECTOR_PUSH(call->results, &call->report->rules, (RuleRow){rule->name, rule->summary, !rule->changes_rounding});
     }
+}
+
+static Status list_rules(Call *call)
+{
+    call->report->kind = REPORT_RULES;
+    describe_rules(call, rules_all());
     return STATUS_OK;
 }
 

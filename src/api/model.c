@@ -48,17 +48,6 @@ void handle_replace(refold_model *handle, Arena *arena, Source source)
     handle->source = source;
 }
 
-ModelSummary model_summarize(const Call *call, const Model *model)
-{
-    return (ModelSummary){
-        .path = arena_strdup(call->results, model->path),
-        .format = model->dialect->name,
-        .description = arena_strdup(call->results, model->description),
-        .bytes = model->file_bytes,
-        .census = census_take(call->results, model),
-    };
-}
-
 typedef struct Loading {
     Source source;
     Arena *arena;

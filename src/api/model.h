@@ -35,7 +35,4 @@ void handle_unload(refold_model *handle);
 /* Makes |handle| stand for |source|, which lives in |arena|, a child of the handle's. Does not allocate. */
 void handle_replace(refold_model *handle, Arena *arena, Source source);
 
-/* The summary lives with the call's report. */
-ModelSummary model_summarize(const Call *call, const Model *model);
-
 #endif

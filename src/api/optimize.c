@@ -3,13 +3,14 @@
 #include <sys/stat.h>
 
 #include "api/compare.h"
+#include "api/describe.h"
 #include "api/model.h"
 #include "base/staging.h"
 #include "formats/format.h"
 
 typedef struct Pipeline {
     Call *call;
-    bool changed, has_rules;
+    bool changed;
     StagedModel staged; /* unused for a result in memory */
     Source written;     /* where the result can be read before the commit */
     Source final;       /* and after it */
@@ -69,11 +70,11 @@ static Status fold(Pipeline *pipeline, Model *model)
     Report *report = call->report;
     report->kind = REPORT_OPTIMIZE;
     report->explains = options->explain;
-    report->first = model_summarize(call, model);
+    describe_rules(call, passes.rules);
+    report->first = describe_model(call, model);
     TRY_AT(call->diag, passes_run(call->results, call->diag, model, &passes, &report->passes), "%s", model->path);
-    report->second = model_summarize(call, model);
+    report->second = describe_model(call, model);
     pipeline->changed = model->rewritten;
-    pipeline->has_rules = passes.rules.count > 0;
     return STATUS_OK;
 }
 
@@ -138,7 +139,7 @@ static Status optimize(Call *call)
     TRY(handle_take(call, call->model, &model));
     TRY(fold(pipeline, model));
     TRY(write_aside(pipeline, model));
-    if (!call->options->no_verify && (pipeline->has_rules || pipeline->changed))
+    if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
         TRY(verify_written(pipeline));
     return call->finding == REFOLD_OK ? commit(pipeline) : STATUS_OK;
 }

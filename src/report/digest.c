@@ -195,7 +195,7 @@ static const char *phrase_coverage(Arena *arena, const VerifyResult *result)
     return text_string(&text);
 }
 
-Facts digest_verification(Arena *arena, const VerifyResult *result)
+Facts digest_verification(Arena *arena, const VerifyResult *result, size_t max_trials)
 {
     Facts facts = {0};
     add_fact(arena, &facts, "Reason", result->reason);
@@ -207,8 +207,10 @@ Facts digest_verification(Arena *arena, const VerifyResult *result)
     } else if (result->verdict == VERDICT_VERIFIED || result->verdict == VERDICT_PARTIAL) {
         for (size_t i = 0; i < result->backends.count; i++)
             add_backend(arena, &facts, &result->backends.items[i]);
-        for (size_t i = 0; i < result->trials.count; i++)
+        for (size_t i = 0; i < result->trials.count && i < max_trials; i++)
             add_fact(arena, &facts, i ? "" : "Sizes", result->trials.items[i]);
+        if (result->trials.count > max_trials)
+            add_fact(arena, &facts, "", arena_printf(arena, "and %zu more", result->trials.count - max_trials));
         if (result->changed_nodes)
             add_fact(arena, &facts, "Coverage", phrase_coverage(arena, result));
     }

@@ -58,7 +58,8 @@ typedef struct Fact {
 
 typedef VECTOR(Fact) Facts;
 
-Facts digest_verification(Arena *arena, const VerifyResult *result);
+/* Lists the sizes of at most |max_trials| sets of inputs. */
+Facts digest_verification(Arena *arena, const VerifyResult *result, size_t max_trials);
 
 /* NULL when no fold relied on the names of dims. */
 const char *phrase_assumption(Arena *arena, const PassResult *passes);

@@ -6,7 +6,7 @@
 #include "report/digest.h"
 
 enum {
-    OPEN_FOLDS = 10, /* the rarer kinds start collapsed */
+    OPEN_FOLDS = 12, /* the other kinds start collapsed */
     MAX_FOLDS = 300,
     MAX_CHAIN_STEPS = 12,
     MAX_REMAINDER_GROUPS = 300,
@@ -122,7 +122,7 @@ static void add_verification(const Page *page, const Report *report)
 {
     const char *verdict = verdict_name(report->verification.verdict);
     text_printf(page->text, "<h2>Verification: <span class=\"%s\">%s</span></h2>\n<dl>\n", verdict, verdict);
-    Facts facts = digest_verification(page->scratch, &report->verification);
+    Facts facts = digest_verification(page->scratch, &report->verification, SIZE_MAX);
     for (size_t i = 0; i < facts.count; i++)
         add_fact(page, facts.items[i].label, facts.items[i].text);
     const char *assumption = phrase_assumption(page->scratch, &report->passes);
@@ -171,7 +171,7 @@ static void add_step(const Page *page, const char *open, const char *type, const
 static void add_chain(const Page *page, const char *side, const char *input_shape, const FoldSteps *steps)
 {
     text_printf(page->text, "<dt>%s</dt><dd class=\"chain %s\">\n", side, side);
-    bool has_input = input_shape && *input_shape;
+    bool has_input = steps->count && input_shape && *input_shape;
     if (has_input)
         add_step(page, "<span class=\"step source\">", "input", input_shape);
     for (size_t i = 0; i < steps->count && i < MAX_CHAIN_STEPS; i++) {
@@ -182,32 +182,45 @@ static void add_chain(const Page *page, const char *side, const char *input_shap
     markup(page, steps->count ? "</dd>\n" : "<span class=\"soft\">no operator is left</span></dd>\n");
 }
 
-static int most_frequent_first(const void *a, const void *b)
+/* Chains show more than single operators do, so they come first; then the most frequent. */
+static int compare_folds(const void *a, const void *b)
 {
     const FoldKind *first = *(const FoldKind *const *)a, *second = *(const FoldKind *const *)b;
+    if ((first->before.count > 1) != (second->before.count > 1))
+        return first->before.count > 1 ? -1 : 1;
     if (first->count != second->count)
         return first->count > second->count ? -1 : 1;
     return (first > second) - (first < second);
 }
 
-static void add_folds(const Page *page, const PassResult *passes)
+static void add_fold(const Page *page, const Report *report, const FoldKind *fold)
 {
+    element(page, "<div class=\"fold\"><p><b>", number(page, fold->count), " &times; ");
+    element(page, "", fold->rule, "</b>");
+    for (size_t i = 0; i < report->rules.count; i++)
+        if (strcmp(report->rules.items[i].name, fold->rule) == 0)
+            element(page, " <span class=\"soft\">", report->rules.items[i].summary, "</span>");
+    markup(page, "</p><dl>\n");
+    add_chain(page, "before", fold->input_shape, &fold->before);
+    add_chain(page, "after", fold->input_shape, &fold->after);
+    markup(page, "</dl></div>\n");
+}
+
+static void add_folds(const Page *page, const Report *report)
+{
+    const PassResult *passes = &report->passes;
     size_t count = passes->folds.count;
     const FoldKind **folds = ARENA_ARRAY(page->scratch, const FoldKind *, count);
     for (size_t i = 0; i < count; i++)
         folds[i] = &passes->folds.items[i];
-    qsort(folds, count, sizeof *folds, most_frequent_first);
+    qsort(folds, count, sizeof *folds, compare_folds);
 
     markup(page, "<h2>What was folded</h2>\n<p class=\"soft\">");
     markup(page, count ? "Each kind of fold, with the shapes of its first occurrence.</p>\n" : "Nothing.</p>\n");
     for (size_t i = 0; i < count && i < MAX_FOLDS; i++) {
         if (i == OPEN_FOLDS)
-            text_printf(page->text, "<details><summary>Rarer kinds: %zu</summary>\n", count - OPEN_FOLDS);
-        element(page, "<div class=\"fold\"><p><b>", number(page, folds[i]->count), " &times;</b> ");
-        element(page, "", folds[i]->rule, "</p><dl>\n");
-        add_chain(page, "before", folds[i]->input_shape, &folds[i]->before);
-        add_chain(page, "after", folds[i]->input_shape, &folds[i]->after);
-        markup(page, "</dl></div>\n");
+            text_printf(page->text, "<details><summary>Other kinds: %zu</summary>\n", count - OPEN_FOLDS);
+        add_fold(page, report, folds[i]);
     }
     add_omitted(page, count, MAX_FOLDS);
     markup(page, count > OPEN_FOLDS ? "</details>\n" : "");
@@ -240,7 +253,7 @@ void report_print_html(Text *text, const Report *report)
     add_header(&page, report);
     add_verification(&page, report);
     add_operators(&page, report);
-    add_folds(&page, &report->passes);
+    add_folds(&page, report);
     add_remainders(&page, &report->passes);
     markup(&page, "</html>\n");
     arena_destroy(page.scratch);

@@ -81,7 +81,7 @@ typedef struct Report {
     InspectReport inspection;
     RunReport run;
     VECTOR(DeviceRow) devices;
-    VECTOR(RuleRow) rules;
+    VECTOR(RuleRow) rules; /* for optimize, those that were tried */
 } Report;
 
 void report_print_text(Text *text, const Report *report, bool color);

@@ -6,6 +6,7 @@
 
 enum {
     LINE_WIDTH = 100,
+    MAX_TRIALS_SHOWN = 4,
     LABEL_WIDTH = 12,
     MIN_NAME_WIDTH = 18,
     MAX_NAME_WIDTH = 40, /* a longer name pushes its own row aside */
@@ -162,7 +163,7 @@ static void show_verification(const Screen *screen, const VerifyResult *result)
     end_line(screen);
     show(screen, BOLD, "Verification: ");
     SHOW_LINE(screen, styles[result->verdict], "%s", verdict_name(result->verdict));
-    Facts facts = digest_verification(screen->scratch, result);
+    Facts facts = digest_verification(screen->scratch, result, MAX_TRIALS_SHOWN);
     for (size_t i = 0; i < facts.count; i++)
         show_fact(screen, facts.items[i].label, facts.items[i].text);
 }

@@ -116,3 +116,10 @@ def workspace(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "models", tmp_path / "models")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def sample_models(workspace):
+    """An ONNX model and a Paddle model in the workspace, each with a path for its result."""
+    program = min(path for path in (workspace / "models").rglob("*") if path.suffix in (".pdmodel", ".json"))
+    return [("models/encoder.onnx", "folded.onnx"), (str(program), f"folded{program.suffix}")]

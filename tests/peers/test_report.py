@@ -24,7 +24,7 @@ onload = () => {
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
     bars: all("#operators tr").slice(1).map((row) =>
       [row.cells[0].innerText, width(row.querySelector(".old")), width(row.querySelector(".new"))]),
-    folds: all(".fold p").map((title) => title.innerText),
+    folds: all(".fold p b").map((title) => title.innerText),
   };
   document.body.textContent = "found:" + encodeURIComponent(JSON.stringify(found));
 };
