@@ -3,6 +3,7 @@
 #include "verify/campaign.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "verify/coverage.h"
@@ -15,8 +16,8 @@ enum {
     RANDOM_TRIALS = 6,
     PERSISTENT_TRIALS = 24, /* when a branch on the data was missed, or a value differs that the outputs do not show */
     REDRAWS = 8,            /* of integers that the model refused */
-    BRIEF_REPAIR_PROBES = 12,
-    REPAIR_BUDGET = 2000000,
+    BRIEF_REPAIR_RUNS = 16,
+    FULL_REPAIR_RUNS = 1000,
     RANK_VARIANTS = 3,
 };
 
@@ -24,6 +25,7 @@ enum {
 #define SPARE_WORK_AFTER_PASSES 4e7
 #define SPARE_WORK_OTHERWISE 4e8
 #define PERSISTENT_WORK 2e9
+#define REPAIR_WORK 2e10
 #define MAX_TRIAL_WORK 6e10
 
 /* How hard to try when the first model refuses the sizes. */
@@ -41,14 +43,15 @@ typedef struct Campaign {
     Status status;
     DrawStyle style; /* the last that served well */
     uint64_t draws;
-    int64_t repair_budget;
+    double repair_budget;
     double spare_work;
     double work, elements; /* of the first trial that agreed */
     bool suspicious;
     bool last_told; /* the last trial made some output telling for the first time */
     /* For the current choice of ranks. */
     const InputSpace *space;
-    VECTOR(Sizes) anchors; /* sizes without a 0 at which the models agreed */
+    VECTOR(Sizes) anchors;  /* sizes without a 0 at which the models agreed */
+    VECTOR(Sizes) branches; /* those of them that were chosen to meet a goal */
     Table tried;
 } Campaign;
 
@@ -58,24 +61,10 @@ static bool is_over(const Campaign *campaign)
     return campaign->status != STATUS_OK || verdict == TRIAL_DIFFERED || verdict == TRIAL_UNSUPPORTED;
 }
 
-static double count_elements(const InputSpace *space, const int64_t *sizes)
-{
-    space_bind(space, sizes);
-    double total = 1;
-    for (int i = 0; i < space->input_count; i++) {
-        const InputSlot *slot = &space->inputs[i];
-        double count = slot->value->fallback ? 0 : 1;
-        for (int axis = 0; axis < slot->meta.rank; axis++)
-            count *= (double)space_evaluate(space, slot->meta.dims[axis], 1);
-        total += count;
-    }
-    return total;
-}
-
 /* Smaller inputs save little: the weights are read and the nodes are run all the same. */
 static double predict_work(const Campaign *campaign, const int64_t *sizes)
 {
-    double ratio = campaign->work > 0 ? count_elements(campaign->space, sizes) / campaign->elements : 1;
+    double ratio = campaign->work > 0 ? space_count_elements(campaign->space, sizes) / campaign->elements : 1;
     return campaign->work * (ratio > 1 ? ratio : (1 + ratio) / 2);
 }
 
@@ -101,8 +90,8 @@ static void note_agreement(Campaign *campaign, Sizes sizes, const Trial *trial)
             campaign->summary->telling[i] = campaign->last_told = true;
     }
     if (campaign->work == 0) {
-        campaign->work = (double)trial->work + 1;
-        campaign->elements = count_elements(space, sizes);
+        campaign->work = trial->work + 1;
+        campaign->elements = space_count_elements(space, sizes);
     }
     bool is_empty = false;
     for (size_t i = 0; i < space->unknowns.count; i++)
@@ -151,7 +140,7 @@ static bool draws_integers(const InputSpace *space)
     return false;
 }
 
-/* For when the sizes seem right, so that the elements must be at fault. */
+/* In case the elements are at fault, and not the sizes. */
 static bool redraw(Campaign *campaign, Sizes sizes)
 {
     DrawStyle style = campaign->style;
@@ -190,6 +179,21 @@ static bool was_agreed(const Campaign *campaign, const int64_t *sizes)
     return false;
 }
 
+static bool repair(Campaign *campaign, const Wish *wish, Sizes sizes, Effort effort)
+{
+    Mender mender = {campaign->space, campaign->judge->benches[0].first, campaign->style, campaign->repair_budget,
+                     effort == EFFORT_BRIEF ? BRIEF_REPAIR_RUNS : FULL_REPAIR_RUNS};
+    /* Once the models have been compared, other sizes are worth little more than another trial. */
+    if (effort == EFFORT_BRIEF && campaign->work > 0)
+        mender.budget = fmin(mender.budget, 2 * campaign->work + SPARE_WORK_AFTER_PASSES);
+    double allowance = mender.budget;
+    Status status = repair_sizes(campaign->arena, campaign->diag, &mender, wish, sizes);
+    campaign->repair_budget -= allowance - mender.budget;
+    if (status_is_fatal(status))
+        campaign->status = status;
+    return status == STATUS_OK;
+}
+
 /* Runs a trial at sizes near the wish, unless they have been tried. */
 static bool pursue(Campaign *campaign, Wish wish, Effort effort)
 {
@@ -205,15 +209,11 @@ static bool pursue(Campaign *campaign, Wish wish, Effort effort)
         return true;
     if (effort == EFFORT_NONE || is_over(campaign) || !is_new(campaign, sizes, effort))
         return false;
-    int64_t allowance = campaign->repair_budget;
-    if (effort == EFFORT_BRIEF && allowance > (int64_t)space->model->node_count * BRIEF_REPAIR_PROBES)
-        allowance = (int64_t)space->model->node_count * BRIEF_REPAIR_PROBES;
-    int64_t left = allowance;
-    bool repaired = repair_sizes(campaign->arena, space, &wish, sizes, &left);
-    campaign->repair_budget -= allowance - left;
-    if (repaired && (was_agreed(campaign, sizes) || run_if_new(campaign, sizes)))
+    if (effort == EFFORT_FULL && redraw(campaign, sizes))
         return true;
-    return effort == EFFORT_FULL && (repaired || draws_integers(space)) && redraw(campaign, sizes);
+    if (repair(campaign, &wish, sizes, effort))
+        return was_agreed(campaign, sizes) || run_trial(campaign, sizes, campaign->style);
+    return effort == EFFORT_FULL && is_new(campaign, sizes, effort) && redraw(campaign, sizes);
 }
 
 static Wish wish_near(const Campaign *campaign, const int64_t *sizes)
@@ -248,12 +248,8 @@ static bool find_anchor(Campaign *campaign)
     for (size_t i = 0; i < COUNT_OF(wishes) && !campaign->anchors.count; i++)
         pursue(campaign, wishes[i], EFFORT_FULL);
     /* With no solution at all, a run tells the user which node objects. */
-    if (!campaign->anchors.count && !campaign->summary->reason) {
-        for (size_t i = 0; i < space->unknowns.count; i++)
-            if (space->unknowns.items[i].is_given)
-                wishes[1].sizes[i] = space->unknowns.items[i].given;
+    if (!campaign->anchors.count && !campaign->summary->reason)
         run_if_new(campaign, wishes[1].sizes);
-    }
     return campaign->anchors.count > 0;
 }
 
@@ -327,7 +323,7 @@ static void pursue_goal(Campaign *campaign, const InputSpace *space, const Claus
                 return;
             space_transfer(space, found, campaign->space, wish.sizes);
         }
-        if (pursue(campaign, wish, i && tests_element(space, goal) ? EFFORT_FULL : EFFORT_NONE))
+        if (pursue(campaign, wish, !i ? EFFORT_NONE : tests_element(space, goal) ? EFFORT_FULL : EFFORT_BRIEF))
             return;
     }
 }
@@ -344,7 +340,10 @@ static void pursue_goals(Campaign *campaign, const InputSpace *space)
             campaign->summary->skipped_goal = true;
             return;
         }
+        size_t known = campaign->anchors.count;
         pursue_goal(campaign, space, goal);
+        if (campaign->anchors.count > known)
+            VECTOR_PUSH(campaign->arena, &campaign->branches, campaign->anchors.items[known]);
     }
 }
 
@@ -368,17 +367,19 @@ static void pursue_goals_of_second(Campaign *campaign, Model *second)
     arena_destroy(scratch);
 }
 
-static void try_each_at(Campaign *campaign, int64_t size, bool is_optional)
+/* Gives each dim and each count in turn that size. */
+static void try_each_at(Campaign *campaign, const int64_t *anchor, int64_t size, bool is_optional)
 {
     const InputSpace *space = campaign->space;
-    const int64_t *anchor = campaign->anchors.items[0];
     for (int i = 0, held = 0; i < (int)space->unknowns.count && held < MAX_HELD_UNKNOWNS; i++) {
-        if (space->unknowns.items[i].is_given || anchor[i] == size)
+        const Unknown *unknown = &space->unknowns.items[i];
+        bool is_size = !unknown->is_element || space->inputs[unknown->input].role.kind == ROLE_COUNT;
+        if (unknown->is_given || !is_size || anchor[i] == size)
             continue;
         held++;
         Wish wish = wish_holding(campaign, anchor, i, size);
         if (!is_optional || spend(campaign, wish.sizes))
-            pursue(campaign, wish, is_optional ? EFFORT_NONE : EFFORT_BRIEF);
+            pursue(campaign, wish, EFFORT_BRIEF);
     }
 }
 
@@ -412,12 +413,13 @@ static void try_if_cheap(Campaign *campaign, Wish wish, DrawStyle style)
 /* Mixes the sizes of earlier trials, which keeps their branches, with other sizes and other data. */
 static void try_at_random(Campaign *campaign, int round)
 {
-    Random random = {(uint64_t)round};
     const InputSpace *space = campaign->space;
     Wish wish = wish_near(campaign, campaign->anchors.items[(size_t)round % campaign->anchors.count]);
     for (size_t i = 0; i < space->unknowns.count && round % 3 != 2; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
-        if (!unknown->is_element || wish.sizes[i] <= 7)
+        /* Sizes that were equal may have to be, so they mostly stay so. */
+        Random random = {hash_mix((uint64_t)round, round % 3 ? i : (uint64_t)wish.sizes[i])};
+        if (!unknown->is_element || space->inputs[unknown->input].role.kind == ROLE_COUNT)
             wish.sizes[i] = random_between(&random, 1, 4 + 2 * unknown->ample);
     }
     DrawStyle style = campaign->style;
@@ -448,7 +450,11 @@ static bool has_open_questions(const Campaign *campaign)
 
 static void use_spare_work(Campaign *campaign)
 {
-    try_each_at(campaign, 1, true);
+    try_each_at(campaign, campaign->anchors.items[0], 1, true);
+    for (size_t i = 0; i < campaign->branches.count; i++) {
+        try_each_at(campaign, campaign->branches.items[i], 0, true);
+        try_each_at(campaign, campaign->branches.items[i], 1, true);
+    }
     int round = 0;
     for (; round < RANDOM_TRIALS; round++)
         try_at_random(campaign, round);
@@ -488,7 +494,7 @@ static void explore(Campaign *campaign, Model *second, bool may_override)
     pursue(campaign, wish_uniform(campaign->arena, campaign->space, 1), EFFORT_BRIEF);
     pursue_goals(campaign, campaign->space);
     pursue_goals_of_second(campaign, second);
-    try_each_at(campaign, 0, false);
+    try_each_at(campaign, campaign->anchors.items[0], 0, false);
     if (may_override)
         override_defaults(campaign);
     use_spare_work(campaign);
@@ -499,12 +505,12 @@ Status campaign_run(Arena *arena, Diag *diag, Judge *judge, Model *first, Model 
 {
     const VerifyOptions *options = judge->options;
     *summary = (CampaignSummary){TRIAL_INVALID, .telling = ARENA_ARRAY(arena, bool, graph_output_count(first->graph))};
-    Campaign campaign = {arena, diag, judge, summary, .repair_budget = REPAIR_BUDGET};
+    Campaign campaign = {arena, diag, judge, summary, .repair_budget = REPAIR_WORK};
     campaign.spare_work = options->passes ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
     for (int choice = 0, explored = 0; choice < RANK_CHOICES && explored < RANK_VARIANTS; choice++) {
         Arena *scratch = arena_create(arena);
         campaign.space = space_create(scratch, first, (SpaceOptions){&options->given, options->strict, choice});
-        campaign.anchors.count = 0;
+        campaign.anchors.count = campaign.branches.count = 0;
         campaign.tried = (Table){0};
         TRY(check_named_dims(diag, campaign.space));
         if (find_anchor(&campaign)) {

@@ -284,11 +284,8 @@ static bool draw_tensor(Drawer *drawer, const InputSlot *slot, Tensor *tensor)
     if (!tensor_checked_size(dtype, dims, slot->meta.rank, &bytes) || bytes > drawer->bytes_left)
         return false;
     drawer->bytes_left -= bytes;
-    *tensor = tensor_describe(dtype, dims, slot->meta.rank);
-    if (!drawer->style.shapes_only || tensor_count(tensor) <= MAX_CONTENTS) {
-        tensor->data = arena_buffer(drawer->arena, bytes);
-        fill(drawer, slot, tensor);
-    }
+    *tensor = tensor_allocate(drawer->arena, dtype, dims, slot->meta.rank);
+    fill(drawer, slot, tensor);
     return true;
 }
 

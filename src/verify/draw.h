@@ -36,7 +36,6 @@ typedef struct DrawStyle {
     IntegerRange integers;
     Overrides overrides;
     bool from_the_end; /* small sets of indices and axes may be negative, and a Reshape target may hold a -1 */
-    bool shapes_only;  /* only small integer tensors get data */
 } DrawStyle;
 
 /* Fills |inputs|, parallel to the main graph's. False when they would be too large to verify with. */

@@ -9,8 +9,10 @@
 enum {
     MAX_PRINTED_INPUTS = 8,
     MAX_PRINTED_ELEMENTS = 6,
-    REPAIR_BUDGET = 2000000,
+    REPAIR_RUNS = 1000,
 };
+
+#define REPAIR_WORK 2e10
 
 bool input_accepts(const Value *input, const Tensor *tensor)
 {
@@ -100,26 +102,36 @@ static Wish wish_typical(Arena *arena, const InputSpace *space)
     Wish wish = wish_distinct(arena, space, true);
     for (size_t i = 0; i < space->unknowns.count; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
-        if (unknown->hint || (unknown->index == 0 && !unknown->is_element))
+        if (!unknown->is_given && (unknown->hint || (unknown->index == 0 && !unknown->is_element)))
             wish.sizes[i] = unknown->hint ? unknown->hint : 1;
     }
     return wish;
 }
 
-/* When no sizes seem to suit, the run itself will say what is wrong with these. */
-static Sizes choose_sizes(Arena *arena, const InputSpace *space)
+static bool has_choice(const InputSpace *space)
+{
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        if (!space->unknowns.items[i].is_given)
+            return true;
+    return false;
+}
+
+/* When no sizes seem to suit, the caller's run will say what is wrong with the first. */
+static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Sizes *chosen)
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
-    int64_t budget = REPAIR_BUDGET;
-    for (size_t i = 0; i < COUNT_OF(wishes); i++) {
-        Sizes sizes = solver_solve(arena, space, wishes[i]);
-        if (sizes && (!space->unknowns.count || repair_sizes(arena, space, &wishes[i], sizes, &budget)))
-            return sizes;
+    Mender mender = {space, runner_create(arena, space->model, (ExecOptions){0}), .budget = REPAIR_WORK,
+                     .runs_left = REPAIR_RUNS};
+    for (size_t i = 0; i < COUNT_OF(wishes) && has_choice(space); i++) {
+        *chosen = solver_solve(arena, space, wishes[i]);
+        Status status = *chosen ? repair_sizes(arena, diag, &mender, &wishes[i], *chosen) : STATUS_REJECTED;
+        if (status != STATUS_REJECTED)
+            return status;
     }
-    for (size_t i = 0; i < space->unknowns.count; i++)
-        if (space->unknowns.items[i].is_given)
-            wishes[0].sizes[i] = space->unknowns.items[i].given;
-    return wishes[0].sizes;
+    *chosen = solver_solve(arena, space, wishes[0]);
+    if (!*chosen)
+        *chosen = wishes[0].sizes;
+    return STATUS_OK;
 }
 
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs)
@@ -127,9 +139,11 @@ Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *
     TRY(inputs_check_given(arena, diag, model, given));
     Arena *scratch = arena_create(arena);
     const InputSpace *space = space_create(scratch, model, (SpaceOptions){.given = given});
-    bool drawn = draw_inputs(arena, space, choose_sizes(scratch, space), (DrawStyle){0}, inputs);
+    Sizes sizes;
+    Status status = choose_sizes(scratch, diag, space, &sizes);
+    if (status == STATUS_OK && !draw_inputs(arena, space, sizes, (DrawStyle){0}, inputs))
+        status =
+            FAIL(diag, STATUS_LIMIT, "%s: the inputs are too large to make up; give them with --input", model->path);
     arena_destroy(scratch);
-    if (!drawn)
-        return FAIL(diag, STATUS_LIMIT, "%s: the inputs are too large to make up; give them with --input", model->path);
-    return STATUS_OK;
+    return status;
 }

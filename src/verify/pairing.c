@@ -131,7 +131,8 @@ static const Node *find_twin(Pairer *pairer, const Node *node)
             return NULL;
     }
     if (!twin || !op_equal(&twin->op, &node->op) || twin->output_count != node->output_count ||
-        (node->op.kind == OP_OPAQUE && strcmp(twin->type, node->type) != 0))
+        (node->op.kind == OP_OPAQUE &&
+         (strcmp(twin->type, node->type) != 0 || twin->attribute_hash != node->attribute_hash)))
         return NULL;
     for (int i = 0; i < node->input_count || i < twin->input_count; i++)
         if (!same_operand(pairer, node_input(twin, i), node_input(node, i)))

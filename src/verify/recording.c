@@ -4,13 +4,6 @@
 
 #define MAX_RECORDED_BYTES ((size_t)768 << 20)
 
-/* For the estimate of work. */
-enum {
-    NODE_COST = 1000,
-    PRODUCTS_PER_UNIT = 32,
-    USUAL_DEPTH = 64, /* of a product of two computed tensors */
-};
-
 typedef struct Recorder {
     Arena *arena;
     Diag *diag;
@@ -110,20 +103,6 @@ static Rounding trace_rounding(const Recorder *recorder, const Node *node, const
     return rounding;
 }
 
-static int64_t estimate_work(const Node *node, const Tensor *output)
-{
-    double elements = tensor_is_present(output) && !node_has_trait(node, OP_VIEW) ? (double)tensor_count(output) : 0;
-    double work = NODE_COST + elements;
-    if (node_has_trait(node, OP_CONTRACTS) && elements > 0) {
-        const Tensor *weight = node_input(node, 1) ? node_input(node, 1)->constant : NULL;
-        double weights = weight && weight->rank ? (double)tensor_count(weight) : 0;
-        double depth =
-            weights > 0 ? weights / (double)weight->dims[weight->rank > 2 ? 0 : weight->rank - 1] : USUAL_DEPTH;
-        work += weights / 2 + elements * depth / PRODUCTS_PER_UNIT;
-    }
-    return (int64_t)fmin(work, 0x1p40);
-}
-
 static const Record *keep(Recorder *recorder, const Value *value, const Datum *datum, Rounding rounding)
 {
     Recording *recording = recorder->recording;
@@ -181,17 +160,14 @@ static Status observe(void *context, const Node *node, Datum *outputs)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             observe_value(recorder, node->outputs[i], &outputs[i]);
-    if (node->output_count && recorder->recording->work < INT64_MAX / 2)
-        recorder->recording->work += estimate_work(node, outputs->is_sequence ? &(Tensor){0} : &outputs->tensor);
     return STATUS_OK;
 }
 
-/* Looking at a value on a device means waiting for it and copying it. */
 static unsigned find_interest(void *context, const Node *node)
 {
     const Recorder *recorder = context;
     const Pairing *pairing = recorder->recording->options.pairing;
-    bool wanted = !recorder->runner->on_device || recorder->recording->options.full;
+    bool wanted = recorder->recording->options.full;
     for (int i = 0; i < node->output_count && !wanted; i++) {
         const Value *counterpart = node->outputs[i] ? pairing->counterparts[node->outputs[i]->id] : NULL;
         wanted = counterpart && (counterpart->constant || pairing->needed[node->outputs[i]->id]);

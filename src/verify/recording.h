@@ -37,7 +37,6 @@ typedef struct Recording {
      * constants. */
     Agreement constants;
     Mismatch wrong_constant;
-    int64_t work; /* a repeatable estimate of the run's cost, in about nanoseconds; only on the CPU */
 } Recording;
 
 /* Fails as executor_run() does. */

@@ -3,10 +3,11 @@
 
 #include <string.h>
 
-#include "verify/draw.h"
+#include "verify/stand_in.h"
 
 enum {
     MAX_RELATED = 8, /* unknowns whose sizes and sums are tried for another */
+    MAX_TRIED_ELEMENTS = 1 << 22,
     EVERY_INNER_DIM = -1,
     EVERY_HINT = -2,
 };
@@ -15,50 +16,59 @@ static const int64_t common_sizes[] = {1, 2, 3, 4, 8, 16, 32, 48, 64, 96, 128, 2
 
 typedef struct Repair {
     Arena *arena;
-    const InputSpace *space;
+    Diag *diag;
+    Mender *mender;
     const Wish *wish;
     Sizes sizes, changed;
     int64_t reach; /* of |sizes| */
-    int64_t *budget;
+    StandInLog stand_ins;
+    Status fatal;
 } Repair;
 
-Rejection repair_probe(Arena *arena, const InputSpace *space, const int64_t *sizes)
+static void forget_stand_ins(void *context)
 {
-    Arena *scratch = arena_create(arena);
-    Datum *inputs = ARENA_ARRAY(scratch, Datum, space->input_count);
-    const Tensor **tensors = ARENA_ARRAY(scratch, const Tensor *, space->input_count);
-    Rejection first = {0};
-    if (draw_inputs(scratch, space, sizes, (DrawStyle){.shapes_only = true}, inputs)) {
-        for (int i = 0; i < space->input_count; i++)
-            if (!inputs[i].is_sequence)
-                tensors[i] =
-                    tensor_is_present(&inputs[i].tensor) ? &inputs[i].tensor : space->inputs[i].value->fallback;
-        AnalysisOptions options = {.strict = true, .record_requirements = true, .inputs = tensors};
-        Analysis *analysis = analysis_create(scratch, space->model, options);
-        analysis_run(analysis);
-        for (size_t i = 0; i < analysis->rejections.count && !first.node; i++) {
-            const Rejection *rejection = &analysis->rejections.items[i];
-            const Clause *entry;
-            if (conditions_entry(scratch, analysis->dims, rejection->node->graph, &entry) && !entry)
-                first = (Rejection){rejection->node, arena_strdup(arena, rejection->reason)};
-        }
-    }
-    arena_destroy(scratch);
-    return first;
+    StandInLog *log = &((Repair *)context)->stand_ins;
+    *log = (StandInLog){log->arena, log->model_inputs};
 }
 
-/* How far the graph gets. Loaders number the nodes in the order of the file. */
-static int64_t measure_reach(const Repair *repair, const int64_t *sizes)
+static Status stand_in(void *context, const Node *node, const Datum *inputs, Datum *outputs)
 {
-    *repair->budget -= repair->space->model->node_count;
-    const Node *failed = repair_probe(repair->arena, repair->space, sizes).node;
-    return failed ? failed->id : INT64_MAX;
+    Repair *repair = context;
+    return stand_in_invent(&repair->stand_ins, repair->diag, node, inputs, outputs);
+}
+
+static bool may_go_on(const Repair *repair)
+{
+    return repair->mender->budget > 0 && repair->mender->runs_left > 0 && repair->fatal == STATUS_OK;
+}
+
+/* How many nodes run before one fails. */
+static int64_t measure_reach(Repair *repair, const int64_t *sizes)
+{
+    Mender *mender = repair->mender;
+    Arena *scratch = arena_create(repair->arena);
+    Datum *inputs = ARENA_ARRAY(scratch, Datum, mender->space->input_count);
+    Status status = STATUS_LIMIT;
+    mender->runs_left--;
+    if (draw_inputs(scratch, mender->space, sizes, mender->style, inputs)) {
+        Watcher watcher = {forget_stand_ins, {.context = repair}, stand_in, mender->budget};
+        Datum *outputs;
+        repair->stand_ins = (StandInLog){scratch, inputs};
+        status = runner_run(mender->runner, scratch, repair->diag, &watcher, inputs, &outputs);
+        mender->budget -= mender->runner->work + space_count_elements(mender->space, sizes);
+    }
+    arena_destroy(scratch);
+    if (status_is_fatal(status))
+        repair->fatal = status;
+    if (status == STATUS_OK || status == STATUS_UNSUPPORTED)
+        return INT64_MAX;
+    return status == STATUS_REJECTED ? mender->runner->steps : 0;
 }
 
 /* Gives |size| to one unknown or to a group, and keeps the change if it helps. */
 static bool try_change(Repair *repair, int target, int64_t size)
 {
-    const InputSpace *space = repair->space;
+    const InputSpace *space = repair->mender->space;
     bool differs = false;
     for (int i = 0; i < (int)space->unknowns.count; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
@@ -70,8 +80,10 @@ static bool try_change(Repair *repair, int target, int64_t size)
         repair->changed[i] = chosen && may_change && (wanted > 0 || may_empty) ? wanted : repair->sizes[i];
         differs |= repair->changed[i] != repair->sizes[i];
     }
+    if (!differs || !may_go_on(repair) || space_count_elements(space, repair->changed) > MAX_TRIED_ELEMENTS)
+        return false;
     space_bind(space, repair->changed);
-    if (!differs || *repair->budget <= 0 || !clause_holds(space->analysis->dims, repair->wish->goal, space->symbols))
+    if (!clause_holds(space->analysis->dims, repair->wish->goal, space->symbols))
         return false;
     int64_t reach = measure_reach(repair, repair->changed);
     if (reach <= repair->reach)
@@ -81,41 +93,47 @@ static bool try_change(Repair *repair, int target, int64_t size)
     return true;
 }
 
+static bool is_dim(const Repair *repair, int unknown)
+{
+    return !repair->mender->space->unknowns.items[unknown].is_element;
+}
+
 /* The likelier changes come first. Later unknowns yield to earlier ones. */
 static bool improve(Repair *repair)
 {
-    int count = (int)repair->space->unknowns.count;
+    int count = (int)repair->mender->space->unknowns.count;
     int related = count < MAX_RELATED ? count : MAX_RELATED;
     const int64_t *sizes = repair->sizes;
-    for (int target = count - 1; target >= 0 && *repair->budget > 0; target--)
+    for (int target = count - 1; target >= 0 && may_go_on(repair); target--)
         for (int other = 0; other < related; other++)
-            if (try_change(repair, target, sizes[other]))
+            if (is_dim(repair, target) && is_dim(repair, other) && try_change(repair, target, sizes[other]))
                 return true;
-    if (try_change(repair, EVERY_HINT, 0))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(common_sizes); i++)
-        for (int target = count - 1; target >= EVERY_INNER_DIM && *repair->budget > 0; target--)
-            if (try_change(repair, target, common_sizes[i]))
-                return true;
-    for (int target = count - 1; target >= 0 && *repair->budget > 0; target--) {
+    for (int target = count - 1; target >= 0 && may_go_on(repair); target--) {
         for (int pair = 0; pair < related * related; pair++) {
             int a = pair / related;
             int b = pair % related;
             int64_t sum;
-            if (a < b && a != target && b != target && !__builtin_add_overflow(sizes[a], sizes[b], &sum) &&
+            if (a < b && a != target && b != target && is_dim(repair, a) && is_dim(repair, b) &&
+                is_dim(repair, target) && !__builtin_add_overflow(sizes[a], sizes[b], &sum) &&
                 try_change(repair, target, sum))
                 return true;
         }
     }
+    if (try_change(repair, EVERY_HINT, 0))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(common_sizes); i++)
+        for (int target = count - 1; target >= EVERY_INNER_DIM && may_go_on(repair); target--)
+            if (try_change(repair, target, common_sizes[i]))
+                return true;
     return false;
 }
 
-bool repair_sizes(Arena *arena, const InputSpace *space, const Wish *wish, Sizes sizes, int64_t *budget)
+Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes)
 {
-    Repair repair = {arena, space, wish, sizes, sizes_copy(arena, space, sizes), .budget = budget};
-    repair.reach = measure_reach(&repair, sizes);
+    Repair repair = {arena, diag, mender, wish, sizes, sizes_copy(arena, mender->space, sizes)};
+    repair.reach = may_go_on(&repair) ? measure_reach(&repair, sizes) : 0;
     while (repair.reach != INT64_MAX)
         if (!improve(&repair))
-            return false;
-    return true;
+            return repair.fatal != STATUS_OK ? repair.fatal : STATUS_REJECTED;
+    return STATUS_OK;
 }

@@ -1,15 +1,22 @@
-/* Tries sizes by inference on concrete shapes, which sees what the symbolic conditions miss: past an If, for one. */
+/* Mends sizes by running the model, which shows what the symbolic conditions miss: what follows an If, or an index that
+ * is computed from a size. */
 #ifndef REFOLD_VERIFY_REPAIR_H
 #define REFOLD_VERIFY_REPAIR_H
 
+#include "verify/draw.h"
+#include "verify/runner.h"
 #include "verify/solver.h"
 
-/* The first node that inference shows to fail at |sizes|, with its reason in |arena|; |node| is NULL when none does.
- * Overwrites the model's metas. */
-Rejection repair_probe(Arena *arena, const InputSpace *space, const int64_t *sizes);
+typedef struct Mender {
+    const InputSpace *space;
+    Runner *runner; /* of that space's model, on the CPU */
+    DrawStyle style;
+    double budget; /* of work; each run takes its own */
+    int runs_left;
+} Mender;
 
-/* Changes |sizes| until no node is rejected, keeping what |wish| holds fixed and its goal. Each probe takes the number
- * of nodes from |budget|. False when it runs out or no change helps. */
-bool repair_sizes(Arena *arena, const InputSpace *space, const Wish *wish, Sizes sizes, int64_t *budget);
+/* Changes |sizes| until the model runs, keeping what |wish| holds fixed, and its goal. STATUS_REJECTED when no change
+ * helps or the allowance runs out; any other failure is fatal. */
+Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes);
 
 #endif

@@ -1,17 +1,45 @@
 #include "verify/runner.h"
 
+/* For the estimate of work. */
+enum {
+    NODE_COST = 1000,
+    PRODUCTS_PER_UNIT = 32,
+    USUAL_DEPTH = 64, /* of a product of two computed tensors */
+};
+
+static double estimate_work(const Node *node, const Tensor *output)
+{
+    double elements = tensor_is_present(output) && !node_has_trait(node, OP_VIEW) ? (double)tensor_count(output) : 0;
+    double work = NODE_COST + elements;
+    if (node_has_trait(node, OP_CONTRACTS) && elements > 0) {
+        const Tensor *weight = node_input(node, 1) ? node_input(node, 1)->constant : NULL;
+        double weights = weight && weight->rank ? (double)tensor_count(weight) : 0;
+        double depth =
+            weights > 0 ? weights / (double)weight->dims[weight->rank > 2 ? 0 : weight->rank - 1] : USUAL_DEPTH;
+        work += weights / 2 + elements * depth / PRODUCTS_PER_UNIT;
+    }
+    return work;
+}
+
 static bool always_stands_in(const Node *node)
 {
     return node->op.kind == OP_OPAQUE || node->op.kind == OP_RANDOM || node->op.kind == OP_RANDOM_LIKE;
 }
 
+static unsigned watcher_interest(const Runner *runner, const Node *node)
+{
+    const ExecHooks *hooks = &runner->watcher->hooks;
+    return hooks->interest ? hooks->interest(hooks->context, node) : 0;
+}
+
 static unsigned find_interest(void *context, const Node *node)
 {
     Runner *runner = context;
-    const ExecHooks *hooks = &runner->watcher->hooks;
     runner->reached[node->id] = true;
-    runner->interest = hooks->interest(hooks->context, node);
-    return runner->interest | (always_stands_in(node) || runner->doubtful[node->op.kind] ? EXEC_OFFER : 0);
+    runner->steps++;
+    bool may_stand_in = always_stands_in(node) || runner->doubtful[node->op.kind];
+    /* Looking at a value on a device means waiting for it and copying it. */
+    return watcher_interest(runner, node) | (may_stand_in ? EXEC_OFFER : 0) | (runner->on_device ? 0 : EXEC_OBSERVE);
 }
 
 static Status evaluate(const Runner *runner, Arena *scratch, const Node *node, const Datum *inputs, Datum *outputs)
@@ -35,7 +63,7 @@ static Status provide(void *context, Arena *scratch, const Node *node, const Dat
 {
     const Runner *runner = context;
     const Watcher *watcher = runner->watcher;
-    if (runner->interest & EXEC_OFFER)
+    if (watcher_interest(runner, node) & EXEC_OFFER)
         return watcher->hooks.provide(watcher->hooks.context, scratch, node, inputs, outputs, provided);
     Status status = always_stands_in(node) ? STATUS_UNSUPPORTED : evaluate(runner, scratch, node, inputs, outputs);
     *provided = status == STATUS_UNSUPPORTED ? PROVIDED_LASTING : PROVIDED_BRIEFLY;
@@ -44,8 +72,14 @@ static Status provide(void *context, Arena *scratch, const Node *node, const Dat
 
 static Status observe(void *context, const Node *node, Datum *outputs)
 {
-    const ExecHooks *hooks = &((const Runner *)context)->watcher->hooks;
-    return hooks->observe(hooks->context, node, outputs);
+    Runner *runner = context;
+    const Watcher *watcher = runner->watcher;
+    runner->work += estimate_work(node, node->output_count && !outputs->is_sequence ? &outputs->tensor : &(Tensor){0});
+    if (watcher->max_work > 0 && runner->work > watcher->max_work)
+        return FAIL(runner->diag, STATUS_LIMIT, "the run takes too long");
+    if (watcher_interest(runner, node) & EXEC_OBSERVE)
+        return watcher->hooks.observe(watcher->hooks.context, node, outputs);
+    return STATUS_OK;
 }
 
 Runner *runner_create(Arena *arena, const Model *model, ExecOptions options)
@@ -68,6 +102,8 @@ Status runner_run(Runner *runner, Arena *results, Diag *diag, const Watcher *wat
     runner->diag = diag;
     *outputs = ARENA_ARRAY(results, Datum, graph_output_count(runner->model->graph));
     for (;;) {
+        runner->steps = 0;
+        runner->work = 0;
         watcher->start(watcher->hooks.context);
         Status status = executor_run(runner->executor, results, diag, inputs, *outputs);
         const Node *failed = executor_stats(runner->executor)->failed_node;

@@ -6,9 +6,10 @@
 
 typedef struct Watcher {
     void (*start)(void *context); /* before each attempt at the run */
-    ExecHooks hooks;              /* none is NULL, but for |provide| if nothing is offered */
+    ExecHooks hooks;              /* none is called without an |interest| that asks for it */
     /* Fills the outputs of an opaque, random or kernel-less node with data that outlasts the run. */
     Status (*stand_in)(void *context, const Node *node, const Datum *inputs, Datum *outputs);
+    double max_work; /* 0 for no limit */
 } Watcher;
 
 typedef struct Runner {
@@ -16,10 +17,12 @@ typedef struct Runner {
     bool on_device;
     Executor *executor;
     bool *reached; /* by node id, over all runs */
+    /* Of the last run: the nodes begun, and on the CPU a repeatable estimate of its cost, in about nanoseconds. */
+    int64_t steps;
+    double work;
     /* Kinds of which some node had no kernel. Such nodes are evaluated here, and stood in for where that fails. */
     bool doubtful[OP_COUNT];
     const Watcher *watcher; /* of the run in progress */
-    unsigned interest;      /* the watcher's, in the current node */
     Diag *diag;
 } Runner;
 

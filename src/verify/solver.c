@@ -50,7 +50,7 @@ Wish wish_uniform(Arena *arena, const InputSpace *space, int64_t size)
 {
     Wish wish = wish_create(arena, space);
     for (size_t i = 0; i < space->unknowns.count; i++)
-        wish.sizes[i] = size;
+        wish.sizes[i] = space->unknowns.items[i].is_given ? space->unknowns.items[i].given : size;
     return wish;
 }
 
@@ -60,8 +60,9 @@ Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample)
     Wish wish = wish_create(arena, space);
     wish.distinct = true;
     for (size_t i = 0; i < space->unknowns.count; i++) {
-        int64_t least = ample ? space->unknowns.items[i].ample : 2;
-        wish.sizes[i] = least - 1 + (sizes[i % COUNT_OF(sizes)] - 1) * (least / 2);
+        const Unknown *unknown = &space->unknowns.items[i];
+        int64_t least = ample ? unknown->ample : 2;
+        wish.sizes[i] = unknown->is_given ? unknown->given : least - 1 + (sizes[i % COUNT_OF(sizes)] - 1) * (least / 2);
     }
     return wish;
 }
@@ -105,14 +106,14 @@ static bool add_check(Solver *solver, const Test *test, const Clause *guard)
     return usable && last >= 0;
 }
 
-/* Fixed unknowns come first, so that no search hangs on them. */
+/* Fixed unknowns come first, so that no search hangs on them, and then the elements, which choose branches. */
 static void order_levels(Solver *solver, const Wish *wish)
 {
-    for (int pass = 0, level = 0; pass < 2; pass++) {
+    for (int pass = 0, level = 0; pass < 3; pass++) {
         for (int i = 0; i < solver->count; i++) {
             const Unknown *unknown = &solver->space->unknowns.items[i];
             bool fixed = unknown->is_given || i == wish->held;
-            if (fixed != (pass == 0))
+            if (pass != (fixed ? 0 : unknown->is_element ? 1 : 2))
                 continue;
             int64_t wished = unknown->is_given ? unknown->given : wish->sizes[i];
             if (wished > unknown->range.high && !unknown->is_given)

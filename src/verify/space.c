@@ -244,6 +244,20 @@ int64_t space_evaluate(const InputSpace *space, Dim dim, int64_t otherwise)
     return dim_evaluate(space->analysis->dims, dim, space->symbols, &value) ? value : otherwise;
 }
 
+double space_count_elements(const InputSpace *space, const int64_t *sizes)
+{
+    space_bind(space, sizes);
+    double total = 1;
+    for (int i = 0; i < space->input_count; i++) {
+        const InputSlot *slot = &space->inputs[i];
+        double count = slot->value->fallback ? 0 : 1;
+        for (int axis = 0; axis < slot->meta.rank; axis++)
+            count *= (double)space_evaluate(space, slot->meta.dims[axis], 1);
+        total += count;
+    }
+    return total;
+}
+
 void space_transfer(const InputSpace *from, const int64_t *sizes, const InputSpace *to, Sizes result)
 {
     space_bind(from, sizes);

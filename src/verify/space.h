@@ -61,6 +61,9 @@ void space_bind(const InputSpace *space, const int64_t *sizes);
 /* At the bound sizes; |otherwise| when |dim| does not follow from them. */
 int64_t space_evaluate(const InputSpace *space, Dim dim, int64_t otherwise);
 
+/* Of all inputs that have no default, plus 1. Binds |sizes|. */
+double space_count_elements(const InputSpace *space, const int64_t *sizes);
+
 /* The unknown that |dim| is, or -1. */
 int space_unknown_of(const InputSpace *space, Dim dim);
 

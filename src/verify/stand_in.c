@@ -110,7 +110,7 @@ static bool same_operator(const Node *a, const Node *b)
 static const char *find_objection(const StandInLog *log, const StandInCall *call, const Node *node, const Datum *inputs,
                                   Tolerance tolerance)
 {
-    if (!op_equal(&call->node->op, &node->op))
+    if (!op_equal(&call->node->op, &node->op) || call->node->attribute_hash != node->attribute_hash)
         return "it has other attributes than in the first model";
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !node_output(call->node, i))

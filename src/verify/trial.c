@@ -244,7 +244,7 @@ static Status try_on_cpu(const Bout *bout, Arena *results)
     Recording recording;
     Status status =
         recording_make(bout->arena, bout->diag, bout->bench.first, bout->first_inputs, brief_options(bout), &recording);
-    trial->work = recording.work;
+    trial->work = bout->bench.first->work;
     if (status_is_fatal(status))
         return status;
     bool broke_assumption =

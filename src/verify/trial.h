@@ -33,7 +33,7 @@ typedef struct Trial {
     const char *reason;   /* for invalid and unsupported */
     const Datum *outputs; /* of the first model, when they agreed */
     bool suspicious;      /* the outputs agreed, but a value of the same name and shape did not */
-    int64_t work;         /* see Recording */
+    double work;          /* see Runner */
 } Trial;
 
 /* Starts the reports of the backends in |result|, whose strings go to |result_arena|. */
