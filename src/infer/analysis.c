@@ -1,6 +1,6 @@
 #include "infer/analysis.h"
 
-#include "infer/state.h"
+#include "infer/control.h"
 
 static void clear_values(const Values *values)
 {
@@ -91,6 +91,7 @@ static void store_output(Analysis *analysis, Value *value, Meta meta, Status sta
 bool analysis_infer_node(Analysis *analysis, Node *node)
 {
     AnalysisState *state = analysis->state;
+    state->nodes_looked_at += state->looking_ahead;
     if (node->op.kind == OP_CONSTANT && node_output(node, 0)) {
         analysis_describe_constant(analysis, node->outputs[0]);
         return true;

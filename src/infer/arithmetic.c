@@ -37,9 +37,7 @@ static Dim divide(Infer *in, OpKind kind, Dim a, Dim b)
 {
     if (dim_is(b, 0))
         return DIM_UNKNOWN;
-    /* A division by zero crashes some runtimes and gives a number in others. */
-    if (dim_equal(in->dims, b, DIM_ZERO) != TRUTH_NO)
-        infer_recommend(in, REQUIRE_LESS_EQUAL, DIM_ONE, absolute(in, b));
+    infer_recommend(in, REQUIRE_LESS_EQUAL, DIM_ONE, absolute(in, b));
     if (kind == OP_FLOOR_DIV)
         return dim_floor_div(in->dims, a, b);
     if (kind == OP_MOD)

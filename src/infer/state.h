@@ -12,13 +12,21 @@ typedef struct ValueSymbols {
     Symbols dims, elements;
 } ValueSymbols;
 
+typedef struct SavedMeta {
+    Value *value;
+    Meta meta;
+} SavedMeta;
+
 typedef struct AnalysisState {
     Arena *scratch;                 /* cleared for each node that has no body */
     VECTOR(ValueSymbols *) symbols; /* by value id */
     bool failed;                    /* a node of the current body can never run */
-    int trials;                     /* enclosing passes over a loop's body that only test a guess */
+    int trials;                     /* enclosing passes that only test a guess */
     int muted;                      /* enclosing bodies, trials included, whose requirements are not recorded */
     int calls;                      /* enclosing bodies of calls */
+    bool looking_ahead; /* past an If, as if it took one branch; metas that are set meanwhile are saved first */
+    int64_t nodes_looked_at;
+    VECTOR(SavedMeta) saved;
 } AnalysisState;
 
 /* ---- values.c ---- */
@@ -37,6 +45,8 @@ Meta meta_simplified(Analysis *analysis, Arena *arena, const Meta *meta);
 
 /* Keeps a copy of |meta|, with the value's own symbols for whatever is DIM_UNKNOWN. */
 void value_set_meta(Analysis *analysis, Value *value, Meta meta);
+/* Undoes what value_set_meta() did while looking ahead. */
+void restore_metas(Analysis *analysis);
 
 /* ---- contents.c, arithmetic.c ---- */
 
@@ -55,15 +65,12 @@ Tensor meta_as_tensor(const Meta *meta);
 /* The operands as concrete tensors, with data for the sizing ones; NULL when one is not known that well. */
 const Tensor *infer_concrete_operands(Infer *in, const Op *op);
 
-/* ---- analysis.c, control.c ---- */
+/* ---- analysis.c ---- */
 
 void describe_constants(Analysis *analysis, Graph *graph);
 void infer_nodes(Analysis *analysis, Graph *graph);
 
 /* A copy in |arena| of the value's meta, with the facts applied. NULL for an absent value. */
 const Meta *read_meta(Analysis *analysis, Arena *arena, Value *value);
-
-/* The rule for control flow and opaque nodes. Their bodies run other rules, so |scratch| must be the node's own. */
-Status infer_control(Infer *in, const Op *op, Meta *out);
 
 #endif

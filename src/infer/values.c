@@ -138,11 +138,22 @@ static const Dim *keep_contents(Analysis *analysis, const Value *value, const Me
 
 void value_set_meta(Analysis *analysis, Value *value, Meta meta)
 {
+    if (analysis->state->looking_ahead)
+        VECTOR_PUSH(analysis->arena, &analysis->state->saved, (SavedMeta){value, value->meta});
     if (meta.ranked)
         meta.dims = keep_dims(analysis, value, &meta);
     bool followed = meta.contents && !value->overwritten && meta_can_hold_contents(&meta);
     meta.contents = followed ? keep_contents(analysis, value, &meta) : NULL;
     value->meta = meta;
+}
+
+void restore_metas(Analysis *analysis)
+{
+    AnalysisState *state = analysis->state;
+    while (state->saved.count) {
+        const SavedMeta *saved = &state->saved.items[--state->saved.count];
+        saved->value->meta = saved->meta;
+    }
 }
 
 /* |tensor| may lack data. */
