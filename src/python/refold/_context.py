@@ -8,7 +8,8 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from ctypes import byref, c_size_t, c_void_p
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -120,13 +121,18 @@ class Context:
         callback = _native.Progress(lambda *_: stop.is_set())
         library.refold_set_progress(self._handle, callback, None)
         with ThreadPoolExecutor(1) as worker:
+            work = worker.submit(function, *arguments)
             try:
-                return int(worker.submit(function, *arguments).result())
+                return int(work.result())
             finally:
                 stop.set()
+                while not work.done():  # the context may not be freed under it, however often Ctrl-C comes
+                    with suppress(KeyboardInterrupt):
+                        wait([work])
+                library.refold_set_progress(self._handle, _native.Progress(), None)
 
     def report(self, kind: type[R], function: Any, *arguments: object) -> R:
-        """Call a function that ends with a report, once for each context. A finding is raised."""
+        """Call a function that ends with a report. A finding is raised."""
         handle = c_void_p()
         status = self._call_interruptibly(function, *arguments, byref(handle))
         self._check(status)
