@@ -191,7 +191,7 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
             *op = (Op){.kind = OP_OPAQUE};
         } else if (stored.elements) {
             Value *literal = graph_add_literal(graph, stored.elements);
-            literal->source = given;
+            literal->source = given ? &given->base : &record->base;
             set_operand(scratch, operands, attribute->slot, literal);
         }
     }

@@ -144,7 +144,7 @@ static bool sizing_types_fit(const OnnxOperator *row, const Request *request)
 
 static bool types_fit(const OnnxOperator *row, const Request *request)
 {
-    TypeSet types = row->types.always | (request->opset >= row->types.since ? row->types.later : 0);
+    TypeSet types = operator_types(row, request->opset);
     const Value *typed = operand(request, row->kind == OP_WHERE || row->kind == OP_CONSTANT_OF_SHAPE ? 1 : 0);
     if (!typed || !(types & TYPE_BIT(dtype_of(typed))))
         return false;
@@ -224,7 +224,8 @@ static Status write_operands(Arena *arena, Diag *diag, const OnnxOperator *row, 
             continue;
         const Value *value = node_input(node, (int)attribute->slot);
         const AttributeProto *former = onnx_find_attribute(record, attribute->name);
-        if (value && former && value->source == former)
+        const void *former_source = former ? former : node->source;
+        if (value && former_source && value->source == former_source)
             continue;
         if (value && (!value->constant || !dtype_is_computable(value->constant->dtype) ||
                       (attribute->role != ROLE_INTS_OPERAND && !fits_attribute(attribute, value->constant))))

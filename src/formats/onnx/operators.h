@@ -79,6 +79,11 @@ static inline bool operator_is_in_opset(const OnnxOperator *row, int64_t opset)
     return opset >= row->opsets.first && opset <= (row->opsets.last ? row->opsets.last : NEWEST_OPSET);
 }
 
+static inline TypeSet operator_types(const OnnxOperator *row, int64_t opset)
+{
+    return row->types.always | (opset >= row->types.since ? row->types.later : 0);
+}
+
 static inline int operator_operand_of_input(const OnnxOperator *row, int input)
 {
     return input + (row && row->lacks_roi && input > 0);

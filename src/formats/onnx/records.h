@@ -30,9 +30,12 @@ enum {
     FIRST_IR_WITH_PLAIN_INITIALIZERS = 4, /* before it each is listed as an input too, but cannot be fed */
 };
 
-/* Model.source. That of a graph is a GraphProto, or the FunctionProto for the body of a call; of a node, a NodeProto;
- * of an input or a result, a ValueInfoProto; of a constant, a TensorProto or SparseTensorProto; of a literal, an
- * AttributeProto. */
+/* Model.source. The other parts of the graph have these:
+ *   a graph               its GraphProto, or the FunctionProto for the body of a call
+ *   a node                its NodeProto
+ *   an input or a result  its ValueInfoProto, if any
+ *   a constant            its TensorProto or SparseTensorProto
+ *   a literal             its AttributeProto, or the NodeProto for a default */
 typedef struct OnnxSource {
     const ModelProto *record;
     int64_t opset;     /* of the standard domain; 0 when the model does not import it */

@@ -1,0 +1,2 @@
+add_executable(print_onnx_facts ${CMAKE_CURRENT_LIST_DIR}/print_onnx_facts.c)
+target_link_libraries(print_onnx_facts PRIVATE refold_formats)
