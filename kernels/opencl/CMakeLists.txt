@@ -7,7 +7,7 @@ endif()
 find_package(OpenCL 1.2 REQUIRED)
 
 # Each file in cl/ becomes a C string: cl/map.cl is map_cl, as declared in sources.h.
-file(GLOB device_sources CONFIGURE_DEPENDS cl/*)
+file(GLOB device_sources CONFIGURE_DEPENDS cl/*.cl cl/*.h)
 add_custom_command(OUTPUT sources.c
                    COMMAND ${CMAKE_COMMAND} -DOUTPUT=sources.c "-DINPUTS=${device_sources}"
                            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake

@@ -1,22 +1,21 @@
 /* The Backend that the executor sees. */
 #include "kernels/opencl/buffers.h"
-#include "kernels/opencl/cl/arguments.h"
+#include "kernels/opencl/cache.h"
+#include "kernels/opencl/ops/ops.h"
 
 static bool supports(Backend *backend, const KernelCall *call)
 {
-    (void)backend;
-    return opencl_has_kernel(call->op->kind);
+    return job_run(device_of(backend), call, true, queue_function(call->op->kind)) == STATUS_OK;
 }
 
 static Status run(Backend *backend, const KernelCall *call)
 {
-    return FAIL(call->diag, STATUS_UNSUPPORTED, "%s has no kernel for this operator", backend->name);
+    return job_run(device_of(backend), call, false, queue_function(call->op->kind));
 }
 
 bool opencl_has_kernel(OpKind kind)
 {
-    (void)kind;
-    return false;
+    return queue_function(kind) != NULL;
 }
 
 static Status clear_fault(Device *device, Diag *diag)
@@ -69,6 +68,7 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
     Device *device = ARENA_NEW(arena, Device);
     device->backend = (Backend){
         .supports = supports,
+        .fuses = supports,
         .run = run,
         .allocate = buffer_allocate,
         .release = buffer_release,
@@ -78,6 +78,7 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
     };
     device->arena = arena;
     device->scratch = arena_create(arena);
+    device->cache_folder = cache_default_folder(arena);
     TRY(device_select(device, diag, index));
     TRY(connect_device(device, diag));
     *backend = &device->backend;

@@ -93,10 +93,10 @@ DeviceList opencl_devices(Arena *arena)
     return list;
 }
 
-/* Tiles only pay where local memory is a separate, faster store. */
+/* A CPU's local memory is no faster than the rest, and its barriers are slow. */
 static Variant choose_variant(cl_device_id id)
 {
-    bool suits_tiles = device_number(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL &&
+    bool suits_tiles = (is_gpu(id) || device_number(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL) &&
                        device_number(id, CL_DEVICE_LOCAL_MEM_SIZE) >= LOCAL_BYTES &&
                        device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= GROUP_SIZE;
     return suits_tiles ? VARIANT_GPU : VARIANT_CPU;

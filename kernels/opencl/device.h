@@ -48,7 +48,7 @@ typedef struct Device {
     BufferPool pool;
     Buffer *fault; /* one int, where kernels report bad element values */
 
-    Table kernels;
+    Table programs;
     const char *identity;     /* names the device and its driver */
     const char *cache_folder; /* NULL for no cache */
     int programs_compiled, programs_loaded;

@@ -2,6 +2,17 @@
 #ifndef REFOLD_KERNELS_OPENCL_SOURCES_H
 #define REFOLD_KERNELS_OPENCL_SOURCES_H
 
-extern const char arguments_h[], common_cl[];
+/* Every program starts with these. */
+extern const char arguments_h[], common_h[], functions_h[], formula_h[], window_h[];
+
+/* Each holds one kernel, which has the file's name. */
+extern const char map_cl[], fold_cpu_cl[], fold_gpu_cl[], product_cpu_cl[], product_gpu_cl[], product_thin_cl[],
+    pool_cl[], overlap_add_cl[], resample_cl[], scatter_cl[], cumulate_cl[], top_k_cl[];
+
+typedef struct KernelSource {
+    const char *name, *text;
+} KernelSource;
+
+#define KERNEL_SOURCE(name) ((KernelSource){#name, name##_cl})
 
 #endif

@@ -2,9 +2,33 @@
 #ifndef REFOLD_KERNELS_OPENCL_CL_ARGUMENTS_H
 #define REFOLD_KERNELS_OPENCL_CL_ARGUMENTS_H
 
+#ifdef __OPENCL_VERSION__
+typedef ulong Bits64;
+#else
+#include <stdint.h>
+typedef uint64_t Bits64;
+#endif
+
 /* The most that a kernel asks of a GPU. */
 #define GROUP_SIZE 256
 #define LOCAL_BYTES 32768
+
+/* Leaves room in an int for a loop to step past its end. */
+#define MAX_ELEMENTS 2000000000
+
+/* With these, a kernel's arguments fit the 1024 bytes that every device takes. */
+#define MAX_GRID_RANK 7
+#define MAX_OPERANDS 12
+#define MAX_CONSTANTS 12
+#define SPATIAL_AXES 3
+
+/* A work-item of product_cpu computes a tile, a block of rows at a time. */
+#define CPU_TILE_ROWS 264
+#define CPU_TILE_COLUMNS 64
+#define CPU_BLOCK_ROWS 6
+
+/* Each side of a work-group's tile in product_gpu is this, or twice this. */
+#define GPU_TILE_STEP 64
 
 /* A kernel reports the first bad element value as its operator's kind times FAULT_COUNT, plus one of these. */
 enum {
@@ -13,5 +37,83 @@ enum {
     FAULT_DIVISION,
     FAULT_COUNT
 };
+
+/* For n from 0 to INT_MAX, n / value is (mul_hi(n, multiplier) + n) >> shift. */
+typedef struct Divisor {
+    int value;
+    unsigned multiplier, shift;
+} Divisor;
+
+/* A shape whose adjacent axes are merged where every operand allows, innermost first. */
+typedef struct Grid {
+    int count, rank;
+    Divisor dims[MAX_GRID_RANK];
+} Grid;
+
+/* Where an operand's elements lie along a grid. */
+typedef struct Place {
+    int offset, strides[MAX_GRID_RANK];
+} Place;
+
+typedef struct FormulaArguments {
+    Bits64 constants[MAX_CONSTANTS];
+    Grid grid;
+    Place places[MAX_OPERANDS];
+    int padding;
+} FormulaArguments;
+
+typedef struct FoldArguments {
+    int rows, length;
+    int team; /* work-items that share a row on a GPU; a power of two */
+    float epsilon;
+} FoldArguments;
+
+/* Tap t of output o reads input o * stride - pad_begin + t * dilation. */
+typedef struct WindowAxis {
+    Divisor output, taps;
+    int input, stride, dilation, pad_begin, pad_end;
+} WindowAxis;
+
+/* Slices, rows and columns; the axes before the last |rank| have length 1. */
+typedef struct WindowArguments {
+    WindowAxis axes[SPATIAL_AXES];
+    int rank;
+} WindowArguments;
+
+/* The columns of a convolution run over the |pixels| of each image in turn. A plain product has one image. */
+typedef struct ProductArguments {
+    int rows, columns, depth;
+    int a_row, a_depth, b_depth, b_column, b_image; /* strides; with windows, b_depth is that of channels */
+    int b_count;                                    /* elements of b's buffer that may be read */
+    int image_sums;
+    int tile_rows; /* of product_cpu */
+    Divisor pixels;
+    Grid batches;
+    Place places[2];
+    WindowArguments window;
+} ProductArguments;
+
+/* Over all channels of all images, with |count| outputs. */
+typedef struct PoolArguments {
+    WindowArguments window;
+    int count;
+    int counts_padding, column_major_indices;
+    float power;
+} PoolArguments;
+
+/* A tensor as [outer, length, inner], of which each work-item takes the |length| elements of a lane. */
+typedef struct LaneArguments {
+    int lanes, length, inner;
+} LaneArguments;
+
+typedef struct ResampleArguments {
+    Divisor inner, outputs;
+    int count, inputs, taps;
+} ResampleArguments;
+
+typedef struct CumulateArguments {
+    int count, rank, dims[MAX_GRID_RANK];
+    int exclusive, reverse;
+} CumulateArguments;
 
 #endif

@@ -1,1 +1,0 @@
-/* Precedes every kernel. */

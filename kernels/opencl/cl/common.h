@@ -1,0 +1,122 @@
+/* How kernels are declared, share out work, convert elements and report bad ones. */
+
+/* Only fma() fuses, so that an element's bits are the same in a vectorized loop and in its remainder. */
+#pragma OPENCL FP_CONTRACT OFF
+#if HAS_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+/* Only kernels have restrict parameters, since Oclgrind cannot run what inlining makes of others. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define PASTE(a, b) PASTE_EXPANDED(a, b)
+#define PASTE_EXPANDED(a, b) a##b
+
+#if ON_GPU
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+/* Neighbouring work-items take neighbouring items. */
+#define FOR_EACH_ITEM(item, count) for (int item = get_global_id(0); item < (count); item += get_global_size(0))
+
+#else
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1))) void
+
+/* The start of the |part|th of the equal, consecutive shares that the work-items take. */
+INLINE int share_start(int count, size_t part)
+{
+    return (ulong)count * part / get_global_size(0);
+}
+
+#define FOR_EACH_ITEM(item, count)                                                                              \
+    for (int item = share_start(count, get_global_id(0)), share_end = share_start(count, get_global_id(0) + 1); \
+         item < share_end; item++)
+
+#endif
+
+INLINE int quotient(int n, Divisor divisor)
+{
+    return (mul_hi((uint)n, divisor.multiplier) + (uint)n) >> divisor.shift;
+}
+
+/* Returns the remainder, and leaves the quotient in |n|. */
+INLINE int split_off(int *n, Divisor divisor)
+{
+    int whole = *n;
+    *n = quotient(whole, divisor);
+    return whole - *n * divisor.value;
+}
+
+/* The address in each of |count| places of element |index| of a grid. Returns its position along the innermost dim. */
+INLINE int grid_locate(const Grid *grid, const Place *places, int count, int index, int *addresses)
+{
+    int innermost = split_off(&index, grid->dims[0]);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        addresses[i] = places[i].offset + innermost * places[i].strides[0];
+#if ON_GPU
+    UNROLL /* constant subscripts keep the arguments out of scratch memory */
+#endif
+    for (int dim = 1; dim < (ON_GPU ? MAX_GRID_RANK : grid->rank); dim++) {
+        if (dim >= grid->rank)
+            break;
+        int position = split_off(&index, grid->dims[dim]);
+        UNROLL
+        for (int i = 0; i < count; i++)
+            addresses[i] += position * places[i].strides[dim];
+    }
+    return innermost;
+}
+
+/* The address of the first element of a lane, in a tensor with |length| elements in each. */
+INLINE int lane_start(int lane, int length, int inner)
+{
+    return lane / inner * length * inner + lane % inner;
+}
+
+INLINE float load_f16(ushort bits)
+{
+    return vload_half(0, (const half *)&bits);
+}
+
+INLINE ushort store_f16(float value)
+{
+    ushort bits;
+    vstore_half_rte(value, 0, (half *)&bits);
+    return bits;
+}
+
+INLINE float float_from_bits(ulong bits)
+{
+    return as_float((uint)bits);
+}
+
+INLINE float load_bf16(ushort bits)
+{
+    return as_float((uint)bits << 16);
+}
+
+INLINE ushort store_bf16(float value)
+{
+    uint bits = as_uint(value);
+    return value != value ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+#define FAULT_PARAMETERS global int *fault, int first_code
+#define FAULT fault, first_code
+
+/* Returns 0, to stand in for the bad value. */
+INLINE int report(FAULT_PARAMETERS, int code)
+{
+    atomic_cmpxchg(fault, FAULT_NONE, first_code + code);
+    return 0;
+}
+
+/* An index that may count from the end. */
+INLINE int checked_index(FAULT_PARAMETERS, long index, int length)
+{
+    if (index < -length || index >= length)
+        return report(FAULT, FAULT_INDEX);
+    return index < 0 ? index + length : index;
+}

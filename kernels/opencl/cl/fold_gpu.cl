@@ -1,0 +1,25 @@
+/* Folds the rows of a formula. The members of a team read a row side by side, and meet in a tree in local memory. */
+KERNEL fold_gpu(const FoldArguments fold, FORMULA_PARAMETERS)
+{
+    local RESULT_VALUE totals[GROUP_SIZE];
+    const int count = fold.length;
+    const float epsilon = fold.epsilon;
+    const int item = get_local_id(0), member = item & (fold.team - 1);
+    const int row = get_group_id(0) * (GROUP_SIZE / fold.team) + item / fold.team;
+
+    RESULT_VALUE total = IDENTITY;
+    for (int i = member; i < count && row < fold.rows; i += fold.team) {
+        Cursor cursor = locate(&formula, row * count + i);
+        RESULT_VALUE element = evaluate(THE_FORMULA, &cursor, 0, 0);
+        total = COMBINE(total, element);
+    }
+    totals[item] = total;
+    for (int width = fold.team / 2; width > 0; width /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (member < width)
+            totals[item] = COMBINE(totals[item], totals[item + width]);
+    }
+    total = totals[item];
+    if (member == 0 && row < fold.rows)
+        y[formula.places[0].offset + row] = Y_STORE(FINISH);
+}

@@ -1,0 +1,67 @@
+/* Runs the formula that formula_bind() defined, if any. */
+#ifdef FORMULA
+
+#define KERNEL_BUFFER(type, name) , global const type *restrict name
+#define FUNCTION_BUFFER(type, name) , global const type *name
+#define BUFFER_NAME(type, name) , name
+
+/* A kernel has FORMULA_PARAMETERS and passes THE_FORMULA. A function has FORMULA_REFERENCE and passes THIS_FORMULA. */
+#define FORMULA_PARAMETERS \
+    const FormulaArguments formula, FAULT_PARAMETERS, global Y_STORED *restrict y FOR_EACH_BUFFER(KERNEL_BUFFER)
+#define THE_FORMULA &formula, FAULT, y FOR_EACH_BUFFER(BUFFER_NAME)
+#define FORMULA_REFERENCE \
+    const FormulaArguments *formula, FAULT_PARAMETERS, global Y_STORED *y FOR_EACH_BUFFER(FUNCTION_BUFFER)
+#define THIS_FORMULA formula, FAULT, y FOR_EACH_BUFFER(BUFFER_NAME)
+
+#ifndef SUM
+#define SUM int /* of a matrix product */
+#endif
+
+typedef struct Cursor {
+    int addresses[OPERAND_COUNT];
+    int room; /* elements from here to the end of the grid's innermost dim */
+} Cursor;
+
+INLINE Cursor locate(const FormulaArguments *formula, int index)
+{
+    Cursor cursor;
+    int position = grid_locate(&formula->grid, formula->places, OPERAND_COUNT, index, cursor.addresses);
+    cursor.room = formula->grid.dims[0].value - position;
+    return cursor;
+}
+
+#define ANY_STEP 2
+#define ADDRESS(operand)          \
+    (cursor->addresses[operand] + \
+     ahead * (STEP_##operand == ANY_STEP ? formula->places[operand].strides[0] : STEP_##operand))
+
+/* The element that is |ahead| of the cursor, within its room. */
+INLINE RESULT_VALUE evaluate(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum){FORMULA}
+
+INLINE void write_element(FORMULA_REFERENCE, int index, SUM sum)
+{
+    const Cursor here = locate(formula, index), *cursor = &here;
+    const int ahead = 0;
+    y[ADDRESS(0)] = Y_STORE(evaluate(THIS_FORMULA, cursor, ahead, sum));
+}
+
+/* Runs are often short, and what is left over from an interleaved loop is not vectorized. */
+#define VECTOR_LOOP _Pragma("clang loop interleave_count(1) unroll(disable)")
+
+#if !ON_GPU
+
+/* Writes |count| elements from |first| on. |sums| has one for each, or is NULL. */
+INLINE void write_run(FORMULA_REFERENCE, int first, int count, const SUM *sums)
+{
+    for (int done = 0; done < count;) {
+        const Cursor here = locate(formula, first + done), *cursor = &here;
+        int length = min(count - done, here.room);
+        VECTOR_LOOP
+        for (int ahead = 0; ahead < length; ahead++)
+            y[ADDRESS(0)] = Y_STORE(evaluate(THIS_FORMULA, cursor, ahead, sums ? sums[done + ahead] : 0));
+        done += length;
+    }
+}
+
+#endif
+#endif

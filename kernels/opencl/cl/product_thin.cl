@@ -1,0 +1,26 @@
+/* The matrix product for GPUs when a has few rows, as in a depthwise convolution: a work-item for each sum. */
+KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
+{
+    const WindowAxis *axes = product.window.axes;
+    const int line_taps = HAS_WINDOWS ? axes[2].taps.value : 1;
+    FOR_EACH_ITEM (index, formula.grid.count) {
+        int column = index % product.columns, line = index / product.columns;
+        int row = line % product.rows, batch = line / product.rows;
+        int starts[2];
+        grid_locate(&product.batches, product.places, 2, batch, starts);
+        Shift place = column_shift(&product, column);
+        place.address += starts[1];
+
+        global const A_STORED *factors = a + starts[0] + row * product.a_row;
+        SUM sum = 0;
+        for (int first = 0; first < product.depth; first += line_taps) {
+            Shift tap = depth_shift(&product, first);
+            for (int depth = first; depth < first + line_taps; depth++) {
+                sum = MULTIPLY_ADD((SUM)A_LOAD(factors[depth * product.a_depth]), read_b(&product, b, place, tap), sum);
+                tap.address += axes[2].dilation;
+                tap.point.column += axes[2].dilation;
+            }
+        }
+        write_element(THE_FORMULA, sum_index(&product, batch, row, column), sum);
+    }
+}

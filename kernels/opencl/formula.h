@@ -1,0 +1,65 @@
+/* A formula gives each element of a shape from the elements of views at the same position. It becomes OpenCL C, and
+ * runs as a kernel of its own, as the input of a fold, or on the sums of a matrix product. Most operators are no more
+ * than a few formulas. */
+#ifndef REFOLD_KERNELS_OPENCL_FORMULA_H
+#define REFOLD_KERNELS_OPENCL_FORMULA_H
+
+#include "kernels/opencl/launch.h"
+
+/* A value within one formula. Zeroed, it is absent. */
+typedef struct Term {
+    int id;
+    DType dtype;
+} Term;
+
+typedef struct Formula {
+    Job *job;
+    Tensor shape;
+    Text code;
+    View *operands; /* the first is the destination */
+    uint64_t constants[MAX_CONSTANTS];
+    int operand_count, constant_count, term_count;
+} Formula;
+
+Formula *formula_begin(Job *job, const Tensor *shape);
+
+/* |view| is broadcast to the formula's shape. An absent view gives an absent term. */
+Term formula_read(Formula *formula, View view);
+
+/* Where formula_read() would read, as an i32. The view needs no buffer. */
+Term formula_address(Formula *formula, View view);
+
+/* The position along |axis|, as an i32. */
+Term formula_position(Formula *formula, int axis);
+
+/* The element at |address| in the view's buffer. */
+Term formula_read_at(Formula *formula, View view, Term address);
+
+/* These are arguments of the kernel, so programs do not multiply with their values. A float has the working type of
+ * |dtype|, and is truncated if that is an integer. */
+Term formula_int(Formula *formula, DType dtype, int64_t value);
+Term formula_float(Formula *formula, DType dtype, double value);
+
+/* The value of an OpenCL C expression, converted to |dtype|. In it, $0 to $9 are |terms|, and $T is the C type of
+ * |dtype|. It may call the functions of cl/functions.h. */
+Term formula_compute(Formula *formula, DType dtype, const char *expression, const Term *terms);
+#define COMPUTE(formula, dtype, expression, ...) \
+    formula_compute(formula, dtype, expression, (const Term[]){__VA_ARGS__})
+
+/* Makes the formula part of a kernel that has FORMULA_PARAMETERS next, and writes |result| to |destination|.
+ * The kernel visits the axes in |last_axes| innermost. */
+void formula_bind(Formula *formula, Launch *launch, Term result, View destination, uint32_t last_axes);
+
+/* Queues the formula as a kernel. |destination| has its shape, and shares no buffer with what it reads. */
+void formula_write(Formula *formula, Term result, View destination);
+
+/* As formula_write(), into a new temporary of the result's type. */
+View formula_evaluate(Formula *formula, Term result);
+
+/* Broadcasts |source|, and converts it as C does if the types differ. */
+void copy_view(Job *job, View source, View destination);
+
+/* |views| are broadcast to |shape|; their places are those of the grid's elements. */
+Grid make_grid(Job *job, const Tensor *shape, uint32_t last_axes, const View *views, int count, Place *places);
+
+#endif

@@ -1,0 +1,87 @@
+#include "kernels/opencl/job.h"
+
+#include <string.h>
+
+#include "kernels/opencl/buffers.h"
+
+static void require_countable(Job *job, const Tensor *tensors, int count)
+{
+    for (int i = 0; i < count; i++)
+        job_int(job, tensor_count(&tensors[i]));
+}
+
+Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFunction queue)
+{
+    Diag unheard;
+    Job job = {device, call, call->op, device->scratch, dry_run ? &unheard : call->diag, dry_run};
+    require_countable(&job, call->inputs, call->input_count);
+    require_countable(&job, call->outputs, call->output_count);
+    if (job_require(&job, queue != NULL, "this operator") && job.status == STATUS_OK)
+        queue(&job);
+    job_require(&job, !call->fusion || job.applied_fusion, "this fusion");
+    for (size_t i = 0; i < job.temporaries.count; i++)
+        buffer_release(&device->backend, job.temporaries.items[i]);
+    arena_clear(device->scratch);
+    return job.status;
+}
+
+View job_input(const Job *job, int index)
+{
+    return view_of(call_input(job->call, index));
+}
+
+View job_output(const Job *job, int index)
+{
+    return view_of(call_output(job->call, index));
+}
+
+bool job_require(Job *job, bool condition, const char *what)
+{
+    if (!condition && job->status == STATUS_OK)
+        job->status = FAIL(job->diag, STATUS_UNSUPPORTED, "no OpenCL kernel takes %s", what);
+    return condition;
+}
+
+int job_int(Job *job, int64_t value)
+{
+    return job_require(job, value >= -MAX_ELEMENTS && value <= MAX_ELEMENTS, "sizes this large") ? (int)value : 1;
+}
+
+Divisor job_divisor(Job *job, int64_t value)
+{
+    Divisor divisor = {.value = value > 0 ? job_int(job, value) : 1};
+    while ((int64_t)1 << divisor.shift < divisor.value)
+        divisor.shift++;
+    uint64_t excess = ((uint64_t)1 << divisor.shift) - (uint64_t)divisor.value;
+    divisor.multiplier = (unsigned)((excess << 32) / (uint64_t)divisor.value + 1);
+    return divisor;
+}
+
+View job_temporary(Job *job, DType dtype, const Tensor *shape)
+{
+    Tensor tensor = tensor_describe(dtype, shape->dims, shape->rank);
+    size_t size = 0;
+    if (!job_require(job, tensor_checked_size(dtype, tensor.dims, tensor.rank, &size), "sizes this large"))
+        memset(tensor.dims, 0, sizeof tensor.dims);
+    job_int(job, tensor_count(&tensor));
+    if (job_is_live(job))
+        job->status = buffer_allocate(&job->device->backend, job->diag, size, &tensor.data);
+    if (job_is_live(job))
+        VECTOR_PUSH(job->scratch, &job->temporaries, tensor.data);
+    return view_of(&tensor);
+}
+
+View job_temporary_along(Job *job, DType dtype, const Tensor *shape, int axis, int64_t length)
+{
+    Tensor resized = *shape;
+    resized.dims[axis] = length;
+    return job_temporary(job, dtype, &resized);
+}
+
+View job_upload(Job *job, const Tensor *host)
+{
+    View copy = job_temporary(job, host->dtype, host);
+    if (job_is_live(job))
+        job->status = buffer_upload(&job->device->backend, job->diag, copy.tensor.data, host->data, tensor_bytes(host));
+    return copy;
+}

@@ -1,0 +1,59 @@
+/* One launch of a kernel: the macros that specialize its source, its arguments in order, and its size. */
+#ifndef REFOLD_KERNELS_OPENCL_LAUNCH_H
+#define REFOLD_KERNELS_OPENCL_LAUNCH_H
+
+#include "kernels/opencl/job.h"
+#include "kernels/opencl/sources.h"
+
+/* How OpenCL C spells a type. |load| and |store| go before a parenthesized expression. */
+typedef struct DeviceType {
+    const char *stored, *value, *load, *store;
+} DeviceType;
+
+/* Refuses a type that the device cannot hold. */
+const DeviceType *device_type(Job *job, DType dtype);
+
+/* The type that sums and other intermediate results have: f32 for the narrower floats, otherwise |dtype|. */
+DType working_type(DType dtype);
+
+typedef struct Argument {
+    const void *bytes;
+    size_t size;
+} Argument;
+
+typedef struct Launch {
+    Job *job;
+    KernelSource source;
+    Text definitions;
+    VECTOR(Argument) arguments;
+} Launch;
+
+Launch launch_begin(Job *job, KernelSource source);
+
+/* Each distinct set of definitions is a program to compile, so sizes belong in arguments. */
+void launch_define(Launch *launch, const char *name, const char *value);
+void launch_define_flag(Launch *launch, const char *name, bool value);
+/* Defines PREFIX_STORED, PREFIX_VALUE, PREFIX_LOAD and PREFIX_STORE. */
+void launch_define_type(Launch *launch, const char *prefix, DType dtype);
+
+/* |bytes| is copied. */
+void launch_add_value(Launch *launch, const void *bytes, size_t size);
+/* The whole buffer, whatever the view's offset. */
+void launch_add_buffer(Launch *launch, View view);
+/* The buffer, and its type under |prefix|. */
+void launch_add_tensor(Launch *launch, const char *prefix, View view);
+/* Adds FAULT_PARAMETERS. */
+void launch_add_fault(Launch *launch);
+
+/* Queues a kernel that shares out |count| items with FOR_EACH_ITEM, each worth about |cost| simple operations. */
+void launch_items(Launch *launch, int64_t count, int64_t cost);
+void launch_groups(Launch *launch, int64_t groups);
+/* Adds LaneArguments, and queues a kernel with an item for each lane. */
+void launch_lanes(Launch *launch, AxisSplit split);
+
+static inline int64_t divide_up(int64_t value, int64_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+#endif

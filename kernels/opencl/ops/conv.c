@@ -1,0 +1,52 @@
+/* Conv and ConvTranspose. */
+#include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/product.h"
+
+static WindowGeometry geometry_of(const Job *job)
+{
+    return window_geometry(job->op, &job->call->inputs[0], &job->call->inputs[1], &job->call->outputs[0]);
+}
+
+static Term sum_with_bias(Formula *epilogue)
+{
+    Job *job = epilogue->job;
+    View bias = job_input(job, 2);
+    job_require(job, dtype_is_float(epilogue->shape.dtype), "this element type");
+    Term sum = product_sum(epilogue, epilogue->shape.dtype);
+    if (view_is_present(bias))
+        sum = COMPUTE(epilogue, sum.dtype, "$0 + $1", sum,
+                      formula_read(epilogue, view_anchor(bias, 1, epilogue->shape.rank)));
+    return apply_fusion(epilogue, sum);
+}
+
+void queue_conv(Job *job)
+{
+    View y = job_output(job, 0);
+    WindowGeometry geometry = geometry_of(job);
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    product_of_windows(job_input(job, 0), job_input(job, 1), &geometry, epilogue, sum_with_bias(epilogue), y);
+}
+
+/* A product gives what each input pixel adds through each tap; every output then collects its share. */
+void queue_conv_transpose(Job *job)
+{
+    View x = job_input(job, 0), weights = job_input(job, 1), y = job_output(job, 0);
+    WindowGeometry geometry = geometry_of(job);
+    int64_t groups = job->op->conv.group, images = x.tensor.dims[0], channels = x.tensor.dims[1] / groups;
+    int64_t rows = tensor_span(&weights.tensor, 1, weights.tensor.rank);
+    Tensor shape = {.rank = 4, .dims = {images, groups, rows, geometry.input_size}};
+    View shares = job_temporary(job, working_type(x.tensor.dtype), &shape);
+    Formula *plain = formula_begin(job, &shares.tensor);
+    product_of_matrices(view_swap_axes(VIEW_AS(weights, groups, channels, rows), 1, 2),
+                        VIEW_AS(x, images, groups, channels, geometry.input_size), plain,
+                        product_sum(plain, x.tensor.dtype), shares);
+
+    WindowArguments window = window_arguments(job, &geometry);
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    Launch launch = launch_begin(job, KERNEL_SOURCE(overlap_add));
+    launch_define(&launch, "SUM", device_type(job, shares.tensor.dtype)->value);
+    launch_add_value(&launch, &window, sizeof window);
+    launch_add_buffer(&launch, shares);
+    formula_bind(epilogue, &launch, sum_with_bias(epilogue), y, 0);
+    launch_items(&launch, tensor_count(&y.tensor), geometry.kernel_size + SPATIAL_AXES);
+}

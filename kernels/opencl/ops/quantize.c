@@ -1,0 +1,167 @@
+/* Quantization to and from integers of 8 bits or more, and the integer products. */
+#include "kernels/opencl/fold.h"
+#include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/product.h"
+
+/* A scale or zero point, for the whole tensor or along |axis| of the formula's shape. */
+static Term read_parameter(Formula *formula, View parameter, int axis)
+{
+    if (!view_is_present(parameter))
+        return formula_compute(formula, DTYPE_I32, "0", NULL);
+    if (tensor_count(&parameter.tensor) == 1)
+        return formula_read(formula, view_as_scalar(parameter));
+    if (parameter.tensor.rank == 1)
+        parameter = view_anchor(parameter, axis, formula->shape.rank);
+    return formula_read(formula, parameter);
+}
+
+/* Operand 1 or 2 of QuantizeLinear or DequantizeLinear, which may have an entry for each block along the axis. */
+static Term read_linear_parameter(Formula *formula, int operand)
+{
+    const QuantizeParams *params = &formula->job->op->quantize;
+    View parameter = job_input(formula->job, operand);
+    int axis = axis_index(params->axis, formula->shape.rank);
+    if (!params->block_size || !view_is_present(parameter) || tensor_count(&parameter.tensor) == 1)
+        return read_parameter(formula, parameter, axis);
+    Term first = formula_address(formula, view_slice(parameter, axis, 0, 1));
+    Term position = formula_position(formula, axis);
+    Term block = formula_int(formula, DTYPE_I64, params->block_size);
+    Term stride = formula_int(formula, DTYPE_I32, parameter.strides[axis]);
+    Term address = COMPUTE(formula, DTYPE_I32, "$0 + $1 / $2 * $3", first, position, block, stride);
+    return formula_read_at(formula, parameter, address);
+}
+
+/* Rounds |scaled| to even, adds the zero point and saturates. NaN gives the lowest value. */
+static Term round_to(Formula *formula, DType dtype, Term scaled, Term zero_point)
+{
+    job_require(formula->job, dtype_is_integer(dtype) && dtype_size(dtype) < (int)sizeof(int32_t), "this element type");
+    Term low = formula_float(formula, DTYPE_F32, (double)dtype_lowest(dtype));
+    Term high = formula_float(formula, DTYPE_F32, (double)dtype_highest(dtype));
+    return COMPUTE(formula, dtype, "fmin(fmax(rint($0) + $1, $2), $3)", scaled, zero_point, low, high);
+}
+
+static void quantize(Formula *formula, Term scale, Term zero_point)
+{
+    View y = job_output(formula->job, 0);
+    Term x = formula_read(formula, job_input(formula->job, 0));
+    Term scaled = COMPUTE(formula, DTYPE_F32, "($T)$0 / $1", x, scale);
+    formula_write(formula, round_to(formula, y.tensor.dtype, scaled, zero_point), y);
+}
+
+void queue_quantize(Job *job)
+{
+    Formula *formula = formula_begin(job, call_input(job->call, 0));
+    Term scale = read_linear_parameter(formula, 1);
+    quantize(formula, scale, read_linear_parameter(formula, 2));
+}
+
+void queue_dequantize(Job *job)
+{
+    View y = job_output(job, 0);
+    Formula *formula = formula_begin(job, &y.tensor);
+    Term x = formula_read(formula, job_input(job, 0));
+    Term scale = read_linear_parameter(formula, 1), zero_point = read_linear_parameter(formula, 2);
+    const char *expression =
+        dtype_size(x.dtype) < (int)sizeof(int32_t) ? "($T)($0 - $2) * $1" : "($T)((long)$0 - $2) * $1";
+    formula_write(formula, COMPUTE(formula, y.tensor.dtype, expression, x, scale, zero_point), y);
+}
+
+static View output_or_temporary(Job *job, int output, DType dtype)
+{
+    View given = job_output(job, output);
+    return view_is_present(given) ? given : job_temporary(job, dtype, &(Tensor){0});
+}
+
+void queue_dynamic_quantize(Job *job)
+{
+    View x = job_input(job, 0);
+    View scale = output_or_temporary(job, 1, DTYPE_F32), zero_point = output_or_temporary(job, 2, DTYPE_U8);
+    uint32_t all = (1U << x.tensor.rank) - 1;
+    View low = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MIN, all, "fmin(total, 0)"}));
+    View high = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MAX, all, "fmax(total, 0)"}));
+
+    Formula *formula = formula_begin(job, &scale.tensor);
+    Term lowest = formula_read(formula, low), highest = formula_read(formula, high);
+    formula_write(formula, COMPUTE(formula, DTYPE_F32, "$0 == $1 ? 1 : ($1 - $0) / 255", lowest, highest), scale);
+
+    formula = formula_begin(job, &zero_point.tensor);
+    lowest = formula_read(formula, low);
+    Term step = formula_read(formula, scale);
+    formula_write(formula, COMPUTE(formula, DTYPE_U8, "fmin(rint(-$0 / $1), 255)", lowest, step), zero_point);
+
+    if (call_output(job->call, 0)) {
+        formula = formula_begin(job, &x.tensor);
+        step = formula_read(formula, scale);
+        quantize(formula, step, formula_read(formula, zero_point));
+    }
+}
+
+/* Where an integer product has its operands. Only the QLinear operators have scales, and they requantize. */
+typedef struct IntegerOperands {
+    int factors[2], zero_points[2];
+} IntegerOperands;
+
+enum {
+    QLINEAR_A_SCALE = 1,
+    QLINEAR_B_SCALE = 4,
+    QLINEAR_Y_SCALE = 6,
+    QLINEAR_Y_ZERO_POINT,
+    QLINEAR_BIAS,
+};
+
+static bool requantizes(const Job *job)
+{
+    return job->op->kind == OP_QLINEAR_MATMUL || job->op->kind == OP_QLINEAR_CONV;
+}
+
+/* Factor 0 or 1, less its zero point, which may vary along |axis|. */
+static View centre_factor(Job *job, int factor, int axis)
+{
+    static const IntegerOperands plain = {{0, 1}, {2, 3}}, qlinear = {{0, 3}, {2, 5}};
+    const IntegerOperands *operands = requantizes(job) ? &qlinear : &plain;
+    View x = job_input(job, operands->factors[factor]);
+    job_require(job, dtype_is_integer(x.tensor.dtype) && dtype_size(x.tensor.dtype) == 1, "this element type");
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term element = formula_read(formula, x);
+    Term zero_point = read_parameter(formula, job_input(job, operands->zero_points[factor]),
+                                     axis < -x.tensor.rank ? 0 : axis_index(axis, x.tensor.rank));
+    return formula_evaluate(formula, COMPUTE(formula, DTYPE_I32, "$0 - $1", element, zero_point));
+}
+
+/* The scales of the factors may vary along those axes of the output. */
+static Term integer_result(Formula *epilogue, int a_axis, int b_axis)
+{
+    Job *job = epilogue->job;
+    Term sum = product_sum(epilogue, DTYPE_I32);
+    if (!requantizes(job))
+        return sum;
+    Term bias = read_parameter(epilogue, job_input(job, QLINEAR_BIAS), b_axis);
+    Term a_scale = read_parameter(epilogue, job_input(job, QLINEAR_A_SCALE), a_axis);
+    Term b_scale = read_parameter(epilogue, job_input(job, QLINEAR_B_SCALE), b_axis);
+    Term y_scale = read_parameter(epilogue, job_input(job, QLINEAR_Y_SCALE), a_axis);
+    Term zero_point = read_parameter(epilogue, job_input(job, QLINEAR_Y_ZERO_POINT), a_axis);
+    Term scaled =
+        COMPUTE(epilogue, DTYPE_F32, "($T)(int)((uint)$0 + $1) * ($2 * $3 / $4)", sum, bias, a_scale, b_scale, y_scale);
+    return round_to(epilogue, epilogue->shape.dtype, scaled, zero_point);
+}
+
+/* MatMulInteger and QLinearMatMul. */
+void queue_integer_matmul(Job *job)
+{
+    View y = job_output(job, 0), a = centre_factor(job, 0, -2), b = centre_factor(job, 1, -1);
+    job_require(job, !requantizes(job) || (a.tensor.rank > 1 && b.tensor.rank > 1), "quantized vectors");
+    if (job->status != STATUS_OK)
+        return;
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    Term result = integer_result(epilogue, y.tensor.rank - 2, y.tensor.rank - 1);
+    product_of_matrices(as_matrix(a, false), as_matrix(b, true), epilogue, result, y);
+}
+
+/* ConvInteger and QLinearConv. */
+void queue_integer_conv(Job *job)
+{
+    View y = job_output(job, 0), x = centre_factor(job, 0, 1), weights = centre_factor(job, 1, 0);
+    WindowGeometry geometry = window_geometry(job->op, &x.tensor, &weights.tensor, &y.tensor);
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    product_of_windows(x, weights, &geometry, epilogue, integer_result(epilogue, 1, 1), y);
+}

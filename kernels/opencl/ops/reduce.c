@@ -1,0 +1,161 @@
+/* Reductions, softmax, and the other operators that run along an axis. */
+#include "kernels/opencl/fold.h"
+#include "kernels/opencl/ops/ops.h"
+
+typedef struct Reducer {
+    Combiner combiner;
+    const char *float_element, *integer_element; /* NULL where the type has no kernel */
+    const char *finish;
+} Reducer;
+
+static const Reducer reducers[OP_COUNT] = {
+    [OP_REDUCE_SUM] = {COMBINE_SUM, "$0", "$0"},
+    [OP_REDUCE_MEAN] = {COMBINE_SUM, "$0", "$0", "count ? total / count : 0"},
+    [OP_REDUCE_MAX] = {COMBINE_MAX, "$0", "$0"},
+    [OP_REDUCE_MIN] = {COMBINE_MIN, "$0", "$0"},
+    [OP_REDUCE_PROD] = {COMBINE_PRODUCT, "$0", "$0"},
+    [OP_REDUCE_L1] = {COMBINE_SUM, "fabs($0)", "abs($0)"},
+    [OP_REDUCE_L2] = {COMBINE_SUM, "$0 * $0", NULL, "sqrt(total)"},
+    [OP_REDUCE_SUM_SQUARE] = {COMBINE_SUM, "$0 * $0", "(ulong)$0 * (ulong)$0"},
+    [OP_REDUCE_LOG_SUM] = {COMBINE_SUM, "$0", NULL, "log(total)"},
+    [OP_GLOBAL_MAX_POOL] = {COMBINE_MAX, "$0", "$0"},
+    [OP_GLOBAL_AVERAGE_POOL] = {COMBINE_SUM, "$0", NULL, "count ? total / count : 0"},
+};
+
+/* The sum of exp(x - peak) along |axes|, finished by |finish|. */
+static View sum_exponentials(Job *job, View x, View peak, uint32_t axes, const char *finish)
+{
+    job_require(job, dtype_is_float(x.tensor.dtype), "this element type");
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term element = formula_read(formula, x), largest = formula_read(formula, peak);
+    return fold_evaluate(formula, COMPUTE(formula, largest.dtype, "exp($0 - $1)", element, largest),
+                         (Fold){COMBINE_SUM, axes, finish});
+}
+
+static void log_sum_exp(Job *job, View x, uint32_t axes, View y)
+{
+    View peak = fold_view(job, x, (Fold){COMBINE_MAX, axes, "isinf(total) ? 0 : total"});
+    View logarithm = sum_exponentials(job, x, peak, axes, "log(total)");
+    Formula *formula = formula_begin(job, &peak.tensor);
+    Term largest = formula_read(formula, peak), rest = formula_read(formula, logarithm);
+    formula_write(formula, COMPUTE(formula, largest.dtype, "$0 + $1", largest, rest),
+                  view_reshape(y, peak.tensor.dims, peak.tensor.rank));
+}
+
+static DType total_type(Combiner combiner, DType dtype)
+{
+    if (dtype_is_float(dtype) || combiner == COMBINE_MAX || combiner == COMBINE_MIN)
+        return working_type(dtype);
+    return dtype_is_unsigned(dtype) ? DTYPE_U64 : DTYPE_I64;
+}
+
+void queue_reduction(Job *job)
+{
+    View x = job_input(job, 0), y = job_output(job, 0);
+    uint32_t axes = reduced_axes(job->op, job->call->inputs, job->call->input_count);
+    if (job->op->kind == OP_REDUCE_LOG_SUM_EXP) {
+        log_sum_exp(job, x, axes, y);
+        return;
+    }
+    const Reducer *reducer = &reducers[job->op->kind];
+    bool is_float = dtype_is_float(x.tensor.dtype);
+    const char *expression = is_float ? reducer->float_element : reducer->integer_element;
+    if (!job_require(job, expression && dtype_is_computable(x.tensor.dtype), "this operator on this element type"))
+        return;
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term element =
+        COMPUTE(formula, total_type(reducer->combiner, x.tensor.dtype), expression, formula_read(formula, x));
+    fold_write(formula, element, (Fold){reducer->combiner, axes, reducer->finish}, y);
+}
+
+/* The middle axis of a view from view_split(). */
+enum {
+    ALONG = 1,
+    ALONG_BIT = 1U << ALONG
+};
+
+/* The first or last position of the extreme element of each lane. A NaN is more extreme than any number. */
+static void find_extreme(Job *job, View lanes, Combiner extreme, bool takes_last, View positions)
+{
+    job_require(job, lanes.tensor.dims[ALONG] > 0, "an empty axis");
+    View best = fold_view(job, lanes, (Fold){extreme, ALONG_BIT});
+    Formula *formula = formula_begin(job, &lanes.tensor);
+    Term element = formula_read(formula, lanes), wanted = formula_read(formula, best);
+    Term position = formula_position(formula, ALONG);
+    const char *candidate = takes_last ? "$0 == $1 || $0 != $0 ? $2 : -1" : "$0 == $1 || $0 != $0 ? $2 : INT_MAX";
+    fold_write(formula, COMPUTE(formula, DTYPE_I32, candidate, element, wanted, position),
+               (Fold){takes_last ? COMBINE_MAX : COMBINE_MIN, ALONG_BIT}, positions);
+}
+
+void queue_arg_extreme(Job *job)
+{
+    View x = job_input(job, 0);
+    find_extreme(job, view_split(x, split_at_axis(&x.tensor, job->op->arg.axis)),
+                 job->op->kind == OP_ARG_MAX ? COMBINE_MAX : COMBINE_MIN, job->op->arg.select_last_index,
+                 job_output(job, 0));
+}
+
+void queue_hardmax(Job *job)
+{
+    AxisSplit split = softmax_split(&job->op->softmax, call_input(job->call, 0));
+    View x = view_split(job_input(job, 0), split);
+    View positions = job_temporary_along(job, DTYPE_I32, &x.tensor, ALONG, 1);
+    find_extreme(job, x, COMBINE_MAX, false, positions);
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term chosen = formula_read(formula, positions), position = formula_position(formula, ALONG);
+    formula_write(formula, COMPUTE(formula, x.tensor.dtype, "$0 == $1", chosen, position),
+                  view_split(job_output(job, 0), split));
+}
+
+/* Also LogSoftmax. */
+void queue_softmax(Job *job)
+{
+    AxisSplit split = softmax_split(&job->op->softmax, call_input(job->call, 0));
+    bool is_log = job->op->kind == OP_LOG_SOFTMAX;
+    View x = view_split(job_input(job, 0), split);
+    View peak = fold_view(job, x, (Fold){COMBINE_MAX, ALONG_BIT});
+    View norm = sum_exponentials(job, x, peak, ALONG_BIT, is_log ? "log(total)" : "1 / total");
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term element = formula_read(formula, x), largest = formula_read(formula, peak), scale = formula_read(formula, norm);
+    Term result = COMPUTE(formula, scale.dtype, is_log ? "$0 - $1 - $2" : "exp($0 - $1) * $2", element, largest, scale);
+    formula_write(formula, result, view_split(job_output(job, 0), split));
+}
+
+/* The axis is an operand that only the device can see, so the kernel finds the lanes itself. */
+void queue_cumulate(Job *job)
+{
+    View x = job_input(job, 0);
+    const CumulateParams *params = &job->op->cumulate;
+    CumulateArguments arguments = {
+        (int)tensor_count(&x.tensor), x.tensor.rank, {0}, params->exclusive, params->reverse};
+    if (!job_require(job, x.tensor.rank > 0 && x.tensor.rank <= MAX_GRID_RANK, "this rank"))
+        return;
+    for (int axis = 0; axis < x.tensor.rank; axis++)
+        arguments.dims[axis] = (int)x.tensor.dims[axis];
+    Launch launch = launch_begin(job, KERNEL_SOURCE(cumulate));
+    define_combiner(&launch, job->op->kind == OP_CUM_SUM ? COMBINE_SUM : COMBINE_PRODUCT, x.tensor.dtype);
+    launch_add_value(&launch, &arguments, sizeof arguments);
+    launch_add_fault(&launch);
+    launch_add_tensor(&launch, "AXIS", job_input(job, 1));
+    launch_add_tensor(&launch, "X", x);
+    launch_add_buffer(&launch, job_output(job, 0));
+    launch_items(&launch, arguments.count, 1);
+}
+
+void queue_top_k(Job *job)
+{
+    View x = job_input(job, 0), values = job_output(job, 0), indices = job_output(job, 1);
+    if (!view_is_present(values))
+        values = job_temporary(job, x.tensor.dtype, &indices.tensor);
+    if (!view_is_present(indices))
+        indices = job_temporary(job, DTYPE_I64, &values.tensor);
+    job_require(job, dtype_is_computable(x.tensor.dtype), "this element type");
+    cl_int k = (cl_int)split_at_axis(&values.tensor, job->op->top_k.axis).length;
+    Launch launch = launch_begin(job, KERNEL_SOURCE(top_k));
+    launch_define_flag(&launch, "LARGEST", job->op->top_k.largest);
+    launch_add_value(&launch, &k, sizeof k);
+    launch_add_tensor(&launch, "X", x);
+    launch_add_buffer(&launch, values);
+    launch_add_buffer(&launch, indices);
+    launch_lanes(&launch, split_at_axis(&x.tensor, job->op->top_k.axis));
+}

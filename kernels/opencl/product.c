@@ -1,0 +1,217 @@
+#include "kernels/opencl/product.h"
+
+enum {
+    THIN_ROWS = 8,     /* up to here, a GPU's tiles would be mostly empty */
+    TILES_PER_UNIT = 4 /* so that a CPU's cores end at about the same time */
+};
+
+/* Integers are summed without a sign, where they wrap. */
+static DType sum_type(DType factors)
+{
+    if (dtype_is_float(factors))
+        return working_type(factors);
+    return dtype_size(factors) == sizeof(int64_t) ? DTYPE_U64 : DTYPE_U32;
+}
+
+Term product_sum(Formula *epilogue, DType factors)
+{
+    job_require(epilogue->job, dtype_is_float(factors) || dtype_is_integer(factors), "this element type");
+    return formula_compute(epilogue, working_type(factors), "sum", NULL);
+}
+
+static int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t tile_columns)
+{
+    return product->batches.count * divide_up(product->rows, tile_rows) * divide_up(product->columns, tile_columns);
+}
+
+/* Every tile packs its columns of b anew, so tiles are as tall as the cores' balance allows. */
+static int cpu_tile_rows(const Device *device, const ProductArguments *product)
+{
+    int64_t parts = divide_up(product->rows, CPU_TILE_ROWS);
+    int64_t strips = count_tiles(product, product->rows, CPU_TILE_COLUMNS);
+    while (parts * strips < (int64_t)device->compute_units * TILES_PER_UNIT &&
+           product->rows / (parts + 1) >= CPU_TILE_ROWS / TILES_PER_UNIT)
+        parts++;
+    return (int)divide_up(divide_up(product->rows, parts), CPU_BLOCK_ROWS) * CPU_BLOCK_ROWS;
+}
+
+/* Halves a side of the tile where half of it would be empty, or where there are too few tiles to fill the device. */
+static void choose_gpu_tile(const Device *device, const ProductArguments *product, DType sums, int *rows, int *columns)
+{
+    int whole = 2 * GPU_TILE_STEP;
+    bool is_small = dtype_size(sums) > (int)sizeof(float) || count_tiles(product, whole, whole) < device->compute_units;
+    *rows = is_small || product->rows <= GPU_TILE_STEP ? GPU_TILE_STEP : whole;
+    *columns = is_small || product->columns <= GPU_TILE_STEP ? GPU_TILE_STEP : whole;
+}
+
+typedef struct Product {
+    ProductArguments arguments;
+    View a, b;
+    bool has_windows;
+    Formula *epilogue;
+    Term result;
+    View destination;
+} Product;
+
+static Launch begin_product(const Product *product, KernelSource source)
+{
+    DType factors = product->a.tensor.dtype;
+    Launch launch = launch_begin(product->epilogue->job, source);
+    launch_define(&launch, "SUM", device_type(launch.job, sum_type(factors))->value);
+    launch_define(&launch, "MULTIPLY_ADD(a, b, c)", dtype_is_float(factors) ? "fma(a, b, c)" : "((a) * (b) + (c))");
+    launch_define_flag(&launch, "HAS_WINDOWS", product->has_windows);
+    launch_define_flag(&launch, "HAS_SLICES", product->has_windows && product->arguments.window.rank == SPATIAL_AXES);
+    launch_add_value(&launch, &product->arguments, sizeof product->arguments);
+    launch_add_tensor(&launch, "A", product->a);
+    launch_add_tensor(&launch, "B", product->b);
+    formula_bind(product->epilogue, &launch, product->result, product->destination, 0);
+    return launch;
+}
+
+static void launch_gpu_tiles(const Product *product)
+{
+    const ProductArguments *arguments = &product->arguments;
+    Launch launch = begin_product(product, KERNEL_SOURCE(product_gpu));
+    int rows = 0, columns = 0;
+    choose_gpu_tile(launch.job->device, arguments, sum_type(product->a.tensor.dtype), &rows, &columns);
+    launch_define(&launch, "ROW_QUADS", rows == GPU_TILE_STEP ? "1" : "2");
+    launch_define(&launch, "COLUMN_QUADS", columns == GPU_TILE_STEP ? "1" : "2");
+    launch_define_flag(&launch, "A_ALONG_DEPTH", arguments->a_depth == 1);
+    launch_define_flag(&launch, "B_ALONG_DEPTH", !product->has_windows && arguments->b_depth == 1);
+    launch_groups(&launch, count_tiles(arguments, rows, columns));
+}
+
+static void launch_product(Product *product)
+{
+    ProductArguments *arguments = &product->arguments;
+    Job *job = product->epilogue->job;
+    int64_t count = tensor_count(&product->epilogue->shape);
+    arguments->b_count = job_int(job, product->b.offset + view_extent(&product->b));
+    if (!count)
+        return;
+    if (job->device->variant == VARIANT_CPU) {
+        arguments->tile_rows = cpu_tile_rows(job->device, arguments);
+        Launch launch = begin_product(product, KERNEL_SOURCE(product_cpu));
+        launch_define(&launch, "MASK", dtype_size(product->a.tensor.dtype) == sizeof(int64_t) ? "long16" : "int16");
+        launch_items(&launch, count_tiles(arguments, arguments->tile_rows, CPU_TILE_COLUMNS),
+                     (int64_t)arguments->depth * CPU_TILE_COLUMNS);
+    } else if (arguments->rows <= THIN_ROWS) {
+        Launch launch = begin_product(product, KERNEL_SOURCE(product_thin));
+        launch_items(&launch, count, arguments->depth);
+    } else {
+        launch_gpu_tiles(product);
+    }
+}
+
+static View batch_axes(View matrices)
+{
+    matrices.tensor.rank -= 2;
+    return matrices;
+}
+
+static Tensor broadcast_shape(const Tensor *a, const Tensor *b)
+{
+    const Tensor *shorter = a->rank < b->rank ? a : b;
+    Tensor shape = shorter == a ? *b : *a;
+    for (int axis = 0; axis < shorter->rank; axis++)
+        if (shorter->dims[axis] != 1)
+            shape.dims[shape.rank - shorter->rank + axis] = shorter->dims[axis];
+    return shape;
+}
+
+/* Batches that share b, and whose rows of a follow on, are one taller product. */
+static void merge_batches_into_rows(ProductArguments *arguments)
+{
+    if (arguments->batches.rank != 1 || arguments->places[1].strides[0] != 0)
+        return;
+    int batch_stride = arguments->places[0].strides[0];
+    if (arguments->rows == 1)
+        arguments->a_row = batch_stride;
+    if (batch_stride == (int64_t)arguments->rows * arguments->a_row) {
+        arguments->rows *= arguments->batches.count;
+        arguments->batches.count = 1;
+    }
+}
+
+void product_of_matrices(View a, View b, Formula *epilogue, Term result, View destination)
+{
+    Job *job = epilogue->job;
+    int a_last = a.tensor.rank - 1, b_last = b.tensor.rank - 1;
+    ProductArguments arguments = {
+        .rows = job_int(job, a.tensor.dims[a_last - 1]),
+        .columns = job_int(job, b.tensor.dims[b_last]),
+        .depth = job_int(job, a.tensor.dims[a_last]),
+        .a_row = job_int(job, a.strides[a_last - 1]),
+        .a_depth = job_int(job, a.strides[a_last]),
+        .b_depth = job_int(job, b.strides[b_last - 1]),
+        .b_column = job_int(job, b.strides[b_last]),
+        .pixels = job_divisor(job, b.tensor.dims[b_last]),
+    };
+    View batches[] = {batch_axes(a), batch_axes(b)};
+    Tensor shape = broadcast_shape(&batches[0].tensor, &batches[1].tensor);
+    arguments.batches = make_grid(job, &shape, 0, batches, 2, arguments.places);
+    merge_batches_into_rows(&arguments);
+    launch_product(&(Product){arguments, a, b, false, epilogue, result, destination});
+}
+
+WindowArguments window_arguments(Job *job, const WindowGeometry *geometry)
+{
+    WindowArguments window = {.rank = geometry->rank};
+    job_require(job, geometry->rank <= SPATIAL_AXES, "this many spatial axes");
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        int axis = geometry->rank - SPATIAL_AXES + i;
+        Divisor one = job_divisor(job, 1);
+        window.axes[i] = (WindowAxis){.input = 1, .output = one, .taps = one, .stride = 1, .dilation = 1};
+        if (axis < 0)
+            continue;
+        WindowAxis given = {
+            .input = job_int(job, geometry->input[axis]),
+            .output = job_divisor(job, geometry->output[axis]),
+            .taps = job_divisor(job, geometry->kernel[axis]),
+            .stride = job_int(job, geometry->strides[axis]),
+            .dilation = job_int(job, geometry->dilations[axis]),
+            .pad_begin = job_int(job, geometry->pads_begin[axis]),
+            .pad_end = job_int(job, geometry->pads_end[axis]),
+        };
+        /* Bounds every coordinate that a kernel forms. */
+        job_int(job, (int64_t)given.output.value * given.stride + (int64_t)given.taps.value * given.dilation +
+                         given.input + given.pad_begin + given.pad_end);
+        window.axes[i] = given;
+    }
+    return window;
+}
+
+static bool is_pointwise(const WindowGeometry *geometry)
+{
+    for (int axis = 0; axis < geometry->rank; axis++)
+        if (geometry->kernel[axis] != 1 || geometry->strides[axis] != 1 || geometry->pads_begin[axis] != 0 ||
+            geometry->pads_end[axis] != 0)
+            return false;
+    return true;
+}
+
+/* Each group is a batch. Its rows are its filters, and its columns the output pixels of all images. */
+void product_of_windows(View images, View filters, const WindowGeometry *geometry, Formula *epilogue, Term result,
+                        View destination)
+{
+    Job *job = epilogue->job;
+    int64_t groups = job->op->conv.group, channels = filters.tensor.dims[1];
+    int64_t rows = filters.tensor.dims[0] / groups, depth = tensor_span(&filters.tensor, 1, filters.tensor.rank);
+    ProductArguments arguments = {
+        .rows = job_int(job, rows),
+        .columns = job_int(job, images.tensor.dims[0] * geometry->output_size),
+        .depth = job_int(job, depth),
+        .a_row = job_int(job, depth),
+        .a_depth = 1,
+        .b_depth = job_int(job, geometry->input_size),
+        .b_column = 1,
+        .b_image = job_int(job, images.strides[0]),
+        .pixels = job_divisor(job, geometry->output_size),
+        .image_sums = job_int(job, filters.tensor.dims[0] * geometry->output_size),
+        .window = window_arguments(job, geometry),
+    };
+    Tensor shape = {.rank = 1, .dims = {groups}};
+    View batches[] = {{shape, 0, {rows * depth}}, {shape, 0, {channels * geometry->input_size}}};
+    arguments.batches = make_grid(job, &shape, 0, batches, 2, arguments.places);
+    launch_product(&(Product){arguments, filters, images, !is_pointwise(geometry), epilogue, result, destination});
+}

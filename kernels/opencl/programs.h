@@ -1,0 +1,22 @@
+/* Programs are built when first needed, and each holds one kernel. */
+#ifndef REFOLD_KERNELS_OPENCL_PROGRAMS_H
+#define REFOLD_KERNELS_OPENCL_PROGRAMS_H
+
+#include "kernels/opencl/device.h"
+#include "kernels/opencl/sources.h"
+
+typedef struct Program {
+    KernelSource source;
+    const char *definitions; /* the macros that specialize the source */
+    cl_program handle;
+    cl_kernel kernel;
+    bool awaits_caching;
+} Program;
+
+/* From memory, the disk cache or the compiler. The program lasts as long as the device. */
+Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, Program **program);
+
+/* Caches a newly compiled program. PoCL generates machine code at the first launch, so that must come first. */
+void program_launched(Device *device, Program *program);
+
+#endif
