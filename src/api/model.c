@@ -36,8 +36,7 @@ Status handle_take(const Call *call, refold_model *handle, Model **model)
 {
     TRY(handle_read(call, handle, model));
     handle->is_spent = true;
-    TRY_AT(call->diag, requests_change_interface(call, *model), "%s", (*model)->path);
-    return STATUS_OK;
+    return requests_change_interface(call, *model);
 }
 
 void handle_replace(refold_model *handle, Arena *arena, Source source)

@@ -72,7 +72,7 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
-    TRY_AT(call->diag, passes_run(call->results, call->diag, model, &passes, &report->passes), "%s", model->path);
+    TRY(passes_run(call->results, call->diag, model, &passes, &report->passes));
     report->second = describe_model(call, model);
     pipeline->changed = model->rewritten;
     return STATUS_OK;

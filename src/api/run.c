@@ -88,8 +88,8 @@ static Status require_all_or_none(const Call *call, const Model *model, const Gi
 static Status gather_inputs(const Call *call, Model *model, Datum *inputs)
 {
     GivenInputs given;
-    TRY(requests_given_inputs(call, model, &given));
-    TRY(require_all_or_none(call, model, &given));
+    TRY_AT(call->diag, requests_given_inputs(call, model, &given), "%s", model->path);
+    TRY_AT(call->diag, require_all_or_none(call, model, &given), "%s", model->path);
     TRY(inputs_choose(call->scratch, call->diag, model, &given, inputs));
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const char *name = model->graph->inputs.items[i]->name;
@@ -189,7 +189,7 @@ static Status run(Call *call)
     Datum *outputs = ARENA_ARRAY(call->scratch, Datum, graph_output_count(model->graph));
     call->report->kind = REPORT_RUN;
     call->report->first.path = arena_strdup(call->results, model->path);
-    TRY_AT(call->diag, gather_inputs(call, model, inputs), "%s", model->path);
+    TRY(gather_inputs(call, model, inputs));
     TRY(open_runner(call, model, &runner));
     TRY_AT(call->diag, execute(call, runner->executor, inputs, outputs), "%s", model->path);
     record_outputs(call, model->graph, outputs);

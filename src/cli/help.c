@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    SUMMARY_COLUMN = 26
+    SUMMARY_COLUMN = 27
 };
 
 static const double LEAST_LIKENESS = 0.5;

@@ -209,7 +209,8 @@ def test_npy_files_are_as_numpy_writes_them(refold, workspace):
         refold("run", "model.onnx", *(f"--input=x{i}=x{i}.npy" for i in range(len(arrays))), "--output-dir=out")
         for i, array in enumerate(arrays):
             copy = np.load(f"out/y{i}.npy")
-            assert (copy.shape, copy.dtype.str[1:], copy.tobytes()) == (array.shape, array.dtype.str[1:], array.tobytes())
+            assert (copy.shape, copy.dtype.str[1:]) == (array.shape, array.dtype.str[1:])
+            assert copy.tobytes() == array.tobytes()
 
     whole = (workspace / "x3.npy").read_bytes()
     for length in 0, 7, 9, 40, len(whole) - 1:
