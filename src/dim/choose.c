@@ -50,6 +50,11 @@ Dim build_extreme(DimStore *store, AtomKind kind, Dim a, Dim b)
         return a;
     if (prevails(store, kind, b, a))
         return b;
+    if (a.terms->scale < 0 && (!b.terms || b.terms->scale < 0)) { /* max(-x, -y) is spelled -min(x, y) */
+        Dim x = poly_scale(store, a, -1), y = poly_scale(store, b, -1);
+        if (dim_is_valid(x) && dim_is_valid(y))
+            return poly_scale(store, build_extreme(store, kind == ATOM_MIN ? ATOM_MAX : ATOM_MIN, x, y), -1);
+    }
     Dim absorbed = absorb(store, kind, a, b);
     if (!dim_is_valid(absorbed))
         absorbed = absorb(store, kind, b, a);

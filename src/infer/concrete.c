@@ -7,6 +7,8 @@ static Status describe_operand(Infer *in, const Op *op, int operand, const Tenso
     bool sizing = op_is_sizing_operand(op->kind, operand);
     if (sizing && !tensor->data && tensor_count(tensor) > 0)
         return FAIL(in->diag, STATUS_UNSUPPORTED, "the elements of operand %d are needed", operand);
+    if (sizing && tensor_count(tensor) > MAX_CONTENTS && tensor_count(tensor) != in->output_count)
+        return REJECT(in, "operand %d has too many elements for a list of axes or sizes", operand);
     Dim *dims = ARENA_ARRAY(in->scratch, Dim, tensor->rank);
     for (int axis = 0; axis < tensor->rank; axis++)
         dims[axis].offset = tensor->dims[axis];
@@ -20,7 +22,7 @@ static Status describe_output(Diag *diag, const Op *op, const Meta *meta, Tensor
     if (meta->dtype == DTYPE_UNKNOWN)
         return FAIL(diag, STATUS_UNSUPPORTED, "the output has a type that we do not know");
     if (!meta->ranked)
-        return FAIL(diag, STATUS_REJECTED, "a list of axes or sizes is too long");
+        return FAIL(diag, STATUS_UNSUPPORTED, "the output's rank cannot be told");
     *output = (Tensor){.dtype = meta->dtype, .rank = meta->rank};
     int64_t known[MAX_RANK];
     for (int axis = 0; axis < meta->rank; axis++) {

@@ -71,9 +71,7 @@ Status infer_mean_variance_norm(Infer *in, const Op *op, Meta *out)
     (void)op;
     IntList axes;
     AxisSet listed;
-    if (!infer_constants(in, 1, &axes) && !in->analysis)
-        return STATUS_OK;
-    if (!in->analysis)
+    if (in->inputs[0]->ranked && infer_constants(in, 1, &axes))
         TRY(infer_axis_set(in, axes, in->inputs[0]->rank, &listed));
     return infer_copy_shape(out, in->inputs[0]);
 }

@@ -35,11 +35,25 @@ static Status match_part(Infer *in, const Part *model, const Part *part, int joi
     return STATUS_OK;
 }
 
+/* ONNX Runtime even lets an empty operand have a rank of its own. */
+static Status check_part_ranks(Infer *in, int rank)
+{
+    bool may_be_empty = false;
+    int odd = -1;
+    for (int i = 0; i < in->input_count; i++)
+        if (in->inputs[i]->ranked ? in->inputs[i]->rank != rank : meta_constant_count(in->inputs[0]) == 0)
+            odd = i;
+    for (int i = 0; odd >= 0 && i < in->input_count; i++)
+        may_be_empty |= in->inputs[i]->ranked && !infer_proves_at_least(in, infer_count(in, in->inputs[i]), 1);
+    return may_be_empty ? REFUSE(in, "operand %d does not have %d axes", odd, rank) : STATUS_OK;
+}
+
 Status infer_concat(Infer *in, const Op *op, Meta *out)
 {
     int rank = common_rank(in), joined;
     if (rank < 0)
         return STATUS_OK;
+    TRY(check_part_ranks(in, rank));
     TRY(infer_axis(in, op->along.axis, rank, &joined));
     Part *parts = ARENA_ARRAY(in->scratch, Part, in->input_count);
     const Part *model = &parts[0];
