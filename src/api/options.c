@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/suggest.h"
+#include "api/names.h"
 #include "rewrites/rules.h"
 
 enum {
@@ -32,14 +32,6 @@ Strings split_list(Arena *arena, const char *list)
         VECTOR_PUSH(arena, &parts, part + strspn(part, " "));
     }
     return parts;
-}
-
-static bool contains(const Strings *names, const char *name)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0)
-            return true;
-    return false;
 }
 
 /* One option being set. */
@@ -132,10 +124,7 @@ static Status add_rules(const Setting *setting)
 
     Strings names = split_list(setting->arena, setting->value);
     for (size_t i = 0; i < names.count; i++)
-        if (!contains(&known, names.items[i])) {
-            explain_unknown_name(setting->arena, setting->diag, "rule", names.items[i], &known);
-            return STATUS_BAD_USAGE;
-        }
+        TRY(require_known_name(setting->arena, setting->diag, "rule", names.items[i], &known));
     for (size_t i = 0; i < names.count; i++)
         VECTOR_PUSH(setting->arena, (Strings *)setting->field, names.items[i]);
     return STATUS_OK;
@@ -204,8 +193,8 @@ RuleList options_rules(Arena *arena, const Options *options)
     int count = 0;
     for (int i = 0; i < all.count; i++) {
         const Rule *rule = all.items[i];
-        bool wanted = !options->rules.count || contains(&options->rules, rule->name);
-        bool barred = contains(&options->skipped_rules, rule->name) || (options->exact && rule->changes_rounding);
+        bool wanted = !options->rules.count || names_contain(&options->rules, rule->name);
+        bool barred = names_contain(&options->skipped_rules, rule->name) || (options->exact && rule->changes_rounding);
         if (wanted && !barred)
             chosen[count++] = rule;
     }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "api/suggest.h"
+#include "api/names.h"
 #include "base/map.h"
 #include "formats/npy/npy.h"
 #include "passes/interface.h"
@@ -38,15 +38,6 @@ static Strings dim_names(Arena *arena, const Model *model)
         }
     }
     return names;
-}
-
-static Status require_name(const Call *call, const char *noun, const char *name, const Strings *known)
-{
-    for (size_t i = 0; i < known->count; i++)
-        if (strcmp(known->items[i], name) == 0)
-            return STATUS_OK;
-    explain_unknown_name(call->scratch, call->diag, noun, name, known);
-    return STATUS_BAD_USAGE;
 }
 
 typedef struct Request {
@@ -132,7 +123,7 @@ static Status keep_outputs(const Call *call, Model *model, const Strings *kept)
 {
     Strings known = output_names(call->scratch, model);
     for (size_t i = 0; i < kept->count; i++)
-        TRY(require_name(call, "output", kept->items[i], &known));
+        TRY(require_known_name(call->scratch, call->diag, "output", kept->items[i], &known));
     return interface_keep_outputs(call->diag, model, kept);
 }
 
@@ -191,7 +182,7 @@ Status requests_given_inputs(const Call *call, const Model *model, GivenInputs *
     Strings known = input_names(call->scratch, model);
     *given = (GivenInputs){0};
     for (size_t i = 0; i < in_memory->count; i++) {
-        TRY(require_name(call, "input", in_memory->items[i].name, &known));
+        TRY(require_known_name(call->scratch, call->diag, "input", in_memory->items[i].name, &known));
         TRY(give(call, given, in_memory->items[i]));
     }
     for (size_t i = 0; i < files->count; i++)

@@ -1,4 +1,4 @@
-#include "api/suggest.h"
+#include "api/names.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -60,4 +60,20 @@ void explain_unknown_name(Arena *scratch, Diag *diag, const char *noun, const ch
     if (known->count > MAX_LISTED)
         text_printf(&choices, " and %zu more", known->count - MAX_LISTED);
     diag_set(diag, "no %s is named '%s'%s", noun, name, text_string(&choices));
+}
+
+bool names_contain(const Strings *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
+Status require_known_name(Arena *scratch, Diag *diag, const char *noun, const char *name, const Strings *known)
+{
+    if (names_contain(known, name))
+        return STATUS_OK;
+    explain_unknown_name(scratch, diag, noun, name, known);
+    return STATUS_BAD_USAGE;
 }
