@@ -149,6 +149,8 @@ static Status multiply_by_heads(const KernelCall *call, const Tensor *a, const T
 
 Status run_attention(const KernelCall *call)
 {
+    if (call->op->attention.qk_matmul_output_mode < 0 || call->op->attention.qk_matmul_output_mode > STAGE_SOFTMAX)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel for this qk_matmul_output_mode");
     Tensor queries;
     Tensor keys;
     Tensor values;

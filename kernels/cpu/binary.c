@@ -1,5 +1,4 @@
 /* Broadcasting operators, and those that are spelled with them. */
-#include <float.h>
 #include <math.h>
 
 #include "kernels/cpu/general.h"
@@ -196,14 +195,14 @@ Status run_binary(const KernelCall *call)
     OpKind kind = call->op->kind == OP_SUM || call->op->kind == OP_MEAN ? OP_ADD : call->op->kind;
     const Tensor *inputs = call->inputs;
     const Tensor *output = &call->outputs[0];
-    if (call->input_count == 1)
+    if (!call_input(call, 1))
         return run_cast(call);
     Lane lane = common_lane(&inputs[0], &inputs[1]);
     if (!find_combiner(kind, lane))
         return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel for %s elements", dtype_name(inputs[0].dtype));
     if (lane != LANE_REAL && (kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_MOD || kind == OP_FMOD))
         TRY(check_divisors(call->diag, &inputs[1]));
-    for (int i = 1; i < call->input_count; i++)
+    for (int i = 1; call_input(call, i); i++)
         combine_anchored(call, &call->op->broadcast, kind, i == 1 ? inputs[0] : *output, inputs[i], output);
     if (call->op->kind == OP_MEAN)
         combine(call, OP_DIV, *output, scratch_scalar(call, DTYPE_I64, call->input_count), output);
@@ -223,20 +222,9 @@ static void choose(const void *context, Block *operands, int64_t count)
 
 Status run_where(const KernelCall *call)
 {
-    map_blocks(call, (BlockMap){NULL, call->inputs, 3, call->outputs, lane_of(call->outputs[0].dtype), choose});
+    Lane lane = lane_of(call->outputs[0].dtype);
+    map_blocks(call, (BlockMap){&call->op->broadcast, call->inputs, 3, call->outputs, lane, choose});
     return STATUS_OK;
-}
-
-static double largest_finite(DType dtype)
-{
-    switch (dtype) {
-    case DTYPE_F16:
-        return 0x1.ffcp15;
-    case DTYPE_BF16:
-        return 0x1.fep127;
-    default:
-        return dtype == DTYPE_F32 ? FLT_MAX : DBL_MAX;
-    }
 }
 
 /* An absent bound is the end of the type's range, so it makes an infinity finite. */
@@ -249,7 +237,7 @@ Status run_clip(const KernelCall *call)
         if (call_input(call, side))
             bound = reshaped(&call->inputs[side], NULL, 0);
         else if (dtype_is_float(x.dtype))
-            bound = scratch_scalar(call, x.dtype, (side == 1 ? -1 : 1) * largest_finite(x.dtype));
+            bound = scratch_scalar(call, x.dtype, (side == 1 ? -1 : 1) * dtype_largest_finite(x.dtype));
         combine(call, side == 1 ? OP_MAX : OP_MIN, x, bound, output);
         x = *output;
     }

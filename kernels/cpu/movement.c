@@ -95,7 +95,10 @@ Status run_pad(const KernelCall *call)
             return FAIL(call->diag, STATUS_REJECTED, "axis %d has no elements to pad with", axis);
         maps[axis] = (AxisMap){sources, output->dims[axis]};
     }
-    const Tensor *fill = call_input(call, 2);
+    const Tensor *fill = call_input(call, 2); /* before opset 11 it is float32, whatever x is */
+    if (fill && fill->dtype != x->dtype && !(dtype_is_computable(fill->dtype) && dtype_is_computable(x->dtype)))
+        return FAIL(call->diag, STATUS_REJECTED, "the value is %s, not %s", dtype_name(fill->dtype),
+                    dtype_name(x->dtype));
     copy_mapped(call, x, maps, fill && tensor_count(fill) ? converted(call, fill, x->dtype).data : NULL, output);
     return STATUS_OK;
 }

@@ -1,5 +1,4 @@
 /* Pooling over windows of any rank. */
-#include <float.h>
 #include <math.h>
 
 #include "kernels/cpu/general.h"
@@ -85,7 +84,7 @@ static double finish_window(const Pool *pool, Total total, double divisor)
 {
     DType dtype = pool->call->outputs[0].dtype;
     if (pool->takes_max && total.best < 0)
-        return dtype_is_float(dtype) ? (dtype == DTYPE_F64 ? -DBL_MAX : -FLT_MAX) : (double)dtype_lowest(dtype);
+        return dtype_is_float(dtype) ? -dtype_largest_finite(dtype) : (double)dtype_lowest(dtype);
     if (pool->takes_max)
         return total.value;
     if (pool->power)

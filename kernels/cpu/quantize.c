@@ -86,6 +86,8 @@ static void scale_levels(const void *context, Block *operands, int64_t count)
 
 Status run_dequantize(const KernelCall *call)
 {
+    if (!dtype_is_float(call->outputs[0].dtype))
+        return FAIL(call->diag, STATUS_REJECTED, "the output is not of a floating-point type");
     Tensor x = converted(call, &call->inputs[0], unpacked_type(call->inputs[0].dtype));
     Tensor operands[] = {x, linear_parameter(call, 1), linear_parameter(call, 2)};
     map_blocks(call, (BlockMap){NULL, operands, 3, call->outputs, LANE_REAL, scale_levels});

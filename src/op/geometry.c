@@ -133,7 +133,7 @@ static Walk slice_walk(const Op *op, const Tensor *inputs, int input_count, cons
                                   steps ? tensor_get_int(steps, i) : 1);
     }
     uint32_t dropped = 0;
-    for (int i = 0; i < op->slice.drop_axes.count; i++)
+    for (int i = 0; x->rank && i < op->slice.drop_axes.count; i++)
         dropped |= 1U << axis_index(op->slice.drop_axes.items[i], x->rank);
 
     Walk walk = WALK_START;
@@ -157,7 +157,7 @@ static Walk transpose_walk(const Tensor *x, const int64_t *perm)
 {
     Walk walk = WALK_START;
     for (int i = 0; i < x->rank; i++) {
-        int axis = perm ? (int)perm[i] : x->rank - 1 - i;
+        int axis = perm ? axis_index(perm[i], x->rank) : x->rank - 1 - i;
         walk_append(&walk, x->dims[axis], tensor_span(x, axis + 1, x->rank), 0, 0);
     }
     return walk;

@@ -88,11 +88,12 @@ static float source_coordinate(ResizeCoordinates coordinates, const AxisScale *a
 
 static double nearest_index(NearestMode mode, double coordinate)
 {
+    const double tie_width = 1e-6; /* ONNX Runtime's allowance for the rounding of a coordinate */
     switch (mode) {
     case NEAREST_ROUND_PREFER_FLOOR:
-        return ceil(coordinate - 0.5);
+        return ceil(coordinate - 0.5 - tie_width);
     case NEAREST_ROUND_PREFER_CEIL:
-        return floor(coordinate + 0.5);
+        return floor(coordinate + 0.5 + tie_width);
     case NEAREST_FLOOR:
         return floor(coordinate);
     default:
