@@ -191,7 +191,7 @@ static bool can_lead(const Fuser *fuser, const Step *step)
     const Tensor *output = shape_of(fuser, step->outputs[0]);
     return output->dtype == DTYPE_F32 && tensor_count(output) > 0 &&
            (op_has_trait(kind, OP_ELEMENTWISE | OP_BROADCASTING) || kind == OP_CONV || kind == OP_MATMUL ||
-            kind == OP_GEMM || kind == OP_BATCH_NORM);
+            kind == OP_GEMM || kind == OP_BATCH_NORM || kind == OP_SOFTMAX);
 }
 
 static void fuse_into(Fuser *fuser, Step *head)

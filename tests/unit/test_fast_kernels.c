@@ -317,7 +317,7 @@ static Tensor random_shape(Bench *bench, int rank)
 {
     Tensor shape = {.rank = rank};
     for (int64_t axis = 0, room = 40000; axis < rank; axis++) {
-        shape.dims[axis] = awkward_size(bench, between(bench, 0, 2) ? min_int(room, 9) : room);
+        shape.dims[axis] = awkward_size(bench, between(bench, 0, 2) ? smaller(room, 9) : room);
         room /= shape.dims[axis];
     }
     return filled(bench, shape.dims, rank, -3, 3);

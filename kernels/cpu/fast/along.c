@@ -1,6 +1,6 @@
 /* Softmax and reductions along one run of axes. Lines that are not contiguous are first copied into rows, so that a
  * result does not depend on which axis its line lay along. */
-#include "kernels/cpu/fast/kernels.h"
+#include "kernels/cpu/fast/chain.h"
 
 enum {
     LINES_TOGETHER = 16
@@ -43,7 +43,7 @@ static void compute_bundles(void *context, int64_t begin, int64_t end, int worke
     float *rows = workspace(job->rows, worker);
     for (int64_t index = begin; index < end; index++) {
         int64_t outer = index / bundles, first = index % bundles * LINES_TOGETHER;
-        int64_t lines = min_int(LINES_TOGETHER, inner - first);
+        int64_t lines = smaller(LINES_TOGETHER, inner - first);
         copy_matrix(&(Matrix){job->x + outer * length * inner + first, 1, inner}, &(Tile){rows, length, lines, length});
         for (int64_t line = 0; line < lines; line++)
             compute_line(job, rows + line * length, rows + line * length);
@@ -59,7 +59,7 @@ static void run_along(const Simd *simd, const KernelCall *call, AxisSplit split,
         parallel_ranges(call->threads, split.outer, split.length, compute_rows, &job);
         return;
     }
-    int64_t bundle_size = min_int(LINES_TOGETHER, split.inner) * split.length;
+    int64_t bundle_size = smaller(LINES_TOGETHER, split.inner) * split.length;
     job.rows = workspaces_create(call->scratch, call->threads, bundle_size);
     parallel_ranges(call->threads, split.outer * divide_up(split.inner, LINES_TOGETHER), bundle_size, compute_bundles,
                     &job);
@@ -69,9 +69,12 @@ static void run_softmax(const Simd *simd, const KernelCall *call)
 {
     AxisSplit split = softmax_split(&call->op->softmax, &call->inputs[0]);
     run_along(simd, call, split, split.length);
+    Chain *chain = chain_create(simd, call);
+    chain_finish(chain, chain_input(chain, &call->outputs[0]), 0);
+    chain_run(chain);
 }
 
-const FastKernel fast_softmax = {.run = run_softmax};
+const FastKernel fast_softmax = {.run = run_softmax, .fuses = true};
 
 static Reduction describe_reduction(const KernelCall *call)
 {

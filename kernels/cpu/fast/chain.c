@@ -283,14 +283,14 @@ static void apply_in_plane(const Chain *chain, int64_t first_row, int64_t rows, 
     }
     int64_t width = chain->dims[last];
     float *output = (float *)chain->call->outputs[0].data + first_row * width + first_column;
-    int64_t piece_columns = chain->step_count == 1 ? columns : min_int(columns, PIECE);
+    int64_t piece_columns = chain->step_count == 1 ? columns : smaller(columns, PIECE);
     int64_t piece_rows = chain->step_count == 1 ? rows : PIECE / piece_columns;
     for (int64_t row = 0; row < rows; row += piece_rows) {
         for (int64_t column = 0; column < columns; column += piece_columns) {
             for (int k = 0; k < chain->input_count; k++)
                 terms[k] = matrix_at(corners[k], row, first_column + column);
-            Tile piece = {output + row * width + column, width, min_int(piece_rows, rows - row),
-                          min_int(piece_columns, columns - column)};
+            Tile piece = {output + row * width + column, width, smaller(piece_rows, rows - row),
+                          smaller(piece_columns, columns - column)};
             run_piece(chain, terms, piece);
         }
     }
@@ -300,7 +300,7 @@ void chain_apply(const Chain *chain, int64_t row, int64_t rows, int64_t column, 
 {
     int64_t plane_rows = chain->dims[chain->rank - 2];
     for (int64_t end = row + rows; row < end && chain->step_count;) {
-        int64_t count = min_int(end - row, plane_rows - row % plane_rows);
+        int64_t count = smaller(end - row, plane_rows - row % plane_rows);
         apply_in_plane(chain, row, count, column, columns);
         row += count;
     }
@@ -319,7 +319,7 @@ static void apply_to_columns(void *context, int64_t begin, int64_t end, int work
     const Chain *chain = context;
     int64_t columns = chain->dims[chain->rank - 1];
     chain_apply(chain, 0, tensor_count(&chain->call->outputs[0]) / columns, begin * PIECE,
-                min_int(end * PIECE, columns) - begin * PIECE);
+                smaller(end * PIECE, columns) - begin * PIECE);
 }
 
 void chain_run(Chain *chain)

@@ -46,6 +46,7 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
     Product product = {
         .depth = depth,
         .a = {weights->data, depth, 1},
+        .a_is_cold = true,
         .c = {y->data, pixels, filters, pixels},
         .row_starts = call_input(call, 2) ? call->inputs[2].data : NULL,
         .batches = WALK_START,

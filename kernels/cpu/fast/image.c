@@ -17,10 +17,10 @@ static bool describe_axis(const WindowGeometry *window, int axis, StagedAxis *ou
         .pad_begin = window->pads_begin[axis],
         .pad_end = window->pads_end[axis],
     };
-    if (max_int(max_int(out->kernel, out->stride), max_int(out->dilation, out->pad_begin)) > MAX_PARAMETER)
+    if (larger(larger(out->kernel, out->stride), larger(out->dilation, out->pad_begin)) > MAX_PARAMETER)
         return false;
     int64_t last_tap = (out->kernel - 1) * out->dilation;
-    out->phases = min_int(out->stride, last_tap + 1);
+    out->phases = smaller(out->stride, last_tap + 1);
     out->length = out->output + last_tap / out->stride;
     return out->pad_begin >= 0 && out->length <= (MAX_GROWTH * out->input + FREE_GROWTH) / out->phases;
 }
@@ -66,9 +66,9 @@ typedef struct Span {
 
 static Span pixels_of_phase(const StagedAxis *axis, int64_t phase)
 {
-    int64_t first = divide_up(max_int(axis->pad_begin - phase, 0), axis->stride);
-    int64_t end = divide_up(max_int(axis->pad_begin + axis->input - phase, 0), axis->stride);
-    return (Span){first, min_int(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
+    int64_t first = divide_up(larger(axis->pad_begin - phase, 0), axis->stride);
+    int64_t end = divide_up(larger(axis->pad_begin + axis->input - phase, 0), axis->stride);
+    return (Span){first, smaller(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
 }
 
 void stage_plane(const ImageLayout *layout, const float *plane, float *staged)

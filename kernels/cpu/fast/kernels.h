@@ -39,21 +39,6 @@ static inline float *workspace(Workspaces spaces, int worker)
 /* Fills |to| from |from|, which may have any strides. It keeps every bit, so it also serves for other 4-byte types. */
 void copy_matrix(const Matrix *from, const Tile *to);
 
-static inline int64_t min_int(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t max_int(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
-
 static inline Matrix matrix_at(Matrix matrix, int64_t row, int64_t column)
 {
     matrix.data += row * matrix.row_stride + column * matrix.column_stride;

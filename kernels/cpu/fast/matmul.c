@@ -53,7 +53,7 @@ static Product describe_product(const KernelCall *call)
         .batches = WALK_START,
         .cache = b.batch_rank == 0 ? call->weights : NULL,
     };
-    int batch_rank = (int)max_int(a.batch_rank, b.batch_rank);
+    int batch_rank = (int)larger(a.batch_rank, b.batch_rank);
     Walk *batches = &product.batches;
     for (int axis = -batch_rank; axis < 0; axis++)
         walk_append(batches, output->dims[batch_rank + axis], batch_stride(&a, axis), batch_stride(&b, axis), 0);

@@ -54,7 +54,7 @@ static bool accepts_layer_norm(const KernelCall *call)
         const Tensor *weights = call_input(call, i);
         if (!weights)
             continue;
-        int leading = (int)max_int(weights->rank - (x->rank - axis), 0);
+        int leading = (int)larger(weights->rank - (x->rank - axis), 0);
         if (tensor_span(weights, 0, leading) != 1 || tensor_count(weights) != tensor_span(x, axis, x->rank))
             return false;
     }

@@ -16,15 +16,15 @@ static void run_range(void *context, int64_t index, int worker)
 {
     const Ranges *ranges = context;
     int64_t begin = index * ranges->length;
-    ranges->task(ranges->context, begin, min_int(begin + ranges->length, ranges->count), worker);
+    ranges->task(ranges->context, begin, smaller(begin + ranges->length, ranges->count), worker);
 }
 
 void parallel_ranges(Threads *threads, int64_t count, int64_t cost,
                      void (*task)(void *context, int64_t begin, int64_t end, int worker), void *context)
 {
-    int64_t shortest = divide_up(ELEMENTS_PER_TASK, max_int(cost, 1));
+    int64_t shortest = divide_up(ELEMENTS_PER_TASK, larger(cost, 1));
     int64_t even = divide_up(count, threads_count(threads) * TASKS_PER_THREAD);
-    Ranges ranges = {.count = count, .length = max_int(shortest, even), .task = task, .context = context};
+    Ranges ranges = {.count = count, .length = larger(shortest, even), .task = task, .context = context};
     threads_for(threads, divide_up(count, ranges.length), run_range, &ranges);
 }
 

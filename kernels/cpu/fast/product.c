@@ -6,11 +6,19 @@ enum {
     BLOCK_FLOATS = 32768, /* of b, packed; it stays in the second-level cache while all rows of a pass over it */
     BLOCK_DEPTH = 256,    /* a tile's rows of a stay in the first-level cache */
     SHALLOW_DEPTH = 32,   /* with few rows the time goes into reading b, which is faster in long rows */
+    BLOCK_COLUMNS = 1024,
     FEW_ROWS = 24,
     BAND_ROWS = 4 * TILE_ROWS, /* finished together, and handed to the epilogue while still in the cache */
-    TASKS_PER_THREAD = 4,
-    MIN_TASK_WORK = 1 << 17, /* multiply-adds */
+    MIN_TASK_WORK = 1 << 17,   /* multiply-adds */
 };
+
+#define READING_A 0.25 /* what a task pays to fetch its rows of a, in panels */
+#define READING_B 8    /* and to fetch or pack its panels, in rows */
+
+/* Into how many parts each batch is cut. */
+typedef struct Cut {
+    int64_t across, down;
+} Cut;
 
 typedef struct Job {
     const Simd *simd;
@@ -19,7 +27,7 @@ typedef struct Job {
     Workspaces panels;
     int64_t block_depth;
     int64_t panel_count, strip_count; /* across and down c */
-    int64_t column_parts, row_parts;
+    Cut cut;
 } Job;
 
 /* The part of one batch that a task computes. */
@@ -36,7 +44,7 @@ static void pack_matrix(const Simd *simd, Matrix b, int64_t depth, int64_t colum
     }
     int64_t width = simd->panel_width;
     for (int64_t column = 0; column < columns; column += width) {
-        Tile panel = {panels + column * depth, width, depth, min_int(width, columns - column)};
+        Tile panel = {panels + column * depth, width, depth, smaller(width, columns - column)};
         if (panel.columns < width)
             memset(panel.data, 0, (size_t)(depth * width) * sizeof(float));
         Matrix source = matrix_at(b, 0, column);
@@ -56,7 +64,7 @@ static void pack_whole_blocks(void *context, int64_t begin, int64_t end, int wor
     const Job *job = context;
     const Product *product = job->product;
     for (int64_t first = begin * job->block_depth; first < end * job->block_depth; first += job->block_depth) {
-        int64_t depth = min_int(job->block_depth, product->depth - first);
+        int64_t depth = smaller(job->block_depth, product->depth - first);
         pack_matrix(job->simd, matrix_at(product->b, first, 0), depth, product->c.columns,
                     packed_panels(job, first, depth, 0));
     }
@@ -104,8 +112,8 @@ static void announce_next_block(const Job *job, const Part *part, int64_t first,
         first = 0;
         column += part->columns;
     }
-    int64_t depth = min_int(job->block_depth, product->depth - first);
-    int64_t count = depth * min_int(part->columns, product->c.columns - column);
+    int64_t depth = smaller(job->block_depth, product->depth - first);
+    int64_t count = depth * smaller(part->columns, product->c.columns - column);
     int64_t begin = count * band / part->rows;
     block->upcoming = packed_panels(job, first, depth, column) + begin;
     block->upcoming_count = count * (band + block->c.rows) / part->rows - begin;
@@ -114,12 +122,13 @@ static void announce_next_block(const Job *job, const Part *part, int64_t first,
 static void multiply_block(const Job *job, const Part *part, int64_t first, int worker)
 {
     const Product *product = job->product;
-    Block block = {.depth = min_int(job->block_depth, product->depth - first), .continues = first > 0};
+    Block block = {.depth = smaller(job->block_depth, product->depth - first), .continues = first > 0};
     block.panels = find_panels(job, part, first, block.depth, worker);
     block.panel_stride = block.depth * job->simd->panel_width;
     for (int64_t band = 0; band < part->rows; band += block.c.rows) {
         int64_t row = part->row + band, output_row = part->batch * product->c.rows + row, left = part->rows - band;
         block.a = matrix_at(product->a, row, first);
+        block.rows_ahead = product->a_is_cold ? left : 0;
         block.a.data += part->offsets[0];
         block.c = (Tile){product->c.data + output_row * product->c.row_stride + part->column, product->c.row_stride,
                          left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
@@ -135,24 +144,24 @@ static void multiply_block(const Job *job, const Part *part, int64_t first, int 
 /* Where part |index| starts when |count| items are shared evenly among |parts|. */
 static int64_t share_start(int64_t count, int64_t parts, int64_t index)
 {
-    return index * (count / parts) + min_int(index, count % parts);
+    return index * (count / parts) + smaller(index, count % parts);
 }
 
 static void run_part(void *context, int64_t index, int worker)
 {
     const Job *job = context;
     const Product *product = job->product;
-    int64_t down = index % job->row_parts, across = index / job->row_parts % job->column_parts;
+    int64_t down = index % job->cut.down, across = index / job->cut.down % job->cut.across;
     int64_t width = job->simd->panel_width;
     Part part = {
-        .batch = index / job->row_parts / job->column_parts,
-        .row = share_start(job->strip_count, job->row_parts, down) * TILE_ROWS,
-        .column = share_start(job->panel_count, job->column_parts, across) * width,
+        .batch = index / job->cut.down / job->cut.across,
+        .row = share_start(job->strip_count, job->cut.down, down) * TILE_ROWS,
+        .column = share_start(job->panel_count, job->cut.across, across) * width,
     };
-    int64_t row_end = share_start(job->strip_count, job->row_parts, down + 1) * TILE_ROWS;
-    int64_t column_end = share_start(job->panel_count, job->column_parts, across + 1) * width;
-    part.rows = min_int(row_end, product->c.rows) - part.row;
-    part.columns = min_int(column_end, product->c.columns) - part.column;
+    int64_t row_end = share_start(job->strip_count, job->cut.down, down + 1) * TILE_ROWS;
+    int64_t column_end = share_start(job->panel_count, job->cut.across, across + 1) * width;
+    part.rows = smaller(row_end, product->c.rows) - part.row;
+    part.columns = smaller(column_end, product->c.columns) - part.column;
     walk_offsets(&product->batches, part.batch, part.offsets);
     int64_t first = 0;
     do {
@@ -161,28 +170,34 @@ static void run_part(void *context, int64_t index, int worker)
     } while (first < product->depth);
 }
 
-/* Cutting across is free, but each cut down packs b again, so that one is made only to keep the threads busy. */
-static void cut_into_parts(Job *job, int threads)
+/* Roughly how long the busiest thread takes, counted in rows of one panel. */
+static double estimate_time(const Job *job, Cut cut, int threads)
 {
-    const Product *product = job->product;
-    int64_t batches = walk_count(&product->batches);
-    int64_t panels_per_block = BLOCK_FLOATS / job->block_depth / job->simd->panel_width;
-    job->column_parts = divide_up(job->panel_count, min_int(panels_per_block, 1024 / job->simd->panel_width));
-    job->row_parts = 1;
-    if (threads == 1)
-        return;
-    int64_t wanted = divide_up(threads * TASKS_PER_THREAD, batches);
-    if (job->panel_count >= 4 * wanted || product->c.rows <= FEW_ROWS) {
-        int64_t parts = max_int(job->column_parts, wanted);
-        job->column_parts = min_int(job->panel_count, batches == 1 ? divide_up(parts, threads) * threads : parts);
-    } else if (job->column_parts < wanted) {
-        job->row_parts = min_int(job->strip_count, divide_up(threads, batches));
+    int64_t rounds = divide_up(walk_count(&job->product->batches) * cut.across * cut.down, threads);
+    double panels = (double)divide_up(job->panel_count, cut.across) + READING_A;
+    double rows = (double)(divide_up(job->strip_count, cut.down) * TILE_ROWS + READING_B);
+    return (double)rounds * panels * rows;
+}
+
+/* Each cut down reads b again, and each cut across reads a again. */
+static Cut choose_cut(const Job *job, int threads)
+{
+    int64_t widest = smaller(BLOCK_FLOATS / job->block_depth, BLOCK_COLUMNS) / job->simd->panel_width;
+    Cut best = {divide_up(job->panel_count, widest), 1};
+    int64_t fewest = best.across;
+    for (int64_t down = 1; down <= smaller(threads, job->strip_count); down *= 2) {
+        int64_t layers = walk_count(&job->product->batches) * down;
+        int64_t tasks = divide_up(layers * fewest, threads) * threads;
+        Cut cut = {smaller(tasks / layers, job->panel_count), down};
+        if (estimate_time(job, cut, threads) < estimate_time(job, best, threads))
+            best = cut;
     }
+    return best;
 }
 
 void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Product *product)
 {
-    int64_t batches = walk_count(&product->batches), depth = max_int(product->depth, 1);
+    int64_t batches = walk_count(&product->batches), depth = larger(product->depth, 1);
     bool is_shallow = product->c.rows <= FEW_ROWS && !product->cache && product->b.column_stride == 1;
     Job job = {
         .simd = simd,
@@ -195,12 +210,12 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
         use_cache(&job, threads, product->cache);
     if (batches * product->c.rows * product->c.columns < 2 * MIN_TASK_WORK / depth)
         threads = NULL;
-    cut_into_parts(&job, threads_count(threads));
+    job.cut = choose_cut(&job, threads_count(threads));
     if (!job.packed) {
-        int64_t columns = divide_up(job.panel_count, job.column_parts) * simd->panel_width;
+        int64_t columns = divide_up(job.panel_count, job.cut.across) * simd->panel_width;
         job.panels = workspaces_create(scratch, threads, columns * job.block_depth + OVERRUN);
     }
-    threads_for(threads, batches * job.column_parts * job.row_parts, run_part, &job);
+    threads_for(threads, batches * job.cut.across * job.cut.down, run_part, &job);
 }
 
 void fast_sgemm(Threads *threads, Arena *scratch, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c,

@@ -10,6 +10,7 @@
 typedef struct Product {
     int64_t depth;
     Matrix a, b;
+    bool a_is_cold;  /* a is weights with a column stride of 1, likely to come from main memory */
     Patches patches; /* stands for b when it has data */
     Tile c;
     const float *row_starts; /* may be NULL */

@@ -43,7 +43,7 @@ void copy_matrix(const Matrix *from, const Tile *to)
     int64_t rows = is_transposed ? target.rows / 4 * 4 : 0, columns = target.columns / 4 * 4;
     for (int64_t strip = 0; strip < rows; strip += STRIP_ROWS) {
         for (int64_t column = 0; column < columns; column += 4) {
-            for (int64_t row = strip; row < min_int(rows, strip + STRIP_ROWS); row += 4)
+            for (int64_t row = strip; row < smaller(rows, strip + STRIP_ROWS); row += 4)
                 transpose_square(source.data + row + column * source.column_stride, source.column_stride,
                                  target.data + row * target.row_stride + column, target.row_stride);
         }
@@ -76,7 +76,7 @@ static void transpose_strips(void *context, int64_t begin, int64_t end, int work
         from.data += offsets[0];
         Tile to = job->to;
         to.data += offsets[1] + row * to.row_stride;
-        to.rows = min_int(STRIP_ROWS, to.rows - row);
+        to.rows = smaller(STRIP_ROWS, to.rows - row);
         copy_matrix(&from, &to);
     }
 }
@@ -108,7 +108,7 @@ static void run_transpose(const Simd *simd, const KernelCall *call)
     }
     job.strips = divide_up(job.to.rows, STRIP_ROWS);
     parallel_ranges(call->threads, walk_count(&job.planes) * job.strips,
-                    min_int(job.to.rows, STRIP_ROWS) * job.to.columns, transpose_strips, &job);
+                    smaller(job.to.rows, STRIP_ROWS) * job.to.columns, transpose_strips, &job);
 }
 
 const FastKernel fast_transpose = {.run = run_transpose};

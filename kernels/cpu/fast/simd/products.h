@@ -10,11 +10,6 @@ enum {
     LINE_FLOATS = 16,
 };
 
-INLINE int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 INLINE void pack_row(float *to, const LooseFloat *from, int64_t count)
 {
     UNROLLED
@@ -135,15 +130,31 @@ static __attribute__((noinline)) void multiply_any_tile(const Block *block, int6
     }
 }
 
+/* Rows of a are short pieces far apart, which the processor does not foresee. */
+INLINE void prefetch_row(const Block *block, int64_t row)
+{
+    const LooseFloat *a = block->a.data + row * block->a.row_stride;
+    for (int64_t p = 0; p < block->depth; p += LINE_FLOATS)
+        __builtin_prefetch(a + p, 0, 2);
+}
+
+/* A tile of one or two rows would wait on its own sums, so the last two tiles share the rows. */
+INLINE int rows_of_next_tile(int64_t left)
+{
+    return (int)(left > TILE_ROWS && left < TILE_ROWS + 4 ? (left + 1) / 2 : smaller(left, TILE_ROWS));
+}
+
+/* Prefetches are spread among the tiles, since too many at once would stall the processor. */
 static void multiply(const Block *block)
 {
-    int64_t tiles = (block->c.rows + TILE_ROWS - 1) / TILE_ROWS * ((block->c.columns + PANEL_WIDTH - 1) / PANEL_WIDTH);
-    int64_t fetched = 0, share = block->upcoming_count / tiles + 1;
+    int64_t panels = divide_up(block->c.columns, PANEL_WIDTH), rows_per_tile = divide_up(TILE_ROWS, panels);
+    int64_t fetched = 0, share = divide_up(block->upcoming_count, divide_up(block->c.rows, TILE_ROWS) * panels);
     for (int64_t row = 0; row < block->c.rows;) {
-        /* A tile of one or two rows would wait on its own sums, so the last two tiles share the rows. */
-        int64_t left = block->c.rows - row;
-        int rows = (int)(left > TILE_ROWS && left < TILE_ROWS + 4 ? (left + 1) / 2 : smaller(left, TILE_ROWS));
+        int rows = rows_of_next_tile(block->c.rows - row);
+        int64_t next_row = row + rows, last_row = smaller(next_row + TILE_ROWS, block->rows_ahead);
         for (int64_t column = 0; column < block->c.columns; column += PANEL_WIDTH) {
+            for (int64_t end = smaller(next_row + rows_per_tile, last_row); next_row < end; next_row++)
+                prefetch_row(block, next_row);
             for (int64_t end = smaller(fetched + share, block->upcoming_count); fetched < end; fetched += LINE_FLOATS)
                 __builtin_prefetch(block->upcoming + fetched, 0, 2);
             multiply_any_tile(block, row, column, rows);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "kernels/cpu/fast/matrix.h"
+#include "op/geometry.h"
 
 enum {
     MAP_OPERANDS = 3,
@@ -33,6 +34,7 @@ typedef struct Patches {
  * columns, each strip row by row. */
 typedef struct Block {
     Matrix a;
+    int64_t rows_ahead; /* of a, to bring into the cache before they are needed; may pass the rows of c */
     const float *panels;
     int64_t panel_stride, depth;
     Tile c;
@@ -105,6 +107,11 @@ typedef struct Simd {
     void (*normalize)(const Normalization *how, const float *x, float *y, int64_t count);
     void (*softmax)(const float *x, float *y, int64_t count);
 } Simd;
+
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
 
 extern const Simd simd_portable, simd_avx2, simd_avx512;
 

@@ -150,7 +150,7 @@ INLINE Mask is_nan(Vec x)
 }
 
 /* NaN when either is. */
-INLINE Vec larger(Vec a, Vec b)
+INLINE Vec nan_max(Vec a, Vec b)
 {
     return (Vec)((Mask)at_least(a, b) | is_nan(b));
 }

@@ -35,7 +35,7 @@ INLINE void slide(const Patches *image, bool takes_max, const float *weights, in
             UNROLLED
             for (int k = 0; k < WINDOW_VECTORS; k++) {
                 Vec pixels = load(corners[k] + offset);
-                results[k] = takes_max ? larger(results[k], pixels) : fused(splat(weights[tap]), pixels, results[k]);
+                results[k] = takes_max ? nan_max(results[k], pixels) : fused(splat(weights[tap]), pixels, results[k]);
             }
         }
         UNROLLED
