@@ -17,6 +17,7 @@ enum {
     PERSISTENT_TRIALS = 24, /* when a branch on the data was missed, or a value differs that the outputs do not show */
     REDRAWS = 8,            /* of integers that the model refused */
     BRIEF_REPAIR_RUNS = 16,
+    BRIEF_REPAIR_GROWTH = 4,
     FULL_REPAIR_RUNS = 1000,
     RANK_VARIANTS = 3,
 };
@@ -181,8 +182,12 @@ static bool was_agreed(const Campaign *campaign, const int64_t *sizes)
 
 static bool repair(Campaign *campaign, const Wish *wish, Sizes sizes, Effort effort)
 {
-    Mender mender = {campaign->space, campaign->judge->benches[0].first, campaign->style, campaign->repair_budget,
-                     effort == EFFORT_BRIEF ? BRIEF_REPAIR_RUNS : FULL_REPAIR_RUNS};
+    Mender mender = {campaign->space,
+                     campaign->judge->benches[0].first,
+                     campaign->style,
+                     campaign->repair_budget,
+                     effort == EFFORT_BRIEF ? BRIEF_REPAIR_RUNS : FULL_REPAIR_RUNS,
+                     effort == EFFORT_BRIEF ? BRIEF_REPAIR_GROWTH : INFINITY};
     /* Once the models have been compared, other sizes are worth little more than another trial. */
     if (effort == EFFORT_BRIEF && campaign->work > 0)
         mender.budget = fmin(mender.budget, 2 * campaign->work + SPARE_WORK_AFTER_PASSES);
@@ -212,7 +217,7 @@ static bool pursue(Campaign *campaign, Wish wish, Effort effort)
     if (effort == EFFORT_FULL && redraw(campaign, sizes))
         return true;
     if (repair(campaign, &wish, sizes, effort))
-        return was_agreed(campaign, sizes) || run_trial(campaign, sizes, campaign->style);
+        return was_agreed(campaign, sizes) || run_if_new(campaign, sizes);
     return effort == EFFORT_FULL && is_new(campaign, sizes, effort) && redraw(campaign, sizes);
 }
 
@@ -488,6 +493,14 @@ static Status check_named_dims(Diag *diag, const InputSpace *space)
     return STATUS_OK;
 }
 
+/* Where the passes only removed nodes, there is nothing that other sizes could show. */
+static bool confirm_unchanged(Campaign *campaign)
+{
+    const Judge *judge = campaign->judge;
+    return judge->options->passes && !judge->pairing->changed_count &&
+           pursue(campaign, wish_uniform(campaign->arena, campaign->space, 1), EFFORT_NONE);
+}
+
 static void explore(Campaign *campaign, Model *second, bool may_override)
 {
     enliven_outputs(campaign);
@@ -513,7 +526,7 @@ Status campaign_run(Arena *arena, Diag *diag, Judge *judge, Model *first, Model 
         campaign.anchors.count = campaign.branches.count = 0;
         campaign.tried = (Table){0};
         TRY(check_named_dims(diag, campaign.space));
-        if (find_anchor(&campaign)) {
+        if (!confirm_unchanged(&campaign) && find_anchor(&campaign)) {
             explore(&campaign, second, may_override);
             explored++;
         }

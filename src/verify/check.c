@@ -133,13 +133,18 @@ static const char *describe_open_rank(Checker *checker, const Node *squeeze)
     return text_string(&text);
 }
 
-static bool is_known(const Checker *checker, const Value *operand)
+/* A symbol that may be negative stands for an element of some tensor, not for a size. */
+static bool follows_from_sizes(const Checker *checker, const Value *operand)
 {
+    DimStore *dims = checker->proof->dims;
     int64_t count = meta_constant_count(&operand->meta);
-    for (int64_t i = 0; operand->meta.contents && i < count; i++)
-        if (dim_bounds(checker->proof->dims, operand->meta.contents[i]).low == INT64_MIN &&
-            !follows_from_inputs(checker->proof, operand->meta.contents[i]))
-            return false;
+    for (int64_t i = 0; operand->meta.contents && i < count; i++) {
+        SymbolId symbols[MAX_DIM_UNKNOWNS];
+        int symbol_count = dim_symbols(dims, operand->meta.contents[i], symbols, MAX_DIM_UNKNOWNS);
+        for (int j = 0; j < symbol_count; j++)
+            if (dim_bounds(dims, dim_of_symbol(dims, symbols[j])).low < 0)
+                return false;
+    }
     return operand->meta.contents || operand->constant || count == 0;
 }
 
@@ -152,7 +157,7 @@ static void check_view(Checker *checker, const Node *node)
     Finding finding = {SEVERITY_NOTE, "unproved"};
     if (node->op.kind == OP_IDENTITY || !input || !output || graph_is_dead(checker->proof->dims, node->graph)) {
         checker->is_open[node->id] = false;
-    } else if (argument && !is_known(checker, argument)) {
+    } else if (argument && !follows_from_sizes(checker, argument)) {
         finding.message = "its target or axes are known only at run time";
     } else if (!input->meta.ranked) {
         finding.message = "the rank of its input is not known";

@@ -6,7 +6,8 @@
 
 enum {
     SURVEYED_SIZES = 2048,
-    MAX_EMPTIED_UNKNOWNS = 8,
+    UNRELATED_SIZE = 101,
+    MAX_SUSPECTS = 8, /* unknowns that are tried, each in turn, as the cause of a failure */
 };
 
 /* The sizes above 1 that one unknown may take, as far as they were surveyed. */
@@ -61,6 +62,24 @@ static Survey survey_sizes(const InputSpace *space, int unknown, int64_t known, 
     return survey;
 }
 
+/* Whether |constraint| asks the same of that unknown whatever the others are, as 4*B*S = 36*B does of S. The second
+ * look gives the others the divisor that the first found, or a size beside the only one. */
+static bool confines_alone(const InputSpace *space, const Constraint *constraint, int unknown, const int64_t *passing,
+                           Survey *survey)
+{
+    const Constraints alone = {&constraint, 1};
+    Survey surveys[2];
+    for (int look = 0; look < 2; look++) {
+        for (size_t i = 0; i < space->unknowns.count; i++)
+            space->symbols[space->unknowns.items[i].symbol] =
+                look ? surveys[0].first + (surveys[0].count <= 1) : UNRELATED_SIZE;
+        surveys[look] = survey_sizes(space, unknown, passing[unknown], &alone);
+    }
+    *survey = surveys[0];
+    return surveys[0].count == surveys[1].count && surveys[0].first == surveys[1].first &&
+           surveys[0].allows_one == surveys[1].allows_one;
+}
+
 /* False when the survey shows neither a baked size nor a divisor. */
 static bool describe_survey(Arena *arena, const Unknown *unknown, Survey survey, const char *subject, Finding *finding)
 {
@@ -101,7 +120,7 @@ static const char *print_test(Arena *arena, const DimStore *dims, const Test *te
 static Sizes find_sizes(Arena *arena, const InputSpace *space, const Node *before, const Clause *goal, bool emptied)
 {
     Sizes sizes = NULL;
-    for (int i = 0; !sizes && i < (emptied ? (int)space->unknowns.count : 1) && i < MAX_EMPTIED_UNKNOWNS; i++) {
+    for (int i = 0; !sizes && i < (emptied ? (int)space->unknowns.count : 1) && i < MAX_SUSPECTS; i++) {
         Wish wish = wish_distinct(arena, space, false);
         wish.goal = goal;
         wish.before = before;
@@ -121,7 +140,6 @@ static void explain_failure(Arena *arena, Arena *scratch, const InputSpace *spac
     const Node *start = space->model->graph->first;
     const Clause *holds = clause_add(scratch, constraint->test, NULL);
     Sizes passing = find_sizes(scratch, space, start, holds, false);
-    int unknown = sole_unknown(space, &constraint->test);
     if (!passing) {
         bool if_empty = find_sizes(scratch, space, start, holds, true) != NULL;
         finding->severity =
@@ -131,11 +149,13 @@ static void explain_failure(Arena *arena, Arena *scratch, const InputSpace *spac
                                         if_empty ? "holds only for empty inputs" : "no size satisfies");
         return;
     }
-    Constraints alone = {&constraint, 1};
-    if (unknown >= 0 &&
-        describe_survey(arena, &space->unknowns.items[unknown], survey_sizes(space, unknown, passing[unknown], &alone),
-                        node->graph->owner ? "this branch" : "the graph", finding))
-        return;
+    for (int i = 0; i < (int)space->unknowns.count && i < MAX_SUSPECTS; i++) {
+        Survey survey;
+        if (confines_alone(space, constraint, i, passing, &survey) &&
+            describe_survey(arena, &space->unknowns.items[i], survey, node->graph->owner ? "this branch" : "the graph",
+                            finding))
+            return;
+    }
     bool divides = constraint->test.kind == REQUIRE_DIVISIBLE;
     finding->severity = divides ? SEVERITY_NOTE : SEVERITY_WARNING;
     finding->kind = divides ? "divisibility" : "size-condition";

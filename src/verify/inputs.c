@@ -1,6 +1,7 @@
 #include "verify/inputs.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "verify/draw.h"
@@ -121,7 +122,7 @@ static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Si
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
     Mender mender = {space, runner_create(arena, space->model, (ExecOptions){0}), .budget = REPAIR_WORK,
-                     .runs_left = REPAIR_RUNS};
+                     .runs_left = REPAIR_RUNS, .max_growth = INFINITY};
     for (size_t i = 0; i < COUNT_OF(wishes) && has_choice(space); i++) {
         *chosen = solver_solve(arena, space, wishes[i]);
         Status status = *chosen ? repair_sizes(arena, diag, &mender, &wishes[i], *chosen) : STATUS_REJECTED;

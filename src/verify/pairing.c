@@ -120,6 +120,29 @@ static bool same_operand(Pairer *pairer, const Value *first, const Value *second
     return false;
 }
 
+static bool same_operands(Pairer *pairer, const Node *first, const Node *second)
+{
+    for (int i = 0; i < first->input_count || i < second->input_count; i++)
+        if (!same_operand(pairer, node_input(first, i), node_input(second, i)))
+            return false;
+    return true;
+}
+
+static bool same_signature(Pairer *pairer, const Graph *first, const Graph *second)
+{
+    for (size_t i = 0; i < first->inputs.count && i < second->inputs.count; i++)
+        if (pairer->pairing->partners[second->inputs.items[i]->id] != first->inputs.items[i])
+            return false;
+    return first->inputs.count == second->inputs.count && same_operands(pairer, first->result, second->result);
+}
+
+static bool same_operator(const Node *first, const Node *second)
+{
+    return op_equal(&first->op, &second->op) && first->output_count == second->output_count &&
+           first->body_count == second->body_count && first->attribute_hash == second->attribute_hash &&
+           (first->op.kind != OP_OPAQUE || strcmp(first->type, second->type) == 0);
+}
+
 static const Node *find_twin(Pairer *pairer, const Node *node)
 {
     const Node *twin = NULL;
@@ -130,12 +153,10 @@ static const Node *find_twin(Pairer *pairer, const Node *node)
         if (node->outputs[i] && (!partner || node_output(twin, i) != partner))
             return NULL;
     }
-    if (!twin || !op_equal(&twin->op, &node->op) || twin->output_count != node->output_count ||
-        (node->op.kind == OP_OPAQUE &&
-         (strcmp(twin->type, node->type) != 0 || twin->attribute_hash != node->attribute_hash)))
+    if (!twin || !same_operator(twin, node) || !same_operands(pairer, twin, node))
         return NULL;
-    for (int i = 0; i < node->input_count || i < twin->input_count; i++)
-        if (!same_operand(pairer, node_input(twin, i), node_input(node, i)))
+    for (int i = 0; i < node->body_count; i++)
+        if (!same_signature(pairer, twin->bodies[i], node->bodies[i]))
             return NULL;
     return twin;
 }
@@ -150,15 +171,13 @@ static bool is_known_equal(const Pairing *pairing, const Value *operand)
     return !operand->graph->owner && (a == b || (a && b && tensor_identical(a, b)));
 }
 
-static Kinship find_kinship(Pairer *pairer, const Node *node)
+static Kinship find_kinship(const Pairing *pairing, const Node *node, const Node *twin)
 {
-    if (node->op.kind == OP_CONSTANT)
-        return KIN_UNCHANGED;
-    if (!find_twin(pairer, node))
-        return KIN_CHANGED;
+    if (!twin)
+        return node->op.kind == OP_CONSTANT ? KIN_UNCHANGED : KIN_CHANGED;
     bool shared = !node_has_trait(node, OP_IMPURE | OP_CONTROL) && loop_depth(node->graph) == 0;
     for (int i = 0; i < node->input_count && shared; i++)
-        shared = is_known_equal(pairer->pairing, node_input(node, i));
+        shared = is_known_equal(pairing, node_input(node, i));
     return shared ? KIN_SHARED : KIN_UNCHANGED;
 }
 
@@ -184,7 +203,7 @@ static void classify_nodes(Pairer *pairer, const Graph *graph)
 {
     Pairing *pairing = pairer->pairing;
     FOR_EACH_NODE (node, graph) {
-        Kinship kinship = find_kinship(pairer, node);
+        Kinship kinship = find_kinship(pairing, node, node->op.kind == OP_CONSTANT ? NULL : find_twin(pairer, node));
         pairing->kinships[node->id] = (uint8_t)kinship;
         pairing->changed_count += kinship == KIN_CHANGED;
         need_operands(pairer, node, kinship == KIN_SHARED);

@@ -1,6 +1,7 @@
 /* Hill climbing: a change of sizes is kept when it moves the first failure further down the graph. */
 #include "verify/repair.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "verify/stand_in.h"
@@ -21,6 +22,7 @@ typedef struct Repair {
     const Wish *wish;
     Sizes sizes, changed;
     int64_t reach; /* of |sizes| */
+    double max_elements;
     StandInLog stand_ins;
     Status fatal;
 } Repair;
@@ -80,7 +82,7 @@ static bool try_change(Repair *repair, int target, int64_t size)
         repair->changed[i] = chosen && may_change && (wanted > 0 || may_empty) ? wanted : repair->sizes[i];
         differs |= repair->changed[i] != repair->sizes[i];
     }
-    if (!differs || !may_go_on(repair) || space_count_elements(space, repair->changed) > MAX_TRIED_ELEMENTS)
+    if (!differs || !may_go_on(repair) || space_count_elements(space, repair->changed) > repair->max_elements)
         return false;
     space_bind(space, repair->changed);
     if (!clause_holds(space->analysis->dims, repair->wish->goal, space->symbols))
@@ -131,6 +133,7 @@ static bool improve(Repair *repair)
 Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes)
 {
     Repair repair = {arena, diag, mender, wish, sizes, sizes_copy(arena, mender->space, sizes)};
+    repair.max_elements = fmin(mender->max_growth * space_count_elements(mender->space, sizes), MAX_TRIED_ELEMENTS);
     repair.reach = may_go_on(&repair) ? measure_reach(&repair, sizes) : 0;
     while (repair.reach != INT64_MAX)
         if (!improve(&repair))

@@ -13,6 +13,7 @@ typedef struct Mender {
     DrawStyle style;
     double budget; /* of work; each run takes its own */
     int runs_left;
+    double max_growth; /* of the inputs, as a factor */
 } Mender;
 
 /* Changes |sizes| until the model runs, keeping what |wish| holds fixed, and its goal. STATUS_REJECTED when no change

@@ -5,6 +5,7 @@
 
 enum {
     MAX_RANK_SEARCHES = 8, /* further inputs without a rank take the first that is offered */
+    ITEM_SIZE = 2,         /* of the dynamic dims of the items of a sequence */
     MAX_AMPLE_SIZE = 256,
     MAX_AMPLE_DIMS = 4096,
     MAX_PRINTED_UNKNOWNS = 12,
@@ -198,6 +199,19 @@ static void find_ample_sizes(void *context, Node *node)
     }
 }
 
+/* Inference leaves the items of a sequence open, since they need not be alike. */
+static Meta input_meta(Arena *arena, const Value *input)
+{
+    Meta meta = input->meta;
+    const Declared *declared = input->declared;
+    if (meta.ranked || !declared || !declared->ranked)
+        return meta;
+    Dim *dims = ARENA_ARRAY(arena, Dim, declared->rank);
+    for (int i = 0; i < declared->rank; i++)
+        dims[i] = dim_constant(declared->dims[i].size >= 0 ? declared->dims[i].size : ITEM_SIZE);
+    return (Meta){meta.kind, meta.dtype, .ranked = true, .rank = declared->rank, .dims = dims};
+}
+
 InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
 {
     InputSpace *space = ARENA_NEW(arena, InputSpace);
@@ -217,7 +231,7 @@ InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
         space->symbols[i] = DIM_UNBOUND;
     }
     for (int i = 0; i < space->input_count; i++) {
-        space->inputs[i].meta = inputs->items[i]->meta;
+        space->inputs[i].meta = input_meta(arena, inputs->items[i]);
         space->inputs[i].role = role_of_input(inputs->items[i]);
         add_dims(arena, space, i);
     }

@@ -1,0 +1,109 @@
+/* Models that accept few inputs. Whatever is chosen for them must run. */
+#include "tests/support/onnx_text.h"
+#include "tests/support/testing.h"
+#include "verify/verify.h"
+
+static const char *const demanding_models[] = {
+    /* Sizes. */
+    "onnx 17 (new: f32[B,S], past: f32[B,P], mask: f32[B,T]) -> (y) c = Concat<axis=1>(past, new) y = "
+    "Concat<axis=0>(c, mask)",
+    "onnx 17 (x: f32[1,1,H,W]) -> (y) p = MaxPool<kernel_shape=[32,32], strides=[32,32]>(x) u = Resize(p, _, "
+    "[1.0,1,32,32]) y = Concat<axis=1>(u, x)",
+    "onnx 17 (x: f32[N,1,T]) -> (y) y = Conv(x, f32[1,1,400])",
+    "onnx 17 (x: f32[N,L]) -> (y) y = Reshape(x, [0,3,224,224])",
+    "onnx 17 (x: f32[H,W]) -> (y) y = Reshape(x, [221])",
+    "onnx 17 (a: f32[?,?], b: f32[?,?], c: f32[?,?]) -> (y) m = MatMul(a, b) j = Concat<axis=1>(m, c) y = Reshape(j, "
+    "[7,-1,5])",
+    "onnx 17 (x: f32[*]) -> (y) y = Conv(x, f32[2,3,3,3])",
+    "onnx 17 (x: f32[N], z: f32[M]) -> (y) s = Size(z) r = Range(0, s, 1) y = Gather(x, r)",
+    "onnx 17 (x: seq(f32[N,2])) -> (y) y = ConcatFromSequence<axis=0>(x)",
+    /* Elements. */
+    "onnx 17 (i: i32[N,50]) -> (y) c = Cast<to=i64>(i) y = Gather(f32[3,2], c)",
+    "onnx 17 (x: f32[A,B], i: i64[9,2]) -> (y) y = GatherND(x, i)",
+    "onnx 17 (x: f32[A,B,7], t: i64[3]) -> (y) y = Reshape(x, t)",
+    "onnx 17 (x: f32[3,1,4,1], a: i64[2]) -> (y) y = Squeeze(x, a)",
+    "onnx 17 (x: f32[3], a: i64[3]) -> (y) y = Unsqueeze(x, a)",
+    "onnx 17 (x: f32[3,4,5], a: i64[2]) -> (y) y = ReduceSum(x, a)",
+    "onnx 17 (x: f32[N,11], p: i64[3]) -> (a, b, c) a, b, c = Split<axis=1>(x, p)",
+    "onnx 17 (x: f32[N,1,5], s: i64[3]) -> (y) y = Expand(x, s)",
+    "onnx 17 (x: f32[N], k: i64[1]) -> (y, i) y, i = TopK(x, k)",
+    "onnx 17 (x: f32[T,B,2], n: i32[B]) -> (y) y = GRU<hidden_size=1>(x, f32[1,3,2], f32[1,3,1], _, n)",
+    "onnx 17 (a: i32[N,30], b: i32[N,30]) -> (y) y = Div(a, b)",
+    "onnx 17 (x: f32[1,1,H,W], s: f32[4]) -> (y) y = Resize(x, _, s)",
+};
+
+static void chosen_inputs_run(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
+        Model *model = model_from_text(*state, demanding_models[i]);
+        Datum *inputs = ARENA_ARRAY(*state, Datum, model->graph->inputs.count);
+        Datum *outputs = ARENA_ARRAY(*state, Datum, graph_output_count(model->graph));
+        Diag diag;
+        assert_ok(&diag, inputs_choose(*state, &diag, model, NULL, inputs));
+        if (executor_run(executor_create(*state, model, (ExecOptions){0}), *state, &diag, inputs, outputs) != STATUS_OK)
+            fail_msg("%s\n%s", demanding_models[i], diag.message);
+    }
+}
+
+static void verification_finds_several(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
+        Diag diag;
+        VerifyResult result;
+        Model *model = model_from_text(*state, demanding_models[i]);
+        assert_ok(&diag, verify_models(*state, &diag, model, model_from_text(*state, demanding_models[i]),
+                                       &(VerifyOptions){.strict = i % 2}, &result));
+        if (result.verdict != VERDICT_VERIFIED || result.trials.count < 3)
+            fail_msg("%s\n%zu trials; %s", demanding_models[i], result.trials.count,
+                     result.reason ? result.reason : "");
+    }
+}
+
+static void indices_vary_and_masks_are_binary(void **state)
+{
+    Model *model =
+        model_from_text(*state, "onnx 17 (i: i64[200], m: i64[200]) -> (y, z) y = Gather(f32[50], i) z = Sub(1, m)");
+    Datum inputs[2];
+    Diag diag;
+    assert_ok(&diag, inputs_choose(*state, &diag, model, NULL, inputs));
+    uint64_t seen[2] = {0};
+    for (int input = 0; input < 2; input++) {
+        for (int i = 0; i < 200; i++) {
+            assert_in_range(tensor_get_int(&inputs[input].tensor, i), 0, 49);
+            seen[input] |= (uint64_t)1 << tensor_get_int(&inputs[input].tensor, i);
+        }
+    }
+    assert_true(__builtin_popcountll(seen[0]) > 40);
+    assert_int_equal(seen[1], 3);
+}
+
+static void given_inputs_are_kept_and_checked(void **state)
+{
+    Model *model = model_from_text(*state, "onnx 17 (x: f32[N,3], z: f32[N], w: f32[1] = [1.0]) -> (y) y = Neg(x)");
+    GivenInput given = {"x", tensor_allocate(*state, DTYPE_F32, (int64_t[]){9, 3}, 2), true};
+    const GivenInputs list = {&given, 1};
+    Datum inputs[3];
+    Diag diag;
+    assert_ok(&diag, inputs_choose(*state, &diag, model, &list, inputs));
+    assert_ptr_equal(inputs[0].tensor.data, given.tensor.data);
+    assert_int_equal(inputs[1].tensor.dims[0], 9);
+    assert_false(tensor_is_present(&inputs[2].tensor));
+
+    given.tensor.dims[1] = 2;
+    assert_int_equal(inputs_choose(*state, &diag, model, &list, inputs), STATUS_BAD_USAGE);
+    assert_contains(diag.message, "input 'x' expects f32[N,3], but was given f32[9,2]");
+    given.name = "q";
+    assert_int_equal(inputs_choose(*state, &diag, model, &list, inputs), STATUS_BAD_USAGE);
+    assert_contains(diag.message, "the inputs are 'x', 'z', 'w'");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(chosen_inputs_run),
+        ARENA_TEST(verification_finds_several),
+        ARENA_TEST(indices_vary_and_masks_are_binary),
+        ARENA_TEST(given_inputs_are_kept_and_checked),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,376 @@
+/* Pairs of models that differ in one way or in none, and what verification says of them. */
+#include "tests/support/onnx_text.h"
+#include "tests/support/testing.h"
+#include "verify/verify.h"
+
+static const PassResult exact_passes = {0};
+static const PassResult rounding_passes = {.changed_rounding = true};
+
+static VerifyResult verify_with(Arena *arena, const char *first, const char *second, VerifyOptions options)
+{
+    Diag diag;
+    VerifyResult result;
+    assert_ok(&diag, verify_models(arena, &diag, model_from_text(arena, first), model_from_text(arena, second),
+                                   &options, &result));
+    return result;
+}
+
+static VerifyResult expect_with(void **state, Verdict verdict, const char *first, const char *second,
+                                VerifyOptions options)
+{
+    VerifyResult result = verify_with(*state, first, second, options);
+    if (result.verdict != verdict)
+        fail_msg("verdict %d, not %d, for\n%s\n%s", result.verdict, verdict, second,
+                 result.reason              ? result.reason
+                 : result.difference.detail ? result.difference.detail
+                                            : "");
+    return result;
+}
+
+static VerifyResult expect(void **state, Verdict verdict, const char *first, const char *second)
+{
+    return expect_with(state, verdict, first, second, (VerifyOptions){0});
+}
+
+static void assert_tried(const VerifyResult *result, const char *sizes)
+{
+    for (size_t i = 0; i < result->trials.count; i++)
+        if (strstr(result->trials.items[i], sizes))
+            return;
+    fail_msg("no trial had %s", sizes);
+}
+
+static void tries_distinct_sizes_ones_and_zeros(void **state)
+{
+    VerifyResult result = expect(state, VERDICT_VERIFIED,
+                                 "onnx 17 (x: f32[A,B]) -> (y) u = Unsqueeze(x, [0]) t = Tanh(u) y = Squeeze(t, [0])",
+                                 "onnx 17 (x: f32[A,B]) -> (y) y = Tanh(x)");
+    assert_tried(&result, "A=2, B=3");
+    assert_tried(&result, "A=1, B=1");
+    assert_tried(&result, "A=0, B=3");
+    assert_tried(&result, "A=2, B=0");
+    assert_int_equal(result.changed_nodes, 1);
+    assert_int_equal(result.changed_nodes_run, 1);
+    assert_true(result.backends.items[0].identical);
+}
+
+static void catches_errors_at_special_sizes(void **state)
+{
+    static const struct {
+        const char *first, *second, *inputs;
+    } cases[] = {
+        {"y = Identity(x)", "s = Shape(x) f = Reshape(x, [0,-1]) y = Reshape<allowzero=1>(f, s)", "f32[0,"},
+        {"u = Unsqueeze(x, [0]) y = Squeeze(u, [0])", "u = Unsqueeze(x, [0]) y = Squeeze(u)", "1"},
+        {"y = Identity(x)", "s = Shape(x) t = Transpose(x) y = Reshape<allowzero=1>(t, s)", "f32[2,3]"},
+        {"y = Identity(x)", "y = Slice(x, [0], [50], [1])", "67]"},
+        {"y = Identity(x)", "s = Shape(x) n = Gather(s, 1) c = Equal(n, 777) m = Neg(x) y = Where(c, m, x)", "777]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *header = "onnx 17 (x: f32[A,B]) -> (y)";
+        VerifyResult result = expect(state, VERDICT_DIFFERENT, arena_printf(*state, "%s %s", header, cases[i].first),
+                                     arena_printf(*state, "%s %s", header, cases[i].second));
+        assert_contains(result.difference.inputs, cases[i].inputs);
+    }
+}
+
+static void compares_interfaces(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N], unused: f32[1]) -> (y, z) y = Neg(x) z = Abs(x)";
+    static const struct {
+        const char *second, *detail;
+    } cases[] = {
+        {"onnx 17 (x: f32[2], unused: f32[1]) -> (y, z) y = Neg(x) z = Abs(x)", "takes input 'x' only as f32[2]"},
+        {"onnx 17 (x: f32[N], unused: f32[1]) -> (z, y) y = Neg(x) z = Abs(x)", "output 0 is named 'y', then 'z'"},
+        {"onnx 17 (x: f32[N], unused: f32[1]) -> (y) y = Neg(x)", "only the first model has output 'z'"},
+        {"onnx 17 (w: f32[N]) -> (y, z) y = Neg(w) z = Abs(w)", "only the second model has input 'w'"},
+        {"onnx 17 (x: f32[N]) -> (y, z) y = Neg(x) a = Abs(x) z = Cast<to=f64>(a)", "f32[2], then f64[2]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_contains(expect(state, VERDICT_DIFFERENT, first, cases[i].second).difference.detail, cases[i].detail);
+    const char *pruned = "onnx 17 (x: f32[N]) -> (y, z) y = Neg(x) z = Abs(x)";
+    assert_contains(expect(state, VERDICT_VERIFIED, first, pruned).notes.items[0], "'unused'");
+    expect_with(state, VERDICT_DIFFERENT, first, pruned, (VerifyOptions){.passes = &exact_passes});
+}
+
+static void holds_exact_rules_to_the_bit_and_names_the_rule(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N,8]) -> (y) t = Div(x, 3.0) y = Tanh(t)";
+    const char *second = "onnx 17 (x: f32[N,8]) -> (y) t = Mul(x, 0.33333334) y = Tanh(t)";
+    PassResult passes = {.changes = {&(Change){"t", "use-reciprocal"}, 1}};
+    VerifyResult result = expect_with(state, VERDICT_DIFFERENT, first, second, (VerifyOptions){.passes = &passes});
+    assert_string_equal(result.difference.value, "t");
+    assert_string_equal(result.difference.rule, "use-reciprocal");
+    result = expect_with(state, VERDICT_VERIFIED, first, second, (VerifyOptions){.passes = &rounding_passes});
+    assert_false(result.backends.items[0].identical);
+}
+
+static void checks_folded_constants(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N,2]) -> (y) c = Neg([1.0,2]) y = Add(x, c)";
+    VerifyOptions options = {.passes = &exact_passes};
+    expect_with(state, VERDICT_VERIFIED, first, "onnx 17 (x: f32[N,2]) -> (y) c = f32[2]{-1,-2} y = Add(x, c)",
+                options);
+    VerifyResult result = expect_with(state, VERDICT_DIFFERENT, first,
+                                      "onnx 17 (x: f32[N,2]) -> (y) c = f32[2]{-1,2} y = Add(x, c)", options);
+    assert_string_equal(result.difference.value, "c");
+    assert_contains(result.difference.detail, "output 'y' differs");
+}
+
+/* The Add is shared, and reads a shared value from before the first difference. */
+static void goes_on_after_sharing_ends(void **state)
+{
+    expect(state, VERDICT_VERIFIED,
+           "onnx 17 (x: f32[N,8]) -> (y) a = Exp(x) b = Tanh(a) c = Div(x, 3.0) d = Add(b, c) y = Neg(d)",
+           "onnx 17 (x: f32[N,8]) -> (y) a = Exp(x) b = Tanh(a) c = Mul(x, 0.33333334) d = Add(b, c) y = Neg(d)");
+}
+
+static void takes_nothing_from_names(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N,4]) -> (y) t = Neg(x) y = Sin(t)";
+    const char *second = "onnx 17 (x: f32[N,4]) -> (y) t = Sin(x) y = Neg(t)";
+    expect(state, VERDICT_VERIFIED, first, second);
+    expect_with(state, VERDICT_DIFFERENT, first, second, (VerifyOptions){.passes = &rounding_passes});
+}
+
+static void scales_tolerances_to_the_data(void **state)
+{
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,4]) -> (y) y = Mul(x, 1e-9)",
+           "onnx 17 (x: f32[N,4]) -> (y) y = Mul(x, 1.01e-9)");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,2]) -> (y) y = Add(x, [0.0,-1e30])",
+           "onnx 17 (x: f32[N,2]) -> (y) y = Add(x, [0.1,-1e30])");
+    expect(state, VERDICT_VERIFIED, "onnx 17 (x: f16[N,8]) -> (y) a = Mul(x, f16{3}) y = Mul(a, f16{5})",
+           "onnx 17 (x: f16[N,8]) -> (y) y = Mul(x, f16{15})");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f64[N,8]) -> (y) y = Mul(x, f64{1})",
+           "onnx 17 (x: f64[N,8]) -> (y) y = Mul(x, f64{1.000001})");
+}
+
+static void forgives_cancellation(void **state)
+{
+    expect(state, VERDICT_VERIFIED, "onnx 17 (x: f32[N,8]) -> (y) a = Add(x, 1000.0) y = Sub(a, 1000.0)",
+           "onnx 17 (x: f32[N,8]) -> (y) y = Identity(x)");
+}
+
+static void sees_through_flat_outputs(void **state)
+{
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,4]) -> (y) a = Sub(x, 5.0) y = Relu(a)",
+           "onnx 17 (x: f32[N,4]) -> (y) b = Sub(x, 6.0) y = Relu(b)");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,9]) -> (y) l = Log(x) y = ReduceSum(l)",
+           "onnx 17 (x: f32[N,9]) -> (y) m = Log(x) y = ReduceMean(m)");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,4]) -> (y) a = Neg(x) b = Sub(a, 1e9) y = Relu(b)",
+           "onnx 17 (x: f32[N,4]) -> (y) a = Abs(x) b = Sub(a, 1e9) y = Relu(b)");
+}
+
+/* The two columns tie in one model, and differ by a rounding error in the other. */
+static void judges_discrete_results_before_the_flip(void **state)
+{
+    const char *first =
+        "onnx 17 (x: f32[N,64,1]) -> (y) a = Div(x, 3.0) t = Concat<axis=2>(a, a) y = ArgMax<axis=2>(t)";
+    const char *format = "onnx 17 (x: f32[N,64,1]) -> (y) a = Div(x, 3.0) b = Mul(x, %s) %s = Concat<axis=2>(a, b) y = "
+                         "ArgMax<axis=2>(%s)";
+    expect(state, VERDICT_VERIFIED, first, arena_printf(*state, format, "0.33333334", "t", "t"));
+    expect(state, VERDICT_VERIFIED, first, arena_printf(*state, format, "0.33333334", "renamed", "renamed"));
+    expect(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "0.334", "t", "t"));
+}
+
+static void takes_both_branches(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N], rate: i64[]) -> (y) c = Equal(rate, 16000) y = If<"
+                         "then_branch=() -> (a) { a = %s(x) }, else_branch=() -> (b) { b = %s(x) }>(c)";
+    const char *first = arena_printf(*state, format, "Neg", "Abs");
+    assert_contains(
+        expect(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "Tanh", "Abs")).difference.inputs,
+        "rate = 16000");
+    expect(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "Neg", "Tanh"));
+}
+
+static void tells_unreachable_branches_from_missed_ones(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N,4]) -> (y) %s y = If<then_branch=() -> (a) { a = %s(x) }, else_branch=() "
+                         "-> (b) { b = Abs(x) }>(c)";
+    const char *never = "s = Size(x) c = Equal(s, 7)";
+    VerifyResult result = expect(state, VERDICT_VERIFIED, arena_printf(*state, format, never, "Neg"),
+                                 arena_printf(*state, format, never, "Tanh"));
+    assert_int_equal(result.changed_nodes_unreachable, 1);
+    const char *rare = "s = ReduceSum<keepdims=0>(x) c = Greater(s, 1e9)";
+    result = expect(state, VERDICT_PARTIAL, arena_printf(*state, format, rare, "Neg"),
+                    arena_printf(*state, format, rare, "Tanh"));
+    assert_contains(result.reason, "1 changed node never ran");
+    const char *likely = "s = ReduceMin<keepdims=0>(x) c = Greater(s, 0.0)";
+    expect(state, VERDICT_DIFFERENT, arena_printf(*state, format, likely, "Neg"),
+           arena_printf(*state, format, likely, "Tanh"));
+}
+
+static void compares_inside_loops(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N], n: i64[]) -> (y) y = Loop<body=(i: i64[], go: bool[], v: f32[N]) -> (go, "
+                         "w) { t = %s w = Tanh(t) }>(n, true, x)";
+    const char *first = arena_printf(*state, format, "Add(v, v)");
+    VerifyOptions options = {.passes = &exact_passes};
+    VerifyResult result =
+        expect_with(state, VERDICT_VERIFIED, first, arena_printf(*state, format, "Mul(v, 2.0)"), options);
+    assert_tried(&result, "n=0");
+    result = expect_with(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "Mul(v, v)"), options);
+    assert_string_equal(result.difference.value, "t");
+}
+
+static void overrides_defaults(void **state)
+{
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[2,6], t: i64[2] = [4,3]) -> (y) y = Reshape(x, t)",
+           "onnx 17 (x: f32[2,6], t: i64[2] = [4,3]) -> (y) y = Reshape(x, [4,3])");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[2], w: f32[1] = [0.0]) -> (y) y = Add(x, w)",
+           "onnx 17 (x: f32[2], w: f32[1] = [0.0]) -> (y) y = Identity(x)");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[2], w: f32[1] = [1.0]) -> (y) y = Add(x, w)",
+           "onnx 17 (x: f32[2], w: f32[1] = [2.0]) -> (y) y = Add(x, w)");
+}
+
+static void stands_in_for_unknown_and_random_operators(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N,4]) -> (y) i = Identity(x) m = com.example.Mystery<level=1>(i) y = Neg(m)";
+    VerifyResult result = expect(state, VERDICT_PARTIAL, first,
+                                 "onnx 17 (x: f32[N,4]) -> (y) k = com.example.Mystery<level=1>(x) y = Neg(k)");
+    assert_string_equal(result.stand_ins.items[0], "com.example.Mystery");
+    result = expect(state, VERDICT_DIFFERENT, first,
+                    "onnx 17 (x: f32[N,4]) -> (y) a = Abs(x) m = com.example.Mystery<level=1>(a) y = Neg(m)");
+    assert_contains(result.difference.detail, "its input 0 differs");
+    expect(state, VERDICT_DIFFERENT, first,
+           "onnx 17 (x: f32[N,4]) -> (y) m = com.example.Mystery<level=2>(x) y = Neg(m)");
+    expect(state, VERDICT_DIFFERENT, first,
+           "onnx 17 (x: f32[N,4]) -> (y) m = com.example.Mystery<level=1>(x) y = Abs(m)");
+    expect(state, VERDICT_UNVERIFIED, first, "onnx 17 (x: f32[N,4]) -> (y) y = com.example.Fused(x)");
+    const char *twice = "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)";
+    expect(state, VERDICT_PARTIAL, twice, twice);
+    expect(state, VERDICT_DIFFERENT, twice, "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) y = Sub(a, a)");
+    const char *training = "onnx 17 (x: f32[N]) -> (y) y = Dropout(x, 0.5, true)";
+    expect(state, VERDICT_PARTIAL, training, training);
+}
+
+static void skips_inputs_that_break_an_assumption_unless_strict(void **state)
+{
+    const char *first = "onnx 17 (x: f32[N], z: f32[N]) -> (y, w) y = Shape(x) w = Shape(z)";
+    const char *second = "onnx 17 (x: f32[N], z: f32[N]) -> (y, w) y = Shape(x) w = Shape(x)";
+    expect(state, VERDICT_VERIFIED, first, second);
+    expect_with(state, VERDICT_DIFFERENT, first, second, (VerifyOptions){.strict = true});
+}
+
+static void says_what_would_help(void **state)
+{
+    const char *broken = "onnx 17 (x: f32[2,3]) -> (y) y = Reshape(x, [5])";
+    VerifyResult result = expect(state, VERDICT_UNVERIFIED, broken, broken);
+    assert_contains(result.reason, "Reshape 'y'");
+    assert_contains(result.reason, "--test-shape");
+}
+
+static void keeps_to_given_sizes(void **state)
+{
+    const char *model = "onnx 17 (x: f32[N,M], z: f32[N]) -> (y, w) y = Neg(x) w = Neg(z)";
+    GivenInput given[] = {{"x", {.rank = 2, .dims = {11, -1}}}, {"z", {.rank = 1, .dims = {12}}}};
+    VerifyResult result = expect_with(state, VERDICT_VERIFIED, model, model, (VerifyOptions){.given = {given, 1}});
+    for (size_t i = 0; i < result.trials.count; i++)
+        assert_contains(result.trials.items[i], "N=11");
+    assert_tried(&result, "M=1");
+    Diag diag;
+    Status status = verify_models(*state, &diag, model_from_text(*state, model), model_from_text(*state, model),
+                                  &(VerifyOptions){.given = {given, 2}}, &result);
+    assert_int_equal(status, STATUS_BAD_USAGE);
+    assert_contains(diag.message, "dim 'N' is given as 11");
+}
+
+/* A device in host memory whose Neg is off by a given factor. */
+typedef struct FaultyDevice {
+    Backend backend;
+    Arena *arena;
+    float factor;
+} FaultyDevice;
+
+static bool faulty_supports(Backend *backend, const KernelCall *call)
+{
+    (void)backend;
+    return call->op->kind == OP_NEG;
+}
+
+static Status faulty_run(Backend *backend, const KernelCall *call)
+{
+    for (int64_t i = 0; i < tensor_count(call->outputs); i++)
+        tensor_set_float(call->outputs, i, -tensor_get_float(call->inputs, i) * ((FaultyDevice *)backend)->factor);
+    return STATUS_OK;
+}
+
+static Status faulty_allocate(Backend *backend, Diag *diag, size_t size, void **buffer)
+{
+    (void)diag;
+    *buffer = arena_buffer(((FaultyDevice *)backend)->arena, size);
+    return STATUS_OK;
+}
+
+static void faulty_release(Backend *backend, void *buffer)
+{
+    (void)backend, (void)buffer;
+}
+
+static Status faulty_upload(Backend *backend, Diag *diag, void *buffer, const void *host, size_t size)
+{
+    (void)backend, (void)diag;
+    memcpy(buffer, host, size);
+    return STATUS_OK;
+}
+
+static Status faulty_download(Backend *backend, Diag *diag, void *host, void *buffer, size_t size)
+{
+    return faulty_upload(backend, diag, host, buffer, size);
+}
+
+static Status faulty_finish(Backend *backend, Diag *diag)
+{
+    (void)backend, (void)diag;
+    return STATUS_OK;
+}
+
+static void compares_backends_with_each_other(void **state)
+{
+    FaultyDevice device = {{.name = "faulty",
+                            .supports = faulty_supports,
+                            .run = faulty_run,
+                            .allocate = faulty_allocate,
+                            .release = faulty_release,
+                            .upload = faulty_upload,
+                            .download = faulty_download,
+                            .finish = faulty_finish},
+                           *state,
+                           1.0000002F};
+    VerifyOptions options = {.devices = &(Backend *){&device.backend}, .device_count = 1};
+    const char *model = "onnx 17 (x: f32[N,128]) -> (y) n = Neg(x) m = Mul(x, -1.0) y = Less(n, m)";
+    VerifyResult result = expect_with(state, VERDICT_VERIFIED, model, model, options);
+    assert_true(result.backends.items[1].device_nodes > 0);
+    assert_int_equal(result.backends.items[1].trials, result.backends.items[0].trials);
+    device.factor = 1.01F;
+    result = expect_with(state, VERDICT_DIFFERENT, model, model, options);
+    assert_string_equal(result.difference.backend, "faulty");
+    assert_string_equal(result.difference.value, "n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(tries_distinct_sizes_ones_and_zeros),
+        ARENA_TEST(catches_errors_at_special_sizes),
+        ARENA_TEST(compares_interfaces),
+        ARENA_TEST(holds_exact_rules_to_the_bit_and_names_the_rule),
+        ARENA_TEST(checks_folded_constants),
+        ARENA_TEST(goes_on_after_sharing_ends),
+        ARENA_TEST(takes_nothing_from_names),
+        ARENA_TEST(scales_tolerances_to_the_data),
+        ARENA_TEST(forgives_cancellation),
+        ARENA_TEST(sees_through_flat_outputs),
+        ARENA_TEST(judges_discrete_results_before_the_flip),
+        ARENA_TEST(takes_both_branches),
+        ARENA_TEST(tells_unreachable_branches_from_missed_ones),
+        ARENA_TEST(compares_inside_loops),
+        ARENA_TEST(overrides_defaults),
+        ARENA_TEST(stands_in_for_unknown_and_random_operators),
+        ARENA_TEST(skips_inputs_that_break_an_assumption_unless_strict),
+        ARENA_TEST(says_what_would_help),
+        ARENA_TEST(keeps_to_given_sizes),
+        ARENA_TEST(compares_backends_with_each_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
