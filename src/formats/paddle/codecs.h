@@ -1,0 +1,16 @@
+/* The two spellings of a Program. Readers borrow the bytes, and leave naming the file to the caller. */
+#ifndef REFOLD_FORMATS_PADDLE_CODECS_H
+#define REFOLD_FORMATS_PADDLE_CODECS_H
+
+#include "base/staging.h"
+#include "formats/paddle/program.h"
+
+Status program_desc_read(Arena *arena, Diag *diag, MappedFile file, Program *program);
+Status program_desc_write(Arena *scratch, Diag *diag, const Program *program, StagedFile *file);
+
+/* Lists become slots with several variables, so no record is a combine or a split. Parameters are variables, not
+ * records. */
+Status pir_read(Arena *arena, Diag *diag, MappedFile file, Program *program);
+Status pir_write(Arena *scratch, Diag *diag, const Program *program, StagedFile *file);
+
+#endif

@@ -1,0 +1,97 @@
+/* Paddle's predictor fuses patterns that it finds by operator type. A rule must not take them apart. */
+#include <string.h>
+
+#include "formats/paddle/source.h"
+
+static const Node *only_reader(const Node *node)
+{
+    const Value *output = node_output(node, 0);
+    return output && output->use_count == 1 ? output->uses->node : NULL;
+}
+
+static const Node *first_producer(const Node *node)
+{
+    return node && node_input(node, 0) ? node_input(node, 0)->producer : NULL;
+}
+
+static bool is_kind(const Node *node, OpKind kind)
+{
+    return node && node->op.kind == kind;
+}
+
+static bool permutes(const Node *node, const int64_t *perm, int rank)
+{
+    return is_kind(node, OP_TRANSPOSE) && node->op.transpose.perm.count == rank &&
+           !memcmp(node->op.transpose.perm.items, perm, (size_t)rank * sizeof *perm);
+}
+
+static bool shuffles_channels(const Node *node)
+{
+    return permutes(node, (const int64_t[]){0, 2, 1, 3, 4}, 5) && is_kind(first_producer(node), OP_RESHAPE) &&
+           is_kind(only_reader(node), OP_RESHAPE);
+}
+
+/* A transpose or a scale next to one of the two products around a softmax. */
+static bool is_part_of_attention(const Node *node)
+{
+    if (!is_kind(node, OP_TRANSPOSE) && !is_kind(node, OP_SCALE))
+        return false;
+    enum {
+        MAX_STEPS = 5
+    };
+    bool met_product = is_kind(first_producer(node), OP_MATMUL);
+    for (int i = 0; i < MAX_STEPS && (node = only_reader(node)); i++) {
+        if (is_kind(node, OP_SOFTMAX))
+            return met_product;
+        met_product |= is_kind(node, OP_MATMUL);
+        if (!is_kind(node, OP_MATMUL) && !is_kind(node, OP_SCALE) && !is_kind(node, OP_ADD))
+            return false;
+    }
+    return false;
+}
+
+/* Quantization keeps its ranges in attributes, for the operators and tensors as they are. */
+static bool is_calibrated(const Node *node)
+{
+    const Spelling *spelling = node->source;
+    return spelling && attribute_find(spelling->record, "out_threshold");
+}
+
+/* Paddle's own are stricter about their operands' shapes than the canonical operators. */
+static bool needs_its_shapes(const Node *node)
+{
+    return is_kind(node, OP_WHERE) || is_kind(node, OP_SUM) || is_kind(node, OP_PRELU);
+}
+
+/* A large fill is smallest as it is. And a loop checks the type that a constant declares for its first state. */
+static bool is_settled_fill(const Node *node)
+{
+    const Value *output = node_output(node, 0), *shape = node_input(node, 0);
+    if (is_kind(node, OP_CONSTANT))
+        return output->declared && output->declared->rank != output->constant->rank;
+    return is_kind(node, OP_CONSTANT_OF_SHAPE) && shape->constant;
+}
+
+static bool is_transpose_or_product(const Node *node)
+{
+    return is_kind(node, OP_TRANSPOSE) || is_kind(node, OP_MATMUL);
+}
+
+bool needs_own_constants(const Node *node)
+{
+    return (node_has_trait(node, OP_VIEW) || is_kind(node, OP_SCALE)) &&
+           (is_transpose_or_product(first_producer(node)) || is_transpose_or_product(only_reader(node)));
+}
+
+void protect_fusions(Graph *graph)
+{
+    FOR_EACH_NODE (node, graph) {
+        node->pinned |= shuffles_channels(node) || is_part_of_attention(node) || is_calibrated(node) ||
+                        needs_its_shapes(node) || is_settled_fill(node);
+        const Value *setting = node_input(node, 1);
+        if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
+            node_set_input(node, 1, graph_add_literal(graph, setting->constant));
+        for (int i = 0; i < node->body_count && node->op.kind != OP_CALL; i++)
+            protect_fusions(node->bodies[i]);
+    }
+}

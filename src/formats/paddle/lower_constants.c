@@ -1,0 +1,169 @@
+/* A constant becomes a fill, a list of values in an attribute, or a parameter. Equal ones are written once. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "formats/paddle/lowerer.h"
+
+enum {
+    MAX_UNIFORM_WEIGHT = 4096, /* elements; a larger uniform tensor is a fill */
+    MAX_HASHED_BYTES = 256,
+    MAX_STEM_LENGTH = 120,
+};
+
+typedef struct WrittenConstant {
+    Tensor tensor;
+    ConstantUse use;
+    Variable *variable;
+} WrittenConstant;
+
+/* ProgramDesc's fill takes a float, and PIR's a double. */
+static bool can_fill(ProgramFormat format, const Tensor *tensor)
+{
+    size_t size = (size_t)dtype_size(tensor->dtype), bytes = tensor_bytes(tensor);
+    if (!dtype_is_computable(tensor->dtype) || !bytes)
+        return dtype_is_computable(tensor->dtype);
+    if (memcmp(tensor->data, (const char *)tensor->data + size, bytes - size) != 0)
+        return false;
+    double number = tensor_get_float(tensor, 0);
+    if (dtype_is_integer(tensor->dtype))
+        return fabs(number) <= (format == FORMAT_PIR ? 0x1p52 : 0x1p23);
+    return isfinite(number) && (format == FORMAT_PIR || (float)number == number);
+}
+
+static const char *values_attribute(ProgramFormat format, DType dtype)
+{
+    static const char *const legacy_names[DTYPE_COUNT] = {[DTYPE_BOOL] = "bool_values",
+                                                          [DTYPE_I32] = "int32_values",
+                                                          [DTYPE_I64] = "int64_values",
+                                                          [DTYPE_F32] = "fp32_values"};
+    if (format == FORMAT_PIR)
+        return legacy_names[dtype] || dtype == DTYPE_F64 ? "values" : NULL;
+    return legacy_names[dtype];
+}
+
+/* Without the parameter file, the user's own must go on fitting the program. */
+static bool may_add_parameters(const Source *source)
+{
+    return source->parameters.mapped.count > 0;
+}
+
+bool can_write_constant(const Source *source, const Tensor *tensor)
+{
+    ProgramFormat format = source->program.format;
+    return dtype_code(tensor->dtype) >= 0 && tensor->rank <= PADDLE_MAX_RANK &&
+           (may_add_parameters(source) || values_attribute(format, tensor->dtype) || can_fill(format, tensor));
+}
+
+/* Paddle's fusions look for weights and biases among the parameters. */
+static bool suits_parameter(const Lowerer *lowerer, const Tensor *tensor)
+{
+    ProgramFormat format = lowerer->program->format;
+    int64_t count = tensor_count(tensor);
+    if (!may_add_parameters(lowerer->source) || count == 0)
+        return false;
+    bool is_weight = dtype_is_float(tensor->dtype) && tensor->rank > 0;
+    if (can_fill(format, tensor))
+        return is_weight && count <= MAX_UNIFORM_WEIGHT;
+    return is_weight || count > MAX_CONTENTS || !values_attribute(format, tensor->dtype);
+}
+
+/* It may become the name of a file. */
+static const char *parameter_name(Lowerer *lowerer, const char *stem)
+{
+    char *safe = arena_printf(lowerer->arena, "%.*s", MAX_STEM_LENGTH, stem ? stem : "constant");
+    for (char *letter = safe; *letter; letter++)
+        if (!isascii(*letter) || !(isalnum(*letter) || (*letter == '.' && letter != safe)))
+            *letter = '_';
+    const char *name = arena_printf(lowerer->arena, "%s.folded", safe);
+    while (name_map_get(&lowerer->source->variables, name) || name_map_get(&lowerer->new_names, name))
+        name = arena_printf(lowerer->arena, "%s.folded_%d", safe, lowerer->name_count++);
+    name_map_set(lowerer->arena, &lowerer->new_names, name, safe);
+    return name;
+}
+
+static void emit_values(Lowerer *lowerer, const Tensor *tensor, bool on_host, Variable *result)
+{
+    Arena *arena = lowerer->arena;
+    bool pir = lowers_to_pir(lowerer);
+    IntList shape = {tensor->dims, tensor->rank};
+    Record *record;
+    Attribute values = {.name = "value", .type = ATTRIBUTE_LONGS};
+    if (pir && on_host && tensor->dtype == DTYPE_I64 && tensor->rank == 1) {
+        record = new_record(lowerer, NULL, "full_int_array");
+        attribute_fill(arena, &values, tensor);
+        VECTOR_PUSH(arena, &record->attributes, values);
+    } else if (can_fill(lowerer->program->format, tensor)) {
+        record = new_record(lowerer, "fill_constant", "full");
+        attribute_set_ints(arena, record, "shape", ATTRIBUTE_SHAPE, shape);
+        attribute_set_float(arena, record, "value", pir ? ATTRIBUTE_DOUBLE : ATTRIBUTE_FLOAT,
+                            tensor_count(tensor) ? tensor_get_float(tensor, 0) : 0);
+    } else {
+        record = new_record(lowerer, "assign_value", "assign_value");
+        attribute_set_ints(arena, record, "shape", ATTRIBUTE_INTS, shape);
+        values.name = values_attribute(lowerer->program->format, tensor->dtype);
+        if (tensor->dtype != DTYPE_I64)
+            values.type = pir ? ATTRIBUTE_DOUBLES : tensor->dtype == DTYPE_F32 ? ATTRIBUTE_FLOATS : ATTRIBUTE_INTS;
+        attribute_fill(arena, &values, tensor);
+        VECTOR_PUSH(arena, &record->attributes, values);
+    }
+    attribute_set_int(arena, record, "dtype", ATTRIBUTE_DTYPE, dtype_code(tensor->dtype));
+    if (pir)
+        attribute_set_int(arena, record, "place", ATTRIBUTE_PLACE, on_host);
+    finish_record(lowerer, record, result);
+}
+
+void emit_constant(Lowerer *lowerer, const Tensor *tensor, Variable *result)
+{
+    if (suits_parameter(lowerer, tensor))
+        emit_copy(lowerer, locate_constant(lowerer, tensor, CONSTANT_DATA, result->name), result);
+    else
+        emit_values(lowerer, tensor, false, result);
+}
+
+static Variable *write_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem)
+{
+    Declared type = declare_tensor(lowerer->arena, tensor->dtype, tensor->dims, tensor->rank);
+    ProgramFormat format = lowerer->program->format;
+    bool is_inline_setting =
+        use != CONSTANT_DATA && (values_attribute(format, tensor->dtype) || can_fill(format, tensor));
+    bool is_parameter = !is_inline_setting && suits_parameter(lowerer, tensor);
+    Block *current = lowerer->block;
+    if (is_parameter || use != CONSTANT_OWN_SETTING)
+        lowerer->block = lowerer->program->main;
+    Variable *variable = new_variable(lowerer, is_parameter ? parameter_name(lowerer, stem) : NULL, type);
+    variable->is_parameter = is_parameter;
+    if (is_parameter)
+        variable->tensor = arena_copy(lowerer->arena, tensor, sizeof *tensor);
+    else
+        emit_values(lowerer, tensor, use != CONSTANT_DATA, variable);
+    lowerer->block = current;
+    return variable;
+}
+
+static bool is_same_constant(const void *item, const void *key)
+{
+    const WrittenConstant *a = item, *b = key;
+    return a->use == b->use && tensor_identical(&a->tensor, &b->tensor);
+}
+
+Variable *locate_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem)
+{
+    if (use == CONSTANT_OWN_SETTING)
+        return write_constant(lowerer, tensor, use, stem);
+    size_t bytes = tensor_bytes(tensor);
+    uint64_t hash = hash_bytes(bytes, tensor->data, bytes < MAX_HASHED_BYTES ? bytes : MAX_HASHED_BYTES);
+    WrittenConstant wanted = {*tensor, use};
+    const WrittenConstant *found = table_find(&lowerer->constants, hash, is_same_constant, &wanted);
+    if (found)
+        return found->variable;
+    wanted.variable = write_constant(lowerer, tensor, use, stem);
+    table_insert(lowerer->arena, &lowerer->constants, hash, arena_copy(lowerer->arena, &wanted, sizeof wanted));
+    return wanted.variable;
+}
+
+Variable *locate_ints(Lowerer *lowerer, IntList ints, ConstantUse use)
+{
+    void *items = arena_copy(lowerer->arena, ints.items, (size_t)ints.count * sizeof(int64_t));
+    return locate_constant(lowerer, &(Tensor){DTYPE_I64, 1, {ints.count}, items}, use, NULL);
+}
