@@ -63,7 +63,7 @@ static void report_rejections(Checker *checker)
     for (size_t i = 0; i < proof->rejections.count; i++) {
         const Rejection *rejection = &proof->rejections.items[i];
         const Node *node = rejection->node;
-        if (checker->is_rejected[node->id] || node->body_count || graph_is_dead(proof->dims, node->graph))
+        if (checker->is_rejected[node->id] || node->body_count)
             continue;
         checker->is_rejected[node->id] = true;
         bool is_error = always_runs(node->graph);

@@ -8,15 +8,17 @@ each input as {"shape": [...], "low": ..., "high": ...}. Prints a line for each 
 
 import argparse
 import json
+import multiprocessing
 import random
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
@@ -28,6 +30,7 @@ ATTEMPTS_PER_MUTANT = 8
 RENAMED_SHARE = 0.25
 REQUIRED_SCORE = 0.99
 
+Result = TypeVar("Result")
 Feed = dict[str, Any]
 Inputs = dict[str, Array]
 
@@ -68,12 +71,28 @@ def try_run(session: ort.InferenceSession, inputs: Inputs) -> list[Array] | None
         return None
 
 
+def isolated(work: Callable[[], Result]) -> Result | None:
+    """Do the work in a child process, because some shapes abort ONNX Runtime. None if the child dies."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(work()))
+    child.start()
+    sender.close()
+    try:
+        result: Result = receiver.recv()
+    except EOFError:
+        return None
+    finally:
+        child.join()
+    return result
+
+
 def expected_runs(model: onnx.ModelProto, feeds: list[Feed]) -> list[tuple[Inputs, list[Array]]]:
     """The feeds, and their empty variants on which the model runs, each with its outputs."""
     names = sorted({dim.dim_param for value in model.graph.input for dim in value.type.tensor_type.shape.dim} - {""})
     candidates = [draw_inputs(model, feed, emptied) for emptied in [None, *names] for feed in feeds]
     session = open_session(model)
-    return [(inputs, outputs) for inputs in candidates if (outputs := try_run(session, inputs)) is not None]
+    return [(inputs, outputs) for inputs in candidates if (outputs := isolated(partial(try_run, session, inputs)))]
 
 
 def same(expected: Array, actual: Array) -> bool:
@@ -112,7 +131,7 @@ def judge_mutants(refold: Path, path: Path, feeds: list[Feed], count: int, seed:
         if rng.random() < RENAMED_SHARE:
             rename_values(mutant)
             place += ", renamed"
-        if not loads_and_differs(mutant, runs):
+        if not isolated(partial(loads_and_differs, mutant, runs)):
             continue
         with tempfile.TemporaryDirectory() as folder:
             onnx.save(mutant, f"{folder}/mutant.onnx")
