@@ -210,8 +210,9 @@ static int64_t lowest(DimStore *store, Dim dim, int budget)
     if (budget <= 0 || !dim.terms || dim.terms->count < 2)
         return best;
     Expansion parts = {.atom = atom_to_expand(dim.terms)};
-    if (!parts.atom)
+    if (!parts.atom || store->effort <= 0)
         return best;
+    store->effort--;
     poly_split(store, dim, parts.atom, &parts.cofactor, &parts.rest);
     if (lowest(store, parts.cofactor, budget / 4) >= 0)
         parts.sign = 1;

@@ -104,6 +104,10 @@ int dim_scope_depth(const DimStore *store);
 /* The depth of the innermost scope that made one of the symbols in |dim|. */
 int dim_depth(const DimStore *store, Dim dim);
 
+/* Whether |dim| has a value for all sizes. One with a broadcast, or a division by a symbol, may only be used where the
+ * node that made it has run. */
+bool dim_is_total(Dim dim);
+
 int dim_symbol_count(const DimStore *store);
 const char *dim_symbol_name(const DimStore *store, SymbolId symbol);
 Dim dim_of_symbol(const DimStore *store, SymbolId symbol);

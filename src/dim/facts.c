@@ -318,8 +318,9 @@ bool dim_equal_given(DimStore *store, Dim dim, int64_t value, Dim a, Dim b)
     Dim primitive = zero.terms && zero.offset == 0 && dim_is_valid(zero) ? (Dim){.terms = zero.terms->primitive} : zero;
     if (dim_is_valid(poly_divide(store, dim_simplify(store, poly_sub(store, a, b)), primitive)))
         return true;
-    if (store->supposing)
+    if (store->supposing || store->effort <= 0)
         return false;
+    store->effort -= poly_makeup(zero, a).weight + poly_makeup(b, b).weight;
     bool contradicted = store->contradicted;
     store->supposing = true;
     bool follows = follows_from_zero(store, zero, a, b, CASE_DEPTH);

@@ -176,6 +176,7 @@ static void merge_makeup(Makeup *into, Makeup part)
     into->nesting = part.nesting > into->nesting ? part.nesting : into->nesting;
     into->scope = part.scope > into->scope ? part.scope : into->scope;
     into->has_unnamed |= part.has_unnamed;
+    into->is_partial |= part.is_partial;
     into->symbol_mask |= part.symbol_mask;
 }
 
@@ -395,6 +396,7 @@ Dim poly_atom(DimStore *store, AtomKind kind, Dim a, Dim b)
     if (!dim_is_valid(a) || !dim_is_valid(b) || ++wanted.makeup.weight > MAX_WEIGHT ||
         ++wanted.makeup.nesting > MAX_DIM_DEPTH)
         return dim_invalid();
+    wanted.makeup.is_partial |= kind == ATOM_BROADCAST || (kind == ATOM_DIV && !dim_is_constant(b));
     uint64_t hash = hash_bytes(hash_bytes(kind, &a, sizeof a), &b, sizeof b);
     Atom *atom = table_find(&store->atoms, hash, has_operands, &wanted);
     if (!atom) {

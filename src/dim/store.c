@@ -10,10 +10,16 @@ typedef struct StandIn {
     Dim symbol;
 } StandIn;
 
+enum {
+    INITIAL_EFFORT = 200000,
+    EFFORT_PER_OPERATION = 8,
+};
+
 DimStore *dim_store_create(Arena *arena)
 {
     DimStore *store = ARENA_NEW(arena, DimStore);
     store->arena = arena;
+    store->effort = INITIAL_EFFORT;
     store->version = store->last_version = VERSION_WITHOUT_FACTS;
     return store;
 }
@@ -54,6 +60,7 @@ static bool stands_for(const void *item, const void *key)
 
 Dim result_or_stand_in(DimStore *store, Dim result, char operation, Dim a, Dim b)
 {
+    store->effort += EFFORT_PER_OPERATION;
     if (dim_is_valid(result))
         return dim_simplify(store, result);
     StandIn wanted = {operation, a, b};
@@ -71,6 +78,11 @@ int dim_depth(const DimStore *store, Dim dim)
 {
     (void)store;
     return dim.terms ? dim.terms->makeup.scope : 0;
+}
+
+bool dim_is_total(Dim dim)
+{
+    return !dim.terms || !dim.terms->makeup.is_partial;
 }
 
 int dim_symbol_count(const DimStore *store)

@@ -25,6 +25,7 @@ typedef struct Makeup {
     int weight, nesting;
     int scope;            /* of its innermost symbol */
     bool has_unnamed;     /* symbols */
+    bool is_partial;      /* see dim_is_total() */
     uint64_t symbol_mask; /* bit (id % 64) of each symbol */
 } Makeup;
 
@@ -109,6 +110,9 @@ struct DimStore {
     uint32_t next_id;
     uint64_t version, last_version;
     int replacement_depth;
+    /* Steps that searches for proofs may still take. Each operation earns a few, so that the time stays linear in their
+     * number however tangled the dims are; real models never run out. */
+    int64_t effort;
     bool supposing;    /* inside dim_equal_given(), which does not nest */
     bool contradicted; /* a fact was dropped as false */
 };

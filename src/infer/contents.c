@@ -46,7 +46,7 @@ static Dim moved_element(Infer *in, int operand, int64_t index)
 {
     const Meta *meta = in->inputs[operand];
     int64_t count = meta_constant_count(meta);
-    if (index < 0 || index >= count || (meta->dtype == DTYPE_U64 && !meta->contents))
+    if (index < 0 || index >= count)
         return DIM_UNKNOWN;
     return meta->contents || meta->constant || count <= MAX_RANK ? infer_element(in, operand, index) : DIM_UNKNOWN;
 }

@@ -51,7 +51,9 @@ static bool keep_common(Infer *in, int depth, const Dim **items, const Dim *othe
     for (int64_t i = 0; i < count; i++) {
         if (dim_identical(kept[i], DIM_UNKNOWN))
             continue;
-        if (dim_depth(in->dims, kept[i]) > depth || !infer_proves_equal(in, kept[i], other[i])) {
+        bool equal =
+            dim_identical(kept[i], other[i]) || (dim_is_total(kept[i]) && infer_proves_equal(in, kept[i], other[i]));
+        if (!equal || dim_depth(in->dims, kept[i]) > depth) {
             kept[i] = DIM_UNKNOWN;
             all = false;
         }

@@ -11,9 +11,22 @@ typedef struct Iteration {
     Graph *body;
     Meta *inputs; /* a guess that holds on the first trip */
     int first_carried, carried_count;
-    Meta *results; /* what holds for the body's results on every trip */
+    const Dim *limit; /* for a Loop, whose input 0 counts the trips: their greatest number, or DIM_UNKNOWN */
+    Meta *results;    /* what holds for the body's results on every trip */
     bool runs;
 } Iteration;
+
+static void number_the_trip(Infer *in, Value *counter, Dim limit)
+{
+    Dim trip = value_element_symbol(in->analysis, counter, DTYPE_I64, 0);
+    dim_assume_less_equal(in->dims, DIM_ZERO, trip);
+    dim_assume_less_equal(in->dims, trip, dim_constant(BEYOND_ANY_SIZE));
+    if (!dim_identical(limit, DIM_UNKNOWN))
+        dim_assume_less_equal(in->dims, dim_add(in->dims, trip, DIM_ONE), limit);
+    Meta meta = counter->meta;
+    meta.contents = &trip;
+    value_set_meta(in->analysis, counter, meta);
+}
 
 /* One pass over the body. Says whether the carried values met the guess, which is weakened otherwise. */
 static bool infer_trip(Infer *in, Iteration *loop)
@@ -24,6 +37,8 @@ static bool infer_trip(Infer *in, Iteration *loop)
         loop->inputs[i].constant = NULL;
         value_set_meta(in->analysis, body->inputs.items[i], loop->inputs[i]);
     }
+    if (loop->limit)
+        number_the_trip(in, body->inputs.items[0], *loop->limit);
     loop->runs = infer_body(in->analysis, body);
     bool stable = true;
     for (int i = 0; i < graph_output_count(body); i++) {
@@ -94,7 +109,8 @@ Status infer_loop(Infer *in, Meta *out)
     if (carried < 0 || (carried > 0 && in->input_count != carried + 2) || in->output_count < carried ||
         graph_output_count(body) <= in->output_count)
         return infer_unknown_bodies(in);
-    Iteration loop = {body, ARENA_ARRAY(in->scratch, Meta, carried + 2), 1, carried + 1};
+    Dim limit = scalar_operand(in, 0);
+    Iteration loop = {body, ARENA_ARRAY(in->scratch, Meta, carried + 2), 1, carried + 1, &limit};
     loop.inputs[0] = loop_counter(body->inputs.items[0], DTYPE_I64);
     loop.inputs[1] = loop_counter(body->inputs.items[1], DTYPE_BOOL);
     loop.inputs[1].contents = &truth;
@@ -102,7 +118,6 @@ Status infer_loop(Infer *in, Meta *out)
         loop.inputs[i] = operand_meta(in, i);
     infer_iteration(in, &loop);
 
-    Dim limit = scalar_operand(in, 0);
     bool entered = (!infer_input(in, 1) || proves_true(in, in->inputs[1])) &&
                    (!infer_input(in, 0) || infer_proves_at_least(in, limit, 1));
     Dim trips = proves_true(in, &loop.results[0]) ? limit : DIM_UNKNOWN;

@@ -42,7 +42,7 @@ Dim infer_element(Infer *in, int operand, int64_t index)
     const Meta *meta = in->inputs[operand];
     if (meta->contents)
         return meta->contents[index];
-    if (meta->constant && (meta->dtype != DTYPE_U64 || !in->analysis || tensor_get_int(meta->constant, index) >= 0))
+    if (meta->constant)
         return dim_constant(tensor_get_int(meta->constant, index));
     return value_element_symbol(in->analysis, node_input(in->node, operand), meta->dtype, (int)index);
 }

@@ -55,7 +55,8 @@ Dim value_element_symbol(Analysis *analysis, const Value *value, DType dtype, in
 
 bool meta_can_hold_contents(const Meta *meta)
 {
-    if (meta->kind != TYPE_TENSOR || (meta->dtype != DTYPE_BOOL && !dtype_is_integer(meta->dtype)))
+    bool fits_a_dim = meta->dtype == DTYPE_BOOL || (dtype_is_integer(meta->dtype) && meta->dtype != DTYPE_U64);
+    if (meta->kind != TYPE_TENSOR || !fits_a_dim)
         return false;
     int64_t count = meta_constant_count(meta);
     return count >= 0 && count <= MAX_CONTENTS;
@@ -169,11 +170,8 @@ static Meta describe_tensor(Analysis *analysis, const Tensor *tensor)
     if (!meta_can_hold_contents(&meta))
         return meta;
     Dim *contents = ARENA_ARRAY(analysis->arena, Dim, tensor_count(tensor));
-    for (int64_t i = 0; i < tensor_count(tensor); i++) {
+    for (int64_t i = 0; i < tensor_count(tensor); i++)
         contents[i] = dim_constant(tensor_get_int(tensor, i));
-        if (tensor->dtype == DTYPE_U64 && contents[i].offset < 0)
-            return meta;
-    }
     meta.contents = contents;
     return meta;
 }
@@ -243,7 +241,7 @@ static NameMap collect_dim_names(Arena *arena, const Values *inputs)
 static void name_input_elements(Analysis *analysis, Value *input)
 {
     Meta *meta = &input->meta;
-    if (meta->constant || input->overwritten || meta->dtype == DTYPE_U64 || !meta_can_hold_contents(meta))
+    if (meta->constant || input->overwritten || !meta_can_hold_contents(meta))
         return;
     int count = (int)meta_constant_count(meta);
     Dim *contents = ARENA_ARRAY(analysis->arena, Dim, count);

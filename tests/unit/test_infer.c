@@ -157,6 +157,9 @@ static void contents_are_followed(void **state)
 
 static void branches(void **state)
 {
+    /* In the second branch S and T need not be broadcastable, though with T = 4 that would give 4 too. */
+    CHECK_ROWS(false,
+               {"x: f32[S], z: f32[T], c: bool[]", "y = " IF("p = Add(x, z)", "q = Reshape(z, [4])") "(c)", "f32[?]"});
     CHECK_ROWS(
         false, {"x: f32[B,S], c: bool[]", "y = " IF("p = Relu(x)", "q = Concat<axis=1>(x, x)") "(c)", "f32[B,?]"},
         {"x: f32[B,S]", "y = " IF("p = Relu(x)", "q = Flatten<axis=0>(x)") "(false)", "f32[1,B*S]"},
@@ -177,6 +180,10 @@ static void branches(void **state)
 
 static void loops(void **state)
 {
+    CHECK_ROWS(false, {"x: f32[B,S], z: f32[1,S]",
+                       DIMS_OF_X "y, all = " LOOP(
+                           "j = Unsqueeze(i, [0]) e = Add(j, 1) w = Slice(x, j, e) each = Neg(z)") "(b, true, z)",
+                       "f32[1,S]"});
     CHECK_ROWS(false,
                {"x: f32[B,S], n: i64[]", "y, all = " LOOP("w = Relu(v) each = Neg(v)") "(n, true, x)", "f32[B,S]"},
                {"x: f32[B,S], n: i64[]", "last, y = " LOOP("w = Relu(v) each = Neg(v)") "(n, true, x)", "f32[*]"},
