@@ -1,8 +1,9 @@
-/* A constant scale and shift for each channel, folded into the weights of the linear operator before it. */
+/* A constant scale and shift for each channel, folded into the weights of the linear operator beside it. */
 #include <math.h>
 
 #include "rewrites/families.h"
 #include "rewrites/match.h"
+#include "rewrites/scaling.h"
 
 /* An operator whose result is linear in its constant weights, and the bias that is added to it. */
 typedef struct Linear {
@@ -38,17 +39,26 @@ static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
     case OP_GEMM:
         linear->bias_factor = node->op.matmul.beta;
         break;
+    case OP_LAYER_NORM:
+    case OP_RMS_NORM:
+        linear->channel_axis = linear->rank - 1;
+        if (node_input(node, 1)->constant->rank != 1 ||
+            (node->op.norm.axis != -1 && node->op.norm.axis != linear->channel_axis))
+            return false;
+        break;
     case OP_MATMUL:
         linear->channel_axis = node_input(node, 1)->constant->rank == 2 ? linear->rank - 1 : linear->rank;
         break;
     default:
         return false;
     }
-    if (linear->channel_axis >= linear->rank || (linear->bias && !is_float_constant(linear->bias)))
+    if (linear->channel_axis < 0 || linear->channel_axis >= linear->rank ||
+        (linear->bias && !is_float_constant(linear->bias)))
         return false;
     Dim channels = shape_of(rw, node->outputs[0]).dims[linear->channel_axis];
+    int64_t weight_count = tensor_count(node_input(node, 1)->constant);
     linear->channels = channels.offset;
-    if (!dim_is_constant(channels) || channels.offset < 1 || tensor_count(node_input(node, 1)->constant) == 0)
+    if (!dim_is_constant(channels) || channels.offset < 1 || weight_count == 0 || weight_count % channels.offset != 0)
         return false;
     const Tensor *bias = linear->bias ? linear->bias->constant : NULL;
     return !bias || tensor_count(bias) == 1 ||
@@ -176,15 +186,12 @@ static bool store_finite(const Tensor *tensor, int64_t index, double value)
     return isfinite(tensor_get_float(tensor, index));
 }
 
-static Value *draft_scaled_weights(Rewriter *rw, const Linear *linear, const double *scale)
+/* |scale| has a factor for each channel of each group. */
+static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale)
 {
-    Value *old = node_input(linear->node, 1);
-    if (all_equal(scale, linear->channels, 1))
-        return old;
     Tensor weights = *old->constant;
     if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
         return NULL;
-    WeightLayout layout = weight_layout(linear, &weights);
     for (int64_t run = 0, runs = tensor_count(&weights) / layout.run; run < runs; run++) {
         int64_t group = run / (layout.rows * layout.group_channels);
         double factor = scale[group * layout.group_channels + run % layout.group_channels];
@@ -227,12 +234,14 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
         operands[2] = draft_bias(rw, linear, affine->shift, false);
     if (needs_bias && !operands[2])
         return decline(rw, "the new bias would not be finite");
-    bool needs_add =
-        needs_bias && !node_input(node, 2) && (op.kind == OP_MATMUL || !can_spell(rw, &op, operands, count));
+    bool needs_add = needs_bias && !node_input(node, 2) &&
+                     (op.kind == OP_MATMUL || op.kind == OP_RMS_NORM || !can_spell(rw, &op, operands, count));
     if (needs_add && !linear->bias_node && root->op.kind != OP_BATCH_NORM)
         return OUTCOME_DECLINED;
 
-    operands[1] = draft_scaled_weights(rw, linear, affine->scale);
+    if (!all_equal(affine->scale, linear->channels, 1))
+        operands[1] =
+            draft_scaled_weights(rw, operands[1], weight_layout(linear, operands[1]->constant), affine->scale);
     if (!operands[1])
         return decline(rw, "the new weights would not be finite, or would pass the growth budget");
     Value *y = draft_successor(rw, &op, operands, needs_add ? 2 : count, node);
@@ -254,9 +263,45 @@ static Outcome fuse_affine(Rewriter *rw, Node *root)
 
 const Rule rule_fuse_affine = {
     .name = "fuse-affine",
-    .summary = "Folds a BatchNormalization, or a constant scale or bias, into the Conv, Gemm or MatMul before it",
+    .summary = "Folds a BatchNormalization, or a constant scale or bias, into the weights of the operator before it",
     .changes_rounding = true,
     .stage = STAGE_LATE,
     .root_kinds = {OP_BATCH_NORM, OP_MUL, OP_DIV, OP_ADD, OP_SUB, OP_SCALE},
     .apply = fuse_affine,
+};
+
+static Outcome fuse_input_scale(Rewriter *rw, Node *root)
+{
+    const Node *product = sole_producer(node_input(root, 0));
+    const Value *weights = node_input(root, 1);
+    Scaling scaling;
+    Shape factors;
+    if (!read_scaling(product, &scaling) || !is_float_constant(weights) || tensor_count(weights->constant) == 0 ||
+        !have_same_shape(rw, scaling.x, product->outputs[0]) ||
+        !aligned_operand_shape(rw, product, scaling.factor_index, &factors))
+        return OUTCOME_DECLINED;
+    const Tensor *kernel = weights->constant;
+    int64_t channels = kernel->dims[1] * root->op.conv.group;
+    int64_t count = tensor_count(scaling.factors);
+    if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))
+        return decline(rw, "the scale varies along another axis than the channels");
+
+    double *scale = ARENA_ARRAY(rewriter_scratch(rw), double, channels);
+    for (int64_t c = 0; c < channels; c++)
+        scale[c] = scaling_factor(&scaling, count == 1 ? 0 : c);
+    WeightLayout layout = {kernel->dims[0] / root->op.conv.group, kernel->dims[1],
+                           tensor_span(kernel, 2, kernel->rank)};
+    Value **operands = copy_operands(rw, root, 0);
+    operands[0] = scaling.x;
+    operands[1] = draft_scaled_weights(rw, weights, layout, scale);
+    return operands[1] ? replace_with_node(rw, root, &root->op, operands, root->input_count) : OUTCOME_DECLINED;
+}
+
+const Rule rule_fuse_input_scale = {
+    .name = "fuse-input-scale",
+    .summary = "Folds a constant scale into the weights of the Conv after it",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_CONV},
+    .apply = fuse_input_scale,
 };

@@ -89,3 +89,30 @@ const Rule rule_sink_expand = {
     .root_traits = OP_ELEMENTWISE | OP_BROADCASTING,
     .apply = sink_expand,
 };
+
+/* Terminates because each use removes a node. */
+static Outcome fold_fill(Rewriter *rw, Node *root)
+{
+    int candidates = broadcasts_freely(root) ? root->input_count : node_has_trait(root, OP_ELEMENTWISE);
+    for (int i = 0; i < candidates; i++) {
+        const Node *filling = producer_of_kind(node_input(root, i), OP_CONSTANT_OF_SHAPE);
+        if (!filling || !has_shape(filling->outputs[0]) || !are_scalars_apart_from(root, i))
+            continue;
+        Value **operands = copy_operands(rw, root, 0);
+        operands[i] = node_input(filling, 1);
+        const Value *result =
+            runtimes_disagree(&root->op, operands) ? NULL : draft_evaluated(rw, &root->op, operands, root->input_count);
+        if (!result)
+            continue;
+        Tensor fill = {.dtype = result->constant->dtype, .rank = 1, .dims = {1}, .data = result->constant->data};
+        return replace(rw, draft(rw, &filling->op, OPERANDS(node_input(filling, 0), draft_constant(rw, &fill))));
+    }
+    return OUTCOME_DECLINED;
+}
+
+const Rule rule_fold_fill = {
+    .name = "fold-fill",
+    .summary = "Applies an elementwise operator to the value of a ConstantOfShape instead of its result",
+    .root_traits = OP_ELEMENTWISE | OP_BROADCASTING,
+    .apply = fold_fill,
+};

@@ -23,29 +23,6 @@ static bool widens_quantized_weight(const Node *node)
            dtype_size(x->meta.dtype) == 1 && meta_constant_count(&x->meta) > MAX_CONTENTS;
 }
 
-/* Whether a float that is cast to an integer has no integer to become. */
-static bool casts_out_of_range(const Node *node)
-{
-    const Tensor *x = node_input(node, 0)->constant;
-    DType to = node->op.cast.to;
-    for (int64_t i = 0; x && dtype_is_float(x->dtype) && dtype_is_integer(to) && i < tensor_count(x); i++) {
-        double value = tensor_get_float(x, i);
-        if (!(value > (double)dtype_lowest(to) - 1 && value < (double)dtype_highest(to) + 1))
-            return true;
-    }
-    return false;
-}
-
-static bool runtimes_disagree(const Node *node)
-{
-    if (node->op.kind == OP_CAST)
-        return casts_out_of_range(node);
-    /* They size an aligned grid differently, and round interpolated integers differently. */
-    return node->op.kind == OP_RESIZE && (node->op.resize.coordinates == RESIZE_ALIGN_CORNERS ||
-                                          (node->op.resize.mode != INTERPOLATE_NEAREST &&
-                                           (!dtype_is_float(node_input(node, 0)->meta.dtype) || !node_input(node, 3))));
-}
-
 static bool is_too_much_work(const Node *node)
 {
     if (!node_has_trait(node, OP_CONTRACTS))
@@ -68,7 +45,8 @@ static Outcome fold_constants(Rewriter *rw, Node *root)
             return OUTCOME_DECLINED;
     if (root->op.kind == OP_IDENTITY && node_input(root, 0)->constant)
         return replace(rw, node_input(root, 0));
-    if (widens_quantized_weight(root) || runtimes_disagree(root) || is_too_much_work(root))
+    if (widens_quantized_weight(root) || runtimes_disagree(&root->op, copy_operands(rw, root, 0)) ||
+        is_too_much_work(root))
         return OUTCOME_DECLINED;
 
     Value **constants = ARENA_ARRAY(rewriter_scratch(rw), Value *, root->output_count);

@@ -25,26 +25,6 @@ const Rule rule_inline_if = {
     .apply = inline_if,
 };
 
-/* Exporters guard a squeeze with an If, although what follows often accepts only one of the two ranks. */
-static Outcome inline_only_branch(Rewriter *rw, Node *root)
-{
-    bool ranks_differ = false;
-    for (int i = 0; i < root->output_count; i++)
-        ranks_differ |= root->outputs[i] && !has_shape(root->outputs[i]);
-    if (!ranks_differ)
-        return OUTCOME_DECLINED;
-    bool then_fails = branch_leads_to_failure(rw, THEN);
-    bool else_fails = branch_leads_to_failure(rw, ELSE);
-    return then_fails == else_fails ? OUTCOME_DECLINED : replace_with_body(rw, root->bodies[then_fails ? ELSE : THEN]);
-}
-
-const Rule rule_inline_only_branch = {
-    .name = "inline-only-branch",
-    .summary = "Replaces an If by one branch when the other gives a rank that later nodes refuse",
-    .root_kinds = {OP_IF},
-    .apply = inline_only_branch,
-};
-
 static bool is_layout(const Node *node)
 {
     return node && (node_has_trait(node, OP_VIEW) || node->op.kind == OP_TRANSPOSE);

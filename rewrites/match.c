@@ -17,6 +17,15 @@ bool constant_integers(const Value *value, Integers *integers)
     return true;
 }
 
+bool constant_number(const Value *value, double *number)
+{
+    const Tensor *tensor = value ? value->constant : NULL;
+    if (!tensor || !dtype_is_computable(tensor->dtype) || tensor_count(tensor) != 1)
+        return false;
+    *number = tensor_get_float(tensor, 0);
+    return true;
+}
+
 bool resolve_axis(int64_t *axis, int rank)
 {
     if (*axis < -rank || *axis >= rank)
@@ -164,6 +173,27 @@ bool is_filled_with(const Value *value, double number)
         return false;
     fill = uniform_fill(value);
     return fill && tensor_get_float(fill, 0) == number;
+}
+
+/* Whether some float has no integer of that type to become. */
+static bool casts_out_of_range(const Tensor *x, DType to)
+{
+    for (int64_t i = 0; x && dtype_is_float(x->dtype) && dtype_is_integer(to) && i < tensor_count(x); i++) {
+        double value = tensor_get_float(x, i);
+        if (!(value > (double)dtype_lowest(to) - 1 && value < (double)dtype_highest(to) + 1))
+            return true;
+    }
+    return false;
+}
+
+bool runtimes_disagree(const Op *op, Value *const *operands)
+{
+    if (op->kind == OP_CAST)
+        return casts_out_of_range(operands[0]->constant, op->cast.to);
+    /* They size an aligned grid differently, and round interpolated integers differently. */
+    return op->kind == OP_RESIZE &&
+           (op->resize.coordinates == RESIZE_ALIGN_CORNERS ||
+            (op->resize.mode != INTERPOLATE_NEAREST && !dtype_is_float(operands[0]->meta.dtype)));
 }
 
 Value **copy_operands(Rewriter *rw, const Node *node, int extra)

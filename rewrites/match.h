@@ -13,6 +13,9 @@ typedef struct Integers {
 /* The elements of an integer constant; false for any other value, NULL included, and for a long one. */
 bool constant_integers(const Value *value, Integers *integers);
 
+/* The element of a constant that has just one. */
+bool constant_number(const Value *value, double *number);
+
 /* Makes |axis| non-negative; false when it is out of range. */
 bool resolve_axis(int64_t *axis, int rank);
 
@@ -47,6 +50,9 @@ const Tensor *uniform_fill(const Value *value);
 
 /* Whether every element of |value| equals |number|; zeros of either sign equal 0. */
 bool is_filled_with(const Value *value, double number);
+
+/* Whether the result of |op| on these constants depends on the runtime, so that it must not be folded. */
+bool runtimes_disagree(const Op *op, Value *const *operands);
 
 /* The operands, in the scratch arena, with room for |extra| more. */
 Value **copy_operands(Rewriter *rw, const Node *node, int extra);

@@ -51,5 +51,5 @@ Value *draft_transpose(Rewriter *rw, Value *x, const Permutation *permutation)
     if (is_identity(&combined))
         return x;
     Op op = {.kind = OP_TRANSPOSE, .transpose = {draft_list(rw, combined.axes, combined.rank)}};
-    return x->constant ? draft_evaluated(rw, &op, x) : draft(rw, &op, OPERANDS(x));
+    return x->constant ? draft_evaluated(rw, &op, OPERANDS(x)) : draft(rw, &op, OPERANDS(x));
 }

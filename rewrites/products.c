@@ -26,10 +26,23 @@ static bool read_zero_padding(const Node *pad, int rank, int64_t *amounts)
     return true;
 }
 
+/* Whether an average that counts |pads| as zeros is the same, and is one that runtimes accept. */
+static bool pool_can_count(const PoolParams *pool, const int64_t *pads, int count)
+{
+    const Window *window = &pool->window;
+    for (int i = 0; i < count && window->kernel.count * 2 == count; i++) {
+        bool has_uncounted = !pool->count_include_pad && i < window->pads.count && window->pads.items[i] != 0;
+        if (has_uncounted || pads[i] >= window->kernel.items[i % window->kernel.count])
+            return false;
+    }
+    return !pool->ceil_mode && window->kernel.count * 2 == count;
+}
+
 static Outcome fuse_pad(Rewriter *rw, Node *root)
 {
     const Node *pad = producer_of_kind(node_input(root, 0), OP_PAD);
-    const Window *window = &root->op.conv.window;
+    Op op = root->op;
+    Window *window = op.kind == OP_CONV ? &op.conv.window : &op.pool.window;
     if (!pad || !has_shape(node_input(pad, 0)) || window->auto_pad == AUTO_PAD_SAME_UPPER ||
         window->auto_pad == AUTO_PAD_SAME_LOWER)
         return OUTCOME_DECLINED;
@@ -48,9 +61,13 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
             return OUTCOME_DECLINED;
         pads[i] = own + amounts[i + (i < spatial ? 2 : 4)];
     }
-    Op op = root->op;
-    op.conv.window.auto_pad = AUTO_PAD_NONE;
-    op.conv.window.pads = draft_list(rw, pads, 2 * spatial);
+    if (op.kind == OP_AVERAGE_POOL) {
+        if (!pool_can_count(&op.pool, pads, 2 * spatial))
+            return decline(rw, "the pool treats its own padding differently");
+        op.pool.count_include_pad = true;
+    }
+    window->auto_pad = AUTO_PAD_NONE;
+    window->pads = draft_list(rw, pads, 2 * spatial);
     Value **operands = copy_operands(rw, root, 0);
     operands[0] = node_input(pad, 0);
     return replace_with_node(rw, root, &op, operands, root->input_count);
@@ -58,9 +75,9 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
 
 const Rule rule_fuse_pad = {
     .name = "fuse-pad",
-    .summary = "Folds a Pad with zeros into the Conv after it",
+    .summary = "Folds a Pad with zeros into the Conv or AveragePool after it",
     .stage = STAGE_LATE,
-    .root_kinds = {OP_CONV},
+    .root_kinds = {OP_CONV, OP_AVERAGE_POOL},
     .apply = fuse_pad,
 };
 

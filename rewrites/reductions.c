@@ -1,4 +1,4 @@
-/* Views around a reduction, which can often do their work through its axes and keepdims. */
+/* A reduction can often do the work of its neighbours through its axes and keepdims. */
 #include "rewrites/families.h"
 #include "rewrites/match.h"
 #include "rewrites/regroup.h"
@@ -101,4 +101,59 @@ const Rule rule_absorb_into_reduction = {
     .root_traits = OP_VIEW | OP_REDUCES,
     .root_kinds = {OP_ARG_MAX, OP_ARG_MIN},
     .apply = absorb_into_reduction,
+};
+
+/* Whether reducing one element gives that element, and reducing in two steps what one step does. */
+static bool is_associative(const Node *node)
+{
+    OpKind kind = node->op.kind;
+    return kind == OP_REDUCE_SUM || kind == OP_REDUCE_MAX || kind == OP_REDUCE_MIN || kind == OP_REDUCE_PROD ||
+           (kind == OP_REDUCE_MEAN && dtype_is_float(node_input(node, 0)->meta.dtype));
+}
+
+static bool reduces_only_units(Rewriter *rw, const Value *x, const bool *reduced)
+{
+    for (int axis = 0; axis < x->meta.rank; axis++)
+        if (reduced[axis] && !dim_is_one(rw, x->meta.dims[axis]))
+            return false;
+    return true;
+}
+
+/* Terminates because each use removes a reduction. */
+static Outcome merge_reductions(Rewriter *rw, Node *root)
+{
+    bool outer_axes[MAX_RANK];
+    bool inner_axes[MAX_RANK];
+    if (!is_reduction(root) || !is_associative(root) || !has_shape(root->outputs[0]) ||
+        !read_reduced_axes(root, outer_axes))
+        return OUTCOME_DECLINED;
+    Shape to = shape_of(rw, root->outputs[0]);
+    if (reduces_only_units(rw, node_input(root, 0), outer_axes))
+        return replace(rw, draft_constant_view(rw, node_input(root, 0), &to));
+    const Node *inner = sole_producer_of_kind(node_input(root, 0), root->op.kind);
+    if (!is_reduction(inner) || !read_reduced_axes(inner, inner_axes))
+        return OUTCOME_DECLINED;
+
+    Value *x = node_input(inner, 0);
+    Integers axes = {0};
+    for (int axis = 0, middle = 0; axis < x->meta.rank; axis++) {
+        bool survives = !inner_axes[axis] || inner->op.reduce.keepdims;
+        if (inner_axes[axis] || outer_axes[middle]) {
+            if (root->op.kind == OP_REDUCE_MEAN && !dim_is_at_least(rw, x->meta.dims[axis], 1))
+                return decline(rw, "runtimes disagree about the mean of nothing");
+            axes.items[axes.count++] = axis;
+        }
+        middle += survives;
+    }
+    Value *y = draft_reduction(rw, root, x, &axes, root->op.reduce.keepdims);
+    return replace_if_cheaper(rw, y ? draft_constant_view(rw, y, &to) : NULL);
+}
+
+const Rule rule_merge_reductions = {
+    .name = "merge-reductions",
+    .summary = "Merges two reductions of one kind, and turns one over dims of 1 into a view",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_traits = OP_REDUCES,
+    .apply = merge_reductions,
 };

@@ -3,6 +3,7 @@
 #include "rewrites/families.h"
 
 /* What removes a node outright comes before what respells it. */
+// clang-format off
 static const Rule *const rules[] = {
     &rule_drop_unread,
     &rule_fold_shapes,
@@ -21,14 +22,15 @@ static const Rule *const rules[] = {
     &rule_merge_casts,
     &rule_drop_negation,
     &rule_drop_zero_state,
+    &rule_drop_full_scatter,
     &rule_drop_expand,
+    &rule_fold_fill,
     &rule_constant_expand,
     &rule_merge_slices,
     &rule_merge_concats,
     &rule_unpack_sequence,
     &rule_inline_if,
     &rule_inline_call,
-    &rule_inline_only_branch,
     &rule_rebuild_shapes,
     &rule_collapse_layout,
     &rule_gemm_to_matmul,
@@ -39,11 +41,18 @@ static const Rule *const rules[] = {
     &rule_replan_views,
     &rule_sink_expand,
     &rule_slices_to_split,
+    &rule_merge_reductions,
+    &rule_fuse_gelu,
+    &rule_fuse_normalization,
+    &rule_merge_clips,
     &rule_fuse_pad,
     &rule_fuse_affine,
+    &rule_merge_scales,
+    &rule_fuse_input_scale,
     &rule_matmul_to_gemm,
     &rule_fuse_transpose,
 };
+// clang-format on
 
 RuleList rules_all(void)
 {

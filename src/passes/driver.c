@@ -117,19 +117,24 @@ static void sweep(void *context, Graph *graph)
     rw->cursor = outer_cursor;
 }
 
-/* A call's body is its function's, which other calls share. */
-static bool is_inside_call(const Graph *graph)
+/* A call's body is its function's, which other calls share, and an opaque node's cannot be run to verify it. */
+static bool has_open_bodies(const Node *node)
+{
+    return node->op.kind != OP_CALL && node->op.kind != OP_OPAQUE && !node->pinned;
+}
+
+static bool is_open_body(const Graph *graph)
 {
     for (; graph->owner; graph = graph->owner->graph)
-        if (graph->owner->op.kind == OP_CALL)
-            return true;
-    return false;
+        if (!has_open_bodies(graph->owner))
+            return false;
+    return true;
 }
 
 static void visit_body(void *context, Graph *body)
 {
     Driver *driver = context;
-    if (!is_inside_call(body) && !body->owner->pinned) {
+    if (is_open_body(body)) {
         sweep(driver, body);
         return;
     }
@@ -144,7 +149,7 @@ static void prune(Driver *driver, Graph *graph)
         Node *node = after->previous;
         if (try_rules(driver, node, true))
             continue;
-        for (int i = 0; i < node->body_count && node->op.kind != OP_CALL; i++)
+        for (int i = 0; i < node->body_count && has_open_bodies(node); i++)
             prune(driver, node->bodies[i]);
         after = node;
     }

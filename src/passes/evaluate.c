@@ -84,13 +84,20 @@ static Value *keep(Rewriter *rw, const Tensor *result)
     return draft_constant(rw, &kept);
 }
 
-Value *draft_evaluated(Rewriter *rw, const Op *op, const Value *constant)
+Value *draft_evaluated(Rewriter *rw, const Op *op, Value *const *inputs, int input_count)
 {
+    Tensor *operands = ARENA_ARRAY(rw->scratch, Tensor, input_count);
+    for (int i = 0; i < input_count; i++) {
+        if (inputs[i] && !inputs[i]->constant)
+            return NULL;
+        if (inputs[i])
+            operands[i] = *inputs[i]->constant;
+    }
     Tensor result = {0};
     Diag ignored;
     int64_t bytes_left = MAX_FOLD_BYTES - rw->folded_bytes;
     if (bytes_left <= 0 ||
-        exec_evaluate(rw->scratch, &ignored, op, constant->constant, 1, &result, 1, bytes_left) != STATUS_OK)
+        exec_evaluate(rw->scratch, &ignored, op, operands, input_count, &result, 1, bytes_left) != STATUS_OK)
         return NULL;
     return keep(rw, &result);
 }

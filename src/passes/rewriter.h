@@ -55,9 +55,6 @@ Holders find_vectors_with_element(Rewriter *rw, Dim dim);
 /* How often the model calls the function that |call| calls. */
 int count_calls(const Rewriter *rw, const Node *call);
 
-/* Whether the nodes after the root, an If, are proved to fail whenever it takes that branch. */
-bool branch_leads_to_failure(Rewriter *rw, int branch);
-
 /* Drafting. Each function returns NULL when the model's format cannot express the node. */
 
 bool can_spell(const Rewriter *rw, const Op *op, Value *const *inputs, int input_count);
@@ -93,8 +90,8 @@ Value *draft_constant(Rewriter *rw, const Tensor *tensor);
 /* For small tensors, whose data may be anywhere. */
 Value *draft_copied_constant(Rewriter *rw, const Tensor *tensor);
 
-/* Runs |op| on a constant; NULL when it cannot. */
-Value *draft_evaluated(Rewriter *rw, const Op *op, const Value *constant);
+/* Runs |op| now; NULL when an operand is no constant, or it cannot run. */
+Value *draft_evaluated(Rewriter *rw, const Op *op, Value *const *inputs, int input_count);
 
 /* Whether |value| is a constant, or is computed from constants by nodes that were too large to fold. */
 bool value_is_foldable(const Rewriter *rw, const Value *value);

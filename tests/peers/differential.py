@@ -65,6 +65,8 @@ def reference_runs(graph: RandomGraph) -> list[tuple[Feed, list[NDArray[Any]]]]:
 
 def breaks_assumption(graph: RandomGraph, feed: Feed) -> bool:
     """Whether a computed 0 copies a dim other than 0 from an empty tensor."""
+    if graph.reshapes_in_bodies and any(x.size == 0 for x in feed.values()):
+        return True  # their operands cannot be watched; the strict half of the graphs covers them
     probe = onnx.ModelProto()
     probe.CopyFrom(graph.model)
     known = {output.name for output in probe.graph.output}
@@ -72,7 +74,8 @@ def breaks_assumption(graph: RandomGraph, feed: Feed) -> bool:
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in known)
     values = feed | dict(zip(names, open_session(probe.SerializeToString()).run(names, feed), strict=False))
     return any(
-        values[x].size == 0 and any(entry == 0 and size != 0 for entry, size in zip(values[target], values[x].shape, strict=False))
+        values[x].size == 0
+        and any(entry == 0 and size != 0 for entry, size in zip(values[target], values[x].shape, strict=False))
         for x, target in graph.computed_reshapes
     )
 

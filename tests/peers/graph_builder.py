@@ -44,6 +44,7 @@ class Builder:
     functions: list[onnx.FunctionProto] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)
     computed_reshapes: list[tuple[str, str]] = field(default_factory=list)
+    reshapes_in_bodies: bool = False
     depth: int = 0
     names: int = 0
 
@@ -105,15 +106,21 @@ class Builder:
         holders = [(t, axis) for t in self.tensors for axis, dim in enumerate(t.shape) if dim == size]
         if holders and self.chance(0.9 if is_dynamic(size) else 0.2):
             return self.read_dim(*self.rng.choice(holders))
-        multiples = [(t, axis) for t in self.tensors for axis, dim in enumerate(t.shape) if size and dim in (2 * size, 3 * size)]
+        multiples = [
+            (t, axis) for t in self.tensors for axis, dim in enumerate(t.shape) if size and dim in (2 * size, 3 * size)
+        ]
         if multiples and is_dynamic(size) and self.chance(0.5):
             source, axis = self.rng.choice(multiples)
             return self.add("Div", self.read_dim(source, axis), self.constant([source.shape[axis] // size]))
-        factors = [(t, axis) for t in self.tensors for axis, dim in enumerate(t.shape) if dim in DYNAMIC and size % dim == 0]
+        factors = [
+            (t, axis) for t in self.tensors for axis, dim in enumerate(t.shape) if dim in DYNAMIC and size % dim == 0
+        ]
         if size and factors:
             source, axis = self.rng.choice(factors)
             rest = size // source.shape[axis]
-            return self.add("Mul", self.read_dim(source, axis), self.compute_dim(rest) if rest > 1 else self.constant([1]))
+            return self.add(
+                "Mul", self.read_dim(source, axis), self.compute_dim(rest) if rest > 1 else self.constant([1])
+            )
         return self.constant([size])
 
     def compute_shape(self, entries: Any) -> str:

@@ -39,7 +39,9 @@ def reshape_to(b: Builder, x: Tensor, shape: list[int] | tuple[int, ...]) -> Ten
         entries[b.rng.choice(dynamic or range(len(entries)))] = -1
     computed = any(map(is_dynamic, entries)) or b.chance(0.2)
     target = b.compute_shape(entries) if computed else b.constant(entries)
-    if computed and not literal and b.depth == 0:
+    if computed and not literal and b.depth > 0:
+        b.reshapes_in_bodies = True
+    elif computed and not literal:
         b.computed_reshapes.append((x.name, target))
     return b.tensor(b.add("Reshape", x.name, target, **({"allowzero": 1} if literal else {})), shape)
 
@@ -146,7 +148,9 @@ def expand(b: Builder, x: Tensor) -> Tensor:
         repeats = [b.rng.choice((1, 1, 1, 2)) for _ in x.shape]
         return b.tensor(b.add("Tile", x.name, b.constant(repeats)), np.multiply(x.shape, repeats).tolist())
     guarded = b.chance(0.4) and bool(shape)
-    asked = b.compute_shape([(-1 if guarded else 1) if s == o and b.chance(0.4) else s for s, o in zip(shape, own, strict=True)])
+    asked = b.compute_shape(
+        [(-1 if guarded else 1) if s == o and b.chance(0.4) else s for s, o in zip(shape, own, strict=True)]
+    )
     if guarded:
         one = numpy_helper.from_array(np.array([1], np.int64))
         ones = b.add("ConstantOfShape", b.add("Shape", asked), value=one)
@@ -195,7 +199,9 @@ def take_apart(b: Builder, x: Tensor) -> Tensor | None:
     means = b.rng.randrange(4)
     if means == 0:
         cuts = np.cumsum([0, *sizes]).tolist()
-        parts = [b.add("Slice", x.name, *(b.constant([n]) for n in (cuts[i], cuts[i + 1], axis))) for i in range(len(sizes))]
+        parts = [
+            b.add("Slice", x.name, *(b.constant([n]) for n in (cuts[i], cuts[i + 1], axis))) for i in range(len(sizes))
+        ]
     elif means == 1:
         sequence = b.add("SplitToSequence", x.name, b.constant(sizes), axis=axis)
         parts = [b.add("SequenceAt", sequence, b.constant(b.either_end(i, len(sizes)))) for i in range(len(sizes))]
@@ -238,8 +244,48 @@ def normalize(b: Builder, x: Tensor) -> Tensor | None:
         return None
     if b.opset >= 17 and not is_dynamic(x.shape[-1]) and b.chance(0.4):
         scale, bias = b.weights(x.shape[-1]), b.weights(x.shape[-1])
-        return b.tensor(b.add("LayerNormalization", x.name, scale, bias, axis=b.either_end(x.rank - 1, x.rank), epsilon=0.1), x.shape)
+        return b.tensor(
+            b.add("LayerNormalization", x.name, scale, bias, axis=b.either_end(x.rank - 1, x.rank), epsilon=0.1),
+            x.shape,
+        )
     return b.tensor(b.add("Softmax", x.name, axis=b.either_end(b.rng.randrange(x.rank), x.rank)), x.shape)
+
+
+def spell_out(b: Builder, x: Tensor) -> Tensor | None:
+    """Short idioms of exporters."""
+
+    def number(value: float) -> str:
+        return b.constant(value, np.float32)
+
+    def row_mean(name: str) -> str:
+        return b.with_axes("ReduceMean", name, [-1], since=18)
+
+    idiom = b.rng.randrange(6)
+    if idiom == 0:
+        gate = b.add("Add", b.add("Erf", b.add("Div", x.name, number(math.sqrt(2)))), number(1))
+        first, second, third = b.rng.sample([x.name, gate, number(0.5)], 3)
+        name = b.add("Mul", b.add("Mul", first, second), third)
+    elif idiom == 1:
+        name = b.add(b.rng.choice(("Mul", "Div")), b.add("Mul", x.name, number(3)), number(b.rng.choice((3, -2))))
+    elif idiom == 2:
+        bounded = b.add(b.rng.choice(("Min", "Max")), x.name, number(b.rng.choice((-0.5, 0.5))))
+        name = b.add("Relu", bounded) if b.chance(0.5) else b.add("Min", number(0.25), bounded)
+    elif x.rank == 0:
+        return None
+    elif idiom == 3:
+        centred = b.add("Sub", x.name, row_mean(x.name)) if b.chance(0.7) else x.name
+        name = b.add(
+            "Div", centred, b.add("Sqrt", b.add("Add", row_mean(b.add("Pow", centred, number(2))), number(0.1)))
+        )
+    elif idiom == 4:
+        zeros = b.add("ConstantOfShape", b.add("Shape", x.name))
+        name = b.add("Concat", x.name, b.add(b.rng.choice(("Cos", "Neg")), zeros), axis=0)
+        return b.tensor(name, (2 * x.shape[0], *x.shape[1:]))
+    else:
+        rows = b.add("Gather", b.add("Shape", x.name), b.constant(0))
+        indices = b.with_axes("Unsqueeze", b.add("Range", b.constant(0), rows, b.constant(1)), [-1])
+        name = b.add("ScatterND", x.name, indices, b.add("Tanh", x.name))
+    return b.tensor(name, x.shape)
 
 
 def product(b: Builder, x: Tensor) -> Tensor | None:
@@ -248,7 +294,8 @@ def product(b: Builder, x: Tensor) -> Tensor | None:
     inner, columns = x.shape[-1], b.rng.choice((1, 2, 3, 4))
     shape = (*x.shape[:-1], columns)
     if b.chance(0.5):
-        return b.tensor(b.add("MatMul", x.name, b.weights(inner, columns)), shape)
+        name = b.add("MatMul", x.name, b.weights(inner, columns))
+        return b.tensor(b.add("Add", name, b.weights(columns)) if b.chance(0.5) else name, shape)
     rows = x if x.rank == 2 else reshape_to(b, x, (x.count // inner, inner))
     flipped = b.chance(0.5)
     weights = b.weights(columns, inner) if flipped else b.weights(inner, columns)
@@ -265,14 +312,23 @@ def convolve(b: Builder, x: Tensor) -> Tensor | None:
     group = b.rng.choice([g for g in (1, 1, 2, 3) if x.shape[1] % g == 0])
     channels = group * b.rng.choice((1, 2))
     bias = [b.weights(channels)] * b.chance(0.5)
+    if b.chance(0.2):
+        name = b.add("Mul", name, b.weights(b.rng.choice((1, x.shape[1])), *[1] * spatial))
+    if b.chance(0.15):
+        name = b.add("Pad", name, b.constant([0, 0, *[1] * spatial] * 2))
+        return b.tensor(b.add("AveragePool", name, kernel_shape=[3] * spatial), x.shape)
     if b.chance(0.25):
-        name = b.add("ConvTranspose", name, b.weights(x.shape[1], channels // group, *[1] * spatial), *bias, group=group)
+        name = b.add(
+            "ConvTranspose", name, b.weights(x.shape[1], channels // group, *[1] * spatial), *bias, group=group
+        )
     else:
         pads = [1] * 2 * spatial
         if b.chance(0.5):
             fill = [b.constant(b.rng.choice((0, 0, 1)), np.float32)] * b.chance(0.4)
             name, pads = b.add("Pad", name, b.constant([0, 0, *[1] * spatial] * 2), *fill), [0] * 2 * spatial
-        name = b.add("Conv", name, b.weights(channels, x.shape[1] // group, *[3] * spatial), *bias, group=group, pads=pads)
+        name = b.add(
+            "Conv", name, b.weights(channels, x.shape[1] // group, *[3] * spatial), *bias, group=group, pads=pads
+        )
     if b.chance(0.4):
         name = b.add("BatchNormalization", name, *(b.weights(channels) for _ in range(3)), b.weights(channels, low=0.3))
     return b.tensor(name, (x.shape[0], channels, *x.shape[2:]))
@@ -294,7 +350,9 @@ def recur(b: Builder, x: Tensor) -> Tensor | None:
     return b.tensor(name, (x.shape[0], 1, x.shape[1], 2))
 
 
-def body(b: Builder, build: Callable[[], list[str]], inputs: list[onnx.ValueInfoProto], types: list[int]) -> onnx.GraphProto:
+def body(
+    b: Builder, build: Callable[[], list[str]], inputs: list[onnx.ValueInfoProto], types: list[int]
+) -> onnx.GraphProto:
     outer_nodes, outer_tensors = b.nodes, b.tensors
     b.nodes, b.tensors, b.depth = [], list(outer_tensors), b.depth + 1
     outputs = [helper.make_tensor_value_info(name, dtype, None) for name, dtype in zip(build(), types, strict=True)]
@@ -308,8 +366,10 @@ def detour(b: Builder, x: Tensor) -> str:
     y = x
     for _ in range(b.rng.randint(0, 3)):
         y = b.rng.choice((unary, unsqueeze, squeeze, flatten, transpose, regroup))(b, y) or y
-    name = y.name if y.shape == x.shape else b.add("Reshape", y.name, b.add("Shape", x.name))
-    return b.add("Identity", name)
+    if y.shape == x.shape:
+        return b.add("Identity", y.name)
+    b.reshapes_in_bodies = True
+    return b.add("Reshape", y.name, b.add("Shape", x.name))
 
 
 def branch(b: Builder, x: Tensor) -> Tensor | None:
@@ -320,7 +380,9 @@ def branch(b: Builder, x: Tensor) -> Tensor | None:
         # A guarded squeeze whose result must keep its rank.
         condition = b.add("Equal", b.read_dim(x, axis), b.constant([1]))
         squeezed = body(b, lambda: [b.with_axes("Squeeze", x.name, [axis])], [], [FLOAT])
-        y = b.add("If", condition, then_branch=squeezed, else_branch=body(b, lambda: [b.add("Identity", x.name)], [], [FLOAT]))
+        y = b.add(
+            "If", condition, then_branch=squeezed, else_branch=body(b, lambda: [b.add("Identity", x.name)], [], [FLOAT])
+        )
         return transpose(b, Tensor(y, x.shape)) if x.shape[axis] != 1 else None
     condition = b.add(b.rng.choice(("Equal", "Greater")), b.read_dim(x, axis), b.constant([b.rng.choice((1, 2))]))
     then_branch, else_branch = (body(b, lambda: [detour(b, x)], [], [FLOAT]) for _ in range(2))
@@ -362,7 +424,7 @@ def call(b: Builder, x: Tensor) -> Tensor | None:
 STEPS: dict[Step, int] = {
     reshape: 8, regroup: 10, unsqueeze: 10, squeeze: 12, flatten: 3, transpose: 10, unary: 8, binary: 12, expand: 5,
     slice_: 7, gather: 3, take_apart: 4, concat: 3, reduce: 4, normalize: 3, product: 6, convolve: 4, pad: 1, recur: 1,
-    branch: 2, loop: 1, call: 1,
+    branch: 2, loop: 1, call: 1, spell_out: 7,
 }  # fmt: skip
 
 
@@ -372,6 +434,7 @@ class RandomGraph:
     input_shapes: dict[str, tuple[int, ...]]
     computed_reshapes: list[tuple[str, str]]
     """The operands of each Reshape in the main graph whose computed target may hold a 0 that copies."""
+    reshapes_in_bodies: bool
 
 
 def add_inputs(b: Builder) -> None:
@@ -384,7 +447,7 @@ def add_inputs(b: Builder) -> None:
 
 def random_graph(seed: int) -> RandomGraph:
     rng = random.Random(seed)
-    b = Builder(rng, opset=rng.choice((11, 12, 13, 14, 17, 17, 18, 21)))
+    b = Builder(rng, opset=rng.choice((11, 12, 13, 14, 17, 17, 18, 21, 23)))
     add_inputs(b)
     input_shapes = {t.name: t.shape for t in b.tensors}
     x = b.tensors[0]
@@ -400,8 +463,10 @@ def random_graph(seed: int) -> RandomGraph:
     names = dict.fromkeys(t.name for t in (*results, x) if t.name not in input_shapes) or [b.add("Neg", x.name)]
     outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in names]
     if b.chance(0.2):
-        outputs.append(helper.make_tensor_value_info(b.add("Shape", rng.choice(b.tensors).name), TensorProto.INT64, None))
+        outputs.append(
+            helper.make_tensor_value_info(b.add("Shape", rng.choice(b.tensors).name), TensorProto.INT64, None)
+        )
     graph = helper.make_graph(b.nodes, "random", b.inputs, outputs, b.initializers)
     opsets = [helper.make_opsetid("", b.opset), helper.make_opsetid("local", 1)]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=b.functions)
-    return RandomGraph(model, input_shapes, b.computed_reshapes)
+    return RandomGraph(model, input_shapes, b.computed_reshapes, b.reshapes_in_bodies)

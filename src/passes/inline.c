@@ -1,9 +1,5 @@
-/* Inlining a body, and finding out whether one can ever be taken. */
+/* Puts the nodes of a body in the place of its owner. */
 #include "passes/state.h"
-
-enum {
-    LOOKAHEAD = 256 /* nodes after an If that are searched for a failure */
-};
 
 static void move_constants(Rewriter *rw, Graph *body)
 {
@@ -75,72 +71,4 @@ Outcome replace_with_body(Rewriter *rw, Graph *body)
     Outcome outcome = replace_values(rw, root->outputs, results, root->output_count, DEMAND_NOTHING);
     rw->growth_budget = budget;
     return outcome;
-}
-
-typedef struct SavedMeta {
-    Value *value;
-    Meta meta;
-} SavedMeta;
-
-typedef struct Trial {
-    Arena *arena;
-    VECTOR(SavedMeta) saved;
-} Trial;
-
-static void save_meta(Trial *trial, Value *value)
-{
-    if (value)
-        VECTOR_PUSH(trial->arena, &trial->saved, (SavedMeta){value, value->meta});
-}
-
-static void save_metas(void *context, Node *node)
-{
-    for (int i = 0; i < node->output_count; i++)
-        save_meta(context, node->outputs[i]);
-    for (int i = 0; i < node->body_count; i++)
-        for (size_t j = 0; j < node->bodies[i]->inputs.count; j++)
-            save_meta(context, node->bodies[i]->inputs.items[j]);
-}
-
-/* Infers |node| in a way that can be undone. */
-static bool can_run(Rewriter *rw, Trial *trial, Node *node)
-{
-    save_metas(trial, node);
-    for (int i = 0; i < node->body_count; i++)
-        graph_walk(node->bodies[i], save_metas, trial);
-    return analysis_infer_node(rw->analysis, node);
-}
-
-static bool trial_fails(Rewriter *rw, Trial *trial, const Graph *branch)
-{
-    Node *root = rw->root;
-    FOR_EACH_NODE (node, branch)
-        if (!can_run(rw, trial, node))
-            return true;
-    for (int i = 0; i < root->output_count && i < graph_output_count(branch); i++) {
-        save_meta(trial, root->outputs[i]);
-        if (root->outputs[i] && graph_output(branch, i))
-            root->outputs[i]->meta = graph_output(branch, i)->meta;
-    }
-    for (Node *node = root->next; node->next && trial->saved.count < LOOKAHEAD; node = node->next)
-        if (!can_run(rw, trial, node))
-            return true;
-    return false;
-}
-
-bool branch_leads_to_failure(Rewriter *rw, int branch)
-{
-    Analysis *analysis = rw->analysis;
-    void (*visit_body)(void *, Graph *) = analysis->visit_body;
-    analysis->visit_body = NULL;
-    dim_scope_enter(analysis->dims);
-
-    Trial trial = {.arena = rw->scratch};
-    bool fails = trial_fails(rw, &trial, rw->root->bodies[branch]);
-    for (size_t i = trial.saved.count; i-- > 0;)
-        trial.saved.items[i].value->meta = trial.saved.items[i].meta;
-
-    dim_scope_leave(analysis->dims);
-    analysis->visit_body = visit_body;
-    return fails;
 }
