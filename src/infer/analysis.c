@@ -128,3 +128,16 @@ bool analysis_infer_node(Analysis *analysis, Node *node)
                     (Rejection){node, arena_strdup(analysis->arena, diag.message)});
     return false;
 }
+
+bool analysis_infer_draft(Analysis *analysis, Node *node)
+{
+    AnalysisState *state = analysis->state;
+    bool failed = state->failed, learn_facts = analysis->options.learn_facts;
+    analysis->options.learn_facts = false;
+    state->drafting = true;
+    bool runs = analysis_infer_node(analysis, node);
+    state->drafting = false;
+    analysis->options.learn_facts = learn_facts;
+    state->failed = failed;
+    return runs;
+}

@@ -66,6 +66,9 @@ void analysis_run(Analysis *analysis);
  * Returns false, leaving the shapes unknown, when the node can never run. */
 bool analysis_infer_node(Analysis *analysis, Node *node);
 
+/* The same for a node without bodies that may yet be discarded: nothing is concluded from its success or failure. */
+bool analysis_infer_draft(Analysis *analysis, Node *node);
+
 /* Gives a new constant or literal its meta. */
 void analysis_describe_constant(Analysis *analysis, Value *value);
 

@@ -24,6 +24,7 @@ typedef struct AnalysisState {
     int trials;                     /* enclosing passes that only test a guess */
     int muted;                      /* enclosing bodies, trials included, whose requirements are not recorded */
     int calls;                      /* enclosing bodies of calls */
+    bool drafting;                  /* the node may never run, so not even its dims being sizes is a fact */
     bool looking_ahead; /* past an If, as if it took one branch; metas that are set meanwhile are saved first */
     int64_t nodes_looked_at;
     VECTOR(SavedMeta) saved;

@@ -105,7 +105,7 @@ static const Dim *keep_dims(Analysis *analysis, const Value *value, const Meta *
         Dim dim = meta->dims[axis];
         if (dim_identical(dim, DIM_UNKNOWN)) {
             dim = value_dim_symbol(analysis, value, axis);
-        } else if (meta->kind != TYPE_SEQUENCE) { /* which may have no tensors to have that dim */
+        } else if (meta->kind != TYPE_SEQUENCE && !analysis->state->drafting) { /* a sequence may be empty */
             if (symbols)
                 refine_symbol(analysis, &symbols->dims, axis, dim);
             dim_assume_less_equal(analysis->dims, DIM_ZERO, dim);

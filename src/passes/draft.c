@@ -45,7 +45,7 @@ Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_cou
         value_notes(rw, output)->borrows_name = true;
     }
     VECTOR_PUSH(rw->arena, &rw->drafts, (Draft){node, ancestor});
-    return analysis_infer_node(rw->analysis, node) ? node : NULL;
+    return analysis_infer_draft(rw->analysis, node) ? node : NULL;
 }
 
 Value *draft(Rewriter *rw, const Op *op, Value *const *inputs, int input_count)
