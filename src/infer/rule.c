@@ -134,6 +134,12 @@ Shape shape_unknown(int rank)
     return shape;
 }
 
+Dim infer_output_symbol(Infer *in, int axis)
+{
+    const Value *value = in->node ? node_output(in->node, 0) : NULL;
+    return value ? value_dim_symbol(in->analysis, value, axis) : DIM_UNKNOWN;
+}
+
 Status infer_set_shape(Infer *in, Meta *out, const Shape *shape)
 {
     if (shape->rank > MAX_RANK)

@@ -124,6 +124,10 @@ Shape shape_unknown(int rank);
 #define SHAPE(...) (&(Shape){(int)COUNT_OF(((Dim[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define SCALAR_SHAPE (&(Shape){0})
 
+/* What DIM_UNKNOWN would become at |axis| of output 0, for a rule that has more to say about it. Stays DIM_UNKNOWN for
+ * concrete tensors and for an absent output. */
+Dim infer_output_symbol(Infer *in, int axis);
+
 /* Requires the dims not to be negative. */
 Status infer_set_shape(Infer *in, Meta *out, const Shape *shape);
 /* For an output that the node may not have. */

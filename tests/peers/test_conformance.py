@@ -14,9 +14,7 @@ NO_DEVICE = 77
 INT64_MAX = 2**63 - 1
 
 # Their stored outputs wrap around, where the standard and ONNX Runtime saturate.
-MISRECORDED = [
-    f"test_qlinearmatmul_{rank}_int8_{scale}" for rank in ("2D", "3D") for scale in ("float16", "float32")
-]
+MISRECORDED = [f"test_qlinearmatmul_{rank}_int8_{scale}" for rank in ("2D", "3D") for scale in ("float16", "float32")]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +59,8 @@ def test_node_tests_on_opencl(conformance):
 
 
 def test_model_tests(conformance):
-    folders = [folder for kind in ("simple", "pytorch-converted", "pytorch-operator") for folder in (DATA / kind).iterdir()]
+    kinds = ("simple", "pytorch-converted", "pytorch-operator")
+    folders = [folder for kind in kinds for folder in sorted((DATA / kind).iterdir())]
     assert len(conformance("cpu", folders)) >= 100
 
 

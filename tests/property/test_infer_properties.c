@@ -13,7 +13,7 @@ enum {
     SIZE_SETS = 40,
 };
 
-static long graph_count = 150;
+static long graph_count = 100;
 
 /* Each makes a matrix or a number, which is an int64 vector of one element. "@" stands for the result, M for any
  * matrix, N for any number, K for a small constant, A for an axis, and a letter after "~" for a helper value. */

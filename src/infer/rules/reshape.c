@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "infer/rules.h"
-#include "infer/state.h"
 
 typedef struct Reshaping {
     Infer *in;
@@ -32,8 +31,8 @@ static Status resolve_zero(const Reshaping *view, int axis, Dim *dim)
             return REJECT(view->in, "entry %d of the target is 0, but the input has only %d axes", axis, x->rank);
         *dim = DIM_ZERO;
     } else if (x->ranked) {
-        /* Beside a -1, a literal 0 fails. */
-        if (!literal_if_empty || view->open_axis >= 0 || dim_equal_given(dims, view->count, 0, x->dims[axis], DIM_ZERO))
+        bool literal_is_undefined = view->open_axis >= 0 && !is_strict(view->in);
+        if (!literal_if_empty || literal_is_undefined || dim_equal_given(dims, view->count, 0, x->dims[axis], DIM_ZERO))
             *dim = x->dims[axis];
     }
     return STATUS_OK;
@@ -73,8 +72,9 @@ static Status resolve_entry(const Reshaping *view, int axis, Dim entry, Dim *dim
 static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
 {
     Infer *in = view->in;
-    /* The standard forbids a literal 0 beside -1, but some runtimes find a size all the same. */
-    bool tolerated = view->zero == ZERO_IS_LITERAL;
+    /* A literal 0 beside -1 leaves the size undefined, so we do not run it. But the newest ONNX Runtime and Paddle make
+     * one up, so success proves nothing. */
+    bool tolerated = view->zero != ZERO_COPIES;
     Dim others = dim_product(in->dims, target.dims, target.rank);
     for (int axis = 0; axis < target.rank; axis++)
         TRY((tolerated ? infer_expect : infer_require)(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis],
@@ -121,7 +121,7 @@ Status infer_reshape(Infer *in, const Op *op, Meta *out)
         if (axis != view.open_axis)
             TRY(resolve_entry(&view, axis, entries.items[axis], &shape.dims[axis]));
         if (dim_identical(shape.dims[axis], DIM_UNKNOWN))
-            shape.dims[axis] = value_dim_symbol(in->analysis, in->node->outputs[0], axis);
+            shape.dims[axis] = infer_output_symbol(in, axis);
     }
     if (view.open_axis >= 0)
         TRY(solve_open_axis(&view, shape, &shape.dims[view.open_axis]));

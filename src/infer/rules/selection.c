@@ -1,13 +1,5 @@
 /* Operators whose outputs' sizes depend on the data. */
 #include "infer/rules.h"
-#include "infer/state.h"
-
-/* The size of |axis| of |output|, as a dim that other outputs can share. It is unknown where that output is absent. */
-static Dim shared_size(Infer *in, int output, int axis)
-{
-    const Value *value = in->node ? node_output(in->node, output) : NULL;
-    return value ? value_dim_symbol(in->analysis, value, axis) : DIM_UNKNOWN;
-}
 
 static void assume_at_most(Infer *in, Dim size, Dim limit)
 {
@@ -21,7 +13,7 @@ Status infer_non_zero(Infer *in, const Op *op, Meta *out)
     const Meta *x = in->inputs[0];
     out->dtype = DTYPE_I64;
     Dim rank = x->rank ? dim_constant(x->rank) : infer_disputed(in, DIM_ZERO);
-    Dim found = shared_size(in, 0, 1);
+    Dim found = infer_output_symbol(in, 1);
     if (x->ranked)
         assume_at_most(in, found, infer_count(in, x));
     return infer_set_shape(in, out, SHAPE(rank, found));
@@ -41,7 +33,7 @@ static Status select_along(Infer *in, const OptionalAxisParams *params, Meta *ou
     else
         shape = (Shape){1, {infer_count(in, x)}};
     *length = shape.dims[axis];
-    *selected = shape.dims[axis] = shared_size(in, 0, axis);
+    *selected = shape.dims[axis] = infer_output_symbol(in, axis);
     assume_at_most(in, *selected, *length);
     return infer_set_shape(in, out, &shape);
 }
