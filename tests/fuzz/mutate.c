@@ -6,7 +6,6 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    BYTEWISE_SHARE = 5, /* one mutation in this many */
     MOST_EDITS = 3,
     MOST_SEARCHES = 30,
 };

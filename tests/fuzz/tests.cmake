@@ -3,13 +3,13 @@ option(REFOLD_FUZZ "Link the fuzz targets with libFuzzer; see tests/fuzz/run" OF
 
 add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/trial.c ${CMAKE_CURRENT_LIST_DIR}/mutate.c)
 target_link_libraries(fuzz_support PUBLIC refold_test_support)
+target_compile_definitions(fuzz_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/fuzz_*.c)
 foreach(source ${fuzz_sources})
   get_filename_component(target ${source} NAME_WE)
   add_executable(${target} ${source})
   target_link_libraries(${target} PRIVATE fuzz_support)
-  target_compile_definitions(${target} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   if(REFOLD_FUZZ)
     target_link_options(${target} PRIVATE -fsanitize=fuzzer)
   else()

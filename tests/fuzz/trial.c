@@ -23,7 +23,7 @@ typedef struct Guarded {
 /* A model may ask for a lot of memory; being refused is a path worth fuzzing too. */
 const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 {
-    return "allocator_may_return_null=1:max_allocation_size_mb=16";
+    return "allocator_may_return_null=1:max_allocation_size_mb=32";
 }
 
 static Status run_guarded(void *context)
@@ -41,7 +41,8 @@ int trial_run(Status (*body)(Trial *trial), const uint8_t *bytes, size_t size)
     return 0;
 }
 
-const char *trial_write_file(Trial *trial, const char *name, const void *bytes, size_t size)
+/* Returns the file's path. */
+static const char *write_file(Trial *trial, const char *name, const void *bytes, size_t size)
 {
     if (!trial->folder)
         trial->folder = make_test_folder(trial->arena);
@@ -94,4 +95,26 @@ Status trial_exercise(Trial *trial, const char *path)
         abort();
     }
     return execute(trial, model, true);
+}
+
+static MappedFile seed(Trial *trial, const char *name)
+{
+    return read_test_file(trial->arena, path_join(trial->arena, SOURCE_DIR "/tests/fuzz/cases", name));
+}
+
+Status trial_exercise_program(Trial *trial, const char *name)
+{
+    const char *path = write_file(trial, name, trial->bytes, trial->size);
+    MappedFile parameters = seed(trial, "paddle_parameters/attention.pdiparams");
+    const char *parameters_path = write_file(trial, "model.pdiparams", parameters.bytes, parameters.size);
+    if (load(trial, path, &(Model *){NULL}) != STATUS_OK)
+        (void)remove(parameters_path);
+    return trial_exercise(trial, path);
+}
+
+Status trial_exercise_parameters(Trial *trial)
+{
+    MappedFile program = seed(trial, "paddle_program/attention.pdmodel");
+    write_file(trial, "model.pdiparams", trial->bytes, trial->size);
+    return trial_exercise(trial, write_file(trial, "model.pdmodel", program.bytes, program.size));
 }

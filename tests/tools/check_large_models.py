@@ -34,7 +34,7 @@ LAYER = """
     ct@ = Transpose<perm=[0,2,1,3]>(c@)  cr@ = Reshape(ct@, join@)  o@ = MatMul(cr@, wo@)  r@ = Add(x@, o@)
     u@ = MatMul(r@, up@)  a@ = Relu(u@)  d@ = MatMul(a@, down@)  NEXT = Add(r@, d@)
 """
-WEIGHTS = {name: (WIDTH, WIDTH) for name in ("wq", "wk", "wv", "wo")} | {
+WEIGHTS = dict.fromkeys(("wq", "wk", "wv", "wo"), (WIDTH, WIDTH)) | {
     "up": (WIDTH, 4 * WIDTH),
     "down": (4 * WIDTH, WIDTH),
 }
@@ -108,7 +108,7 @@ def main() -> None:
     ):
         with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
             write(Path(folder) / "model.onnx")
-            optimize_and_run(options.program, Path(folder) / "model.onnx", example)
+            optimize_and_run(options.program.resolve(), Path(folder) / "model.onnx", example)
 
 
 if __name__ == "__main__":
