@@ -53,6 +53,10 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
         amounts[shape.rank] || amounts[shape.rank + 1])
         return decline(rw, "it pads with something else than zeros, or along the batch or the channels");
 
+    for (int axis = 2; axis < shape.rank; axis++)
+        if (!dim_is_at_least(rw, shape.dims[axis], 1))
+            return decline(rw, "runtimes refuse an empty image that only the Pad has filled");
+
     bool has_own = window->auto_pad == AUTO_PAD_NONE && window->pads.count == 2 * spatial;
     int64_t pads[2 * MAX_RANK];
     for (int i = 0; i < 2 * spatial; i++) {

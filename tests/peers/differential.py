@@ -26,6 +26,7 @@ from random_graphs import RandomGraph, random_graph
 Feed = dict[str, NDArray[Any]]
 SIZES = [{5: 5, 7: 7}, {5: 1, 7: 1}, {5: 2, 7: 3}, {5: 1, 7: 4}, {5: 6, 7: 1}, {5: 0, 7: 2}, {5: 3, 7: 0}, {5: 0, 7: 0}]
 TOLERANCE = 1e-4
+SECONDS = 60
 
 
 @dataclass
@@ -63,21 +64,23 @@ def reference_runs(graph: RandomGraph) -> list[tuple[Feed, list[NDArray[Any]]]]:
     return runs
 
 
+def is_odd_reshape(x: NDArray[Any], target: NDArray[Any], allowzero: bool) -> bool:
+    if allowzero:
+        return 0 in target and -1 in target
+    return x.size == 0 and any(entry == 0 and size != 0 for entry, size in zip(target, x.shape, strict=False))
+
+
 def breaks_assumption(graph: RandomGraph, feed: Feed) -> bool:
-    """Whether a computed 0 copies a dim other than 0 from an empty tensor."""
+    """Whether a computed 0 copies another dim from an empty tensor, or stands beside -1, which the spec forbids."""
     if graph.reshapes_in_bodies and any(x.size == 0 for x in feed.values()):
         return True  # their operands cannot be watched; the strict half of the graphs covers them
     probe = onnx.ModelProto()
     probe.CopyFrom(graph.model)
     known = {output.name for output in probe.graph.output}
-    names = sorted({name for pair in graph.computed_reshapes for name in pair} - feed.keys())
+    names = sorted({name for x, target, _ in graph.computed_reshapes for name in (x, target)} - feed.keys())
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in known)
     values = feed | dict(zip(names, open_session(probe.SerializeToString()).run(names, feed), strict=False))
-    return any(
-        values[x].size == 0
-        and any(entry == 0 and size != 0 for entry, size in zip(values[target], values[x].shape, strict=False))
-        for x, target in graph.computed_reshapes
-    )
+    return any(is_odd_reshape(values[x], values[target], literal) for x, target, literal in graph.computed_reshapes)
 
 
 def difference(session: onnxruntime.InferenceSession, feed: Feed, expected: list[NDArray[Any]]) -> str | None:
@@ -96,7 +99,10 @@ def difference(session: onnxruntime.InferenceSession, feed: Feed, expected: list
 
 def optimize(program: Path, source: Path, result: Path, *options: str) -> tuple[dict[str, Any], str | None]:
     command = [str(program), "optimize", str(source), str(result), "--json", *options]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        return {}, f"no answer in {SECONDS} s"
     if done.returncode:
         return {}, f"exit {done.returncode}: {done.stderr.strip() or done.stdout.strip()}"
     return json.loads(done.stdout), None
@@ -136,6 +142,7 @@ def fuzz(program: Path, first: int, count: int, keep: Path | None = None) -> Tal
         while tally.graphs < count:
             if fault := find_fault(program, seed, Path(scratch), tally):
                 tally.faults.append(f"seed {seed}: {' '.join(fault.split())}")
+                print(tally.faults[-1], flush=True)
                 if keep:
                     shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
             seed += 1
@@ -156,7 +163,6 @@ def main() -> int:
     args = parser.parse_args()
     tally = fuzz(args.refold, args.first, args.count, args.keep)
     silent = silent_rules(args.refold, tally)
-    print(*tally.faults, sep="\n")
     print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; rules that never fired: {silent}")
     print(", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
     return int(bool(tally.faults or silent))

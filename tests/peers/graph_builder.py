@@ -43,7 +43,7 @@ class Builder:
     initializers: list[onnx.TensorProto] = field(default_factory=list)
     functions: list[onnx.FunctionProto] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)
-    computed_reshapes: list[tuple[str, str]] = field(default_factory=list)
+    computed_reshapes: list[tuple[str, str, bool]] = field(default_factory=list)
     reshapes_in_bodies: bool = False
     depth: int = 0
     names: int = 0

@@ -39,10 +39,10 @@ def reshape_to(b: Builder, x: Tensor, shape: list[int] | tuple[int, ...]) -> Ten
         entries[b.rng.choice(dynamic or range(len(entries)))] = -1
     computed = any(map(is_dynamic, entries)) or b.chance(0.2)
     target = b.compute_shape(entries) if computed else b.constant(entries)
-    if computed and not literal and b.depth > 0:
+    if computed and b.depth > 0:
         b.reshapes_in_bodies = True
-    elif computed and not literal:
-        b.computed_reshapes.append((x.name, target))
+    elif computed:
+        b.computed_reshapes.append((x.name, target, literal))
     return b.tensor(b.add("Reshape", x.name, target, **({"allowzero": 1} if literal else {})), shape)
 
 
@@ -432,8 +432,8 @@ STEPS: dict[Step, int] = {
 class RandomGraph:
     model: onnx.ModelProto
     input_shapes: dict[str, tuple[int, ...]]
-    computed_reshapes: list[tuple[str, str]]
-    """The operands of each Reshape in the main graph whose computed target may hold a 0 that copies."""
+    computed_reshapes: list[tuple[str, str, bool]]
+    """The operands and allowzero of each Reshape in the main graph that has a computed target."""
     reshapes_in_bodies: bool
 
 
