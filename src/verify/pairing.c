@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/map.h"
 
 enum {
-    MAX_IDENTITIES = 8 /* that an operand is followed through */
+    MAX_IDENTITIES = 8, /* that an operand is followed through */
+    PIECE_BYTES = 16 << 20,
+    MAX_RESIDENT_BYTES = 1 << 30, /* a smaller model keeps its pages for the runs that follow */
 };
 
 /* The values of the second model that have one name. Bodies may repeat a name; such values pair up in order. */
@@ -96,11 +99,34 @@ static void pair_value(Pairer *pairer, const Value *value)
     }
 }
 
-static bool equals_constant(Pairer *pairer, const Tensor *tensor, const Value *first, const Value *second)
+static void let_go(const Model *model, const char *bytes, size_t size)
 {
-    if (pairer->equal_constant[second->id] == first)
-        return true;
-    if (tensor != second->constant && !tensor_identical(tensor, second->constant))
+    if (model->files && model->file_bytes > MAX_RESIDENT_BYTES)
+        file_drop_pages(model->files, bytes, size);
+}
+
+/* Piece by piece, so that the weights of a large model are never all in memory. */
+static bool same_weights(const Pairing *pairing, const Tensor *first, const Tensor *second)
+{
+    if (first->dtype != second->dtype || !tensor_same_shape(first, second))
+        return false;
+    size_t total = first->data == second->data ? 0 : tensor_bytes(first);
+    for (size_t offset = 0; offset < total; offset += PIECE_BYTES) {
+        const char *a = (const char *)first->data + offset;
+        const char *b = (const char *)second->data + offset;
+        size_t size = total - offset < PIECE_BYTES ? total - offset : PIECE_BYTES;
+        if (memcmp(a, b, size) != 0)
+            return false;
+        let_go(pairing->first, a, size);
+        let_go(pairing->second, b, size);
+    }
+    return true;
+}
+
+static bool equals_constant(Pairer *pairer, const Value *first, const Value *second)
+{
+    if (pairer->equal_constant[second->id] != first &&
+        !same_weights(pairer->pairing, first->constant, second->constant))
         return false;
     pairer->equal_constant[second->id] = first;
     return true;
@@ -112,7 +138,7 @@ static bool same_operand(Pairer *pairer, const Value *first, const Value *second
         return first == second;
     for (int i = 0; first && i < MAX_IDENTITIES; i++) {
         if (first->constant || (second->constant && !is_computed(first)))
-            return first->constant && second->constant && equals_constant(pairer, first->constant, first, second);
+            return first->constant && second->constant && equals_constant(pairer, first, second);
         if (pairer->pairing->partners[second->id] == first)
             return true;
         first = first->producer && first->producer->op.kind == OP_IDENTITY ? node_input(first->producer, 0) : NULL;
@@ -168,7 +194,7 @@ static bool is_known_equal(const Pairing *pairing, const Value *operand)
         return true;
     const Tensor *a = operand->graph->owner ? NULL : pairing->partners[operand->id]->fallback;
     const Tensor *b = operand->fallback;
-    return !operand->graph->owner && (a == b || (a && b && tensor_identical(a, b)));
+    return !operand->graph->owner && (a == b || (a && b && same_weights(pairing, a, b)));
 }
 
 static Kinship find_kinship(const Pairing *pairing, const Node *node, const Node *twin)
