@@ -184,9 +184,14 @@ void combine_spans(OpKind kind, Span target, Span operand)
 
 static Status check_divisors(Diag *diag, const Tensor *divisors)
 {
-    for (int64_t i = 0, count = tensor_count(divisors); i < count; i++)
-        if (tensor_get_int(divisors, i) == 0)
-            return FAIL(diag, STATUS_REJECTED, "integer division by zero");
+    for (int64_t done = 0, total = tensor_count(divisors); done < total; done += BLOCK_SIZE) {
+        int64_t values[BLOCK_SIZE];
+        int64_t count = smaller(BLOCK_SIZE, total - done);
+        load_integers((Span){divisors, done, 1, count}, values);
+        for (int64_t i = 0; i < count; i++)
+            if (values[i] == 0)
+                return FAIL(diag, STATUS_REJECTED, "integer division by zero");
+    }
     return STATUS_OK;
 }
 

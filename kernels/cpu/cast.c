@@ -39,9 +39,27 @@ __attribute__((target("avx,f16c"))) static void narrow_to_halves(const void *con
 }
 #endif
 
-/* NULL when the processor has no instructions for that pair of types. */
-static RangeTask *hardware_conversion(DType from, DType to)
+/* Quantized models convert these at every product. */
+#define INTEGERS_TO_FLOATS(name, Integer)                                         \
+    static void name(const void *context, int64_t begin, int64_t end, int worker) \
+    {                                                                             \
+        (void)worker;                                                             \
+        const Conversion *conversion = context;                                   \
+        const Integer *restrict from = conversion->x->data;                       \
+        float *restrict to = conversion->output->data;                            \
+        for (int64_t i = begin; i < end; i++)                                     \
+            to[i] = (float)from[i];                                               \
+    }
+
+INTEGERS_TO_FLOATS(widen_u8, uint8_t)
+INTEGERS_TO_FLOATS(widen_i8, int8_t)
+INTEGERS_TO_FLOATS(round_i32, int32_t)
+
+/* A shortcut past the lanes, with the same results. NULL when there is none. */
+static RangeTask *direct_conversion(DType from, DType to)
 {
+    static RangeTask *const to_floats[DTYPE_COUNT] = {
+        [DTYPE_U8] = widen_u8, [DTYPE_I8] = widen_i8, [DTYPE_I32] = round_i32};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) { /* which implies F16C */
         if (from == DTYPE_F16 && to == DTYPE_F32)
@@ -49,11 +67,8 @@ static RangeTask *hardware_conversion(DType from, DType to)
         if (from == DTYPE_F32 && to == DTYPE_F16)
             return narrow_to_halves;
     }
-#else
-    (void)from;
-    (void)to;
 #endif
-    return NULL;
+    return to == DTYPE_F32 ? to_floats[from] : NULL;
 }
 
 DType unpacked_type(DType dtype)
@@ -90,9 +105,9 @@ static void pack(const Tensor *bytes, const Tensor *packed)
 
 void convert(const KernelCall *call, const Tensor *x, const Tensor *output)
 {
-    RangeTask *hardware = hardware_conversion(x->dtype, output->dtype);
-    if (hardware) {
-        for_ranges(call, tensor_count(x), 1, hardware, &(Conversion){x, output});
+    RangeTask *direct = direct_conversion(x->dtype, output->dtype);
+    if (direct) {
+        for_ranges(call, tensor_count(x), 1, direct, &(Conversion){x, output});
     } else if (unpacked_type(x->dtype) != x->dtype) {
         Tensor bytes = scratch_tensor(call, unpacked_type(x->dtype), x->dims, x->rank);
         unpack(x, &bytes);

@@ -96,13 +96,25 @@ static void read_channels(const void *context, int64_t begin, int64_t end, int w
             copy_span(in_columns(tile, channel, run), in_image(tile, channel, run));
 }
 
+static void add_run(Span target, Span terms)
+{
+    if (target.tensor->dtype != DTYPE_F32) {
+        combine_spans(OP_ADD, target, terms);
+        return;
+    }
+    float *sums = (float *)target.tensor->data + target.offset;
+    const float *addends = (const float *)terms.tensor->data + terms.offset;
+    for (int64_t i = 0; i < target.count; i++)
+        sums[i * target.stride] += addends[i];
+}
+
 static void add_channels(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Tile *tile = context;
     for (int64_t channel = begin; channel < end; channel++)
         for (const TapRun *run = tile->runs.items, *last = run + tile->runs.count; run != last; run++)
-            combine_spans(OP_ADD, in_image(tile, channel, run), in_columns(tile, channel, run));
+            add_run(in_image(tile, channel, run), in_columns(tile, channel, run));
 }
 
 /* Both operators have weights of [channels of the grid, channels of a group of the image, taps...]. */

@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    ELEMENTS_PER_TASK = 1 << 15
+    ELEMENTS_PER_TASK = 1 << 15,
+    SHORT_RUN = 8, /* a copy goes across runs that are shorter, not along them */
 };
 
 typedef struct Ranges {
@@ -75,7 +76,7 @@ void cursor_advance(Cursor *cursor)
 }
 
 typedef struct WalkCopy {
-    const Walk *walk;
+    Walk walk; /* operand 1 is the output */
     const Tensor *x, *output;
 } WalkCopy;
 
@@ -83,13 +84,24 @@ static void copy_walk_range(const void *context, int64_t begin, int64_t end, int
 {
     (void)worker;
     const WalkCopy *copy = context;
-    for (Cursor at = cursor_start(copy->walk, begin, end, INT64_MAX); at.count; cursor_advance(&at))
-        copy_span(cursor_dense_span(&at, copy->output), cursor_span(&at, 0, copy->x));
+    for (Cursor at = cursor_start(&copy->walk, begin, end, INT64_MAX); at.count; cursor_advance(&at))
+        copy_span(cursor_span(&at, 1, copy->output), cursor_span(&at, 0, copy->x));
 }
 
 void copy_walk(const KernelCall *call, const Walk *walk, const Tensor *x, const Tensor *output)
 {
-    for_ranges(call, walk_count(walk), 1, copy_walk_range, &(WalkCopy){walk, x, output});
+    int last = walk->rank - 1;
+    bool swaps = last > 0 && walk->dims[last] < SHORT_RUN && walk->dims[last - 1] > walk->dims[last];
+    int64_t output_strides[MAX_WALK_RANK];
+    for (int axis = last; axis >= 0; axis--)
+        output_strides[axis] = axis == last ? 1 : output_strides[axis + 1] * walk->dims[axis + 1];
+    WalkCopy copy = {WALK_START, x, output};
+    copy.walk.starts[0] = walk->starts[0];
+    for (int i = 0; i <= last; i++) {
+        int axis = swaps && i >= last - 1 ? 2 * last - 1 - i : i;
+        walk_append(&copy.walk, walk->dims[axis], walk->strides[0][axis], output_strides[axis], 0);
+    }
+    for_ranges(call, walk_count(walk), 1, copy_walk_range, &copy);
 }
 
 /* An item is all that lies behind the last mapped axis, and a row is a run of items along that axis. */

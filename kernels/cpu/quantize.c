@@ -4,35 +4,81 @@
 
 #include "kernels/cpu/general.h"
 
-typedef struct Levels {
-    double lowest, highest;
+typedef struct Quantizer {
+    Tensor operands[3]; /* x, its scale and its zero point, as float32 */
+    Walk walk;
     bool multiplies; /* by the scale, instead of dividing by it */
-} Levels;
+    float lowest, highest;
+    Tensor levels; /* of 8 or 16 bits */
+} Quantizer;
 
-/* The operands are x, its scale and its zero point. NaN becomes the lowest level. */
-static void round_to_levels(const void *context, Block *operands, int64_t count)
+/* Inlined with constant strides, the loop is vectorized. NaN becomes the lowest level. */
+static inline void round_run(const Quantizer *quantizer, const Cursor *at, int64_t scale_stride, int64_t zero_stride,
+                             int32_t *restrict levels)
 {
-    const Levels levels = *(const Levels *)context;
-    const double rounder = 0x1.8p52; /* adding it leaves no bits for a fraction */
+    const float *x = (const float *)quantizer->operands[0].data + at->offsets[0];
+    const float *scales = (const float *)quantizer->operands[1].data + at->offsets[1];
+    const float *zeros = (const float *)quantizer->operands[2].data + at->offsets[2];
+    const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
+    const float lowest = quantizer->lowest;
+    const float highest = quantizer->highest;
+    const int64_t count = at->count;
+    float scaled[BLOCK_SIZE];
+    if (quantizer->multiplies)
+        for (int64_t i = 0; i < count; i++)
+            scaled[i] = x[i] * scales[i * scale_stride];
+    else
+        for (int64_t i = 0; i < count; i++)
+            scaled[i] = x[i] / scales[i * scale_stride];
     for (int64_t i = 0; i < count; i++) {
-        float x = (float)operands[0].reals[i];
-        float scale = (float)operands[1].reals[i];
-        double level = (levels.multiplies ? x * scale : x / scale) + rounder - rounder + operands[2].reals[i];
-        level = level > levels.lowest ? level : levels.lowest;
-        operands[0].reals[i] = level < levels.highest ? level : levels.highest;
+        float level = scaled[i] + rounder - rounder + zeros[i * zero_stride];
+        level = level > lowest ? level : lowest;
+        levels[i] = (int32_t)(level < highest ? level : highest);
     }
 }
 
-static void quantize(const KernelCall *call, const Tensor operands[3], bool multiplies, const Tensor *output)
+static void quantize_range(const void *context, int64_t begin, int64_t end, int worker)
 {
+    (void)worker;
+    const Quantizer *quantizer = context;
+    int64_t scale_stride = quantizer->walk.strides[1][quantizer->walk.rank - 1];
+    int64_t zero_stride = quantizer->walk.strides[2][quantizer->walk.rank - 1];
+    bool is_wide = dtype_size(quantizer->levels.dtype) == 2;
+    for (Cursor at = cursor_start(&quantizer->walk, begin, end, BLOCK_SIZE); at.count; cursor_advance(&at)) {
+        int32_t levels[BLOCK_SIZE];
+        if (scale_stride == 0 && zero_stride == 0)
+            round_run(quantizer, &at, 0, 0, levels);
+        else
+            round_run(quantizer, &at, scale_stride, zero_stride, levels);
+        if (is_wide) {
+            uint16_t *words = (uint16_t *)quantizer->levels.data + at.index;
+            for (int64_t i = 0, count = at.count; i < count; i++)
+                words[i] = (uint16_t)levels[i];
+        } else {
+            uint8_t *bytes = (uint8_t *)quantizer->levels.data + at.index;
+            for (int64_t i = 0, count = at.count; i < count; i++)
+                bytes[i] = (uint8_t)levels[i];
+        }
+    }
+}
+
+static Status quantize(const KernelCall *call, const Tensor operands[3], bool multiplies)
+{
+    const Tensor *output = &call->outputs[0];
     DType dtype = unpacked_type(output->dtype);
-    double count = ldexp(1, dtype_bits(output->dtype));
-    double lowest = dtype_is_unsigned(dtype) ? 0 : -count / 2;
-    Levels levels = {lowest, lowest + count - 1, multiplies};
-    Tensor unpacked = dtype == output->dtype ? *output : scratch_tensor(call, dtype, output->dims, output->rank);
-    map_blocks(call, (BlockMap){NULL, operands, 3, &unpacked, LANE_REAL, round_to_levels, &levels});
+    if (!dtype_is_integer(dtype) || dtype_size(dtype) > 2)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel quantizes to %s", dtype_name(dtype));
+    float count = ldexpf(1, dtype_bits(output->dtype));
+    Quantizer quantizer = {.multiplies = multiplies, .lowest = dtype_is_unsigned(dtype) ? 0 : -count / 2};
+    quantizer.highest = quantizer.lowest + count - 1;
+    for (int i = 0; i < 3; i++)
+        quantizer.operands[i] = converted(call, &operands[i], DTYPE_F32);
+    quantizer.walk = broadcast_walk(NULL, operands, 3, output);
+    quantizer.levels = dtype == output->dtype ? *output : scratch_tensor(call, dtype, output->dims, output->rank);
+    for_ranges(call, tensor_count(output), 1, quantize_range, &quantizer);
     if (dtype != output->dtype)
-        convert(call, &unpacked, output);
+        convert(call, &quantizer.levels, output);
+    return STATUS_OK;
 }
 
 /* A scale or a zero point, shaped to broadcast. |trailing| axes follow the one that it runs along. */
@@ -69,12 +115,8 @@ static Tensor linear_parameter(const KernelCall *call, int operand)
 
 Status run_quantize(const KernelCall *call)
 {
-    DType dtype = call->outputs[0].dtype;
-    if (!dtype_is_integer(unpacked_type(dtype)) || dtype_bits(dtype) > 32)
-        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel quantizes to %s", dtype_name(dtype));
     Tensor operands[] = {call->inputs[0], linear_parameter(call, 1), linear_parameter(call, 2)};
-    quantize(call, operands, false, &call->outputs[0]);
-    return STATUS_OK;
+    return quantize(call, operands, false);
 }
 
 static void scale_levels(const void *context, Block *operands, int64_t count)
@@ -96,21 +138,21 @@ Status run_dequantize(const KernelCall *call)
 
 Status run_dynamic_quantize(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    Tensor x = converted(call, &call->inputs[0], DTYPE_F32);
+    const float *elements = x.data;
     float low = 0;
     float high = 0;
-    TRY(run_nested(call, (Op){.kind = OP_REDUCE_MIN}, x, 1, &(Tensor){DTYPE_F32, .data = &low}));
-    TRY(run_nested(call, (Op){.kind = OP_REDUCE_MAX}, x, 1, &(Tensor){DTYPE_F32, .data = &high}));
-    low = fminf(low, 0);
-    high = fmaxf(high, 0);
+    for (int64_t i = 0, count = tensor_count(&x); i < count; i++) {
+        low = elements[i] < low ? elements[i] : low;
+        high = elements[i] > high ? elements[i] : high;
+    }
     float scale = high == low ? 1 : (high - low) / UINT8_MAX;
     float zero = rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX));
-    Tensor operands[] = {*x, {DTYPE_F32, .data = &scale}, {DTYPE_F32, .data = &zero}};
-    quantize(call, operands, false, &call->outputs[0]);
+    Tensor operands[] = {x, {DTYPE_F32, .data = &scale}, {DTYPE_F32, .data = &zero}};
     for (int i = 1; i <= 2; i++)
         if (call_output(call, i))
             convert(call, &operands[i], &call->outputs[i]);
-    return STATUS_OK;
+    return quantize(call, operands, false);
 }
 
 /* An 8-bit operand less its zero point, as float32. */
@@ -120,9 +162,12 @@ static Status center(const KernelCall *call, int operand, int zero_operand, int 
     if (dtype_size(x->dtype) != 1 || (call_input(call, zero_operand) && call->inputs[zero_operand].dtype != x->dtype))
         return FAIL(call->diag, STATUS_REJECTED, "operand %d and its zero point are not of one 8-bit type", operand);
     Tensor zero = parameter(call, zero_operand, trailing);
-    *result = scratch_tensor(call, DTYPE_F32, x->dims, x->rank);
-    combine(call, OP_SUB, *x, converted(call, &zero, DTYPE_F32), result);
-    return STATUS_OK;
+    Tensor operands[] = {converted(call, x, DTYPE_F32), converted(call, &zero, DTYPE_F32)};
+    bool is_centered = true;
+    for (int64_t i = 0, count = tensor_count(&zero); i < count && is_centered; i++)
+        is_centered = ((const float *)operands[1].data)[i] == 0;
+    *result = is_centered ? operands[0] : scratch_tensor(call, DTYPE_F32, x->dims, x->rank);
+    return is_centered ? STATUS_OK : run_nested(call, (Op){.kind = OP_SUB}, operands, 2, result);
 }
 
 /* Parameters of the first factor run along its rows, and those of the second along its columns. */
@@ -170,7 +215,7 @@ enum {
     INPUT_BIAS,
 };
 
-static void requantize(const KernelCall *call, const Tensor *sums, int x_trailing, int w_trailing)
+static Status requantize(const KernelCall *call, const Tensor *sums, int x_trailing, int w_trailing)
 {
     Tensor scales[] = {parameter(call, INPUT_X_SCALE, x_trailing), parameter(call, INPUT_W_SCALE, w_trailing),
                        parameter(call, INPUT_Y_SCALE, x_trailing)};
@@ -178,15 +223,14 @@ static void requantize(const KernelCall *call, const Tensor *sums, int x_trailin
     Tensor factors = scratch_tensor(call, DTYPE_F32, shape->dims, shape->rank);
     combine(call, OP_MUL, scales[0], scales[1], &factors);
     combine(call, OP_DIV, factors, scales[2], &factors);
-    quantize(call, (Tensor[]){*sums, factors, parameter(call, INPUT_Y_ZERO, x_trailing)}, true, &call->outputs[0]);
+    return quantize(call, (Tensor[]){*sums, factors, parameter(call, INPUT_Y_ZERO, x_trailing)}, true);
 }
 
 Status run_qlinear_matmul(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
     TRY(multiply_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
-    requantize(call, &sums, 1, 0);
-    return STATUS_OK;
+    return requantize(call, &sums, 1, 0);
 }
 
 Status run_qlinear_conv(const KernelCall *call)
@@ -195,6 +239,5 @@ Status run_qlinear_conv(const KernelCall *call)
     TRY(convolve_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
     if (call_input(call, INPUT_BIAS))
         combine(call, OP_ADD, sums, along_axis(&call->inputs[INPUT_BIAS], sums.rank - 2), &sums);
-    requantize(call, &sums, sums.rank - 2, sums.rank - 2);
-    return STATUS_OK;
+    return requantize(call, &sums, sums.rank - 2, sums.rank - 2);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "kernels/cpu/fast/fast.h"
 #include "kernels/cpu/general.h"
 
 enum {
@@ -15,6 +16,41 @@ enum {
     INPUT_PEEPHOLES,
 };
 
+/* Gates of R, which multiply the hidden state at every step. */
+typedef struct Recurrence {
+    Tensor weights; /* [gates * size, size] */
+    WeightCache cache;
+    Arena *scratch;
+} Recurrence;
+
+static Recurrence *start_recurrence(const KernelCall *call, int64_t first_row, int64_t rows)
+{
+    const Tensor *all = &call->inputs[INPUT_R];
+    Recurrence *recurrence = ARENA_NEW(call->scratch, Recurrence);
+    *recurrence =
+        (Recurrence){reshaped(all, (int64_t[]){rows, all->dims[2]}, 2), {call->scratch}, arena_create(call->scratch)};
+    recurrence->weights.data = (char *)all->data + first_row * all->dims[2] * dtype_size(all->dtype);
+    return recurrence;
+}
+
+static void recur(const KernelCall *call, Recurrence *recurrence, const Tensor *hidden, Tensor product)
+{
+    Op op = {OP_MATMUL, .matmul = {.transpose_b = true}};
+    KernelCall step = {&op,
+                       (Tensor[]){*hidden, recurrence->weights},
+                       &product,
+                       2,
+                       1,
+                       call->threads,
+                       recurrence->scratch,
+                       call->diag,
+                       NULL,
+                       &recurrence->cache};
+    if (!fast_run(&step))
+        batched_product(&step, &op.matmul, hidden, &recurrence->weights, &product);
+    arena_clear(recurrence->scratch);
+}
+
 /* One direction of one call. Vectors of doubles have |size| elements for each gate. */
 typedef struct Layer {
     const KernelCall *call;
@@ -25,6 +61,8 @@ typedef struct Layer {
     Tensor projected; /* x times W, a row for each row of x */
     Tensor hidden;    /* [batch, size] */
     Tensor recurred;  /* hidden times R: [batch, gates * size] */
+    Recurrence *all_gates, *candidate;
+    Tensor reset_hidden, reset_recurred; /* one row of a GRU that resets before its candidate's product */
     double *input_bias, *recurrent_bias, *peepholes;
     double *cells; /* [batch, size] */
     double *from_input, *from_state, *state;
@@ -58,16 +96,6 @@ static void advance_rnn(const Layer *layer, int64_t row)
         layer->state[i] = next[i];
 }
 
-/* Sets |count| gates from |first| on, in |rows| rows of |recurred|, to those rows of |hidden| times their part of R. */
-static void recur(const Layer *layer, int64_t row, int64_t rows, int64_t first, int64_t count)
-{
-    int64_t size = layer->size;
-    int64_t width = layer->gates * size;
-    Submatrix weights = {&layer->call->inputs[INPUT_R], (layer->direction * width + first * size) * size, 1, size};
-    matrix_product(layer->call, rows, count * size, size, (Submatrix){&layer->hidden, row * size, size, 1}, weights,
-                   (Submatrix){&layer->recurred, row * width + first * size, width, 1});
-}
-
 static void load_biased(Span span, const double *bias, double *values)
 {
     load_reals(span, values);
@@ -78,6 +106,7 @@ static void load_biased(Span span, const double *bias, double *values)
 /* The gates are update, reset and candidate. */
 static void advance_gru(const Layer *layer, int64_t row)
 {
+    (void)row;
     int64_t size = layer->size;
     const double *update = activate(layer, 0, 0, 2);
     const double *reset = update + size;
@@ -86,10 +115,9 @@ static void advance_gru(const Layer *layer, int64_t row)
     for (int64_t i = 0; i < size; i++)
         recurred[i] = reset[i] * unreset[i];
     if (!layer->params->linear_before_reset) {
-        store_reals((Span){&layer->hidden, row * size, 1, size}, recurred);
-        recur(layer, row, 1, 2, 1);
-        load_biased((Span){&layer->recurred, (row * 3 + 2) * size, 1, size}, layer->recurrent_bias + 2 * size,
-                    recurred);
+        store_reals(whole_span(&layer->reset_hidden), recurred);
+        recur(layer->call, layer->candidate, &layer->reset_hidden, layer->reset_recurred);
+        load_biased(whole_span(&layer->reset_recurred), layer->recurrent_bias + 2 * size, recurred);
     }
     const double *candidate = activate(layer, 1, 2, 1);
     for (int64_t i = 0; i < size; i++)
@@ -157,6 +185,8 @@ static void start_direction(Layer *layer, const CellType *type)
         layer->activations[i].kind = index < listed.count ? (OpKind)listed.items[index] : type->activations[i];
     }
     int64_t width = layer->gates * layer->size;
+    layer->all_gates = start_recurrence(call, layer->direction * width, width);
+    layer->candidate = start_recurrence(call, (layer->direction + 1) * width - layer->size, layer->size);
     layer->input_bias = load_optional(layer, INPUT_BIAS, 2 * width);
     layer->recurrent_bias = layer->input_bias + width;
     layer->peepholes = load_optional(layer, INPUT_PEEPHOLES, 3 * layer->size);
@@ -199,7 +229,7 @@ static void run_direction(Layer *layer, const CellType *type)
     bool backwards = layer->params->direction == DIRECTION_REVERSE || layer->direction == 1;
     start_direction(layer, type);
     for (int64_t step = 0; step < layer->steps; step++) {
-        recur(layer, 0, layer->batch, 0, layer->gates);
+        recur(call, layer->all_gates, &layer->hidden, layer->recurred);
         for (int64_t row = 0; row < layer->batch; row++)
             if (step < layer->lengths[row])
                 advance_row(layer, type, row, backwards ? layer->lengths[row] - 1 - step : step);
@@ -234,6 +264,8 @@ Status run_recurrent(const KernelCall *call)
     layer.projected = scratch_tensor(call, x->dtype, (int64_t[]){layer.steps, layer.batch, width}, 3);
     layer.recurred = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, width}, 2);
     layer.hidden = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, layer.size}, 2);
+    layer.reset_hidden = scratch_tensor(call, x->dtype, (int64_t[]){1, layer.size}, 2);
+    layer.reset_recurred = scratch_tensor(call, x->dtype, (int64_t[]){1, layer.size}, 2);
     layer.from_input = ARENA_ARRAY(call->scratch, double, width);
     layer.from_state = ARENA_ARRAY(call->scratch, double, width);
     layer.state = ARENA_ARRAY(call->scratch, double, layer.size);

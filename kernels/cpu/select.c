@@ -86,7 +86,7 @@ static const Slice *sort_slices(Arena *arena, const Tensor *x)
     uint64_t *keys = ARENA_ARRAY(arena, uint64_t, length * size);
     for (int64_t i = 0; i < length; i++) {
         slices[i] = (Slice){keys + i * size, size, i};
-        for (int64_t outer = 0; outer < x->dims[0]; outer++)
+        for (int64_t outer = 0; outer * inner < size; outer++)
             load_keys((Span){x, (outer * length + i) * inner, 1, inner}, keys + i * size + outer * inner);
     }
     qsort(slices, (size_t)length, sizeof(Slice), compare_slices);

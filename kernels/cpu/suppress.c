@@ -56,6 +56,8 @@ static Suppressor start_suppressor(const KernelCall *call)
                         INT64_MAX,
                         INT64_MAX,
                         .decay = 1};
+    if (tensor_count(&state.scores) == 0) /* the other dims may still be huge */
+        state.scores = (Tensor){DTYPE_F32, 3};
     state.keys = ARENA_ARRAY(call->scratch, uint64_t, state.scores.dims[2]);
     state.candidates = ARENA_ARRAY(call->scratch, int64_t, state.scores.dims[2]);
     return state;
@@ -65,8 +67,6 @@ static Suppressor start_suppressor(const KernelCall *call)
 static void suppress(Suppressor *state, int64_t sample, int64_t label)
 {
     int64_t count = state->scores.dims[2];
-    if (count == 0)
-        return;
     int64_t offset = (sample * state->scores.dims[1] + label) * count;
     const float *scores = (const float *)state->scores.data + offset;
     const Box *boxes = state->boxes + sample * count;
@@ -191,7 +191,9 @@ Status run_multiclass_nms(const KernelCall *call)
     state.overlap_threshold = params->nms_threshold;
     state.decay = fminf(params->nms_eta, 1);
     state.margin = params->normalized ? 0 : 1;
-    const Tensor *counts = size_output(call, 2, state.scores.dims[0]);
+    const Tensor *counts = size_output(call, 2, call->inputs[1].dims[0]);
+    if (counts)
+        zero_span(whole_span(counts));
     for (int64_t sample = 0; sample < state.scores.dims[0]; sample++) {
         size_t first = state.kept.count;
         for (int64_t label = 0; label < state.scores.dims[1]; label++)

@@ -111,9 +111,9 @@ def special_values(draw):
 
     dtype = draw.choice(["float32", "float64"])
     if draw.flag():
-        op = draw.choice("Add Sub Mul Div Min Max Equal Less GreaterOrEqual".split())
+        op = draw.choice(["Add", "Sub", "Mul", "Div", "Min", "Max", "Equal", "Less", "GreaterOrEqual"])
         return Case(op, [draw_values(), draw_values()], exact=True)
-    op = draw.choice("Abs Neg Floor Ceil Round Sqrt IsNaN IsInf Clip Clip".split())
+    op = draw.choice(["Abs", "Neg", "Floor", "Ceil", "Round", "Sqrt", "IsNaN", "IsInf", "Clip", "Clip"])
     if op == "Clip":
         return Case(op, [draw_values(), *draw.sample([None, np.array(1, dtype)], 2)], exact=True)
     signs = {"detect_negative": draw.flag(), "detect_positive": draw.flag()} if op == "IsInf" else {}
@@ -156,7 +156,21 @@ def cast(draw):
     x = draw.array(draw.shape(), source, *((0 if target[0] == "u" else -100, 100) if fits else ()))
     if draw.opset > 20:
         return Case("CastLike", [x, np.zeros(1, target)], exact=True)
-    codes = "float32 uint8 int8 uint16 int16 int32 int64 string bool float16 float64 uint32 uint64".split()
+    codes = [
+        "float32",
+        "uint8",
+        "int8",
+        "uint16",
+        "int16",
+        "int32",
+        "int64",
+        "string",
+        "bool",
+        "float16",
+        "float64",
+        "uint32",
+        "uint64",
+    ]
     return Case("Cast", [x], {"to": codes.index(target) + 1}, exact=True)
 
 
@@ -164,7 +178,9 @@ def cast(draw):
 def movement(draw):
     shape = draw.shape(1)
     rank, dtype, axis = len(shape), draw.choice(ANY), draw.axis(len(shape))
-    case = Case(draw.choice("Transpose Slice Slice Expand Tile Concat Split".split()), [draw.array(shape, dtype)])
+    case = Case(
+        draw.choice(["Transpose", "Slice", "Slice", "Expand", "Tile", "Concat", "Split"]), [draw.array(shape, dtype)]
+    )
     case.exact = True
     if case.op == "Transpose" and draw.random() < 0.8:
         case.attributes["perm"] = draw.sample(range(rank), rank)
@@ -197,7 +213,7 @@ def movement(draw):
 def pad(draw):
     mode = draw.choice(["constant", "reflect", "edge"] + ["wrap"] * (draw.opset > 20))
     shape = draw.shape(1, empty=mode == "constant")
-    dtype = draw.choice(NUMBERS + ["uint8"] if draw.opset > 20 else FLOATS)
+    dtype = draw.choice([*NUMBERS, "uint8"] if draw.opset > 20 else FLOATS)
     crops = mode == "constant" and draw.flag()
     pads = [draw.randint(-(dim // 3) * crops, 3 if mode != "reflect" else min(dim - 1, 3)) for dim in shape * 2]
     case = draw.moved(Case("Pad", [draw.array(shape, dtype)], {"mode": mode}, exact=True), 11, pads=pads)
@@ -246,7 +262,7 @@ def indexing(draw):
     shape = draw.shape(1, empty=False)
     dtype, axis = draw.choice(["float32", "float64", "int32", "int64", "uint8"]), draw.axis(len(shape))
     x = draw.small(shape, dtype)
-    op = draw.choice("Gather GatherElements GatherND ScatterElements ScatterND".split())
+    op = draw.choice(["Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"])
     reduction = {"reduction": draw.choice(["add", "mul", "max", "min"])} if draw.opset > 20 else {}
     if op.endswith("ND"):
         batch = draw.randrange(len(shape)) if op == "GatherND" and draw.opset > 20 else 0
@@ -265,7 +281,7 @@ def indexing(draw):
 
 @family(10, 13, 21)
 def reduction(draw):
-    op = "Reduce" + draw.choice("Sum Mean Max Min Prod L1 L2 SumSquare LogSum LogSumExp".split())
+    op = "Reduce" + draw.choice(["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"])
     dtype = draw.choice(FLOATS if op in ("ReduceProd", "ReduceLogSum", "ReduceLogSumExp") else NUMBERS)
     shape = draw.shape(empty=draw.opset > 20)
     x = draw.array(shape, dtype, 0.999, 1.001) if op in ("ReduceProd", "ReduceLogSum") else draw.small(shape, dtype)
@@ -279,7 +295,7 @@ def reduction(draw):
 def along_an_axis(draw):
     shape = draw.shape(1, empty=False)
     axis = draw.axis(len(shape))
-    op = draw.choice("ArgMax ArgMin TopK CumSum Softmax LogSoftmax Hardmax".split())
+    op = draw.choice(["ArgMax", "ArgMin", "TopK", "CumSum", "Softmax", "LogSoftmax", "Hardmax"])
     x = draw.small(shape, draw.choice(FLOATS if op.endswith("max") else NUMBERS))
     if op.startswith("Arg"):
         return Case(op, [x], {"axis": axis, "keepdims": draw.flag(), "select_last_index": draw.flag()})
@@ -373,7 +389,9 @@ def convolution(draw):
 
 @family(10, 22)
 def pooling(draw):
-    op = draw.choice("MaxPool MaxPool AveragePool AveragePool LpPool GlobalMaxPool GlobalAveragePool".split())
+    op = draw.choice(
+        ["MaxPool", "MaxPool", "AveragePool", "AveragePool", "LpPool", "GlobalMaxPool", "GlobalAveragePool"]
+    )
     spatial, attributes = window(draw, dilates=op == "MaxPool" or draw.opset > 20)
     dtype = draw.choice([*FLOATS, "int8", "uint8"] if op == "MaxPool" and draw.opset > 20 else ["float32"])
     case = Case(op, [draw.array(draw.numbers(2, 1, 3) + spatial, dtype)], {} if "Global" in op else attributes)

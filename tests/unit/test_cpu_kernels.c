@@ -73,6 +73,8 @@ static void sums_over_nothing_have_their_identity(void **state)
         {{OP_MATMUL_INTEGER}, "u8[1,0]; i8[0,2]", "i32[1,2] 0 0"},
         {{OP_EINSUM, .einsum = {"ij->i"}}, "f32[2,0]", "f32[2] 0 0"},
         {{OP_CONV, .conv = {.group = 1}}, "f64[1,0,2]; f64[1,0,1]; f64[1] 5", "f64[1,1,2] 5 5"},
+        {{OP_NON_MAX_SUPPRESSION}, "f32[1099511627776,0,4]; f32[1099511627776,9,0]; i64[] 1", "i64[0,3]"},
+        {{OP_MULTICLASS_NMS}, "f32[2,0,4]; f32[2,3,0]", "f32[0,6]; i32[0,1]; i32[2] 0 0"},
         {{OP_UNIQUE}, "f32[0]", "f32[0]; i64[0]; i64[0]; i64[0]"},
     };
     check_examples(*state, examples, COUNT_OF(examples));
