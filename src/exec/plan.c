@@ -46,7 +46,8 @@ typedef struct Draft {
 
 static bool has_weights(const Step *step)
 {
-    return (step->op->kind == OP_MATMUL || step->op->kind == OP_GEMM) && step->input_count > 1 && step->inputs[1];
+    OpKind kind = step->op->kind;
+    return (kind == OP_MATMUL || kind == OP_GEMM || kind == OP_CONV) && step->input_count > 1 && step->inputs[1];
 }
 
 static WeightCache *new_cache(Arena *arena)

@@ -5,7 +5,7 @@
 
 #include "exec/pool.h"
 
-#define IDLE_BYTES ((size_t)128 << 20)
+#define IDLE_BYTES ((size_t)384 << 20)
 #define IDLE_BYTES_WITH_PLAN ((size_t)4 << 30)
 /* Mapping a weight again costs about as much as reading it, so only models larger than this give their pages back. */
 #define RESIDENT_WEIGHT_BYTES ((size_t)1 << 30)

@@ -11,12 +11,13 @@ from gpu import compare_with_pytorch
 from growth import measure_growth
 from harness import Bench, find_models
 from optimizing import compare_with_copy, compare_with_peers
-from running import compare_opencl_with_cpu, compare_with_onnxruntime
+from running import compare_opencl_with_cpu, compare_results_with_originals, compare_with_onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 SECTIONS = {
     "run": compare_with_onnxruntime,
     "opencl": compare_opencl_with_cpu,
+    "results": compare_results_with_originals,
     "copy": compare_with_copy,
     "optimize": compare_with_peers,
     "growth": measure_growth,

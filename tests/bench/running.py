@@ -19,7 +19,7 @@ HEADLINE_SHAPES = {
     "vit_tiny": [1, 3, 224, 224],
     "ppocr_rec": [1, 3, 48, 320],
 }
-# For the models that come with refold. Any other gets the small sizes that refold chooses.
+# For the models that come with refold.
 EXAMPLE_SHAPES = {"encoder": [4, 32], "cnn": [1, 3, 224, 224]}
 ROUNDS = 3
 ROUND_SECONDS = 1.0
@@ -37,15 +37,26 @@ class Workload:
         return "x".join(map(str, next(iter(self.inputs.values())).shape))
 
 
+def make_input(random: np.random.Generator, given: list[int] | dict[str, Any], dtype: np.dtype[Any]) -> Any:
+    """From a shape, or an object with a shape or a value. Integers are 1, which is a valid token, mask and index."""
+    if isinstance(given, dict) and "value" in given:
+        return np.asarray(given["value"], dtype)
+    dims = given["shape"] if isinstance(given, dict) else given
+    return np.asarray(random.uniform(-1, 1, dims) if dtype.kind == "f" else np.ones(dims), dtype)
+
+
 def prepare(bench: Bench, name: str, shape: list[int] | None) -> Workload:
-    """With a shape, every input has it. Integers are 1, which is a valid token, mask and index."""
+    """Every input has `shape`. Without one, a case.json beside the model gives the sizes, or else refold does."""
     original, folded = bench.models[name], bench.scratch / "folded.onnx"
     bench.refold("optimize", original, folded, "--no-verify")
     random = np.random.default_rng(0)
+    case = original.with_name("case.json")
+    feed = json.loads(case.read_text())["feeds"][0] if case.exists() else {}
     inputs, options = {}, []
     for index, entry in enumerate(bench.refold("run", folded)["inputs"]):
-        dtype, dims = np.dtype(DTYPES[entry["dtype"]]), entry["shape"] if shape is None else shape
-        inputs[entry["name"]] = np.asarray(random.uniform(-1, 1, dims) if dtype.kind == "f" else np.ones(dims), dtype)
+        dtype = np.dtype(DTYPES[entry["dtype"]])
+        given = feed.get(entry["name"], entry["shape"]) if shape is None else shape
+        inputs[entry["name"]] = make_input(random, given, dtype)
         np.save(bench.scratch / f"input{index}.npy", inputs[entry["name"]])
         options += ["--input", f"{entry['name']}={bench.scratch}/input{index}.npy"]
     return Workload(original, folded, inputs, options)
@@ -66,13 +77,17 @@ def median_ms(run: Callable[[], object], repeat: int) -> float:
     return statistics.median(times)
 
 
-def time_onnxruntime(workload: Workload, threads: int, repeat: int) -> float:
-    """The session ends with the call, so that its spinning threads do not slow what is timed next."""
+def open_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(workload.original, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def time_onnxruntime(workload: Workload, threads: int, repeat: int) -> float:
+    """The session ends with the call, so that its spinning threads do not slow what is timed next."""
+    session = open_session(workload.original, threads)
     return median_ms(lambda: session.run(None, workload.inputs), repeat)
 
 
@@ -108,6 +123,31 @@ def compare_with_onnxruntime(bench: Bench) -> None:
     for threads, found in ratios.items():
         print_mean(f"Time over ONNX Runtime's with --threads {threads}", found, at_most=1.25)
     print_figure("The worst single ratio", max(map(max, ratios.values())), at_most=2)
+
+
+def time_in_turns(models: tuple[Path, Path], inputs: dict[str, Any]) -> list[float]:
+    """The best processor time of each in ONNX Runtime, on one thread."""
+    sessions = [open_session(model, 1) for model in models]
+    times: list[list[float]] = [[], []]
+    while len(times[0]) < 4 or sum(times[0]) < 500 * ROUND_SECONDS:
+        for session, found in zip(sessions, times, strict=True):
+            start = time.thread_time()
+            session.run(None, inputs)
+            found.append(1e3 * (time.thread_time() - start))
+    return [min(found) for found in times]
+
+
+def compare_results_with_originals(bench: Bench) -> None:
+    print_heading("Milliseconds in ONNX Runtime", "model", "input", "original", "result", "ratio")
+    ratios = []
+    for name in bench.models:
+        workload = prepare(bench, name, (EXAMPLE_SHAPES | HEADLINE_SHAPES).get(name))
+        before, after = time_in_turns((workload.original, workload.folded), workload.inputs)
+        ratios.append(after / before)
+        print_row(name, workload.describe(), f"{before:.3f}", f"{after:.3f}", f"{ratios[-1]:.2f}")
+    print()
+    print_mean("Time of the result over the original's", ratios, at_most=1)
+    print_figure("The worst single ratio, with 5% allowed for noise", max(ratios), at_most=1.05)
 
 
 def compare_opencl_with_cpu(bench: Bench) -> None:

@@ -1,37 +1,7 @@
 /* Convolution as a product of the weights with patches that are never written out in full. */
-#include <string.h>
-
 #include "kernels/cpu/fast/planewise.h"
 #include "kernels/cpu/fast/product.h"
-
-typedef struct StagingJob {
-    const ImageLayout *layout;
-    const float *planes;
-    float *staged;
-} StagingJob;
-
-static void stage_planes(void *context, int64_t begin, int64_t end, int worker)
-{
-    (void)worker;
-    const StagingJob *job = context;
-    const ImageLayout *layout = job->layout;
-    for (int64_t plane = begin; plane < end; plane++) {
-        float *staged = job->staged + plane * layout->size;
-        memset(staged, 0, (size_t)layout->size * sizeof(float));
-        stage_plane(layout, job->planes + plane * layout->y.input * layout->x.input, staged);
-    }
-}
-
-static const float *stage_images(const KernelCall *call, const ImageLayout *layout)
-{
-    const Tensor *x = &call->inputs[0];
-    int64_t planes = x->dims[0] * x->dims[1];
-    float *staged = arena_buffer(call->scratch, (size_t)(planes * layout->size + OVERRUN) * sizeof(float));
-    fill_floats(staged + planes * layout->size, OVERRUN, 0);
-    StagingJob job = {layout, x->data, staged};
-    parallel_ranges(call->threads, planes, layout->size, stage_planes, &job);
-    return staged;
-}
+#include "kernels/cpu/fast/winograd.h"
 
 static bool is_pointwise(const StagedAxis *axis)
 {
@@ -48,10 +18,12 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
         .a = {weights->data, depth, 1},
         .a_is_cold = true,
         .c = {y->data, pixels, filters, pixels},
+        .c_batch_stride = filters * pixels,
         .row_starts = call_input(call, 2) ? call->inputs[2].data : NULL,
         .batches = WALK_START,
     };
-    const float *images = is_pointwise(&layout->y) && is_pointwise(&layout->x) ? x->data : stage_images(call, layout);
+    const float *images =
+        is_pointwise(&layout->y) && is_pointwise(&layout->x) ? x->data : image_stage_all(call, layout);
     if (layout->taps == 1) {
         product.b = (Matrix){images, pixels, 1};
     } else {
@@ -82,6 +54,8 @@ static void run_conv(const Simd *simd, const KernelCall *call)
     const Tensor *weights = &call->inputs[1];
     if (weights->dims[1] == 1 && weights->dims[0] / call->op->conv.group < TILE_ROWS)
         run_depthwise(simd, call, &layout);
+    else if (winograd_suits(call, &layout))
+        winograd_run(simd, call, &layout);
     else
         run_as_product(simd, call, &layout);
 }

@@ -1,5 +1,7 @@
 #include "kernels/cpu/fast/image.h"
 
+#include <string.h>
+
 enum {
     MAX_GROWTH = 8,
     FREE_GROWTH = 256,
@@ -25,6 +27,11 @@ static bool describe_axis(const WindowGeometry *window, int axis, StagedAxis *ou
     return out->pad_begin >= 0 && out->length <= (MAX_GROWTH * out->input + FREE_GROWTH) / out->phases;
 }
 
+ImageLayout image_layout(StagedAxis y, StagedAxis x)
+{
+    return (ImageLayout){y, x, y.phases * y.length * x.phases * x.length, y.kernel * x.kernel};
+}
+
 bool image_describe(const KernelCall *call, ImageLayout *out)
 {
     const Tensor *x = &call->inputs[0];
@@ -35,8 +42,7 @@ bool image_describe(const KernelCall *call, ImageLayout *out)
     if (window.kernel_size == 0 || !describe_axis(&window, window.rank - 1, &out->x) ||
         (window.rank == 2 && !describe_axis(&window, 0, &out->y)))
         return false;
-    out->size = out->y.phases * out->y.length * out->x.phases * out->x.length;
-    out->taps = window.kernel_size;
+    *out = image_layout(out->y, out->x);
     return true;
 }
 
@@ -71,7 +77,7 @@ static Span pixels_of_phase(const StagedAxis *axis, int64_t phase)
     return (Span){first, smaller(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
 }
 
-void stage_plane(const ImageLayout *layout, const float *plane, float *staged)
+void image_stage_plane(const ImageLayout *layout, const float *plane, float *staged)
 {
     const StagedAxis *y = &layout->y, *x = &layout->x;
     for (int64_t y_phase = 0; y_phase < y->phases; y_phase++) {
@@ -86,6 +92,35 @@ void stage_plane(const ImageLayout *layout, const float *plane, float *staged)
             copy_matrix(&from, &to);
         }
     }
+}
+
+typedef struct StagingJob {
+    const ImageLayout *layout;
+    const float *planes;
+    float *staged;
+} StagingJob;
+
+static void stage_planes(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const StagingJob *job = context;
+    const ImageLayout *layout = job->layout;
+    for (int64_t plane = begin; plane < end; plane++) {
+        float *staged = job->staged + plane * layout->size;
+        memset(staged, 0, (size_t)layout->size * sizeof(float));
+        image_stage_plane(layout, job->planes + plane * layout->y.input * layout->x.input, staged);
+    }
+}
+
+const float *image_stage_all(const KernelCall *call, const ImageLayout *layout)
+{
+    const Tensor *x = &call->inputs[0];
+    int64_t planes = x->dims[0] * x->dims[1];
+    float *staged = arena_buffer(call->scratch, (size_t)(planes * layout->size + OVERRUN) * sizeof(float));
+    fill_floats(staged + planes * layout->size, OVERRUN, 0);
+    StagingJob job = {layout, x->data, staged};
+    parallel_ranges(call->threads, planes, layout->size, stage_planes, &job);
+    return staged;
 }
 
 void fill_floats(float *to, int64_t count, float value)

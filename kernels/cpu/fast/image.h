@@ -17,6 +17,8 @@ typedef struct ImageLayout {
     int64_t taps;
 } ImageLayout;
 
+ImageLayout image_layout(StagedAxis y, StagedAxis x);
+
 /* For Conv and the pools. False for three axes or more, and where padding would dwarf the image. */
 bool image_describe(const KernelCall *call, ImageLayout *out);
 
@@ -24,7 +26,10 @@ bool image_describe(const KernelCall *call, ImageLayout *out);
 Patches image_patches(Arena *arena, const ImageLayout *layout, int64_t planes);
 
 /* Writes the pixels, and leaves the padding as it is. */
-void stage_plane(const ImageLayout *layout, const float *plane, float *staged);
+void image_stage_plane(const ImageLayout *layout, const float *plane, float *staged);
+
+/* Every plane of the call's first operand, padded with zeros, in its scratch memory. */
+const float *image_stage_all(const KernelCall *call, const ImageLayout *layout);
 
 void fill_floats(float *to, int64_t count, float value);
 

@@ -50,6 +50,7 @@ static Product describe_product(const KernelCall *call)
         .a = a.matrix,
         .b = b.matrix,
         .c = {output->data, b.columns, a.rows, b.columns},
+        .c_batch_stride = a.rows * b.columns,
         .batches = WALK_START,
         .cache = b.batch_rank == 0 ? call->weights : NULL,
     };

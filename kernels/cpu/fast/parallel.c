@@ -3,7 +3,6 @@
 enum {
     ELEMENTS_PER_TASK = 16384, /* below this, handing work to another core costs more than it saves */
     TASKS_PER_THREAD = 4,
-    CACHE_LINE_FLOATS = 16,
 };
 
 typedef struct Ranges {

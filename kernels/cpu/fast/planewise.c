@@ -30,7 +30,7 @@ static void slide_over_planes(void *context, int64_t begin, int64_t end, int wor
     for (int64_t plane = begin; plane < end; plane++) {
         int64_t channel = plane % channels;
         if (plane == begin || plane % multiplier == 0)
-            stage_plane(layout, (const float *)x->data + plane / multiplier * input_size, staged);
+            image_stage_plane(layout, (const float *)x->data + plane / multiplier * input_size, staged);
         Tile out = {(float *)y->data + plane * output_size, layout->x.output, layout->y.output, layout->x.output};
         if (job->weights)
             job->simd->weigh_windows(&image, job->weights + channel * job->weight_stride, layout->taps,

@@ -125,19 +125,21 @@ static void multiply_block(const Job *job, const Part *part, int64_t first, int 
     Block block = {.depth = smaller(job->block_depth, product->depth - first), .continues = first > 0};
     block.panels = find_panels(job, part, first, block.depth, worker);
     block.panel_stride = block.depth * job->simd->panel_width;
+    float *c = product->c.data + part->batch * product->c_batch_stride + part->column;
     for (int64_t band = 0; band < part->rows; band += block.c.rows) {
-        int64_t row = part->row + band, output_row = part->batch * product->c.rows + row, left = part->rows - band;
+        int64_t row = part->row + band, left = part->rows - band;
         block.a = matrix_at(product->a, row, first);
         block.rows_ahead = product->a_is_cold ? left : 0;
         block.a.data += part->offsets[0];
-        block.c = (Tile){product->c.data + output_row * product->c.row_stride + part->column, product->c.row_stride,
+        block.c = (Tile){c + row * product->c.row_stride, product->c.row_stride,
                          left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
         block.row_starts = product->row_starts ? product->row_starts + part->offsets[2] + row : NULL;
         if (job->packed && part->rows > FEW_ROWS)
             announce_next_block(job, part, first, band, &block);
         job->simd->multiply(&block);
         if (product->epilogue && first + block.depth == product->depth)
-            chain_apply(product->epilogue, output_row, block.c.rows, part->column, part->columns);
+            chain_apply(product->epilogue, part->batch * product->c.rows + row, block.c.rows, part->column,
+                        part->columns);
     }
 }
 
@@ -211,11 +213,13 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
     if (batches * product->c.rows * product->c.columns < 2 * MIN_TASK_WORK / depth)
         threads = NULL;
     job.cut = choose_cut(&job, threads_count(threads));
+    Arena *arena = arena_create(scratch);
     if (!job.packed) {
         int64_t columns = divide_up(job.panel_count, job.cut.across) * simd->panel_width;
-        job.panels = workspaces_create(scratch, threads, columns * job.block_depth + OVERRUN);
+        job.panels = workspaces_create(arena, threads, columns * job.block_depth + OVERRUN);
     }
     threads_for(threads, batches * job.cut.across * job.cut.down, run_part, &job);
+    arena_destroy(arena);
 }
 
 void fast_sgemm(Threads *threads, Arena *scratch, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float *c,
@@ -223,8 +227,6 @@ void fast_sgemm(Threads *threads, Arena *scratch, int64_t m, int64_t n, int64_t 
 {
     if (m == 0 || n == 0)
         return;
-    Arena *arena = arena_create(scratch);
     Product product = {.depth = k, .a = a, .b = b, .c = {c, c_stride, m, n}, .batches = WALK_START};
-    product_run(simd_variant(0), threads, arena, &product);
-    arena_destroy(arena);
+    product_run(simd_variant(0), threads, scratch, &product);
 }

@@ -5,14 +5,14 @@
 
 #include "kernels/cpu/fast/chain.h"
 
-/* For each step of |batches|, c = a b. Its three operands are offsets into a, b and |row_starts|; the results follow
- * each other in c. */
+/* For each step of |batches|, c = a b. Its three operands are offsets into a, b and |row_starts|. */
 typedef struct Product {
     int64_t depth;
     Matrix a, b;
     bool a_is_cold;  /* a is weights with a column stride of 1, likely to come from main memory */
     Patches patches; /* stands for b when it has data */
     Tile c;
+    int64_t c_batch_stride;
     const float *row_starts; /* may be NULL */
     Walk batches;
     WeightCache *cache;    /* for a b that all batches share; may be NULL */

@@ -7,7 +7,6 @@
 enum {
     PANEL_WIDTH = TILE_VECTORS * LANES,
     ROWS_PACKED_TOGETHER = 8,
-    LINE_FLOATS = 16,
 };
 
 INLINE void pack_row(float *to, const LooseFloat *from, int64_t count)
@@ -134,7 +133,7 @@ static __attribute__((noinline)) void multiply_any_tile(const Block *block, int6
 INLINE void prefetch_row(const Block *block, int64_t row)
 {
     const LooseFloat *a = block->a.data + row * block->a.row_stride;
-    for (int64_t p = 0; p < block->depth; p += LINE_FLOATS)
+    for (int64_t p = 0; p < block->depth; p += CACHE_LINE_FLOATS)
         __builtin_prefetch(a + p, 0, 2);
 }
 
@@ -155,7 +154,8 @@ static void multiply(const Block *block)
         for (int64_t column = 0; column < block->c.columns; column += PANEL_WIDTH) {
             for (int64_t end = smaller(next_row + rows_per_tile, last_row); next_row < end; next_row++)
                 prefetch_row(block, next_row);
-            for (int64_t end = smaller(fetched + share, block->upcoming_count); fetched < end; fetched += LINE_FLOATS)
+            for (int64_t end = smaller(fetched + share, block->upcoming_count); fetched < end;
+                 fetched += CACHE_LINE_FLOATS)
                 __builtin_prefetch(block->upcoming + fetched, 0, 2);
             multiply_any_tile(block, row, column, rows);
         }

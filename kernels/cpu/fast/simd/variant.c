@@ -3,6 +3,7 @@
 #include "kernels/cpu/fast/simd/products.h"
 #include "kernels/cpu/fast/simd/rows.h"
 #include "kernels/cpu/fast/simd/windows.h"
+#include "kernels/cpu/fast/simd/winograd.h"
 
 #ifndef SIMD_VARIANT
 #define SIMD_VARIANT simd_portable
@@ -17,6 +18,8 @@ const Simd SIMD_VARIANT = {
     .multiply = multiply,
     .weigh_windows = weigh_windows,
     .max_windows = max_windows,
+    .winograd_spread = winograd_spread,
+    .winograd_gather = winograd_gather,
     .maps = {MAP_KINDS(MAP_ENTRY)},
     .sum = row_sum,
     .sum_squared_distances = row_sum_squared_distances,
