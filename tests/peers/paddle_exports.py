@@ -35,7 +35,7 @@ def restore_program_desc_functions():
     paddle.matmul = sys.modules["paddle.tensor"].matmul = matmul
     paddle.tanh = lambda x: append_op("tanh", {"X": x})[0]
     F.gelu = lambda x: append_op("gelu", {"X": x})[0]
-    sys.modules["paddle.static.nn.control_flow"].logical_not = lambda x: append_op("logical_not", {"X": x})[0]
+    paddle.logical_not = lambda x: append_op("logical_not", {"X": x})[0]
 
 
 class Encoder(nn.Layer):
@@ -136,7 +136,7 @@ def save_static(prefix, build):
         inputs, outputs = build()
         executor = paddle.static.Executor(paddle.CPUPlace())
         executor.run(startup)
-        paddle.static.save_inference_model(prefix, inputs, outputs, executor, program=main)
+        paddle.static.save_inference_model(prefix, inputs, outputs, executor, program=main, clip_extra=False)
     paddle.disable_static()
 
 

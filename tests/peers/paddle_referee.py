@@ -7,6 +7,7 @@ runs on seeded inputs of two sizes. Prints a line for each model, and exits with
 """
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import os
@@ -162,11 +163,12 @@ def predict(model, feeds, optimized):
 
 
 def call_as_layer(model, feed):
-    paddle.set_flags({"FLAGS_enable_pir_api": model.program.suffix == ".json"})
-    layer = paddle.jit.load(str(model.program.with_suffix("")))
-    layer.eval()
     names = model.predictor(optimized=False).get_input_names()
-    outputs = layer(*[paddle.to_tensor(feed[name]) for name in names])
+    needs_old_ir = model.program.suffix != ".json" and hasattr(paddle.pir_utils, "OldIrGuard")
+    with paddle.pir_utils.OldIrGuard() if needs_old_ir else contextlib.nullcontext():
+        layer = paddle.jit.load(str(model.program.with_suffix("")))
+        layer.eval()
+        outputs = layer(*[paddle.to_tensor(feed[name]) for name in names])
     return dict(enumerate(output.numpy() for output in (outputs if isinstance(outputs, list | tuple) else [outputs])))
 
 

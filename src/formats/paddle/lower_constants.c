@@ -13,7 +13,6 @@ enum {
 
 typedef struct WrittenConstant {
     Tensor tensor;
-    ConstantUse use;
     Variable *variable;
 } WrittenConstant;
 
@@ -89,7 +88,8 @@ static void emit_values(Lowerer *lowerer, const Tensor *tensor, bool on_host, Va
     IntList shape = {tensor->dims, tensor->rank};
     Record *record;
     Attribute values = {.name = "value", .type = ATTRIBUTE_LONGS};
-    if (pir && on_host && tensor->dtype == DTYPE_I64 && tensor->rank == 1) {
+    if (pir && tensor->dtype == DTYPE_I64 && tensor->rank == 1 && tensor->dims[0] <= MAX_CONTENTS) {
+        on_host = true;
         record = new_record(lowerer, NULL, "full_int_array");
         attribute_fill(arena, &values, tensor);
         VECTOR_PUSH(arena, &record->attributes, values);
@@ -141,25 +141,36 @@ static Variable *write_constant(Lowerer *lowerer, const Tensor *tensor, Constant
     return variable;
 }
 
-static bool is_same_constant(const void *item, const void *key)
+static bool holds_tensor(const void *item, const void *tensor)
 {
-    const WrittenConstant *a = item, *b = key;
-    return a->use == b->use && tensor_identical(&a->tensor, &b->tensor);
+    return tensor_identical(&((const WrittenConstant *)item)->tensor, tensor);
+}
+
+static uint64_t hash_tensor(const Tensor *tensor)
+{
+    size_t bytes = tensor_bytes(tensor);
+    return hash_bytes(bytes, tensor->data, bytes < MAX_HASHED_BYTES ? bytes : MAX_HASHED_BYTES);
+}
+
+Variable *find_written_constant(const Lowerer *lowerer, const Tensor *tensor)
+{
+    const WrittenConstant *found = table_find(&lowerer->constants, hash_tensor(tensor), holds_tensor, tensor);
+    return found ? found->variable : NULL;
+}
+
+Variable *note_written_constant(Lowerer *lowerer, const Tensor *tensor, Variable *variable)
+{
+    WrittenConstant *written = arena_copy(lowerer->arena, &(WrittenConstant){*tensor, variable}, sizeof *written);
+    table_insert(lowerer->arena, &lowerer->constants, hash_tensor(tensor), written);
+    return variable;
 }
 
 Variable *locate_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem)
 {
     if (use == CONSTANT_OWN_SETTING)
         return write_constant(lowerer, tensor, use, stem);
-    size_t bytes = tensor_bytes(tensor);
-    uint64_t hash = hash_bytes(bytes, tensor->data, bytes < MAX_HASHED_BYTES ? bytes : MAX_HASHED_BYTES);
-    WrittenConstant wanted = {*tensor, use};
-    const WrittenConstant *found = table_find(&lowerer->constants, hash, is_same_constant, &wanted);
-    if (found)
-        return found->variable;
-    wanted.variable = write_constant(lowerer, tensor, use, stem);
-    table_insert(lowerer->arena, &lowerer->constants, hash, arena_copy(lowerer->arena, &wanted, sizeof wanted));
-    return wanted.variable;
+    Variable *found = find_written_constant(lowerer, tensor);
+    return found ? found : note_written_constant(lowerer, tensor, write_constant(lowerer, tensor, use, stem));
 }
 
 Variable *locate_ints(Lowerer *lowerer, IntList ints, ConstantUse use)

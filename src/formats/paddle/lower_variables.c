@@ -83,6 +83,20 @@ Variable *define_value(Lowerer *lowerer, const Value *value)
     return lowerer->locations[value->id] = variable;
 }
 
+static Variable *locate_constant_node(Lowerer *lowerer, const Node *node)
+{
+    const Value *value = node->outputs[0];
+    Variable *equal = node->pinned ? NULL : find_written_constant(lowerer, value->constant);
+    if (equal)
+        return equal;
+    Block *current = lowerer->block;
+    lowerer->block = lowerer->program->main;
+    lower_constant_node(lowerer, node);
+    lowerer->block = current;
+    Variable *variable = lowerer->locations[value->id];
+    return node->pinned ? variable : note_written_constant(lowerer, value->constant, variable);
+}
+
 Variable *locate_value(Lowerer *lowerer, const Value *value)
 {
     if (!value || lowerer->locations[value->id])
@@ -95,11 +109,7 @@ Variable *locate_value(Lowerer *lowerer, const Value *value)
         return lowerer->locations[value->id] = carry_variable(lowerer, source);
     if (!producer || !producer->source)
         return locate_constant(lowerer, value->constant, CONSTANT_DATA, value->name);
-    Block *current = lowerer->block;
-    lowerer->block = lowerer->program->main;
-    lower_constant_node(lowerer, producer);
-    lowerer->block = current;
-    return lowerer->locations[value->id];
+    return locate_constant_node(lowerer, producer);
 }
 
 /* A reader outside the graph of |node| was seen to when the lowering entered that graph. */

@@ -74,6 +74,9 @@ typedef enum ConstantUse {
 /* |stem| is for naming a new parameter, and may be NULL. */
 Variable *locate_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem);
 Variable *locate_ints(Lowerer *lowerer, IntList ints, ConstantUse use);
+Variable *find_written_constant(const Lowerer *lowerer, const Tensor *tensor);
+/* |variable| must be of the main block. Returns it. */
+Variable *note_written_constant(Lowerer *lowerer, const Tensor *tensor, Variable *variable);
 /* Writes |tensor| to |result| here and now. */
 void emit_constant(Lowerer *lowerer, const Tensor *tensor, Variable *result);
 bool can_write_constant(const Source *source, const Tensor *tensor);
