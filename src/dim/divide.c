@@ -61,6 +61,23 @@ static Dim divide_by_constant(DimStore *store, Dim a, int64_t divisor)
     return rest.terms ? poly_add(store, whole, divide_reduced(store, rest, divisor)) : whole;
 }
 
+Dim join_halves(DimStore *store, Dim dim)
+{
+    for (int i = 0; dim.terms && dim.terms->count > 1 && i < dim.terms->count; i++) {
+        Term term = dim.terms->terms[i];
+        const Atom *half = term.monomial->atoms[0];
+        if (term.monomial->degree > 1 || half->kind != ATOM_DIV || !dim_is_constant(half->b) || half->b.offset % 2)
+            continue;
+        Dim whole = divide_by_constant(store, half->a, half->b.offset / 2);
+        Dim other_half = divide_by_constant(store, poly_shift(half->a, half->b.offset / 2), half->b.offset);
+        Dim zero = poly_sub(store, whole, poly_add(store, half->self, other_half));
+        Dim joined = poly_add(store, dim, poly_scale(store, zero, term.coefficient));
+        if (dim_is_valid(joined) && makeup_of(joined).weight < makeup_of(dim).weight)
+            return joined;
+    }
+    return dim;
+}
+
 static int64_t common_divisor(Dim dim)
 {
     return integer_gcd(dim.offset, dim.terms ? dim.terms->scale : 0);

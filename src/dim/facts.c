@@ -111,7 +111,7 @@ static Solution solve_for(DimStore *store, Dim zero, Term term)
     Solution solution = {atom, llabs(term.coefficient), poly_scale(store, others, term.coefficient < 0 ? 1 : -1), -1};
     bool unnamed = atom->makeup.has_unnamed;
     if (term.monomial->degree > 1 || atom->facts.replaced || !dim_is_valid(solution.value) ||
-        poly_mentions(others, atom) || (!unnamed && poly_makeup(others, others).has_unnamed) ||
+        poly_mentions(others, atom) || (!unnamed && makeup_of(others).has_unnamed) ||
         (solution.divisor > 1 && (!unnamed || atom->kind != ATOM_SYMBOL)))
         return solution;
     const bool virtues[] = {unnamed, solution.divisor == 1, !has_negative_part(solution.value),
@@ -320,7 +320,7 @@ bool dim_equal_given(DimStore *store, Dim dim, int64_t value, Dim a, Dim b)
         return true;
     if (store->supposing || store->effort <= 0)
         return false;
-    store->effort -= poly_makeup(zero, a).weight + poly_makeup(b, b).weight;
+    store->effort -= poly_makeup(zero, a).weight + makeup_of(b).weight;
     bool contradicted = store->contradicted;
     store->supposing = true;
     bool follows = follows_from_zero(store, zero, a, b, CASE_DEPTH);

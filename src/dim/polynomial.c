@@ -182,9 +182,8 @@ static void merge_makeup(Makeup *into, Makeup part)
 
 Makeup poly_makeup(Dim a, Dim b)
 {
-    Makeup makeup = a.terms ? a.terms->makeup : (Makeup){0};
-    if (b.terms)
-        merge_makeup(&makeup, b.terms->makeup);
+    Makeup makeup = makeup_of(a);
+    merge_makeup(&makeup, makeup_of(b));
     return makeup;
 }
 

@@ -109,7 +109,7 @@ static Dim combine(DimStore *store, Dim (*operate)(DimStore *, Dim, Dim), char o
 {
     a = dim_simplify(store, a);
     b = dim_simplify(store, b);
-    return result_or_stand_in(store, operate(store, a, b), operation, a, b);
+    return result_or_stand_in(store, join_halves(store, operate(store, a, b)), operation, a, b);
 }
 
 Dim dim_add(DimStore *store, Dim a, Dim b)

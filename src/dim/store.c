@@ -77,12 +77,12 @@ Dim result_or_stand_in(DimStore *store, Dim result, char operation, Dim a, Dim b
 int dim_depth(const DimStore *store, Dim dim)
 {
     (void)store;
-    return dim.terms ? dim.terms->makeup.scope : 0;
+    return makeup_of(dim).scope;
 }
 
 bool dim_is_total(Dim dim)
 {
-    return !dim.terms || !dim.terms->makeup.is_partial;
+    return !makeup_of(dim).is_partial;
 }
 
 int dim_symbol_count(const DimStore *store)

@@ -148,6 +148,13 @@ bool poly_mentions(Dim dim, const Atom *atom);
 /* Interns the atom as given. */
 Dim poly_atom(DimStore *store, AtomKind kind, Dim a, Dim b);
 Dim poly_new_symbol(DimStore *store, const Atom *symbol);
+
+static inline Makeup makeup_of(Dim dim)
+{
+    return dim.terms ? dim.terms->makeup : (Makeup){0};
+}
+
+/* Of both together. */
 Makeup poly_makeup(Dim a, Dim b);
 
 int64_t integer_gcd(int64_t a, int64_t b);
@@ -168,6 +175,8 @@ Bounds bounds_of_atom(DimStore *store, Atom *atom);
 /* The atom with these operands, or what the facts make of it. */
 Dim simplified_atom(DimStore *store, AtomKind kind, Dim a, Dim b);
 Dim build_floor_div(DimStore *store, Dim a, Dim b);
+/* Respells a sum by x // 2m + (x + m) // 2m = x // m, where that makes it lighter. */
+Dim join_halves(DimStore *store, Dim dim);
 Dim build_extreme(DimStore *store, AtomKind kind, Dim a, Dim b);
 Dim build_broadcast(DimStore *store, Dim a, Dim b);
 

@@ -71,6 +71,8 @@ static void division_is_canonical(void **state)
     assert_spelled(DIV(MUL(K(6), f.s), K(4)), "(3*S)//2");
     assert_spelled(DIV(MUL(f.b, f.s), MUL(f.b, f.t)), "S//T");
     assert_spelled(ADD(f.s, MOD(SUB(K(7), MOD(f.s, K(7))), K(7))), "7*((S+6)//7)");
+    assert_spelled(ADD(DIV(f.s, K(4)), MOD(DIV(f.s, K(4)), K(2))), "2*((S+4)//8)");
+    assert_spelled(ADD(DIV(f.s, K(2)), DIV(ADD(f.s, K(1)), K(2))), "S");
     Bounds remainder = dim_bounds(f.store, MOD(f.s, K(7)));
     assert_true(remainder.low == 0 && remainder.high == 6);
     assert_int_equal(dim_equal(f.store, dim_trunc_div(f.store, SUB(f.s, K(3)), K(2)), DIV(SUB(f.s, K(3)), K(2))),

@@ -65,17 +65,18 @@ static Status broadcast_anchored(Infer *in, Shape *shape, const Meta *lower, int
 Status infer_broadcasting(Infer *in, const Op *op, Meta *out)
 {
     out->dtype = broadcast_type(in, op);
-    int highest = 0;
+    const Meta *highest = in->inputs[0];
     for (int i = 0; i < in->input_count; i++) {
-        if (in->inputs[i] && !in->inputs[i]->ranked)
+        const Meta *operand = in->inputs[i] ? in->inputs[i] : highest;
+        if (!operand->ranked)
             return STATUS_OK;
-        if (in->inputs[i] && in->inputs[i]->rank > in->inputs[highest]->rank)
-            highest = i;
+        if (operand->rank > highest->rank)
+            highest = operand;
     }
-    Shape shape = meta_shape(in->inputs[highest]);
+    Shape shape = meta_shape(highest);
     for (int i = 0; i < in->input_count; i++) {
         const Meta *operand = in->inputs[i];
-        if (!operand || i == highest)
+        if (!operand || operand == highest)
             continue;
         if (op->broadcast.anchored && operand->rank < shape.rank)
             TRY(broadcast_anchored(in, &shape, operand, op->broadcast.axis));
