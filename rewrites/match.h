@@ -51,6 +51,10 @@ const Tensor *uniform_fill(const Value *value);
 /* Whether every element of |value| equals |number|; zeros of either sign equal 0. */
 bool is_filled_with(const Value *value, double number);
 
+/* Whether a change in the last bit of |value| might be turned into a whole step by a Floor, an integer Cast, a
+ * comparison or the like. Position buckets and computed sizes often land exactly on a step. */
+bool may_reach_step(const Value *value);
+
 /* Whether the result of |op| on these constants depends on the runtime, so that it must not be folded. */
 bool runtimes_disagree(const Op *op, Value *const *operands);
 
