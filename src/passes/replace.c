@@ -71,7 +71,8 @@ static void mark_changed(Rewriter *rw, Node *node)
     revisit(rw, node);
 }
 
-static void take_name(Rewriter *rw, Value *value, const Value *old)
+/* |old| may stay, unread, as an output of a node whose other outputs are still read. */
+static void take_name(Rewriter *rw, Value *value, Value *old)
 {
     value->name = old->name;
     value->declared = old->declared;
@@ -79,6 +80,8 @@ static void take_name(Rewriter *rw, Value *value, const Value *old)
     ValueNotes old_notes = *value_notes(rw, old);
     value_notes(rw, value)->borrows_name = old_notes.borrows_name;
     value_notes(rw, value)->moved = old_notes.moved;
+    value_notes(rw, old)->borrows_name = true;
+    old->source = NULL;
 }
 
 /* One old value, the value that its readers get, and the one that its graph's outputs get (NULL to leave them). */
