@@ -19,6 +19,7 @@ typedef struct Formula {
     View *operands; /* the first is the destination */
     uint64_t constants[MAX_CONSTANTS];
     int operand_count, constant_count, term_count;
+    View sums; /* where a product leaves its sums for this formula, unless it runs the formula itself */
 } Formula;
 
 Formula *formula_begin(Job *job, const Tensor *shape);

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "kernels/opencl/buffers.h"
-
 static void require_countable(Job *job, const Tensor *tensors, int count)
 {
     for (int i = 0; i < count; i++)
@@ -19,10 +17,23 @@ Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFuncti
     if (job_require(&job, queue != NULL, "this operator") && job.status == STATUS_OK)
         queue(&job);
     job_require(&job, !call->fusion || job.applied_fusion, "this fusion");
-    for (size_t i = 0; i < job.temporaries.count; i++)
-        buffer_release(&device->backend, job.temporaries.items[i]);
-    arena_clear(device->scratch);
-    return job.status;
+    return job_end(&job);
+}
+
+Job job_begin_step(Job *job)
+{
+    if (!job->step_scratch)
+        job->step_scratch = arena_create(job->scratch);
+    return (Job){job->device, job->call, job->op, job->step_scratch, job->diag, job->dry_run, .status = job->status};
+}
+
+Status job_end(Job *job)
+{
+    Backend *backend = &job->device->backend;
+    for (size_t i = 0; i < job->temporaries.count; i++)
+        backend->release(backend, job->temporaries.items[i]);
+    arena_clear(job->scratch);
+    return job->status;
 }
 
 View job_input(const Job *job, int index)
@@ -65,7 +76,7 @@ View job_temporary(Job *job, DType dtype, const Tensor *shape)
         memset(tensor.dims, 0, sizeof tensor.dims);
     job_int(job, tensor_count(&tensor));
     if (job_is_live(job))
-        job->status = buffer_allocate(&job->device->backend, job->diag, size, &tensor.data);
+        job->status = job->device->backend.allocate(&job->device->backend, job->diag, size, &tensor.data);
     if (job_is_live(job))
         VECTOR_PUSH(job->scratch, &job->temporaries, tensor.data);
     return view_of(&tensor);
@@ -82,6 +93,7 @@ View job_upload(Job *job, const Tensor *host)
 {
     View copy = job_temporary(job, host->dtype, host);
     if (job_is_live(job))
-        job->status = buffer_upload(&job->device->backend, job->diag, copy.tensor.data, host->data, tensor_bytes(host));
+        job->status = job->device->backend.upload(&job->device->backend, job->diag, copy.tensor.data, host->data,
+                                                  tensor_bytes(host));
     return copy;
 }

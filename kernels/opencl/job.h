@@ -19,12 +19,17 @@ typedef struct Job {
     bool applied_fusion;
     Status status;
     VECTOR(void *) temporaries;
+    Arena *step_scratch;
 } Job;
 
 typedef void (*QueueFunction)(Job *job);
 
 /* STATUS_UNSUPPORTED when |queue| refuses the call, or is NULL. */
 Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFunction queue);
+
+/* A job within |job|, for one trip of a long loop. job_end() gives back its memory and returns its status. */
+Job job_begin_step(Job *job);
+Status job_end(Job *job);
 
 static inline bool job_is_live(const Job *job)
 {

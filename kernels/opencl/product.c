@@ -13,10 +13,16 @@ static DType sum_type(DType factors)
     return dtype_size(factors) == sizeof(int64_t) ? DTYPE_U64 : DTYPE_U32;
 }
 
+/* A CPU device's product is slow to compile, so it is the same program whatever follows it. */
 Term product_sum(Formula *epilogue, DType factors)
 {
-    job_require(epilogue->job, dtype_is_float(factors) || dtype_is_integer(factors), "this element type");
-    return formula_compute(epilogue, working_type(factors), "sum", NULL);
+    Job *job = epilogue->job;
+    job_require(job, dtype_is_float(factors) || dtype_is_integer(factors), "this element type");
+    if (job->device->variant == VARIANT_GPU)
+        return formula_compute(epilogue, working_type(factors), "sum", NULL);
+    epilogue->sums = job_temporary(job, sum_type(factors), &epilogue->shape);
+    Term sum = formula_read(epilogue, epilogue->sums);
+    return dtype_is_float(factors) ? sum : COMPUTE(epilogue, factors, "$0", sum);
 }
 
 static int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t tile_columns)
@@ -64,8 +70,57 @@ static Launch begin_product(const Product *product, KernelSource source)
     launch_add_value(&launch, &product->arguments, sizeof product->arguments);
     launch_add_tensor(&launch, "A", product->a);
     launch_add_tensor(&launch, "B", product->b);
-    formula_bind(product->epilogue, &launch, product->result, product->destination, 0);
+    if (launch.job->device->variant == VARIANT_GPU)
+        formula_bind(product->epilogue, &launch, product->result, product->destination, 0);
     return launch;
+}
+
+static void launch_cpu_tiles(Product *product, View sums)
+{
+    ProductArguments *arguments = &product->arguments;
+    arguments->tile_rows = cpu_tile_rows(product->epilogue->job->device, arguments);
+    Launch launch = begin_product(product, KERNEL_SOURCE(product_cpu));
+    launch_define(&launch, "MASK", dtype_size(sums.tensor.dtype) == sizeof(int64_t) ? "long16" : "int16");
+    launch_add_buffer(&launch, sums);
+    launch_items(&launch, count_tiles(arguments, arguments->tile_rows, CPU_TILE_COLUMNS),
+                 (int64_t)arguments->depth * CPU_TILE_COLUMNS);
+}
+
+static int64_t patch_side(const WindowAxis *axis, int64_t outputs)
+{
+    return outputs * axis->stride + (int64_t)(axis->taps.value - 1) * axis->dilation;
+}
+
+static bool suits_patches(const ProductArguments *arguments)
+{
+    const WindowAxis *rows = &arguments->window.axes[1], *columns = &arguments->window.axes[2];
+    return arguments->window.rank < SPATIAL_AXES && arguments->rows < CPU_BLOCK_ROWS && columns->stride <= 2 &&
+           arguments->depth == (int64_t)rows->taps.value * columns->taps.value &&
+           patch_side(rows, PATCH_ROWS) <= PATCH_ELEMENTS / patch_side(columns, CPU_TILE_COLUMNS);
+}
+
+static void launch_cpu_patches(const Product *product, View sums)
+{
+    Launch launch = begin_product(product, KERNEL_SOURCE(depthwise_cpu));
+    launch_define_flag(&launch, "SKIPS_COLUMNS", product->arguments.window.axes[2].stride == 2);
+    launch_add_buffer(&launch, sums);
+    launch_items(&launch, tensor_count(&sums.tensor), 1);
+}
+
+static void launch_on_cpu(Product *product)
+{
+    ProductArguments *arguments = &product->arguments;
+    Formula *epilogue = product->epilogue;
+    View destination = product->destination;
+    bool sums_are_final = epilogue->term_count == 1 && destination.tensor.dtype == epilogue->sums.tensor.dtype &&
+                          view_is_whole(&destination);
+    View sums = sums_are_final ? destination : epilogue->sums;
+    if (product->has_windows && suits_patches(arguments))
+        launch_cpu_patches(product, sums);
+    else
+        launch_cpu_tiles(product, sums);
+    if (!sums_are_final)
+        formula_write(epilogue, product->result, destination);
 }
 
 static void launch_gpu_tiles(const Product *product)
@@ -90,11 +145,7 @@ static void launch_product(Product *product)
     if (!count)
         return;
     if (job->device->variant == VARIANT_CPU) {
-        arguments->tile_rows = cpu_tile_rows(job->device, arguments);
-        Launch launch = begin_product(product, KERNEL_SOURCE(product_cpu));
-        launch_define(&launch, "MASK", dtype_size(product->a.tensor.dtype) == sizeof(int64_t) ? "long16" : "int16");
-        launch_items(&launch, count_tiles(arguments, arguments->tile_rows, CPU_TILE_COLUMNS),
-                     (int64_t)arguments->depth * CPU_TILE_COLUMNS);
+        launch_on_cpu(product);
     } else if (arguments->rows <= THIN_ROWS) {
         Launch launch = begin_product(product, KERNEL_SOURCE(product_thin));
         launch_items(&launch, count, arguments->depth);

@@ -6,7 +6,7 @@
 
 static const char *program_text(const Device *device, const Program *program)
 {
-    const char *parts[] = {program->definitions, arguments_h, common_h, functions_h, formula_h, window_h,
+    const char *parts[] = {program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h,
                            program->source.text};
     Text text = {.arena = device->scratch};
     for (size_t i = 0; i < COUNT_OF(parts); i++)

@@ -94,6 +94,15 @@ int64_t view_broadcast_stride(const View *view, int axis, int rank)
     return own < 0 || view->tensor.dims[own] == 1 ? 0 : view->strides[own];
 }
 
+bool view_is_whole(const View *view)
+{
+    View dense = view_of(&view->tensor);
+    for (int axis = 0; axis < view->tensor.rank; axis++)
+        if (view->tensor.dims[axis] != 1 && view->strides[axis] != dense.strides[axis])
+            return false;
+    return view->offset == 0;
+}
+
 int64_t view_extent(const View *view)
 {
     int64_t extent = 1;

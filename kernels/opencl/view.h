@@ -43,6 +43,9 @@ View view_anchor(View view, int axis, int rank);
 /* The stride along |axis| of a shape of |rank| axes that the view is broadcast to. */
 int64_t view_broadcast_stride(const View *view, int axis, int rank);
 
+/* Whether the view is dense and starts its buffer. */
+bool view_is_whole(const View *view);
+
 /* The elements from the view's first to its last, for strides that are not negative. */
 int64_t view_extent(const View *view);
 

@@ -27,6 +27,10 @@ typedef uint64_t Bits64;
 #define CPU_TILE_COLUMNS 64
 #define CPU_BLOCK_ROWS 6
 
+/* A tile of depthwise_cpu has this many rows, and its inputs must fit this many elements. */
+#define PATCH_ROWS 12
+#define PATCH_ELEMENTS 8192
+
 /* Each side of a work-group's tile in product_gpu is this, or twice this. */
 #define GPU_TILE_STEP 64
 

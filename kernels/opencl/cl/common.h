@@ -9,6 +9,7 @@
 /* Only kernels have restrict parameters, since Oclgrind cannot run what inlining makes of others. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define KEEP_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 #define PASTE(a, b) PASTE_EXPANDED(a, b)
 #define PASTE_EXPANDED(a, b) a##b
 
@@ -48,6 +49,14 @@ INLINE int split_off(int *n, Divisor divisor)
     return whole - *n * divisor.value;
 }
 
+/* The same for a plain divisor. Oclgrind cannot check what compilers make of / and % on the same operands. */
+INLINE int split_off_by(int *n, int divisor)
+{
+    int whole = *n;
+    *n = whole / divisor;
+    return whole - *n * divisor;
+}
+
 /* The address in each of |count| places of element |index| of a grid. Returns its position along the innermost dim. */
 INLINE int grid_locate(const Grid *grid, const Place *places, int count, int index, int *addresses)
 {
@@ -72,7 +81,8 @@ INLINE int grid_locate(const Grid *grid, const Place *places, int count, int ind
 /* The address of the first element of a lane, in a tensor with |length| elements in each. */
 INLINE int lane_start(int lane, int length, int inner)
 {
-    return lane / inner * length * inner + lane % inner;
+    int position = split_off_by(&lane, inner);
+    return lane * length * inner + position;
 }
 
 INLINE float load_f16(ushort bits)

@@ -38,30 +38,18 @@ INLINE Cursor locate(const FormulaArguments *formula, int index)
 /* The element that is |ahead| of the cursor, within its room. */
 INLINE RESULT_VALUE evaluate(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum){FORMULA}
 
+INLINE void write_ahead(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum)
+{
+    y[ADDRESS(0)] = Y_STORE(evaluate(THIS_FORMULA, cursor, ahead, sum));
+}
+
 INLINE void write_element(FORMULA_REFERENCE, int index, SUM sum)
 {
-    const Cursor here = locate(formula, index), *cursor = &here;
-    const int ahead = 0;
-    y[ADDRESS(0)] = Y_STORE(evaluate(THIS_FORMULA, cursor, ahead, sum));
+    const Cursor cursor = locate(formula, index);
+    write_ahead(THIS_FORMULA, &cursor, 0, sum);
 }
 
 /* Runs are often short, and what is left over from an interleaved loop is not vectorized. */
 #define VECTOR_LOOP _Pragma("clang loop interleave_count(1) unroll(disable)")
 
-#if !ON_GPU
-
-/* Writes |count| elements from |first| on. |sums| has one for each, or is NULL. */
-INLINE void write_run(FORMULA_REFERENCE, int first, int count, const SUM *sums)
-{
-    for (int done = 0; done < count;) {
-        const Cursor here = locate(formula, first + done), *cursor = &here;
-        int length = min(count - done, here.room);
-        VECTOR_LOOP
-        for (int ahead = 0; ahead < length; ahead++)
-            y[ADDRESS(0)] = Y_STORE(evaluate(THIS_FORMULA, cursor, ahead, sums ? sums[done + ahead] : 0));
-        done += length;
-    }
-}
-
-#endif
 #endif

@@ -51,7 +51,7 @@ KERNEL pool(const PoolArguments pool, global const X_STORED *restrict x, global 
         int best = -1;
         for (int slice = slices.first; slice < slices.end; slice += slices.step) {
             for (int row = rows.first; row < rows.end; row += rows.step) {
-                _Pragma("clang loop vectorize(disable) unroll(disable)")
+                KEEP_ROLLED
                 for (int column = columns.first; column < columns.end; column += columns.step) {
                     int address = plane_start + (slice * axes[1].input + row) * axes[2].input + column;
                     X_VALUE element = raise(X_LOAD(x[address]), pool.power);

@@ -45,11 +45,11 @@ INLINE Tile find_tile(const ProductArguments *product)
 {
     int row_tiles = (product->rows + TILE_ROWS - 1) / TILE_ROWS;
     int column_tiles = (product->columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
-    int group = get_group_id(0), in_batch = group % (row_tiles * column_tiles);
-    int band_start = in_batch / (BAND * column_tiles) * BAND, in_band = in_batch % (BAND * column_tiles);
-    int band_rows = min(row_tiles - band_start, BAND);
-    Tile tile = {group / (row_tiles * column_tiles), (band_start + in_band % band_rows) * TILE_ROWS,
-                 in_band / band_rows * TILE_COLUMNS};
+    int batch = get_group_id(0);
+    int band = split_off_by(&batch, row_tiles * column_tiles);
+    int column = split_off_by(&band, BAND * column_tiles);
+    int row = band * BAND + split_off_by(&column, min(row_tiles - band * BAND, BAND));
+    Tile tile = {batch, row * TILE_ROWS, column * TILE_COLUMNS};
     return tile;
 }
 

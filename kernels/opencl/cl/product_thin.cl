@@ -4,8 +4,8 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
     const WindowAxis *axes = product.window.axes;
     const int line_taps = HAS_WINDOWS ? axes[2].taps.value : 1;
     FOR_EACH_ITEM (index, formula.grid.count) {
-        int column = index % product.columns, line = index / product.columns;
-        int row = line % product.rows, batch = line / product.rows;
+        int batch = index;
+        int column = split_off_by(&batch, product.columns), row = split_off_by(&batch, product.rows);
         int starts[2];
         grid_locate(&product.batches, product.places, 2, batch, starts);
         Shift place = column_shift(&product, column);

@@ -7,12 +7,11 @@ static WindowGeometry geometry_of(const Job *job)
     return window_geometry(job->op, &job->call->inputs[0], &job->call->inputs[1], &job->call->outputs[0]);
 }
 
-static Term sum_with_bias(Formula *epilogue)
+static Term add_bias(Formula *epilogue, Term sum)
 {
     Job *job = epilogue->job;
     View bias = job_input(job, 2);
     job_require(job, dtype_is_float(epilogue->shape.dtype), "this element type");
-    Term sum = product_sum(epilogue, epilogue->shape.dtype);
     if (view_is_present(bias))
         sum = COMPUTE(epilogue, sum.dtype, "$0 + $1", sum,
                       formula_read(epilogue, view_anchor(bias, 1, epilogue->shape.rank)));
@@ -24,7 +23,8 @@ void queue_conv(Job *job)
     View y = job_output(job, 0);
     WindowGeometry geometry = geometry_of(job);
     Formula *epilogue = formula_begin(job, &y.tensor);
-    product_of_windows(job_input(job, 0), job_input(job, 1), &geometry, epilogue, sum_with_bias(epilogue), y);
+    Term result = add_bias(epilogue, product_sum(epilogue, y.tensor.dtype));
+    product_of_windows(job_input(job, 0), job_input(job, 1), &geometry, epilogue, result, y);
 }
 
 /* A product gives what each input pixel adds through each tap; every output then collects its share. */
@@ -47,6 +47,7 @@ void queue_conv_transpose(Job *job)
     launch_define(&launch, "SUM", device_type(job, shares.tensor.dtype)->value);
     launch_add_value(&launch, &window, sizeof window);
     launch_add_buffer(&launch, shares);
-    formula_bind(epilogue, &launch, sum_with_bias(epilogue), y, 0);
+    formula_bind(epilogue, &launch, add_bias(epilogue, formula_compute(epilogue, shares.tensor.dtype, "sum", NULL)), y,
+                 0);
     launch_items(&launch, tensor_count(&y.tensor), geometry.kernel_size + SPATIAL_AXES);
 }

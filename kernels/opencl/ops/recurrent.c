@@ -199,7 +199,8 @@ static View initial_state(const Pass *pass, int operand)
 {
     View given = job_input(pass->job, operand);
     Formula *formula = formula_begin(pass->job, &pass->state_shape);
-    Term element = view_is_present(given) ? formula_read(formula, own_state(pass, given)) : (Term){0};
+    bool is_used = view_is_present(given) && pass->projected.tensor.dims[0] > 0;
+    Term element = is_used ? formula_read(formula, own_state(pass, given)) : (Term){0};
     return formula_evaluate(formula, COMPUTE(formula, pass->dtype, element.id ? "$0" : "0", element));
 }
 
@@ -272,15 +273,15 @@ static void run_pass(Pass *pass, View x, bool is_reverse)
 {
     Job *job = pass->job;
     prepare(pass, x);
-    Arena *lasting = job->scratch;
-    job->scratch = arena_create(lasting);
     int64_t steps = x.tensor.dims[0];
-    for (int64_t step = 0; step < steps && (step == 0 || job_is_live(job)); step++) {
-        pass->time = is_reverse ? steps - 1 - step : step;
+    for (int64_t done = 0; done < steps && (done == 0 || job_is_live(job)); done++) {
+        Job step = job_begin_step(job);
+        pass->job = &step;
+        pass->time = is_reverse ? steps - 1 - done : done;
         take_step(pass);
-        arena_clear(job->scratch);
+        job->status = job_end(&step);
     }
-    job->scratch = lasting;
+    pass->job = job;
     write_final_state(pass, pass->hidden, OUTPUT_HIDDEN);
     write_final_state(pass, pass->cell, OUTPUT_CELL);
 }

@@ -1,0 +1,106 @@
+/* What the kernels of matrix products share, if this is one. */
+#ifdef HAS_WINDOWS
+
+/* What a column or a depth adds to an address in b, and to the coordinates that must lie in the image. Addresses of
+ * padding may wrap. */
+typedef struct Shift {
+    uint address;
+    Point point;
+} Shift;
+
+INLINE Shift shift_in_image(const WindowArguments *window, uint plane_address, Point point)
+{
+    uint line = (uint)point.slice * window->axes[1].input + point.row;
+    Shift shift = {plane_address + line * window->axes[2].input + point.column, point};
+    return shift;
+}
+
+INLINE Shift column_shift(const ProductArguments *product, int column)
+{
+    const WindowAxis *axes = product->window.axes;
+    int image = column;
+    if (!HAS_WINDOWS) {
+        int pixel = split_off(&image, product->pixels);
+        Shift shift = {image * product->b_image + pixel * product->b_column, {0, 0, 0}};
+        return shift;
+    }
+    Point output = split_off_output(&image, &product->window);
+    Point corner = {HAS_SLICES ? output.slice * axes[0].stride - axes[0].pad_begin : 0,
+                    output.row * axes[1].stride - axes[1].pad_begin,
+                    output.column * axes[2].stride - axes[2].pad_begin};
+    return shift_in_image(&product->window, image * product->b_image, corner);
+}
+
+INLINE Shift depth_shift(const ProductArguments *product, int depth)
+{
+    const WindowAxis *axes = product->window.axes;
+    Point tap = {0, 0, 0};
+    if (HAS_WINDOWS) {
+        tap.column = split_off(&depth, axes[2].taps) * axes[2].dilation;
+        tap.row = split_off(&depth, axes[1].taps) * axes[1].dilation;
+    }
+    if (HAS_SLICES)
+        tap.slice = split_off(&depth, axes[0].taps) * axes[0].dilation;
+    return shift_in_image(&product->window, depth * product->b_depth, tap);
+}
+
+/* An element of b, or 0 in the padding. */
+INLINE SUM read_b(const ProductArguments *product, global const B_STORED *b, Shift column, Shift depth)
+{
+    const WindowAxis *axes = product->window.axes;
+    bool inside = !HAS_WINDOWS || ((uint)(column.point.column + depth.point.column) < (uint)axes[2].input &
+                                   (uint)(column.point.row + depth.point.row) < (uint)axes[1].input);
+    if (HAS_SLICES)
+        inside &= (uint)(column.point.slice + depth.point.slice) < (uint)axes[0].input;
+    return inside ? (SUM)B_LOAD(b[(int)(column.address + depth.address)]) : 0;
+}
+
+/* The index among the epilogue's elements of a sum. */
+INLINE int sum_index(const ProductArguments *product, int batch, int row, int column)
+{
+    int image = column;
+    int pixel = split_off(&image, product->pixels);
+    return image * product->image_sums + (batch * product->rows + row) * product->pixels.value + pixel;
+}
+
+#define PRODUCT_PARAMETERS \
+    const ProductArguments product, global const A_STORED *restrict a, global const B_STORED *restrict b
+
+#if !ON_GPU
+
+#define LANES 16
+#define PANELS (CPU_TILE_COLUMNS / LANES)
+
+typedef PASTE(SUM, LANES) Lanes;
+
+/* Together these cover |count| elements. The last vector overlaps the one before it, so no remainder is left. */
+#define FOR_EACH_VECTOR(i, count) \
+    KEEP_ROLLED                   \
+    for (int next = 0, i = 0; count >= LANES && next < count; next += LANES, i = min(next, count - LANES))
+#define FOR_EACH_IF_SHORT(i, count) \
+    KEEP_ROLLED                     \
+    for (int i = 0; count < LANES && i < count; i++)
+
+INLINE Lanes read_lanes(global const B_STORED *b, int step)
+{
+    SUM values[LANES];
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        values[lane] = B_LOAD(b[lane * step]);
+    return vload16(0, values);
+}
+
+/* Copies rows of a tile to lines that are |pitch| apart. */
+INLINE void write_sums(const SUM *sums, int rows, int columns, global SUM *line, int pitch)
+{
+    KEEP_ROLLED
+    for (int row = 0; row < rows; row++, sums += CPU_TILE_COLUMNS, line += pitch) {
+        FOR_EACH_VECTOR (i, columns)
+            vstore16(vload16(0, sums + i), 0, line + i);
+        FOR_EACH_IF_SHORT (i, columns)
+            line[i] = sums[i];
+    }
+}
+
+#endif
+#endif

@@ -1,0 +1,185 @@
+#include "tests/opencl/harness.h"
+
+#include <math.h>
+
+#include "infer/concrete.h"
+#include "kernels/cpu/cpu.h"
+#include "tests/support/onnx_text.h"
+
+enum {
+    GUARD_BYTES = 4096,   /* a multiple of any device's alignment */
+    GUARD_PATTERN = 0xff, /* NaN, so that reading a guard shows too */
+};
+
+KernelCall prepare_case(Arena *arena, const Case *test)
+{
+    Text outputs = {.arena = arena};
+    for (int i = 0; i == 0 || i < test->outputs; i++)
+        text_printf(&outputs, "%sy%d", i ? ", " : "", i);
+    const char *text = arena_printf(arena, "onnx 23 () -> (y0) %s = %s%s", text_string(&outputs),
+                                    test->op.kind == OP_OPAQUE ? "" : "test.Operands", test->call);
+    const Node *node = value_named(model_from_text(arena, text), "y0")->producer;
+
+    Tensor *inputs = ARENA_ARRAY(arena, Tensor, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i].value)
+            inputs[i] = tensor_clone(arena, node->inputs[i].value->constant);
+    KernelCall call = {
+        .op = test->op.kind == OP_OPAQUE ? &node->op : &test->op,
+        .inputs = inputs,
+        .outputs = ARENA_ARRAY(arena, Tensor, node->output_count),
+        .input_count = node->input_count,
+        .output_count = node->output_count,
+        .scratch = arena,
+        .diag = ARENA_NEW(arena, Diag),
+    };
+    if (infer_concrete(arena, call.diag, call.op, inputs, call.input_count, call.outputs, call.output_count))
+        fail_msg("%s: %s", test->call, call.diag->message);
+    return call;
+}
+
+/* A buffer of exactly a tensor's size, between two guards. */
+typedef struct Guarded {
+    Buffer buffer;
+    cl_mem whole;
+    size_t size, guard;
+} Guarded;
+
+static void release_guarded(void *resource)
+{
+    Guarded *guarded = resource;
+    clReleaseMemObject(guarded->buffer.memory);
+    if (guarded->guard)
+        clReleaseMemObject(guarded->whole);
+}
+
+/* Without data, the buffer stays uninitialized under Oclgrind. There it also lasts to the end, because the check for
+ * uninitialized values goes wrong on a buffer that takes the place of a smaller one. */
+static Guarded *create_guarded(const Rig *rig, Arena *arena, const Tensor *tensor)
+{
+    Arena *owner = rig->simulated ? rig->arena : arena;
+    Guarded *guarded = ARENA_NEW(owner, Guarded);
+    guarded->size = tensor_bytes(tensor);
+    guarded->guard = rig->simulated ? 0 : GUARD_BYTES;
+    cl_buffer_region region = {guarded->guard, guarded->size ? guarded->size : 1};
+    size_t total = region.size + 2 * guarded->guard;
+    char *image = memset(arena_buffer(arena, total), GUARD_PATTERN, total);
+    if (tensor->data)
+        memcpy(image + guarded->guard, tensor->data, guarded->size);
+    bool is_filled = tensor->data || guarded->guard;
+    guarded->whole = clCreateBuffer(rig->device->context, is_filled ? CL_MEM_COPY_HOST_PTR : 0, total,
+                                    is_filled ? image : NULL, NULL);
+    guarded->buffer.memory = guarded->guard
+                                 ? clCreateSubBuffer(guarded->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL)
+                                 : guarded->whole;
+    assert_non_null(guarded->buffer.memory);
+    arena_defer(owner, release_guarded, guarded);
+    return guarded;
+}
+
+static void *read_guarded(const Rig *rig, Arena *arena, const Guarded *guarded)
+{
+    size_t total = guarded->size + 2 * guarded->guard;
+    uint8_t *image = arena_buffer(arena, total);
+    if (total)
+        assert_int_equal(
+            clEnqueueReadBuffer(rig->device->queue, guarded->whole, CL_TRUE, 0, total, image, 0, NULL, NULL),
+            CL_SUCCESS);
+    for (size_t i = 0; i < guarded->guard; i++)
+        if (image[i] != GUARD_PATTERN || image[total - 1 - i] != GUARD_PATTERN)
+            fail_msg("a kernel wrote outside its output");
+    return image + guarded->guard;
+}
+
+static Status allocate_exactly(Backend *backend, Diag *diag, size_t size, void **buffer)
+{
+    (void)diag;
+    Rig rig = {device_of(backend)->arena, device_of(backend), true};
+    *buffer = create_guarded(&rig, rig.arena, &(Tensor){DTYPE_U8, 1, {(int64_t)size}});
+    return STATUS_OK;
+}
+
+static void keep_buffer(Backend *backend, void *buffer)
+{
+    (void)backend;
+    (void)buffer;
+}
+
+void bypass_pool(Device *device)
+{
+    device->backend.allocate = allocate_exactly;
+    device->backend.release = keep_buffer;
+}
+
+Status run_on_device(const Rig *rig, const KernelCall *call, Tensor *outputs)
+{
+    Backend *backend = &rig->device->backend;
+    Arena *arena = call->scratch;
+    KernelCall moved = *call;
+    Tensor *inputs = arena_copy(arena, call->inputs, sizeof(Tensor) * (size_t)call->input_count);
+    moved.inputs = inputs;
+    moved.outputs = outputs;
+    for (int i = 0; i < call->input_count; i++)
+        if (tensor_is_present(&inputs[i]) && !op_is_sizing_operand(call->op->kind, i))
+            inputs[i].data = create_guarded(rig, arena, &inputs[i]);
+    for (int i = 0; i < call->output_count; i++) {
+        outputs[i] = tensor_describe(call->outputs[i].dtype, call->outputs[i].dims, call->outputs[i].rank);
+        outputs[i].data = create_guarded(rig, arena, &outputs[i]);
+    }
+    bool is_supported = backend->supports(backend, &moved);
+    Status status = backend->run(backend, &moved);
+    assert_true(is_supported == (status != STATUS_UNSUPPORTED));
+    TRY(status);
+    TRY(backend->finish(backend, call->diag));
+    for (int i = 0; i < call->output_count; i++)
+        outputs[i].data = read_guarded(rig, arena, outputs[i].data);
+    return STATUS_OK;
+}
+
+static double tolerance_of(DType dtype)
+{
+    static const double tolerances[DTYPE_COUNT] = {
+        [DTYPE_F16] = 2e-3, [DTYPE_BF16] = 2e-2, [DTYPE_F32] = 1e-5, [DTYPE_F64] = 1e-7};
+    return tolerances[dtype];
+}
+
+void assert_close(const char *what, const Tensor *actual, const Tensor *expected)
+{
+    if (tensor_identical(actual, expected))
+        return;
+    assert_true(actual->dtype == expected->dtype && tensor_same_shape(actual, expected));
+    for (int64_t i = 0; dtype_is_computable(actual->dtype) && i < tensor_count(actual); i++) {
+        double got = tensor_get_float(actual, i), wanted = tensor_get_float(expected, i);
+        bool agrees = got == wanted || (isnan(got) && isnan(wanted)) ||
+                      (isfinite(wanted) && fabs(got - wanted) <= tolerance_of(actual->dtype) * (1 + fabs(wanted)));
+        if (!agrees)
+            fail_msg("%s: element %lld is %.9g, not %.9g", what, (long long)i, got, wanted);
+    }
+    if (!dtype_is_float(actual->dtype))
+        fail_msg("%s: the bits differ", what);
+}
+
+static void check_case(const Rig *rig, Arena *arena, const Case *test)
+{
+    KernelCall call = prepare_case(arena, test);
+    Tensor *actual = ARENA_ARRAY(arena, Tensor, call.output_count);
+    if (run_on_device(rig, &call, actual) != STATUS_OK)
+        fail_msg("%s: %s", test->call, call.diag->message);
+    for (int i = 0; i < call.output_count; i++)
+        call.outputs[i] = tensor_allocate(arena, actual[i].dtype, actual[i].dims, actual[i].rank);
+    assert_ok(call.diag, cpu_run(&call));
+    for (int i = 0; i < call.output_count; i++) {
+        assert_close(test->call, &actual[i], &call.outputs[i]);
+        if (op_has_trait(call.op->kind, OP_MOVES) && !tensor_identical(&actual[i], &call.outputs[i]))
+            fail_msg("%s: the bits differ", test->call);
+    }
+}
+
+void check_cases(const Rig *rig, const Case *cases, size_t count)
+{
+    Arena *arena = arena_create(rig->arena);
+    for (size_t i = 0; i < count; i++) {
+        check_case(rig, arena, &cases[i]);
+        arena_clear(arena);
+    }
+}

@@ -1,0 +1,51 @@
+/* test_opencl GROUP [cpu|gpu] runs a group of tests, with that variant of the kernels instead of the device's own. */
+#include <stdio.h>
+
+#include "tests/opencl/harness.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_SKIPPED = 77
+};
+
+static const struct {
+    const char *name;
+    int (*run)(Rig *rig);
+} groups[] = {{"kernels", test_kernels}, {"operators", test_operators}, {"runtime", test_runtime}};
+
+static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
+{
+    if (!opencl_devices(arena).count) {
+        puts("skipped: there is no OpenCL device");
+        return EXIT_SKIPPED;
+    }
+    Diag diag;
+    Backend *backend = NULL;
+    if (opencl_open(arena, &diag, 0, &backend) != STATUS_OK) {
+        puts(diag.message);
+        return 1;
+    }
+    Rig rig = {arena, device_of(backend), strstr(backend->name, "Oclgrind") != NULL};
+    if (rig.simulated)
+        bypass_pool(rig.device);
+    if (variant)
+        rig.device->variant = strcmp(variant, "gpu") == 0 ? VARIANT_GPU : VARIANT_CPU;
+    int failures = run(&rig);
+    printf("%s: %d programs compiled, %d from the cache\n", backend->name, rig.device->programs_compiled,
+           rig.device->programs_loaded);
+    return failures != 0;
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < COUNT_OF(groups); i++) {
+        if (strcmp(argv[1], groups[i].name) == 0) {
+            Arena *arena = arena_create_root();
+            int status = arena ? run_group(arena, groups[i].run, argv[2]) : 1;
+            arena_destroy(arena);
+            return status;
+        }
+    }
+    puts("usage: test_opencl kernels|operators|runtime [cpu|gpu]");
+    return EXIT_USAGE;
+}

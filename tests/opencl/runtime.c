@@ -1,0 +1,5 @@
+#include "tests/opencl/harness.h"
+int test_runtime(Rig *rig)
+{
+    return !rig;
+}
