@@ -57,10 +57,10 @@ static bool is_calibrated(const Node *node)
     return spelling && attribute_find(spelling->record, "out_threshold");
 }
 
-/* Paddle's own are stricter about their operands' shapes than the canonical operators. */
-static bool needs_its_shapes(const Node *node)
+/* Paddle's own are stricter about their operands' shapes and types than the canonical operators. */
+static bool needs_its_operands(const Node *node)
 {
-    return is_kind(node, OP_WHERE) || is_kind(node, OP_SUM) || is_kind(node, OP_PRELU);
+    return is_kind(node, OP_WHERE) || is_kind(node, OP_SUM) || is_kind(node, OP_PRELU) || is_kind(node, OP_RESIZE);
 }
 
 /* A large fill is smallest as it is. And a loop checks the type that a constant declares for its first state. */
@@ -83,11 +83,19 @@ bool needs_own_constants(const Node *node)
            (is_transpose_or_product(first_producer(node)) || is_transpose_or_product(only_reader(node)));
 }
 
+bool invites_wrong_fusion(const Node *node)
+{
+    const Node *image = first_producer(node), *transpose = only_reader(node);
+    return is_kind(node, OP_RESHAPE) && image && node_input(node, 0)->meta.rank == 4 &&
+           !is_transpose_or_product(image) && is_kind(transpose, OP_TRANSPOSE) &&
+           is_kind(only_reader(transpose), OP_MATMUL);
+}
+
 void protect_fusions(Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {
         node->pinned |= shuffles_channels(node) || is_part_of_attention(node) || is_calibrated(node) ||
-                        needs_its_shapes(node) || is_settled_fill(node);
+                        needs_its_operands(node) || is_settled_fill(node);
         const Value *setting = node_input(node, 1);
         if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
             node_set_input(node, 1, graph_add_literal(graph, setting->constant));

@@ -81,14 +81,15 @@ static const char *parameter_name(Lowerer *lowerer, const char *stem)
     return name;
 }
 
-static void emit_values(Lowerer *lowerer, const Tensor *tensor, bool on_host, Variable *result)
+static void emit_values(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, Variable *result)
 {
     Arena *arena = lowerer->arena;
-    bool pir = lowers_to_pir(lowerer);
+    bool pir = lowers_to_pir(lowerer), on_host = use != CONSTANT_DATA;
     IntList shape = {tensor->dims, tensor->rank};
     Record *record;
     Attribute values = {.name = "value", .type = ATTRIBUTE_LONGS};
-    if (pir && tensor->dtype == DTYPE_I64 && tensor->rank == 1 && tensor->dims[0] <= MAX_CONTENTS) {
+    if (pir && use != CONSTANT_DISGUISED && tensor->dtype == DTYPE_I64 && tensor->rank == 1 &&
+        tensor->dims[0] <= MAX_CONTENTS) {
         on_host = true;
         record = new_record(lowerer, NULL, "full_int_array");
         attribute_fill(arena, &values, tensor);
@@ -118,7 +119,12 @@ void emit_constant(Lowerer *lowerer, const Tensor *tensor, Variable *result)
     if (suits_parameter(lowerer, tensor))
         emit_copy(lowerer, locate_constant(lowerer, tensor, CONSTANT_DATA, result->name), result);
     else
-        emit_values(lowerer, tensor, false, result);
+        emit_values(lowerer, tensor, CONSTANT_DATA, result);
+}
+
+static bool is_shared(ConstantUse use)
+{
+    return use == CONSTANT_DATA || use == CONSTANT_SETTING;
 }
 
 static Variable *write_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem)
@@ -129,14 +135,14 @@ static Variable *write_constant(Lowerer *lowerer, const Tensor *tensor, Constant
         use != CONSTANT_DATA && (values_attribute(format, tensor->dtype) || can_fill(format, tensor));
     bool is_parameter = !is_inline_setting && suits_parameter(lowerer, tensor);
     Block *current = lowerer->block;
-    if (is_parameter || use != CONSTANT_OWN_SETTING)
+    if (is_shared(use))
         lowerer->block = lowerer->program->main;
     Variable *variable = new_variable(lowerer, is_parameter ? parameter_name(lowerer, stem) : NULL, type);
     variable->is_parameter = is_parameter;
     if (is_parameter)
         variable->tensor = arena_copy(lowerer->arena, tensor, sizeof *tensor);
     else
-        emit_values(lowerer, tensor, use != CONSTANT_DATA, variable);
+        emit_values(lowerer, tensor, use, variable);
     lowerer->block = current;
     return variable;
 }
@@ -167,7 +173,7 @@ Variable *note_written_constant(Lowerer *lowerer, const Tensor *tensor, Variable
 
 Variable *locate_constant(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, const char *stem)
 {
-    if (use == CONSTANT_OWN_SETTING)
+    if (!is_shared(use))
         return write_constant(lowerer, tensor, use, stem);
     Variable *found = find_written_constant(lowerer, tensor);
     return found ? found : note_written_constant(lowerer, tensor, write_constant(lowerer, tensor, use, stem));

@@ -69,6 +69,7 @@ typedef enum ConstantUse {
     CONSTANT_DATA,
     CONSTANT_SETTING,     /* a size, an axis or a factor, which the host reads */
     CONSTANT_OWN_SETTING, /* the same, and not shared with another reader */
+    CONSTANT_DISGUISED,   /* the same again, and spelled so that no pattern of Paddle's matches it */
 } ConstantUse;
 
 /* |stem| is for naming a new parameter, and may be NULL. */
