@@ -26,7 +26,6 @@ enum {
 #define SPARE_WORK_AFTER_PASSES 4e7
 #define SPARE_WORK_OTHERWISE 4e8
 #define PERSISTENT_WORK 2e9
-#define REPAIR_WORK 2e10
 #define MAX_TRIAL_WORK 6e10
 
 /* How hard to try when the first model refuses the sizes. */
@@ -204,6 +203,8 @@ static bool pursue(Campaign *campaign, Wish wish, Effort effort)
 {
     const InputSpace *space = campaign->space;
     Sizes sizes = is_over(campaign) ? NULL : solver_solve(campaign->arena, space, wish);
+    if (!sizes && effort == EFFORT_FULL && !wish.goal && !is_over(campaign))
+        sizes = sizes_copy(campaign->arena, space, wish.sizes);
     if (!sizes)
         return false;
     if (predict_work(campaign, sizes) > MAX_TRIAL_WORK + campaign->work) {
@@ -252,9 +253,6 @@ static bool find_anchor(Campaign *campaign)
         pursue(campaign, wishes[i], EFFORT_BRIEF);
     for (size_t i = 0; i < COUNT_OF(wishes) && !campaign->anchors.count; i++)
         pursue(campaign, wishes[i], EFFORT_FULL);
-    /* With no solution at all, a run tells the user which node objects. */
-    if (!campaign->anchors.count && !campaign->summary->reason)
-        run_if_new(campaign, wishes[1].sizes);
     return campaign->anchors.count > 0;
 }
 
@@ -518,13 +516,14 @@ Status campaign_run(Arena *arena, Diag *diag, Judge *judge, Model *first, Model 
 {
     const VerifyOptions *options = judge->options;
     *summary = (CampaignSummary){TRIAL_INVALID, .telling = ARENA_ARRAY(arena, bool, graph_output_count(first->graph))};
-    Campaign campaign = {arena, diag, judge, summary, .repair_budget = REPAIR_WORK};
+    Campaign campaign = {arena, diag, judge, summary};
     campaign.spare_work = options->passes ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
     for (int choice = 0, explored = 0; choice < RANK_CHOICES && explored < RANK_VARIANTS; choice++) {
         Arena *scratch = arena_create(arena);
         campaign.space = space_create(scratch, first, (SpaceOptions){&options->given, options->strict, choice});
         campaign.anchors.count = campaign.branches.count = 0;
         campaign.tried = (Table){0};
+        campaign.repair_budget = repair_budget(first);
         TRY(check_named_dims(diag, campaign.space));
         if (!confirm_unchanged(&campaign) && find_anchor(&campaign)) {
             explore(&campaign, second, may_override);

@@ -13,8 +13,6 @@ enum {
     REPAIR_RUNS = 1000,
 };
 
-#define REPAIR_WORK 2e10
-
 bool input_accepts(const Value *input, const Tensor *tensor)
 {
     const Declared *declared = input->declared;
@@ -121,7 +119,7 @@ static bool has_choice(const InputSpace *space)
 static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Sizes *chosen)
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
-    Mender mender = {space, runner_create(arena, space->model, (ExecOptions){0}), .budget = REPAIR_WORK,
+    Mender mender = {space, runner_create(arena, space->model, (ExecOptions){0}), .budget = repair_budget(space->model),
                      .runs_left = REPAIR_RUNS, .max_growth = INFINITY};
     for (size_t i = 0; i < COUNT_OF(wishes) && has_choice(space); i++) {
         *chosen = solver_solve(arena, space, wishes[i]);

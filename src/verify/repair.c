@@ -13,7 +13,8 @@ enum {
     EVERY_HINT = -2,
 };
 
-static const int64_t common_sizes[] = {1, 2, 3, 4, 8, 16, 32, 48, 64, 96, 128, 224, 256, 320, 512, 640, 1024, 4096};
+static const int64_t common_sizes[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   10,  12,  14,   16,  24,
+                                       28, 32, 48, 64, 96, 128, 224, 256, 320, 512, 640, 1024, 4096};
 
 typedef struct Repair {
     Arena *arena;
@@ -26,6 +27,12 @@ typedef struct Repair {
     StandInLog stand_ins;
     Status fatal;
 } Repair;
+
+/* A model with many weights or nodes needs more for each run. */
+double repair_budget(const Model *model)
+{
+    return fmin(2e8 + 500 * (double)model->file_bytes, 3e10);
+}
 
 static void forget_stand_ins(void *context)
 {

@@ -16,6 +16,9 @@ typedef struct Mender {
     double max_growth; /* of the inputs, as a factor */
 } Mender;
 
+/* The work that all repairs for one model may take together. */
+double repair_budget(const Model *model);
+
 /* Changes |sizes| until the model runs, keeping what |wish| holds fixed, and its goal. STATUS_REJECTED when no change
  * helps or the allowance runs out; any other failure is fatal. */
 Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes);

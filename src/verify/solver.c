@@ -5,12 +5,15 @@
 #include <math.h>
 
 enum {
-    MAX_TESTS = 400000,
-    SWEEP = 1024,    /* sizes tried one by one on each side of the wish */
-    ROOT_TRIES = 3,  /* a computed root and its neighbours */
-    ECHO_TRIES = 16, /* sizes of earlier levels */
+    MAX_TESTS = 150000, /* in one search */
+    ROOT_TRIES = 3,     /* a computed root and its neighbours */
+    ECHO_TRIES = 16,    /* sizes of earlier levels */
     ROOT_BASELINE = 1 << 16,
 };
+
+/* How many sizes are tried one by one on each side of the wish. A wide search finds a large minimum or multiple. When
+ * it gets lost among several unknowns, a narrow one gets round to the combinations of small sizes. */
+static const int sweeps[] = {1024, 4, 32};
 
 /* Bit n stands for every level that is n modulo 64, which at worst shortens a jump. */
 typedef uint64_t LevelSet;
@@ -38,6 +41,7 @@ typedef struct Solver {
     Level *levels;
     int *level_of_unknown;
     int count;
+    int sweep;
     int64_t tests_left;
 } Solver;
 
@@ -158,7 +162,7 @@ static bool candidate_at(const Solver *solver, int level, int step, int64_t *val
 {
     const Level *at = &solver->levels[level];
     const Unknown *unknown = &solver->space->unknowns.items[at->unknown];
-    int root_step = step - SWEEP - 1;
+    int root_step = step - solver->sweep - 1;
     int echo_step = root_step - ROOT_TRIES;
     int down_step = echo_step - ECHO_TRIES;
     *value = at->wished;
@@ -201,7 +205,7 @@ static const Check *first_failure(Solver *solver, const Level *level)
 static bool advance(Solver *solver, int level)
 {
     Level *at = &solver->levels[level];
-    int steps = at->fixed ? 1 : 1 + SWEEP + ROOT_TRIES + ECHO_TRIES + SWEEP;
+    int steps = at->fixed ? 1 : 1 + solver->sweep + ROOT_TRIES + ECHO_TRIES + solver->sweep;
     while (at->step < steps && solver->tests_left > 0) {
         int64_t value;
         if (!candidate_at(solver, level, at->step++, &value))
@@ -212,10 +216,16 @@ static bool advance(Solver *solver, int level)
         if (!failure)
             return true;
         at->conflicts |= failure->levels;
-        if (at->step <= 1 + SWEEP)
+        if (at->step <= 1 + solver->sweep)
             at->obstacle = failure;
     }
     return false;
+}
+
+static void restart(Level *level)
+{
+    level->step = 0;
+    level->conflicts = 0;
 }
 
 static bool search(Solver *solver)
@@ -228,9 +238,7 @@ static bool search(Solver *solver)
         }
         LevelSet conflicts = solver->levels[level].conflicts;
         do {
-            solver->levels[level].step = 0;
-            solver->levels[level].conflicts = 0;
-            level--;
+            restart(&solver->levels[level--]);
         } while (level >= 0 && !(conflicts & level_bit(level)));
         if (level >= 0)
             solver->levels[level].conflicts |= conflicts;
@@ -238,12 +246,26 @@ static bool search(Solver *solver)
     return level == solver->count;
 }
 
+static bool search_in_widths(Solver *solver, int64_t tests)
+{
+    for (size_t i = 0; i < COUNT_OF(sweeps); i++) {
+        solver->sweep = sweeps[i];
+        solver->tests_left = tests;
+        for (int level = 0; level < solver->count; level++)
+            restart(&solver->levels[level]);
+        if (search(solver))
+            return true;
+        if (i == 0 && solver->tests_left > 0)
+            return false;
+    }
+    return false;
+}
+
 Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish)
 {
     Arena *scratch = arena_create(arena);
     Solver solver = {scratch, space, wish.distinct, .count = (int)space->unknowns.count};
     solver.may_empty = wish.held >= 0 && wish.sizes[wish.held] == 0;
-    solver.tests_left = MAX_TESTS + 4 * (int64_t)(space->unknowns.count + space->conditions.constraints.count);
     solver.levels = ARENA_ARRAY(scratch, Level, solver.count);
     solver.level_of_unknown = ARENA_ARRAY(scratch, int, solver.count);
     order_levels(&solver, &wish);
@@ -256,7 +278,8 @@ Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish)
             add_check(&solver, &constraint->test, constraint->guard);
     }
     Sizes sizes = NULL;
-    if (possible && search(&solver)) {
+    if (possible && search_in_widths(&solver, MAX_TESTS + 4 * (int64_t)(space->unknowns.count +
+                                                                        space->conditions.constraints.count))) {
         sizes = ARENA_ARRAY(arena, int64_t, solver.count);
         for (int i = 0; i < solver.count; i++)
             sizes[i] = *level_value(&solver, solver.level_of_unknown[i]);
