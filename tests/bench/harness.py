@@ -45,10 +45,11 @@ def print_heading(title: str, *columns: str) -> None:
 def print_figure(what: str, value: float, *, at_least: float | None = None, at_most: float | None = None) -> None:
     met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
     target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
-    print(f"- {what}: **{value:.2f}** (target {target}: {'met' if met else 'MISSED'})", flush=True)
+    verdict = "" if at_least is None and at_most is None else f" (target {target}: {'met' if met else 'MISSED'})"
+    print(f"- {what}: **{value:.3g}**{verdict}", flush=True)
 
 
-def print_mean(what: str, ratios: Iterable[float], **target: float) -> None:
+def print_mean(what: str, ratios: Iterable[float], **target: float | None) -> None:
     if values := list(ratios):
         print_figure(f"{what}, geometric mean of {len(values)}", statistics.geometric_mean(values), **target)
 

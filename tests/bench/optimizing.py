@@ -75,6 +75,7 @@ def print_node_counts(bench: Bench, results: dict[str, dict[str, Outcome]]) -> N
 
 def compare_with_peers(bench: Bench) -> None:
     print_heading("Seconds to optimize", "model", "--no-verify", "--device cpu", *PEERS)
+    run_tools(bench, min(bench.models.values(), key=lambda path: path.stat().st_size))  # Python compiles its imports
     results = {}
     for name, model in bench.models.items():
         results[name] = run_tools(bench, model)

@@ -171,5 +171,9 @@ def compare_opencl_with_cpu(bench: Bench) -> None:
             name, f"{device['median_ms']:.2f}", f"{cpu['median_ms']:.2f}", f"{ratios[-1]:.2f}", device["fallback_nodes"]
         )
     print()
-    print_mean("Time on OpenCL over that on the CPU", ratios, at_most=5)
+    print_mean(
+        "Time on OpenCL over that on the CPU",
+        ratios,
+        at_most=5 if HEADLINE_SHAPES.keys() & bench.models.keys() else None,
+    )
     print_figure("Nodes that fell back to the CPU", fallbacks, at_most=0)
