@@ -1,7 +1,6 @@
 #include "verify/inputs.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "verify/draw.h"
@@ -10,7 +9,6 @@
 enum {
     MAX_PRINTED_INPUTS = 8,
     MAX_PRINTED_ELEMENTS = 6,
-    REPAIR_RUNS = 1000,
 };
 
 bool input_accepts(const Value *input, const Tensor *tensor)
@@ -101,10 +99,10 @@ static Wish wish_typical(Arena *arena, const InputSpace *space)
     Wish wish = wish_distinct(arena, space, true);
     for (size_t i = 0; i < space->unknowns.count; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
-        if (!unknown->is_given && (unknown->hint || (unknown->index == 0 && !unknown->is_element)))
-            wish.sizes[i] = unknown->hint ? unknown->hint : 1;
+        if (!unknown->is_given && !unknown->is_element && unknown->index == 0)
+            wish.sizes[i] = 1;
     }
-    return wish;
+    return wish_hinted(space, wish);
 }
 
 static bool has_choice(const InputSpace *space)
@@ -119,11 +117,11 @@ static bool has_choice(const InputSpace *space)
 static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Sizes *chosen)
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
-    Mender mender = {space, runner_create(arena, space->model, (ExecOptions){0}), .budget = repair_budget(space->model),
-                     .runs_left = REPAIR_RUNS, .max_growth = INFINITY};
+    Mender mender = mender_create(arena, space, (ExecOptions){0});
     for (size_t i = 0; i < COUNT_OF(wishes) && has_choice(space); i++) {
         *chosen = solver_solve(arena, space, wishes[i]);
-        Status status = *chosen ? repair_sizes(arena, diag, &mender, &wishes[i], *chosen) : STATUS_REJECTED;
+        Status status = *chosen ? repair_sizes(&mender, diag, &wishes[i], (DrawStyle){0}, full_allowance, *chosen)
+                                : STATUS_REJECTED;
         if (status != STATUS_REJECTED)
             return status;
     }

@@ -7,8 +7,8 @@
 #include "verify/stand_in.h"
 
 enum {
-    MAX_RELATED = 8, /* unknowns whose sizes and sums are tried for another */
-    MAX_TRIED_ELEMENTS = 1 << 22,
+    MAX_RELATED = 8,   /* unknowns whose sizes and sums are tried for another */
+    WORK_PER_BYTE = 8, /* of live values: a guess that keeps one run within the budget */
     EVERY_INNER_DIM = -1,
     EVERY_HINT = -2,
 };
@@ -17,10 +17,11 @@ static const int64_t common_sizes[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   1
                                        28, 32, 48, 64, 96, 128, 224, 256, 320, 512, 640, 1024, 4096};
 
 typedef struct Repair {
-    Arena *arena;
     Diag *diag;
     Mender *mender;
     const Wish *wish;
+    DrawStyle style;
+    Allowance left;
     Sizes sizes, changed;
     int64_t reach; /* of |sizes| */
     double max_elements;
@@ -28,10 +29,14 @@ typedef struct Repair {
     Status fatal;
 } Repair;
 
-/* A model with many weights or nodes needs more for each run. */
-double repair_budget(const Model *model)
+const Allowance full_allowance = {1000, INFINITY, INFINITY};
+
+Mender mender_create(Arena *arena, const InputSpace *space, ExecOptions options)
 {
-    return fmin(2e8 + 500 * (double)model->file_bytes, 3e10);
+    /* A model with many weights or nodes needs more for each run. */
+    double budget = fmin(2e8 + 500 * (double)space->model->file_bytes, 3e10);
+    options.max_bytes = (int64_t)(budget / WORK_PER_BYTE);
+    return (Mender){arena, space, options, .budget = budget};
 }
 
 static void forget_stand_ins(void *context)
@@ -48,23 +53,25 @@ static Status stand_in(void *context, const Node *node, const Datum *inputs, Dat
 
 static bool may_go_on(const Repair *repair)
 {
-    return repair->mender->budget > 0 && repair->mender->runs_left > 0 && repair->fatal == STATUS_OK;
+    return repair->left.work > 0 && repair->left.runs > 0 && repair->fatal == STATUS_OK;
 }
 
 /* How many nodes run before one fails. */
 static int64_t measure_reach(Repair *repair, const int64_t *sizes)
 {
     Mender *mender = repair->mender;
-    Arena *scratch = arena_create(repair->arena);
+    Arena *scratch = arena_create(mender->arena);
     Datum *inputs = ARENA_ARRAY(scratch, Datum, mender->space->input_count);
     Status status = STATUS_LIMIT;
-    mender->runs_left--;
-    if (draw_inputs(scratch, mender->space, sizes, mender->style, inputs)) {
-        Watcher watcher = {forget_stand_ins, {.context = repair}, stand_in, mender->budget};
+    repair->left.runs--;
+    if (draw_inputs(scratch, mender->space, sizes, repair->style, inputs)) {
+        Watcher watcher = {forget_stand_ins, {.context = repair}, stand_in, repair->left.work};
         Datum *outputs;
         repair->stand_ins = (StandInLog){scratch, inputs};
         status = runner_run(mender->runner, scratch, repair->diag, &watcher, inputs, &outputs);
-        mender->budget -= mender->runner->work + space_count_elements(mender->space, sizes);
+        double work = mender->runner->work + WORK_PER_BYTE * space_count_elements(mender->space, sizes);
+        mender->budget -= work;
+        repair->left.work -= work;
     }
     arena_destroy(scratch);
     if (status_is_fatal(status))
@@ -137,10 +144,14 @@ static bool improve(Repair *repair)
     return false;
 }
 
-Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes)
+Status repair_sizes(Mender *mender, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance, Sizes sizes)
 {
-    Repair repair = {arena, diag, mender, wish, sizes, sizes_copy(arena, mender->space, sizes)};
-    repair.max_elements = fmin(mender->max_growth * space_count_elements(mender->space, sizes), MAX_TRIED_ELEMENTS);
+    if (!mender->runner)
+        mender->runner = runner_create(mender->arena, mender->space->model, mender->options);
+    Repair repair = {diag, mender, wish, style, allowance, sizes, sizes_copy(mender->arena, mender->space, sizes)};
+    repair.left.work = fmin(allowance.work, mender->budget);
+    repair.max_elements = fmin(allowance.growth * space_count_elements(mender->space, sizes),
+                               (double)mender->options.max_bytes / sizeof(double));
     repair.reach = may_go_on(&repair) ? measure_reach(&repair, sizes) : 0;
     while (repair.reach != INT64_MAX)
         if (!improve(&repair))

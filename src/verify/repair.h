@@ -8,19 +8,27 @@
 #include "verify/solver.h"
 
 typedef struct Mender {
+    Arena *arena;
     const InputSpace *space;
-    Runner *runner; /* of that space's model, on the CPU */
-    DrawStyle style;
-    double budget; /* of work; each run takes its own */
-    int runs_left;
-    double max_growth; /* of the inputs, as a factor */
+    ExecOptions options;
+    Runner *runner; /* made when first needed */
+    double budget;  /* of work, for all repairs together */
 } Mender;
 
-/* The work that all repairs for one model may take together. */
-double repair_budget(const Model *model);
+/* Limits on one repair. */
+typedef struct Allowance {
+    int runs;
+    double work;
+    double growth; /* of the inputs, as a factor */
+} Allowance;
+
+extern const Allowance full_allowance;
+
+/* |options| gives the threads and the progress callback. */
+Mender mender_create(Arena *arena, const InputSpace *space, ExecOptions options);
 
 /* Changes |sizes| until the model runs, keeping what |wish| holds fixed, and its goal. STATUS_REJECTED when no change
  * helps or the allowance runs out; any other failure is fatal. */
-Status repair_sizes(Arena *arena, Diag *diag, Mender *mender, const Wish *wish, Sizes sizes);
+Status repair_sizes(Mender *mender, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance, Sizes sizes);
 
 #endif

@@ -86,7 +86,8 @@ Runner *runner_create(Arena *arena, const Model *model, ExecOptions options)
 {
     Runner *runner = ARENA_NEW(arena, Runner);
     options.hooks = (ExecHooks){.interest = find_interest, .provide = provide, .observe = observe, .context = runner};
-    options.max_bytes = MAX_VERIFY_BYTES;
+    if (!options.max_bytes || options.max_bytes > MAX_VERIFY_BYTES)
+        options.max_bytes = MAX_VERIFY_BYTES;
     options.max_trips = MAX_VERIFY_TRIPS;
     runner->model = model;
     runner->on_device = options.device;

@@ -26,7 +26,7 @@ typedef struct Runner {
     Diag *diag;
 } Runner;
 
-/* |options| gives the device, the threads and the progress callback. */
+/* |options| gives the device, the threads, the progress callback and perhaps a lower limit on memory. */
 Runner *runner_create(Arena *arena, const Model *model, ExecOptions options);
 
 /* As executor_run(). The outputs are put in |results|. */

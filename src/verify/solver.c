@@ -71,6 +71,19 @@ Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample)
     return wish;
 }
 
+Wish wish_near(Arena *arena, const InputSpace *space, const int64_t *sizes)
+{
+    return (Wish){sizes_copy(arena, space, sizes), .held = -1};
+}
+
+Wish wish_hinted(const InputSpace *space, Wish wish)
+{
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        if (space->unknowns.items[i].hint && !space->unknowns.items[i].is_given)
+            wish.sizes[i] = space->unknowns.items[i].hint;
+    return wish;
+}
+
 static LevelSet level_bit(int level)
 {
     return (LevelSet)1 << (level % 64);

@@ -12,9 +12,13 @@ typedef struct Wish {
     const Node *before; /* if set, only the constraints of the nodes before it count */
 } Wish;
 
+Wish wish_near(Arena *arena, const InputSpace *space, const int64_t *sizes);
 Wish wish_uniform(Arena *arena, const InputSpace *space, int64_t size);
 /* Sizes that differ from each other and from 1, with every dim that follows from them above 1 too if |ample|. */
 Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample);
+
+/* Changes |wish| to the sizes that the file suggests, where it does. */
+Wish wish_hinted(const InputSpace *space, Wish wish);
 
 /* Returns NULL when a bounded search finds none. Conditions that do not follow from the unknowns are ignored. */
 Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish);

@@ -241,6 +241,24 @@ InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
     return space;
 }
 
+Status space_check_given_names(Diag *diag, const InputSpace *space)
+{
+    for (int i = 0; i < space->input_count; i++) {
+        const InputSlot *slot = &space->inputs[i];
+        for (int axis = 0; slot->given && axis < slot->meta.rank; axis++) {
+            int index = space_unknown_of(space, slot->meta.dims[axis]);
+            const Unknown *unknown = index >= 0 ? &space->unknowns.items[index] : NULL;
+            int64_t size = slot->given->tensor.dims[axis];
+            if (unknown && size >= 0 && size != unknown->given)
+                return FAIL(diag, STATUS_BAD_USAGE,
+                            "%s: dim '%s' is given as %" PRId64 " and, in input '%s', as %" PRId64
+                            "; --strict lets dims of one name differ",
+                            space->model->path, unknown->name, unknown->given, slot->value->name, size);
+        }
+    }
+    return STATUS_OK;
+}
+
 Sizes sizes_copy(Arena *arena, const InputSpace *space, const int64_t *sizes)
 {
     return arena_copy(arena, sizes, space->unknowns.count * sizeof *sizes);

@@ -54,6 +54,9 @@ typedef int64_t *Sizes;
 
 InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options);
 
+/* STATUS_BAD_USAGE when two given dims of one name differ, which breaks the first assumption. */
+Status space_check_given_names(Diag *diag, const InputSpace *space);
+
 Sizes sizes_copy(Arena *arena, const InputSpace *space, const int64_t *sizes);
 
 void space_bind(const InputSpace *space, const int64_t *sizes);

@@ -236,6 +236,18 @@ static bool second_accepts(const Bout *bout)
     return true;
 }
 
+static const char *explain_refusal(const Bout *bout, const Recording *recording)
+{
+    size_t count = recording->stand_ins.calls.count;
+    if (!count)
+        return bout->diag->message;
+    const Node *node = recording->stand_ins.calls.items[count - 1].node;
+    return arena_printf(
+        bout->arena,
+        "%s (the stand-in for %s '%s' is shaped as the model declares its outputs, or else like its first input)",
+        bout->diag->message, node->type, node_label(node));
+}
+
 /* The first model's outputs are put in |results|. */
 static Status try_on_cpu(const Bout *bout, Arena *results)
 {
@@ -251,7 +263,8 @@ static Status try_on_cpu(const Bout *bout, Arena *results)
         !judge->options->strict && executor_stats(bout->bench.first->executor)->broke_zero_assumption;
     if (status != STATUS_OK || broke_assumption) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
-        trial->reason = status != STATUS_OK ? bout->diag->message : "a computed Reshape target copies a dim by mistake";
+        trial->reason = status != STATUS_OK ? explain_refusal(bout, &recording)
+                                            : "a computed Reshape target copies a dim by mistake";
         return STATUS_OK;
     }
     int output_count = graph_output_count(bout->pairing->first->graph);
@@ -291,4 +304,9 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
         arena_destroy(bout.arena);
     }
     return STATUS_OK;
+}
+
+Coverage judge_coverage(const Judge *judge)
+{
+    return coverage_measure(judge->arena, judge->pairing, judge->benches[0].second->reached);
 }

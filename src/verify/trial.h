@@ -2,6 +2,7 @@
 #ifndef REFOLD_VERIFY_TRIAL_H
 #define REFOLD_VERIFY_TRIAL_H
 
+#include "verify/coverage.h"
 #include "verify/replay.h"
 #include "verify/verify.h"
 
@@ -42,5 +43,8 @@ Judge *judge_create(Arena *arena, Arena *result_arena, const Pairing *pairing, c
 
 /* |inputs| are the first model's. |trial| lives in |arena|. Fails only as verify_models() does. */
 Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial);
+
+/* Over the trials so far. */
+Coverage judge_coverage(const Judge *judge);
 
 #endif

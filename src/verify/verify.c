@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "verify/campaign.h"
-#include "verify/coverage.h"
 #include "verify/matching.h"
 
 static const char *find_obstacle(Arena *arena, const Model *model)
@@ -32,21 +31,11 @@ static void give_up(Arena *arena, const VerifyOptions *options, const char *reas
     result->reason = text_string(&text);
 }
 
-static void note_flat_outputs(Arena *arena, const Model *model, const bool *telling, VerifyResult *result)
+static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *result)
 {
-    for (int i = 0; i < graph_output_count(model->graph); i++)
-        if (telling[i])
-            return;
-    if (graph_output_count(model->graph))
-        VECTOR_PUSH(arena, &result->notes,
-                    "the outputs were flat or not finite on every input, so the verdict rests on the values inside");
-}
-
-static void conclude(Arena *arena, const Judge *judge, const CampaignSummary *summary, VerifyResult *result)
-{
-    Coverage coverage = coverage_measure(judge->arena, judge->pairing, judge->benches[0].second->reached);
+    Coverage coverage = judge_coverage(explorer->judge);
     result->changed_nodes_run = coverage.run;
-    result->changed_nodes_unreachable = summary->skipped_goal ? 0 : coverage.behind_sizes;
+    result->changed_nodes_unreachable = explorer->skipped_goal ? 0 : coverage.behind_sizes;
     int64_t missed = result->changed_nodes - coverage.run - result->changed_nodes_unreachable;
     Text reason = {.arena = arena};
     for (size_t i = 0; i < result->stand_ins.count; i++)
@@ -60,7 +49,9 @@ static void conclude(Arena *arena, const Judge *judge, const CampaignSummary *su
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
-    note_flat_outputs(arena, judge->pairing->first, summary->telling, result);
+    if (!explorer->telling_count && result->changed_nodes)
+        VECTOR_PUSH(arena, &result->notes,
+                    "the outputs were flat or not finite on every input, so the verdict rests on the values inside");
 }
 
 static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Model *second,
@@ -88,18 +79,18 @@ static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Mo
     const Pairing *pairing = pairing_create(scratch, first, second);
     result->changed_nodes = pairing->changed_count;
     Judge *judge = judge_create(scratch, arena, pairing, matching.input_sources, options, result);
-    CampaignSummary summary;
-    TRY(campaign_run(scratch, diag, judge, first, second, !matching.froze_defaults, &summary));
-    if (summary.verdict == TRIAL_AGREED) {
-        conclude(arena, judge, &summary, result);
-    } else if (summary.verdict == TRIAL_DIFFERED) {
+    Explorer explorer = explorer_create(scratch, diag, judge);
+    TRY(campaign_run(&explorer, first, second, !matching.froze_defaults));
+    if (explorer.verdict == TRIAL_AGREED) {
+        conclude(arena, &explorer, result);
+    } else if (explorer.verdict == TRIAL_DIFFERED) {
         result->verdict = VERDICT_DIFFERENT;
-        result->changed_nodes_run = coverage_measure(scratch, pairing, judge->benches[0].second->reached).run;
+        result->changed_nodes_run = judge_coverage(judge).run;
     } else {
-        bool invalid = summary.verdict == TRIAL_INVALID;
+        bool invalid = explorer.verdict == TRIAL_INVALID;
         const char *lead =
             invalid ? "no inputs were found on which the first model runs; for example," : "a run stopped";
-        give_up(arena, options, arena_printf(scratch, "%s %s", lead, summary.reason), invalid, result);
+        give_up(arena, options, arena_printf(scratch, "%s %s", lead, explorer.reason), invalid, result);
     }
     return STATUS_OK;
 }
