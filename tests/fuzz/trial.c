@@ -11,7 +11,9 @@
 #include "verify/inputs.h"
 
 enum {
-    MAX_RUN_BYTES = 1 << 20,
+    MAX_INPUT_ELEMENTS = 1 << 10,
+    USUAL_DYNAMIC_SIZE = 3,
+    MAX_RUN_BYTES = 1 << 17,
     MAX_RUN_TRIPS = 20,
 };
 
@@ -71,8 +73,24 @@ static Status save_and_reload(Trial *trial, const char *path, Model **model)
     return model_load_memory(trial->arena, &trial->diag, bytes, size, (LoadOptions){0}, model);
 }
 
+/* Large inputs would take all the time and reach no other code. */
+static bool has_small_inputs(const Model *model)
+{
+    for (size_t i = 0; i < model->graph->inputs.count; i++) {
+        const Declared *declared = model->graph->inputs.items[i]->declared;
+        double elements = 1;
+        for (int axis = 0; declared && axis < declared->rank; axis++)
+            elements *= declared->dims[axis].size < 0 ? USUAL_DYNAMIC_SIZE : (double)declared->dims[axis].size;
+        if (elements > MAX_INPUT_ELEMENTS)
+            return false;
+    }
+    return true;
+}
+
 static Status execute(Trial *trial, Model *model, bool plan)
 {
+    if (!has_small_inputs(model))
+        return STATUS_OK;
     Datum *inputs = ARENA_ARRAY(trial->arena, Datum, model->graph->inputs.count);
     Datum *outputs = ARENA_ARRAY(trial->arena, Datum, graph_output_count(model->graph));
     TRY(inputs_choose(trial->arena, &trial->diag, model, &(GivenInputs){0}, inputs));
