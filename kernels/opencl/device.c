@@ -155,3 +155,21 @@ Status device_check(const Device *device, Diag *diag, cl_int error, const char *
     return FAIL(diag, STATUS_DEVICE, "cannot %s on %s: %s (OpenCL error %d)", action, device->backend.name,
                 error_meaning(error), error);
 }
+
+#ifdef __SANITIZE_ADDRESS__
+/* PoCL's compiler leaks. Oclgrind does not, so the tests under it still find a leaked buffer or program. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libLLVM\nleak:libclang-cpp\nleak:libpocl\n";
+}
+
+/* Keeps the list of suppressed leaks off standard error. */
+__attribute__((visibility("default"))) const char *__lsan_default_options(void);
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif

@@ -40,6 +40,7 @@ void assert_close(const char *what, const Tensor *actual, const Tensor *expected
 /* The groups of tests. Each returns the number that failed. */
 int test_kernels(Rig *rig);
 int test_operators(Rig *rig);
+int test_numerics(Rig *rig);
 int test_runtime(Rig *rig);
 
 #define RIG_TEST(test) cmocka_unit_test_prestate(test, rig)

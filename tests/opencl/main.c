@@ -11,7 +11,8 @@ enum {
 static const struct {
     const char *name;
     int (*run)(Rig *rig);
-} groups[] = {{"kernels", test_kernels}, {"operators", test_operators}, {"runtime", test_runtime}};
+} groups[] = {
+    {"kernels", test_kernels}, {"operators", test_operators}, {"numerics", test_numerics}, {"runtime", test_runtime}};
 
 static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
 {
@@ -46,6 +47,6 @@ int main(int argc, char **argv)
             return status;
         }
     }
-    puts("usage: test_opencl kernels|operators|runtime [cpu|gpu]");
+    puts("usage: test_opencl kernels|operators|numerics|runtime [cpu|gpu]");
     return EXIT_USAGE;
 }

@@ -1,5 +1,121 @@
+/* What the backend promises beside its arithmetic: the cache, memory and errors. */
 #include "tests/opencl/harness.h"
+
+#include "kernels/opencl/programs.h"
+#include "tests/support/test_files.h"
+
+/* Opens the device anew, runs one kernel, and returns whether its program came from the cache. */
+static bool run_with_cache(Arena *parent, const char *folder, const char *driver_suffix)
+{
+    Arena *arena = arena_create(parent);
+    Diag diag;
+    Backend *backend = NULL;
+    assert_ok(&diag, opencl_open(arena, &diag, 0, &backend));
+    Device *device = device_of(backend);
+    device->cache_folder = folder;
+    device->identity = arena_printf(arena, "%s%s", device->identity, driver_suffix);
+    check_cases(&(Rig){arena, device}, &(Case){"Neg(f32[5])"}, 1);
+    assert_int_equal(device->programs_loaded + device->programs_compiled, 1);
+    bool was_cached = device->programs_loaded;
+    arena_destroy(arena);
+    return was_cached;
+}
+
+static void programs_are_cached_for_each_driver(void **state)
+{
+    Arena *arena = ((Rig *)*state)->arena;
+    const char *folder = path_join(arena, make_test_folder(arena), "not/yet/made");
+    assert_false(run_with_cache(arena, folder, ""));
+    assert_true(run_with_cache(arena, folder, ""));
+    assert_false(run_with_cache(arena, folder, " updated"));
+    assert_true(run_with_cache(arena, folder, ""));
+}
+
+static void a_damaged_entry_is_replaced(void **state)
+{
+    Arena *arena = ((Rig *)*state)->arena;
+    const char *folder = make_test_folder(arena);
+    run_with_cache(arena, folder, "");
+    const char *path = path_join(arena, folder, list_test_folder(arena, folder));
+    MappedFile entry = read_test_file(arena, path);
+    uint8_t *damaged = arena_copy(arena, entry.bytes, entry.size);
+    damaged[entry.size / 2] ^= 1;
+    const size_t sizes[] = {entry.size, entry.size / 3, 0};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        write_test_file(path, damaged, sizes[i]);
+        assert_false(run_with_cache(arena, folder, ""));
+        assert_true(run_with_cache(arena, folder, ""));
+    }
+}
+
+static void kernels_run_without_a_usable_cache(void **state)
+{
+    Arena *arena = ((Rig *)*state)->arena;
+    const char *file = path_join(arena, make_test_folder(arena), "file");
+    write_test_file(file, "", 0);
+    assert_false(run_with_cache(arena, path_join(arena, file, "folder"), ""));
+    assert_false(run_with_cache(arena, NULL, ""));
+}
+
+static void failures_name_their_cause(void **state)
+{
+    const Rig *rig = *state;
+    Backend *backend = &rig->device->backend, *missing = NULL;
+    Diag diag;
+    void *buffer = NULL;
+    assert_int_equal(backend->allocate(backend, &diag, SIZE_MAX, &buffer), STATUS_DEVICE);
+    assert_contains(diag.message, "cannot allocate 18446744073709551615 bytes");
+    assert_contains(diag.message, backend->name);
+
+    Program *program = NULL;
+    KernelSource broken = {"broken", "KERNEL broken(global int *y) { *y = undeclared; }"};
+    assert_int_equal(program_get(rig->device, &diag, broken, "", &program), STATUS_DEVICE);
+    assert_contains(diag.message, "cannot compile the kernel broken");
+    assert_contains(diag.message, "undeclared");
+
+    assert_int_equal(opencl_open(rig->arena, &diag, 999, &missing), STATUS_DEVICE);
+    assert_contains(diag.message, "refold devices");
+}
+
+static void what_kernels_cannot_count_is_refused(void **state)
+{
+    Backend *backend = &((Rig *)*state)->device->backend;
+    Tensor tensor = {DTYPE_U8, 2, {1 << 16, 1 << 14}};
+    KernelCall call = {&(Op){OP_TRANSPOSE}, &tensor, &tensor, 1, 1};
+    assert_true(backend->supports(backend, &call));
+    tensor.dims[1] *= 2;
+    assert_false(backend->supports(backend, &call));
+}
+
+/* Uploads on either side of the size that is queued without a wait, into buffers that are reused. */
+static void uploads_are_taken_at_once(void **state)
+{
+    const Rig *rig = *state;
+    Backend *backend = &rig->device->backend;
+    const size_t sizes[] = {1, 1 << 20, 999, 1 << 20, 5 << 20, 1};
+    uint8_t *host = arena_buffer(rig->arena, 5 << 20);
+    void *buffers[COUNT_OF(sizes)];
+    Diag diag;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_ok(&diag, backend->allocate(backend, &diag, sizes[i], &buffers[i]));
+        assert_ok(&diag, backend->upload(backend, &diag, buffers[i], memset(host, (int)i, sizes[i]), sizes[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_ok(&diag, backend->download(backend, &diag, host, buffers[i], sizes[i]));
+        assert_true(host[0] == i && host[sizes[i] - 1] == i);
+        backend->release(backend, buffers[i]);
+        void *again = NULL;
+        assert_ok(&diag, backend->allocate(backend, &diag, sizes[i], &again));
+        assert_ptr_equal(again, buffers[i]);
+    }
+}
+
 int test_runtime(Rig *rig)
 {
-    return !rig;
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(programs_are_cached_for_each_driver),  RIG_TEST(a_damaged_entry_is_replaced),
+        RIG_TEST(kernels_run_without_a_usable_cache),   RIG_TEST(failures_name_their_cause),
+        RIG_TEST(what_kernels_cannot_count_is_refused), RIG_TEST(uploads_are_taken_at_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,3 +5,18 @@ endif()
 file(GLOB opencl_test_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 add_executable(test_opencl ${opencl_test_sources})
 target_link_libraries(test_opencl PRIVATE refold_test_support)
+
+# Adds the test opencl_NAME, which runs the command in the further arguments.
+function(opencl_test name)
+  add_test(NAME opencl_${name} COMMAND ${ARGN})
+  set_tests_properties(opencl_${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+opencl_test(runtime test_opencl runtime)
+opencl_test(operators test_opencl operators)
+foreach(variant cpu gpu)
+  opencl_test(kernels_${variant} test_opencl kernels ${variant})
+  opencl_test(numerics_${variant} test_opencl numerics ${variant})
+  opencl_test(oclgrind_kernels_${variant} sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> kernels ${variant})
+endforeach()
+opencl_test(oclgrind_operators sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> operators gpu)

@@ -28,9 +28,9 @@ typedef struct Slot {
 } Slot;
 
 /* The |load|th element that this work-item fetches. Neighbours fetch along the operand's contiguous axis. */
-INLINE Slot slot_of(int load, int width, bool along_depth)
+INLINE Slot slot_of(uint load, uint width, bool along_depth)
 {
-    int item = get_local_id(0);
+    uint item = get_local_id(0);
     Slot slot;
     slot.across = along_depth ? item / SLAB_DEPTH + load * (GROUP_SIZE / SLAB_DEPTH) : item % width;
     slot.depth = along_depth ? item % SLAB_DEPTH : item / width + load * (GROUP_SIZE / width);

@@ -232,13 +232,7 @@ void queue_elementwise(Job *job)
         operands[i] = formula_read(formula, moves_bits ? view_as_bits(aligned_input(job, i)) : aligned_input(job, i));
     if (moves_bits)
         y = view_as_bits(y);
-    DType dtype = y.tensor.dtype;
-    if (job->call->fusion)
-        job_require(job,
-                    job->op->kind != OP_CAST_LIKE && !op_has_trait(job->op->kind, OP_PREDICATE) &&
-                        (job->op->kind != OP_CAST || job->op->cast.to == dtype),
-                    "this fusion");
-    formula_write(formula, apply_fusion(formula, apply_operator(formula, job->op, dtype, operands)), y);
+    formula_write(formula, apply_fusion(formula, apply_operator(formula, job->op, y.tensor.dtype, operands)), y);
 }
 
 /* Two operands at a time, so that any number of them needs the same few programs. */

@@ -107,18 +107,26 @@ void queue_hardmax(Job *job)
                   view_split(job_output(job, 0), split));
 }
 
+static uint32_t softmax_axes(const SoftmaxParams *params, int rank)
+{
+    if (rank == 0)
+        return 0;
+    uint32_t first = 1U << axis_index(params->axis, rank);
+    return params->spans_rest ? (1U << rank) - first : first;
+}
+
 /* Also LogSoftmax. */
 void queue_softmax(Job *job)
 {
-    AxisSplit split = softmax_split(&job->op->softmax, call_input(job->call, 0));
+    View x = job_input(job, 0);
+    uint32_t axes = softmax_axes(&job->op->softmax, x.tensor.rank);
     bool is_log = job->op->kind == OP_LOG_SOFTMAX;
-    View x = view_split(job_input(job, 0), split);
-    View peak = fold_view(job, x, (Fold){COMBINE_MAX, ALONG_BIT});
-    View norm = sum_exponentials(job, x, peak, ALONG_BIT, is_log ? "log(total)" : "1 / total");
+    View peak = fold_view(job, x, (Fold){COMBINE_MAX, axes});
+    View norm = sum_exponentials(job, x, peak, axes, is_log ? "log(total)" : "1 / total");
     Formula *formula = formula_begin(job, &x.tensor);
     Term element = formula_read(formula, x), largest = formula_read(formula, peak), scale = formula_read(formula, norm);
     Term result = COMPUTE(formula, scale.dtype, is_log ? "$0 - $1 - $2" : "exp($0 - $1) * $2", element, largest, scale);
-    formula_write(formula, result, view_split(job_output(job, 0), split));
+    formula_write(formula, apply_fusion(formula, result), job_output(job, 0));
 }
 
 /* The axis is an operand that only the device can see, so the kernel finds the lanes itself. */
