@@ -65,11 +65,12 @@ static float source_coordinate(ResizeCoordinates coordinates, const AxisScale *a
         return index;
     float last = axis->input - 1;
     float half_pixel = (index + 0.5F) / axis->scale - 0.5F;
+    float centering = axis->input / 2 * (1 - axis->output / (axis->scale * axis->input));
     switch (coordinates) {
     case RESIZE_HALF_PIXEL:
         return half_pixel;
     case RESIZE_HALF_PIXEL_SYMMETRIC:
-        return axis->input / 2 * (1 - axis->output / (axis->scale * axis->input)) + half_pixel;
+        return (float)(centering + (index + 0.5) / axis->scale - 0.5);
     case RESIZE_PYTORCH_HALF_PIXEL:
         return axis->output > 1 ? half_pixel : 0;
     case RESIZE_ALIGN_CORNERS:

@@ -569,3 +569,16 @@ def selection(draw):
     operands = [draw.array([batch, count, 4], low=0), draw.array([batch, labels, count]).round(1)]
     operands += [ints([draw.randint(0, 9)]), np.float32([0.3]), draw.choice([None, np.float32([0.5])])]
     return Case(op, operands, {"center_point_box": draw.flag()})
+
+
+def tiled_cases(draw):
+    """Each is too large for one tile of its kernel."""
+    window_options = {"strides": [2, 1], "pads": [1, 0, 1, 2], "dilations": [1, 2], "group": 2}
+    return [
+        Case("ConvTranspose", [draw.array([2, 4, 23, 29]), draw.array([4, 100, 3, 3])], window_options),
+        Case(
+            "ConvInteger", [draw.array(shape, "uint8") for shape in ([2, 200, 45, 31], [4, 100, 3, 3])], window_options
+        ),
+        Case("MatMulInteger", [draw.array(shape, "uint8") for shape in ([3, 101, 300], [300, 5])]),
+        Case("MatMul", [draw.array(shape, "float64") for shape in ([3, 5], [5, 600])]),
+    ]

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from kernel_cases import FAMILIES, Draw
+from kernel_cases import FAMILIES, Draw, tiled_cases
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
@@ -52,14 +52,25 @@ def assert_agrees(case, actual, expected):
     np.testing.assert_allclose(actual, expected, tolerance, tolerance * scale / 4, err_msg=describe(case))
 
 
+def compare(refold, referee, folder, cases, opset):
+    """Returns how many of the cases were compared."""
+    numbered = dict(enumerate(cases))
+    expected = referee_results(referee, numbered, opset)
+    onnx.save(build_model({number: numbered[number] for number in expected}, opset), folder / "model.onnx")
+    refold("run", folder / "model.onnx", "--output-dir", folder)
+    for number, results in expected.items():
+        for index, result in enumerate(results):
+            assert_agrees(cases[number], np.load(folder / f"{number}_{index}.npy"), result)
+    return len(expected)
+
+
 @pytest.mark.parametrize(("family", "opset"), FAMILIES, ids=[f"{f.__name__}-{opset}" for f, opset in FAMILIES])
 def test_kernels_agree_with_onnx_runtime(refold, referee, tmp_path, family, opset):
     draw = Draw(opset, opset)
-    cases = {number: family(draw) for number in range(CASES_PER_FAMILY)}
-    expected = referee_results(referee, cases, opset)
-    assert len(expected) >= CASES_PER_FAMILY // 2
-    onnx.save(build_model({number: cases[number] for number in expected}, opset), tmp_path / "model.onnx")
-    refold("run", tmp_path / "model.onnx", "--output-dir", tmp_path)
-    for number, results in expected.items():
-        for index, result in enumerate(results):
-            assert_agrees(cases[number], np.load(tmp_path / f"{number}_{index}.npy"), result)
+    cases = [family(draw) for _ in range(CASES_PER_FAMILY)]
+    assert compare(refold, referee, tmp_path, cases, opset) >= CASES_PER_FAMILY // 2
+
+
+def test_tiles_join_up(refold, referee, tmp_path):
+    cases = tiled_cases(Draw(1, 17))
+    assert compare(refold, referee, tmp_path, cases, 17) == len(cases)
