@@ -1,5 +1,6 @@
 #include "rewrites/match.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -231,10 +232,18 @@ static bool casts_out_of_range(const Tensor *x, DType to)
     return false;
 }
 
+static bool is_whole(const Value *value)
+{
+    double number = 0;
+    return constant_number(value, &number) && number == floor(number);
+}
+
 bool runtimes_disagree(const Op *op, Value *const *operands)
 {
     if (op->kind == OP_CAST)
         return casts_out_of_range(operands[0]->constant, op->cast.to);
+    if (op->kind == OP_RANGE) /* some add the step again and again, which drifts */
+        return dtype_is_float(operands[0]->meta.dtype) && !(is_whole(operands[0]) && is_whole(operands[2]));
     /* They size an aligned grid differently, and round interpolated integers differently. */
     return op->kind == OP_RESIZE &&
            (op->resize.coordinates == RESIZE_ALIGN_CORNERS ||

@@ -111,18 +111,24 @@ static void substitute(Rewriter *rw, Substitution change)
     }
 }
 
-static void pass_on_names(Rewriter *rw)
+static void pass_on_name(Rewriter *rw, const Node *ancestor, Node *node)
 {
+    if (!ancestor || ancestor->graph || node->name[0] || node_notes(rw, ancestor)->gave_name)
+        return;
+    node->name = ancestor->name;
+    node->origin = ancestor->source ? ancestor->source : ancestor->origin;
+    node_notes(rw, ancestor)->gave_name = true;
+    node_notes(rw, node)->moved = node_notes(rw, ancestor)->moved;
+}
+
+/* The root's name goes to its successor, or else to the last draft that has none. */
+static void adopt_drafts(Rewriter *rw)
+{
+    for (size_t i = 0; i < rw->drafts.count; i++)
+        pass_on_name(rw, rw->drafts.items[i].ancestor, rw->drafts.items[i].node);
     for (size_t i = rw->drafts.count; i-- > 0;) {
-        Node *node = rw->drafts.items[i].node;
-        const Node *ancestor = rw->drafts.items[i].ancestor ? rw->drafts.items[i].ancestor : rw->root;
-        revisit(rw, node);
-        if (ancestor->graph || node_notes(rw, ancestor)->gave_name)
-            continue;
-        node->name = ancestor->name;
-        node->origin = ancestor->source ? ancestor->source : ancestor->origin;
-        node_notes(rw, ancestor)->gave_name = true;
-        node_notes(rw, node)->moved = node_notes(rw, ancestor)->moved;
+        pass_on_name(rw, rw->root, rw->drafts.items[i].node);
+        revisit(rw, rw->drafts.items[i].node);
     }
 }
 
@@ -210,7 +216,7 @@ Outcome replace_values(Rewriter *rw, Value *const *old_values, Value *const *new
         substitute(rw, changes[i]);
     for (int i = 0; i < live; i++)
         remove_if_dead(rw, olds[i]->producer);
-    pass_on_names(rw);
+    adopt_drafts(rw);
     return OUTCOME_FIRED;
 }
 
@@ -235,6 +241,6 @@ Outcome replace_operand(Rewriter *rw, int index, Value *value)
     if (old->use_count == 1)
         revisit(rw, old->uses->node);
     remove_if_dead(rw, old->producer);
-    pass_on_names(rw);
+    adopt_drafts(rw);
     return OUTCOME_FIRED;
 }

@@ -97,6 +97,15 @@ def difference(session: onnxruntime.InferenceSession, feed: Feed, expected: list
     return None
 
 
+def inference_error(path: Path) -> str | None:
+    """What ONNX's own shape inference finds wrong, stored shapes included."""
+    try:
+        onnx.shape_inference.infer_shapes(onnx.load(path), check_type=True, strict_mode=True)
+    except onnx.shape_inference.InferenceError as error:
+        return str(error)
+    return None
+
+
 def optimize(program: Path, source: Path, result: Path, *options: str) -> tuple[dict[str, Any], str | None]:
     command = [str(program), "optimize", str(source), str(result), "--json", *options]
     try:
@@ -125,6 +134,8 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
         session = open_session(result.read_bytes())
     except Exception as error:
         return f"the result does not load: {error}"
+    if (error := inference_error(result)) and not inference_error(source):
+        return f"the result is invalid: {error}"
     for feed, expected in runs:
         tally.runs += 1
         fault = difference(session, feed, expected)

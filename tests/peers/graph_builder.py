@@ -57,7 +57,7 @@ class Builder:
 
     def add_many(self, op: str, inputs: list[str], count: int, **attributes: Any) -> list[str]:
         outputs = [self.fresh() for _ in range(count)]
-        self.nodes.append(helper.make_node(op, inputs, outputs, **attributes))
+        self.nodes.append(helper.make_node(op, inputs, outputs, name=f"{op}_{outputs[0]}", **attributes))
         return outputs
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
