@@ -75,8 +75,10 @@ static void mark_changed(Rewriter *rw, Node *node)
 static void take_name(Rewriter *rw, Value *value, Value *old)
 {
     value->name = old->name;
-    value->declared = old->declared;
-    value->source = old->source;
+    if (value->producer) { /* the record of a node's result cannot stand for a stored constant */
+        value->declared = old->declared;
+        value->source = old->source;
+    }
     ValueNotes old_notes = *value_notes(rw, old);
     value_notes(rw, value)->borrows_name = old_notes.borrows_name;
     value_notes(rw, value)->moved = old_notes.moved;

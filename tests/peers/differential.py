@@ -117,6 +117,12 @@ def optimize(program: Path, source: Path, result: Path, *options: str) -> tuple[
     return json.loads(done.stdout), None
 
 
+def shape_options(graph: RandomGraph, feed: Feed) -> list[str]:
+    """Options for the inputs that declare no rank: such a graph may run on one shape only."""
+    unranked = [x.name for x in graph.model.graph.input if not x.type.tensor_type.HasField("shape")]
+    return [f"--test-shape={name}:{','.join(map(str, feed[name].shape))}" for name in unranked]
+
+
 def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | None:
     graph = random_graph(seed)
     source, result, again = (folder / f"{name}.onnx" for name in ("source", "result", "again"))
@@ -126,7 +132,7 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
         return None
     tally.graphs += 1
     strict = ["--strict"] * (seed % 2)
-    report, fault = optimize(program, source, result, "--device", "cpu", *strict)
+    report, fault = optimize(program, source, result, "--device", "cpu", *strict, *shape_options(graph, runs[0][0]))
     if fault:
         return fault
     tally.rules.update(report["rules"].keys())

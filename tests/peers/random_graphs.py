@@ -469,4 +469,6 @@ def random_graph(seed: int) -> RandomGraph:
     graph = helper.make_graph(b.nodes, "random", b.inputs, outputs, b.initializers)
     opsets = [helper.make_opsetid("", b.opset), helper.make_opsetid("local", 1)]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=b.functions)
+    if b.chance(0.3):
+        model.graph.value_info.extend(onnx.shape_inference.infer_shapes(model).graph.value_info)
     return RandomGraph(model, input_shapes, b.computed_reshapes, b.reshapes_in_bodies)
