@@ -169,6 +169,19 @@ static void a_body_never_returns_an_outer_value(void **state)
     assert_ptr_equal(graph_output(branch, 0)->graph, branch);
 }
 
+static void nodes_that_share_a_record_do_not_share_its_name(void **state)
+{
+    Model *model = model_from_text(*state, "onnx 17 (x) -> (y)  a = Neg(x)  b = Neg(a)  y = Neg(b)");
+    Node *first = value_named(model, "a")->producer;
+    first->name = ((NodeProto *)first->source)->name = "negate";
+    first->next->source = first->next->next->source = first->source;
+    first->next->name = first->name;
+    NodeProto **nodes = record_of(rewritten(*state, model))->graph->node;
+    assert_string_equal(nodes[0]->name, "negate");
+    assert_string_equal(or_empty(nodes[1]->name), "");
+    assert_string_equal(or_empty(nodes[2]->name), "");
+}
+
 static void functions_that_are_no_longer_called_go(void **state)
 {
     Model *model = model_from_text(*state, "onnx 17 (x) -> (y)  t = f.Gone(x)  y = f.Outer(x) "
@@ -218,6 +231,7 @@ int main(void)
         ARENA_TEST(constants_and_attributes_change_places),
         ARENA_TEST(old_files_list_new_constants_as_inputs),
         ARENA_TEST(a_body_never_returns_an_outer_value),
+        ARENA_TEST(nodes_that_share_a_record_do_not_share_its_name),
         ARENA_TEST(functions_that_are_no_longer_called_go),
         ARENA_TEST(stored_shapes_follow_the_metas),
     };

@@ -138,7 +138,7 @@ static Status build_nodes(Builder *builder, const Graph *graph, Lists *lists)
         NodeProto *record = NULL;
         TRY_AT(builder->diag, build_node(builder, node, &record), "node '%s'", node_label(node));
         /* ONNX Runtime refuses a repeated name, which inlining can bring. */
-        if (node->name[0]) {
+        if (node->name[0] || or_empty(record->name)[0]) {
             record->name = name_map_get(&node_names, node->name) ? NULL : (char *)node->name;
             name_map_set(builder->arena, &node_names, node->name, record);
         }
