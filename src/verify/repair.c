@@ -9,12 +9,21 @@
 enum {
     MAX_RELATED = 8,   /* unknowns whose sizes and sums are tried for another */
     WORK_PER_BYTE = 8, /* of live values: a guess that keeps one run within the budget */
-    EVERY_INNER_DIM = -1,
-    EVERY_HINT = -2,
 };
 
 static const int64_t common_sizes[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   10,  12,  14,   16,  24,
                                        28, 32, 48, 64, 96, 128, 224, 256, 320, 512, 640, 1024, 4096};
+
+typedef struct Move {
+    enum {
+        ONE_UNKNOWN,
+        EQUAL_DIMS, /* all that have the target's size */
+        INNER_DIMS, /* all but the first of each input */
+        HINTED_DIMS
+    } scope;
+    int target;
+    int64_t size;
+} Move;
 
 typedef struct Repair {
     Diag *diag;
@@ -81,22 +90,43 @@ static int64_t measure_reach(Repair *repair, const int64_t *sizes)
     return status == STATUS_REJECTED ? mender->runner->steps : 0;
 }
 
-/* Gives |size| to one unknown or to a group, and keeps the change if it helps. */
-static bool try_change(Repair *repair, int target, int64_t size)
+static bool is_dim(const Repair *repair, int unknown)
+{
+    return !repair->mender->space->unknowns.items[unknown].is_element;
+}
+
+/* The size that |move| gives an unknown, or -1. */
+static int64_t changed_size(const Repair *repair, Move move, int index)
+{
+    const Unknown *unknown = &repair->mender->space->unknowns.items[index];
+    switch (move.scope) {
+    case ONE_UNKNOWN:
+        return index == move.target ? move.size : -1;
+    case EQUAL_DIMS:
+        return is_dim(repair, index) && repair->sizes[index] == repair->sizes[move.target] ? move.size : -1;
+    case INNER_DIMS:
+        return is_dim(repair, index) && unknown->index > 0 ? move.size : -1;
+    case HINTED_DIMS:
+        return unknown->hint ? unknown->hint : -1;
+    }
+    return -1;
+}
+
+/* Keeps the change if it helps. */
+static bool try_move(Repair *repair, Move move)
 {
     const InputSpace *space = repair->mender->space;
-    bool differs = false;
+    int moved = 0;
     for (int i = 0; i < (int)space->unknowns.count; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
-        int64_t wanted = target == EVERY_HINT ? unknown->hint : size;
-        bool is_inner = !unknown->is_element && unknown->index > 0;
-        bool chosen = target == i || target == EVERY_HINT || (target == EVERY_INNER_DIM && is_inner);
-        bool may_change = !unknown->is_given && i != repair->wish->held && wanted <= unknown->range.high;
-        bool may_empty = repair->wish->held >= 0 && repair->sizes[repair->wish->held] == 0 && target >= 0;
-        repair->changed[i] = chosen && may_change && (wanted > 0 || may_empty) ? wanted : repair->sizes[i];
-        differs |= repair->changed[i] != repair->sizes[i];
+        int64_t size = changed_size(repair, move, i);
+        bool may_change = !unknown->is_given && i != repair->wish->held && size >= 0 && size <= unknown->range.high;
+        repair->changed[i] = may_change ? size : repair->sizes[i];
+        moved += repair->changed[i] != repair->sizes[i];
     }
-    if (!differs || !may_go_on(repair) || space_count_elements(space, repair->changed) > repair->max_elements)
+    int least_moved = move.scope == EQUAL_DIMS || move.scope == INNER_DIMS ? 2 : 1;
+    if (moved < least_moved || !may_go_on(repair) ||
+        space_count_elements(space, repair->changed) > repair->max_elements)
         return false;
     space_bind(space, repair->changed);
     if (!clause_holds(space->analysis->dims, repair->wish->goal, space->symbols))
@@ -109,38 +139,40 @@ static bool try_change(Repair *repair, int target, int64_t size)
     return true;
 }
 
-static bool is_dim(const Repair *repair, int unknown)
+/* Gives a dim the size of another, or with |as_sum| that of two others together. */
+static bool relate(Repair *repair, int target, bool as_sum)
 {
-    return !repair->mender->space->unknowns.items[unknown].is_element;
+    int count = (int)repair->mender->space->unknowns.count;
+    for (int a = 0; a < count && a < MAX_RELATED && is_dim(repair, target); a++) {
+        for (int b = 0; b < (as_sum ? a : 1) && a != target && is_dim(repair, a); b++) {
+            int64_t size = repair->sizes[a];
+            if (as_sum && (b == target || !is_dim(repair, b) || __builtin_add_overflow(size, repair->sizes[b], &size)))
+                continue;
+            if (try_move(repair, (Move){ONE_UNKNOWN, target, size}))
+                return true;
+        }
+    }
+    return false;
 }
 
 /* The likelier changes come first. Later unknowns yield to earlier ones. */
 static bool improve(Repair *repair)
 {
-    int count = (int)repair->mender->space->unknowns.count;
-    int related = count < MAX_RELATED ? count : MAX_RELATED;
-    const int64_t *sizes = repair->sizes;
-    for (int target = count - 1; target >= 0 && may_go_on(repair); target--)
-        for (int other = 0; other < related; other++)
-            if (is_dim(repair, target) && is_dim(repair, other) && try_change(repair, target, sizes[other]))
+    int last = (int)repair->mender->space->unknowns.count - 1;
+    for (int as_sum = 0; as_sum < 2; as_sum++)
+        for (int target = last; target >= 0 && may_go_on(repair); target--)
+            if (relate(repair, target, as_sum))
                 return true;
-    for (int target = count - 1; target >= 0 && may_go_on(repair); target--) {
-        for (int pair = 0; pair < related * related; pair++) {
-            int a = pair / related;
-            int b = pair % related;
-            int64_t sum;
-            if (a < b && a != target && b != target && is_dim(repair, a) && is_dim(repair, b) &&
-                is_dim(repair, target) && !__builtin_add_overflow(sizes[a], sizes[b], &sum) &&
-                try_change(repair, target, sum))
-                return true;
-        }
-    }
-    if (try_change(repair, EVERY_HINT, 0))
+    if (try_move(repair, (Move){HINTED_DIMS}))
         return true;
-    for (size_t i = 0; i < COUNT_OF(common_sizes); i++)
-        for (int target = count - 1; target >= EVERY_INNER_DIM && may_go_on(repair); target--)
-            if (try_change(repair, target, common_sizes[i]))
+    for (size_t i = 0; i < COUNT_OF(common_sizes); i++) {
+        for (int target = last; target >= 0 && may_go_on(repair); target--)
+            if (try_move(repair, (Move){ONE_UNKNOWN, target, common_sizes[i]}) ||
+                try_move(repair, (Move){EQUAL_DIMS, target, common_sizes[i]}))
                 return true;
+        if (try_move(repair, (Move){INNER_DIMS, .size = common_sizes[i]}))
+            return true;
+    }
     return false;
 }
 

@@ -10,15 +10,14 @@ enum {
 static double estimate_work(const Node *node, const Tensor *output)
 {
     double elements = tensor_is_present(output) && !node_has_trait(node, OP_VIEW) ? (double)tensor_count(output) : 0;
-    double work = NODE_COST + elements;
-    if (node_has_trait(node, OP_CONTRACTS) && elements > 0) {
-        const Tensor *weight = node_input(node, 1) ? node_input(node, 1)->constant : NULL;
-        double weights = weight && weight->rank ? (double)tensor_count(weight) : 0;
-        double depth =
-            weights > 0 ? weights / (double)weight->dims[weight->rank > 2 ? 0 : weight->rank - 1] : USUAL_DEPTH;
-        work += weights / 2 + elements * depth / PRODUCTS_PER_UNIT;
-    }
-    return work;
+    if (!node_has_trait(node, OP_CONTRACTS) || elements == 0)
+        return NODE_COST + elements;
+    const Tensor *weight = node_input(node, 1) ? node_input(node, 1)->constant : NULL;
+    if (!weight || !weight->rank || !tensor_count(weight))
+        return NODE_COST + elements + elements * USUAL_DEPTH / PRODUCTS_PER_UNIT;
+    double weights = (double)tensor_count(weight);
+    double depth = weights / (double)weight->dims[weight->rank > 2 ? 0 : weight->rank - 1];
+    return NODE_COST + elements + weights / 2 + elements * depth / PRODUCTS_PER_UNIT;
 }
 
 static bool always_stands_in(const Node *node)

@@ -5,37 +5,43 @@
 
 static const char *const demanding_models[] = {
     /* Sizes. */
-    "onnx 17 (new: f32[B,S], past: f32[B,P], mask: f32[B,T]) -> (y) c = Concat<axis=1>(past, new) y = "
-    "Concat<axis=0>(c, mask)",
-    "onnx 17 (x: f32[1,1,H,W]) -> (y) p = MaxPool<kernel_shape=[32,32], strides=[32,32]>(x) u = Resize(p, _, "
-    "[1.0,1,32,32]) y = Concat<axis=1>(u, x)",
-    "onnx 17 (x: f32[N,1,T]) -> (y) y = Conv(x, f32[1,1,400])",
-    "onnx 17 (x: f32[N,L]) -> (y) y = Reshape(x, [0,3,224,224])",
-    "onnx 17 (x: f32[H,W]) -> (y) y = Reshape(x, [221])",
-    "onnx 17 (a: f32[?,?], b: f32[?,?], c: f32[?,?]) -> (y) m = MatMul(a, b) j = Concat<axis=1>(m, c) y = Reshape(j, "
-    "[7,-1,5])",
-    "onnx 17 (x: f32[*]) -> (y) y = Conv(x, f32[2,3,3,3])",
-    "onnx 17 (x: f32[N], z: f32[M]) -> (y) s = Size(z) r = Range(0, s, 1) y = Gather(x, r)",
-    "onnx 17 (x: seq(f32[N,2])) -> (y) y = ConcatFromSequence<axis=0>(x)",
+    "(s: f32[B,S], p: f32[B,P], m: f32[B,T]) -> (y) c = Concat<axis=1>(p, s) y = Concat<axis=0>(c, m)",
+    ("(x: f32[1,1,H,W]) -> (y) p = MaxPool<kernel_shape=[32,32], strides=[32,32]>(x) u = Resize(p, _, [1.0,1,32,32]) y "
+     "= Concat<axis=1>(u, x)"),
+    "(x: f32[N,1,T]) -> (y) y = Conv(x, f32[1,1,400])",
+    "(x: f32[N,L]) -> (y) y = Reshape(x, [0,3,224,224])",
+    "(x: f32[H,W]) -> (y) y = Reshape(x, [221])",
+    ("(a: f32[?,?], b: f32[?,?], c: f32[?,?]) -> (y) m = MatMul(a, b) j = Concat<axis=1>(m, c) y = Reshape(j, "
+     "[7,-1,5])"),
+    "(x: f32[*]) -> (y) y = Conv(x, f32[2,3,3,3])",
+    "(x: f32[N], z: f32[M]) -> (y) s = Size(z) r = Range(0, s, 1) y = Gather(x, r)",
+    "(x: seq(f32[N,2])) -> (y) y = ConcatFromSequence<axis=0>(x)",
+    "(x: f32[A], z: f32[B]) -> (y) s = Shape(z) r = Reshape(x, s) y = Gather(r, [8])",
+    "(x: f32[A,B,C]) -> (y) s = Shape<start=2>(x) y = Reshape<allowzero=1>(x, s)",
     /* Elements. */
-    "onnx 17 (i: i32[N,50]) -> (y) c = Cast<to=i64>(i) y = Gather(f32[3,2], c)",
-    "onnx 17 (x: f32[A,B], i: i64[9,2]) -> (y) y = GatherND(x, i)",
-    "onnx 17 (x: f32[A,B,7], t: i64[3]) -> (y) y = Reshape(x, t)",
-    "onnx 17 (x: f32[3,1,4,1], a: i64[2]) -> (y) y = Squeeze(x, a)",
-    "onnx 17 (x: f32[3], a: i64[3]) -> (y) y = Unsqueeze(x, a)",
-    "onnx 17 (x: f32[3,4,5], a: i64[2]) -> (y) y = ReduceSum(x, a)",
-    "onnx 17 (x: f32[N,11], p: i64[3]) -> (a, b, c) a, b, c = Split<axis=1>(x, p)",
-    "onnx 17 (x: f32[N,1,5], s: i64[3]) -> (y) y = Expand(x, s)",
-    "onnx 17 (x: f32[N], k: i64[1]) -> (y, i) y, i = TopK(x, k)",
-    "onnx 17 (x: f32[T,B,2], n: i32[B]) -> (y) y = GRU<hidden_size=1>(x, f32[1,3,2], f32[1,3,1], _, n)",
-    "onnx 17 (a: i32[N,30], b: i32[N,30]) -> (y) y = Div(a, b)",
-    "onnx 17 (x: f32[1,1,H,W], s: f32[4]) -> (y) y = Resize(x, _, s)",
+    "(i: i32[N,50]) -> (y) c = Cast<to=i64>(i) y = Gather(f32[3,2], c)",
+    "(x: f32[A,B], i: i64[9,2]) -> (y) y = GatherND(x, i)",
+    "(x: f32[A,B,7], t: i64[3]) -> (y) y = Reshape(x, t)",
+    "(x: f32[3,1,4,1], a: i64[2]) -> (y) y = Squeeze(x, a)",
+    "(x: f32[3], a: i64[3]) -> (y) y = Unsqueeze(x, a)",
+    "(x: f32[3,4,5], a: i64[2]) -> (y) y = ReduceSum(x, a)",
+    "(x: f32[N,11], p: i64[3]) -> (a, b, c) a, b, c = Split<axis=1>(x, p)",
+    "(x: f32[N,1,5], s: i64[3]) -> (y) y = Expand(x, s)",
+    "(x: f32[N], k: i64[1]) -> (y, i) y, i = TopK(x, k)",
+    "(x: f32[T,B,2], n: i32[B]) -> (y) y = GRU<hidden_size=1>(x, f32[1,3,2], f32[1,3,1], _, n)",
+    "(a: i32[N,30], b: i32[N,30]) -> (y) y = Div(a, b)",
+    "(x: f32[1,1,H,W], s: f32[4]) -> (y) y = Resize(x, _, s)",
 };
+
+static Model *demanding_model(Arena *arena, size_t index)
+{
+    return model_from_text(arena, arena_printf(arena, "onnx 17 %s", demanding_models[index]));
+}
 
 static void chosen_inputs_run(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
-        Model *model = model_from_text(*state, demanding_models[i]);
+        Model *model = demanding_model(*state, i);
         Datum *inputs = ARENA_ARRAY(*state, Datum, model->graph->inputs.count);
         Datum *outputs = ARENA_ARRAY(*state, Datum, graph_output_count(model->graph));
         Diag diag;
@@ -50,8 +56,8 @@ static void verification_finds_several(void **state)
     for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
         Diag diag;
         VerifyResult result;
-        Model *model = model_from_text(*state, demanding_models[i]);
-        assert_ok(&diag, verify_models(*state, &diag, model, model_from_text(*state, demanding_models[i]),
+        Model *model = demanding_model(*state, i);
+        assert_ok(&diag, verify_models(*state, &diag, model, demanding_model(*state, i),
                                        &(VerifyOptions){.strict = i % 2}, &result));
         if (result.verdict != VERDICT_VERIFIED || result.trials.count < 3)
             fail_msg("%s\n%zu trials; %s", demanding_models[i], result.trials.count,
