@@ -30,6 +30,9 @@ static inline Tensor scratch_tensor(const KernelCall *call, DType dtype, const i
 /* Gives an output of an OP_DATA_SIZED operator |length| as its open dim, and room. NULL when it is absent. */
 const Tensor *size_output(const KernelCall *call, int index, int64_t length);
 
+/* The lengths of |count| sequences, in scratch; each is |most| when the operand is absent, and may not be more. */
+Status load_lengths(const KernelCall *call, int operand, int64_t count, int64_t most, const int64_t **lengths);
+
 /* The same elements under another shape. */
 static inline Tensor reshaped(const Tensor *tensor, const int64_t *dims, int rank)
 {

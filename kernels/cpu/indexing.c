@@ -1,4 +1,4 @@
-/* Gathers and scatters. */
+/* Operands that name positions: gathers, scatters and sequence lengths. */
 #include <inttypes.h>
 
 #include "kernels/cpu/general.h"
@@ -18,6 +18,19 @@ static Status check_index(Diag *diag, int64_t length, int64_t *index)
         return FAIL(diag, STATUS_REJECTED, "index %" PRId64 " is out of range for an axis of %" PRId64, *index, length);
     if (*index < 0)
         *index += length;
+    return STATUS_OK;
+}
+
+Status load_lengths(const KernelCall *call, int operand, int64_t count, int64_t most, const int64_t **lengths)
+{
+    int64_t *loaded = ARENA_ARRAY(call->scratch, int64_t, count);
+    for (int64_t i = 0; i < count; i++) {
+        loaded[i] = call_input(call, operand) ? tensor_get_int(&call->inputs[operand], i) : most;
+        if (loaded[i] < 0 || loaded[i] > most)
+            return FAIL(call->diag, STATUS_REJECTED, "sequence length %" PRId64 " is not within 0 to %" PRId64,
+                        loaded[i], most);
+    }
+    *lengths = loaded;
     return STATUS_OK;
 }
 

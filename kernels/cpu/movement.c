@@ -1,6 +1,4 @@
 /* Operators that rearrange elements in a pattern that their shapes and parameters fix. */
-#include <inttypes.h>
-
 #include "kernels/cpu/general.h"
 
 Status run_strided_copy(const KernelCall *call)
@@ -126,13 +124,11 @@ Status run_reverse_sequence(const KernelCall *call)
     AxisSplit batch = split_at_axis(x, call->op->reverse_sequence.batch_axis);
     AxisSplit time = split_at_axis(x, call->op->reverse_sequence.time_axis);
     int64_t item = tensor_span(x, 2, x->rank);
+    const int64_t *lengths;
+    TRY(load_lengths(call, 1, batch.length, time.length, &lengths));
     for (int64_t row = 0; row < batch.length; row++) {
-        int64_t length = tensor_get_int(&call->inputs[1], row);
-        if (length < 0 || length > time.length)
-            return FAIL(call->diag, STATUS_REJECTED, "sequence length %" PRId64 " is not within 0 to %" PRId64, length,
-                        time.length);
         for (int64_t step = 0; step < time.length; step++) {
-            int64_t source = step < length ? length - 1 - step : step;
+            int64_t source = step < lengths[row] ? lengths[row] - 1 - step : step;
             copy_span((Span){call->outputs, row * batch.inner + step * time.inner, 1, item},
                       (Span){x, row * batch.inner + source * time.inner, 1, item});
         }

@@ -1,5 +1,4 @@
 /* RNN, GRU and LSTM. Matrix products are in the operands' type, and each step's cell is computed in doubles. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "kernels/cpu/fast/fast.h"
@@ -36,16 +35,9 @@ static Recurrence *start_recurrence(const KernelCall *call, int64_t first_row, i
 static void recur(const KernelCall *call, Recurrence *recurrence, const Tensor *hidden, Tensor product)
 {
     Op op = {OP_MATMUL, .matmul = {.transpose_b = true}};
-    KernelCall step = {&op,
-                       (Tensor[]){*hidden, recurrence->weights},
-                       &product,
-                       2,
-                       1,
-                       call->threads,
-                       recurrence->scratch,
-                       call->diag,
-                       NULL,
-                       &recurrence->cache};
+    Tensor factors[] = {*hidden, recurrence->weights};
+    KernelCall step = {&op, factors, &product, 2, 1, call->threads, recurrence->scratch, call->diag};
+    step.weights = &recurrence->cache;
     if (!fast_run(&step))
         batched_product(&step, &op.matmul, hidden, &recurrence->weights, &product);
     arena_clear(recurrence->scratch);
@@ -251,15 +243,7 @@ Status run_recurrent(const KernelCall *call)
     layer.batch = x->dims[!layer.params->batch_first];
     layer.directions = call->inputs[INPUT_R].dims[0];
     layer.size = call->inputs[INPUT_R].dims[2];
-    int64_t *lengths = ARENA_ARRAY(call->scratch, int64_t, layer.batch);
-    for (int64_t row = 0; row < layer.batch; row++) {
-        lengths[row] =
-            call_input(call, INPUT_LENGTHS) ? tensor_get_int(&call->inputs[INPUT_LENGTHS], row) : layer.steps;
-        if (lengths[row] < 0 || lengths[row] > layer.steps)
-            return FAIL(call->diag, STATUS_REJECTED, "sequence length %" PRId64 " is not within 0 to %" PRId64,
-                        lengths[row], layer.steps);
-    }
-    layer.lengths = lengths;
+    TRY(load_lengths(call, INPUT_LENGTHS, layer.batch, layer.steps, &layer.lengths));
     int64_t width = layer.gates * layer.size;
     layer.projected = scratch_tensor(call, x->dtype, (int64_t[]){layer.steps, layer.batch, width}, 3);
     layer.recurred = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, width}, 2);

@@ -1,6 +1,4 @@
 /* The most likely sequence of tags under a linear-chain model. */
-#include <inttypes.h>
-
 #include "kernels/cpu/general.h"
 
 typedef struct Decoder {
@@ -67,14 +65,11 @@ Status run_viterbi(const KernelCall *call)
                        call->op->viterbi.has_boundary_tags};
     if (steps == 0 || decoder.tags < (decoder.has_boundary_tags ? 2 : 1))
         return FAIL(call->diag, STATUS_REJECTED, "there are too few steps or tags");
-    const int64_t *lengths = converted(call, &call->inputs[2], DTYPE_I64).data;
+    const int64_t *lengths;
+    TRY(load_lengths(call, 2, batch, steps, &lengths));
     int64_t longest = 0;
-    for (int64_t sample = 0; sample < batch; sample++) {
-        if (lengths[sample] < 0 || lengths[sample] > steps)
-            return FAIL(call->diag, STATUS_REJECTED, "sequence length %" PRId64 " is not within 0 to %" PRId64,
-                        lengths[sample], steps);
+    for (int64_t sample = 0; sample < batch; sample++)
         longest = larger(longest, lengths[sample]);
-    }
     decoder.scores = ARENA_ARRAY(call->scratch, double, decoder.tags);
     decoder.next = ARENA_ARRAY(call->scratch, double, decoder.tags);
     decoder.previous_tags = ARENA_ARRAY(call->scratch, int64_t, longest * decoder.tags);

@@ -1,6 +1,6 @@
 /* Typed parameters of the operators. Fields mean what the ONNX attributes of those names mean; the comments cover
  * the rest. A decoder fills in every default, except that an empty list stands for one that depends on the rank.
- * Axes may be negative. */
+ * Axes may be negative. Each field is also listed in fields.c. */
 #ifndef REFOLD_OP_PARAMS_H
 #define REFOLD_OP_PARAMS_H
 
