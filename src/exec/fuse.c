@@ -55,7 +55,7 @@ static const Node *next_reader(const Group *group)
 
 static bool can_join(const Fuser *fuser, const Group *group, const Step *step)
 {
-    if (!step || step->output_count != 1 || !step->outputs[0] || step->input_count > MAX_STEP_OPERANDS)
+    if (step->output_count != 1 || !step->outputs[0] || step->input_count > MAX_STEP_OPERANDS)
         return false;
     bool maps = op_has_trait(step->op->kind, OP_ELEMENTWISE) ||
                 (op_has_trait(step->op->kind, OP_BROADCASTING) && !step->op->broadcast.anchored);
@@ -80,7 +80,7 @@ static void gather_members(const Fuser *fuser, Group *group)
     while (group->count < MAX_FUSED_STEPS) {
         const Node *reader = next_reader(group);
         Step *step = reader ? fuser->free_steps[reader->id] : NULL;
-        if (!can_join(fuser, group, step))
+        if (!step || !can_join(fuser, group, step))
             return;
         FusedStep *fused = &group->steps[group->count];
         *fused = (FusedStep){.op = step->op, .dtype = shape_of(fuser, step->outputs[0])->dtype};

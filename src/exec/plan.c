@@ -107,8 +107,9 @@ static Status compute_now(Draft *draft, const Step *step, Knowledge knowledge)
     uncached.weights = NULL;
     TRY(machine_run_step(machine, &uncached, draft->step_arena));
     for (int i = 0; i < step->output_count; i++) {
-        if (step->outputs[i])
-            learn(draft, step->outputs[i], knowledge, &machine->slots[step->outputs[i]->id]->shape);
+        const Live *result = step->outputs[i] ? machine->slots[step->outputs[i]->id] : NULL;
+        if (result)
+            learn(draft, step->outputs[i], knowledge, &result->shape);
     }
     return STATUS_OK;
 }

@@ -245,7 +245,7 @@ bool chain_finish(Chain *chain, Term *result, int column_axis)
     return join_axes(chain, column_axis) == tensor_span(output, column_axis, output->rank);
 }
 
-/* |inputs| start at the piece's corner. */
+/* |terms| has the inputs, from the piece's corner on, and room for the steps. */
 static void run_piece(const Chain *chain, Matrix *terms, Tile piece)
 {
     _Alignas(64) float buffers[MAX_BUFFERS][PIECE];

@@ -3,8 +3,9 @@
 #include <string.h>
 
 enum {
-    MAX_GROWTH = 8,
+    MAX_GROWTH = 8, /* of each axis, beyond the free amounts */
     FREE_GROWTH = 256,
+    FREE_FLOATS = 1 << 24,
     MAX_PARAMETER = 1 << 24, /* keeps the arithmetic here far from overflow */
 };
 
@@ -43,7 +44,7 @@ bool image_describe(const KernelCall *call, ImageLayout *out)
         (window.rank == 2 && !describe_axis(&window, 0, &out->y)))
         return false;
     *out = image_layout(out->y, out->x);
-    return true;
+    return out->size <= (MAX_GROWTH * MAX_GROWTH * tensor_count(x) + FREE_FLOATS) / (x->dims[0] * x->dims[1]);
 }
 
 static int64_t staged_offset(const ImageLayout *layout, int64_t y_phase, int64_t x_phase, int64_t y, int64_t x)

@@ -9,7 +9,7 @@ static Vec power(Vec x, Vec exponent)
 {
     Vec result = pick(exponent == 2, x * x, x * x * x);
     Mask is_other = (exponent != 2) & (exponent != 3);
-    if (memcmp(&is_other, &(Mask){0}, sizeof is_other) == 0)
+    if (!any_lane(is_other))
         return result;
     for (int lane = 0; lane < LANES; lane++) {
         if (is_other[lane])

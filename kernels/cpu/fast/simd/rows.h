@@ -64,7 +64,7 @@ static float row_max(const float *x, int64_t count)
         best = at_least(best, next);
         any_nan |= is_nan(next);
     }
-    if (memcmp(&any_nan, &(Mask){0}, sizeof any_nan) != 0)
+    if (any_lane(any_nan))
         return NAN;
     float result = best[0];
     UNROLLED

@@ -22,6 +22,9 @@
 #define TILE_VECTORS 2
 #define NATIVE(name) _mm256_##name##_ps
 #else
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
 #define LANES 4
 #define TILE_VECTORS 4
 #endif
@@ -49,6 +52,14 @@ INLINE void store(float *to, Vec value)
 INLINE Vec pick(Mask condition, Vec yes, Vec no)
 {
     return (Vec)((condition & (Mask)yes) | (~condition & (Mask)no));
+}
+
+INLINE bool any_lane(Mask condition)
+{
+    int32_t any = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= condition[lane];
+    return any != 0;
 }
 
 INLINE Mask first_lanes(int64_t count)
@@ -116,6 +127,8 @@ INLINE Vec fused(Vec a, Vec b, Vec c)
 {
 #ifdef NATIVE
     return NATIVE(fmadd)(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
 #else
     return (Vec){fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]), fmaf(a[3], b[3], c[3])};
 #endif
