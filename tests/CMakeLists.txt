@@ -3,6 +3,7 @@ refold_part(test_support tests/support USES refold_api PkgConfig::CMOCKA)
 
 # Each test_*.c is one cmocka program. A tests.cmake beside it may add link options or further tests.
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
+list(FILTER test_sources EXCLUDE REGEX "/tests/support/[^/]*$")
 foreach(source ${test_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
