@@ -41,10 +41,12 @@ Status infer_apply_rule(Infer *in, const Op *op);
 
 /* ---- Conditions on sizes. |what| names the two sides, as in "the inner dims". ---- */
 
+typedef Status InferCondition(Infer *in, RequirementKind kind, Dim a, Dim b, const char *what);
+
 /* Holds wherever the node has run, so it becomes a fact. */
-Status infer_require(Infer *in, RequirementKind kind, Dim a, Dim b, const char *what);
+InferCondition infer_require;
 /* Our kernels need it but some runtime may not, so it is recorded and never assumed. */
-Status infer_expect(Infer *in, RequirementKind kind, Dim a, Dim b, const char *what);
+InferCondition infer_expect;
 /* Nothing fails without it, but only sizes that meet it are worth running. */
 void infer_recommend(Infer *in, RequirementKind kind, Dim a, Dim b);
 

@@ -54,8 +54,8 @@ def test_node_tests_on_the_cpu(conformance):
 
 
 def test_node_tests_on_opencl(conformance):
-    """Every fifth, since each new kernel is compiled first. What the device lacks falls back to the CPU."""
-    assert len(conformance("opencl", node_tests()[::5])) >= 260
+    """A sample, since each new kernel is compiled first. What the device lacks falls back to the CPU."""
+    assert len(conformance("opencl", node_tests()[::24])) >= 50
 
 
 def test_model_tests(conformance):

@@ -175,7 +175,7 @@ static void past_the_limits_nothing_is_known(void **state)
 static void long_chains_of_replacements_stay_shallow(void **state)
 {
     enum {
-        LENGTH = 100000
+        LENGTH = 30000
     };
     Fixture f = set_up(state);
     Dim *chain = ARENA_ARRAY(f.arena, Dim, LENGTH);

@@ -249,7 +249,8 @@ static void paddle_views(void **state)
     assert_string_equal(CONCRETE(squeeze, FLOATS(1, 3, 1), INTS(0, 1)), "f32[3,1]");
     assert_string_equal(CONCRETE(reshape, FLOATS(2, 0, 3), INTS(0, 0, 3)), "f32[0,0,3]");
     assert_string_equal(CONCRETE(reshape, FLOATS(2, 3), INTS(0, 3)), "f32[2,3]");
-    assert_contains(CONCRETE(reshape, FLOATS(3, 2, 0), INTS(0, -1)), "beside the target's -1");
+    assert_string_equal(CONCRETE(reshape, FLOATS(3, 2, 0), INTS(0, -1)), "f32[0,6]");
+    assert_contains(CONCRETE(reshape, FLOATS(3, 0, 0), INTS(0, -1)), "beside the target's -1");
     assert_string_equal(CONCRETE(((Op){OP_MERGE_AXES, .merge_axes = {2, -1}}), FLOATS(2, 3, 4, 5)), "f32[2,3,20]");
     assert_string_equal(CONCRETE(((Op){OP_ADD, .broadcast = {true, 1}}), FLOATS(2, 1, 4), FLOATS(3)), "f32[2,3,4]");
 }

@@ -1,13 +1,16 @@
 /* Gathers and scatters. */
 #include "infer/rules.h"
 
-static Status require_indices_within(Infer *in, const Meta *indices, Dim dim)
+/* Not every runtime looks at the indices when there is nothing to copy. */
+static Status check_indices(Infer *in, const Meta *indices, Dim dim, bool copies)
 {
+    if (infer_proves_at_least(in, infer_count(in, indices), 1))
+        TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, dim, "1 and the dim to gather from"));
+    InferCondition *check = copies ? infer_require : infer_expect;
     for (int64_t i = 0; indices->contents && i < meta_constant_count(indices); i++) {
         Dim index = indices->contents[i];
-        TRY(infer_require(in, REQUIRE_LESS_EQUAL, index, dim_sub(in->dims, dim, DIM_ONE), "an index and the last one"));
-        TRY(infer_require(in, REQUIRE_LESS_EQUAL, dim_sub(in->dims, DIM_ZERO, dim), index,
-                          "the lowest index and an index"));
+        TRY(check(in, REQUIRE_LESS_EQUAL, index, dim_sub(in->dims, dim, DIM_ONE), "an index and the last one"));
+        TRY(check(in, REQUIRE_LESS_EQUAL, dim_sub(in->dims, DIM_ZERO, dim), index, "the lowest index and an index"));
     }
     return STATUS_OK;
 }
@@ -19,12 +22,12 @@ Status infer_gather(Infer *in, const Op *op, Meta *out)
         return STATUS_OK;
     int axis;
     TRY(infer_axis(in, op->along.axis, x->rank, &axis));
-    TRY(require_indices_within(in, indices, x->dims[axis]));
     Shape shape = {0};
     shape_append(&shape, x->dims, axis);
     shape_append(&shape, indices->dims, indices->rank);
     shape_append(&shape, x->dims + axis + 1, x->rank - axis - 1);
-    return infer_set_shape(in, out, &shape);
+    TRY(infer_set_shape(in, out, &shape));
+    return check_indices(in, indices, x->dims[axis], infer_proves_at_least(in, infer_count(in, out), 1));
 }
 
 /* Off the axis, each index addresses the element at its own position. */

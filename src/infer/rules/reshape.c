@@ -68,17 +68,42 @@ static Status resolve_entry(const Reshaping *view, int axis, Dim entry, Dim *dim
     return STATUS_OK;
 }
 
+/* Turns each 0 of a shape into 1, and returns how many there were. */
+static int hide_zeros(Shape *shape)
+{
+    int zeros = 0;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (dim_is(shape->dims[axis], 0)) {
+            shape->dims[axis] = DIM_ONE;
+            zeros++;
+        }
+    }
+    return zeros;
+}
+
+/* Beside a literal 0, Paddle cancels the zeros of the input and the target in pairs. */
+static Status solve_beside_zeros(Infer *in, Shape source, Shape target, Dim *size)
+{
+    int paired = hide_zeros(&source);
+    if (hide_zeros(&target) != paired || !dim_exact_div(in->dims, dim_product(in->dims, source.dims, source.rank),
+                                                        dim_product(in->dims, target.dims, target.rank), size))
+        return REJECT(in, "a 0 beside the target's -1 leaves its size open");
+    return STATUS_OK;
+}
+
 /* The size of the open axis, whose dim in |target| is still 1. */
 static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
 {
     Infer *in = view->in;
-    /* A literal 0 beside -1 leaves the size undefined, so we do not run it. But the newest ONNX Runtime and Paddle make
-     * one up, so success proves nothing. */
-    bool tolerated = view->zero != ZERO_COPIES;
     Dim others = dim_product(in->dims, target.dims, target.rank);
+    if (view->zero == ZERO_COPIES_UNLESS_EMPTY && !in->analysis && dim_is(others, 0))
+        return solve_beside_zeros(in, meta_shape(view->x), target, size);
+    /* A literal 0 beside -1 leaves the size undefined. The newest ONNX Runtime and Paddle make one up, so success
+     * proves nothing, and only the assumption about empty tensors lets us take the quotient. */
+    bool tolerated = view->zero != ZERO_COPIES;
+    InferCondition *check = tolerated ? infer_expect : infer_require;
     for (int axis = 0; axis < target.rank; axis++)
-        TRY((tolerated ? infer_expect : infer_require)(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis],
-                                                       "1 and a dim beside the target's -1"));
+        TRY(check(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis], "1 and a dim beside the target's -1"));
     *size = DIM_UNKNOWN;
     if (!view->x->ranked || dim_is(others, 0) || (tolerated && is_strict(in) && !infer_proves_at_least(in, others, 1)))
         return STATUS_OK;
