@@ -61,7 +61,7 @@ static void count_node(Surveyor *surveyor, const Node *node, Access access)
     Coverage *coverage = &surveyor->coverage;
     if (surveyor->pairing->kinships[node->id] != KIN_CHANGED)
         return;
-    if (access == ACCESS_ENTERED) {
+    if (surveyor->reached[node->id]) {
         coverage->run++;
     } else if (access == ACCESS_BEHIND_SIZES) {
         coverage->first_behind_sizes = coverage->behind_sizes++ ? coverage->first_behind_sizes : node;

@@ -4,6 +4,8 @@ enum {
     MAX_BRINK_TRIES = 64
 };
 
+#define FAR_OFF 1e-2
+
 typedef struct Replayer {
     Arena *arena;
     Diag *diag;
@@ -66,6 +68,7 @@ static void note_comparison(Replayer *replayer, const Value *value, const Record
     bool wrong_elements = comparison.agreement == DIFFER_IN_VALUES;
     if (comparison.agreement > replay->agreement)
         replay->agreement = comparison.agreement;
+    replay->far_off |= wrong_elements && (comparison.error > FAR_OFF || !dtype_is_float(datum->tensor.dtype));
     if (replayer->recording->options.full && comparison.agreement != DIFFER_IN_TYPE && !datum_is_flat(&record->datum))
         replay->ends_wrong = wrong_elements;
     if (agrees(comparison) || replay->wrong_elements.value || (replay->wrong_value.value && !wrong_elements))

@@ -17,6 +17,7 @@ typedef struct Replay {
     Mismatch wrong_value;    /* the first, at a checkpoint */
     Mismatch wrong_elements; /* the first that has the right type and shape */
     Mismatch wrong_output;
+    bool far_off;    /* some checkpoint had elements that rounding errors are unlikely to add up to */
     bool ends_wrong; /* the last checkpoint that was not flat had the wrong elements */
 } Replay;
 

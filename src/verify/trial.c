@@ -174,7 +174,7 @@ static Status compare_models(const Bout *bout, Recording *recording)
     bout->report->identical &= replay.agreement <= AGREE_EQUAL;
     if (replay.output_error > bout->report->max_error)
         bout->report->max_error = replay.output_error;
-    bout->trial->suspicious |= replay.wrong_elements.value != NULL;
+    bout->trial->suspicious |= replay.far_off;
     bool in_doubt = ends_badly(&replay) || (trusts_names(bout) && replay.wrong_value.value) ||
                     (replay.wrong_elements.value && all_flat(bout->pairing->first, recording->outputs));
     if (in_doubt && (recording->options.exact || replay.status == STATUS_UNSUPPORTED))

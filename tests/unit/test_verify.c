@@ -124,6 +124,14 @@ static void goes_on_after_sharing_ends(void **state)
            "onnx 17 (x: f32[N,8]) -> (y) a = Exp(x) b = Tanh(a) c = Mul(x, 0.33333334) d = Add(b, c) y = Neg(d)");
 }
 
+static void runs_changed_nodes_that_nothing_reads(void **state)
+{
+    expect(state, VERDICT_VERIFIED, "onnx 17 (x: f32[N]) -> (y) y = Neg(x)",
+           "onnx 17 (x: f32[N]) -> (y) d = Abs(x) y = Neg(x)");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N]) -> (y) y = Neg(x)",
+           "onnx 17 (x: f32[N]) -> (y) d = Reshape(x, [2]) y = Neg(x)");
+}
+
 static void takes_nothing_from_names(void **state)
 {
     const char *first = "onnx 17 (x: f32[N,4]) -> (y) t = Neg(x) y = Sin(t)";
@@ -357,6 +365,7 @@ int main(void)
         ARENA_TEST(holds_exact_rules_to_the_bit_and_names_the_rule),
         ARENA_TEST(checks_folded_constants),
         ARENA_TEST(goes_on_after_sharing_ends),
+        ARENA_TEST(runs_changed_nodes_that_nothing_reads),
         ARENA_TEST(takes_nothing_from_names),
         ARENA_TEST(scales_tolerances_to_the_data),
         ARENA_TEST(forgives_cancellation),
