@@ -1,6 +1,7 @@
 /* Tensors that are expanded by hand for an operator that broadcasts anyway. */
 #include "rewrites/families.h"
 #include "rewrites/match.h"
+#include "rewrites/shape_vector.h"
 
 /* PRelu only ever broadcasts its slope. */
 static bool broadcasts_freely(const Node *node)
@@ -14,6 +15,10 @@ static Value *unexpanded(Rewriter *rw, const Value *value)
     const Node *node = producer_of(value);
     if (node && node->op.kind == OP_EXPAND)
         return node_input(node, 0);
+    if (node && node_has_trait(node, OP_VIEW) && has_shape(value)) {
+        Shape shape = shape_of(rw, value);
+        return extends_to(rw, node_input(node, 0), &shape) ? node_input(node, 0) : NULL;
+    }
     const Tensor *fill = node && node->op.kind == OP_CONSTANT_OF_SHAPE ? uniform_fill(value) : NULL;
     if (!fill)
         return NULL;
@@ -21,10 +26,12 @@ static Value *unexpanded(Rewriter *rw, const Value *value)
     return draft_copied_constant(rw, &scalar);
 }
 
-/* Terminates because each use leaves an Expand with a reader less. */
+/* Terminates because each use leaves an Expand or a view with a reader less. */
 static Outcome drop_expand(Rewriter *rw, Node *root)
 {
-    for (int i = 0; broadcasts_freely(root) && i < root->input_count; i++) {
+    bool is_expand = root->op.kind == OP_EXPAND && !root->op.expand.minus_one_keeps;
+    int candidates = broadcasts_freely(root) ? root->input_count : is_expand;
+    for (int i = 0; i < candidates; i++) {
         Value *small = unexpanded(rw, node_input(root, i));
         if (!small)
             continue;
@@ -39,8 +46,10 @@ static Outcome drop_expand(Rewriter *rw, Node *root)
 
 const Rule rule_drop_expand = {
     .name = "drop-expand",
-    .summary = "Skips an Expand or a fill that its reader's broadcast makes needless",
+    .summary = "Skips an Expand, a fill or leading dims of 1 that the reader's broadcast makes needless",
+    .stage = STAGE_LATE,
     .root_traits = OP_BROADCASTING,
+    .root_kinds = {OP_EXPAND},
     .apply = drop_expand,
 };
 
@@ -115,4 +124,25 @@ const Rule rule_fold_fill = {
     .summary = "Applies an elementwise operator to the value of a ConstantOfShape instead of its result",
     .root_traits = OP_ELEMENTWISE | OP_BROADCASTING,
     .apply = fold_fill,
+};
+
+static Outcome refill(Rewriter *rw, Node *root)
+{
+    const Value *y = node_output(root, 0);
+    const Tensor *fill = has_shape(y) && only_first_output_is_read(root) ? uniform_fill(y) : NULL;
+    if (!fill)
+        return OUTCOME_DECLINED;
+    Shape shape = shape_of(rw, y);
+    Tensor element = {.dtype = fill->dtype, .rank = 1, .dims = {1}, .data = fill->data};
+    Value *dims = draft_shape_vector(rw, DTYPE_I64, &shape, REUSE_SHARED);
+    return replace_if_cheaper(
+        rw, draft(rw, &(Op){.kind = OP_CONSTANT_OF_SHAPE}, OPERANDS(dims, draft_copied_constant(rw, &element))));
+}
+
+const Rule rule_refill = {
+    .name = "refill",
+    .summary = "Makes a tensor of one value in its final shape, instead of reshaping, slicing or expanding it",
+    .stage = STAGE_LATE,
+    .root_traits = OP_VIEW | OP_MOVES,
+    .apply = refill,
 };

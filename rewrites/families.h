@@ -15,7 +15,7 @@ extern const Rule rule_compose_axes;
 /* transposes.c */
 extern const Rule rule_merge_transposes, rule_collapse_layout;
 /* hoist.c */
-extern const Rule rule_hoist_views;
+extern const Rule rule_hoist_views, rule_sink_views;
 /* reductions.c */
 extern const Rule rule_absorb_into_reduction, rule_merge_reductions;
 /* slices.c */
@@ -28,7 +28,7 @@ extern const Rule rule_merge_concats, rule_unpack_sequence;
 extern const Rule rule_drop_no_op, rule_drop_neutral, rule_drop_zero_addend, rule_merge_casts, rule_drop_negation,
     rule_drop_zero_state;
 /* broadcasts.c */
-extern const Rule rule_drop_expand, rule_sink_expand, rule_fold_fill;
+extern const Rule rule_drop_expand, rule_sink_expand, rule_fold_fill, rule_refill;
 /* control.c */
 extern const Rule rule_inline_if, rule_inline_call;
 /* affine.c */

@@ -1,4 +1,4 @@
-/* Moves a view or a Transpose up through the operators before it, to where it meets others and they cancel.
+/* Moves views and Transposes through the operators beside them, to where they meet others and cancel or merge.
  *
  * The region is a set of nodes that only the root and each other read. It is drafted again in the root's layout, and
  * the values that enter it are brought into that layout instead. */
@@ -182,16 +182,6 @@ static bool is_one_element(Rewriter *rw, const Shape *shape)
     return dim_is_one(rw, shape_span(rw, shape, 0, shape->rank));
 }
 
-/* Whether broadcasting alone takes |value| to |to|, as it does for leading dims of 1. */
-static bool fits_as_it_is(Rewriter *rw, const Value *value, const Shape *to)
-{
-    Shape shape = shape_of(rw, value);
-    if (shape.rank > to->rank)
-        return false;
-    shape = shape_extended(&shape, to->rank);
-    return shapes_are_equal(rw, &shape, to);
-}
-
 static Value *move_entry_by_permutation(const Hoist *hoist, Value *value, const Shape *to, bool is_broadcast)
 {
     Rewriter *rw = hoist->rw;
@@ -202,7 +192,7 @@ static Value *move_entry_by_permutation(const Hoist *hoist, Value *value, const 
         long_axes += !dim_is(shape.dims[i], 1);
     if (long_axes > 1)
         return draft_transpose(rw, draft_constant_view(rw, value, &shape), hoist->permutation);
-    return is_broadcast && fits_as_it_is(rw, value, to) ? value : draft_constant_view(rw, value, to);
+    return is_broadcast && extends_to(rw, value, to) ? value : draft_constant_view(rw, value, to);
 }
 
 /* Brings a value from outside the region into the shape |to|. */
@@ -214,9 +204,9 @@ static Value *move_entry(const Hoist *hoist, Value *value, const Shape *to, bool
     const Node *view = producer_of(value);
     Value *source =
         view && node_has_trait(view, OP_VIEW) && has_shape(node_input(view, 0)) ? node_input(view, 0) : NULL;
-    if (is_broadcast && source && fits_as_it_is(rw, source, to))
+    if (is_broadcast && source && extends_to(rw, source, to))
         return source;
-    if (is_broadcast && fits_as_it_is(rw, value, to))
+    if (is_broadcast && extends_to(rw, value, to))
         return value;
     Value *moved = source ? draft_view(rw, source, to) : NULL;
     return moved ? moved : draft_view(rw, value, to);
@@ -319,4 +309,52 @@ const Rule rule_hoist_views = {
     .root_traits = OP_VIEW,
     .root_kinds = {OP_TRANSPOSE},
     .apply = hoist_views,
+};
+
+/* Computes the root in the layout that |layout|, the producer of an operand, started from, and applies that last. */
+static Outcome sink_past(Rewriter *rw, Node *root, const Node *layout)
+{
+    Hoist hoist = {.rw = rw, .root = root, .region = {{root}}, .size = 1};
+    Value *y = root->outputs[0];
+    Shape result = shape_of(rw, y);
+    if (layout->op.kind != OP_TRANSPOSE) {
+        if (!have_same_shape(rw, layout->outputs[0], y))
+            return OUTCOME_DECLINED;
+        Shape source = shape_of(rw, node_input(layout, 0));
+        Value *moved = move(&hoist, y, &source, false);
+        return replace_if_cheaper(rw, moved ? draft_constant_view(rw, moved, &result) : NULL);
+    }
+    Permutation forward;
+    if (!read_permutation(layout, &forward) || forward.rank != result.rank)
+        return OUTCOME_DECLINED;
+    Permutation backward = {.rank = forward.rank};
+    for (int i = 0; i < forward.rank; i++)
+        backward.axes[forward.axes[i]] = i;
+    hoist.permutation = &backward;
+    Shape source = shape_permuted(&result, &backward);
+    return replace_if_cheaper(rw, draft_transpose(rw, move(&hoist, y, &source, false), &forward));
+}
+
+static Outcome sink_views(Rewriter *rw, Node *root)
+{
+    const Node *first = NULL;
+    for (int i = 0; i < root->input_count && is_passable(root); i++) {
+        const Node *layout = sole_producer(node_input(root, i));
+        if (!layout || (layout->op.kind != OP_TRANSPOSE && !node_has_trait(layout, OP_VIEW)) ||
+            !has_shape(node_input(layout, 0)))
+            continue;
+        if (first)
+            return sink_past(rw, root, first);
+        first = layout;
+    }
+    return OUTCOME_DECLINED;
+}
+
+const Rule rule_sink_views = {
+    .name = "sink-views",
+    .summary = "Applies the view or Transpose that several operands share once, to the result",
+    .stage = STAGE_LATE,
+    .root_traits = OP_BROADCASTING,
+    .root_kinds = {OP_CONCAT},
+    .apply = sink_views,
 };

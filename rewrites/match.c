@@ -101,6 +101,15 @@ Shape shape_extended(const Shape *shape, int rank)
     return placed_among_ones(shape, rank - shape->rank, rank);
 }
 
+bool extends_to(Rewriter *rw, const Value *value, const Shape *to)
+{
+    if (!has_shape(value) || value->meta.rank > to->rank)
+        return false;
+    Shape shape = meta_shape(&value->meta);
+    shape = shape_extended(&shape, to->rank);
+    return shapes_are_equal(rw, &shape, to);
+}
+
 bool aligned_operand_shape(Rewriter *rw, const Node *node, int index, Shape *shape)
 {
     const Value *operand = node_input(node, index);

@@ -37,6 +37,9 @@ Dim shape_span(Rewriter *rw, const Shape *shape, int begin, int end);
 /* |shape| with dims of 1 put in front, up to |rank|. */
 Shape shape_extended(const Shape *shape, int rank);
 
+/* Whether broadcasting alone takes |value| to |to|, as it does for leading dims of 1. */
+bool extends_to(Rewriter *rw, const Value *value, const Shape *to);
+
 /* The shape of a broadcasting node's operand, lined up with the node's result. False when a rank is unknown. */
 bool aligned_operand_shape(Rewriter *rw, const Node *node, int index, Shape *shape);
 

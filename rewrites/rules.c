@@ -38,6 +38,8 @@ static const Rule *const rules[] = {
     &rule_pick_with_gather,
     &rule_split_to_gathers,
     &rule_hoist_views,
+    &rule_sink_views,
+    &rule_refill,
     &rule_replan_views,
     &rule_sink_expand,
     &rule_slices_to_split,

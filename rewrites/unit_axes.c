@@ -168,7 +168,8 @@ static int spell(const Labels *labels, Step *steps)
     return count;
 }
 
-static Outcome shorten(Rewriter *rw, Value *x, const Step *chain, int count)
+/* |mapping|, if any, is an elementwise node within the chain, which gives the same in any layout. */
+static Outcome shorten(Rewriter *rw, Value *x, Node *mapping, const Step *chain, int count)
 {
     Labels labels;
     Step shorter[2];
@@ -177,9 +178,11 @@ static Outcome shorten(Rewriter *rw, Value *x, const Step *chain, int count)
     int shorter_count = spell(&labels, shorter);
     if (shorter_count >= count || !agree_at_every_rank(chain, count, shorter, shorter_count))
         return decline(rw, "no shorter chain is right for every rank");
+    if (mapping)
+        x = draft_successor(rw, &mapping->op, OPERANDS(x), mapping);
     for (int i = 0; i < shorter_count; i++)
         x = draft(rw, &shorter[i].op, OPERANDS(x, draft_vector(rw, shorter[i].axes.items, shorter[i].axes.count)));
-    return shorter_count < 2 ? replace(rw, x) : replace_if_cheaper(rw, x);
+    return shorter_count < 2 && !mapping ? replace(rw, x) : replace_if_cheaper(rw, x);
 }
 
 /* Terminates because each use shortens a chain. */
@@ -195,14 +198,21 @@ static Outcome compose_axes(Rewriter *rw, Node *root)
     Step steps[LONGEST_CHAIN];
     int first = LONGEST_CHAIN;
     int axis_count = 0;
+    Node *mapping = NULL;
     for (const Node *node = root; first > 0 && read_step(node, &steps[first - 1]);) {
         axis_count += steps[--first].axes.count;
         if (axis_count > MOST_AXES)
             break;
         Value *x = node_input(node, 0);
-        if (node != root && shorten(rw, x, steps + first, LONGEST_CHAIN - first) == OUTCOME_FIRED)
+        if (node != root && shorten(rw, x, mapping, steps + first, LONGEST_CHAIN - first) == OUTCOME_FIRED)
             return OUTCOME_FIRED;
-        node = producer_of(x);
+        Node *before = producer_of(x);
+        if (!mapping && before && node_has_trait(before, OP_ELEMENTWISE) && before->input_count == 1 &&
+            sole_producer(x)) {
+            mapping = before;
+            before = producer_of(node_input(mapping, 0));
+        }
+        node = before;
     }
     return OUTCOME_DECLINED;
 }

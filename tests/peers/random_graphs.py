@@ -141,6 +141,21 @@ def binary(b: Builder, x: Tensor) -> Tensor:
     return b.tensor(b.add(op, condition, *operands), shape)
 
 
+def in_parallel(b: Builder, x: Tensor) -> Tensor | None:
+    """Takes the same step on two tensors of one shape, or on a fill, and combines the results."""
+    step = b.rng.choice((transpose, unsqueeze, flatten, regroup))
+    twin = Tensor(b.add("Tanh", x.name) if b.chance(0.6) else b.add("ConstantOfShape", b.add("Shape", x.name)), x.shape)
+    state = b.rng.getstate()
+    first = step(b, x)
+    b.rng.setstate(state)
+    second = step(b, twin)
+    if not first or not second or first.shape != second.shape:
+        return None
+    if first.rank and b.chance(0.4):
+        return b.tensor(b.add("Concat", first.name, second.name, axis=0), (2 * first.shape[0], *first.shape[1:]))
+    return b.tensor(b.add("Sub", first.name, second.name), first.shape)
+
+
 def expand(b: Builder, x: Tensor) -> Tensor:
     shape = [b.rng.choice((1, 2, 5)) if size == 1 else size for size in (1,) * b.chance(0.3) + x.shape]
     own = (1,) * (len(shape) - x.rank) + x.shape
@@ -424,7 +439,7 @@ def call(b: Builder, x: Tensor) -> Tensor | None:
 STEPS: dict[Step, int] = {
     reshape: 8, regroup: 10, unsqueeze: 10, squeeze: 12, flatten: 3, transpose: 10, unary: 8, binary: 12, expand: 5,
     slice_: 7, gather: 3, take_apart: 4, concat: 3, reduce: 4, normalize: 3, product: 6, convolve: 4, pad: 1, recur: 1,
-    branch: 2, loop: 1, call: 1, spell_out: 7,
+    branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4,
 }  # fmt: skip
 
 
