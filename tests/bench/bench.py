@@ -61,7 +61,7 @@ def main() -> int:
         for section in arguments.sections:
             try:
                 SECTIONS[section](bench)
-            except RuntimeError as error:
+            except Exception as error:  # ONNX Runtime's errors share no other base class
                 print(f"\nThe section '{section}' failed: {error}", flush=True)
                 failed = True
     return int(failed)

@@ -38,11 +38,14 @@ class Workload:
 
 
 def make_input(random: np.random.Generator, given: list[int] | dict[str, Any], dtype: np.dtype[Any]) -> Any:
-    """From a shape, or an object with a shape or a value. Integers are 1, which is a valid token, mask and index."""
-    if isinstance(given, dict) and "value" in given:
-        return np.asarray(given["value"], dtype)
-    dims = given["shape"] if isinstance(given, dict) else given
-    return np.asarray(random.uniform(-1, 1, dims) if dtype.kind == "f" else np.ones(dims), dtype)
+    """From a shape, or an object with a value or a shape and a range. Without a range integers are 1, which is a valid
+    token, mask and index."""
+    spec = given if isinstance(given, dict) else {"shape": given, "low": -1 if dtype.kind == "f" else 1, "high": 1}
+    if "value" in spec:
+        return np.asarray(spec["value"], dtype)
+    if dtype.kind == "f":
+        return np.asarray(random.uniform(spec["low"], spec["high"], spec["shape"]), dtype)
+    return np.asarray(random.integers(spec["low"], spec["high"], spec["shape"], endpoint=True), dtype)
 
 
 def prepare(bench: Bench, name: str, shape: list[int] | None) -> Workload:

@@ -358,6 +358,8 @@ static void plans_fuse_without_changing_a_bit(void **state)
                 "onnx 17 (x: f32[N,3,5]) -> (y)  b = BatchNormalization(x, f32[3], f32[3], f32[3], f32[3]{1~2})"
                 " s = Sigmoid(b)  y = Mul(s, b)",
                 1);
+    expect_plan(*state, "onnx 17 (x: f32[N,3]) -> (y)  m = MatMul(x, f32[3,1100])  y = Sub(f32[1100], m)", 1);
+    expect_plan(*state, "onnx 17 (x: f32[N,9]) -> (y)  s = Softmax(x)  n = IsNaN(s)  y = Where(n, x, s)", 1);
 }
 
 static void plans_keep_what_others_read(void **state)
