@@ -13,7 +13,7 @@ from paddle import nn
 from paddle.base.proto import framework_pb2
 
 
-class Classifier(nn.Layer):  # type: ignore[misc]
+class Classifier(nn.Layer):
     def __init__(self) -> None:
         super().__init__()
         self.features = nn.Sequential(nn.Conv2D(3, 8, 3, 2, 1), nn.BatchNorm2D(8), nn.Hardswish(), nn.Conv2D(8, 12, 1))

@@ -17,11 +17,15 @@ from paddle.base.layer_helper import LayerHelper
 from paddle.static import InputSpec
 
 
-def append_op(kind, inputs, attributes=None, outputs=("Out",)):
+def builds_pir():
+    return paddle.__version__ >= "3" and os.environ.get("FLAGS_enable_pir_api") != "0"
+
+
+def append_op(kind, inputs, attributes=None, outputs=("Out",), dtype=None):
     """Adds one ProgramDesc operator, and returns its outputs."""
     helper = LayerHelper(kind)
     first = next(iter(inputs.values()))
-    made = {slot: helper.create_variable_for_type_inference(first.dtype) for slot in outputs}
+    made = {slot: helper.create_variable_for_type_inference(dtype or first.dtype) for slot in outputs}
     helper.append_op(type=kind, inputs=inputs, outputs=made, attrs=attributes or {})
     return list(made.values())
 
@@ -36,6 +40,10 @@ def restore_program_desc_functions():
     paddle.tanh = lambda x: append_op("tanh", {"X": x})[0]
     F.gelu = lambda x: append_op("gelu", {"X": x})[0]
     paddle.logical_not = lambda x: append_op("logical_not", {"X": x})[0]
+
+
+if paddle.__version__ >= "3" and not builds_pir():
+    restore_program_desc_functions()
 
 
 class Encoder(nn.Layer):
@@ -167,8 +175,6 @@ EXPORTS = {
 }
 
 if __name__ == "__main__":
-    if os.environ.get("FLAGS_enable_pir_api") == "0":
-        restore_program_desc_functions()
     for export_name in sys.argv[2:] or EXPORTS:
         paddle.seed(5)
         EXPORTS[export_name](str(Path(sys.argv[1]) / export_name / "model"))

@@ -7,7 +7,6 @@ runs on seeded inputs of two sizes. Prints a line for each model, and exits with
 """
 
 import argparse
-import contextlib
 import json
 import multiprocessing
 import os
@@ -17,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib  # noqa: F401  Paddle 2 crashes unless the system's zlib is loaded before its own.
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,7 @@ from paddle.base.proto import framework_pb2
 DTYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8", 21: "int8"}
 PIR_DTYPES = {"bool": 0, "i32": 2, "i64": 3, "f16": 4, "f32": 5, "f64": 6, "ui8": 20, "i8": 21}
 DENSE_TENSOR = 7
+PATIENCE_SECONDS = int(os.environ.get("PADDLE_PATIENCE", "120"))
 
 
 class Mismatch(Exception):
@@ -38,7 +39,7 @@ class PaddleFailed(Exception):
 
 
 def isolated(function, *arguments):
-    """Calls `function` in a child process, since Paddle aborts on some models."""
+    """Calls `function` in a child process, since Paddle aborts or hangs on some models."""
 
     def child(sender):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -54,9 +55,10 @@ def isolated(function, *arguments):
     process.start()
     sender.close()
     try:
-        result = receiver.recv()
+        result = receiver.recv() if receiver.poll(PATIENCE_SECONDS) else PaddleFailed("Paddle hangs")
     except EOFError:
         result = PaddleFailed("Paddle crashed")
+    process.kill()
     process.join()
     if isinstance(result, PaddleFailed):
         raise result
@@ -128,7 +130,9 @@ class Model:
         random = np.random.default_rng(batch)
         feed = {}
         for name, code, dims in self.inputs:
-            shape = [d if d >= 0 else batch if i == 0 else side if len(dims) == 4 else length for i, d in enumerate(dims)]
+            shape = [
+                d if d >= 0 else batch if i == 0 else side if len(dims) == 4 else length for i, d in enumerate(dims)
+            ]
             is_float = DTYPES[code].startswith("float")
             values = random.normal(0, 1, shape) if is_float else random.integers(0, 2, shape)
             if not is_float and "length" in name:
@@ -164,11 +168,13 @@ def predict(model, feeds, optimized):
 
 def call_as_layer(model, feed):
     names = model.predictor(optimized=False).get_input_names()
-    needs_old_ir = model.program.suffix != ".json" and hasattr(paddle.pir_utils, "OldIrGuard")
-    with paddle.pir_utils.OldIrGuard() if needs_old_ir else contextlib.nullcontext():
-        layer = paddle.jit.load(str(model.program.with_suffix("")))
-        layer.eval()
-        outputs = layer(*[paddle.to_tensor(feed[name]) for name in names])
+    if model.program.suffix != ".json" and paddle.__version__ >= "3":
+        paddle.enable_static()
+        paddle.pir_utils.OldIrGuard().__enter__()
+        paddle.disable_static()
+    layer = paddle.jit.load(str(model.program.with_suffix("")))
+    layer.eval()
+    outputs = layer(*[paddle.to_tensor(feed[name]) for name in names])
     return dict(enumerate(output.numpy() for output in (outputs if isinstance(outputs, list | tuple) else [outputs])))
 
 
@@ -212,11 +218,15 @@ class Referee:
             raise Mismatch(f"refold {arguments[0]} exits with {done.returncode}: {done.stderr.strip()[-400:]}")
         return json.loads(done.stdout)
 
-    def refold_run(self, model, feed):
-        options = ["--device", self.options.device, "--output-dir", self.scratch / "outputs"]
+    def input_options(self, feed):
+        options = []
         for i, (name, values) in enumerate(feed.items()):
             np.save(self.scratch / f"{i}.npy", values)
             options += ["--input", f"{name}={self.scratch}/{i}.npy"]
+        return options
+
+    def refold_run(self, model, feed):
+        options = ["--device", self.options.device, "--output-dir", self.scratch / "outputs", *self.input_options(feed)]
         return {out["name"]: np.load(out["file"]) for out in self.refold("run", model.program, *options)["outputs"]}
 
     def check_round_trip(self, model):
@@ -250,10 +260,14 @@ class Referee:
     def check(self, folder, notes):
         """Adds to `notes` as it goes, and raises at the first failure."""
         original = Model(shutil.copytree(folder, self.scratch / "original"))
+        if not original.parameters and not original.is_per_variable:
+            original.parameter_file.touch()
         self.check_round_trip(original)
         if original.lacks_parameters():
             original.seed_parameters()
         options = ["--no-verify"] if self.options.no_verify else ["--device", self.options.device]
+        targets = {name: values for name, values in original.feeds()[0].items() if values.dtype == np.int32}
+        options += self.input_options(targets)
         report = self.refold("optimize", original.folder, self.scratch / "result", *options)
         for counted in ("nodes", "views"):
             notes.append(f"{counted} {report['before'][counted]}>{report['after'][counted]}")

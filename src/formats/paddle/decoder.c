@@ -38,7 +38,7 @@ static const Tensor *constant_of(const Decoder *decoder, const Value *value)
 {
     if (!value || !value->constant || !dtype_is_computable(value->constant->dtype))
         return NULL;
-    return value->source && storage_of(decoder->lifter, value->source)->is_mutated ? NULL : value->constant;
+    return value->source && may_be_mutated(decoder->lifter, value->source) ? NULL : value->constant;
 }
 
 static bool take_numbers(Decoder *decoder, const char *slots, const char *attributes, Attribute *numbers)

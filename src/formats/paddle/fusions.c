@@ -63,13 +63,21 @@ static bool needs_its_operands(const Node *node)
     return is_kind(node, OP_WHERE) || is_kind(node, OP_SUM) || is_kind(node, OP_PRELU) || is_kind(node, OP_RESIZE);
 }
 
-/* A large fill is smallest as it is. And a loop checks the type that a constant declares for its first state. */
-static bool is_settled_fill(const Node *node)
+/* It is smallest as it is. */
+static bool is_large_fill(const Node *node)
 {
-    const Value *output = node_output(node, 0), *shape = node_input(node, 0);
-    if (is_kind(node, OP_CONSTANT))
-        return output->declared && output->declared->rank != output->constant->rank;
-    return is_kind(node, OP_CONSTANT_OF_SHAPE) && shape->constant;
+    return is_kind(node, OP_CONSTANT_OF_SHAPE) && node_input(node, 0)->constant;
+}
+
+/* Each part of a loop's state starts from a value of its own. */
+static bool starts_loop_state(const Node *node)
+{
+    if (!is_kind(node, OP_CONSTANT) && !is_kind(node, OP_IDENTITY))
+        return false;
+    FOR_EACH_USE (use, node->outputs[0])
+        if (is_kind(use->node, OP_LOOP))
+            return true;
+    return false;
 }
 
 static bool is_transpose_or_product(const Node *node)
@@ -95,7 +103,7 @@ void protect_fusions(Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {
         node->pinned |= shuffles_channels(node) || is_part_of_attention(node) || is_calibrated(node) ||
-                        needs_its_operands(node) || is_settled_fill(node);
+                        needs_its_operands(node) || is_large_fill(node) || starts_loop_state(node);
         const Value *setting = node_input(node, 1);
         if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
             node_set_input(node, 1, graph_add_literal(graph, setting->constant));

@@ -330,7 +330,7 @@ static void mark_value(Lifter *lifter, Value *value)
     const Storage *storage = storage_of(lifter, variable);
     if (storage->is_volatile)
         fix_variable(lifter, variable);
-    value->overwritten = state_of(lifter, variable)->is_fixed || storage->is_mutated;
+    value->overwritten = state_of(lifter, variable)->is_fixed || may_be_mutated(lifter, variable);
     Node *producer = value->producer;
     if (!producer)
         return;

@@ -44,7 +44,7 @@ void capture_outer_variables(Lifter *lifter, Record *record)
         return;
     Slot read = outer_variables(lifter, record, false), written = outer_variables(lifter, record, true);
     for (size_t i = 0; i < read.variables.count && lifts_pir(lifter); i++)
-        storage_of(lifter, read.variables.items[i])->writes += storage_of(lifter, read.variables.items[i])->is_mutated;
+        storage_of(lifter, read.variables.items[i])->writes += may_be_mutated(lifter, read.variables.items[i]);
     VECTOR_PUSH(lifter->arena, &record->inputs, read);
     VECTOR_PUSH(lifter->arena, &record->outputs, written);
 }

@@ -16,6 +16,7 @@ typedef struct VariableState {
     int reads, writes;
     const Record *writer; /* the last */
     Storage storage;
+    Storage family;   /* takes in the views too that share storage in eager mode, and that the predictor copies */
     Variable *viewed; /* the variable that it is a view of, through any number of views, or NULL */
     Value *current;
     int writes_seen; /* of its storage, when |current| was set */
@@ -49,6 +50,7 @@ static inline bool lifts_pir(const Lifter *lifter)
 /* Counts reads and writes, finds the shared variables and the storage, and names the slots of PIR records. */
 void survey_program(Lifter *lifter);
 Storage *storage_of(const Lifter *lifter, const Variable *variable);
+bool may_be_mutated(const Lifter *lifter, const Variable *variable);
 const Signature *signature_of(const Lifter *lifter, const Record *record);
 bool writes_in_place(const Lifter *lifter, const Record *record);
 /* Whether |record| only pretends to write |variable|, as batch_norm does with its statistics. */

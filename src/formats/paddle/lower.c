@@ -10,7 +10,8 @@ static bool is_fetch(const Node *node)
 /* Other constants, and lists, are written when an operator needs them in a variable. */
 static bool must_stay_in_place(const Lowerer *lowerer, const Value *constant)
 {
-    return constant->overwritten || home_of(lowerer, constant);
+    bool is_yielded = constant->graph->owner && constant->use_count == 1 && constant->uses->node->op.kind == OP_RESULT;
+    return constant->overwritten || constant->producer->pinned || is_yielded || home_of(lowerer, constant);
 }
 
 static Status lower_node(Lowerer *lowerer, const Node *node)
@@ -120,6 +121,17 @@ static void keep_needed_parameters(Lowerer *lowerer)
         carry_variable(lowerer, smallest);
 }
 
+/* A bias that is saved as a vector again may equal one that the model has. */
+static void offer_parameters(Lowerer *lowerer)
+{
+    const Values *constants = &lowerer->model->graph->constants;
+    for (size_t i = 0; i < constants->count; i++) {
+        const Value *value = constants->items[i];
+        if (value->use_count && !value->created && !value->overwritten && value->constant && value->constant->rank == 1)
+            note_written_constant(lowerer, value->constant, locate_value(lowerer, value));
+    }
+}
+
 Status lower_model(Arena *arena, Diag *diag, const Model *model, Program *program)
 {
     const Source *source = model->source;
@@ -133,6 +145,7 @@ Status lower_model(Arena *arena, Diag *diag, const Model *model, Program *progra
     lowerer.occupants = ARENA_ARRAY(arena, const Value *, source->program.variables.count);
     lowerer.locations = ARENA_ARRAY(arena, Variable *, model->value_count);
 
+    offer_parameters(&lowerer);
     for (size_t i = 0; i < graph->inputs.count; i++)
         lower_input(&lowerer, graph->inputs.items[i], source->inputs.items[i], source->feeds.items[i]);
     TRY(lower_nodes(&lowerer, graph));

@@ -9,6 +9,7 @@ enum {
     MAX_UNIFORM_WEIGHT = 4096, /* elements; a larger uniform tensor is a fill */
     MAX_HASHED_BYTES = 256,
     MAX_STEM_LENGTH = 120,
+    FIRST_VERSION_WITH_SCALARS = 2005000,
 };
 
 typedef struct WrittenConstant {
@@ -81,36 +82,52 @@ static const char *parameter_name(Lowerer *lowerer, const char *stem)
     return name;
 }
 
+static void add_values(Lowerer *lowerer, Record *record, const char *name, AttributeType type, const Tensor *tensor)
+{
+    Attribute values = {.name = name, .type = type};
+    attribute_fill(lowerer->arena, &values, tensor);
+    VECTOR_PUSH(lowerer->arena, &record->attributes, values);
+}
+
+/* Paddle 3 reads the older attributes only from programs that Paddle 2 wrote. */
+static Record *new_assign_value(Lowerer *lowerer, const Tensor *tensor)
+{
+    Record *record = new_record(lowerer, "assign_value", "assign_value");
+    bool is_float = dtype_is_float(tensor->dtype), is_long = tensor->dtype == DTYPE_I64;
+    attribute_set_ints(lowerer->arena, record, "shape", ATTRIBUTE_INTS, (IntList){tensor->dims, tensor->rank});
+    if (lowers_to_pir(lowerer)) {
+        add_values(lowerer, record, "values", is_long ? ATTRIBUTE_LONGS : ATTRIBUTE_DOUBLES, tensor);
+        return record;
+    }
+    AttributeType narrow = is_float ? ATTRIBUTE_FLOATS : ATTRIBUTE_INTS;
+    add_values(lowerer, record, values_attribute(FORMAT_PROGRAM_DESC, tensor->dtype),
+               is_long ? ATTRIBUTE_LONGS : narrow, tensor);
+    if (lowerer->program->version >= FIRST_VERSION_WITH_SCALARS)
+        add_values(lowerer, record, "values", is_float ? ATTRIBUTE_DOUBLES : ATTRIBUTE_INT_SCALARS, tensor);
+    return record;
+}
+
 static void emit_values(Lowerer *lowerer, const Tensor *tensor, ConstantUse use, Variable *result)
 {
     Arena *arena = lowerer->arena;
-    bool pir = lowers_to_pir(lowerer), on_host = use != CONSTANT_DATA;
-    IntList shape = {tensor->dims, tensor->rank};
+    bool pir = lowers_to_pir(lowerer);
+    bool is_int_array = pir && use != CONSTANT_DISGUISED && tensor->dtype == DTYPE_I64 && tensor->rank == 1 &&
+                        tensor->dims[0] <= MAX_CONTENTS;
     Record *record;
-    Attribute values = {.name = "value", .type = ATTRIBUTE_LONGS};
-    if (pir && use != CONSTANT_DISGUISED && tensor->dtype == DTYPE_I64 && tensor->rank == 1 &&
-        tensor->dims[0] <= MAX_CONTENTS) {
-        on_host = true;
+    if (is_int_array) {
         record = new_record(lowerer, NULL, "full_int_array");
-        attribute_fill(arena, &values, tensor);
-        VECTOR_PUSH(arena, &record->attributes, values);
+        add_values(lowerer, record, "value", ATTRIBUTE_LONGS, tensor);
     } else if (can_fill(lowerer->program->format, tensor)) {
         record = new_record(lowerer, "fill_constant", "full");
-        attribute_set_ints(arena, record, "shape", ATTRIBUTE_SHAPE, shape);
+        attribute_set_ints(arena, record, "shape", ATTRIBUTE_SHAPE, (IntList){tensor->dims, tensor->rank});
         attribute_set_float(arena, record, "value", pir ? ATTRIBUTE_DOUBLE : ATTRIBUTE_FLOAT,
                             tensor_count(tensor) ? tensor_get_float(tensor, 0) : 0);
     } else {
-        record = new_record(lowerer, "assign_value", "assign_value");
-        attribute_set_ints(arena, record, "shape", ATTRIBUTE_INTS, shape);
-        values.name = values_attribute(lowerer->program->format, tensor->dtype);
-        if (tensor->dtype != DTYPE_I64)
-            values.type = pir ? ATTRIBUTE_DOUBLES : tensor->dtype == DTYPE_F32 ? ATTRIBUTE_FLOATS : ATTRIBUTE_INTS;
-        attribute_fill(arena, &values, tensor);
-        VECTOR_PUSH(arena, &record->attributes, values);
+        record = new_assign_value(lowerer, tensor);
     }
     attribute_set_int(arena, record, "dtype", ATTRIBUTE_DTYPE, dtype_code(tensor->dtype));
     if (pir)
-        attribute_set_int(arena, record, "place", ATTRIBUTE_PLACE, on_host);
+        attribute_set_int(arena, record, "place", ATTRIBUTE_PLACE, is_int_array || use != CONSTANT_DATA);
     finish_record(lowerer, record, result);
 }
 

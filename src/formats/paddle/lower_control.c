@@ -12,16 +12,49 @@ static Block *enter_block(Lowerer *lowerer, const Graph *body)
     return lowerer->block = block;
 }
 
-/* Gives each slot the variable of one of the node's operands, starting at |first|. */
-static void put_operands(Lowerer *lowerer, Record *record, const Node *node, int first)
+/* Gives each slot the variable of one of the node's operands. */
+static void put_operands(Lowerer *lowerer, Record *record, const Node *node)
 {
     for (size_t i = 0; i < record->inputs.count; i++)
-        record->inputs.items[i].variables.items[0] = locate_value(lowerer, node_input(node, first + (int)i));
+        record->inputs.items[i].variables.items[0] = locate_value(lowerer, node_input(node, (int)i));
+}
+
+static bool is_earlier_operand(const Record *record, size_t index, const Variable *variable)
+{
+    for (size_t i = 0; i < index; i++)
+        if (record->inputs.items[i].variables.items[0] == variable)
+            return true;
+    return false;
+}
+
+/* Paddle's loop updates its condition in place, and loses state that starts from one value twice. */
+static void put_initial_state(Lowerer *lowerer, Record *record, const Node *loop)
+{
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const Value *value = node_input(loop, 1 + (int)i);
+        Variable **variable = &record->inputs.items[i].variables.items[0];
+        Variable *located = lowerer->locations[value->id];
+        Variable *own = NULL;
+        if (!located && value->constant && (value->producer || value->created)) {
+            own = new_variable(lowerer, NULL, (*variable)->type);
+            emit_constant(lowerer, value->constant, own);
+        } else {
+            located = locate_value(lowerer, value);
+            bool is_shared =
+                i == 0 ? value->use_count > 1 || value->graph != loop->graph : is_earlier_operand(record, i, located);
+            if (is_shared && !value->overwritten)
+                emit_copy(lowerer, located, own = new_variable(lowerer, NULL, (*variable)->type));
+        }
+        *variable = own ? own : located;
+    }
 }
 
 static Status lower_pir_control(Lowerer *lowerer, const Node *node, Record *record)
 {
-    put_operands(lowerer, record, node, node->op.kind == OP_LOOP);
+    if (node->op.kind == OP_LOOP)
+        put_initial_state(lowerer, record, node);
+    else
+        put_operands(lowerer, record, node);
     for (int i = 0; i < node->body_count; i++) {
         const Graph *body = node->bodies[i];
         const Block *source = body->source;
@@ -30,7 +63,7 @@ static Status lower_pir_control(Lowerer *lowerer, const Node *node, Record *reco
             VECTOR_PUSH(lowerer->arena, &block->arguments, define_value(lowerer, body->inputs.items[j]));
         TRY(lower_nodes(lowerer, body));
         Record *yield = record_copy(lowerer->arena, source->records.items[source->records.count - 1]);
-        put_operands(lowerer, yield, body->result, 0);
+        put_operands(lowerer, yield, body->result);
         VECTOR_PUSH(lowerer->arena, &block->records, yield);
         lowerer->block = block->parent;
     }

@@ -86,15 +86,14 @@ Variable *define_value(Lowerer *lowerer, const Value *value)
 static Variable *locate_constant_node(Lowerer *lowerer, const Node *node)
 {
     const Value *value = node->outputs[0];
-    Variable *equal = node->pinned ? NULL : find_written_constant(lowerer, value->constant);
+    Variable *equal = find_written_constant(lowerer, value->constant);
     if (equal)
         return equal;
     Block *current = lowerer->block;
     lowerer->block = lowerer->program->main;
     lower_constant_node(lowerer, node);
     lowerer->block = current;
-    Variable *variable = lowerer->locations[value->id];
-    return node->pinned ? variable : note_written_constant(lowerer, value->constant, variable);
+    return note_written_constant(lowerer, value->constant, lowerer->locations[value->id]);
 }
 
 Variable *locate_value(Lowerer *lowerer, const Value *value)

@@ -155,7 +155,8 @@ Status parameters_read(Arena *arena, Diag *diag, const Program *program, ModelFi
     const char *folder = path_folder(arena, files->program), *info = info_name(arena, files);
     if (exists_beside(arena, files, info))
         TRY_AT(diag, file_map_beside(arena, diag, files->program, info, &found->info), "%s/%s", folder, info);
-    if (parameters.count && exists_beside(arena, files, files->parameters)) {
+    found->has_combined_file = exists_beside(arena, files, files->parameters);
+    if (parameters.count && found->has_combined_file) {
         TRY_AT(diag,
                read_file(arena, diag, files->program, files->parameters, parameters.items, parameters.count, found),
                "%s/%s", folder, files->parameters);
@@ -245,7 +246,8 @@ Status parameters_write(Arena *scratch, Diag *diag, const Program *program, cons
         return STATUS_OK;
     }
     /* A program without parameters empties a file that it would otherwise be paired with. */
-    if (parameters.count ? !source->mapped.count : !exists_beside(scratch, files, files->parameters))
+    bool needs_empty_file = source->has_combined_file || exists_beside(scratch, files, files->parameters);
+    if (parameters.count ? !source->mapped.count : !needs_empty_file)
         return STATUS_OK;
     const char *name = arena_printf(scratch, "%s%s", folder, files->parameters);
     return write_file(scratch, diag, staging, name, source, parameters.items, parameters.count);

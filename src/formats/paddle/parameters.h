@@ -6,8 +6,9 @@
 #include "formats/paddle/files.h"
 
 typedef struct ParameterFiles {
-    MappedFiles mapped; /* none when the program came without its parameters */
-    MappedFile info;    /* the .info file; |bytes| is NULL without one */
+    MappedFiles mapped;     /* none when the program came without its parameters */
+    MappedFile info;        /* the .info file; |bytes| is NULL without one */
+    bool has_combined_file; /* perhaps an empty one */
     int64_t bytes;
 } ParameterFiles;
 

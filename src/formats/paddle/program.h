@@ -68,9 +68,10 @@ typedef enum AttributeType {
     ATTRIBUTE_LONGS,
     ATTRIBUTE_FLOATS,
     ATTRIBUTE_DOUBLES,
-    ATTRIBUTE_SHAPE, /* PIR's int array; longs in ProgramDesc */
-    ATTRIBUTE_DTYPE, /* ProgramDesc's code for it, in both formats */
-    ATTRIBUTE_PLACE, /* PIR only: 0 anywhere, 1 on the host */
+    ATTRIBUTE_INT_SCALARS, /* ProgramDesc only; it writes doubles as scalars too */
+    ATTRIBUTE_SHAPE,       /* PIR's int array; longs in ProgramDesc */
+    ATTRIBUTE_DTYPE,       /* ProgramDesc's code for it, in both formats */
+    ATTRIBUTE_PLACE,       /* PIR only: 0 anywhere, 1 on the host */
 } AttributeType;
 
 /* Numbers of any type are in both arrays, and a single one is a list of one. */

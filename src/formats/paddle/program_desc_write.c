@@ -98,6 +98,21 @@ static int32_t *narrow_ints(Arena *arena, const Attribute *attribute)
     return items;
 }
 
+static Paddle__Scalar **write_scalars(Arena *arena, const Attribute *attribute)
+{
+    Paddle__Scalar **scalars = ARENA_ARRAY(arena, Paddle__Scalar *, attribute->count);
+    for (int i = 0; i < attribute->count; i++) {
+        Paddle__Scalar *scalar = scalars[i] = ARENA_NEW(arena, Paddle__Scalar);
+        paddle__scalar__init(scalar);
+        scalar->has_i = attribute->type == ATTRIBUTE_INT_SCALARS;
+        scalar->has_r = !scalar->has_i;
+        scalar->type = scalar->has_i ? PADDLE__SCALAR__TYPE__LONG : PADDLE__SCALAR__TYPE__FLOAT64;
+        scalar->i = attribute->ints[i];
+        scalar->r = attribute->floats[i];
+    }
+    return scalars;
+}
+
 static void encode_list(Arena *arena, const Attribute *attribute, Paddle__OpDesc__Attr *message)
 {
     size_t count = (size_t)attribute->count;
@@ -105,6 +120,10 @@ static void encode_list(Arena *arena, const Attribute *attribute, Paddle__OpDesc
         message->type = PADDLE__ATTR_TYPE__INTS;
         message->n_ints = count;
         message->ints = narrow_ints(arena, attribute);
+    } else if (attribute->type == ATTRIBUTE_INT_SCALARS || attribute->type == ATTRIBUTE_DOUBLES) {
+        message->type = PADDLE__ATTR_TYPE__SCALARS;
+        message->n_scalars = count;
+        message->scalars = write_scalars(arena, attribute);
     } else if (attribute->type == ATTRIBUTE_FLOATS) {
         message->type = PADDLE__ATTR_TYPE__FLOATS;
         message->n_floats = count;

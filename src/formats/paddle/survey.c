@@ -3,10 +3,10 @@
 
 #include "formats/paddle/lifter.h"
 
-/* In PIR, the first result of these may share the storage of the first operand. ProgramDesc's views copy. */
-static const char pir_views[] =
-    "reshape squeeze unsqueeze flatten view_shape view_dtype view_slice as_strided share_data_ share_data "
-    "tensor_unfold index_select_strided reshape_grad squeeze_grad unsqueeze_grad flatten_grad";
+/* In PIR, the first result of these shares the storage of the first operand. */
+static const char sharing_views[] = "view_shape view_dtype view_slice as_strided share_data_ tensor_unfold";
+static const char copying_views[] =
+    "reshape squeeze unsqueeze flatten reshape_grad squeeze_grad unsqueeze_grad flatten_grad";
 
 const Signature *signature_of(const Lifter *lifter, const Record *record)
 {
@@ -35,28 +35,49 @@ bool is_idle_write(const Record *record, const Variable *variable)
 bool writes_in_place(const Lifter *lifter, const Record *record)
 {
     size_t length = strlen(record->type);
-    return lifts_pir(lifter) && length && record->type[length - 1] == '_' && !normalizes_with_stored_statistics(record);
+    return lifts_pir(lifter) && length && record->type[length - 1] == '_' && !word_in(record->type, sharing_views) &&
+           !normalizes_with_stored_statistics(record);
 }
 
-Storage *storage_of(const Lifter *lifter, const Variable *variable)
+static Storage *find_root(Storage *storage)
 {
-    Storage *storage = &state_of(lifter, variable)->storage;
     for (; storage->merged; storage = storage->merged)
         if (storage->merged->merged)
             storage->merged = storage->merged->merged;
     return storage;
 }
 
-static void share_storage(Lifter *lifter, const Variable *a, const Variable *b)
+Storage *storage_of(const Lifter *lifter, const Variable *variable)
 {
-    if (!a || !b)
-        return;
-    Storage *kept = storage_of(lifter, a), *merged = storage_of(lifter, b);
+    return find_root(&state_of(lifter, variable)->storage);
+}
+
+bool may_be_mutated(const Lifter *lifter, const Variable *variable)
+{
+    return find_root(&state_of(lifter, variable)->family)->is_mutated;
+}
+
+static void merge_storage(Storage *a, Storage *b)
+{
+    Storage *kept = find_root(a), *merged = find_root(b);
     if (kept == merged)
         return;
     kept->is_mutated |= merged->is_mutated;
     kept->is_volatile |= merged->is_volatile;
     merged->merged = kept;
+}
+
+static void join_family(Lifter *lifter, const Variable *a, const Variable *b)
+{
+    if (a && b)
+        merge_storage(&state_of(lifter, a)->family, &state_of(lifter, b)->family);
+}
+
+static void share_storage(Lifter *lifter, const Variable *a, const Variable *b)
+{
+    join_family(lifter, a, b);
+    if (a && b)
+        merge_storage(&state_of(lifter, a)->storage, &state_of(lifter, b)->storage);
 }
 
 static Variable *variable_at(const Slots *slots, size_t index)
@@ -81,9 +102,8 @@ static void note_view(Lifter *lifter, Variable *base, const Variable *view)
 static void note_mutation(Lifter *lifter, const Block *block, Variable *variable)
 {
     const Variable *root = view_root(lifter, variable);
-    Storage *storage = storage_of(lifter, variable);
-    storage->is_mutated = true;
-    storage->is_volatile |= root->is_parameter || root->block != block;
+    find_root(&state_of(lifter, variable)->family)->is_mutated = true;
+    storage_of(lifter, variable)->is_volatile |= root->is_parameter || root->block != block;
 }
 
 static void name_slots(Lifter *lifter, Slots *slots, const char *names)
@@ -161,9 +181,11 @@ static void survey_pir_storage(Lifter *lifter, const Block *block)
             name_slots(lifter, &record->outputs,
                        signature->pir_outputs ? signature->pir_outputs : signature_outputs(signature));
         }
-        if (word_in(record->type, pir_views))
-            note_view(lifter, variable_at(&record->inputs, strstr(record->type, "_grad") != NULL),
-                      variable_at(&record->outputs, 0));
+        Variable *base = variable_at(&record->inputs, strstr(record->type, "_grad") != NULL);
+        if (word_in(record->type, sharing_views))
+            note_view(lifter, base, variable_at(&record->outputs, 0));
+        else if (word_in(record->type, copying_views))
+            join_family(lifter, base, variable_at(&record->outputs, 0));
         else if (writes_in_place(lifter, record))
             survey_in_place(lifter, block, record, signature);
         for (size_t j = 0; j < record->blocks.count; j++)
