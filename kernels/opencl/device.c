@@ -1,6 +1,8 @@
 /* Finding devices, reading their limits, and wording their errors. */
 #include "kernels/opencl/device.h"
 
+#include <string.h>
+
 #include "kernels/opencl/cl/arguments.h"
 
 typedef VECTOR(cl_device_id) DeviceIds;
@@ -102,6 +104,15 @@ static Variant choose_variant(cl_device_id id)
     return suits_tiles ? VARIANT_GPU : VARIANT_CPU;
 }
 
+/* Warnings are off because some drivers print them. With 128 registers, two groups of product_gpu share a unit. */
+static const char *build_options(Arena *arena, cl_device_id id)
+{
+    bool can_round = device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    bool is_nvidia = strstr(device_text(arena, id, CL_DEVICE_EXTENSIONS), "cl_nv_compiler_options");
+    return arena_printf(arena, "-cl-std=CL1.2 -w%s%s", can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                        is_nvidia ? " -cl-nv-maxrregcount=128" : "");
+}
+
 Status device_select(Device *device, Diag *diag, int index)
 {
     DeviceIds ids = find_devices(device->scratch);
@@ -124,7 +135,7 @@ Status device_select(Device *device, Diag *diag, int index)
     device->memory_bytes = (size_t)info.memory_bytes;
     device->max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     device->has_double = device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    device->rounds_division = device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    device->build_options = build_options(device->arena, id);
     return STATUS_OK;
 }
 

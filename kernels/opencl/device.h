@@ -43,13 +43,14 @@ typedef struct Device {
     Variant variant;
     int compute_units;
     size_t memory_bytes, max_buffer_bytes;
-    bool has_double, rounds_division;
+    bool has_double;
 
     BufferPool pool;
     Buffer *fault; /* one int, where kernels report bad element values */
 
     Table programs;
-    const char *identity;     /* names the device and its driver */
+    const char *identity; /* names the device and its driver */
+    const char *build_options;
     const char *cache_folder; /* NULL for no cache */
     int programs_compiled, programs_loaded;
 } Device;

@@ -14,15 +14,9 @@ static const char *program_text(const Device *device, const Program *program)
     return text_string(&text);
 }
 
-/* Warnings are off because some drivers print them. */
-static const char *build_options(const Device *device)
-{
-    return device->rounds_division ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" : "-cl-std=CL1.2 -w";
-}
-
 static const char *cache_key(const Device *device, const Program *program)
 {
-    return arena_printf(device->scratch, "%s\n%s\n%s", device->identity, build_options(device),
+    return arena_printf(device->scratch, "%s\n%s\n%s", device->identity, device->build_options,
                         program_text(device, program));
 }
 
@@ -39,7 +33,7 @@ static void release_program(void *resource)
 
 static cl_int build(const Device *device, Program *program)
 {
-    cl_int error = clBuildProgram(program->handle, 1, &device->id, build_options(device), NULL, NULL);
+    cl_int error = clBuildProgram(program->handle, 1, &device->id, device->build_options, NULL, NULL);
     if (error == CL_SUCCESS)
         program->kernel = clCreateKernel(program->handle, program->source.name, &error);
     return error;

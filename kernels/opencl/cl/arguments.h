@@ -2,7 +2,7 @@
 #ifndef REFOLD_KERNELS_OPENCL_CL_ARGUMENTS_H
 #define REFOLD_KERNELS_OPENCL_CL_ARGUMENTS_H
 
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
 typedef ulong Bits64;
 #else
 #include <stdint.h>

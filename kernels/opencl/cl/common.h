@@ -57,26 +57,18 @@ INLINE int split_off_by(int *n, int divisor)
     return whole - *n * divisor;
 }
 
-/* The address in each of |count| places of element |index| of a grid. Returns its position along the innermost dim. */
-INLINE int grid_locate(const Grid *grid, const Place *places, int count, int index, int *addresses)
-{
-    int innermost = split_off(&index, grid->dims[0]);
-    UNROLL
-    for (int i = 0; i < count; i++)
-        addresses[i] = places[i].offset + innermost * places[i].strides[0];
+/* Visits all but the innermost dim of a grid. On a GPU, constant subscripts keep the arguments out of scratch memory.
+ */
 #if ON_GPU
-    UNROLL /* constant subscripts keep the arguments out of scratch memory */
+#define FOR_EACH_OUTER_DIM(dim, grid)             \
+    UNROLL                                        \
+    for (int dim = 1; dim < MAX_GRID_RANK; dim++) \
+        if (dim < (grid).rank)
+#else
+#define FOR_EACH_OUTER_DIM(dim, grid) \
+    KEEP_ROLLED                       \
+    for (int dim = 1; dim < (grid).rank; dim++)
 #endif
-    for (int dim = 1; dim < (ON_GPU ? MAX_GRID_RANK : grid->rank); dim++) {
-        if (dim >= grid->rank)
-            break;
-        int position = split_off(&index, grid->dims[dim]);
-        UNROLL
-        for (int i = 0; i < count; i++)
-            addresses[i] += position * places[i].strides[dim];
-    }
-    return innermost;
-}
 
 /* The address of the first element of a lane, in a tensor with |length| elements in each. */
 INLINE int lane_start(int lane, int length, int inner)

@@ -25,8 +25,18 @@ typedef struct Cursor {
 INLINE Cursor locate(const FormulaArguments *formula, int index)
 {
     Cursor cursor;
-    int position = grid_locate(&formula->grid, formula->places, OPERAND_COUNT, index, cursor.addresses);
+    const Place *places = formula->places;
+    int position = split_off(&index, formula->grid.dims[0]);
     cursor.room = formula->grid.dims[0].value - position;
+    UNROLL
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        cursor.addresses[i] = places[i].offset + position * places[i].strides[0];
+    FOR_EACH_OUTER_DIM (dim, formula->grid) {
+        position = split_off(&index, formula->grid.dims[dim]);
+        UNROLL
+        for (int i = 0; i < OPERAND_COUNT; i++)
+            cursor.addresses[i] += position * places[i].strides[dim];
+    }
     return cursor;
 }
 

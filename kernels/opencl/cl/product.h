@@ -55,6 +55,24 @@ INLINE SUM read_b(const ProductArguments *product, global const B_STORED *b, Shi
     return inside ? (SUM)B_LOAD(b[(int)(column.address + depth.address)]) : 0;
 }
 
+/* Where a batch starts in a and in b. */
+typedef struct Starts {
+    int a, b;
+} Starts;
+
+INLINE Starts batch_starts(const ProductArguments *product, int batch)
+{
+    const Place *a = &product->places[0], *b = &product->places[1];
+    int position = split_off(&batch, product->batches.dims[0]);
+    Starts starts = {a->offset + position * a->strides[0], b->offset + position * b->strides[0]};
+    FOR_EACH_OUTER_DIM (dim, product->batches) {
+        position = split_off(&batch, product->batches.dims[dim]);
+        starts.a += position * a->strides[dim];
+        starts.b += position * b->strides[dim];
+    }
+    return starts;
+}
+
 /* The index among the epilogue's elements of a sum. */
 INLINE int sum_index(const ProductArguments *product, int batch, int row, int column)
 {

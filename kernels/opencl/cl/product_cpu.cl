@@ -71,12 +71,12 @@ INLINE Lanes read_panel(const ProductArguments *product, global const B_STORED *
 
 /* Adds the products of a block of rows of a with a packed panel to their sums. */
 INLINE void multiply_block(const ProductArguments *product, global const A_STORED *a, const Lanes *packed, int depth,
-                           Lanes *sums, bool starts)
+                           Lanes *sums, bool is_first)
 {
     Lanes block[CPU_BLOCK_ROWS];
     UNROLL
     for (int row = 0; row < CPU_BLOCK_ROWS; row++)
-        block[row] = starts ? 0 : sums[row * PANELS];
+        block[row] = is_first ? 0 : sums[row * PANELS];
     const long a_row = product->a_row, a_depth = product->a_depth;
     KEEP_ROLLED
     for (int k = 0; k < depth; k++, a += a_depth) {
@@ -91,12 +91,12 @@ INLINE void multiply_block(const ProductArguments *product, global const A_STORE
 
 /* A single row has too few sums to hide their latency, so it takes all panels at once. */
 INLINE void multiply_row(const ProductArguments *product, global const A_STORED *a, const Lanes *slab, int depth,
-                         Lanes *sums, bool starts)
+                         Lanes *sums, bool is_first)
 {
     Lanes row[PANELS];
     UNROLL
     for (int panel = 0; panel < PANELS; panel++)
-        row[panel] = starts ? 0 : sums[panel];
+        row[panel] = is_first ? 0 : sums[panel];
     KEEP_ROLLED
     for (int k = 0; k < depth; k++) {
         Lanes factor = (Lanes)(SUM)A_LOAD(a[k * product->a_depth]);
@@ -117,21 +117,20 @@ typedef struct Tile {
 INLINE void sum_tile(const ProductArguments *product, global const A_STORED *a, global const B_STORED *b,
                      const Tile *tile, Lanes *sums)
 {
-    int starts[2];
-    grid_locate(&product->batches, product->places, 2, tile->batch, starts);
+    Starts starts = batch_starts(product, tile->batch);
     int panel_count = (tile->columns + LANES - 1) / LANES;
     for (int done = 0; done == 0 || done < product->depth; done += SLAB_DEPTH) {
         Lanes slab[PANELS * SLAB_DEPTH];
         int depth = min(product->depth - done, SLAB_DEPTH);
         for (int k = 0; k < depth; k++) {
             Shift shift = depth_shift(product, done + k);
-            shift.address += starts[1];
+            shift.address += starts.b;
             KEEP_ROLLED
             for (int panel = 0; panel < PANELS; panel++)
                 slab[panel * SLAB_DEPTH + k] =
                     panel < panel_count ? read_panel(product, b, &tile->panels[panel], shift) : 0;
         }
-        global const A_STORED *rows = a + starts[0] + tile->first_row * product->a_row + done * product->a_depth;
+        global const A_STORED *rows = a + starts.a + tile->first_row * product->a_row + done * product->a_depth;
         int row = 0;
         for (; row + CPU_BLOCK_ROWS <= tile->rows; row += CPU_BLOCK_ROWS)
             for (int panel = 0; panel < panel_count; panel++)

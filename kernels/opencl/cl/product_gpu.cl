@@ -62,18 +62,17 @@ typedef struct Loader {
 
 INLINE void start_loader(Loader *loader, const ProductArguments *product, Tile tile)
 {
-    int starts[2];
-    grid_locate(&product->batches, product->places, 2, tile.batch, starts);
+    Starts starts = batch_starts(product, tile.batch);
     UNROLL
     for (int i = 0; i < A_LOADS; i++) {
         int row = tile.first_row + slot_of(i, TILE_ROWS, A_ALONG_DEPTH).across;
-        loader->a_rows[i] = starts[0] + min(row, product->rows - 1) * product->a_row;
+        loader->a_rows[i] = starts.a + min(row, product->rows - 1) * product->a_row;
     }
     UNROLL
     for (int i = 0; i < B_LOADS; i++) {
         int column = tile.first_column + slot_of(i, TILE_COLUMNS, B_ALONG_DEPTH).across;
         loader->b_columns[i] = column_shift(product, min(column, product->columns - 1));
-        loader->b_columns[i].address += starts[1];
+        loader->b_columns[i].address += starts.b;
     }
 }
 
@@ -139,6 +138,18 @@ INLINE void multiply_slab(local const Quad *slab, Quad sums[4 * ROW_QUADS][COLUM
     }
 }
 
+/* Moves the other rows up, since registers have no variable subscripts. */
+INLINE void stage_first_row(Quad sums[4 * ROW_QUADS][COLUMN_QUADS], local Quad *staged)
+{
+    UNROLL
+    for (int j = 0; j < COLUMN_QUADS; j++) {
+        staged[own_row() * B_LINE / 4 + j * SIDE + own_column()] = sums[0][j];
+        UNROLL
+        for (int i = 1; i < 4 * ROW_QUADS; i++)
+            sums[i - 1][j] = sums[i][j];
+    }
+}
+
 /* Writes SIDE rows of the tile, four apart from |first_row|, from local memory, so that stores are coalesced. */
 INLINE void write_rows(const ProductArguments *product, Tile tile, int first_row, local const SUM *staged,
                        FORMULA_REFERENCE)
@@ -164,22 +175,22 @@ KERNEL product_gpu(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
     Loader loader;
     start_loader(&loader, &product, tile);
     fetch_slab(&loader, &product, a, b, 0);
-    for (int done = 0; done < product.depth; done += SLAB_DEPTH) {
+    int done = 0;
+    do {
         local Quad *slab = slabs + (done & SLAB_DEPTH ? (A_SLAB + B_SLAB) / 4 : 0);
         deposit_slab(&loader, (local SUM *)slab);
         barrier(CLK_LOCAL_MEM_FENCE);
-        fetch_slab(&loader, &product, a, b, done + SLAB_DEPTH);
+        done += SLAB_DEPTH;
+        fetch_slab(&loader, &product, a, b, done);
         multiply_slab(slab, sums);
-    }
+    } while (done < product.depth);
 
-    UNROLL
-    for (int i = 0; i < 4 * ROW_QUADS; i++) {
+    _Pragma("unroll 1")
+    for (int row = 0; row < 4 * ROW_QUADS; row++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL
-        for (int j = 0; j < COLUMN_QUADS; j++)
-            slabs[own_row() * B_LINE / 4 + j * SIDE + own_column()] = sums[i][j];
+        stage_first_row(sums, slabs);
         barrier(CLK_LOCAL_MEM_FENCE);
-        write_rows(&product, tile, tile.first_row + i / 4 * GPU_TILE_STEP + i % 4, (local const SUM *)slabs,
+        write_rows(&product, tile, tile.first_row + row / 4 * GPU_TILE_STEP + row % 4, (local const SUM *)slabs,
                    THE_FORMULA);
     }
 }

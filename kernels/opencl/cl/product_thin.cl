@@ -6,12 +6,11 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
     FOR_EACH_ITEM (index, formula.grid.count) {
         int batch = index;
         int column = split_off_by(&batch, product.columns), row = split_off_by(&batch, product.rows);
-        int starts[2];
-        grid_locate(&product.batches, product.places, 2, batch, starts);
+        Starts starts = batch_starts(&product, batch);
         Shift place = column_shift(&product, column);
-        place.address += starts[1];
+        place.address += starts.b;
 
-        global const A_STORED *factors = a + starts[0] + row * product.a_row;
+        global const A_STORED *factors = a + starts.a + row * product.a_row;
         SUM sum = 0;
         for (int first = 0; first < product.depth; first += line_taps) {
             Shift tap = depth_shift(&product, first);
