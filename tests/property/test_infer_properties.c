@@ -58,11 +58,11 @@ static const char *const matrix_makers[] = {
     "~r = Range(N, N, K) ~f = Cast<to=f32>(~r) @ = Flatten<axis=A>(~f)",
     "~u = Unsqueeze(M, [1]) ~p = MaxPool<kernel_shape=[3], strides=[2], ceil_mode=A>(~u) @ = Squeeze(~p, [1])",
     "~u = Unsqueeze(M, [1]) ~p = Conv<strides=[2], pads=[A,0]>(~u, f32[1,1,3]) @ = Squeeze(~p, [1])",
-    "~c = Equal(N, N) @ = If<then_branch=() -> (~p) { ~p = MatMul(M, M) }, else_branch=() -> (~q) { ~q = Relu(M) "
-    "}>(~c)",
+    ("~c = Equal(N, N) @ = If<then_branch=() -> (~p) { ~p = MatMul(M, M) }, else_branch=() -> (~q) { ~q = Relu(M) "
+     "}>(~c)"),
     "~c = Less(N, N) @ = If<then_branch=() -> (~p) { ~p = Relu(M) }, else_branch=() -> (~q) { ~q = Add(M, M) }>(~c)",
-    "~c = Equal(N, N) ~v = If<then_branch=() -> (~p) { ~p = Squeeze(M, [A]) }, "
-    "else_branch=() -> (~q) { ~q = Relu(M) }>(~c) ~w = Transpose<perm=[0]>(~v) @ = Flatten(~w)",
+    ("~c = Equal(N, N) ~v = If<then_branch=() -> (~p) { ~p = Squeeze(M, [A]) }, "
+     "else_branch=() -> (~q) { ~q = Relu(M) }>(~c) ~w = Transpose<perm=[0]>(~v) @ = Flatten(~w)"),
     "~n = Min(N, 3) @ = Loop<body=(~i, ~g, ~v) -> (~m, ~w) { ~m = Identity(~g) ~w = Concat<axis=A>(~v, M) }>(~n, _, M)",
     "~n = Min(N, 3) @ = Loop<body=(~i, ~g, ~v) -> (~m, ~w) { ~m = Identity(~g) ~w = MatMul(~v, M) }>(~n, _, M)",
 };

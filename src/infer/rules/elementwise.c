@@ -66,7 +66,9 @@ Status infer_broadcasting(Infer *in, const Op *op, Meta *out)
 {
     out->dtype = broadcast_type(in, op);
     const Meta *highest = in->inputs[0];
-    for (int i = 0; i < in->input_count; i++) {
+    if (!highest->ranked)
+        return STATUS_OK;
+    for (int i = 1; i < in->input_count; i++) {
         const Meta *operand = in->inputs[i] ? in->inputs[i] : highest;
         if (!operand->ranked)
             return STATUS_OK;
