@@ -269,6 +269,22 @@ static void settle_open_questions(Campaign *campaign)
     }
 }
 
+/* A stand-in of the wrong shape can stop the first model on every input. The passes keep names, so the values up to
+ * that point can still be compared. */
+static bool settle_for_prefix(Campaign *campaign)
+{
+    Explorer *explorer = campaign->explorer;
+    explorer->judge->accepts_prefix = explorer->judge->options->passes;
+    const Wish wishes[] = {wish_distinct(campaign->arena, campaign->space, true),
+                           wish_uniform(campaign->arena, campaign->space, 1)};
+    bool agreed = false;
+    for (size_t i = 0; i < COUNT_OF(wishes) && explorer->judge->accepts_prefix; i++) {
+        Sizes sizes = solver_solve(campaign->arena, campaign->space, wishes[i]);
+        agreed |= sizes && explorer_try(explorer, sizes, explorer->style);
+    }
+    return agreed;
+}
+
 /* Whether any trial agreed. */
 static bool explore(Campaign *campaign, Model *second, bool may_override)
 {
@@ -279,7 +295,7 @@ static bool explore(Campaign *campaign, Model *second, bool may_override)
     if (judge->options->passes && !judge->pairing->changed_count && explorer_pursue(explorer, ones, EFFORT_NONE))
         return true;
     if (!find_anchor(campaign))
-        return false;
+        return !campaign->space->chose_ranks && settle_for_prefix(campaign);
     enliven_outputs(campaign);
     explorer_pursue(explorer, ones, EFFORT_BRIEF);
     pursue_goals(campaign, campaign->space);

@@ -58,7 +58,7 @@ static void note_agreement(Explorer *explorer, Sizes sizes, const Trial *trial)
     const InputSpace *space = explorer->space;
     explorer->verdict = TRIAL_AGREED;
     explorer->suspicious |= trial->suspicious;
-    for (int i = 0; i < graph_output_count(space->model->graph); i++) {
+    for (int i = 0; trial->outputs && i < graph_output_count(space->model->graph); i++) {
         if (!explorer->telling[i] && !datum_is_flat(&trial->outputs[i])) {
             explorer->telling[i] = true;
             explorer->telling_count++;

@@ -216,6 +216,6 @@ Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inp
     Watcher watcher = {start, {.interest = find_interest, .observe = observe, .context = &recorder}, stand_in};
     Datum *outputs;
     Status status = runner_run(runner, arena, diag, &watcher, inputs, &outputs);
-    recording->outputs = outputs;
+    recording->outputs = status == STATUS_OK ? outputs : NULL;
     return status;
 }

@@ -27,7 +27,7 @@ typedef struct RecordOptions {
 
 typedef struct Recording {
     RecordOptions options;
-    Datum *outputs;
+    Datum *outputs;   /* NULL when the run failed */
     Record **records; /* by value id, the first occasion */
     /* In a full recording: the float operands of operators that a rounding error can tip over. */
     VECTOR(const Record *) brinks;

@@ -167,7 +167,8 @@ void replay_compare_outputs(Arena *arena, const Model *model, const Datum *first
 Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, Recording *recording, Replay *replay)
 {
     Replayer replayer = {arena, diag, recording, recording->options.pairing, replay};
-    replayer.may_share = !recording->options.full && recording->complete && recording->constants <= AGREE_CLOSE;
+    replayer.may_share =
+        recording->outputs && !recording->options.full && recording->complete && recording->constants <= AGREE_CLOSE;
     Watcher watcher = {start, {find_interest, provide, observe, &replayer}, stand_in};
     Datum *outputs;
     Status status = runner_run(runner, arena, diag, &watcher, inputs, &outputs);
@@ -176,9 +177,9 @@ Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs,
         status = runner_run(runner, arena, diag, &watcher, inputs, &outputs);
     }
     replay->status = status;
-    if (status == STATUS_OK) {
+    if (status == STATUS_OK && recording->outputs) {
         replay_compare_outputs(arena, runner->model, recording->outputs, outputs, recording->options.exact, replay);
-    } else {
+    } else if (status != STATUS_OK) {
         replay->failure = arena_strdup(arena, diag->message);
         replay->failed_node = executor_stats(runner->executor)->failed_node;
     }

@@ -211,7 +211,7 @@ static Status try_on_device(const Bout *bout)
     if (status_is_fatal(status))
         return status;
     note_placement(bout, bout->bench.first);
-    TRY(compare_backends(*bout, status == STATUS_OK ? recording.outputs : NULL));
+    TRY(compare_backends(*bout, recording.outputs));
     if (bout->trial->verdict != TRIAL_AGREED || status != STATUS_OK)
         return STATUS_OK;
     TRY(compare_models(bout, &recording));
@@ -248,6 +248,27 @@ static const char *explain_refusal(const Bout *bout, const Recording *recording)
         bout->diag->message, node->type, node_label(node));
 }
 
+static void note_stand_ins(const Judge *judge, const Recording *recording)
+{
+    for (size_t i = 0; i < recording->stand_ins.calls.count; i++)
+        add_once(judge->result_arena, &judge->result->stand_ins, recording->stand_ins.calls.items[i].node->type);
+}
+
+/* The second model is expected to fail where the first did, so only the values on the way there tell. */
+static Status compare_prefix(const Bout *bout, Recording *recording)
+{
+    Replay replay;
+    TRY(replay_run(bout->arena, bout->diag, bout->bench.second, bout->second_inputs, recording, &replay));
+    if (replay.wrong_value.value) {
+        report_replay(bout, &(Replay){.wrong_value = replay.wrong_value});
+        return STATUS_OK;
+    }
+    note_stand_ins(bout->judge, recording);
+    bout->report->identical &= replay.agreement <= AGREE_EQUAL;
+    bout->report->trials++;
+    return STATUS_OK;
+}
+
 /* The first model's outputs are put in |results|. */
 static Status try_on_cpu(const Bout *bout, Arena *results)
 {
@@ -259,6 +280,8 @@ static Status try_on_cpu(const Bout *bout, Arena *results)
     trial->work = bout->bench.first->work;
     if (status_is_fatal(status))
         return status;
+    if (status == STATUS_REJECTED && judge->accepts_prefix && recording.stand_ins.calls.count)
+        return compare_prefix(bout, &recording);
     bool broke_assumption =
         !judge->options->strict && executor_stats(bout->bench.first->executor)->broke_zero_assumption;
     if (status != STATUS_OK || broke_assumption) {
@@ -272,8 +295,7 @@ static Status try_on_cpu(const Bout *bout, Arena *results)
     for (int i = 0; i < output_count; i++)
         outputs[i] = datum_clone(results, &recording.outputs[i]);
     trial->outputs = outputs;
-    for (size_t i = 0; i < recording.stand_ins.calls.count; i++)
-        add_once(judge->result_arena, &judge->result->stand_ins, recording.stand_ins.calls.items[i].node->type);
+    note_stand_ins(judge, &recording);
     if (second_accepts(bout))
         TRY(compare_models(bout, &recording));
     bout->report->trials += trial->verdict == TRIAL_AGREED;
@@ -302,6 +324,8 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
         if (trial->reason)
             trial->reason = arena_strdup(arena, trial->reason);
         arena_destroy(bout.arena);
+        if (!trial->outputs)
+            break;
     }
     return STATUS_OK;
 }

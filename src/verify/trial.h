@@ -20,6 +20,8 @@ typedef struct Judge {
     const Pairing *self_pairing; /* of the first model with itself; made when needed */
     const int *input_sources;    /* see matching_create() */
     Bench *benches;              /* parallel to result->backends; the CPU's comes first */
+    /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */
+    bool accepts_prefix;
 } Judge;
 
 typedef enum TrialVerdict {
@@ -32,7 +34,7 @@ typedef enum TrialVerdict {
 typedef struct Trial {
     TrialVerdict verdict;
     const char *reason;   /* for invalid and unsupported */
-    const Datum *outputs; /* of the first model, when they agreed */
+    const Datum *outputs; /* of the first model, when they agreed; NULL for a prefix */
     bool suspicious;      /* the outputs agreed, but a value of the same name and shape did not */
     double work;          /* see Runner */
 } Trial;

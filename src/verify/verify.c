@@ -40,6 +40,9 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     Text reason = {.arena = arena};
     for (size_t i = 0; i < result->stand_ins.count; i++)
         text_printf(&reason, "%s%s", i ? ", " : "stand-ins replaced ", result->stand_ins.items[i]);
+    if (explorer->judge->accepts_prefix)
+        text_printf(&reason, "; the models were compared on the CPU, and only until the first failed %s",
+                    explorer->reason);
     if (missed) {
         const Node *example = coverage.missed ? coverage.first_missed : coverage.first_behind_sizes;
         text_printf(&reason,
@@ -49,7 +52,7 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
-    if (!explorer->telling_count && result->changed_nodes)
+    if (!explorer->telling_count && result->changed_nodes && !explorer->judge->accepts_prefix)
         VECTOR_PUSH(arena, &result->notes,
                     "the outputs were flat or not finite on every input, so the verdict rests on the values inside");
 }

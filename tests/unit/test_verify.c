@@ -252,6 +252,18 @@ static void stands_in_for_unknown_and_random_operators(void **state)
     expect(state, VERDICT_PARTIAL, training, training);
 }
 
+static void compares_up_to_a_stand_in_of_the_wrong_shape(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N]) -> (y) a = %s m = com.example.Spectrum(a) y = Transpose<perm=[1,0]>(m)";
+    const char *first = arena_printf(*state, format, "Add(x, x)");
+    VerifyOptions options = {.passes = &exact_passes};
+    VerifyResult result =
+        expect_with(state, VERDICT_PARTIAL, first, arena_printf(*state, format, "Mul(x, 2.0)"), options);
+    assert_contains(result.reason, "only until the first failed");
+    expect_with(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "Mul(x, x)"), options);
+    assert_contains(expect(state, VERDICT_UNVERIFIED, first, first).reason, "the stand-in for com.example.Spectrum");
+}
+
 static void skips_inputs_that_break_an_assumption_unless_strict(void **state)
 {
     const char *first = "onnx 17 (x: f32[N], z: f32[N]) -> (y, w) y = Shape(x) w = Shape(z)";
@@ -376,6 +388,7 @@ int main(void)
         ARENA_TEST(compares_inside_loops),
         ARENA_TEST(overrides_defaults),
         ARENA_TEST(stands_in_for_unknown_and_random_operators),
+        ARENA_TEST(compares_up_to_a_stand_in_of_the_wrong_shape),
         ARENA_TEST(skips_inputs_that_break_an_assumption_unless_strict),
         ARENA_TEST(says_what_would_help),
         ARENA_TEST(keeps_to_given_sizes),
