@@ -30,8 +30,10 @@ static bool is_too_much_work(const Node *node)
     /* Each result sums at most as many products as the second operand has elements. */
     const Value *weights = node_input(node, node->input_count > 1);
     double results = node->outputs[0] ? (double)meta_constant_count(&node->outputs[0]->meta) : -1;
-    double terms = weights ? (double)meta_constant_count(&weights->meta) : -1;
-    if (node->op.kind == OP_MATMUL && has_shape(weights) && weights->meta.rank > 1 && terms > 0)
+    if (!has_shape(weights))
+        return true;
+    double terms = (double)meta_constant_count(&weights->meta);
+    if (node->op.kind == OP_MATMUL && weights->meta.rank > 1 && terms > 0)
         terms /= (double)weights->meta.dims[weights->meta.rank - (node->op.matmul.transpose_b ? 2 : 1)].offset;
     return results < 0 || terms < 0 || results * terms > (double)MAX_FOLD_WORK;
 }
@@ -45,7 +47,7 @@ static Outcome fold_constants(Rewriter *rw, Node *root)
             return OUTCOME_DECLINED;
     if (root->op.kind == OP_IDENTITY && node_input(root, 0)->constant)
         return replace(rw, node_input(root, 0));
-    if (widens_quantized_weight(root) || runtimes_disagree(&root->op, copy_operands(rw, root, 0)) ||
+    if (widens_quantized_weight(root) || runtimes_disagree(&root->op, copy_operands(rw, root, 0), root->input_count) ||
         is_too_much_work(root))
         return OUTCOME_DECLINED;
 
@@ -85,7 +87,7 @@ static Outcome merge_nodes(Rewriter *rw, Node *root)
 {
     const Node *twin = find_equal_node(rw, root);
     if (!twin || twin->output_count != root->output_count)
-        return OUTCOME_DECLINED;
+        return replace_if_cheaper(rw, find_equal_view(rw, root));
     return replace_values(rw, root->outputs, twin->outputs, root->output_count, DEMAND_CHEAPER);
 }
 

@@ -247,10 +247,25 @@ static bool is_whole(const Value *value)
     return constant_number(value, &number) && number == floor(number);
 }
 
-bool runtimes_disagree(const Op *op, Value *const *operands)
+/* By the specification that is empty; ONNX Runtime goes back to the start. */
+static bool slices_back_to_largest_end(Value *const *operands, int count)
+{
+    Integers ends;
+    Integers steps;
+    if (count < 5 || !constant_integers(operands[2], &ends) || !constant_integers(operands[4], &steps))
+        return false;
+    for (int i = 0; i < ends.count && i < steps.count; i++)
+        if (steps.items[i] < 0 && (ends.items[i] == INT32_MAX || ends.items[i] == INT64_MAX))
+            return true;
+    return false;
+}
+
+bool runtimes_disagree(const Op *op, Value *const *operands, int count)
 {
     if (op->kind == OP_CAST)
         return casts_out_of_range(operands[0]->constant, op->cast.to);
+    if (op->kind == OP_SLICE)
+        return slices_back_to_largest_end(operands, count);
     if (op->kind == OP_RANGE) /* some add the step again and again, which drifts */
         return dtype_is_float(operands[0]->meta.dtype) && !(is_whole(operands[0]) && is_whole(operands[2]));
     /* They size an aligned grid differently, and round interpolated integers differently. */

@@ -59,7 +59,7 @@ bool is_filled_with(const Value *value, double number);
 bool may_reach_step(const Value *value);
 
 /* Whether the result of |op| on these constants depends on the runtime, so that it must not be folded. */
-bool runtimes_disagree(const Op *op, Value *const *operands);
+bool runtimes_disagree(const Op *op, Value *const *operands, int count);
 
 /* The operands, in the scratch arena, with room for |extra| more. */
 Value **copy_operands(Rewriter *rw, const Node *node, int extra);

@@ -174,7 +174,7 @@ Value *draft_shape_vector(Rewriter *rw, DType dtype, const Shape *elements, Reus
         return draft_piece(&search, &whole, 1);
 
     /* first[i] begins the cheapest cover of the elements from i on; of equal ones, that with the longest piece. */
-    Piece first[MAX_RANK];
+    Piece first[MAX_RANK] = {0};
     int cost[MAX_RANK + 1];
     cost[count] = 1; /* the Concat */
     for (int begin = count - 1; begin >= 0; begin--) {

@@ -36,7 +36,8 @@ static bool target_fits(Rewriter *rw, const Node *reshape, const Value *x)
     ReshapeZero zero = reshape->op.reshape.zero;
     const Meta *target = &node_input(reshape, 1)->meta;
     const Value *input = node_input(reshape, 0);
-    if (zero == ZERO_IS_LITERAL)
+    /* What ONNX Runtime makes of a forbidden 0 beside -1 depends on the input's dims. */
+    if (zero == ZERO_IS_LITERAL && !rewriter_is_strict(rw))
         return true;
     if (!target->contents)
         return false;
@@ -46,8 +47,8 @@ static bool target_fits(Rewriter *rw, const Node *reshape, const Value *x)
         if (dim_equal(dims, entry, dim_constant(0)) == TRUTH_NO)
             continue;
         /* Wherever the entry is 0, it must copy the same from both. */
-        if (!has_shape(x) || !has_shape(input) || i >= x->meta.rank || i >= input->meta.rank ||
-            !dim_equal_given(dims, entry, 0, x->meta.dims[i], input->meta.dims[i]))
+        if (zero == ZERO_IS_LITERAL || !has_shape(x) || !has_shape(input) || i >= x->meta.rank ||
+            i >= input->meta.rank || !dim_equal_given(dims, entry, 0, x->meta.dims[i], input->meta.dims[i]))
             return false;
     }
     return true;

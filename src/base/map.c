@@ -68,27 +68,6 @@ void table_insert(Arena *arena, Table *table, uint64_t hash, void *item)
     table->count++;
 }
 
-void table_remove(Table *table, uint64_t hash, const void *item)
-{
-    if (!table->count)
-        return;
-    size_t mask = table->capacity - 1;
-    size_t hole = hash & mask;
-    while (table->slots[hole].item && table->slots[hole].item != item)
-        hole = (hole + 1) & mask;
-    if (!table->slots[hole].item)
-        return;
-    /* Pull back each later item of the run whose probe sequence passes the hole. */
-    for (size_t i = (hole + 1) & mask; table->slots[i].item; i = (i + 1) & mask) {
-        if (((i - table->slots[i].hash) & mask) >= ((i - hole) & mask)) {
-            table->slots[hole] = table->slots[i];
-            hole = i;
-        }
-    }
-    table->slots[hole].item = NULL;
-    table->count--;
-}
-
 static bool has_name(const void *entry, const void *name)
 {
     return strcmp(((const NameEntry *)entry)->name, name) == 0;

@@ -20,8 +20,6 @@ typedef struct Table {
 void *table_find(const Table *table, uint64_t hash, bool (*matches)(const void *item, const void *key),
                  const void *key);
 void table_insert(Arena *arena, Table *table, uint64_t hash, void *item);
-/* Does nothing when |item| is not filed under |hash|. */
-void table_remove(Table *table, uint64_t hash, const void *item);
 
 /* From strings, which are borrowed, to pointers. */
 typedef struct NameMap {

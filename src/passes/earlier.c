@@ -6,6 +6,7 @@
 
 enum {
     KEY_OPERATION = 1,
+    KEY_VIEW,
     KEY_CONTENTS,
     KEY_DIM,
     KEY_ELEMENT
@@ -150,6 +151,28 @@ Value *find_equal_contents(Rewriter *rw, const Meta *meta)
     return value && value_is_visible(value, rw->root) && same_contents(rw, &value->meta, meta) ? value : NULL;
 }
 
+static bool is_shareable_view(const Node *node)
+{
+    return node_has_trait(node, OP_VIEW) && is_shareable(node) && node->outputs[0]->meta.ranked;
+}
+
+static uint64_t hash_view(Rewriter *rw, const Node *view)
+{
+    const Meta *meta = &view->outputs[0]->meta;
+    uint64_t hash = hash_mix(KEY_VIEW, node_input(view, 0)->id);
+    for (int i = 0; i < meta->rank; i++)
+        hash = hash_dim(rw, hash, meta->dims[i]);
+    return hash;
+}
+
+Value *find_equal_view(Rewriter *rw, const Node *view)
+{
+    Value *value = is_shareable_view(view) ? lookup(rw, hash_view(rw, view)) : NULL;
+    if (!value || !value_is_visible(value, view) || node_input(value->producer, 0) != node_input(view, 0))
+        return NULL;
+    return same_shape(rw, &value->meta, &view->outputs[0]->meta) ? value : NULL;
+}
+
 static Holders find_holders(Rewriter *rw, uint64_t key, Dim dim)
 {
     const Holders *stored = lookup(rw, hash_dim(rw, key, dim));
@@ -219,6 +242,8 @@ void remember_node(Rewriter *rw, Node *node)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && node->outputs[i]->use_count > 0)
             remember_value(rw, node->outputs[i]);
+    if (is_shareable_view(node) && !find_equal_view(rw, node))
+        *table_slot(rw->sweep, &rw->earlier, hash_view(rw, node)) = node->outputs[0];
     if (is_shareable(node) && !find_equal_node(rw, node)) {
         uint64_t hash = hash_operation(&node->op, operands_of(rw, node), node->input_count);
         *table_slot(rw->sweep, &rw->earlier, hash) = node;

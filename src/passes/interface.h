@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 
 /* A dim of size -1 becomes dynamic under its name, or stays as it was when it has none and was dynamic. */
-Status interface_set_input_shape(Diag *diag, Model *model, const char *input, const DeclaredDim *dims, int rank);
+Status interface_set_input_shape(Diag *diag, Model *model, const char *name, const DeclaredDim *dims, int rank);
 
 /* Fixes every input dim of that name. */
 Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t size);

@@ -10,6 +10,7 @@
 
 DimStore *rewriter_dims(const Rewriter *rw);
 const Node *rewriter_root(const Rewriter *rw);
+bool rewriter_is_strict(const Rewriter *rw);
 
 /* Cleared when the rule returns. */
 Arena *rewriter_scratch(const Rewriter *rw);
@@ -32,6 +33,9 @@ bool only_first_output_is_read(const Node *node);
 
 /* An earlier node that computes what |node| does, or NULL. */
 Node *find_equal_node(Rewriter *rw, const Node *node);
+
+/* The result of an earlier view that gives the operand of |view| the same shape, however it is spelled, or NULL. */
+Value *find_equal_view(Rewriter *rw, const Node *view);
 
 /* An earlier value whose type, shape and contents are those of |meta|, or NULL. */
 Value *find_equal_contents(Rewriter *rw, const Meta *meta);

@@ -140,8 +140,8 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
         session = open_session(result.read_bytes())
     except Exception as error:
         return f"the result does not load: {error}"
-    if (error := inference_error(result)) and not inference_error(source):
-        return f"the result is invalid: {error}"
+    if (complaint := inference_error(result)) and not inference_error(source):
+        return f"the result is invalid: {complaint}"
     for feed, expected in runs:
         tally.runs += 1
         fault = difference(session, feed, expected)
