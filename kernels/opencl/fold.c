@@ -4,6 +4,7 @@ enum {
     LONGEST_SOLO_ROW = 8,
     LONGEST_WARP_ROW = 2048,
     WARP_SIZE = 32,
+    ROW_COST = 32, /* of starting and finishing one */
 };
 
 static const char *extreme_value(Job *job, DType dtype, bool highest)
@@ -67,7 +68,7 @@ void fold_write(Formula *formula, Term element, Fold fold, View destination)
     if (on_gpu)
         launch_groups(&launch, divide_up(rows, GROUP_SIZE / arguments.team));
     else
-        launch_items(&launch, rows, length + WARP_SIZE);
+        launch_items(&launch, rows, length + ROW_COST);
 }
 
 View fold_evaluate(Formula *formula, Term element, Fold fold)

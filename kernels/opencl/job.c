@@ -14,7 +14,8 @@ Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFuncti
     Job job = {device, call, call->op, device->scratch, dry_run ? &unheard : call->diag, dry_run};
     require_countable(&job, call->inputs, call->input_count);
     require_countable(&job, call->outputs, call->output_count);
-    if (job_require(&job, queue != NULL, "this operator") && job.status == STATUS_OK)
+    job_require(&job, queue != NULL, "this operator");
+    if (queue && job.status == STATUS_OK)
         queue(&job);
     job_require(&job, !call->fusion || job.applied_fusion, "this fusion");
     return job_end(&job);

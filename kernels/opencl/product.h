@@ -5,7 +5,7 @@
 
 #include "kernels/opencl/formula.h"
 
-/* Stands for the sum in a formula that is passed to the functions below. |factors| is their element type. */
+/* The first term of a formula that is passed to the functions below: the sum. |factors| is their element type. */
 Term product_sum(Formula *epilogue, DType factors);
 
 /* Multiplies a [..., m, k] by b [..., k, n], whose batch axes broadcast. The sums are the elements of |epilogue| in
@@ -15,6 +15,10 @@ void product_of_matrices(View a, View b, Formula *epilogue, Term result, View de
 /* The same for the convolution of dense images [N, C, ...] with dense filters [M, C / groups, ...]. */
 void product_of_windows(View images, View filters, const WindowGeometry *geometry, Formula *epilogue, Term result,
                         View destination);
+
+enum {
+    WINDOW_COST = 16 /* of finding an output's window, for launch_items() */
+};
 
 /* Refuses more than SPATIAL_AXES axes. */
 WindowArguments window_arguments(Job *job, const WindowGeometry *geometry);

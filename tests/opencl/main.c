@@ -27,14 +27,13 @@ static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
         return 1;
     }
     Rig rig = {arena, device_of(backend), strstr(backend->name, "Oclgrind") != NULL};
+    rig.device->cache_folder = NULL; /* PoCL compiles a kernel a second time to export it */
     if (rig.simulated)
         bypass_pool(rig.device);
     if (variant)
         rig.device->variant = strcmp(variant, "gpu") == 0 ? VARIANT_GPU : VARIANT_CPU;
-    int failures = run(&rig);
-    printf("%s: %d programs compiled, %d from the cache\n", backend->name, rig.device->programs_compiled,
-           rig.device->programs_loaded);
-    return failures != 0;
+    printf("device: %s\n", backend->name);
+    return run(&rig) != 0;
 }
 
 int main(int argc, char **argv)

@@ -57,8 +57,7 @@ INLINE int split_off_by(int *n, int divisor)
     return whole - *n * divisor;
 }
 
-/* Visits all but the innermost dim of a grid. On a GPU, constant subscripts keep the arguments out of scratch memory.
- */
+/* Visits all but the innermost dim of a grid. A GPU needs constant subscripts to keep arguments in registers. */
 #if ON_GPU
 #define FOR_EACH_OUTER_DIM(dim, grid)             \
     UNROLL                                        \

@@ -46,7 +46,10 @@ INLINE Cursor locate(const FormulaArguments *formula, int index)
      ahead * (STEP_##operand == ANY_STEP ? formula->places[operand].strides[0] : STEP_##operand))
 
 /* The element that is |ahead| of the cursor, within its room. */
-INLINE RESULT_VALUE evaluate(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum){FORMULA}
+INLINE RESULT_VALUE evaluate(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum)
+{
+    FORMULA;
+}
 
 INLINE void write_ahead(FORMULA_REFERENCE, const Cursor *cursor, int ahead, SUM sum)
 {

@@ -49,5 +49,5 @@ void queue_conv_transpose(Job *job)
     launch_add_buffer(&launch, shares);
     formula_bind(epilogue, &launch, add_bias(epilogue, formula_compute(epilogue, shares.tensor.dtype, "sum", NULL)), y,
                  0);
-    launch_items(&launch, tensor_count(&y.tensor), geometry.kernel_size + SPATIAL_AXES);
+    launch_items(&launch, tensor_count(&y.tensor), geometry.kernel_size + WINDOW_COST);
 }

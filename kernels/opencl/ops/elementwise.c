@@ -144,7 +144,8 @@ static Term apply_is_inf(Formula *formula, const IsInfParams *params, Term x)
 static Term apply_expression(Formula *formula, const Op *op, DType dtype, const Term *operands)
 {
     const char *expression = expression_for(op->kind, operands[0].dtype);
-    if (!job_require(formula->job, expression != NULL, "this operator on this element type"))
+    job_require(formula->job, expression != NULL, "this operator on this element type");
+    if (!expression)
         return operands[0];
     if (!op_has_trait(op->kind, OP_ELEMENTWISE))
         return formula_compute(formula, dtype, expression, operands);

@@ -39,7 +39,7 @@ static void pool(Job *job, const Op *op, View x, View y, View indices)
     launch_add_tensor(&launch, "X", x);
     launch_add_tensor(&launch, "Y", y);
     launch_add_buffer(&launch, view_is_present(indices) ? indices : y);
-    launch_items(&launch, arguments.count, job_int(job, geometry.kernel_size) + SPATIAL_AXES);
+    launch_items(&launch, arguments.count, job_int(job, geometry.kernel_size) + WINDOW_COST);
 }
 
 void queue_pool(Job *job)

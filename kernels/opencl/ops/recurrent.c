@@ -39,6 +39,16 @@ typedef struct Cell {
     OpKind default_activations[3];
 } Cell;
 
+static const Cell *cell_of(OpKind kind)
+{
+    static const Cell rnn = {1, 1, {OP_TANH}};
+    static const Cell gru = {GRU_GATES, 2, {OP_SIGMOID, OP_TANH}};
+    static const Cell lstm = {LSTM_GATES, 3, {OP_SIGMOID, OP_TANH, OP_TANH}};
+    if (kind == OP_LSTM)
+        return &lstm;
+    return kind == OP_GRU ? &gru : &rnn;
+}
+
 /* One direction. States are [batch, hidden], in the working type. */
 typedef struct Pass {
     Job *job;
@@ -67,7 +77,7 @@ static Term add_optional(Formula *formula, Term sum, View addend)
     return view_is_present(addend) ? COMPUTE(formula, sum.dtype, "$0 + $1", sum, formula_read(formula, addend)) : sum;
 }
 
-static void multiply(View a, View b, View bias, Job *job, View destination)
+static void multiply(Job *job, View a, View b, View bias, View destination)
 {
     Formula *epilogue = formula_begin(job, &destination.tensor);
     Term sum = add_optional(epilogue, product_sum(epilogue, a.tensor.dtype), bias);
@@ -76,8 +86,8 @@ static void multiply(View a, View b, View bias, Job *job, View destination)
 
 static void recur(const Pass *pass, View state, int first, int count)
 {
-    multiply(state, gates_of(pass, pass->recurrence, first, count), gates_of(pass, pass->recurrent_bias, first, count),
-             pass->job, gates_of(pass, pass->gates, first, count));
+    multiply(pass->job, state, gates_of(pass, pass->recurrence, first, count),
+             gates_of(pass, pass->recurrent_bias, first, count), gates_of(pass, pass->gates, first, count));
 }
 
 static Term read_projected(const Pass *pass, Formula *formula, int gate)
@@ -211,7 +221,7 @@ static void prepare(Pass *pass, View x)
     int64_t width = gate_count * pass->state_shape.dims[1];
     View bias = own_weights(pass, INPUT_BIAS), recurrence = view_swap_axes(own_weights(pass, INPUT_RECURRENCE), 0, 1);
     pass->projected = job_temporary_along(job, pass->dtype, &x.tensor, 2, width);
-    multiply(x, view_swap_axes(own_weights(pass, INPUT_WEIGHTS), 0, 1), gates_of(pass, bias, 0, gate_count), job,
+    multiply(job, x, view_swap_axes(own_weights(pass, INPUT_WEIGHTS), 0, 1), gates_of(pass, bias, 0, gate_count),
              pass->projected);
     pass->recurrence = job_temporary(job, pass->dtype, &recurrence.tensor);
     copy_view(job, recurrence, pass->recurrence);
@@ -288,11 +298,6 @@ static void run_pass(Pass *pass, View x, bool is_reverse)
 
 void queue_recurrent(Job *job)
 {
-    static const Cell cells[OP_LSTM - OP_RNN + 1] = {
-        [OP_RNN - OP_RNN] = {1, 1, {OP_TANH}},
-        [OP_GRU - OP_RNN] = {GRU_GATES, 2, {OP_SIGMOID, OP_TANH}},
-        [OP_LSTM - OP_RNN] = {LSTM_GATES, 3, {OP_SIGMOID, OP_TANH, OP_TANH}},
-    };
     const RecurrentParams *params = &job->op->recurrent;
     View x = job_input(job, INPUT_X);
     if (params->batch_first)
@@ -300,8 +305,7 @@ void queue_recurrent(Job *job)
     job_require(job, dtype_is_float(x.tensor.dtype), "this element type");
     Tensor state_shape = {.rank = 2, .dims = {x.tensor.dims[1], job->call->inputs[INPUT_RECURRENCE].dims[2]}};
     for (int direction = 0; direction < (params->direction == DIRECTION_BOTH ? 2 : 1); direction++) {
-        Pass pass = {job, params,     &cells[job->op->kind - OP_RNN], working_type(x.tensor.dtype), direction,
-                     0,   state_shape};
+        Pass pass = {job, params, cell_of(job->op->kind), working_type(x.tensor.dtype), direction, 0, state_shape};
         run_pass(&pass, x, params->direction == DIRECTION_REVERSE || direction == 1);
     }
 }
