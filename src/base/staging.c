@@ -1,13 +1,15 @@
 #include "base/staging.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 #define HIDDEN_PREFIX ".refold-"
 
@@ -317,24 +319,27 @@ Status staging_commit(Diag *diag, Staging *staging)
     return status;
 }
 
-static void close_folder(void *folder)
+/* Has glob() take |text| literally. */
+static void append_literally(Text *pattern, const char *text)
 {
-    closedir(folder);
+    for (; *text; text++)
+        text_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
+}
+
+static void free_matches(void *matches)
+{
+    globfree(matches);
 }
 
 const char *staging_find_displaced(Arena *arena, const char *path)
 {
-    const char *folder = path_folder(arena, path);
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return NULL;
-    arena_defer(arena, close_folder, entries);
-    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
-        if (strncmp(entry->d_name, HIDDEN_PREFIX, strlen(HIDDEN_PREFIX)) != 0)
-            continue;
-        const char *displaced = path_join(arena, path_join(arena, folder, entry->d_name), "old");
-        if (path_is_file(path_join(arena, displaced, path_name(path))))
-            return displaced;
-    }
-    return NULL;
+    bool is_folder = path_is_folder(path);
+    Text pattern = {.arena = arena};
+    append_literally(&pattern, is_folder ? path : path_folder(arena, path));
+    text_append(&pattern, "/" HIDDEN_PREFIX "*/old/");
+    append_literally(&pattern, is_folder ? "" : path_name(path));
+    text_append(&pattern, "*");
+    glob_t *matches = ARENA_NEW(arena, glob_t);
+    arena_defer(arena, free_matches, matches);
+    return glob(text_string(&pattern), 0, NULL, matches) == 0 ? path_folder(arena, matches->gl_pathv[0]) : NULL;
 }

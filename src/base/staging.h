@@ -10,7 +10,7 @@ typedef struct Staging Staging;
 typedef struct StagedFile StagedFile;
 
 /* |folder| is the destination, and must exist. The hidden folder is removed with |arena|. */
-Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **staging);
+Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **result);
 
 /* Where the file |name| is before the commit, and after it. */
 const char *staging_path(const Staging *staging, const char *name);
@@ -21,7 +21,7 @@ int64_t staging_bytes(const Staging *staging);
 
 /* Starts a file. |name| must stay inside the destination; the commit makes any folders that it has. Bytes that are
  * written out of |sources|, which may be NULL and is borrowed until the file is closed, do not stay resident. */
-Status staging_add(Staging *staging, Diag *diag, const char *name, const MappedFiles *sources, StagedFile **file);
+Status staging_add(Staging *staging, Diag *diag, const char *name, const MappedFiles *sources, StagedFile **result);
 
 /* Buffered. After a failure or a cancellation, writes do nothing and staged_file_close() reports it. */
 void staged_file_write(StagedFile *file, const void *bytes, size_t size);
@@ -35,7 +35,8 @@ Status staged_file_close(Diag *diag, StagedFile *file);
  * neither: old and new files are then never taken for one model, and staging_find_displaced() finds the old ones. */
 Status staging_commit(Diag *diag, Staging *staging);
 
-/* The folder in which a killed commit left the former |path| and the files that went with it, or NULL. */
+/* The folder in which a killed commit left the former files, or NULL. |path| is one of them, the start of its path, or
+ * their folder. */
 const char *staging_find_displaced(Arena *arena, const char *path);
 
 #endif

@@ -32,9 +32,7 @@ Status model_load(Arena *arena, Diag *diag, const char *path, LoadOptions option
     Status status = load_path(arena, diag, path, options, model);
     const char *displaced = status != STATUS_OK && !path_is_file(path) ? staging_find_displaced(arena, path) : NULL;
     if (displaced)
-        return FAIL(diag, STATUS_IO,
-                    "%s: a save to it was killed; to get the former model back, move the files in %s here", path,
-                    displaced);
+        diag_locate(diag, "a save was killed; to get the former model, move back the files in %s", displaced);
     return status;
 }
 

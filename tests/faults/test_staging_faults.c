@@ -115,6 +115,8 @@ static void assert_recoverable(Arena *arena, const char *folder, const Save *sav
     Model *model = NULL;
     assert_int_equal(model_load(arena, &diag, path, (LoadOptions){0}, &model), STATUS_IO);
     assert_contains(diag.message, displaced);
+    assert_int_not_equal(model_load(arena, &diag, folder, (LoadOptions){0}, &model), STATUS_OK);
+    assert_contains(diag.message, displaced);
 }
 
 static void a_kill_leaves_one_whole_version_or_a_way_back(void **state)

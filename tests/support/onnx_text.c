@@ -223,9 +223,9 @@ static Tensor parse_typed_constant(Parser *parser)
     Number high = numbers.count == 2 ? numbers.items[1] : (Number){.integer = 1, .real = 1};
     if (!is_random && numbers.count != 1 && (int64_t)numbers.count != tensor_count(&tensor))
         reject(parser, "one element, or as many as the dims say,");
-    for (int64_t i = 0; i < tensor_count(&tensor) && !parser->failed; i++)
+    for (int64_t i = 0; i < tensor_count(&tensor) && !parser->failed && (is_random || numbers.count); i++)
         set_element(&tensor, i,
-                    is_random ? draw(parser, type.dtype, low, high) : numbers.items[(size_t)i % numbers.count]);
+                    is_random ? draw(parser, type.dtype, low, high) : numbers.items[numbers.count == 1 ? 0 : i]);
     return tensor;
 }
 

@@ -6,7 +6,7 @@
 
 static void describe_message(json_t *messages, const ProtobufCMessageDescriptor *type)
 {
-    static const char *const type_names[] = {
+    static const char *const type_names[PROTOBUF_C_TYPE_MESSAGE + 1] = {
         [PROTOBUF_C_TYPE_INT32] = "int32",   [PROTOBUF_C_TYPE_INT64] = "int64",   [PROTOBUF_C_TYPE_UINT64] = "uint64",
         [PROTOBUF_C_TYPE_FLOAT] = "float",   [PROTOBUF_C_TYPE_DOUBLE] = "double", [PROTOBUF_C_TYPE_ENUM] = "enum",
         [PROTOBUF_C_TYPE_STRING] = "string", [PROTOBUF_C_TYPE_BYTES] = "bytes"};
@@ -16,17 +16,18 @@ static void describe_message(json_t *messages, const ProtobufCMessageDescriptor 
     json_object_set_new(messages, type->name, fields);
     for (unsigned i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
-        const ProtobufCMessageDescriptor *inner = field->type == PROTOBUF_C_TYPE_MESSAGE ? field->descriptor : NULL;
+        bool is_message = field->type == PROTOBUF_C_TYPE_MESSAGE;
+        const ProtobufCMessageDescriptor *inner = field->descriptor;
         const ProtobufCEnumDescriptor *enumeration = field->type == PROTOBUF_C_TYPE_ENUM ? field->descriptor : NULL;
         json_t *values = json_object();
         for (unsigned k = 0; enumeration && k < enumeration->n_values; k++)
             json_object_set_new(values, enumeration->values[k].name, json_integer(enumeration->values[k].value));
         json_object_set_new(fields, field->name,
-                            json_pack("[isbbbo]", field->id, inner ? inner->name : type_names[field->type],
+                            json_pack("[isbbbo]", field->id, is_message ? inner->name : type_names[field->type],
                                       field->label == PROTOBUF_C_LABEL_REPEATED,
                                       field->flags & PROTOBUF_C_FIELD_FLAG_PACKED,
                                       field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF, values));
-        if (inner)
+        if (is_message)
             describe_message(messages, inner);
     }
 }

@@ -10,6 +10,6 @@ const char *onnx_spell(const Model *model, const Op *op, Value *const *inputs, i
 
 /* Makes the record of |node|, with its attributes but without names for its inputs and outputs or its current bodies.
  * Input i of the record stands for operand operator_operand_of_input(*row, i). |*row| may be NULL. */
-Status onnx_encode_node(Arena *arena, Diag *diag, const Node *node, NodeProto **record, const OnnxOperator **row);
+Status onnx_encode_node(Arena *arena, Diag *diag, const Node *node, NodeProto **result, const OnnxOperator **row);
 
 #endif

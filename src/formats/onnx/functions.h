@@ -20,10 +20,11 @@ Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source);
 /* The function that |node| calls, or NULL. */
 const Function *onnx_find_function(Arena *scratch, const OnnxSource *source, const NodeProto *node);
 
-/* Replaces |*node| of |function| by one whose references are filled in from the |arguments| (attributes by name) or the
- * defaults. |*bound_bytes| adds up over a model, so that large arguments cannot be multiplied without limit. */
+/* Replaces |*result|, a node of |function|, by one whose references are filled in from the |arguments| (attributes by
+ * name) or the defaults. |*bound_bytes| adds up over a model, so that large arguments cannot be multiplied without
+ * limit. */
 Status onnx_bind_attributes(Arena *arena, Diag *diag, const Function *function, const NameMap *arguments,
-                            size_t *bound_bytes, const NodeProto **node);
+                            size_t *bound_bytes, const NodeProto **result);
 
 /* Removes from |model| the functions that its graph does not reach. */
 void onnx_drop_uncalled_functions(Arena *arena, const OnnxSource *source, ModelProto *model);

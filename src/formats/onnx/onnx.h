@@ -6,7 +6,7 @@
 #include "formats/format.h"
 
 /* |path| is where |file| was mapped from, or NULL for bytes in memory. Errors do not name it. */
-Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **model);
+Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **result);
 
 /* As model_stage() and model_save_memory(). */
 Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,

@@ -6,6 +6,6 @@
 #include "graph/graph.h"
 
 /* The result lives in |arena|, and shares with |model| its weights and whatever did not change. */
-Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **record);
+Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **result);
 
 #endif
