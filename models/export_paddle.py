@@ -40,7 +40,7 @@ def drop_tracebacks(path: Path) -> None:
 
 
 def main() -> None:
-    is_pir = os.environ.get("FLAGS_enable_pir_api") != "0"
+    is_pir = os.environ.get("FLAGS_enable_pir_api") != "0"  # noqa: SIM112
     prefix = Path(__file__).parent / ("paddle_pir" if is_pir else "paddle_program") / "model"
     paddle.seed(1)
     layer = Classifier()

@@ -133,9 +133,8 @@ def reshape_forms(c):
     outputs = []
     for _ in range(3):
         target = random_factors(c.random, 2 * 3 * 5 * 7)
-        x = c.input(2, 3, 5, 7)
         for form in (target, c.ints(target), [c.ints([target[0]]), *target[1:]]):
-            y = x.reshape(form)
+            y = c.input(2, 3, 5, 7).reshape(form)
             outputs.append(y + y)
     return outputs
 
@@ -173,7 +172,7 @@ def trivial_outputs(c):
     x = c.input(-1, 6)
     folded = weight(6).reshape([2, 3]).transpose([1, 0])
     constants = [] if builds_pir() else [folded, paddle.shape(folded), paddle.full([2], 3, "int64") + 1]
-    return [wobble(x), wobble(x), x.reshape([-1, 3, 2]) + folded, *constants]
+    return [wobble(x), F.relu(x), x.reshape([-1, 3, 2]) + folded, *constants]
 
 
 @case()
@@ -326,7 +325,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--chains", type=int, default=0, help="write this many programs of random chains instead")
+    parser.add_argument("--chains", type=int, default=0, help="write this many programs of random view chains")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     for seed in range(options.seed, options.seed + options.chains):

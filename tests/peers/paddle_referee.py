@@ -260,7 +260,7 @@ class Referee:
     def check(self, folder, notes):
         """Adds to `notes` as it goes, and raises at the first failure."""
         original = Model(shutil.copytree(folder, self.scratch / "original"))
-        if not original.parameters and not original.is_per_variable:
+        if not original.parameters and original.program.suffix == ".pdmodel":
             original.parameter_file.touch()
         self.check_round_trip(original)
         if original.lacks_parameters():
@@ -294,7 +294,7 @@ def main():
     parser.add_argument("--no-layer", action="store_true", help="leave out paddle.jit.load")
     options = parser.parse_args()
     failures = 0
-    for folder in sorted(path for path in options.folder.iterdir() if path.is_dir()):
+    for folder in sorted(path for path in options.folder.iterdir() if path.is_dir() and path.name[0] != "."):
         if options.only and folder.name not in options.only:
             continue
         notes = []

@@ -183,7 +183,7 @@ static Status lift_record(Lifter *lifter, Record *record, Graph *graph)
 
 static bool is_interface(const Record *record)
 {
-    return word_in(record->type, "feed data fetch");
+    return word_in(record->type, INPUT_OPERATORS " fetch");
 }
 
 Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *graph)
@@ -314,7 +314,8 @@ static Status lift_output(Lifter *lifter, const Record *fetch, Graph *graph, Val
     } else if ((*output)->kind == VALUE_RESULT) {
         (*output)->name = variable->name;
         const Value *copied = node_input((*output)->producer, 0);
-        if (copied && copied->source && ((const Variable *)copied->source)->is_shared)
+        if (copied && copied->source &&
+            (((const Variable *)copied->source)->is_shared || copied->kind == VALUE_CONSTANT))
             (*output)->producer->pinned |= word_in((*output)->producer->type, "assign scale");
         for (size_t i = 0; i < lifter->source->inputs.count; i++)
             if (lifter->source->inputs.items[i] == variable)
@@ -323,7 +324,7 @@ static Status lift_output(Lifter *lifter, const Record *fetch, Graph *graph, Val
     return STATUS_OK;
 }
 
-/* The writer puts back any copy to a shared variable that a rule removes, so those are pinned. */
+/* The writer puts back any copy to or from a shared variable that a rule removes, so those are pinned. */
 static void mark_value(Lifter *lifter, Value *value)
 {
     Variable *variable = (Variable *)value->source;
@@ -335,7 +336,9 @@ static void mark_value(Lifter *lifter, Value *value)
     if (!producer)
         return;
     producer->has_effect |= value->overwritten;
-    producer->pinned |= variable->is_shared && (producer->op.kind == OP_IDENTITY || producer->op.kind == OP_CONSTANT);
+    const Variable *copied = producer->op.kind == OP_IDENTITY ? node_input(producer, 0)->source : NULL;
+    producer->pinned |=
+        (variable->is_shared && (copied || producer->op.kind == OP_CONSTANT)) || (copied && copied->is_shared);
 }
 
 /* A constant that only served as an attribute is no node of its own. */
@@ -355,7 +358,7 @@ Status lift_program(Diag *diag, Model *model)
     lifter.states = ARENA_ARRAY(lifter.scratch, VariableState, source->program.variables.count);
     source->signatures = signatures_index(model->arena, source->program.format);
     source->stamp = (uint32_t)hash_bytes(0, source->text.bytes, source->text.size);
-    TRY(order_by_column(&lifter, "feed data", &source->feeds.items, &source->feeds.count));
+    TRY(order_by_column(&lifter, INPUT_OPERATORS, &source->feeds.items, &source->feeds.count));
     TRY(order_by_column(&lifter, "fetch", &source->fetches.items, &source->fetches.count));
     if (!source->fetches.count)
         return FAIL(diag, STATUS_BAD_MODEL, "has no fetch operator, so no outputs; save it as an inference model");

@@ -74,6 +74,20 @@ static void lower_input(Lowerer *lowerer, const Value *input, const Variable *so
     VECTOR_PUSH(lowerer->arena, &lowerer->block->records, record);
 }
 
+/* They keep their order in the file, which paddle.jit.load goes by instead of their columns. */
+static void lower_inputs(Lowerer *lowerer)
+{
+    const Source *source = lowerer->source;
+    const Block *main = source->program.main;
+    for (size_t i = 0, position = 0; i < main->records.count; i++) {
+        const Record *record = main->records.items[i];
+        if (!word_in(record->type, INPUT_OPERATORS))
+            continue;
+        int64_t column = attribute_int(record, "col", (int64_t)position++);
+        lower_input(lowerer, lowerer->model->graph->inputs.items[column], source->inputs.items[column], record);
+    }
+}
+
 /* ProgramDesc's outputs are known by the names of their variables. */
 static Variable *locate_named_output(Lowerer *lowerer, const Value *output)
 {
@@ -146,8 +160,7 @@ Status lower_model(Arena *arena, Diag *diag, const Model *model, Program *progra
     lowerer.locations = ARENA_ARRAY(arena, Variable *, model->value_count);
 
     offer_parameters(&lowerer);
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        lower_input(&lowerer, graph->inputs.items[i], source->inputs.items[i], source->feeds.items[i]);
+    lower_inputs(&lowerer);
     TRY(lower_nodes(&lowerer, graph));
     Record **fetches = ARENA_ARRAY(arena, Record *, graph_output_count(graph));
     for (int i = 0; i < graph_output_count(graph); i++)

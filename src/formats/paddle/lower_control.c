@@ -27,7 +27,7 @@ static bool is_earlier_operand(const Record *record, size_t index, const Variabl
     return false;
 }
 
-/* Paddle's loop updates its condition in place, and loses state that starts from one value twice. */
+/* Paddle's loop takes over the memory of its operands, so one that is needed again is copied. */
 static void put_initial_state(Lowerer *lowerer, Record *record, const Node *loop)
 {
     for (size_t i = 0; i < record->inputs.count; i++) {
@@ -40,8 +40,8 @@ static void put_initial_state(Lowerer *lowerer, Record *record, const Node *loop
             emit_constant(lowerer, value->constant, own);
         } else {
             located = locate_value(lowerer, value);
-            bool is_shared =
-                i == 0 ? value->use_count > 1 || value->graph != loop->graph : is_earlier_operand(record, i, located);
+            bool is_shared = is_earlier_operand(record, i, located) || value->graph != loop->graph ||
+                             is_live(value, loop, LIVE_IN_BODIES);
             if (is_shared && !value->overwritten)
                 emit_copy(lowerer, located, own = new_variable(lowerer, NULL, (*variable)->type));
         }

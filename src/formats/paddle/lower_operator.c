@@ -74,7 +74,7 @@ static void put_list(Lowerer *lowerer, Record *record, const Operand *operand, c
     slot->variables = members;
     if (lowers_to_pir(lowerer))
         slot->kind = SLOT_LIST;
-    else if (has_list_slot && operand->attribute)
+    else if (has_list_slot && attribute_ints(record, operand->attribute).count)
         set_ints_attribute(lowerer, record, operand, (IntList){known, pack->input_count});
 }
 

@@ -112,7 +112,7 @@ Variable *locate_value(Lowerer *lowerer, const Value *value)
 }
 
 /* A reader outside the graph of |node| was seen to when the lowering entered that graph. */
-static bool is_live(const Value *value, const Node *node, unsigned liveness)
+bool is_live(const Value *value, const Node *node, unsigned liveness)
 {
     FOR_EACH_USE (use, value) {
         const Node *reader = use->node;

@@ -44,6 +44,7 @@ enum {
     LIVE_IN_BODIES = 1 << 1
 };
 
+bool is_live(const Value *value, const Node *node, unsigned liveness);
 /* Prepares for |node| to overwrite the source's |shared|: a value there that is still needed gets a copy. */
 void vacate(Lowerer *lowerer, const Variable *shared, const Node *node, unsigned liveness);
 /* Makes the source's |shared| hold |value| before |node| runs. */

@@ -14,6 +14,8 @@ enum {
 /* Attributes that say where in the user's code an operator came from, and where it should run. */
 #define ORIGIN_ATTRIBUTES "struct_name op_callstack op_namescope op_device"
 
+#define INPUT_OPERATORS "feed data"
+
 typedef enum ProgramFormat {
     FORMAT_PROGRAM_DESC,
     FORMAT_PIR

@@ -1,0 +1,167 @@
+"""Paddle models that the tests export, with Paddle itself as the referee."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+HERE = Path(__file__).parent
+EXPORTS = ["encoder", "view_chains", "gradients"]
+CASES = {
+    "pir": ["in_place_views", "write_through_view", "write_to_one_of_two_equal_values", "view_shape"],
+    "program": ["written_twice", "xshape_is_read"],
+    "both": ["view_gradients", "unsqueeze_forms", "squeeze_of_a_dynamic_dim", "other_size_than_declared"],
+}
+
+
+class Paddle:
+    """Runs this folder's scripts in one of the two formats."""
+
+    def __init__(self, python, form, refold, folder):
+        self.python, self.form, self.refold, self.folder = python, form, refold, folder
+
+    def __call__(self, *arguments, exports=True):
+        flags = {"FLAGS_enable_pir_api": "0"} if exports and self.form == "program" else {}
+        done = subprocess.run(
+            [self.python, *map(str, arguments)],
+            cwd=HERE,
+            env=os.environ | flags,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr[-3000:]
+        return done.stdout
+
+    def judge(self, folder, *options):
+        """Each model's line. Paddle's own optimizations fail on some originals, but it must run them all."""
+        text = self(
+            "paddle_referee.py",
+            folder,
+            "--refold",
+            self.refold.path,
+            "--keep",
+            folder / ".kept",
+            *options,
+            exports=False,
+        )
+        lines = dict(line.split(": ", 1) for line in text.splitlines() if ": ok: " in line)
+        assert not [line for line in lines.values() if "refuses the original (" in line or "verified" not in line]
+        return lines
+
+    def graph(self, folder, name):
+        return self.refold.json("inspect", "--graph", folder / ".kept" / name / "result")["graph"]
+
+
+@pytest.fixture(scope="module", params=["pir", "program"])
+def paddle(request, paddle_python, refold, tmp_path_factory):
+    return Paddle(paddle_python, request.param, refold, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="module")
+def cases(paddle):
+    """The folder of the cases, once the predictor has agreed with all their results."""
+    folder, names = paddle.folder / "cases", CASES[paddle.form] + CASES["both"] + ["swapped_loop_state"]
+    paddle("paddle_cases.py", folder, *names, "--chains", 2)
+    assert len(paddle.judge(folder, "--no-layer")) == len(names) + 2
+    return folder
+
+
+def views_left(line):
+    return int(re.search(r"views \d+>(\d+)", line)[1])
+
+
+def test_exports_fold_and_still_load(paddle):
+    folder = paddle.folder / "exports"
+    paddle("paddle_exports.py", folder, *EXPORTS)
+    lines = paddle.judge(folder)
+    assert "no jit.load" not in lines["encoder"] + lines["view_chains"]
+    assert views_left(lines["encoder"]) == 9  # the mask, and four reshapes around the heads of each layer
+    assert views_left(lines["view_chains"]) == 1
+    assert views_left(lines["gradients"]) == 2
+
+
+def test_in_place_views_fold_but_not_across_a_write(paddle, cases):
+    if paddle.form == "pir":
+        assert len(re.findall("reshape|squeeze|flatten", paddle.graph(cases, "in_place_views"))) == 1
+        assert paddle.graph(cases, "write_through_view").count("reshape") == 2
+        assert paddle.graph(cases, "write_to_one_of_two_equal_values").count("sin(") == 2
+    else:
+        assert not re.search("= (un)?squeeze2", paddle.graph(cases, "written_twice"))
+
+
+def test_view_shape_takes_its_shape_from_dims(paddle, cases, refold):
+    if paddle.form != "pir":
+        pytest.skip("only PIR exports have view_shape")
+    graph = refold.json("inspect", "--graph", cases / "view_shape")["graph"]
+    assert re.search(r",3,4\] = view_shape", graph)
+
+
+def test_gradients_of_views_are_reshapes(paddle, cases):
+    assert not re.search(r"(reshape2?|squeeze2?|range|flatten)_grad[<(]", paddle.graph(cases, "view_gradients"))
+    if paddle.form == "program":
+        assert "[-1,2,3]" in paddle.graph(cases, "xshape_is_read")
+        written = (cases / ".kept" / "view_gradients" / "result" / "model.pdmodel").read_bytes()
+        assert written.count(b"\x06XShape") >= written.count(b"\x1a\x08reshape2") > 0
+
+
+def test_a_squeeze_of_a_dynamic_dim_stays(paddle, cases):
+    assert re.search(r"f32\[\*\] = squeeze", paddle.graph(cases, "squeeze_of_a_dynamic_dim"))
+
+
+def test_reshape_targets_on_opencl(paddle, refold):
+    if not refold.json("devices")["devices"]:
+        pytest.skip("there is no OpenCL device")
+    folder = paddle.folder / "targets"
+    paddle("paddle_cases.py", folder, "reshape_forms")
+    assert "reshape_forms" in paddle.judge(folder, "--no-layer", "--device", "opencl")
+
+
+def test_where_paddle_and_onnx_differ(paddle, refold, tmp_path):
+    rows = json.loads(paddle("paddle_differences.py", tmp_path).splitlines()[-1])
+    assert len(rows) > 20
+    for row in rows:
+        options = [word for name, path in row["inputs"].items() for word in ("--input", f"{name}={path}")]
+        done = refold("run", row["model"], *options, "--output-dir", tmp_path, "--json", status=None)
+        assert done.returncode == (2 if row["shape"] is None else 0), f"{row}\n{done.stderr}"
+        if row["shape"] is not None:
+            [output] = json.loads(done.stdout)["outputs"]
+            x = np.load(row["inputs"]["x"])
+            assert (output["shape"], np.load(output["file"]).dtype) == (row["shape"], x.dtype), row
+
+
+def test_schema_matches_paddles_descriptors(paddle_python, root):
+    script = """
+import json
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field, FileDescriptorProto
+from paddle.base.proto.framework_pb2 import DESCRIPTOR
+facts = []
+def add(scope, messages, enums):
+    for enum in enums:
+        facts.extend(f"{scope}.{enum.name} {value.name} {value.number}" for value in enum.value)
+    for message in messages:
+        for f in message.field:
+            kind = f.type_name.split(".")[-1] or Field.Type.Name(f.type)[5:].lower()
+            label = Field.Label.Name(f.label)[6:].lower()
+            facts.append(f"{scope}.{message.name} {label} {kind} {f.name} {f.number} {f.default_value}".strip())
+        add(f"{scope}.{message.name}", message.nested_type, message.enum_type)
+file = FileDescriptorProto.FromString(DESCRIPTOR.serialized_pb)
+add("", file.message_type, file.enum_type)
+print(json.dumps(facts))
+"""
+    official = json.loads(subprocess.run([paddle_python, "-c", script], capture_output=True, check=True).stdout)
+    ours, scope = [], [""]
+    for line in (root / "schema" / "paddle.proto").read_text().splitlines():
+        words = re.sub(r"//.*|[=;\[\]]|default", " ", line).split()
+        if words[-1:] == ["{"]:
+            scope.append(words[1])
+        elif words == ["}"]:
+            scope.pop()
+        elif words and len(scope) > 1:
+            ours.append(" ".join([".".join(scope), *words]))
+    assert len(ours) > 80
+    assert set(ours) <= set(official)
