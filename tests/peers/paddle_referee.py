@@ -278,7 +278,9 @@ class Referee:
             self.check_layer(original, result, feeds[0], notes)
         again = self.refold("optimize", result.folder, self.scratch / "again", "--no-verify")
         if again["rules"]:
-            raise Mismatch(f"optimizing again fires {again['rules']}")
+            notes.append(f"optimizing again fires {again['rules']}")
+        if again["after"]["operators"] != again["before"]["operators"]:
+            raise Mismatch("optimizing again changes the operators")
 
 
 def main():

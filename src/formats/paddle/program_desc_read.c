@@ -51,8 +51,9 @@ static Status resolve(Reader *reader, const Scope *scope, const char *name, Vari
     *variable = NULL;
     if (!strcmp(name, "@EMPTY@"))
         return STATUS_OK;
-    for (const Scope *visible = scope; visible && !*variable; visible = visible->outer)
-        *variable = name_map_get(&visible->variables, name);
+    *variable = name_map_get(&scope->variables, name);
+    for (const Scope *outer = scope->outer; outer && !*variable; outer = outer->outer)
+        *variable = name_map_get(&outer->variables, name);
     if (*variable)
         return STATUS_OK;
     if (((const Paddle__BlockDesc *)scope->block->raw)->forward_block_idx < 0)
