@@ -140,13 +140,13 @@ class Model:
             feed[name] = np.asarray(values).astype(DTYPES[code])
         return feed
 
-    def predictor(self, optimized):
+    def predictor(self, level):
         if self.is_per_variable:
             config = inference.Config(str(self.folder))
         else:
             config = inference.Config(str(self.program), str(self.parameter_file))
-        config.switch_ir_optim(optimized)
-        if not optimized:
+        config.switch_ir_optim(level != "plain")
+        if level != "oneDNN":
             config.disable_mkldnn()
         config.disable_glog_info()
         return inference.create_predictor(config)
@@ -161,13 +161,13 @@ def run(predictor, feed):
     return {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
 
 
-def predict(model, feeds, optimized):
-    predictor = model.predictor(optimized)
+def predict(model, feeds, level):
+    predictor = model.predictor(level)
     return [run(predictor, feed) for feed in feeds]
 
 
 def call_as_layer(model, feed):
-    names = model.predictor(optimized=False).get_input_names()
+    names = model.predictor("plain").get_input_names()
     if model.program.suffix != ".json" and paddle.__version__ >= "3":
         paddle.enable_static()
         paddle.pir_utils.OldIrGuard().__enter__()
@@ -178,9 +178,9 @@ def call_as_layer(model, feed):
     return dict(enumerate(output.numpy() for output in (outputs if isinstance(outputs, list | tuple) else [outputs])))
 
 
-def time_ratio(original, result, feed):
+def time_ratio(original, result, feed, level):
     """The result's best time over the original's, taken in turns."""
-    predictors = [original.predictor(optimized=True), result.predictor(optimized=True)]
+    predictors = [original.predictor(level), result.predictor(level)]
     best, deadline, rounds = [np.inf, np.inf], time.monotonic() + 2, 0
     while rounds < 10 or time.monotonic() < deadline:
         for i, predictor in enumerate(predictors):
@@ -235,19 +235,20 @@ class Referee:
             if path.suffix != ".npz" and path.read_bytes() != (self.scratch / "copy" / path.name).read_bytes():
                 raise Mismatch(f"--rules none changes {path.name}")
 
-    def check_predictions(self, original, result, feeds, notes):
-        for optimized in (False, True):
-            try:
-                expected = isolated(predict, original, feeds, optimized)
-            except PaddleFailed as error:
-                notes.append(f"Paddle refuses the original{' when optimizing' * optimized} ({error})")
-                continue
-            for feed, want, got in zip(feeds, expected, isolated(predict, result, feeds, optimized), strict=True):
-                compare(f"predictor, optimized={optimized}", want, got)
-                for model in () if optimized or self.options.no_run else (original, result):
-                    compare(f"refold run {model.folder.name}", want, self.refold_run(model, feed))
-            if optimized and self.options.time:
-                notes.append(f"time {isolated(time_ratio, original, result, feeds[-1]):.2f}")
+    def check_level(self, original, result, feeds, level, notes):
+        """Whether Paddle runs the original at this level of its own optimizations."""
+        try:
+            expected = isolated(predict, original, feeds, level)
+        except PaddleFailed as error:
+            notes.append(f"Paddle refuses the original, {level}: {error}")
+            return False
+        for feed, want, got in zip(feeds, expected, isolated(predict, result, feeds, level), strict=True):
+            compare(f"predictor, {level}", want, got)
+            for model in (original, result) if level == "plain" else ():
+                compare(f"refold run {model.folder.name}", want, self.refold_run(model, feed))
+        if level != "plain" and self.options.time:
+            notes.append(f"time {isolated(time_ratio, original, result, feeds[-1], level):.2f}")
+        return True
 
     def check_layer(self, original, result, feed, notes):
         try:
@@ -273,7 +274,9 @@ class Referee:
             notes.append(f"{counted} {report['before'][counted]}>{report['after'][counted]}")
         notes.append(report["verification"]["status"])
         result, feeds = Model(self.scratch / "result"), original.feeds()
-        self.check_predictions(original, result, feeds, notes)
+        self.check_level(original, result, feeds, "plain", notes)
+        if self.options.no_onednn or not self.check_level(original, result, feeds, "oneDNN", notes):
+            self.check_level(original, result, feeds, "optimized", notes)
         if not self.options.no_layer:
             self.check_layer(original, result, feeds[0], notes)
         again = self.refold("optimize", result.folder, self.scratch / "again", "--no-verify")
@@ -292,7 +295,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each model's files here")
     parser.add_argument("--time", action="store_true", help="print the result's time over the original's")
     parser.add_argument("--no-verify", action="store_true")
-    parser.add_argument("--no-run", action="store_true", help="leave out refold run")
+    parser.add_argument("--no-onednn", action="store_true", help="turn on only Paddle's other optimizations")
     parser.add_argument("--no-layer", action="store_true", help="leave out paddle.jit.load")
     options = parser.parse_args()
     failures = 0

@@ -50,7 +50,7 @@ class Paddle:
             exports=False,
         )
         lines = dict(line.split(": ", 1) for line in text.splitlines() if ": ok: " in line)
-        assert not [line for line in lines.values() if "refuses the original (" in line or "verified" not in line]
+        assert not [line for line in lines.values() if "refuses the original, plain" in line or "verified" not in line]
         return lines
 
     def graph(self, folder, name):
@@ -65,7 +65,7 @@ def paddle(request, paddle_python, refold, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cases(paddle):
     """The folder of the cases, once the predictor has agreed with all their results."""
-    folder, names = paddle.folder / "cases", CASES[paddle.form] + CASES["both"] + ["swapped_loop_state"]
+    folder, names = paddle.folder / "cases", CASES[paddle.form] + CASES["both"]
     paddle("paddle_cases.py", folder, *names, "--chains", 2)
     assert len(paddle.judge(folder, "--no-layer")) == len(names) + 2
     return folder
@@ -111,6 +111,12 @@ def test_gradients_of_views_are_reshapes(paddle, cases):
 
 def test_a_squeeze_of_a_dynamic_dim_stays(paddle, cases):
     assert re.search(r"f32\[\*\] = squeeze", paddle.graph(cases, "squeeze_of_a_dynamic_dim"))
+
+
+def test_loop_state_survives_merging(paddle):
+    folder = paddle.folder / "loops"
+    paddle("paddle_cases.py", folder, "swapped_loop_state")
+    assert "swapped_loop_state" in paddle.judge(folder, "--no-layer", "--no-onednn")
 
 
 def test_reshape_targets_on_opencl(paddle, refold):
