@@ -179,27 +179,26 @@ static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
     return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
 }
 
-/* False when the product leaves the range of the type. */
-static bool store_finite(const Tensor *tensor, int64_t index, double value)
-{
-    tensor_set_float(tensor, index, value);
-    return isfinite(tensor_get_float(tensor, index));
-}
-
 /* |scale| has a factor for each channel of each group. */
 static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale)
 {
     Tensor weights = *old->constant;
     if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
         return NULL;
+    double magnitude = 0;
+    double error = 0;
     for (int64_t run = 0, runs = tensor_count(&weights) / layout.run; run < runs; run++) {
         int64_t group = run / (layout.rows * layout.group_channels);
         double factor = scale[group * layout.group_channels + run % layout.group_channels];
-        for (int64_t i = run * layout.run; i < (run + 1) * layout.run; i++)
-            if (!store_finite(&weights, i, tensor_get_float(old->constant, i) * factor))
-                return NULL;
+        for (int64_t i = run * layout.run; i < (run + 1) * layout.run; i++) {
+            double weight = tensor_get_float(old->constant, i) * factor;
+            tensor_set_float(&weights, i, weight);
+            magnitude += fabs(weight);
+            error += fabs(tensor_get_float(&weights, i) - weight);
+        }
     }
-    return draft_constant(rw, &weights);
+    /* Overflow and underflow both show as an error far above the rounding of any float type. */
+    return isfinite(error) && error <= magnitude * 0x1p-7 ? draft_constant(rw, &weights) : NULL;
 }
 
 /* With |for_add|, the bias has the shape that an Add needs. */
@@ -212,9 +211,11 @@ static Value *draft_bias(Rewriter *rw, const Linear *linear, const double *value
             bias.dims[i] = i == linear->channel_axis ? linear->channels : 1;
     }
     bias.data = arena_buffer(rewriter_scratch(rw), tensor_bytes(&bias));
-    for (int64_t c = 0; c < linear->channels; c++)
-        if (!store_finite(&bias, c, values[c]))
+    for (int64_t c = 0; c < linear->channels; c++) {
+        tensor_set_float(&bias, c, values[c]);
+        if (!isfinite(tensor_get_float(&bias, c)))
             return NULL;
+    }
     return draft_copied_constant(rw, &bias);
 }
 
@@ -243,7 +244,7 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
         operands[1] =
             draft_scaled_weights(rw, operands[1], weight_layout(linear, operands[1]->constant), affine->scale);
     if (!operands[1])
-        return decline(rw, "the new weights would not be finite, or would pass the growth budget");
+        return decline(rw, "the new weights would not fit their type, or would pass the growth budget");
     Value *y = draft_successor(rw, &op, operands, needs_add ? 2 : count, node);
     if (needs_add)
         y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, draft_bias(rw, linear, affine->shift, true)));
@@ -258,6 +259,8 @@ static Outcome fuse_affine(Rewriter *rw, Node *root)
     if (!only_first_output_is_read(root) || !read_linear(rw, node_input(root, data), &linear) ||
         !read_affine(rw, root, data, &linear, &affine))
         return OUTCOME_DECLINED;
+    if (root->op.kind == OP_DIV && may_reach_step(root->outputs[0]))
+        return decline(rw, "an exact quotient may decide a step");
     return replace_with_fused(rw, root, &linear, &affine);
 }
 
@@ -281,6 +284,10 @@ static Outcome fuse_input_scale(Rewriter *rw, Node *root)
         !aligned_operand_shape(rw, product, scaling.factor_index, &factors))
         return OUTCOME_DECLINED;
     const Tensor *kernel = weights->constant;
+    if (!has_shape(root->outputs[0]) || kernel->rank < 3 || root->op.conv.group < 1)
+        return OUTCOME_DECLINED;
+    if (scaling.divides && may_reach_step(root->outputs[0]))
+        return decline(rw, "an exact quotient may decide a step");
     int64_t channels = kernel->dims[1] * root->op.conv.group;
     int64_t count = tensor_count(scaling.factors);
     if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))

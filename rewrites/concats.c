@@ -1,6 +1,8 @@
 /* Tensors that are put together only to be taken apart, or the reverse. */
 #include "rewrites/families.h"
 #include "rewrites/match.h"
+#include "rewrites/slice_ranges.h"
+#include "rewrites/view_plan.h"
 
 enum {
     MOST_OPERANDS = 256 /* of a merged Concat, which keeps a long chain of them linear */
@@ -68,6 +70,60 @@ const Rule rule_merge_concats = {
     .apply = merge_concats,
 };
 
+/* The elements that a Slice or a Gather of one index takes along the only axis that it works on. */
+static bool read_pick(Rewriter *rw, const Node *node, int64_t *axis, Range *range)
+{
+    Ranges ranges;
+    Integers index;
+    if (read_ranges(rw, node, &ranges)) {
+        *axis = only_sliced_axis(&ranges);
+        *range = ranges.axes[*axis < 0 ? 0 : *axis];
+        return *axis >= 0 && range->step == 1;
+    }
+    *axis = node->op.along.axis;
+    if (node->op.kind != OP_GATHER || !constant_integers(node_input(node, 1), &index) || index.count != 1 ||
+        index.items[0] == INT64_MAX)
+        return false;
+    *range = (Range){true, index.items[0], index.items[0] + 1, 1};
+    return true;
+}
+
+/* Terminates because each use removes a copy. */
+static Outcome pick_operand(Rewriter *rw, Node *root)
+{
+    const Node *concat = producer_of_kind(node_input(root, 0), OP_CONCAT);
+    int64_t axis = 0;
+    Range range;
+    if (!concat || !has_shape(concat->outputs[0]) || !has_shape(root->outputs[0]) ||
+        !read_pick(rw, root, &axis, &range) || !same_axis(axis, concat->op.along.axis, concat->outputs[0]) ||
+        !resolve_axis(&axis, concat->outputs[0]->meta.rank))
+        return OUTCOME_DECLINED;
+    Shape whole = shape_of(rw, concat->outputs[0]);
+    Shape to = shape_of(rw, root->outputs[0]);
+    int64_t start = 0;
+    for (int i = 0; i < concat->input_count && i < MOST_OPERANDS; i++) {
+        Value *part = node_input(concat, i);
+        if (!has_shape(part) || part->meta.rank != whole.rank)
+            break;
+        Shape shape = shape_of(rw, part);
+        whole.dims[axis] = shape.dims[axis];
+        if (!dim_is_constant(shape.dims[axis]) || shape.dims[axis].offset > INT32_MAX)
+            break;
+        if (start == range.start && start + shape.dims[axis].offset == range.end &&
+            shapes_are_equal(rw, &shape, &whole))
+            return replace(rw, draft_constant_view(rw, part, &to));
+        start += shape.dims[axis].offset;
+    }
+    return OUTCOME_DECLINED;
+}
+
+const Rule rule_pick_operand = {
+    .name = "pick-operand",
+    .summary = "Reads an operand of a Concat directly where a Slice or Gather takes just that",
+    .root_kinds = {OP_SLICE, OP_GATHER},
+    .apply = pick_operand,
+};
+
 /* The sizes of the parts that a SplitToSequence makes of a fixed axis. */
 static bool read_part_sizes(Rewriter *rw, const Node *split, int64_t *axis, Integers *sizes)
 {
@@ -76,6 +132,8 @@ static bool read_part_sizes(Rewriter *rw, const Node *split, int64_t *axis, Inte
     *axis = split->op.sequence.axis;
     *sizes = (Integers){1, {1}};
     if (!has_shape(x) || !resolve_axis(axis, x->meta.rank) || (operand && !constant_integers(operand, sizes)))
+        return false;
+    if (operand && !split->op.sequence.keepdims) /* runtimes disagree on whether that is ignored */
         return false;
     if (operand && operand->constant->rank > 0)
         return true;

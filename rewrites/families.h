@@ -19,11 +19,11 @@ extern const Rule rule_hoist_views, rule_sink_views;
 /* reductions.c */
 extern const Rule rule_absorb_into_reduction, rule_merge_reductions;
 /* slices.c */
-extern const Rule rule_merge_slices, rule_slices_to_split;
+extern const Rule rule_merge_slices, rule_constant_bounds, rule_slices_to_split;
 /* gathers.c */
 extern const Rule rule_pick_with_gather, rule_split_to_gathers, rule_drop_full_scatter;
 /* concats.c */
-extern const Rule rule_merge_concats, rule_unpack_sequence;
+extern const Rule rule_merge_concats, rule_pick_operand, rule_unpack_sequence;
 /* no_ops.c */
 extern const Rule rule_drop_no_op, rule_drop_neutral, rule_drop_zero_addend, rule_merge_casts, rule_drop_negation,
     rule_drop_zero_state;

@@ -6,6 +6,7 @@
 #include "rewrites/match.h"
 #include "rewrites/permutation.h"
 #include "rewrites/regroup.h"
+#include "rewrites/resizing.h"
 #include "rewrites/view_plan.h"
 
 enum {
@@ -39,18 +40,10 @@ static bool is_passable(const Node *node)
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i) && !has_shape(node_input(node, i)))
             return false;
-    switch (node->op.kind) {
-    case OP_SOFTMAX:
-    case OP_LOG_SOFTMAX:
-    case OP_LAYER_NORM:
-    case OP_CONCAT:
-        return true;
-    case OP_MATMUL:
-        return node_input(node, 0)->meta.rank >= 2 && node_input(node, 1)->meta.rank == 2 &&
-               !node->op.matmul.transpose_a;
-    default:
-        return is_pointwise(node);
-    }
+    OpKind kind = node->op.kind;
+    Integers axes;
+    return is_pointwise(node) || kind == OP_SOFTMAX || kind == OP_LOG_SOFTMAX || kind == OP_LAYER_NORM ||
+           read_resized_axes(node, &axes);
 }
 
 /* How many leading operands share the layout of the node's result. */
@@ -150,31 +143,40 @@ static bool move_softmax(const Hoist *hoist, const Shape *from, const Shape *to,
     return true;
 }
 
-/* Adapts |op| to the new layout. Sets |free_axis| to the axis of |to|, if any, on which operands have their own size.
- */
-static bool move_op(const Hoist *hoist, const Shape *from, const Shape *to, Op *op, int *free_axis)
+/* The axes on which a node's operands have a length of their own, before and after the move. */
+typedef struct Resized {
+    Integers axes, moved;
+} Resized;
+
+static bool find_resized_axes(const Hoist *hoist, const Shape *from, const Shape *to, Resized *resized)
 {
-    *free_axis = -1;
-    switch (op->kind) {
-    case OP_SOFTMAX:
-    case OP_LOG_SOFTMAX:
-        return move_softmax(hoist, from, to, &op->softmax);
-    case OP_LAYER_NORM:
-        if (!keeps_last_axes(hoist, from, op->norm.axis, to))
+    bool taken[MAX_RANK] = {0};
+    for (int i = 0; i < resized->axes.count; i++) {
+        int found = 0;
+        if (!find_axis(hoist, from, resized->axes.items[i], to, &found) || taken[found])
             return false;
-        op->norm.axis += op->norm.axis < 0 ? 0 : to->rank - from->rank;
-        return true;
-    case OP_MATMUL:
-        *free_axis = to->rank - 1;
-        return to->rank >= 2 && keeps_last_axes(hoist, from, -1, to);
-    case OP_CONCAT:
-        if (!find_axis(hoist, from, op->along.axis, to, free_axis))
-            return false;
-        op->along.axis = *free_axis;
-        return true;
-    default:
-        return true;
+        taken[found] = true;
+        resized->moved.items[resized->moved.count++] = found;
     }
+    return true;
+}
+
+/* Adapts |op| and the operands that name axes to the new layout. */
+static bool move_op(const Hoist *hoist, const Node *node, const Shape *to, Op *op, Value **operands, Resized *resized)
+{
+    Shape from = shape_of(hoist->rw, node->outputs[0]);
+    if (op->kind == OP_SOFTMAX || op->kind == OP_LOG_SOFTMAX)
+        return move_softmax(hoist, &from, to, &op->softmax);
+    if (op->kind == OP_LAYER_NORM) {
+        op->norm.axis += op->norm.axis < 0 ? 0 : to->rank - from.rank;
+        return keeps_last_axes(hoist, &from, node->op.norm.axis, to);
+    }
+    if (is_pointwise(node))
+        return true;
+    if (!read_resized_axes(node, &resized->axes) || !find_resized_axes(hoist, &from, to, resized))
+        return false;
+    move_resized_axes(hoist->rw, &resized->axes, &resized->moved, to->rank, op, operands);
+    return op->kind != OP_MATMUL || (to->rank >= 2 && resized->moved.items[0] == to->rank - 1);
 }
 
 static bool is_one_element(Rewriter *rw, const Shape *shape)
@@ -213,7 +215,8 @@ static Value *move_entry(const Hoist *hoist, Value *value, const Shape *to, bool
 }
 
 /* The shape that an operand needs when the node's result goes from |from| to |to|. */
-static bool operand_goal(const Hoist *hoist, const Node *node, int index, const Shape *to, int free_axis, Shape *goal)
+static bool operand_goal(const Hoist *hoist, const Node *node, int index, const Shape *to, const Resized *resized,
+                         Shape *goal)
 {
     Rewriter *rw = hoist->rw;
     Shape from = shape_of(rw, node->outputs[0]);
@@ -221,14 +224,12 @@ static bool operand_goal(const Hoist *hoist, const Node *node, int index, const 
     *goal = *to;
     if (!aligned_operand_shape(rw, node, index, &own))
         return false;
-    if (free_axis >= 0) {
-        int64_t axis = node->op.kind == OP_CONCAT ? node->op.along.axis : -1;
-        if (!resolve_axis(&axis, own.rank))
-            return false;
-        goal->dims[free_axis] = own.dims[axis];
-        own.dims[axis] = from.dims[axis];
-        return shapes_are_equal(rw, &own, &from);
+    for (int i = 0; i < resized->axes.count; i++) {
+        goal->dims[resized->moved.items[i]] = own.dims[resized->axes.items[i]];
+        own.dims[resized->axes.items[i]] = from.dims[resized->axes.items[i]];
     }
+    if (resized->axes.count > 0)
+        return shapes_are_equal(rw, &own, &from);
     if (hoist->permutation) {
         *goal = shape_permuted(&own, hoist->permutation);
         return true;
@@ -258,22 +259,22 @@ static Value *move(Hoist *hoist, Value *value, const Shape *to, bool is_broadcas
         return move_entry(hoist, value, to, is_broadcast);
     if (!member->moved) {
         Node *node = member->node;
-        Shape from = shape_of(rw, value);
         Op op = node->op;
-        int free_axis = -1;
-        if (!has_plain_weights(node) || !move_op(hoist, &from, to, &op, &free_axis))
-            return NULL;
         Value **operands = copy_operands(rw, node, 0);
+        Resized resized = {0};
+        if (!has_plain_weights(node) || !move_op(hoist, node, to, &op, operands, &resized))
+            return NULL;
         for (int i = 0; i < laid_out_operands(node); i++) {
             Shape goal;
-            if (!operand_goal(hoist, node, i, to, free_axis, &goal))
+            if (!operand_goal(hoist, node, i, to, &resized, &goal))
                 return NULL;
             bool may_be_shorter = node_has_trait(node, OP_BROADCASTING) && !have_same_shape(rw, operands[i], value);
             operands[i] = move(hoist, operands[i], &goal, may_be_shorter);
             if (!operands[i])
                 return NULL;
         }
-        member->moved = draft_successor(rw, &op, operands, node->input_count, node);
+        bool has_new_axes = op.kind == OP_SLICE || op.kind == OP_PAD; /* which the old record may spell itself */
+        member->moved = draft_successor(rw, &op, operands, node->input_count, has_new_axes ? NULL : node);
     }
     Shape shape = has_shape(member->moved) ? shape_of(rw, member->moved) : (Shape){.rank = -1};
     return shapes_are_equal(rw, &shape, to) ? member->moved : NULL;

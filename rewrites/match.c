@@ -241,6 +241,17 @@ static bool casts_out_of_range(const Tensor *x, DType to)
     return false;
 }
 
+static bool holds_nan(Value *const *operands, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const Tensor *tensor = operands[i] ? operands[i]->constant : NULL;
+        for (int64_t j = 0; tensor && dtype_is_float(tensor->dtype) && j < tensor_count(tensor); j++)
+            if (isnan(tensor_get_float(tensor, j)))
+                return true;
+    }
+    return false;
+}
+
 static bool is_whole(const Value *value)
 {
     double number = 0;
@@ -264,6 +275,8 @@ bool runtimes_disagree(const Op *op, Value *const *operands, int count)
 {
     if (op->kind == OP_CAST)
         return casts_out_of_range(operands[0]->constant, op->cast.to);
+    if (op_has_trait(op->kind, OP_REDUCES | OP_DISCRETE) || op->kind == OP_MIN || op->kind == OP_MAX)
+        return holds_nan(operands, count);
     if (op->kind == OP_SLICE)
         return slices_back_to_largest_end(operands, count);
     if (op->kind == OP_RANGE) /* some add the step again and again, which drifts */

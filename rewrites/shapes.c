@@ -6,7 +6,8 @@
 
 static bool computes_shapes(const Node *node)
 {
-    return node->op.kind != OP_CONSTANT && !node_has_trait(node, OP_IMPURE);
+    bool names_constant = node->op.kind == OP_IDENTITY && node_input(node, 0)->constant;
+    return node->op.kind != OP_CONSTANT && !names_constant && !node_has_trait(node, OP_IMPURE);
 }
 
 /* The constant that inference has proved |value| to be, or NULL. An empty tensor has nothing left to prove. */

@@ -1,4 +1,4 @@
-/* Slices that follow each other, or that lie side by side. */
+/* Slices that follow each other or lie side by side, and bounds that need not be computed. */
 #include <stdlib.h>
 
 #include "rewrites/families.h"
@@ -123,4 +123,73 @@ const Rule rule_slices_to_split = {
     .stage = STAGE_LATE,
     .root_kinds = {OP_SLICE},
     .apply = slices_to_split,
+};
+
+/* The constant that picks the same place of an axis of |size| as |index|, for a Slice that goes forwards or a Gather.
+ */
+static bool constant_position(Rewriter *rw, Dim index, Dim size, bool clamps, int64_t *position)
+{
+    index = dim_simplify(rewriter_dims(rw), index);
+    *position = index.offset;
+    if (dim_is_constant(index))
+        return true;
+    if (clamps && dim_less_equal(rewriter_dims(rw), size, index) == TRUTH_YES) {
+        *position = INT64_MAX;
+        return true;
+    }
+    /* A negative index would count from the end a second time. With -1 that happens only on an empty axis. */
+    Dim from_end = dim_sub(rewriter_dims(rw), index, size);
+    *position = from_end.offset;
+    return dim_is(from_end, -1) || (dim_is_constant(from_end) && from_end.offset < 0 && dim_is_at_least(rw, index, 0));
+}
+
+/* |axes| has an entry for each element of |indices|, or one for all. */
+static Value *draft_positions(Rewriter *rw, const Node *root, const Value *indices, const Integers *axes)
+{
+    const Meta *x = &node_input(root, 0)->meta;
+    bool is_slice = root->op.kind == OP_SLICE;
+    int64_t count = meta_constant_count(&indices->meta);
+    int64_t positions[MAX_RANK];
+    if (!indices->meta.contents || indices->meta.rank > 1 || count > MAX_RANK || (is_slice && count != axes->count))
+        return NULL;
+    for (int i = 0; i < count; i++) {
+        int64_t axis = axes->items[is_slice ? i : 0];
+        if (!resolve_axis(&axis, x->rank) ||
+            !constant_position(rw, indices->meta.contents[i], x->dims[axis], is_slice, &positions[i]))
+            return NULL;
+    }
+    return draft_integers(rw, DTYPE_I64, indices->meta.rank, positions, (int)count);
+}
+
+/* Terminates because each use removes a computed operand. */
+static Outcome constant_bounds(Rewriter *rw, Node *root)
+{
+    bool is_slice = root->op.kind == OP_SLICE;
+    int bound_count = is_slice ? 2 : 1;
+    if (!has_shape(node_input(root, 0)) || (node_input(root, 1)->constant && node_input(root, bound_count)->constant))
+        return OUTCOME_DECLINED;
+    Integers axes = {1, {is_slice ? 0 : root->op.along.axis}};
+    Integers steps = {0};
+    if (is_slice && (!constant_integers(node_input(root, 3), &axes) ||
+                     (node_input(root, 4) && !constant_integers(node_input(root, 4), &steps))))
+        return OUTCOME_DECLINED;
+    for (int i = 0; i < steps.count; i++)
+        if (steps.items[i] < 1)
+            return OUTCOME_DECLINED;
+
+    Value **operands = copy_operands(rw, root, 0);
+    for (int i = 1; i <= bound_count; i++)
+        operands[i] = draft_positions(rw, root, operands[i], &axes);
+    if (is_slice)
+        operands[3] = draft_vector(rw, axes.items, axes.count);
+    if (steps.count > 0)
+        operands[4] = draft_vector(rw, steps.items, steps.count);
+    return replace(rw, draft(rw, &root->op, operands, is_slice ? 4 + (steps.count > 0) : 2));
+}
+
+const Rule rule_constant_bounds = {
+    .name = "constant-bounds",
+    .summary = "Counts from the end of an axis where a Slice or Gather computes that from its length",
+    .root_kinds = {OP_SLICE, OP_GATHER},
+    .apply = constant_bounds,
 };

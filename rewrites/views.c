@@ -62,12 +62,19 @@ static bool ignores_input_shape(Rewriter *rw, const Node *root, const Value *x)
     return root->op.kind == OP_FLATTEN && root->op.along.axis == 0;
 }
 
+static bool reshapes_to_own_shape(const Node *view)
+{
+    const Node *shape = view->op.kind == OP_RESHAPE ? producer_of_kind(node_input(view, 1), OP_SHAPE) : NULL;
+    return shape && node_input(shape, 0) == node_input(view, 0) && shape->op.shape.start == 0 &&
+           shape->op.shape.end == INT64_MAX;
+}
+
 /* Terminates because each use shortens a chain. */
 static Outcome merge_views(Rewriter *rw, Node *root)
 {
     if (!only_first_output_is_read(root))
         return decline(rw, "another of its outputs is read");
-    if (root->op.kind == OP_IDENTITY)
+    if (root->op.kind == OP_IDENTITY || reshapes_to_own_shape(root))
         return replace(rw, node_input(root, 0));
     Chain chain = chain_before(rw, root);
     const Value *y = root->outputs[0];

@@ -39,7 +39,7 @@ Value *find_first_constant(Rewriter *rw, Value *constant)
     const Node *definition = constant->producer ? constant->producer->next : constant->graph->first;
     bool found = false;
     void **slot = find_slot(rw, constant->constant, definition, &found);
-    if (!found) {
+    if (!found || ((const Value *)*slot)->use_count == 0) {
         /* A Constant node that cannot stand in for |constant| can be stood in for by it, and must learn so. */
         if (*slot)
             value_notes(rw, *slot)->known_as_unique = false;

@@ -19,6 +19,22 @@ static bool can_share_source(const Node *ancestor, const Op *op, Value *const *i
     return true;
 }
 
+/* A record that the dialect does not vouch for may be one that takes only these shapes, as Sum did before opset 8. */
+static bool keeps_operand_shapes(const Node *ancestor, Value *const *inputs)
+{
+    for (int i = 0; i < ancestor->input_count; i++) {
+        const Value *old = node_input(ancestor, i);
+        if (old == inputs[i])
+            continue;
+        if (!old->meta.ranked || !inputs[i]->meta.ranked || old->meta.rank != inputs[i]->meta.rank)
+            return false;
+        for (int axis = 0; axis < old->meta.rank; axis++)
+            if (!dim_identical(old->meta.dims[axis], inputs[i]->meta.dims[axis]))
+                return false;
+    }
+    return true;
+}
+
 static const char *name_stem(const Rewriter *rw)
 {
     const Value *output = node_output(rw->root, 0);
@@ -27,9 +43,11 @@ static const char *name_stem(const Rewriter *rw)
 
 Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_count, int output_count, Node *ancestor)
 {
-    bool shares_source = can_share_source(ancestor, op, inputs, input_count, output_count);
-    const char *type =
-        shares_source ? ancestor->type : rw->model->dialect->spell(rw->model, op, inputs, input_count, output_count);
+    const char *type = rw->model->dialect->spell(rw->model, op, inputs, input_count, output_count);
+    bool shares_source = can_share_source(ancestor, op, inputs, input_count, output_count) &&
+                         (type || op_has_trait(op->kind, OP_ELEMENTWISE) || keeps_operand_shapes(ancestor, inputs));
+    if (shares_source)
+        type = ancestor->type;
     if (!type)
         return NULL;
 

@@ -141,6 +141,14 @@ def binary(b: Builder, x: Tensor) -> Tensor:
     return b.tensor(b.add(op, condition, *operands), shape)
 
 
+def sandwich(b: Builder, x: Tensor) -> Tensor | None:
+    """One step between a view or a Transpose and another."""
+    y: Tensor | None = x
+    for choices in ((unsqueeze, regroup, transpose), (slice_, pad, gather, concat), (squeeze, regroup, transpose)):
+        y = y and b.rng.choice(choices)(b, y)
+    return y
+
+
 def in_parallel(b: Builder, x: Tensor) -> Tensor | None:
     """Takes the same step on two tensors of one shape, or on a fill, and combines the results."""
     step = b.rng.choice((transpose, unsqueeze, flatten, regroup))
@@ -200,7 +208,10 @@ def gather(b: Builder, x: Tensor) -> Tensor | None:
     axis = b.rng.randrange(x.rank)
     size = min(x.shape[axis], 4)
     indices = np.array(b.rng.choice((0, -1, size - 1, [0], [size - 1, 0], list(range(size)))))
-    name = b.add("Gather", x.name, b.constant(indices), axis=b.either_end(axis, x.rank))
+    spelled = b.constant(indices)
+    if indices.shape == (1,) and x.shape[axis] > 1:
+        spelled = b.add("Sub", b.read_dim(x, axis), b.constant([b.rng.choice((1, 2))]))
+    name = b.add("Gather", x.name, spelled, axis=b.either_end(axis, x.rank))
     return b.tensor(name, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
 
@@ -240,7 +251,8 @@ def concat(b: Builder, x: Tensor) -> Tensor | None:
     partners = [t for t in b.tensors if t.rank == x.rank and t.shape[:axis] + t.shape[axis + 1 :] == rest]
     parts = [x, *b.rng.choices(partners, k=b.rng.choice((0, 1, 1, 2)))]
     shape = (*x.shape[:axis], sum(t.shape[axis] for t in parts), *x.shape[axis + 1 :])
-    return b.tensor(b.add("Concat", *(t.name for t in parts), axis=b.either_end(axis, x.rank)), shape)
+    y = b.tensor(b.add("Concat", *(t.name for t in parts), axis=b.either_end(axis, x.rank)), shape)
+    return slice_axis(b, y, axis, 0, x.shape[axis]) if b.chance(0.2) else y
 
 
 def reduce(b: Builder, x: Tensor) -> Tensor | None:
@@ -350,7 +362,7 @@ def convolve(b: Builder, x: Tensor) -> Tensor | None:
 
 
 def pad(b: Builder, x: Tensor) -> Tensor | None:
-    amounts = [int(b.chance(0.1)) for _ in range(2 * x.rank)]
+    amounts = [int(b.chance(0.15)) for _ in range(2 * x.rank)]
     shape = [size + amounts[i] + amounts[i + x.rank] for i, size in enumerate(x.shape)]
     return b.tensor(b.add("Pad", x.name, b.constant(amounts)), shape) if x.rank else None
 
@@ -439,7 +451,7 @@ def call(b: Builder, x: Tensor) -> Tensor | None:
 STEPS: dict[Step, int] = {
     reshape: 8, regroup: 10, unsqueeze: 10, squeeze: 12, flatten: 3, transpose: 10, unary: 8, binary: 12, expand: 5,
     slice_: 7, gather: 3, take_apart: 4, concat: 3, reduce: 4, normalize: 3, product: 6, convolve: 4, pad: 1, recur: 1,
-    branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4,
+    branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4, sandwich: 5,
 }  # fmt: skip
 
 
