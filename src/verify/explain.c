@@ -86,11 +86,13 @@ static bool describe_survey(Arena *arena, const Unknown *unknown, Survey survey,
     if (unknown->is_element || (!survey.count && !survey.allows_one))
         return false;
     if (survey.count <= 1) {
-        finding->severity = SEVERITY_WARNING;
+        /* A file that hints at a size does not claim that others work. */
+        finding->severity = unknown->hint ? SEVERITY_NOTE : SEVERITY_WARNING;
         finding->kind = "baked-dim";
-        finding->message = arena_printf(
-            arena, "%s runs only at %s = %" PRId64 "%s, though that dim is declared dynamic", subject, unknown->name,
-            survey.count ? survey.first : 1, survey.count && survey.allows_one ? " or 1" : "");
+        finding->message =
+            arena_printf(arena, "%s runs only at %s = %" PRId64 "%s%s", subject, unknown->name,
+                         survey.count ? survey.first : 1, survey.count && survey.allows_one ? " or 1" : "",
+                         unknown->hint ? "" : ", though that dim is declared dynamic");
     } else if (survey.divisor > 1) {
         finding->severity = SEVERITY_NOTE;
         finding->kind = "divisibility";

@@ -26,6 +26,18 @@ bool input_accepts(const Value *input, const Tensor *tensor)
     return declared->rank == tensor->rank;
 }
 
+Status require_weights(Diag *diag, const Model *model)
+{
+    const Values *constants = &model->graph->constants;
+    for (size_t i = 0; model->lacks_weights && i < constants->count; i++)
+        if (!constants->items[i]->constant)
+            return FAIL(diag, STATUS_BAD_MODEL,
+                        "%s: parameter '%s' has no file; put the parameter file beside the program, or optimize with "
+                        "--no-verify",
+                        model->path, constants->items[i]->name);
+    return STATUS_OK;
+}
+
 static Status fail_unknown_input(Arena *arena, Diag *diag, const Model *model, const char *name)
 {
     const Values *inputs = &model->graph->inputs;
@@ -133,6 +145,7 @@ static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Si
 
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs)
 {
+    TRY(require_weights(diag, model));
     TRY(inputs_check_given(arena, diag, model, given));
     Arena *scratch = arena_create(arena);
     const InputSpace *space = space_create(scratch, model, (SpaceOptions){.given = given});

@@ -17,6 +17,9 @@ typedef VECTOR(GivenInput) GivenInputs;
 /* Whether the declaration of |input| admits that shape, in which -1 matches anything, and that type unless unknown. */
 bool input_accepts(const Value *input, const Tensor *tensor);
 
+/* STATUS_BAD_MODEL, naming a parameter, when the model came without its weights. */
+Status require_weights(Diag *diag, const Model *model);
+
 /* STATUS_BAD_USAGE, saying what was expected, when a given name, type or shape does not fit the model. */
 Status inputs_check_given(Arena *arena, Diag *diag, const Model *model, const GivenInputs *given);
 
@@ -25,7 +28,7 @@ const char *inputs_print(Arena *arena, const Model *model, const Datum *inputs);
 
 /* Fills |inputs|, which is parallel to the main graph's, for executor_run(): given data as it is, an input with a
  * default left absent, and all others seeded, in |arena|, at small sizes that suit the graph and what is given.
- * Fails as inputs_check_given() does. Overwrites the model's metas. */
+ * Fails as the two checks above do. Overwrites the model's metas. */
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs);
 
 #endif

@@ -123,6 +123,7 @@ static Unknown *add_unknown(Arena *arena, InputSpace *space, Dim dim, Unknown fr
 {
     if (!is_symbol(space->analysis->dims, dim, &fresh.symbol))
         return NULL;
+    fresh.name = dim_symbol_name(space->analysis->dims, fresh.symbol);
     int *index = &space->unknown_of_symbol[fresh.symbol];
     if (*index < 0) {
         *index = (int)space->unknowns.count;
@@ -139,8 +140,6 @@ static void add_dims(Arena *arena, InputSpace *space, int input)
         DeclaredDim dim =
             declared && declared->ranked && axis < declared->rank ? declared->dims[axis] : (DeclaredDim){0};
         Unknown fresh = {.input = input, .index = axis, .range = {0, MAX_CHOSEN_SIZE}, .hint = dim.hint, .ample = 2};
-        bool shares_name = dim.name && !space->options.strict;
-        fresh.name = shares_name ? dim.name : arena_printf(arena, "%s[%d]", slot->value->name, axis);
         Unknown *unknown = add_unknown(arena, space, slot->meta.dims[axis], fresh);
         if (unknown && !unknown->is_given && slot->given && slot->given->tensor.dims[axis] >= 0) {
             unknown->is_given = true;
@@ -159,7 +158,6 @@ static void add_elements(Arena *arena, InputSpace *space, int input)
         return;
     for (int i = 0; i < count; i++) {
         Unknown fresh = {.input = input, .index = i, .is_element = true, .is_given = has_data, .ample = 2};
-        fresh.name = count == 1 ? slot->value->name : arena_printf(arena, "%s(%d)", slot->value->name, i);
         fresh.range = (Bounds){dtype_lowest(slot->meta.dtype), dtype_highest(slot->meta.dtype)};
         fresh.given = has_data ? tensor_get_int(&slot->given->tensor, i) : 0;
         add_unknown(arena, space, slot->meta.contents[i], fresh);

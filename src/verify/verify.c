@@ -7,8 +7,6 @@
 
 static const char *find_obstacle(Arena *arena, const Model *model)
 {
-    if (model->lacks_weights)
-        return arena_printf(arena, "%s has no parameter file, so it cannot be run", model->path);
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
         if (input->declared && input->declared->kind == TYPE_OTHER && !input->fallback)
@@ -102,6 +100,8 @@ Status verify_models(Arena *arena, Diag *diag, Model *first, Model *second, cons
                      VerifyResult *result)
 {
     *result = (VerifyResult){0};
+    TRY(require_weights(diag, first));
+    TRY(require_weights(diag, second));
     TRY(inputs_check_given(arena, diag, first, &options->given));
     Arena *scratch = arena_create(arena);
     Status status = compare(arena, scratch, diag, first, second, options, result);

@@ -20,8 +20,8 @@ typedef struct VerifyOptions {
 } VerifyOptions;
 
 /* Changes that the user asked for in the interface must have been made to |first| too. That the models differ or cannot
- * be compared is a verdict; a failed Status means bad |given| inputs, a failed device, or cancellation.
- * |result| lives in |arena| and does not refer to the models. Overwrites the metas of both. */
+ * be compared is a verdict; a failed Status means missing weights, bad |given| inputs, a failed device, or
+ * cancellation. |result| lives in |arena| and does not refer to the models. Overwrites the metas of both. */
 Status verify_models(Arena *arena, Diag *diag, Model *first, Model *second, const VerifyOptions *options,
                      VerifyResult *result);
 
