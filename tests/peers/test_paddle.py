@@ -66,8 +66,8 @@ def paddle(request, paddle_python, refold, tmp_path_factory):
 def cases(paddle):
     """The folder of the cases, once the predictor has agreed with all their results."""
     folder, names = paddle.folder / "cases", CASES[paddle.form] + CASES["both"]
-    paddle("paddle_cases.py", folder, *names, "--chains", 2)
-    assert len(paddle.judge(folder, "--no-layer")) == len(names) + 2
+    paddle("paddle_cases.py", folder, *names, "swapped_loop_state", "reshape_forms", "--chains", 2)
+    assert len(paddle.judge(folder, "--no-layer", "--only", *names, "chains_1", "chains_2")) == len(names) + 2
     return folder
 
 
@@ -113,18 +113,14 @@ def test_a_squeeze_of_a_dynamic_dim_stays(paddle, cases):
     assert re.search(r"f32\[\*\] = squeeze", paddle.graph(cases, "squeeze_of_a_dynamic_dim"))
 
 
-def test_loop_state_survives_merging(paddle):
-    folder = paddle.folder / "loops"
-    paddle("paddle_cases.py", folder, "swapped_loop_state")
-    assert "swapped_loop_state" in paddle.judge(folder, "--no-layer", "--no-onednn")
+def test_loop_state_survives_merging(paddle, cases):
+    assert paddle.judge(cases, "--no-layer", "--no-onednn", "--only", "swapped_loop_state")
 
 
-def test_reshape_targets_on_opencl(paddle, refold):
+def test_reshape_targets_on_opencl(paddle, cases, refold):
     if not refold.json("devices")["devices"]:
         pytest.skip("there is no OpenCL device")
-    folder = paddle.folder / "targets"
-    paddle("paddle_cases.py", folder, "reshape_forms")
-    assert "reshape_forms" in paddle.judge(folder, "--no-layer", "--device", "opencl")
+    assert paddle.judge(cases, "--no-layer", "--device", "opencl", "--only", "reshape_forms")
 
 
 def test_where_paddle_and_onnx_differ(paddle, refold, tmp_path):

@@ -28,9 +28,7 @@ bool decode_view_grad(Decoder *decoder)
     Value *x = take_forward_input(decoder);
     if (!x)
         return false;
-    Op shape = op_shape(0, INT64_MAX);
-    shape.shape.dtype = lifts_pir(decoder->lifter) ? DTYPE_I64 : DTYPE_I32;
-    decoder->inputs[1] = APPLY(decoder, shape, x);
+    decoder->inputs[1] = shape_of(decoder, x);
     decoder->inputs[1]->producer->type = lifts_pir(decoder->lifter) ? "shape64" : "shape";
     decoder->op.reshape.zero = ZERO_COPIES_UNLESS_EMPTY;
     decoder->is_respelled = true;

@@ -22,20 +22,39 @@ void emit_copy(Lowerer *lowerer, Variable *from, Variable *to)
     finish_record(lowerer, record, to);
 }
 
-Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype)
+static Variable *emit_cast_to(Lowerer *lowerer, Variable *x, Variable *result)
 {
-    if (x->type.dtype == dtype)
-        return x;
     Arena *arena = lowerer->arena;
+    DType dtype = result->type.dtype;
     Record *record = new_record(lowerer, "cast", "cast");
     slot_set(arena, &record->inputs, "X", x);
     if (!lowers_to_pir(lowerer))
         attribute_set_int(arena, record, "in_dtype", ATTRIBUTE_DTYPE, dtype_code(x->type.dtype));
     attribute_set_int(arena, record, lowers_to_pir(lowerer) ? "dtype" : "out_dtype", ATTRIBUTE_DTYPE,
                       dtype_code(dtype));
+    return finish_record(lowerer, record, result);
+}
+
+Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype)
+{
     Declared type = x->type;
     type.dtype = dtype;
-    return finish_record(lowerer, record, new_variable(lowerer, NULL, type));
+    return x->type.dtype == dtype ? x : emit_cast_to(lowerer, x, new_variable(lowerer, NULL, type));
+}
+
+void emit_legacy_shape(Lowerer *lowerer, const Node *node)
+{
+    const Value *x = node_input(node, 0), *shape = node->outputs[0];
+    int64_t rank = x->meta.ranked ? x->meta.rank : -1;
+    Record *record = new_record(lowerer, "shape", NULL);
+    slot_set(lowerer->arena, &record->inputs, "Input", locate_value(lowerer, x));
+    Variable *narrow = new_variable(lowerer, NULL, declare_tensor(lowerer->arena, DTYPE_I32, &rank, 1));
+    lowerer->locations[shape->id] = finish_record(lowerer, record, narrow);
+    bool only_sizes = true;
+    FOR_EACH_USE (use, shape)
+        only_sizes &= op_is_sizing_operand(use->node->op.kind, use_index(use));
+    if (!only_sizes)
+        emit_cast_to(lowerer, narrow, define_value(lowerer, shape));
 }
 
 /* An operand in PIR, and an attribute in ProgramDesc. */

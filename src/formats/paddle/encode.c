@@ -81,7 +81,7 @@ static bool accepts_shape(const Proposal *proposal)
     const ShapeParams *shape = &proposal->op->shape;
     return shape->start == 0 && shape->end >= operand(proposal, 0)->meta.rank &&
            (shape->end == INT64_MAX || operand(proposal, 0)->meta.ranked) &&
-           (shape->dtype == DTYPE_I32 || (shape->dtype == DTYPE_I64 && is_pir(proposal)));
+           (shape->dtype == DTYPE_I32 || shape->dtype == DTYPE_I64);
 }
 
 static bool accepts_slice(const Proposal *proposal)
@@ -364,7 +364,7 @@ static const char *type_name(const Model *model, const Op *op, Value *const *inp
     if (is_constant_pick(op, inputs))
         return "slice";
     if (op->kind == OP_SHAPE)
-        return op->shape.dtype == DTYPE_I64 ? "shape64" : "shape";
+        return op->shape.dtype == DTYPE_I64 && format == FORMAT_PIR ? "shape64" : "shape";
     if (op->kind == OP_CONV && op->conv.group > 1 && dim_is(inputs[1]->meta.dims[1], 1))
         return "depthwise_conv2d";
     return word_at(model->arena, signature_types(signature_of_kind(op->kind, format), format), 0);

@@ -307,6 +307,10 @@ Status lower_operator(Lowerer *lowerer, const Node *node)
         emit_pick(lowerer, x, axis, tensor_get_int(operands[1]->constant, 0), define_value(lowerer, node->outputs[0]));
         return STATUS_OK;
     }
+    if (!spelling && !lowers_to_pir(lowerer) && node->op.kind == OP_SHAPE && node->op.shape.dtype == DTYPE_I64) {
+        emit_legacy_shape(lowerer, node);
+        return STATUS_OK;
+    }
     const Signature *signature = spelling ? spelling->signature : NULL;
     Record *record =
         spelling ? record_copy(lowerer->arena, spelling->record) : encode_operator(lowerer, node, &signature);

@@ -58,6 +58,8 @@ Record *new_record(Lowerer *lowerer, const char *legacy_type, const char *pir_ty
 Variable *finish_record(Lowerer *lowerer, Record *record, Variable *result);
 void emit_copy(Lowerer *lowerer, Variable *from, Variable *to);
 Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype);
+/* ProgramDesc's shape is int32. It is widened only for a reader that needs int64. */
+void emit_legacy_shape(Lowerer *lowerer, const Node *node);
 /* Takes one index from |axis|, which the result loses. */
 void emit_pick(Lowerer *lowerer, Variable *x, int64_t axis, int64_t index, Variable *result);
 /* The vector that a list of single elements stands for. */
