@@ -176,9 +176,22 @@ static int64_t growth_budget(const Model *model, const PassOptions *options)
     return model->file_bytes / 100 > LEAST_GROWTH_BUDGET ? model->file_bytes / 100 : LEAST_GROWTH_BUDGET;
 }
 
+static void analyze_afresh(Driver *driver, const char *separate_name)
+{
+    Rewriter *rw = &driver->rw;
+    if (rw->analysis)
+        arena_destroy(rw->analysis->arena);
+    AnalysisOptions options = {.strict = rw->options->strict, .separate_name = separate_name, .learn_facts = true};
+    rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
+    analysis_run(rw->analysis);
+    rw->analysis->visit_body = visit_body;
+    rw->analysis->context = driver;
+}
+
 static void sweep_until_settled(Driver *driver)
 {
     Rewriter *rw = &driver->rw;
+    rw->late = false;
     for (bool settled = false; !settled && driver->status == STATUS_OK; rw->late = true) {
         int64_t firings_before = driver->firings;
         arena_clear(rw->sweep);
@@ -207,12 +220,13 @@ Status driver_run(Diag *diag, Model *model, Run run)
     }
 
     prune(driver, model->graph);
-    AnalysisOptions analysis = {.strict = run.options->strict, .separate_name = run.separate_name, .learn_facts = true};
-    rw->analysis = analysis_create(model->arena, model, analysis);
-    analysis_run(rw->analysis);
-    rw->analysis->visit_body = visit_body;
-    rw->analysis->context = driver;
-    sweep_until_settled(driver);
+    /* Facts depend on the order in which they were learned. Ending with a round that starts afresh and changes nothing
+     * makes sure that a second run changes nothing either. */
+    for (int64_t firings_before = -1; driver->firings > firings_before && driver->status == STATUS_OK;) {
+        firings_before = driver->firings;
+        analyze_afresh(driver, run.separate_name);
+        sweep_until_settled(driver);
+    }
 
     Status status = driver->status;
     model->dims = rw->analysis->dims;
