@@ -31,7 +31,7 @@ class Classifier(nn.Layer):
 
 def drop_tracebacks(path: Path) -> None:
     """They hold the paths of the machine that exported."""
-    program = framework_pb2.ProgramDesc.FromString(path.read_bytes())
+    program = framework_pb2.ProgramDesc.FromString(path.read_bytes())  # type: ignore[attr-defined, unused-ignore]
     for op in program.blocks[0].ops:
         for attribute in op.attrs:
             if attribute.name == "op_callstack":
@@ -40,7 +40,7 @@ def drop_tracebacks(path: Path) -> None:
 
 
 def main() -> None:
-    is_pir = os.environ.get("FLAGS_enable_pir_api") != "0"  # noqa: SIM112
+    is_pir = os.environ.get("FLAGS_enable_pir_api") != "0"
     prefix = Path(__file__).parent / ("paddle_pir" if is_pir else "paddle_program") / "model"
     paddle.seed(1)
     layer = Classifier()

@@ -18,7 +18,7 @@ from paddle.static import InputSpec
 
 
 def builds_pir():
-    return paddle.__version__ >= "3" and os.environ.get("FLAGS_enable_pir_api") != "0"  # noqa: SIM112
+    return paddle.__version__ >= "3" and os.environ.get("FLAGS_enable_pir_api") != "0"
 
 
 def append_op(kind, inputs, attributes=None, outputs=("Out",), dtype=None):
@@ -103,7 +103,7 @@ class ControlFlow(nn.Layer):
         self.linear = nn.Linear(6, 6)
 
     def forward(self, x):
-        if x.mean() > 0:  # noqa: SIM108  Only a statement is exported as a condition.
+        if x.mean() > 0:
             x = paddle.tanh(x.unsqueeze(1).reshape([-1, 2, 3]).flatten(1))
         else:
             x = x * 2

@@ -196,9 +196,9 @@ Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *gra
     return STATUS_OK;
 }
 
-static Variable *first_variable(const Slots *slots)
+static Variable *only_variable(const Slots *slots)
 {
-    bool present = slots->count && slots->items[0].kind == SLOT_PLAIN && slots->items[0].variables.count == 1;
+    bool present = slots->count == 1 && slots->items[0].kind == SLOT_PLAIN && slots->items[0].variables.count == 1;
     return present ? slots->items[0].variables.items[0] : NULL;
 }
 
@@ -218,9 +218,9 @@ static Status order_by_column(Lifter *lifter, const char *types, const Record **
         if (column >= *count || (*ordered)[column])
             return FAIL(lifter->diag, STATUS_BAD_MODEL, "the %s operators are not numbered from 0 to %zu", record->type,
                         *count - 1);
-        bool needs_result = lifts_pir(lifter) || strcmp(record->type, "fetch") != 0;
-        if ((needs_result && !first_variable(&record->outputs)) ||
-            (!strcmp(record->type, "fetch") && !first_variable(&record->inputs)))
+        bool has_operand = !lifts_pir(lifter) || !strcmp(record->type, "fetch");
+        if (!only_variable(&record->outputs) || record->blocks.count ||
+            (has_operand ? !only_variable(&record->inputs) : record->inputs.count > 0))
             return FAIL(lifter->diag, STATUS_BAD_MODEL, "a %s operator does not name one variable", record->type);
         (*ordered)[column] = record;
     }
@@ -247,11 +247,11 @@ static Status claim_names(Lifter *lifter)
         if (variables->items[i]->is_parameter)
             TRY(claim_name(lifter, variables->items[i], variables->items[i]->name));
     for (size_t i = 0; i < source->feeds.count; i++) {
-        Variable *variable = first_variable(&source->feeds.items[i]->outputs);
+        Variable *variable = only_variable(&source->feeds.items[i]->outputs);
         TRY(claim_name(lifter, variable, attribute_text(source->feeds.items[i], "name", variable->name)));
     }
     for (size_t i = 0; i < source->fetches.count && lifts_pir(lifter); i++) {
-        Variable *variable = first_variable(&source->fetches.items[i]->outputs);
+        Variable *variable = only_variable(&source->fetches.items[i]->outputs);
         const char *name = attribute_text(source->fetches.items[i], "name", variable->name);
         if (!name_map_get(&source->variables, name))
             TRY(claim_name(lifter, variable, name));
@@ -286,7 +286,7 @@ static Status lift_inputs(Lifter *lifter, Graph *graph)
             bind_variable(lifter, variable, graph_add_constant(graph, variable->name, variable->tensor));
     }
     for (size_t i = 0; i < source->feeds.count; i++) {
-        Variable *variable = first_variable(&source->feeds.items[i]->outputs);
+        Variable *variable = only_variable(&source->feeds.items[i]->outputs);
         if (state_of(lifter, variable)->current)
             return FAIL(lifter->diag, STATUS_BAD_MODEL, "input '%s' is fed twice, or is a parameter", variable->name);
         Value *input = graph_add_input(graph, variable->name);
@@ -300,7 +300,7 @@ static Status lift_inputs(Lifter *lifter, Graph *graph)
 /* PIR's fetch gives the output its name, so it becomes a node. In ProgramDesc the variable's last value takes it. */
 static Status lift_output(Lifter *lifter, const Record *fetch, Graph *graph, Value **output)
 {
-    Variable *variable = first_variable(&fetch->inputs);
+    Variable *variable = only_variable(&fetch->inputs);
     *output = state_of(lifter, variable)->current;
     if (!*output)
         return FAIL(lifter->diag, STATUS_BAD_MODEL, "nothing writes the output '%s'", variable->name);
@@ -309,10 +309,12 @@ static Status lift_output(Lifter *lifter, const Record *fetch, Graph *graph, Val
         Node *node = node_create(graph->result, &(Op){kind}, output, 1, 1);
         attach_record(lifter, node, fetch);
         node->pinned = node->implicit = true;
-        write_variable(lifter, node, 0, first_variable(&fetch->outputs));
+        write_variable(lifter, node, 0, only_variable(&fetch->outputs));
         *output = node->outputs[0];
     } else if ((*output)->kind == VALUE_RESULT) {
         (*output)->name = variable->name;
+        /* paddle.jit.load finds an output of such a name only behind its scale. */
+        (*output)->producer->pinned |= strstr(variable->name, "save_infer_model/scale_") == variable->name;
         const Value *copied = node_input((*output)->producer, 0);
         if (copied && copied->source &&
             (((const Variable *)copied->source)->is_shared || copied->kind == VALUE_CONSTANT))
