@@ -7,7 +7,9 @@
 #include "verify/stand_in.h"
 
 enum {
-    MAX_RELATED = 8,   /* unknowns whose sizes and sums are tried for another */
+    MAX_RELATED = 8,    /* unknowns whose sizes and sums are tried for another */
+    MAX_SMALL_DIMS = 3, /* unknowns that are tried in all combinations of sizes up to 2^SMALL_BITS */
+    SMALL_BITS = 3,
     WORK_PER_BYTE = 8, /* of live values: a guess that keeps one run within the budget */
 };
 
@@ -19,7 +21,8 @@ typedef struct Move {
         ONE_UNKNOWN,
         EQUAL_DIMS, /* all that have the target's size */
         INNER_DIMS, /* all but the first of each input */
-        HINTED_DIMS
+        HINTED_DIMS,
+        SMALL_DIMS, /* the first ones, each by a digit of |size| */
     } scope;
     int target;
     int64_t size;
@@ -108,6 +111,10 @@ static int64_t changed_size(const Repair *repair, Move move, int index)
         return is_dim(repair, index) && unknown->index > 0 ? move.size : -1;
     case HINTED_DIMS:
         return unknown->hint ? unknown->hint : -1;
+    case SMALL_DIMS:
+        return is_dim(repair, index) && index < MAX_SMALL_DIMS
+                   ? 1 + ((move.size >> SMALL_BITS * index) & ((1 << SMALL_BITS) - 1))
+                   : -1;
     }
     return -1;
 }
@@ -173,6 +180,11 @@ static bool improve(Repair *repair)
         if (try_move(repair, (Move){INNER_DIMS, .size = common_sizes[i]}))
             return true;
     }
+    /* Some graphs get no further until two dims change at once. */
+    int combined = last < MAX_SMALL_DIMS ? last + 1 : MAX_SMALL_DIMS;
+    for (int64_t digits = 0; combined > 1 && digits < 1 << SMALL_BITS * combined && may_go_on(repair); digits++)
+        if (try_move(repair, (Move){SMALL_DIMS, .size = digits}))
+            return true;
     return false;
 }
 
