@@ -33,6 +33,7 @@ SECONDS = 60
 class Tally:
     graphs: int = 0
     runs: int = 0
+    needed_sizes: int = 0
     rules: Counter[str] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)
 
@@ -64,6 +65,16 @@ def reference_runs(graph: RandomGraph) -> list[tuple[Feed, list[NDArray[Any]]]]:
     return runs
 
 
+def watch(graph: RandomGraph, feed: Feed, wanted: set[str]) -> Feed:
+    """Inner values of the original."""
+    probe = onnx.ModelProto()
+    probe.CopyFrom(graph.model)
+    known = {output.name for output in probe.graph.output}
+    names = sorted(wanted - feed.keys())
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in known)
+    return feed | dict(zip(names, open_session(probe.SerializeToString()).run(names, feed), strict=False))
+
+
 def is_odd_reshape(x: NDArray[Any], target: NDArray[Any], allowzero: bool) -> bool:
     if allowzero:
         return 0 in target and -1 in target
@@ -74,13 +85,15 @@ def breaks_assumption(graph: RandomGraph, feed: Feed) -> bool:
     """Whether a computed 0 copies another dim from an empty tensor, or stands beside -1, which the spec forbids."""
     if graph.reshapes_in_bodies and any(x.size == 0 for x in feed.values()):
         return True  # their operands cannot be watched; the strict half of the graphs covers them
-    probe = onnx.ModelProto()
-    probe.CopyFrom(graph.model)
-    known = {output.name for output in probe.graph.output}
-    names = sorted({name for x, target, _ in graph.computed_reshapes for name in (x, target)} - feed.keys())
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in known)
-    values = feed | dict(zip(names, open_session(probe.SerializeToString()).run(names, feed), strict=False))
+    values = watch(graph, feed, {name for x, target, _ in graph.computed_reshapes for name in (x, target)})
     return any(is_odd_reshape(values[x], values[target], literal) for x, target, literal in graph.computed_reshapes)
+
+
+def is_undefined(graph: RandomGraph, feed: Feed) -> bool:
+    """Whether a Concat has an empty operand that does not fit, for which ONNX Runtime leaves a part unwritten."""
+    concats = [node for node in graph.model.graph.node if node.op_type == "Concat"]
+    values = watch(graph, feed, {name for node in concats for name in (*node.input, *node.output)})
+    return any(sum(values[name].size for name in node.input) != values[node.output[0]].size for node in concats)
 
 
 def difference(session: onnxruntime.InferenceSession, feed: Feed, expected: list[NDArray[Any]]) -> str | None:
@@ -117,12 +130,6 @@ def optimize(program: Path, source: Path, result: Path, *options: str) -> tuple[
     return json.loads(done.stdout), None
 
 
-def shape_options(graph: RandomGraph, feed: Feed) -> list[str]:
-    """Options for the inputs that declare no rank: such a graph may run on one shape only."""
-    unranked = [x.name for x in graph.model.graph.input if not x.type.tensor_type.HasField("shape")]
-    return [f"--test-shape={name}:{','.join(map(str, feed[name].shape))}" for name in unranked]
-
-
 def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | None:
     graph = random_graph(seed)
     source, result, again = (folder / f"{name}.onnx" for name in ("source", "result", "again"))
@@ -132,7 +139,11 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
         return None
     tally.graphs += 1
     strict = ["--strict"] * (seed % 2)
-    report, fault = optimize(program, source, result, "--device", "cpu", *strict, *shape_options(graph, runs[0][0]))
+    report, fault = optimize(program, source, result, "--device", "cpu", *strict)
+    if fault and fault.startswith("exit 3"):  # some graphs run on one shape only, and refold then asks for it
+        tally.needed_sizes += 1
+        sizes = [f"--test-shape={name}:{','.join(map(str, x.shape))}" for name, x in runs[0][0].items()]
+        report, fault = optimize(program, source, result, "--device", "cpu", *strict, *sizes)
     if fault:
         return fault
     tally.rules.update(report["rules"].keys())
@@ -145,7 +156,7 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
     for feed, expected in runs:
         tally.runs += 1
         fault = difference(session, feed, expected)
-        if fault and (strict or not breaks_assumption(graph, feed)):
+        if fault and not is_undefined(graph, feed) and (strict or not breaks_assumption(graph, feed)):
             return f"at {[list(x.shape) for x in feed.values()]}: {fault}"
     report, fault = optimize(program, result, again, "--no-verify", *strict)
     return fault or (f"a second run fires {report['rules']}" if again.read_bytes() != result.read_bytes() else None)
@@ -181,6 +192,7 @@ def main() -> int:
     tally = fuzz(args.refold, args.first, args.count, args.keep)
     silent = silent_rules(args.refold, tally)
     print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; rules that never fired: {silent}")
+    print(f"{tally.needed_sizes} graphs were verified only with --test-shape")
     print(", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
     return int(bool(tally.faults or silent))
 
