@@ -4,6 +4,7 @@ Usage: differential.py REFOLD [--first SEED] [--count N] [--keep FOLDER]
 
 Every other graph is optimized with --strict. A result must pass refold's own verification, give the original's
 outputs at sizes that include 0 and 1, and come out of a second run unchanged.
+That run gets no growth budget, because the first has spent it.
 """
 
 import argparse
@@ -158,7 +159,7 @@ def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | No
         fault = difference(session, feed, expected)
         if fault and not is_undefined(graph, feed) and (strict or not breaks_assumption(graph, feed)):
             return f"at {[list(x.shape) for x in feed.values()]}: {fault}"
-    report, fault = optimize(program, result, again, "--no-verify", *strict)
+    report, fault = optimize(program, result, again, "--no-verify", "--growth-budget=0", *strict)
     return fault or (f"a second run fires {report['rules']}" if again.read_bytes() != result.read_bytes() else None)
 
 
