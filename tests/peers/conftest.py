@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -123,3 +124,11 @@ def sample_models(workspace):
     """An ONNX model and a Paddle model in the workspace, each with a path for its result."""
     program = min(path for path in (workspace / "models").rglob("*") if path.suffix in (".pdmodel", ".json"))
     return [("models/encoder.onnx", "folded.onnx"), (str(program), f"folded{program.suffix}")]
+
+
+@pytest.fixture
+def interruptible():
+    """A test run that was started in the background ignores Ctrl-C, and so would its children."""
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, former)

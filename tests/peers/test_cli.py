@@ -241,7 +241,7 @@ def test_colour_only_on_a_terminal(refold):
     assert "\x1b" not in refold("inspect", "models/cnn.onnx").stdout
 
 
-def test_ctrl_c_leaves_no_file(refold):
+def test_ctrl_c_leaves_no_file(refold, interruptible):
     slow = ["--test-shape", "image:4,3,1024,1024", "--threads", "1", *CPU]
     with subprocess.Popen([refold.path, "optimize", "models/cnn.onnx", "out.onnx", *slow]) as process:
         while len(os.listdir()) == 1 and process.poll() is None:

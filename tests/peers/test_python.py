@@ -113,7 +113,7 @@ def test_errors_are_exceptions(package):
         package.optimize(relu, "out.onnx\0.txt")
 
 
-def test_ctrl_c_leaves_no_file(package):
+def test_ctrl_c_leaves_no_file(package, interruptible):
     def interrupt_once_writing():
         while len(os.listdir()) == 1:
             time.sleep(0.001)
@@ -121,5 +121,5 @@ def test_ctrl_c_leaves_no_file(package):
 
     threading.Thread(target=interrupt_once_writing, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        package.optimize("models/cnn.onnx", "out.onnx", test_shape={"image": [2, 3, 512, 512]}, device="cpu")
+        package.optimize("models/cnn.onnx", "out.onnx", test_shape={"image": [4, 3, 1024, 1024]}, device="cpu")
     assert os.listdir() == ["models"]
