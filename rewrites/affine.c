@@ -1,5 +1,6 @@
 /* A constant scale and shift for each channel, folded into the weights of the linear operator beside it. */
 #include <math.h>
+#include <string.h>
 
 #include "rewrites/families.h"
 #include "rewrites/match.h"
@@ -179,26 +180,57 @@ static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
     return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
 }
 
+/* The sums of the sizes of the scaled weights, and of what was lost in storing them. */
+typedef struct Rounding {
+    double magnitude, error;
+} Rounding;
+
+static void add_rounding(Rounding *rounding, double exact, double stored)
+{
+    rounding->magnitude += fabs(exact);
+    rounding->error += fabs(stored - exact);
+}
+
+/* Scales the elements from |begin| to |end|. Nearly all weights are float32, which is worth a loop of its own. */
+static Rounding scale_run(const Tensor *from, const Tensor *to, int64_t begin, int64_t end, double factor,
+                          Rounding rounding)
+{
+    if (from->dtype == DTYPE_F32) {
+        float *results = to->data;
+        for (int64_t i = begin; i < end; i++) {
+            float weight; /* it may be unaligned */
+            memcpy(&weight, (const char *)from->data + (size_t)i * sizeof weight, sizeof weight);
+            results[i] = (float)(weight * factor);
+            add_rounding(&rounding, weight * factor, results[i]);
+        }
+        return rounding;
+    }
+    for (int64_t i = begin; i < end; i++) {
+        double exact = tensor_get_float(from, i) * factor;
+        tensor_set_float(to, i, exact);
+        add_rounding(&rounding, exact, tensor_get_float(to, i));
+    }
+    return rounding;
+}
+
 /* |scale| has a factor for each channel of each group. */
 static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale)
 {
     Tensor weights = *old->constant;
     if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
         return NULL;
-    double magnitude = 0;
-    double error = 0;
-    for (int64_t run = 0, runs = tensor_count(&weights) / layout.run; run < runs; run++) {
-        int64_t group = run / (layout.rows * layout.group_channels);
-        double factor = scale[group * layout.group_channels + run % layout.group_channels];
-        for (int64_t i = run * layout.run; i < (run + 1) * layout.run; i++) {
-            double weight = tensor_get_float(old->constant, i) * factor;
-            tensor_set_float(&weights, i, weight);
-            magnitude += fabs(weight);
-            error += fabs(tensor_get_float(&weights, i) - weight);
+    Rounding rounding = {0};
+    int64_t row_size = layout.group_channels * layout.run;
+    for (int64_t row = 0, rows = tensor_count(&weights) / row_size; row < rows; row++) {
+        const double *factors = scale + row / layout.rows * layout.group_channels;
+        for (int64_t channel = 0; channel < layout.group_channels; channel++) {
+            int64_t begin = row * row_size + channel * layout.run;
+            rounding = scale_run(old->constant, &weights, begin, begin + layout.run, factors[channel], rounding);
         }
     }
     /* Overflow and underflow both show as an error far above the rounding of any float type. */
-    return isfinite(error) && error <= magnitude * 0x1p-7 ? draft_constant(rw, &weights) : NULL;
+    bool fits = isfinite(rounding.error) && rounding.error <= rounding.magnitude * 0x1p-7;
+    return fits ? draft_constant(rw, &weights) : NULL;
 }
 
 /* With |for_add|, the bias has the shape that an Add needs. */

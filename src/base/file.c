@@ -12,9 +12,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <sanitizer/asan_interface.h>
+
+/* The bytes between the end of a mapped file and the end of its last page. */
+static size_t slack_size(const MappedFile *file)
+{
+    return -file->size % (size_t)sysconf(_SC_PAGESIZE);
+}
+
 static void unmap(void *resource)
 {
     const MappedFile *file = resource;
+    ASAN_UNPOISON_MEMORY_REGION(file->bytes + file->size, slack_size(file));
     munmap((void *)file->bytes, file->size);
 }
 
@@ -31,6 +40,7 @@ static Status map_descriptor(Diag *diag, int descriptor, MappedFile *file)
     file->bytes = mmap(NULL, file->size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (file->bytes == MAP_FAILED)
         return FAIL(diag, STATUS_IO, "cannot map into memory: %s", strerror(errno));
+    ASAN_POISON_MEMORY_REGION(file->bytes + file->size, slack_size(file));
     return STATUS_OK;
 }
 

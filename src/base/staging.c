@@ -14,8 +14,12 @@
 #define HIDDEN_PREFIX ".refold-"
 
 enum {
+    /* Every write but the last is one full buffer. The kernel takes whole, aligned pieces from the processor's cache
+     * far faster than it takes the odd ranges of a mapped file, so the extra copy saves time. */
     BUFFER_SIZE = 1 << 18,
-    CHUNK_SIZE = 1 << 22, /* of one write, and so of the mapped input that is resident at a time */
+    WRITEBACK_SIZE = 1 << 20,
+    PIECE_SIZE = 1 << 22, /* of a mapped source, that is resident at a time */
+    LEAST_DROPPED_SIZE = 1 << 16,
 };
 
 /* Where something is written, where it goes, and where what it replaces is kept during the commit. */
@@ -160,43 +164,47 @@ static void start_writeback(StagedFile *file)
     file->sent_to_disk = file->written;
 }
 
-static void write_unbuffered(StagedFile *file, const uint8_t *bytes, size_t size)
-{
-    Progress progress = file->staging->progress;
-    while (size && !file->error) {
-        ssize_t count = write(file->descriptor, bytes, size < CHUNK_SIZE ? size : CHUNK_SIZE);
-        if (count < 0) {
-            file->error = errno == EINTR ? 0 : errno;
-            continue;
-        }
-        if (file->sources)
-            file_drop_pages(file->sources, bytes, (size_t)count);
-        bytes += count;
-        size -= (size_t)count;
-        file->written += count;
-        if (file->written - file->sent_to_disk >= CHUNK_SIZE)
-            start_writeback(file);
-        if (progress.report && !progress.report(progress.context, "writing", file->staging->bytes + file->written, 0))
-            file->error = ECANCELED;
-    }
-}
-
 static void flush(StagedFile *file)
 {
-    write_unbuffered(file, file->buffer, file->buffered);
+    for (size_t done = 0; done < file->buffered && !file->error;) {
+        ssize_t count = write(file->descriptor, file->buffer + done, file->buffered - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            file->error = errno;
+    }
+    file->written += (int64_t)file->buffered;
     file->buffered = 0;
+    if (file->written - file->sent_to_disk >= WRITEBACK_SIZE)
+        start_writeback(file);
+    Progress progress = file->staging->progress;
+    if (!file->error && progress.report &&
+        !progress.report(progress.context, "writing", file->staging->bytes + file->written, 0))
+        file->error = ECANCELED;
+}
+
+static void append(StagedFile *file, const uint8_t *bytes, size_t size)
+{
+    while (size && !file->error) {
+        size_t room = BUFFER_SIZE - file->buffered;
+        size_t count = size < room ? size : room;
+        memcpy(file->buffer + file->buffered, bytes, count);
+        file->buffered += count;
+        bytes += count;
+        size -= count;
+        if (file->buffered == BUFFER_SIZE)
+            flush(file);
+    }
 }
 
 void staged_file_write(StagedFile *file, const void *bytes, size_t size)
 {
-    bool is_large = size >= BUFFER_SIZE / 4;
-    if (is_large || size > BUFFER_SIZE - file->buffered)
-        flush(file);
-    if (is_large) {
-        write_unbuffered(file, bytes, size);
-    } else if (size) {
-        memcpy(file->buffer + file->buffered, bytes, size);
-        file->buffered += size;
+    for (size_t done = 0; done < size && !file->error; done += PIECE_SIZE) {
+        const uint8_t *piece = (const uint8_t *)bytes + done;
+        size_t count = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
+        append(file, piece, count);
+        if (file->sources && count >= LEAST_DROPPED_SIZE)
+            file_drop_pages(file->sources, piece, count);
     }
 }
 

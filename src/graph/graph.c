@@ -74,6 +74,7 @@ Value *graph_add_literal(Graph *graph, const Tensor *tensor)
 void node_set_input(Node *node, int index, Value *value)
 {
     Use *use = &node->inputs[index];
+    node->settled_version = 0;
     if (use->value) {
         *(use->previous ? &use->previous->next : &use->value->uses) = use->next;
         if (use->next)
@@ -166,10 +167,22 @@ Value *node_add_output(Node *node, int index, const char *name)
     return value;
 }
 
+void value_store_meta(Value *value, Meta meta)
+{
+    if (meta_identical(&value->meta, &meta))
+        return;
+    value->meta = meta;
+    if (value->producer)
+        value->producer->settled_version = 0;
+    FOR_EACH_USE (use, value)
+        use->node->settled_version = 0;
+}
+
 void node_move(Node *node, Node *before)
 {
     unlink_node(node);
     link_node(node, before);
+    node->settled_version = 0;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->graph = node->graph;

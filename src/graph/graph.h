@@ -59,8 +59,11 @@ struct Node {
     Value **outputs; /* an entry is NULL when that output is absent */
     Graph **bodies;  /* opaque nodes have them too */
     int input_count, output_count, body_count;
-    uint32_t id;             /* below model->node_count */
-    uint64_t order;          /* grows along its graph */
+    uint32_t id;    /* below model->node_count */
+    uint64_t order; /* grows along its graph */
+    /* The version of the dim facts under which inferring it would change nothing; 0 once an operand or a meta differs.
+     */
+    uint64_t settled_version;
     uint64_t attribute_hash; /* of an opaque node's attributes, which |op| does not hold */
     bool pinned;             /* no rule replaces it or looks through it; it still goes when nothing reads it */
     bool has_effect;         /* stays even when nothing reads it */
@@ -134,6 +137,9 @@ void graph_set_outputs(Graph *graph, Value *const *outputs, int count);
 Node *node_create(Node *before, const Op *op, Value *const *inputs, int input_count, int output_count);
 Value *node_add_output(Node *node, int index, const char *name);
 void node_set_input(Node *node, int index, Value *value);
+
+/* Unsettles the nodes that make and read |value|, if its meta changes. */
+void value_store_meta(Value *value, Meta meta);
 
 /* Moves |node| and its outputs to stand before |before|, which may be in another graph. */
 void node_move(Node *node, Node *before);

@@ -15,6 +15,12 @@ int64_t meta_constant_count(const Meta *meta)
     return count;
 }
 
+bool meta_identical(const Meta *a, const Meta *b)
+{
+    return a->kind == b->kind && a->dtype == b->dtype && a->ranked == b->ranked && a->rank == b->rank &&
+           a->dims == b->dims && a->contents == b->contents && a->constant == b->constant;
+}
+
 Shape meta_shape(const Meta *meta)
 {
     Shape shape = {.rank = meta->rank};

@@ -49,6 +49,9 @@ typedef struct Shape {
 /* The number of elements when the rank and all dims are constant and their product fits, else -1. */
 int64_t meta_constant_count(const Meta *meta);
 
+/* Compares the arrays by their addresses. */
+bool meta_identical(const Meta *a, const Meta *b);
+
 /* |meta| must be ranked. */
 Shape meta_shape(const Meta *meta);
 

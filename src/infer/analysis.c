@@ -11,6 +11,7 @@ static void clear_values(const Values *values)
 static void clear_node(void *context, Node *node)
 {
     (void)context;
+    node->settled_version = 0;
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i))
             node_input(node, i)->meta = (Meta){0};
@@ -88,14 +89,9 @@ static void store_output(Analysis *analysis, Value *value, Meta meta, Status sta
     value_set_meta(analysis, value, meta);
 }
 
-bool analysis_infer_node(Analysis *analysis, Node *node)
+static bool infer_anew(Analysis *analysis, Node *node)
 {
     AnalysisState *state = analysis->state;
-    state->nodes_looked_at += state->looking_ahead;
-    if (node->op.kind == OP_CONSTANT && node_output(node, 0)) {
-        analysis_describe_constant(analysis, node->outputs[0]);
-        return true;
-    }
     Diag diag;
     Arena *scratch = node->body_count ? arena_create(analysis->arena) : state->scratch;
     Infer in = {
@@ -127,6 +123,30 @@ bool analysis_infer_node(Analysis *analysis, Node *node)
         VECTOR_PUSH(analysis->arena, &analysis->rejections,
                     (Rejection){node, arena_strdup(analysis->arena, diag.message)});
     return false;
+}
+
+/* Whether inferring |node| depends on nothing but its operands' metas and the facts, and does nothing but set metas
+ * and learn facts. It need then not be repeated until one of those changes. */
+static bool can_settle(const Analysis *analysis, const Node *node)
+{
+    return node->body_count == 0 && analysis->options.learn_facts && !analysis->options.record_requirements &&
+           !analysis->state->trials;
+}
+
+bool analysis_infer_node(Analysis *analysis, Node *node)
+{
+    analysis->state->nodes_looked_at += analysis->state->looking_ahead;
+    if (node->op.kind == OP_CONSTANT && node_output(node, 0)) {
+        analysis_describe_constant(analysis, node->outputs[0]);
+        return true;
+    }
+    uint64_t version = dim_facts_version(analysis->dims);
+    if (can_settle(analysis, node) && node->settled_version == version)
+        return true;
+    bool runs = infer_anew(analysis, node);
+    bool is_settled = runs && can_settle(analysis, node) && dim_facts_version(analysis->dims) == version;
+    node->settled_version = is_settled ? version : 0;
+    return runs;
 }
 
 bool analysis_infer_draft(Analysis *analysis, Node *node)

@@ -145,7 +145,7 @@ void value_set_meta(Analysis *analysis, Value *value, Meta meta)
         meta.dims = keep_dims(analysis, value, &meta);
     bool followed = meta.contents && !value->overwritten && meta_can_hold_contents(&meta);
     meta.contents = followed ? keep_contents(analysis, value, &meta) : NULL;
-    value->meta = meta;
+    value_store_meta(value, meta);
 }
 
 void restore_metas(Analysis *analysis)
@@ -153,7 +153,7 @@ void restore_metas(Analysis *analysis)
     AnalysisState *state = analysis->state;
     while (state->saved.count) {
         const SavedMeta *saved = &state->saved.items[--state->saved.count];
-        saved->value->meta = saved->meta;
+        value_store_meta(saved->value, saved->meta);
     }
 }
 
@@ -195,11 +195,12 @@ void analysis_describe_constant(Analysis *analysis, Value *value)
     if (!value->constant) {
         value_set_meta(analysis, value, describe_declared(value->declared, dims));
     } else if (value->meta.constant != value->constant) {
-        value->meta = describe_tensor(analysis, value->constant);
+        Meta meta = describe_tensor(analysis, value->constant);
         if (value->overwritten) {
-            value->meta.constant = NULL;
-            value->meta.contents = NULL;
+            meta.constant = NULL;
+            meta.contents = NULL;
         }
+        value_store_meta(value, meta);
     }
 }
 
