@@ -1,5 +1,6 @@
 # The native part of the Python package: the library, the program, and what they load beyond the C library.
 set_target_properties(refold refold_shared PROPERTIES INSTALL_RPATH "$ORIGIN")
-install(TARGETS refold refold_shared RUNTIME_DEPENDENCY_SET needed DESTINATION refold/native)
-install(RUNTIME_DEPENDENCY_SET needed PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s)\\.so"
-        DESTINATION refold/native)
+install(TARGETS refold refold_shared DESTINATION refold/native)
+install(CODE "set(library \"$<TARGET_FILE:refold_shared>\")
+              set(notice_folder \"${SKBUILD_METADATA_DIR}/licenses\")")
+install(SCRIPT packaging/Bundle.cmake)
