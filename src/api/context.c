@@ -104,7 +104,7 @@ void refold_set_progress(refold_context *context, refold_progress progress, void
 
 typedef struct Rendering {
     const Report *report;
-    refold_format format;
+    refold_report_format format;
     Text text;
     Diag diag;
 } Rendering;
@@ -118,8 +118,10 @@ static Status render(void *context)
     return STATUS_OK;
 }
 
-const char *refold_report_render(refold_report *report, refold_format format)
+const char *refold_report_render(refold_report *report, refold_report_format format)
 {
+    if ((unsigned)format > REFOLD_JSON)
+        return NULL;
     Rendering rendering = {&report->contents, format, {.arena = report->arena}};
     if (arena_guard(report->arena, &rendering.diag, render, &rendering) != STATUS_OK)
         return NULL;

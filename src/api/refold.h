@@ -2,7 +2,10 @@
  *
  * A context holds the options and the last error, and owns the models and reports made through it: freeing it frees
  * those that are left. One thread at a time may use a context and what it owns; contexts share nothing.
- * Strings passed in are copied. The library never prints or exits. Each free function accepts NULL. */
+ * Strings passed in are copied. A pointer may be NULL only where that is said, and in the free functions. The library
+ * never prints or exits.
+ *
+ * Later versions may add functions, options and constants. They keep what is here, and the layout of refold_tensor. */
 #ifndef REFOLD_H
 #define REFOLD_H
 
@@ -61,14 +64,15 @@ typedef struct refold_tensor {
     const void *data;
 } refold_tensor;
 
-typedef enum refold_format {
+typedef enum refold_report_format {
     REFOLD_TEXT = 0,
     REFOLD_COLOR_TEXT = 1, /* with ANSI escapes */
     REFOLD_JSON = 2,
-} refold_format;
+} refold_report_format;
 
-/* Called on the calling thread when the stage changes, and some twenty times a second within one. |total| is 0 when
- * unknown. Returns 0 to go on, and anything else to cancel. It must not call the library with this context. */
+/* Called on the calling thread when the stage changes, and some twenty times a second within one. |stage| is for people
+ * to read, and |total| is 0 when unknown. Returns 0 to go on, or anything else to cancel, after which that call does
+ * not ask again. It must not call the library with this context. */
 typedef int (*refold_progress)(void *user, const char *stage, int64_t done, int64_t total);
 
 /* "major.minor.patch" */
@@ -112,7 +116,8 @@ refold_status refold_save_memory(refold_model *model, const void **bytes, size_t
 /* The calls below set |*report|, to NULL after an error. |report| itself may be NULL. */
 
 /* Folds the model, writes it, reads that back and verifies it. On REFOLD_OK the result is at |path| and |model| stands
- * for it; otherwise neither has changed. With NULL for |path| an ONNX result stays in memory. */
+ * for it; otherwise neither has changed. With NULL for |path| an ONNX result stays in memory. Options such as "dim" are
+ * then part of the model, so reset them before the next call. */
 refold_status refold_optimize(refold_model *model, const char *path, refold_report **report);
 
 /* Do two models of one context compute the same? */
@@ -131,8 +136,8 @@ refold_status refold_run(refold_model *model, refold_report **report);
 refold_status refold_list_devices(refold_context *context, refold_report **report);
 refold_status refold_list_rules(refold_context *context, refold_report **report);
 
-/* Lasts as long as the report. Returns NULL when out of memory. */
-const char *refold_report_render(refold_report *report, refold_format format);
+/* Lasts as long as the report. Returns NULL when out of memory, and for a format that this version lacks. */
+const char *refold_report_render(refold_report *report, refold_report_format format);
 
 /* An output of a run, which lasts as long as the report; NULL past the last. */
 const refold_tensor *refold_report_output(const refold_report *report, size_t index);

@@ -62,7 +62,8 @@ static Status split_request(const Call *call, const char *text, char separator, 
     char *name = arena_strdup(call->scratch, text);
     char *end = strrchr(name, separator);
     if (!end)
-        return FAIL(call->diag, STATUS_BAD_USAGE, "expected the %s's name, then '%c'", noun, separator);
+        return FAIL(call->diag, STATUS_BAD_USAGE, "expected the %s's name first, as in '%s%c...'", noun,
+                    known->count ? known->items[0] : "NAME", separator);
     *end = '\0';
     explain_unknown_name(call->scratch, call->diag, noun, name, known);
     return STATUS_BAD_USAGE;
@@ -108,14 +109,17 @@ static Status set_input_shape(const Call *call, Model *model, const char *text)
     return interface_set_input_shape(call->diag, model, shape.input, shape.dims, shape.rank);
 }
 
-static Status set_dim(const Call *call, Model *model, const char *text)
+static Status set_dim(const Call *call, Model *model, const char *text, const Strings *known, Strings *fixed)
 {
     Request request;
     int64_t size;
-    Strings known = dim_names(call->scratch, model);
-    TRY(split_request(call, text, '=', "input dim", &known, &request));
+    TRY(split_request(call, text, '=', "input dim", known, &request));
     if (!parse_count(request.value, INT64_MAX, &size))
-        return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is not a size", request.value);
+        return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is not a size%s", request.value,
+                    strchr(request.value, ',') ? "; repeat --dim for each dim" : "");
+    if (names_contain(fixed, request.name))
+        return FAIL(call->diag, STATUS_BAD_USAGE, "dim '%s' is given twice", request.name);
+    VECTOR_PUSH(call->scratch, fixed, request.name);
     return interface_set_dim(call->diag, model, request.name, size);
 }
 
@@ -132,8 +136,9 @@ Status requests_change_interface(const Call *call, Model *model)
     const Strings *shapes = &call->options->input_shapes, *dims = &call->options->dims;
     for (size_t i = 0; i < shapes->count; i++)
         TRY_AT(call->diag, set_input_shape(call, model, shapes->items[i]), "--input-shape %s", shapes->items[i]);
+    Strings known = dim_names(call->scratch, model), fixed = {0};
     for (size_t i = 0; i < dims->count; i++)
-        TRY_AT(call->diag, set_dim(call, model, dims->items[i]), "--dim %s", dims->items[i]);
+        TRY_AT(call->diag, set_dim(call, model, dims->items[i], &known, &fixed), "--dim %s", dims->items[i]);
     if (call->options->kept_outputs.count)
         TRY_AT(call->diag, keep_outputs(call, model, &call->options->kept_outputs), "--keep-output");
     return STATUS_OK;

@@ -141,6 +141,7 @@ static void record_stats(const Call *call, const Runner *runner)
     for (size_t i = 0; i < stats->fallback_types.count; i++)
         VECTOR_PUSH(call->results, &run->backend.fallback_types,
                     arena_strdup(call->results, stats->fallback_types.items[i]));
+    run->profiled = runner->profile;
     for (size_t i = 0; i < stats->profile.count; i++) {
         const OpProfile *entry = &stats->profile.items[i];
         ProfileRow row = {arena_strdup(call->results, entry->type), entry->calls, entry->seconds * 1e3};

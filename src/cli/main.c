@@ -57,28 +57,33 @@ static ExitStatus find_command(Invocation *invocation, const char *word)
     return fail(invocation, "no command is named '%s'; the command comes first, as in 'refold optimize IN OUT'", word);
 }
 
-/* |word| is the argument at which getopt_long() gave up. */
-static ExitStatus reject_option(const Invocation *invocation, char *word)
+static ExitStatus reject_name(const Invocation *invocation, char *word)
 {
-    const char *command = commands[invocation->command].name;
-    if (optopt >= FIRST_OPTION_CODE) {
-        const Option *option = &options[optopt - FIRST_OPTION_CODE];
-        if (option->value)
-            return fail(invocation, "--%s needs a value: --%s %s", option->name, option->name, option->value);
-        return fail(invocation, "--%s takes no value", option->name);
-    }
-    if (optopt)
-        return fail(invocation, "no option is named '-%c'; see 'refold %s --help'", optopt, command);
     word[strcspn(word, "=")] = '\0';
     const char *guess = guess_option(word + strspn(word, "-"), invocation->command);
     if (guess)
         return fail(invocation, "no option is named '%s'; did you mean '--%s'?", word, guess);
-    return fail(invocation, "no option is named '%s'; see 'refold %s --help'", word, command);
+    return fail(invocation, "no option is named '%s'; see 'refold %s --help'", word,
+                commands[invocation->command].name);
 }
 
-static ExitStatus take_option(Invocation *invocation, const Option *option, const char *value)
+/* |word| is the argument at which getopt_long() gave up. */
+static ExitStatus reject_option(const Invocation *invocation, char *word)
+{
+    if (optopt < FIRST_OPTION_CODE)
+        return reject_name(invocation, optopt ? (char[]){'-', (char)optopt, '\0'} : word);
+    const Option *option = &options[optopt - FIRST_OPTION_CODE];
+    if (option->value)
+        return fail(invocation, "--%s needs a value: --%s %s", option->name, option->name, option->value);
+    return fail(invocation, "--%s takes no value", option->name);
+}
+
+/* getopt_long() accepts an abbreviation in |word|. We do not, because a new option could make it ambiguous. */
+static ExitStatus take_option(Invocation *invocation, const Option *option, char *word, const char *value)
 {
     const char *command = commands[invocation->command].name;
+    if (strcspn(word, "=") < strlen("--") + strlen(option->name))
+        return reject_name(invocation, word);
     if (!option_applies(option, invocation->command))
         return fail(invocation, "%s has no option --%s; see 'refold %s --help'", command, option->name, command);
     if (strcmp(option->name, "help") == 0)
@@ -90,6 +95,19 @@ static ExitStatus take_option(Invocation *invocation, const Option *option, cons
     return EXIT_OK;
 }
 
+static ExitStatus take_operands(Invocation *invocation, int count, char **words)
+{
+    const Command *command = &commands[invocation->command];
+    const char *expected = command->operand_count ? command->operands : "no operands";
+    invocation->operands = words;
+    if (count < command->operand_count)
+        return fail(invocation, "%s takes %s, as in 'refold %s'", command->name, expected, command->examples[0]);
+    if (count > command->operand_count)
+        return fail(invocation, "'%s' is left over: %s takes %s, and an option one value at a time",
+                    words[command->operand_count], command->name, expected);
+    return EXIT_OK;
+}
+
 /* |words| starts with the command. */
 static ExitStatus parse_arguments(Invocation *invocation, int count, char **words)
 {
@@ -98,19 +116,16 @@ static ExitStatus parse_arguments(Invocation *invocation, int count, char **word
         known[i] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
     opterr = 0;
     for (int code; (code = getopt_long(count, words, "h", known, NULL)) != -1;) {
+        bool has_value_apart = optarg == words[optind - 1];
+        char *word = words[optind - 1 - has_value_apart];
         if (code == '?')
-            return reject_option(invocation, words[optind - 1]);
+            return reject_option(invocation, word);
         if (code == 'h')
             invocation->help = true;
-        else if (take_option(invocation, &options[code - FIRST_OPTION_CODE], optarg) != EXIT_OK)
+        else if (take_option(invocation, &options[code - FIRST_OPTION_CODE], word, optarg) != EXIT_OK)
             return EXIT_ERROR;
     }
-    const Command *command = &commands[invocation->command];
-    invocation->operands = words + optind;
-    if (invocation->help || count - optind == command->operand_count)
-        return EXIT_OK;
-    return fail(invocation, "%s takes %s, as in 'refold %s'", command->name,
-                command->operand_count ? command->operands : "no operands", command->examples[0]);
+    return invocation->help ? EXIT_OK : take_operands(invocation, count - optind, words + optind);
 }
 
 /* The models go with the context. */
@@ -151,7 +166,7 @@ static ExitStatus run_command(const Invocation *invocation)
     if (!report)
         return fail(invocation, "%s", refold_error(invocation->context));
 
-    refold_format text_format = wants_color(stdout) ? REFOLD_COLOR_TEXT : REFOLD_TEXT;
+    refold_report_format text_format = wants_color(stdout) ? REFOLD_COLOR_TEXT : REFOLD_TEXT;
     const char *text = refold_report_render(report, invocation->json ? REFOLD_JSON : text_format);
     if (!text)
         return fail(invocation, "out of memory");

@@ -135,10 +135,8 @@ static void put_optimize(Place root, const Report *report)
     put_strings(root, "assumed_names", &passes->assumed_names);
     put_verification(root, &report->verification);
     put(root, "saved", json_boolean(report->saved));
-    if (!report->explains)
-        return;
-    Place remaining = put(root, "remaining", json_array());
-    for (size_t i = 0; i < passes->remainders.count; i++) {
+    Place remaining = put(root, "remaining", report->explains ? json_array() : json_null());
+    for (size_t i = 0; report->explains && i < passes->remainders.count; i++) {
         Place entry = put(remaining, NULL, json_object());
         put_string(entry, "node", passes->remainders.items[i].node);
         put_string(entry, "type", passes->remainders.items[i].type);
@@ -201,8 +199,7 @@ static void put_inspect(Place root, const Report *report)
     put_model(root, "model", &report->first);
     put_ports(root, "inputs", &report->inspection.inputs);
     put_ports(root, "outputs", &report->inspection.outputs);
-    if (report->inspection.graph)
-        put(root, "graph", json_string(report->inspection.graph));
+    put(root, "graph", report->inspection.graph ? json_string(report->inspection.graph) : json_null());
 }
 
 static Place put_run_value(Place array, const RunValue *value)
@@ -229,7 +226,7 @@ static void put_run(Place root, const Report *report)
     put_real(root, "first_ms", run->first_ms);
     put_real(root, "median_ms", run->repeat ? run->median_ms : NAN);
     put_real(root, "min_ms", run->repeat ? run->min_ms : NAN);
-    Place profile = put(root, "profile", json_array());
+    Place profile = put(root, "profile", run->profiled ? json_array() : json_null());
     for (size_t i = 0; i < run->profile.count; i++) {
         Place entry = put(profile, NULL, json_object());
         put_string(entry, "type", run->profile.items[i].type);

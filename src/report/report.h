@@ -56,6 +56,7 @@ typedef struct RunReport {
     RunValues inputs, outputs;
     int repeat; /* timed runs after the first */
     double first_ms, median_ms, min_ms;
+    bool profiled;
     VECTOR(ProfileRow) profile; /* of the last run, slowest first */
 } RunReport;
 

@@ -229,6 +229,22 @@ static void show_check(const Screen *screen, const Report *report)
               check->warnings, plural(check->warnings), check->notes, plural(check->notes));
 }
 
+/* The sizes that a Paddle file states without holding its inputs to them. */
+static void print_hints(Text *text, const Declared *type)
+{
+    bool has_hint = false;
+    for (int i = 0; i < type->rank; i++)
+        has_hint |= type->dims[i].hint > 0;
+    if (!has_hint)
+        return;
+    DeclaredDim *dims = arena_copy(text->arena, type->dims, (size_t)type->rank * sizeof *dims);
+    for (int i = 0; i < type->rank; i++)
+        if (dims[i].hint > 0)
+            dims[i].size = dims[i].hint;
+    text_append(text, ", declared as ");
+    declared_print(text, &(Declared){type->kind, type->dtype, true, type->rank, dims});
+}
+
 static void show_ports(const Screen *screen, const char *heading, const Ports *ports)
 {
     int width = MIN_NAME_WIDTH;
@@ -239,6 +255,7 @@ static void show_ports(const Screen *screen, const char *heading, const Ports *p
         const Port *port = &ports->items[i];
         Text type = {.arena = screen->scratch};
         declared_print(&type, &port->type);
+        print_hints(&type, &port->type);
         SHOW_LINE(screen, PLAIN, "  %-*s  %s%s", width, port->name, text_string(&type),
                   port->has_default ? ", has a default" : "");
     }

@@ -120,6 +120,7 @@ static void findings_come_with_a_report(void **state)
     assert_status(context, refold_check(broken, &report), REFOLD_INVALID);
     assert_contains(refold_error(context), "Reshape 'y'");
     assert_contains(refold_report_render(report, REFOLD_COLOR_TEXT), "\033[31merror");
+    assert_null(refold_report_render(report, (refold_report_format)(REFOLD_JSON + 1)));
 }
 
 static void bad_arguments_get_a_message(void **state)

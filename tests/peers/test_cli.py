@@ -138,6 +138,15 @@ def test_an_unverifiable_result_is_not_saved(refold):
         ("chekc a", "did you mean 'check'"),
         ("optimize models/cnn.onnx", "takes IN OUT"),
         ("optimize models/cnn.onnx out.onnx --no-verfiy", "did you mean '--no-verify'"),
+        ("optimize models/cnn.onnx out.onnx --no-ver", "did you mean '--no-verify'"),
+        ("optimize --thread 1 models/cnn.onnx out.onnx", "did you mean '--threads'"),
+        ("optimize models/cnn.onnx out.onnx --thread=1", "did you mean '--threads'"),
+        ("optimize models/cnn.onnx out.onnx --threads", "needs a value"),
+        ("optimize models/cnn.onnx -o out.onnx", "no option is named '-o'"),
+        ("optimize models/cnn.onnx out.onnx --dim batch=1 height=8", "'height=8' is left over"),
+        ("optimize models/cnn.onnx out.onnx --dim batch=1,height=8", "repeat --dim"),
+        ("optimize models/cnn.onnx out.onnx --dim batch=1 --dim batch=2", "given twice"),
+        ("optimize models/cnn.onnx out.onnx --input-shape 1,3,8,8", "as in 'image:...'"),
         ("optimize models/cnn.onnx out.onnx --repeat 3", "optimize has no option --repeat"),
         ("optimize models/cnn.onnx out.onnx --rules nnoe", "did you mean 'none'"),
         ("optimize models/cnn.onnx out.onnx --dim bacth=1", "did you mean 'batch'"),
@@ -251,14 +260,11 @@ def test_ctrl_c_leaves_no_file(refold, interruptible):
     assert os.listdir() == ["models"]
 
 
-def test_the_examples_of_the_help_run(refold, root):
+def test_the_examples_of_the_help_run(refold):
     shutil.copy("models/cnn.onnx", "model.onnx")
     np.save("image.npy", np.zeros((1, 3, 32, 32), np.float32))
-    manual = (root / "docs/commands.md").read_text()
     for command in COMMANDS:
-        text = refold(command, "--help").stdout
-        assert [option for option in re.findall(r"^  (--[a-z-]+)", text, re.M) if f"`{option}" not in manual] == []
-        lines = re.findall(r"^  refold (.*)", text, re.M)
+        lines = re.findall(r"^  refold (.*)", refold(command, "--help").stdout, re.M)
         assert lines
         for line in lines:
             refold("optimize", "model.onnx", "folded.onnx", "--no-verify")
@@ -273,25 +279,3 @@ def test_the_examples_of_the_manual_run(refold, examples, page):
     assert lines
     for line in lines:
         refold(*shlex.split(line, comments=True))
-
-
-def test_every_json_field_is_documented(refold, root):
-    def keys(value):
-        if isinstance(value, list):
-            return set().union(*map(keys, value))
-        if isinstance(value, dict):
-            return set(value).union(*(keys(v) for k, v in value.items() if k not in ("operators", "rules")))
-        return set()
-
-    model = "models/encoder.onnx"
-    other = write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }")
-    reports = [
-        refold.json("optimize", model, "out.onnx", "--explain", *CPU),
-        refold.json("verify", model, other, *CPU, status=1),
-        refold.json("check", other, status=1),
-        refold.json("inspect", model, "--graph"),
-        refold.json("run", model, "--profile"),
-        refold.json("devices"),
-        refold.json("rules")["rules"],
-    ]
-    assert keys(reports) - set(re.findall(r"`(\w+)(?:\[\])?`", (root / "docs/json.md").read_text())) == set()

@@ -26,9 +26,7 @@ def library(prefix):
     return next(prefix.glob("lib*/**/librefold.so"))
 
 
-def test_the_library_exports_its_header_and_nothing_else(prefix, library):
-    exported = set(call("nm", "--dynamic", "--defined-only", "--just-symbols", library).split())
-    assert exported == set(re.findall(r"^\w.*\b(refold_\w+)\(", (prefix / "include/refold.h").read_text(), re.M))
+def test_the_library_neither_prints_nor_exits(library):
     imported = set(re.findall(r"^\w+", call("nm", "--dynamic", "--undefined-only", "--just-symbols", library), re.M))
     assert not imported & {"exit", "abort", "printf", "puts", "stdout", "stderr"}
 

@@ -1,7 +1,11 @@
 """The Python package, from a wheel that is built here."""
 
+import dataclasses
 import importlib
 import os
+import platform
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -38,11 +42,36 @@ def parse(graph):
     return parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}')
 
 
-def test_the_wheel_carries_its_libraries(site):
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="the licence notices come from Debian's packages")
+def test_the_wheel_carries_its_libraries_and_their_notices(site):
     for name in "librefold.so", "refold":
         lines = subprocess.check_output(["ldd", site / "refold/native" / name], text=True).splitlines()
         outside = {line.split(".")[0].strip() for line in lines if "=>" in line and str(site) not in line}
         assert outside <= {"libc", "libm", "libdl", "libpthread", "libgcc_s"}
+    carried = {path.name for path in site.glob("refold/native/*.so.*")}
+    notices = {path.stem: path.read_text() for path in site.glob("refold-*.dist-info/licenses/*")}
+    assert notices.keys() == carried and all("Copyright" in text for text in notices.values())
+
+
+def test_the_wheel_claims_no_more_than_this_platform(site):
+    tag = f"Tag: py3-none-linux_{platform.machine()}"
+    assert re.findall("^Tag: .*", next(site.glob("refold-*.dist-info/WHEEL")).read_text(), re.M) == [tag]
+
+
+def test_the_public_names(package):
+    functions, errors = {"optimize", "verify", "check", "run", "Session"}, {"Error", "VerificationError", "CheckError"}
+    assert set(package.__all__) == functions | errors | {"OptimizeReport", "VerifyReport", "CheckReport"}
+
+
+@pytest.mark.parametrize("words", ["optimize models/cnn.onnx out.onnx", "verify models/cnn.onnx models/cnn.onnx"])
+def test_reports_and_keywords_are_those_of_the_command(package, refold, words):
+    command, *paths = words.split()
+    options = {"optimize": package._options.OptimizeOptions, "verify": package._options.VerifyOptions}[command]
+    flags = set(re.findall(r"^  --([a-z-]+)", refold(command, "--help").stdout, re.M)) - {"json", "help"}
+    assert {name.replace("_", "-") for name in options.__annotations__} == flags
+    report = dataclasses.asdict(getattr(package, command)(*paths, device="cpu"))
+    assert report.pop("text") == refold(command, *paths, "--device=cpu").stdout
+    assert report == refold.json(command, *paths, "--device=cpu")
 
 
 def test_the_command_and_the_function_take_both_formats(site, package, sample_models):
@@ -103,8 +132,14 @@ def test_errors_are_exceptions(package):
     assert caught.value.report.findings[0].severity == "error"
     with pytest.raises(package.Error, match=r"absent\.onnx"):
         package.optimize("absent.onnx", "out.onnx")
-    with pytest.raises(package.Error, match="did you mean 'exact'"):
+    with pytest.raises(TypeError, match="did you mean 'exact'"):
         package.optimize(relu, exakt=True)
+    with pytest.raises(TypeError, match="'dim'"):
+        package.run(relu, dim={"N": 1})
+    with pytest.raises(TypeError, match="mapping"):
+        package.run(relu, np.zeros(3, np.float32))
+    with pytest.raises(TypeError, match="mapping"):
+        package.check(relu, input_shape=[3])
     with pytest.raises(package.Error, match=r"f32\[N\]"):
         package.run(relu, {"x": np.zeros(3)})
     with pytest.raises(TypeError):
@@ -123,3 +158,12 @@ def test_ctrl_c_leaves_no_file(package, interruptible):
     with pytest.raises(KeyboardInterrupt):
         package.optimize("models/cnn.onnx", "out.onnx", test_shape={"image": [4, 3, 1024, 1024]}, device="cpu")
     assert os.listdir() == ["models"]
+
+
+def test_ctrl_c_ends_a_run_and_the_session_goes_on(package, interruptible):
+    body = "(int64 i, bool c, float a) => (bool d, float b) { d = Identity(c) b = Neg(a) }"
+    session = package.Session(parse(f'(int64 n, float x) => (float y) {{ y = Loop<body = trip {body}>(n, "", x) }}'))
+    threading.Timer(0.2, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        session.run({"n": np.int64(2**62), "x": np.float32(1)})
+    assert session.run({"n": np.int64(3), "x": np.float32(1)})["y"] == -1

@@ -1,6 +1,6 @@
 """Fold the reshape chains of ONNX and Paddle models, and verify the result.
 
-A model is a path or an onnx.ModelProto. Keyword options are those of the command line; see Options.
+A model is a path or an onnx.ModelProto. Keyword options are those of the command line, with underscores.
 """
 
 from __future__ import annotations
@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from numpy.typing import ArrayLike, NDArray
 
-from ._context import Context as _Context
-from ._context import FilePath, Model, Options
-from ._context import encode as _encode
-from ._native import library as _library
+from ._context import Context, Model, encode
+from ._native import library
+from ._options import CheckOptions, FilePath, OptimizeOptions, RunOptions, VerifyOptions, require_known
 from ._reports import CheckError, CheckReport, Error, OptimizeReport, VerificationError, VerifyReport
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ __all__ = [
     "CheckReport",
     "Error",
     "OptimizeReport",
-    "Options",
     "Session",
     "VerificationError",
     "VerifyReport",
@@ -37,15 +35,15 @@ __all__ = [
     "run",
     "verify",
 ]
-__version__: str = _library.refold_version().decode()
+__version__: str = library.refold_version().decode()
 
 
 @overload
-def optimize(src: Model, dst: FilePath, **options: Unpack[Options]) -> OptimizeReport: ...
+def optimize(src: Model, dst: FilePath, **options: Unpack[OptimizeOptions]) -> OptimizeReport: ...
 @overload
-def optimize(src: ModelProto, **options: Unpack[Options]) -> tuple[ModelProto, OptimizeReport]: ...
+def optimize(src: ModelProto, **options: Unpack[OptimizeOptions]) -> tuple[ModelProto, OptimizeReport]: ...
 def optimize(
-    src: Model, dst: FilePath | None = None, **options: Unpack[Options]
+    src: Model, dst: FilePath | None = None, **options: Unpack[OptimizeOptions]
 ) -> OptimizeReport | tuple[ModelProto, OptimizeReport]:
     """Fold and verify a model. Save it at `dst`, or without one return a new ModelProto beside the report.
 
@@ -53,45 +51,45 @@ def optimize(
     """
     if dst is None and isinstance(src, str | os.PathLike):
         raise TypeError("optimize() needs a destination when the model is a path")
-    with closing(_Context(options)) as context:
+    with closing(Context(require_known(options, OptimizeOptions))) as context:
         model = context.load(src)
-        report = context.report(OptimizeReport, _library.refold_optimize, model, _encode(dst))
+        report = context.report(OptimizeReport, library.refold_optimize, model, encode(dst))
         if dst is not None:
             return report
         proto_type: Any = type(src)
         return proto_type.FromString(context.serialize(model)), report
 
 
-def verify(first: Model, second: Model, **options: Unpack[Options]) -> VerifyReport:
+def verify(first: Model, second: Model, **options: Unpack[VerifyOptions]) -> VerifyReport:
     """Run two models on the same inputs. Raises VerificationError when they differ or cannot be compared."""
-    with closing(_Context(options)) as context:
-        return context.report(VerifyReport, _library.refold_verify, context.load(first), context.load(second))
+    with closing(Context(require_known(options, VerifyOptions))) as context:
+        return context.report(VerifyReport, library.refold_verify, context.load(first), context.load(second))
 
 
-def check(model: Model, **options: Unpack[Options]) -> CheckReport:
+def check(model: Model, **options: Unpack[CheckOptions]) -> CheckReport:
     """Prove each view valid or explain it. Raises CheckError when one can never succeed."""
-    with closing(_Context(options)) as context:
-        return context.report(CheckReport, _library.refold_check, context.load(model))
+    with closing(Context(require_known(options, CheckOptions))) as context:
+        return context.report(CheckReport, library.refold_check, context.load(model))
 
 
 class Session:
     """A model that stays loaded and planned, for running many times. Calls from several threads take turns."""
 
-    def __init__(self, model: Model, **options: Unpack[Options]) -> None:
-        self._options = options
-        self._context = _Context(options)
+    def __init__(self, model: Model, **options: Unpack[RunOptions]) -> None:
+        self._options = require_known(options, RunOptions)
+        self._context = Context(options)
         self._model = self._context.load(model)
         self._lock = threading.Lock()
 
     def run(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, NDArray[Any]]:
         """Return the outputs by name. Without inputs, seeded ones are used."""
         with self._lock:
-            self._context.set_options(self._options if inputs is None else {**self._options, "input": inputs})
+            self._context.set_options({**self._options, "input": inputs})
             return self._context.run(self._model)
 
 
 def run(
-    model: Model, inputs: Mapping[str, ArrayLike] | None = None, **options: Unpack[Options]
+    model: Model, inputs: Mapping[str, ArrayLike] | None = None, **options: Unpack[RunOptions]
 ) -> dict[str, NDArray[Any]]:
     """Run a model once, and return its outputs by name."""
     return Session(model, **options).run(inputs)

@@ -5,64 +5,22 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from ctypes import byref, c_size_t, c_void_p
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _native
 from ._native import Tensor, library
+from ._options import FilePath, spell
 from ._reports import CheckError, Error, R, VerificationError, from_json
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-FilePath: TypeAlias = "str | os.PathLike[str]"
 Model: TypeAlias = "FilePath | ModelProto"
-Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
-
-
-class Options(TypedDict, total=False):
-    """The options of the command line, with underscores. Those that can be repeated take a list or a mapping."""
-
-    rules: Sequence[str]
-    skip_rules: Sequence[str]
-    exact: bool
-    growth_budget: int | str
-    keep_node: Sequence[str]
-    explain: bool
-    report: FilePath
-    no_verify: bool
-    input_shape: Shapes
-    dim: Mapping[str, int]
-    keep_output: Sequence[str]
-    freeze_initializers: bool
-    strict: bool
-    input: Mapping[str, ArrayLike]
-    test_shape: Shapes
-    device: str
-    threads: int
-
-
-def _spell(name: str, value: Any) -> Iterator[str | None]:
-    """Yield the value of each time that the option would be given to the command."""
-    if value is None or value is False:
-        return
-    if value is True:
-        yield None
-    elif name == "dim":
-        yield from (f"{dim}={size}" for dim, size in value.items())
-    elif name in ("input_shape", "test_shape"):
-        yield from (f"{input_name}:{','.join(map(str, dims))}" for input_name, dims in value.items())
-    elif isinstance(value, list | tuple | set):
-        yield from value or (["none"] if name == "rules" else [])
-    else:
-        yield os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def encode(text: FilePath | None) -> bytes | None:
@@ -73,8 +31,23 @@ def encode(text: FilePath | None) -> bytes | None:
     return encoded
 
 
+def _watch_signals(raised: list[BaseException]) -> Iterator[bool]:
+    """A progress callback that lets Python's signal handlers run, and cancels the work when one raises.
+
+    A function would not do: handlers run as it is entered, before its `try`, and ctypes drops what it raises.
+    """
+    try:
+        while True:
+            yield False
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        raised.append(error)
+    yield True
+
+
 class Context:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Mapping[str, Any]) -> None:
         self._handle = library.refold_context_create()
         if not self._handle:
             raise MemoryError
@@ -90,13 +63,16 @@ class Context:
         if status < 0:
             raise (MemoryError if status == _native.ERROR_MEMORY else Error)(self._message())
 
-    def set_options(self, options: Options) -> None:
+    def set_options(self, options: Mapping[str, Any]) -> None:
         library.refold_reset_options(self._handle)
-        self._inputs = [Tensor.borrow(name, values) for name, values in (options.get("input") or {}).items()]
+        inputs = options.get("input")
+        if not isinstance(inputs, Mapping | None):
+            raise TypeError(f"inputs are a mapping from name to array, not {type(inputs).__name__}")
+        self._inputs = [Tensor.borrow(name, values) for name, values in (inputs or {}).items()]
         for tensor in self._inputs:
             self._check(library.refold_set_input(self._handle, tensor))
         for name, value in options.items():
-            for text in _spell(name, value) if name != "input" else ():
+            for text in spell(name, value) if name != "input" else ():
                 self._check(library.refold_set_option(self._handle, encode(name.replace("_", "-")), encode(text)))
 
     def load(self, model: Model) -> c_void_p:
@@ -116,20 +92,18 @@ class Context:
         return ctypes.string_at(data, size.value)
 
     def _call_interruptibly(self, function: Any, *arguments: object) -> int:
-        """Python sees Ctrl-C only between its own instructions, so this thread waits while another works."""
-        stop = threading.Event()
-        callback = _native.Progress(lambda *_: stop.is_set())
+        raised: list[BaseException] = []
+        watcher = _watch_signals(raised)
+        next(watcher)
+        callback = _native.Progress(watcher.__next__)
         library.refold_set_progress(self._handle, callback, None)
-        with ThreadPoolExecutor(1) as worker:
-            work = worker.submit(function, *arguments)
-            try:
-                return int(work.result())
-            finally:
-                stop.set()
-                while not work.done():  # the context may not be freed under it, however often Ctrl-C comes
-                    with suppress(KeyboardInterrupt):
-                        wait([work])
-                library.refold_set_progress(self._handle, _native.Progress(), None)
+        try:
+            status: int = function(*arguments)
+        finally:
+            library.refold_set_progress(self._handle, _native.Progress(), None)
+        if raised:
+            raise raised.pop()
+        return status
 
     def report(self, kind: type[R], function: Any, *arguments: object) -> R:
         """Call a function that ends with a report. A finding is raised."""
@@ -148,7 +122,7 @@ class Context:
 
     def run(self, model: c_void_p) -> dict[str, NDArray[Any]]:
         handle = c_void_p()
-        self._check(library.refold_run(model, byref(handle)))
+        self._check(self._call_interruptibly(library.refold_run, model, byref(handle)))
         try:
             outputs: list[Tensor] = []
             while output := library.refold_report_output(handle, len(outputs)):

@@ -52,7 +52,7 @@ class Tensor(ctypes.Structure):
         return array
 
 
-Progress = ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p, c_int64, c_int64)
+Progress = ctypes.CFUNCTYPE(c_int)  # without the arguments, for which the binding has no use
 
 _HANDLE, _OUT = c_void_p, POINTER(c_void_p)
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
