@@ -141,7 +141,7 @@ def test_an_unverifiable_result_is_not_saved(refold):
         ("optimize models/cnn.onnx out.onnx --no-ver", "did you mean '--no-verify'"),
         ("optimize --thread 1 models/cnn.onnx out.onnx", "did you mean '--threads'"),
         ("optimize models/cnn.onnx out.onnx --thread=1", "did you mean '--threads'"),
-        ("optimize models/cnn.onnx out.onnx --threads", "needs a value"),
+        ("optimize models/cnn.onnx out.onnx --exact=1", "takes no value"),
         ("optimize models/cnn.onnx -o out.onnx", "no option is named '-o'"),
         ("optimize models/cnn.onnx out.onnx --dim batch=1 height=8", "'height=8' is left over"),
         ("optimize models/cnn.onnx out.onnx --dim batch=1,height=8", "repeat --dim"),
@@ -273,7 +273,7 @@ def test_the_examples_of_the_help_run(refold):
     assert re.fullmatch(r"refold \d+\.\d+\.\d+\n", refold("--version").stdout)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/migrating.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/migrating.md", "docs/paddle.md"])
 def test_the_examples_of_the_manual_run(refold, examples, page):
     lines = re.findall(r"^(?:build/)?refold (.*)", "".join(examples(page, "sh")).replace("\\\n", ""), re.M)
     assert lines
