@@ -251,12 +251,18 @@ static Value *draft_bias(Rewriter *rw, const Linear *linear, const double *value
     return draft_copied_constant(rw, &bias);
 }
 
+static bool takes_bias(const Node *node)
+{
+    return node->op.kind != OP_MATMUL && node->op.kind != OP_RMS_NORM;
+}
+
 static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *linear, const Affine *affine)
 {
     Node *node = linear->node;
     for (int64_t c = 0; linear->bias && c < linear->channels; c++)
         affine->shift[c] += channel_value(linear->bias, c) * linear->bias_factor * affine->scale[c];
     bool needs_bias = node_input(node, 2) || !all_equal(affine->shift, linear->channels, 0);
+    bool may_add = linear->bias_node || root->op.kind == OP_BATCH_NORM;
 
     Op op = node->op;
     if (op.kind == OP_GEMM)
@@ -267,9 +273,8 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
         operands[2] = draft_bias(rw, linear, affine->shift, false);
     if (needs_bias && !operands[2])
         return decline(rw, "the new bias would not be finite");
-    bool needs_add = needs_bias && !node_input(node, 2) &&
-                     (op.kind == OP_MATMUL || op.kind == OP_RMS_NORM || !can_spell(rw, &op, operands, count));
-    if (needs_add && !linear->bias_node && root->op.kind != OP_BATCH_NORM)
+    bool needs_add = needs_bias && !node_input(node, 2) && (!takes_bias(node) || !can_spell(rw, &op, operands, count));
+    if (needs_add && !may_add)
         return OUTCOME_DECLINED;
 
     if (!all_equal(affine->scale, linear->channels, 1))
@@ -283,13 +288,22 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
     return replace_if_cheaper(rw, y);
 }
 
+/* A quick answer for the Add after each MatMul of a transformer, which is as fused as it can be. */
+static bool is_own_bias(const Node *root, int data, const Linear *linear)
+{
+    const Value *addend = node_input(root, 1 - data);
+    return root->op.kind == OP_ADD && !takes_bias(linear->node) && !linear->bias && is_float_constant(addend) &&
+           tensor_count(addend->constant) > 0 && tensor_get_float(addend->constant, 0) != 0;
+}
+
 static Outcome fuse_affine(Rewriter *rw, Node *root)
 {
     int data = node_has_trait(root, OP_BROADCASTING) && is_float_constant(node_input(root, 0)) ? 1 : 0;
     Linear linear;
     Affine affine;
-    if (!only_first_output_is_read(root) || !read_linear(rw, node_input(root, data), &linear) ||
-        !read_affine(rw, root, data, &linear, &affine))
+    if (!only_first_output_is_read(root) || !read_linear(rw, node_input(root, data), &linear))
+        return OUTCOME_DECLINED;
+    if (is_own_bias(root, data, &linear) || !read_affine(rw, root, data, &linear, &affine))
         return OUTCOME_DECLINED;
     if (root->op.kind == OP_DIV && may_reach_step(root->outputs[0]))
         return decline(rw, "an exact quotient may decide a step");

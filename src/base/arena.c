@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <sanitizer/asan_interface.h>
 
 enum {
     FIRST_BLOCK_SIZE = 4096,
-    LARGEST_BLOCK_SIZE = 1 << 20,
+    LARGEST_BLOCK_SIZE = 1 << 25,
+    HUGE_PAGE_SIZE = 1 << 21,
     SCALAR_ALIGNMENT = 8,
     BUFFER_ALIGNMENT = 64,
 #ifdef __SANITIZE_ADDRESS__
@@ -127,6 +129,14 @@ Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void
     return status;
 }
 
+/* A graph that fills many megabytes is walked much faster when it needs fewer entries in the page tables. */
+static void prefer_huge_pages(Block *block)
+{
+    char *begin = block->bytes + (-(uintptr_t)block->bytes & (HUGE_PAGE_SIZE - 1));
+    size_t size = (size_t)(block->bytes + block->size - begin);
+    madvise(begin, size - size % HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+}
+
 static Block *push_block(Block **list, size_t size)
 {
     Block *block = malloc(sizeof *block + size);
@@ -134,37 +144,46 @@ static Block *push_block(Block **list, size_t size)
         return NULL;
     block->next = *list;
     block->size = size;
+    if (size >= 2 * (size_t)HUGE_PAGE_SIZE)
+        prefer_huge_pages(block);
     ASAN_POISON_MEMORY_REGION(block->bytes, size);
     *list = block;
     return block;
 }
 
-/* Returns NULL when out of memory. */
-static void *take(Arena *arena, size_t size, size_t alignment)
+/* |block| has room after its first |*used| bytes. */
+static void *carve(Block *block, size_t *used, size_t size, size_t alignment)
 {
-    if (size > PTRDIFF_MAX / 2)
-        return NULL;
-    size_t need = size + alignment + GAP;
-    Block *block = arena->blocks;
-    size_t own_used = 0;
-    size_t *used = &arena->used;
-    if (!block || need > block->size - arena->used) {
-        size_t grown = block ? 2 * block->size : FIRST_BLOCK_SIZE;
-        grown = grown < LARGEST_BLOCK_SIZE ? grown : LARGEST_BLOCK_SIZE;
-        if (need > grown / 4)
-            used = &own_used;
-        block = used == &own_used ? push_block(&arena->large, need) : push_block(&arena->blocks, grown);
-        if (!block)
-            return NULL;
-        *used = 0;
-    }
     size_t start = *used + (-(uintptr_t)(block->bytes + *used) & (alignment - 1));
     *used = start + size + GAP;
     ASAN_UNPOISON_MEMORY_REGION(block->bytes + start, size);
     return block->bytes + start;
 }
 
-static void *take_or_escape(Arena *arena, size_t size, size_t alignment)
+static void *take_from_new_block(Arena *arena, size_t size, size_t alignment)
+{
+    size_t need = size + alignment + GAP;
+    size_t grown = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_SIZE;
+    grown = grown < LARGEST_BLOCK_SIZE ? grown : LARGEST_BLOCK_SIZE;
+    if (need > grown / 4)
+        return push_block(&arena->large, need) ? carve(arena->large, &(size_t){0}, size, alignment) : NULL;
+    if (!push_block(&arena->blocks, grown))
+        return NULL;
+    arena->used = 0;
+    return carve(arena->blocks, &arena->used, size, alignment);
+}
+
+/* Returns NULL when out of memory. */
+static inline void *take(Arena *arena, size_t size, size_t alignment)
+{
+    if (size > PTRDIFF_MAX / 2)
+        return NULL;
+    if (!arena->blocks || size + alignment + GAP > arena->blocks->size - arena->used)
+        return take_from_new_block(arena, size, alignment);
+    return carve(arena->blocks, &arena->used, size, alignment);
+}
+
+static inline void *take_or_escape(Arena *arena, size_t size, size_t alignment)
 {
     void *memory = take(arena, size, alignment);
     if (!memory)

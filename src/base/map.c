@@ -1,5 +1,6 @@
 #include "base/map.h"
 
+#include <limits.h>
 #include <string.h>
 
 typedef struct TableSlot {
@@ -12,13 +13,6 @@ typedef struct NameEntry {
     void *value;
 } NameEntry;
 
-uint64_t hash_mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U + 1;
-    hash = (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93U;
-    return hash ^ (hash >> 29);
-}
-
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     const char *at = bytes;
@@ -29,8 +23,8 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
         hash = hash_mix(hash, word);
     }
     word = 0;
-    if (size)
-        memcpy(&word, at, size);
+    for (size_t i = 0; i < size; i++)
+        word |= (uint64_t)(uint8_t)at[i] << (CHAR_BIT * i);
     return hash_mix(hash, word);
 }
 

@@ -7,7 +7,13 @@
 
 #include "base/arena.h"
 
-uint64_t hash_mix(uint64_t hash, uint64_t word);
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U + 1;
+    hash = (hash ^ (hash >> 32)) * 0xd6e8feb86659fd93U;
+    return hash ^ (hash >> 29);
+}
+
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
 
 /* A set of non-NULL items, each filed under a hash that the caller computes. */

@@ -111,7 +111,8 @@ static Bounds bounds_of_monomial(DimStore *store, const Monomial *monomial)
 /* From the bounds of the primitive sum within |dim|. */
 static Bounds scale_and_shift(Bounds primitive, Dim dim)
 {
-    return add_intervals(scale_interval(primitive, dim.terms->scale), interval(dim.offset, dim.offset));
+    Bounds scaled = scale_interval(primitive, dim.terms->scale);
+    return dim.offset ? add_intervals(scaled, interval(dim.offset, dim.offset)) : scaled;
 }
 
 Bounds bounds_by_terms(DimStore *store, Dim dim)
@@ -121,12 +122,17 @@ Bounds bounds_by_terms(DimStore *store, Dim dim)
     if (!dim.terms)
         return interval(dim.offset, dim.offset);
     const DimSum *sum = dim.terms->primitive;
-    Bounds total = {0, 0};
-    for (int i = 0; i < sum->count; i++) {
-        const Term *term = &sum->terms[i];
-        total = add_intervals(total, scale_interval(bounds_of_monomial(store, term->monomial), term->coefficient));
+    SumState *state = sum->state;
+    if (state->by_terms_version != store->version) {
+        Bounds total = {0, 0};
+        for (int i = 0; i < sum->count; i++) {
+            const Term *term = &sum->terms[i];
+            total = add_intervals(total, scale_interval(bounds_of_monomial(store, term->monomial), term->coefficient));
+        }
+        state->by_terms = intersect(total, state->assumed);
+        state->by_terms_version = store->version;
     }
-    return scale_and_shift(intersect(total, sum->state->assumed), dim);
+    return scale_and_shift(state->by_terms, dim);
 }
 
 /* A dim written as cofactor * atom + rest. */
@@ -250,10 +256,8 @@ Bounds dim_bounds(DimStore *store, Dim dim)
     return dim.terms ? bounds_of(store, dim) : (Bounds){dim.offset, dim.offset};
 }
 
-Truth dim_less_equal(DimStore *store, Dim a, Dim b)
+static Truth decide_less_equal(DimStore *store, Dim a, Dim b)
 {
-    if (a.terms == b.terms)
-        return a.offset <= b.offset ? TRUTH_YES : TRUTH_NO;
     Bounds left = dim_bounds(store, a), right = dim_bounds(store, b);
     if (left.high <= right.low && left.high != INT64_MAX && right.low != INT64_MIN)
         return TRUTH_YES;
@@ -268,10 +272,8 @@ Truth dim_less_equal(DimStore *store, Dim a, Dim b)
     return range.low >= 0 ? TRUTH_YES : TRUTH_UNKNOWN;
 }
 
-Truth dim_equal(DimStore *store, Dim a, Dim b)
+static Truth decide_equal(DimStore *store, Dim a, Dim b)
 {
-    if (a.terms == b.terms)
-        return a.offset == b.offset ? TRUTH_YES : TRUTH_NO;
     Dim difference = poly_sub(store, a, b);
     if (!dim_is_valid(difference))
         return TRUTH_UNKNOWN;
@@ -282,4 +284,25 @@ Truth dim_equal(DimStore *store, Dim a, Dim b)
     bool never_zero = difference.terms && integer_gcd(difference.offset, difference.terms->scale) !=
                                               integer_gcd(0, difference.terms->scale);
     return range.low > 0 || range.high < 0 || never_zero ? TRUTH_NO : TRUTH_UNKNOWN;
+}
+
+static Dim compare(DimStore *store, const Question *question)
+{
+    if (question->kind == QUESTION_EQUAL)
+        return dim_constant(decide_equal(store, question->a, question->b));
+    return dim_constant(decide_less_equal(store, question->a, question->b));
+}
+
+Truth dim_less_equal(DimStore *store, Dim a, Dim b)
+{
+    if (a.terms == b.terms)
+        return a.offset <= b.offset ? TRUTH_YES : TRUTH_NO;
+    return (Truth)recall(store, &(Question){QUESTION_LESS_EQUAL, a, b}, compare).offset;
+}
+
+Truth dim_equal(DimStore *store, Dim a, Dim b)
+{
+    if (a.terms == b.terms)
+        return a.offset == b.offset ? TRUTH_YES : TRUTH_NO;
+    return (Truth)recall(store, &(Question){QUESTION_EQUAL, a, b}, compare).offset;
 }

@@ -308,6 +308,25 @@ static bool follows_from_zero(DimStore *store, Dim zero, Dim a, Dim b, int depth
     return follows || follows_by_cases(store, zero, a, b, depth);
 }
 
+static Dim suppose(DimStore *store, const Question *question)
+{
+    Dim zero = question->zero;
+    Dim a = question->a;
+    Dim b = question->b;
+    Dim primitive = zero.terms && zero.offset == 0 && dim_is_valid(zero) ? (Dim){.terms = zero.terms->primitive} : zero;
+    if (dim_is_valid(poly_divide(store, dim_simplify(store, poly_sub(store, a, b)), primitive)))
+        return dim_constant(TRUTH_YES);
+    if (store->supposing || store->effort <= 0)
+        return dim_constant(TRUTH_UNKNOWN);
+    store->effort -= poly_makeup(zero, a).weight + makeup_of(b).weight;
+    bool contradicted = store->contradicted;
+    store->supposing = true;
+    bool follows = follows_from_zero(store, zero, a, b, CASE_DEPTH);
+    store->supposing = false;
+    store->contradicted = contradicted;
+    return dim_constant(follows ? TRUTH_YES : TRUTH_UNKNOWN);
+}
+
 bool dim_equal_given(DimStore *store, Dim dim, int64_t value, Dim a, Dim b)
 {
     if (dim_equal(store, dim, dim_constant(value)) == TRUTH_NO || dim_equal(store, a, b) == TRUTH_YES)
@@ -315,16 +334,5 @@ bool dim_equal_given(DimStore *store, Dim dim, int64_t value, Dim a, Dim b)
     if (dim_is_constant(dim))
         return false;
     Dim zero = dim_simplify(store, poly_sub(store, dim, dim_constant(value)));
-    Dim primitive = zero.terms && zero.offset == 0 && dim_is_valid(zero) ? (Dim){.terms = zero.terms->primitive} : zero;
-    if (dim_is_valid(poly_divide(store, dim_simplify(store, poly_sub(store, a, b)), primitive)))
-        return true;
-    if (store->supposing || store->effort <= 0)
-        return false;
-    store->effort -= poly_makeup(zero, a).weight + makeup_of(b).weight;
-    bool contradicted = store->contradicted;
-    store->supposing = true;
-    bool follows = follows_from_zero(store, zero, a, b, CASE_DEPTH);
-    store->supposing = false;
-    store->contradicted = contradicted;
-    return follows;
+    return dim_is(recall(store, &(Question){QUESTION_EQUAL_GIVEN, a, b, zero}, suppose), TRUTH_YES);
 }

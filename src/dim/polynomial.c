@@ -17,17 +17,7 @@ typedef struct Factors {
     Atom *atoms[2 * MAX_DEGREE];
 } Factors;
 
-static const DimSum invalid_sum;
-
-Dim dim_invalid(void)
-{
-    return (Dim){.terms = &invalid_sum};
-}
-
-bool dim_is_valid(Dim dim)
-{
-    return dim.terms != &invalid_sum;
-}
+const DimSum dim_invalid_sum = {0};
 
 int64_t integer_gcd(int64_t a, int64_t b)
 {
@@ -211,7 +201,7 @@ static const DimSum *intern_sum(DimStore *store, Accumulator *terms)
             merge_makeup(&makeup, terms->terms[i].monomial->atoms[j]->makeup);
     }
     if (makeup.weight > MAX_WEIGHT || divisor == 0)
-        return &invalid_sum;
+        return &dim_invalid_sum;
 
     sum = arena_alloc(store->arena, 1, sizeof *sum + size);
     memcpy(sum->terms, terms->terms, size);

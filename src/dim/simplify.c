@@ -105,11 +105,20 @@ Dim dim_simplify(DimStore *store, Dim dim)
     return dim_is_valid(result) ? result : dim;
 }
 
-static Dim combine(DimStore *store, Dim (*operate)(DimStore *, Dim, Dim), char operation, Dim a, Dim b)
+static Dim combine(DimStore *store, const Question *question)
 {
-    a = dim_simplify(store, a);
-    b = dim_simplify(store, b);
-    return result_or_stand_in(store, join_halves(store, operate(store, a, b)), operation, a, b);
+    static const struct {
+        Dim (*operate)(DimStore *store, Dim a, Dim b);
+        char sign;
+    } operations[] = {
+        [QUESTION_SUM] = {poly_add, '+'},
+        [QUESTION_DIFFERENCE] = {poly_sub, '-'},
+        [QUESTION_PRODUCT] = {poly_mul, '*'},
+    };
+    Dim a = dim_simplify(store, question->a);
+    Dim b = dim_simplify(store, question->b);
+    Dim result = join_halves(store, operations[question->kind].operate(store, a, b));
+    return result_or_stand_in(store, result, operations[question->kind].sign, a, b);
 }
 
 Dim dim_add(DimStore *store, Dim a, Dim b)
@@ -117,7 +126,7 @@ Dim dim_add(DimStore *store, Dim a, Dim b)
     int64_t sum;
     if (!a.terms && !b.terms && !__builtin_add_overflow(a.offset, b.offset, &sum))
         return dim_constant(sum);
-    return combine(store, poly_add, '+', a, b);
+    return recall(store, &(Question){QUESTION_SUM, a, b}, combine);
 }
 
 Dim dim_sub(DimStore *store, Dim a, Dim b)
@@ -125,7 +134,7 @@ Dim dim_sub(DimStore *store, Dim a, Dim b)
     int64_t difference;
     if (!a.terms && !b.terms && !__builtin_sub_overflow(a.offset, b.offset, &difference))
         return dim_constant(difference);
-    return combine(store, poly_sub, '-', a, b);
+    return recall(store, &(Question){QUESTION_DIFFERENCE, a, b}, combine);
 }
 
 Dim dim_mul(DimStore *store, Dim a, Dim b)
@@ -133,7 +142,7 @@ Dim dim_mul(DimStore *store, Dim a, Dim b)
     int64_t product;
     if (!a.terms && !b.terms && !__builtin_mul_overflow(a.offset, b.offset, &product))
         return dim_constant(product);
-    return combine(store, poly_mul, '*', a, b);
+    return recall(store, &(Question){QUESTION_PRODUCT, a, b}, combine);
 }
 
 Dim dim_product(DimStore *store, const Dim *dims, int count)

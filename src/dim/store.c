@@ -12,7 +12,6 @@ typedef struct StandIn {
 
 enum {
     INITIAL_EFFORT = 200000,
-    EFFORT_PER_OPERATION = 8,
 };
 
 DimStore *dim_store_create(Arena *arena)

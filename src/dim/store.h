@@ -8,8 +8,9 @@
 #include "dim/dim.h"
 
 enum {
-    MAX_DEGREE = MAX_RANK, /* factors in one term */
-    MAX_WEIGHT = 512,      /* atoms in one dim, written out in full; bounds every walk over it */
+    MAX_DEGREE = MAX_RANK,    /* factors in one term */
+    MAX_WEIGHT = 512,         /* atoms in one dim, written out in full; bounds every walk over it */
+    EFFORT_PER_OPERATION = 8, /* see DimStore.effort */
 };
 
 typedef enum AtomKind {
@@ -66,8 +67,8 @@ typedef struct Term {
 
 typedef struct SumState {
     Bounds assumed; /* on primitive sums only */
-    uint64_t bounds_version, simplified_version;
-    Bounds bounds;
+    uint64_t bounds_version, by_terms_version, simplified_version;
+    Bounds bounds, by_terms;
     Dim simplified;
 } SumState;
 
@@ -104,6 +105,7 @@ struct DimStore {
     Arena *arena;
     Table atoms, monomials, sums, stand_ins;
     NameMap names;
+    struct Answer *answers; /* see recall.c */
     VECTOR(Atom *) symbols;
     VECTOR(Undo) undos;
     VECTOR(Scope) scopes;
@@ -120,8 +122,17 @@ struct DimStore {
 /* ---- polynomial.c: arithmetic on the spelling alone ----
  * A result past the limits is dim_invalid(), which these functions also accept and pass on. */
 
-Dim dim_invalid(void);
-bool dim_is_valid(Dim dim);
+extern const DimSum dim_invalid_sum;
+
+static inline Dim dim_invalid(void)
+{
+    return (Dim){.terms = &dim_invalid_sum};
+}
+
+static inline bool dim_is_valid(Dim dim)
+{
+    return dim.terms != &dim_invalid_sum;
+}
 
 Dim poly_add(DimStore *store, Dim a, Dim b);
 Dim poly_sub(DimStore *store, Dim a, Dim b);
@@ -179,6 +190,26 @@ Dim build_floor_div(DimStore *store, Dim a, Dim b);
 Dim join_halves(DimStore *store, Dim dim);
 Dim build_extreme(DimStore *store, AtomKind kind, Dim a, Dim b);
 Dim build_broadcast(DimStore *store, Dim a, Dim b);
+
+/* ---- recall.c ---- */
+
+typedef enum QuestionKind {
+    QUESTION_SUM,
+    QUESTION_DIFFERENCE,
+    QUESTION_PRODUCT,
+    QUESTION_EQUAL,
+    QUESTION_LESS_EQUAL,
+    QUESTION_EQUAL_GIVEN, /* that |zero| is 0 */
+} QuestionKind;
+
+typedef struct Question {
+    QuestionKind kind;
+    Dim a, b, zero;
+} Question;
+
+/* The answer from when |question| was last asked under the same facts, or else that of |work_out|, which must leave
+ * the facts as they are. A Truth is passed as a constant. */
+Dim recall(DimStore *store, const Question *question, Dim (*work_out)(DimStore *store, const Question *question));
 
 /* ---- store.c ---- */
 
