@@ -2,10 +2,6 @@
 
 #include <stdlib.h>
 
-enum {
-    MOST_PICTURED = 12 /* nodes on one side of a picture */
-};
-
 struct Journal {
     Arena *arena;
     PassResult *result;
@@ -38,77 +34,84 @@ static const char *describe(const Rewriter *rw, const Value *value)
     return text_string(&text);
 }
 
+Link link_of(Node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *operand = node_input(node, i);
+        if (operand && !operand->constant)
+            return (Link){node, operand};
+    }
+    return (Link){node, node_input(node, 0)};
+}
+
 static int compare_order(const void *a, const void *b)
 {
-    uint64_t first = (*(Node *const *)a)->order;
-    uint64_t second = (*(Node *const *)b)->order;
+    uint64_t first = ((const Link *)a)->node->order;
+    uint64_t second = ((const Link *)b)->node->order;
     return (first > second) - (first < second);
 }
 
-/* The last of |nodes| in execution order, without Constants. */
-static Nodes pictured(Arena *arena, Node *const *nodes, size_t count)
+static bool is_pictured(const Node *node)
 {
-    Nodes shown = {0};
-    for (size_t i = 0; i < count; i++)
-        if (nodes[i]->op.kind != OP_CONSTANT && !nodes[i]->implicit)
-            VECTOR_PUSH(arena, &shown, nodes[i]);
-    if (shown.count > 1)
-        qsort(shown.items, shown.count, sizeof(Node *), compare_order);
-    if (shown.count > MOST_PICTURED) {
-        shown.items += shown.count - MOST_PICTURED;
-        shown.count = MOST_PICTURED;
-    }
-    return shown;
+    return node->op.kind != OP_CONSTANT && !node->implicit;
 }
 
-static FoldSteps steps_of(const Rewriter *rw, const Nodes *nodes)
+/* Puts one side of a fold in execution order, and adds its operators to the |key| of the fold's kind. */
+static void arrange_side(Links *links, Text *key)
+{
+    if (links->count > 1)
+        qsort(links->items, links->count, sizeof(Link), compare_order);
+    text_append(key, ":");
+    for (size_t i = 0; i < links->count; i++)
+        if (is_pictured(links->items[i].node))
+            text_printf(key, " %s", links->items[i].node->type);
+}
+
+/* The chain is the way that the data takes to the last node. */
+static FoldSide picture_side(const Rewriter *rw, const Links *links)
 {
     Arena *arena = rw->journal->arena;
-    FoldSteps steps = {0};
-    for (size_t i = 0; i < nodes->count; i++) {
-        const Node *node = nodes->items[i];
-        VECTOR_PUSH(arena, &steps, (FoldStep){arena_strdup(arena, node->type), describe(rw, node_output(node, 0))});
+    bool *is_in_chain = ARENA_ARRAY(rw->scratch, bool, links->count);
+    const Value *source = NULL;
+    for (size_t i = links->count; i-- > 0;) {
+        is_in_chain[i] = i + 1 == links->count || (source && source->producer == links->items[i].node);
+        if (is_in_chain[i])
+            source = links->items[i].source;
     }
-    return steps;
-}
-
-/* Where the root's chain of first operands leaves the nodes that were removed. */
-static const Value *chain_input(const Rewriter *rw)
-{
-    const Value *value = rw->root->graph ? node_input(rw->root, 0) : rw->root->outputs[0];
-    for (size_t i = 0; value && i < rw->removed.count; i++)
-        if (rw->removed.items[i].node == value->producer)
-            value = rw->removed.items[i].first_operand;
-    return value;
+    FoldSide side = {describe(rw, source)};
+    for (size_t i = 0; i < links->count; i++) {
+        const Node *node = links->items[i].node;
+        if (!is_pictured(node))
+            continue;
+        FoldSteps *steps = is_in_chain[i] ? &side.chain : &side.beside;
+        VECTOR_PUSH(arena, steps, (FoldStep){arena_strdup(arena, node->type), describe(rw, node_output(node, 0))});
+    }
+    return side;
 }
 
 static void record_fold(Rewriter *rw)
 {
     Journal *journal = rw->journal;
-    Nodes old_nodes = {0};
-    Nodes new_nodes = {0};
-    for (size_t i = 0; i < rw->removed.count; i++)
-        VECTOR_PUSH(rw->scratch, &old_nodes, rw->removed.items[i].node);
-    for (size_t i = 0; i < rw->drafts.count; i++)
-        VECTOR_PUSH(rw->scratch, &new_nodes, rw->drafts.items[i].node);
-    if (rw->root->graph) { /* it only got another operand, and belongs on both sides */
-        VECTOR_PUSH(rw->scratch, &old_nodes, rw->root);
-        VECTOR_PUSH(rw->scratch, &new_nodes, rw->root);
+    Links before = {0};
+    Links after = {0};
+    for (size_t i = 0; i < rw->removed.count; i++) {
+        Link link = rw->removed.items[i];
+        VECTOR_PUSH(rw->scratch, &before, link);
+        if (link.node->graph)
+            VECTOR_PUSH(rw->scratch, &after, link_of(link.node));
     }
-    Nodes before = pictured(rw->scratch, old_nodes.items, old_nodes.count);
-    Nodes after = pictured(rw->scratch, new_nodes.items, new_nodes.count);
+    for (size_t i = 0; i < rw->drafts.count; i++)
+        VECTOR_PUSH(rw->scratch, &after, link_of(rw->drafts.items[i].node));
 
     Text key = {.arena = rw->scratch};
     text_append(&key, rw->rule->name);
-    for (size_t i = 0; i < before.count; i++)
-        text_printf(&key, " -%s", before.items[i]->type);
-    for (size_t i = 0; i < after.count; i++)
-        text_printf(&key, " +%s", after.items[i]->type);
+    arrange_side(&before, &key);
+    arrange_side(&after, &key);
     size_t *index = name_map_get(&journal->fold_kinds, text_string(&key));
     if (!index) {
         index = arena_copy(rw->arena, &journal->result->folds.count, sizeof *index);
         name_map_set(rw->arena, &journal->fold_kinds, arena_strdup(rw->arena, text_string(&key)), index);
-        FoldKind kind = {rw->rule->name, describe(rw, chain_input(rw)), steps_of(rw, &before), steps_of(rw, &after), 0};
+        FoldKind kind = {rw->rule->name, picture_side(rw, &before), picture_side(rw, &after), 0};
         VECTOR_PUSH(journal->arena, &journal->result->folds, kind);
     }
     journal->result->folds.items[*index].count++;

@@ -35,7 +35,7 @@ static void release_operands(Rewriter *rw, Node *node)
 
 static void unlink_released(Rewriter *rw, Node *node)
 {
-    VECTOR_PUSH(rw->arena, &rw->removed, (Removal){node, node_input(node, 0)});
+    VECTOR_PUSH(rw->arena, &rw->removed, link_of(node));
     release_operands(rw, node);
     if (rw->cursor == node)
         rw->cursor = node->next;

@@ -238,6 +238,7 @@ Outcome replace_operand(Rewriter *rw, int index, Value *value)
     if (!value || value == old || value->overwritten)
         return abandon(rw);
     discard_drafts(rw, &value, 1);
+    VECTOR_PUSH(rw->arena, &rw->removed, link_of(rw->root));
     set_operand(rw, rw->root, index, value);
     mark_changed(rw, rw->root);
     if (old->use_count == 1)

@@ -26,11 +26,17 @@ typedef struct FoldStep {
 
 typedef VECTOR(FoldStep) FoldSteps;
 
+/* The nodes before a rewrite or after it, in execution order. */
+typedef struct FoldSide {
+    const char *input_shape; /* of what enters |chain| */
+    FoldSteps chain;         /* each reads the one before it; empty when no node is left */
+    FoldSteps beside;        /* the other nodes, such as those that compute a Reshape's target */
+} FoldSide;
+
 /* A kind of rewrite: what one rule turned these operators into, shown by its first occurrence. */
 typedef struct FoldKind {
     const char *rule;
-    const char *input_shape;
-    FoldSteps before, after; /* in execution order; |after| may be empty */
+    FoldSide before, after;
     int64_t count;
 } FoldKind;
 

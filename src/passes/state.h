@@ -27,10 +27,16 @@ typedef struct Draft {
     Node *ancestor;
 } Draft;
 
-typedef struct Removal {
+/* A node, and the operand that its data comes from. */
+typedef struct Link {
     Node *node;
-    const Value *first_operand;
-} Removal;
+    const Value *source;
+} Link;
+
+typedef VECTOR(Link) Links;
+
+/* The source is the first operand that is not a constant, or else the first. */
+Link link_of(Node *node);
 
 typedef struct Journal Journal;
 
@@ -53,7 +59,7 @@ struct Rewriter {
     const Rule *rule;
     Node *root;
     VECTOR(Draft) drafts;
-    VECTOR(Removal) removed; /* readers before their producers */
+    Links removed; /* as they were; also the root, if it got another operand */
     Nodes dying;
     const char *reason;
 

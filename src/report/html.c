@@ -8,7 +8,7 @@
 enum {
     OPEN_FOLDS = 12, /* the other kinds start collapsed */
     MAX_FOLDS = 300,
-    MAX_CHAIN_STEPS = 12,
+    MAX_STEPS = 12,
     MAX_REMAINDER_GROUPS = 300,
     MAX_NODES_NAMED = 200,
 };
@@ -45,7 +45,8 @@ static const char STYLE[] =
     ".chain { display: flex; flex-wrap: wrap; gap: 6px; align-items: center }\n"
     ".step { padding: 3px 10px; border: 1.5px solid var(--old); border-radius: 6px; background: var(--page) }\n"
     ".step code { display: block; color: var(--soft) }  .after .step { border-color: var(--new) }\n"
-    ".step.source { border: 1.5px dashed var(--line) }\n"
+    ".step.source { border: 1.5px dashed var(--line) }  .step.beside { background: none }  .with { margin-left: 14px "
+    "}\n"
     "</style>\n";
 
 typedef struct Page {
@@ -162,32 +163,49 @@ static void add_operators(const Page *page, const Report *report)
     markup(page, "</table>\n");
 }
 
+static size_t count_steps(const FoldSide *side)
+{
+    return side->chain.count + side->beside.count;
+}
+
 static void add_step(const Page *page, const char *open, const char *type, const char *shape)
 {
     element(page, open, type, "");
     element(page, "<code>", shape, "</code></span>\n");
 }
 
-static void add_chain(const Page *page, const char *side, const char *input_shape, const FoldSteps *steps)
+static void add_steps(const Page *page, const char *open, const char *separator, const FoldSteps *steps)
 {
-    text_printf(page->text, "<dt>%s</dt><dd class=\"chain %s\">\n", side, side);
-    bool has_input = steps->count && input_shape && *input_shape;
-    if (has_input)
-        add_step(page, "<span class=\"step source\">", "input", input_shape);
-    for (size_t i = 0; i < steps->count && i < MAX_CHAIN_STEPS; i++) {
-        markup(page, i || has_input ? "&rarr; " : "");
-        add_step(page, "<span class=\"step\">", steps->items[i].type, steps->items[i].shape);
+    for (size_t i = 0; i < steps->count && i < MAX_STEPS; i++) {
+        markup(page, i ? separator : "");
+        add_step(page, open, steps->items[i].type, steps->items[i].shape);
     }
-    add_omitted(page, steps->count, MAX_CHAIN_STEPS);
-    markup(page, steps->count ? "</dd>\n" : "<span class=\"soft\">no operator is left</span></dd>\n");
+    add_omitted(page, steps->count, MAX_STEPS);
+}
+
+static void add_side(const Page *page, const char *name, const FoldSide *side)
+{
+    text_printf(page->text, "<dt>%s</dt><dd class=\"chain %s\">\n", name, name);
+    if (!count_steps(side))
+        markup(page, "<span class=\"soft\">nothing to compute</span>");
+    if (side->chain.count && *side->input_shape) {
+        add_step(page, "<span class=\"step source\">", "input", side->input_shape);
+        markup(page, "&rarr; ");
+    }
+    add_steps(page, "<span class=\"step\">", "&rarr; ", &side->chain);
+    if (side->chain.count && side->beside.count)
+        markup(page, "<span class=\"soft with\">with</span>\n");
+    add_steps(page, "<span class=\"step beside\">", "", &side->beside);
+    markup(page, "</dd>\n");
 }
 
 /* Chains show more than single operators do, so they come first; then the most frequent. */
 static int compare_folds(const void *a, const void *b)
 {
     const FoldKind *first = *(const FoldKind *const *)a, *second = *(const FoldKind *const *)b;
-    if ((first->before.count > 1) != (second->before.count > 1))
-        return first->before.count > 1 ? -1 : 1;
+    bool is_chain = count_steps(&first->before) > 1;
+    if (is_chain != (count_steps(&second->before) > 1))
+        return is_chain ? -1 : 1;
     if (first->count != second->count)
         return first->count > second->count ? -1 : 1;
     return (first > second) - (first < second);
@@ -201,8 +219,8 @@ static void add_fold(const Page *page, const Report *report, const FoldKind *fol
         if (strcmp(report->rules.items[i].name, fold->rule) == 0)
             element(page, " <span class=\"soft\">", report->rules.items[i].summary, "</span>");
     markup(page, "</p><dl>\n");
-    add_chain(page, "before", fold->input_shape, &fold->before);
-    add_chain(page, "after", fold->input_shape, &fold->after);
+    add_side(page, "before", &fold->before);
+    add_side(page, "after", &fold->after);
     markup(page, "</dl></div>\n");
 }
 

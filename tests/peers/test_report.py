@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import onnx
 import pytest
+from onnx_text import write_model
 
 BROWSER = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
@@ -25,6 +26,7 @@ onload = () => {
     bars: all("#operators tr").slice(1).map((row) =>
       [row.cells[0].innerText, width(row.querySelector(".old")), width(row.querySelector(".new"))]),
     folds: all(".fold p b").map((title) => title.innerText),
+    sides: all(".chain").map((side) => side.innerText.split(/\\s+/).join(" ")),
   };
   document.body.textContent = "found:" + encodeURIComponent(JSON.stringify(found));
 };
@@ -59,6 +61,14 @@ def test_the_page_shows_the_report(refold, workspace):
         assert entry["node"] in page["text"] and entry["reason"] in page["text"]
     for backend in report["verification"]["backends"]:
         assert backend["device_name"] in page["text"]
+
+
+def test_arrows_follow_the_data(refold, workspace):
+    write_model("""(float[N, 6] x) => (float[N, 2, 3] y) <int64[2] tail = {2, 3}> {
+        rows = Shape<end = 1>(x)  target = Concat<axis = 0>(rows, tail)  r = Relu(x)  y = Reshape(r, target) }""")
+    refold("optimize", "model.onnx", "out.onnx", "--no-verify", "--report", "report.html")
+    reshape = "input f32[N,6] \N{RIGHTWARDS ARROW} Reshape f32[N,2,3]"
+    assert render(workspace)["sides"] == [f"{reshape} with Shape i64[1] Concat i64[3]", reshape]
 
 
 def test_names_from_the_model_stay_text(refold, workspace):
