@@ -38,7 +38,7 @@ typedef enum refold_status {
     REFOLD_ERROR_CANCELLED = -7,   /* by the progress callback */
 } refold_status;
 
-/* Numbered as in ONNX. */
+/* Numbered as in ONNX. An input has one of these; an output may have another of ONNX's numbers, such as int4's. */
 typedef enum refold_dtype {
     REFOLD_FLOAT32 = 1,
     REFOLD_UINT8 = 2,

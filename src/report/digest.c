@@ -67,26 +67,6 @@ RemainderGroups digest_remainders(Arena *arena, const PassResult *passes)
     return groups;
 }
 
-Spread digest_spread(const Tensor *tensor)
-{
-    Spread spread = {NAN, NAN, NAN};
-    int64_t count = dtype_is_computable(tensor->dtype) ? tensor_count(tensor) : 0;
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++) {
-        double element = tensor_get_float(tensor, i);
-        if (!isfinite(element)) {
-            spread.non_finite++;
-            continue;
-        }
-        spread.min = fmin(spread.min, element);
-        spread.max = fmax(spread.max, element);
-        sum += element;
-    }
-    if (count > spread.non_finite)
-        spread.mean = sum / (double)(count - spread.non_finite);
-    return spread;
-}
-
 const char *verdict_name(Verdict verdict)
 {
     static const char *const names[] = {
@@ -108,7 +88,7 @@ const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-const char *phrase_list(Arena *arena, const Strings *items, const char *separator)
+static const char *phrase_list(Arena *arena, const Strings *items, const char *separator)
 {
     Text text = {.arena = arena};
     for (size_t i = 0; i < items->count; i++)

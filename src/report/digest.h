@@ -28,20 +28,11 @@ typedef VECTOR(RemainderGroup *) RemainderGroups;
 /* In order of first appearance. */
 RemainderGroups digest_remainders(Arena *arena, const PassResult *passes);
 
-/* Over the finite elements; NaN where there are none. */
-typedef struct Spread {
-    double min, max, mean;
-    int64_t non_finite;
-} Spread;
-
-Spread digest_spread(const Tensor *tensor);
-
 const char *verdict_name(Verdict verdict);
 const char *severity_name(Severity severity);
 
 /* "" or "s". */
 const char *plural(int64_t count);
-const char *phrase_list(Arena *arena, const Strings *items, const char *separator);
 /* "174.5 KiB" */
 const char *phrase_bytes(Arena *arena, int64_t bytes);
 /* "-56%", or "" when there is no change. */

@@ -1,5 +1,6 @@
 /* Reports for a terminal. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "report/digest.h"
@@ -283,6 +284,25 @@ static void show_inspect(const Screen *screen, const Report *report)
     }
 }
 
+static void print_spread(Text *line, const Tensor *tensor)
+{
+    double min = INFINITY, max = -INFINITY, sum = 0;
+    int64_t count = tensor_count(tensor), finite = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double element = tensor_get_float(tensor, i);
+        if (!isfinite(element))
+            continue;
+        min = fmin(min, element);
+        max = fmax(max, element);
+        sum += element;
+        finite++;
+    }
+    if (finite)
+        text_printf(line, ", from %.6g to %.6g, mean %.6g", min, max, sum / (double)finite);
+    if (finite < count)
+        text_printf(line, ", %" PRId64 " not finite", count - finite);
+}
+
 static void show_run_values(const Screen *screen, const char *heading, const RunValues *values)
 {
     int width = MIN_NAME_WIDTH;
@@ -295,12 +315,8 @@ static void show_run_values(const Screen *screen, const char *heading, const Run
         tensor_print_type(&line, &value->tensor);
         if (value->seeded)
             text_append(&line, ", seeded");
-        if (value->tensor.data && tensor_count(&value->tensor)) {
-            Spread spread = digest_spread(&value->tensor);
-            text_printf(&line, ", from %.6g to %.6g, mean %.6g", spread.min, spread.max, spread.mean);
-            if (spread.non_finite)
-                text_printf(&line, ", %" PRId64 " not finite", spread.non_finite);
-        }
+        if (value->tensor.data && dtype_is_computable(value->tensor.dtype))
+            print_spread(&line, &value->tensor);
         if (value->file)
             text_printf(&line, " -> %s", value->file);
         SHOW_LINE(screen, PLAIN, "  %-*s  %s", width, value->name, text_string(&line));

@@ -14,7 +14,8 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, parser
+from onnx import helper
+from onnx_text import NEVER_RUNS, write_model
 
 COMMANDS = ["optimize", "verify", "check", "inspect", "run", "devices", "rules"]
 CPU = ["--device", "cpu"]
@@ -26,11 +27,6 @@ FEEDS = {
 }
 
 pytestmark = pytest.mark.usefixtures("workspace")
-
-
-def write_model(graph, path="model.onnx"):
-    onnx.save(parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}'), path)
-    return path
 
 
 def write_copies(arrays, output_names):
@@ -119,7 +115,7 @@ def test_a_fold_that_needs_equal_names_says_so(refold):
 def test_findings_exit_with_1(refold):
     relu = write_model("(float[N] x) => (float[N] y) { y = Relu(x) }", "relu.onnx")
     other = write_model("(float[N] x) => (float[N] y) { y = Abs(x) }", "abs.onnx")
-    broken = write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }")
+    broken = write_model(NEVER_RUNS)
     assert refold.json("verify", relu, other, *CPU, status=1)["verification"]["difference"]["value"] == "y"
     assert refold.json("check", broken, status=1)["findings"][0]["severity"] == "error"
 
@@ -203,6 +199,17 @@ def test_run_times_and_profiles(refold):
     report = refold.json("run", "models/cnn.onnx", "--repeat", "3", "--threads", "1", "--profile")
     assert 0 < report["min_ms"] <= report["median_ms"]
     assert any("Conv" in row["type"] and row["ms"] > 0 for row in report["profile"])
+
+
+def test_run_sums_up_each_output(refold):
+    write_model("(float[N] x) => (float[N] y) { y = Reciprocal(x) }")
+    for elements, summary in ([1, 0, 0.25], "[3], from 1 to 4, mean 2.5, 1 not finite"), ([0], "[1], 1 not finite"):
+        np.save("x.npy", np.float32(elements))
+        assert f"f32{summary}\n" in refold("run", "model.onnx", "--input", "x=x.npy").stdout
+
+
+def test_inspect_shows_the_sizes_that_paddle_declares(refold):
+    assert "f32[?,?,?,?], declared as f32[?,3," in refold("inspect", "models/paddle_pir").stdout
 
 
 def test_npy_files_are_as_numpy_writes_them(refold, workspace):

@@ -49,8 +49,13 @@ def node_tests():
     return [folder for folder in sorted((DATA / "node").iterdir()) if folder.name not in MISRECORDED]
 
 
-def test_node_tests_on_the_cpu(conformance):
-    assert len(conformance("cpu", node_tests())) >= 1340
+def test_node_tests_on_the_cpu(conformance, root):
+    folders = node_tests()
+    passed = len(conformance("cpu", folders))
+    assert passed >= 1340
+    figures = len(folders) + len(MISRECORDED), passed, len(folders) - passed
+    manual = (root / "docs/inference.md").read_text()
+    assert all(f" {figure:,} " in manual for figure in figures), f"docs/inference.md should have {figures}"
 
 
 def test_node_tests_on_opencl(conformance):

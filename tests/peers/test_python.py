@@ -17,7 +17,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import parser
+from onnx_text import NEVER_RUNS, parse
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -36,10 +36,6 @@ def package(site):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(site)
         return importlib.import_module("refold")
-
-
-def parse(graph):
-    return parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}')
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-query"), reason="the licence notices come from Debian's packages")
@@ -128,7 +124,7 @@ def test_errors_are_exceptions(package):
         package.verify(relu, absolute, device="cpu")
     assert caught.value.report.verification.difference.value == "y"
     with pytest.raises(package.CheckError) as caught:
-        package.check(parse("(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }"))
+        package.check(parse(NEVER_RUNS))
     assert caught.value.report.findings[0].severity == "error"
     with pytest.raises(package.Error, match=r"absent\.onnx"):
         package.optimize("absent.onnx", "out.onnx")
@@ -142,6 +138,8 @@ def test_errors_are_exceptions(package):
         package.check(relu, input_shape=[3])
     with pytest.raises(package.Error, match=r"f32\[N\]"):
         package.run(relu, {"x": np.zeros(3)})
+    with pytest.raises(package.Error, match="element type 22"):
+        package.run(parse("(float[2] x) => (int4[2] y) { y = Cast<to = 22>(x) }", opset=21))
     with pytest.raises(TypeError):
         package.optimize("models/cnn.onnx")
     with pytest.raises(ValueError, match="null"):

@@ -3,9 +3,8 @@
 import re
 import subprocess
 
-import onnx
 import pytest
-from onnx import parser
+from onnx_text import NEVER_RUNS, write_model
 
 DECLARATIONS = """
 const char *refold_version(void);
@@ -162,8 +161,7 @@ def test_the_commands_and_their_options(refold, root):
     ],
 )
 def test_the_json_fields(refold, workspace, arguments):
-    graph = "(float[6] x) => (float[5] y) <int64[1] s = {5}> { y = Reshape(x, s) }"
-    onnx.save(parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> main {graph}'), "broken.onnx")
+    write_model(NEVER_RUNS, "broken.onnx")
     words = arguments.split()
     assert_conforms(refold.json(*words, status=int("broken.onnx" in words)), REPORTS[words[0]])
 

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-OK, DIFFERENT, UNVERIFIED, INVALID, ERROR_MEMORY = 0, 1, 2, 3, -4
+from ._reports import Error
+
+OK, INVALID, ERROR_MEMORY = 0, 3, -4
 TEXT, JSON = 0, 2
 
 DTYPE_CODES = {
@@ -47,6 +49,8 @@ class Tensor(ctypes.Structure):
         return tensor
 
     def copy(self) -> NDArray[Any]:
+        if self.dtype not in DTYPE_NAMES:
+            raise Error(f"output {self.name.decode()!r} has ONNX's element type {self.dtype}; cast it in the model")
         array = np.empty(self.dims[: self.rank], DTYPE_NAMES[self.dtype])
         ctypes.memmove(array.ctypes.data, self.data, array.nbytes)
         return array
