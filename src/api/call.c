@@ -60,6 +60,8 @@ static Status run_body(void *context)
     call->handle = ARENA_NEW(call->results, refold_report);
     call->handle->arena = call->results;
     call->report = &call->handle->contents;
+    if (call->path && !*call->path)
+        return FAIL(call->diag, STATUS_BAD_USAGE, "the path of a model is empty");
     return frame->body(call);
 }
 

@@ -73,7 +73,7 @@ static Status load(Call *call)
 static refold_status open_source(refold_context *context, Source source, refold_model **model)
 {
     Loading loading = {source};
-    refold_status status = call_run((Call){context, .arguments = &loading}, load, NULL);
+    refold_status status = call_run((Call){context, .path = source.path, .arguments = &loading}, load, NULL);
     if (status != REFOLD_OK)
         arena_destroy(loading.arena);
     *model = loading.handle;

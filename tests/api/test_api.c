@@ -151,6 +151,8 @@ static void bad_arguments_get_a_message(void **state)
     refold_model *model = load_text(*state, context, CHAIN);
     refold_model *foreign = load_text(*state, open_context(*state), CHAIN);
     assert_status(context, refold_verify(model, foreign, NULL), REFOLD_ERROR_USAGE);
+    assert_status(context, refold_save(model, ""), REFOLD_ERROR_USAGE);
+    assert_status(context, refold_load(context, "", &model), REFOLD_ERROR_USAGE);
     assert_status(context, refold_load_memory(context, "no model", 8, &model), REFOLD_ERROR_MODEL);
     assert_null(model);
 }

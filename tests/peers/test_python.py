@@ -79,6 +79,11 @@ def test_the_command_and_the_function_take_both_formats(site, package, sample_mo
         subprocess.run([command, "verify", source, result, "--device=cpu"], env=environment, check=True)
 
 
+def test_numpy_is_not_loaded_without_arrays(site):
+    script = "import refold, sys; refold.check('models/cnn.onnx'); sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+
+
 def test_the_examples_of_the_manual_run(package, examples):
     exec("".join(examples("docs/python.md", "python")), {})
 

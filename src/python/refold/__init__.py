@@ -11,14 +11,13 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, overload
 
-from numpy.typing import ArrayLike, NDArray
-
 from ._context import Context, Model, encode
 from ._native import library
 from ._options import CheckOptions, FilePath, OptimizeOptions, RunOptions, VerifyOptions, require_known
 from ._reports import CheckError, CheckReport, Error, OptimizeReport, VerificationError, VerifyReport
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
     from onnx import ModelProto
     from typing_extensions import Unpack
 

@@ -1,11 +1,13 @@
 """The refold command, which is the native program in this package."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
     os.execv(Path(__file__).parent / "native" / "refold", ["refold", *sys.argv[1:]])
 
 

@@ -10,14 +10,13 @@ from collections.abc import Iterator, Mapping
 from ctypes import byref, c_size_t, c_void_p
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from numpy.typing import NDArray
-
 from . import _native
 from ._native import Tensor, library
 from ._options import FilePath, spell
 from ._reports import CheckError, Error, R, VerificationError, from_json
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
     from onnx import ModelProto
 
 Model: TypeAlias = "FilePath | ModelProto"

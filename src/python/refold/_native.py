@@ -1,16 +1,16 @@
-"""refold.h through ctypes."""
+"""refold.h through ctypes. NumPy is imported only for arrays, as that would slow down every start of the command."""
 
 from __future__ import annotations
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from typing import TYPE_CHECKING, Any
 
 from ._reports import Error
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
 
 OK, INVALID, ERROR_MEMORY = 0, 3, -4
 TEXT, JSON = 0, 2
@@ -39,6 +39,8 @@ class Tensor(ctypes.Structure):
     @classmethod
     def borrow(cls, name: str, values: ArrayLike) -> Tensor:
         """The tensor keeps the elements alive."""
+        import numpy as np
+
         array = np.asarray(values)
         if array.dtype.name not in DTYPE_CODES:
             raise TypeError(f"input {name!r} is {array.dtype}, and not a float, an integer or bool")
@@ -49,6 +51,8 @@ class Tensor(ctypes.Structure):
         return tensor
 
     def copy(self) -> NDArray[Any]:
+        import numpy as np
+
         if self.dtype not in DTYPE_NAMES:
             raise Error(f"output {self.name.decode()!r} has ONNX's element type {self.dtype}; cast it in the model")
         array = np.empty(self.dims[: self.rank], DTYPE_NAMES[self.dtype])
