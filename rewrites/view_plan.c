@@ -92,7 +92,8 @@ static bool zero_gives(Rewriter *rw, const Value *x, ReshapeZero zero, int axis,
     return dim_equal_given(dims, count, 0, size, dim_constant(0)) || root_chain_copies(rw, size);
 }
 
-bool entry_is_exact(Rewriter *rw, const Value *x, ReshapeZero zero, int axis, Dim size)
+/* Whether a Reshape of x gives |size| on that axis for a computed entry |size|, even when that is 0. */
+static bool entry_is_exact(Rewriter *rw, const Value *x, ReshapeZero zero, int axis, Dim size)
 {
     if (zero != ZERO_COPIES || dim_is_at_least(rw, size, 1))
         return true;

@@ -17,9 +17,6 @@ Value *draft_computed_view(Rewriter *rw, Value *x, const Shape *to);
 /* The first of the constant and the computed spelling that exists. NULL for x gives NULL. */
 Value *draft_view(Rewriter *rw, Value *x, const Shape *to);
 
-/* Whether a Reshape of x gives |size| on that axis for a computed entry |size|, even when that is 0. */
-bool entry_is_exact(Rewriter *rw, const Value *x, ReshapeZero zero, int axis, Dim size);
-
 /* Whether output 0 of |node| is its first operand's elements in order: a view, or a copy that moves nothing. */
 bool node_keeps_order(Rewriter *rw, const Node *node);
 

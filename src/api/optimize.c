@@ -107,7 +107,9 @@ static Status verify_written(const Pipeline *pipeline)
     Call *call = pipeline->call;
     Model *original, *result;
     TRY(handle_take(call, call->model, &original));
+    model_drop_records(original);
     TRY_AT(call->diag, source_load(call, call->scratch, &pipeline->written, &result), "reading the result back");
+    model_drop_records(result);
     result->path = call->report->second.path;
     TRY(compare_models(call, original, result, &call->report->passes));
     if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed)

@@ -215,6 +215,18 @@ void *arena_buffer(Arena *arena, size_t size)
     return take_or_escape(arena, size, BUFFER_ALIGNMENT);
 }
 
+static bool any_block_holds(const Block *block, const void *pointer)
+{
+    while (block && (uintptr_t)pointer - (uintptr_t)block->bytes >= block->size)
+        block = block->next;
+    return block != NULL;
+}
+
+bool arena_holds(const Arena *arena, const void *pointer)
+{
+    return any_block_holds(arena->blocks, pointer) || any_block_holds(arena->large, pointer);
+}
+
 void *arena_copy(Arena *arena, const void *source, size_t size)
 {
     void *copy = take_or_escape(arena, size, SCALAR_ALIGNMENT);

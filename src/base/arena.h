@@ -6,6 +6,7 @@
 #ifndef REFOLD_BASE_ARENA_H
 #define REFOLD_BASE_ARENA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/status.h"
@@ -35,6 +36,9 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((return
 
 /* Uninitialized memory aligned to 64 bytes, for tensor data. */
 void *arena_buffer(Arena *arena, size_t size) __attribute__((returns_nonnull));
+
+/* Whether |pointer| is to memory from |arena| itself. Takes time for each of its blocks. */
+bool arena_holds(const Arena *arena, const void *pointer);
 
 /* |source| may be NULL when |size| is 0. */
 void *arena_copy(Arena *arena, const void *source, size_t size) __attribute__((returns_nonnull));

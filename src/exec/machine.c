@@ -3,7 +3,8 @@
 #include <string.h>
 #include <time.h>
 
-Live *machine_fetch(Machine *machine, const Value *value)
+/* Gives a reference, or NULL when |value| is absent or has no elements to give. */
+static Live *machine_fetch(Machine *machine, const Value *value)
 {
     if (!value)
         return NULL;

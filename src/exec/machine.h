@@ -35,9 +35,6 @@ static inline Live *operation_input(const Operation *operation, int index)
     return index < operation->input_count ? operation->inputs[index] : NULL;
 }
 
-/* Gives a reference, or NULL when |value| is absent or has no elements to give. */
-Live *machine_fetch(Machine *machine, const Value *value);
-
 /* Takes over the reference, and gives up the one held before. */
 void machine_assign(Machine *machine, const Value *value, Live *live);
 

@@ -41,10 +41,20 @@ Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t siz
     return load_onnx(arena, diag, NULL, (MappedFile){bytes, size}, options, model);
 }
 
+void model_drop_records(Model *model)
+{
+    if (!paddle_owns(model))
+        onnx_drop_records(model);
+}
+
 Status model_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
                    StagedModel *staged)
 {
-    return (paddle_owns(model) ? paddle_stage : onnx_stage)(arena, diag, model, path, progress, staged);
+    if (paddle_owns(model))
+        return paddle_stage(arena, diag, model, path, progress, staged);
+    if (!path_is_folder(path) && paddle_recognizes(arena, path))
+        return FAIL(diag, STATUS_BAD_USAGE, "%s: the result is in the format of the input; give a .onnx file", path);
+    return onnx_stage(arena, diag, model, path, progress, staged);
 }
 
 Status model_commit(Diag *diag, StagedModel *staged)

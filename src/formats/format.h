@@ -16,6 +16,9 @@ Status model_load(Arena *arena, Diag *diag, const char *path, LoadOptions option
 /* An ONNX model without external data. |bytes| is borrowed for as long as the model lasts. */
 Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t size, LoadOptions options, Model **model);
 
+/* Frees what only saving needs, right after loading. The model can then be run, but neither rewritten nor saved. */
+void model_drop_records(Model *model);
+
 /* A model that is fully written, but not yet where the user will look for it. */
 typedef struct StagedModel {
     const char *path;       /* model_load() reads it from here */

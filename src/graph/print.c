@@ -179,11 +179,6 @@ static void print_graph(Printer *printer, const Graph *graph, int depth)
     text_append(printer->text, "\n");
 }
 
-void node_print(Text *text, const Node *node, PrintOptions options)
-{
-    print_node(&(Printer){.text = text, .options = options}, node);
-}
-
 void graph_print(Text *text, const Graph *graph, PrintOptions options)
 {
     Arena *scratch = arena_create(text->arena);

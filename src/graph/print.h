@@ -11,10 +11,8 @@ typedef struct PrintOptions {
     bool canonical;
 } PrintOptions;
 
-/* One line, without its end: "y: f32[N,12] = Reshape(x, [0,12])". Small constants stand in place of their names. */
-void node_print(Text *text, const Node *node, PrintOptions options);
-
-/* A line for each node but Constants, with bodies indented, and a last one that returns the outputs. */
+/* A line for each node but Constants, such as "y: f32[N,12] = Reshape(x, [0,12])", with bodies indented, and a last one
+ * that returns the outputs. Small constants stand in place of their names. */
 void graph_print(Text *text, const Graph *graph, PrintOptions options);
 
 #endif

@@ -42,7 +42,7 @@ static void unlink_released(Rewriter *rw, Node *node)
     node_remove(node);
 }
 
-void remove_node(Rewriter *rw, Node *node)
+static void remove_node(Rewriter *rw, Node *node)
 {
     unlink_released(rw, node);
     while (rw->dying.count > 0) {

@@ -85,8 +85,7 @@ int64_t budgeted_bytes(const Value *value);
 /* node_set_input() that keeps account of the growth. */
 void set_operand(Rewriter *rw, Node *node, int index, Value *value);
 
-/* Removes |node|, and then whatever only it read. */
-void remove_node(Rewriter *rw, Node *node);
+/* Removes |node| if nothing reads it, and then whatever only it read. */
 void remove_if_dead(Rewriter *rw, Node *node);
 
 /* Whether |node| goes once nothing reads it. */

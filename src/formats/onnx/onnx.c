@@ -8,6 +8,7 @@
 #include "formats/onnx/load.h"
 #include "formats/onnx/rebuild.h"
 #include "formats/protobuf.h"
+#include "graph/detach.h"
 
 static const Dialect dialect = {.name = "onnx", .spell = onnx_spell};
 
@@ -17,7 +18,8 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
     if (path)
         VECTOR_PUSH(arena, &source->files, file);
     ProtobufCMessage *message = NULL;
-    TRY(protobuf_unpack(arena, diag, &onnx__model_proto__descriptor, file.bytes, file.size, &message));
+    source->records = arena_create(arena);
+    TRY(protobuf_unpack(source->records, diag, &onnx__model_proto__descriptor, file.bytes, file.size, &message));
     ModelProto *record = (ModelProto *)message;
     source->record = record;
     if (!record->graph)
@@ -38,6 +40,15 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
     file_drop_pages(&source->files, file.bytes, file.size);
     *result = model;
     return STATUS_OK;
+}
+
+void onnx_drop_records(Model *model)
+{
+    const OnnxSource *source = model->source;
+    if (source->record->n_functions)
+        return; /* all calls of one share its records, and copies for each could take far more */
+    model_detach(model, source->records);
+    arena_destroy(source->records);
 }
 
 static Status current_record(Arena *arena, Diag *diag, const Model *model, const ModelProto **record)

@@ -37,6 +37,7 @@ enum {
  *   a constant            its TensorProto or SparseTensorProto
  *   a literal             its AttributeProto, or the NodeProto for a default */
 typedef struct OnnxSource {
+    Arena *records; /* holds |record| */
     const ModelProto *record;
     int64_t opset;     /* of the standard domain; 0 when the model does not import it */
     NameMap functions; /* see functions.h */
