@@ -109,9 +109,7 @@ static Outcome fold_fill(Rewriter *rw, Node *root)
             continue;
         Value **operands = copy_operands(rw, root, 0);
         operands[i] = node_input(filling, 1);
-        const Value *result = runtimes_disagree(&root->op, operands, root->input_count)
-                                  ? NULL
-                                  : draft_evaluated(rw, &root->op, operands, root->input_count);
+        const Value *result = draft_evaluated(rw, &root->op, operands, root->input_count);
         if (!result)
             continue;
         Tensor fill = {.dtype = result->constant->dtype, .rank = 1, .dims = {1}, .data = result->constant->data};

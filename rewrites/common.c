@@ -47,8 +47,7 @@ static Outcome fold_constants(Rewriter *rw, Node *root)
             return OUTCOME_DECLINED;
     if (root->op.kind == OP_IDENTITY && node_input(root, 0)->constant)
         return replace(rw, node_input(root, 0));
-    if (widens_quantized_weight(root) || runtimes_disagree(&root->op, copy_operands(rw, root, 0), root->input_count) ||
-        is_too_much_work(root))
+    if (widens_quantized_weight(root) || is_too_much_work(root))
         return OUTCOME_DECLINED;
 
     Value **constants = ARENA_ARRAY(rewriter_scratch(rw), Value *, root->output_count);

@@ -230,63 +230,6 @@ bool may_reach_step(const Value *value)
     return false;
 }
 
-/* Whether some float has no integer of that type to become. */
-static bool casts_out_of_range(const Tensor *x, DType to)
-{
-    for (int64_t i = 0; x && dtype_is_float(x->dtype) && dtype_is_integer(to) && i < tensor_count(x); i++) {
-        double value = tensor_get_float(x, i);
-        if (!(value > (double)dtype_lowest(to) - 1 && value < (double)dtype_highest(to) + 1))
-            return true;
-    }
-    return false;
-}
-
-static bool holds_nan(Value *const *operands, int count)
-{
-    for (int i = 0; i < count; i++) {
-        const Tensor *tensor = operands[i] ? operands[i]->constant : NULL;
-        for (int64_t j = 0; tensor && dtype_is_float(tensor->dtype) && j < tensor_count(tensor); j++)
-            if (isnan(tensor_get_float(tensor, j)))
-                return true;
-    }
-    return false;
-}
-
-static bool is_whole(const Value *value)
-{
-    double number = 0;
-    return constant_number(value, &number) && number == floor(number);
-}
-
-/* By the specification that is empty; ONNX Runtime goes back to the start. */
-static bool slices_back_to_largest_end(Value *const *operands, int count)
-{
-    Integers ends;
-    Integers steps;
-    if (count < 5 || !constant_integers(operands[2], &ends) || !constant_integers(operands[4], &steps))
-        return false;
-    for (int i = 0; i < ends.count && i < steps.count; i++)
-        if (steps.items[i] < 0 && (ends.items[i] == INT32_MAX || ends.items[i] == INT64_MAX))
-            return true;
-    return false;
-}
-
-bool runtimes_disagree(const Op *op, Value *const *operands, int count)
-{
-    if (op->kind == OP_CAST)
-        return casts_out_of_range(operands[0]->constant, op->cast.to);
-    if (op_has_trait(op->kind, OP_REDUCES | OP_DISCRETE) || op->kind == OP_MIN || op->kind == OP_MAX)
-        return holds_nan(operands, count);
-    if (op->kind == OP_SLICE)
-        return slices_back_to_largest_end(operands, count);
-    if (op->kind == OP_RANGE) /* some add the step again and again, which drifts */
-        return dtype_is_float(operands[0]->meta.dtype) && !(is_whole(operands[0]) && is_whole(operands[2]));
-    /* They size an aligned grid differently, and round interpolated integers differently. */
-    return op->kind == OP_RESIZE &&
-           (op->resize.coordinates == RESIZE_ALIGN_CORNERS ||
-            (op->resize.mode != INTERPOLATE_NEAREST && !dtype_is_float(operands[0]->meta.dtype)));
-}
-
 Value **copy_operands(Rewriter *rw, const Node *node, int extra)
 {
     Value **operands = ARENA_ARRAY(rewriter_scratch(rw), Value *, node->input_count + extra);

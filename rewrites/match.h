@@ -58,9 +58,6 @@ bool is_filled_with(const Value *value, double number);
  * comparison or the like. Position buckets and computed sizes often land exactly on a step. */
 bool may_reach_step(const Value *value);
 
-/* Whether the result of |op| on these constants depends on the runtime, so that it must not be folded. */
-bool runtimes_disagree(const Op *op, Value *const *operands, int count);
-
 /* The operands, in the scratch arena, with room for |extra| more. */
 Value **copy_operands(Rewriter *rw, const Node *node, int extra);
 

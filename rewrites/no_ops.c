@@ -67,8 +67,37 @@ static bool changes_nothing(Rewriter *rw, const Node *node)
     }
 }
 
+/* What no trips at all stack up, by the type that the body declares for one. */
+static Value *draft_empty_stack(Rewriter *rw, const Value *item)
+{
+    const Declared *declared = item ? item->declared : NULL;
+    if (!declared || !dtype_is_computable(declared->dtype) || declared->rank >= MAX_RANK)
+        return NULL;
+    Tensor empty = {.dtype = declared->dtype, .rank = declared->rank + 1};
+    for (int i = 0; i < declared->rank; i++)
+        empty.dims[i + 1] = declared->dims[i].size < 0 ? 0 : declared->dims[i].size;
+    size_t bytes;
+    return tensor_checked_size(empty.dtype, empty.dims, empty.rank, &bytes) ? draft_copied_constant(rw, &empty) : NULL;
+}
+
+/* A Loop whose body cannot run makes no trip. It must not stay: once what the body reads is folded, a runtime may see
+ * the error on loading the model. */
+static Outcome drop_idle_loop(Rewriter *rw, const Node *loop)
+{
+    const Graph *body = loop->bodies[0];
+    if (!body->never_runs)
+        return OUTCOME_DECLINED;
+    int carried = (int)body->inputs.count - 2;
+    Value **results = ARENA_ARRAY(rewriter_scratch(rw), Value *, loop->output_count);
+    for (int i = 0; carried >= 0 && i < loop->output_count; i++)
+        results[i] = i < carried ? node_input(loop, i + 2) : draft_empty_stack(rw, node_input(body->result, i + 1));
+    return replace_values(rw, loop->outputs, results, loop->output_count, DEMAND_NOTHING);
+}
+
 static Outcome drop_no_op(Rewriter *rw, Node *root)
 {
+    if (root->op.kind == OP_LOOP)
+        return drop_idle_loop(rw, root);
     if (!only_first_output_is_read(root) || !node_input(root, 0))
         return OUTCOME_DECLINED;
     if (root->op.kind != OP_WHERE)
@@ -80,8 +109,9 @@ static Outcome drop_no_op(Rewriter *rw, Node *root)
 
 const Rule rule_drop_no_op = {
     .name = "drop-no-op",
-    .summary = "Removes a Cast, Pad, Slice, Split or Where that changes nothing, and a repeated Relu or rounding",
+    .summary = "Removes a Cast, Pad, Slice, Split, Where or Loop that changes nothing, and a repeated Relu or rounding",
     .root_traits = OP_MOVES | OP_ELEMENTWISE | OP_BROADCASTING,
+    .root_kinds = {OP_LOOP},
     .apply = drop_no_op,
 };
 

@@ -86,6 +86,7 @@ struct Graph {
     /* In file order, with created ones last. A rewritten model drops those that nothing reads. A body reads the
      * values of enclosing graphs directly. */
     Values constants;
+    bool never_runs; /* as of the last analysis: a body with a node that fails whenever it is reached */
     const void *source;
 };
 

@@ -8,6 +8,9 @@
 
 #include "graph/graph.h"
 
+/* Some runtimes reduce integers, and raise them to powers, in doubles. Only smaller results are the same in all. */
+#define EXACT_IN_DOUBLE ((int64_t)1 << 53)
+
 typedef struct AnalysisOptions {
     /* Drops the three assumptions: dims that share a name are equal; a dim fits in 31 bits; a computed Reshape entry
      * that is 0 because the tensor is empty means 0. */

@@ -46,12 +46,16 @@ static Dim divide(Infer *in, OpKind kind, Dim a, Dim b)
     return kind == OP_DIV ? quotient : dim_sub(in->dims, a, dim_mul(in->dims, quotient, b));
 }
 
+static Dim if_exact_in_double(Dim dim)
+{
+    return dim.offset > -EXACT_IN_DOUBLE && dim.offset < EXACT_IN_DOUBLE ? dim : DIM_UNKNOWN;
+}
+
 static Dim power(Infer *in, Dim base, Dim exponent)
 {
-    /* Runtimes go through floats for higher powers. */
     if (dim_is(exponent, 1))
-        return base;
-    return dim_is(exponent, 2) ? dim_mul(in->dims, base, base) : DIM_UNKNOWN;
+        return if_exact_in_double(base);
+    return dim_is(exponent, 2) ? if_exact_in_double(dim_mul(in->dims, base, base)) : DIM_UNKNOWN;
 }
 
 static Dim combine_truths(Infer *in, OpKind kind, Dim a, Dim b)
@@ -223,7 +227,13 @@ void compute_reduction(Infer *in, const Op *op, Dim *contents)
         walk_offsets(&walks.kept, i, kept);
         for (int64_t j = 0; j < walk_count(&walks.reduced); j++) {
             walk_offsets(&walks.reduced, j, reduced);
-            result = j == 0 ? x[kept[0] + reduced[0]] : combine(in, op->kind, result, x[kept[0] + reduced[0]]);
+            Dim element = x[kept[0] + reduced[0]];
+            if (j == 0)
+                result = selects ? element : if_exact_in_double(element);
+            else if (selects)
+                result = combine(in, op->kind, result, element);
+            else
+                result = if_exact_in_double(combine(in, op->kind, result, if_exact_in_double(element)));
         }
         contents[i] = fit_element(in, result, in->outputs->dtype);
     }

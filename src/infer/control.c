@@ -11,9 +11,9 @@ bool infer_body(Analysis *analysis, Graph *body)
         analysis->visit_body(analysis->context, body);
     else
         infer_nodes(analysis, body);
-    bool runs = !state->failed;
+    body->never_runs = state->failed;
     state->failed = outer_failed;
-    return runs;
+    return !body->never_runs;
 }
 
 const Meta *body_result(Infer *in, const Graph *body, int index)

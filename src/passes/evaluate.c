@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "exec/exec.h"
+#include "passes/disputes.h"
 #include "passes/state.h"
 
 enum {
@@ -33,6 +34,17 @@ bool value_is_foldable(const Rewriter *rw, const Value *value)
     return value->constant || fold_depth(rw, value) > 0;
 }
 
+/* A node that fails here stays, and fails or not at run time. Running it first checks its operands. */
+static bool compute(Rewriter *rw, const Op *op, const Tensor *inputs, int input_count, Tensor *outputs,
+                    int output_count, int64_t bytes_left)
+{
+    Diag ignored;
+    return bytes_left > 0 &&
+           exec_evaluate(rw->scratch, &ignored, op, inputs, input_count, outputs, output_count, bytes_left) ==
+               STATUS_OK &&
+           !runtimes_disagree(op, inputs, input_count);
+}
+
 static bool evaluate_value(Evaluation *evaluation, const Value *value, Tensor *result);
 
 /* NULL when the node cannot be run. */
@@ -47,10 +59,8 @@ static Tensor *evaluate_node(Evaluation *evaluation, const Node *node)
         if (node_input(node, i) && !evaluate_value(evaluation, node_input(node, i), &inputs[i]))
             return NULL;
     Tensor *outputs = ARENA_ARRAY(scratch, Tensor, node->output_count);
-    Diag ignored; /* a node that fails here stays, and fails or not at run time */
-    if (evaluation->done.count == MAX_FOLD_STEPS || evaluation->bytes_left <= 0 ||
-        exec_evaluate(scratch, &ignored, &node->op, inputs, node->input_count, outputs, node->output_count,
-                      evaluation->bytes_left) != STATUS_OK)
+    if (evaluation->done.count == MAX_FOLD_STEPS || !compute(evaluation->rw, &node->op, inputs, node->input_count,
+                                                             outputs, node->output_count, evaluation->bytes_left))
         return NULL;
     for (int i = 0; i < node->output_count && !node_has_trait(node, OP_VIEW); i++)
         evaluation->bytes_left -= (int64_t)tensor_bytes(&outputs[i]);
@@ -94,10 +104,7 @@ Value *draft_evaluated(Rewriter *rw, const Op *op, Value *const *inputs, int inp
             operands[i] = *inputs[i]->constant;
     }
     Tensor result = {0};
-    Diag ignored;
-    int64_t bytes_left = MAX_FOLD_BYTES - rw->folded_bytes;
-    if (bytes_left <= 0 ||
-        exec_evaluate(rw->scratch, &ignored, op, operands, input_count, &result, 1, bytes_left) != STATUS_OK)
+    if (!compute(rw, op, operands, input_count, &result, 1, MAX_FOLD_BYTES - rw->folded_bytes))
         return NULL;
     return keep(rw, &result);
 }
@@ -147,5 +154,5 @@ const char *draft_folded(Rewriter *rw, Value **outputs)
     for (int i = 0; results && i < root->output_count; i++)
         if (root->outputs[i] && root->outputs[i]->use_count > 0)
             outputs[i] = aliases && i == 0 ? draft_constant(rw, results) : keep(rw, &results[i]);
-    return results ? NULL : "its operands are constants, but it cannot be computed from them";
+    return results ? NULL : "its operands are constants, but it cannot be computed from them as every runtime would";
 }

@@ -94,7 +94,7 @@ Value *draft_constant(Rewriter *rw, const Tensor *tensor);
 /* For small tensors, whose data may be anywhere. */
 Value *draft_copied_constant(Rewriter *rw, const Tensor *tensor);
 
-/* Runs |op| now; NULL when an operand is no constant, or it cannot run. */
+/* Runs |op| now; NULL when an operand is no constant, it cannot run, or runtimes disagree about its result. */
 Value *draft_evaluated(Rewriter *rw, const Op *op, Value *const *inputs, int input_count);
 
 /* Whether |value| is a constant, or is computed from constants by nodes that were too large to fold. */
