@@ -50,6 +50,14 @@ OPTIONS = {
     "devices": "",
     "rules": "",
 }
+RULES = """
+absorb-into-reduction collapse-layout compose-axes constant-bounds constant-expand constant-target copy-to-view
+drop-expand drop-full-scatter drop-negation drop-neutral drop-no-op drop-unread drop-zero-addend drop-zero-state
+fold-constants fold-fill fold-shapes fuse-affine fuse-gelu fuse-input-scale fuse-normalization fuse-pad fuse-transpose
+gemm-to-matmul hoist-views inline-call inline-if matmul-to-gemm merge-casts merge-clips merge-concats merge-constants
+merge-nodes merge-reductions merge-scales merge-slices merge-transposes merge-views pick-operand pick-with-gather
+rebuild-shapes refill replan-views reuse-shapes sink-expand sink-views slices-to-split split-to-gathers unpack-sequence
+"""
 
 
 def fields(names, kind):
@@ -143,6 +151,10 @@ def test_the_commands_and_their_options(refold, root):
         assert sorted(listed) == sorted([*options.split(), "json", "help"])
     documented = re.findall(r"^\| `--([a-z-]+)", (root / "docs/commands.md").read_text(), re.M)
     assert set(documented) | {"graph"} == set(" ".join(OPTIONS.values()).split())
+
+
+def test_the_names_of_rules(refold):
+    assert sorted(rule["name"] for rule in refold.json("rules")["rules"]) == RULES.split()
 
 
 @pytest.mark.parametrize(
