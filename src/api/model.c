@@ -9,7 +9,9 @@ Status source_load(const Call *call, Arena *arena, const Source *source, Model *
     LoadOptions options = {.freeze_initializers = call->options->freeze_initializers};
     if (source->path)
         return model_load(arena, call->diag, source->path, options, model);
-    return model_load_memory(arena, call->diag, source->bytes, source->size, options, model);
+    TRY_AT(call->diag, model_load_memory(arena, call->diag, source->bytes, source->size, options, model),
+           "model in memory");
+    return STATUS_OK;
 }
 
 void handle_unload(refold_model *handle)

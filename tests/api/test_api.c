@@ -154,6 +154,7 @@ static void bad_arguments_get_a_message(void **state)
     assert_status(context, refold_save(model, ""), REFOLD_ERROR_USAGE);
     assert_status(context, refold_load(context, "", &model), REFOLD_ERROR_USAGE);
     assert_status(context, refold_load_memory(context, "no model", 8, &model), REFOLD_ERROR_MODEL);
+    assert_contains(refold_error(context), "model in memory: not an ONNX model");
     assert_null(model);
 }
 
