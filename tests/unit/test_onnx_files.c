@@ -196,6 +196,7 @@ static void bad_destinations_are_refused(void **state)
     assert_int_equal(mkfifo(pipe, S_IRWXU), 0);
     const char *cases[][2] = {{folder, "is a folder"},
                               {pipe, "not a regular file"},
+                              {path_join(*state, folder, "m.json"), "give a .onnx file"},
                               {path_join(*state, folder, "absent/m.onnx"), "cannot write to this folder"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Diag diag;

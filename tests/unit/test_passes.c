@@ -17,11 +17,12 @@ static int64_t nodes_left(Arena *arena, Model *model, const PassOptions *options
     return census_take(arena, rewrite_and_reload(arena, model, options, &result)).nodes;
 }
 
-static void a_shared_name_is_reported_only_when_a_fold_needs_it(void **state)
+static void expect_only_needed_names(void **state, bool may_use_thread)
 {
     const char *text = "onnx 17 (x: f32[N,K], z: f32[N,K]) -> (y, w)"
                        "n = Shape<end=1>(z)  target = Concat<axis=0>(n, [-1,1])  y = Reshape(x, target)  w = Relu(z)";
     PassOptions options = defaults();
+    options.may_use_thread = may_use_thread;
     PassResult result;
     rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
     assert_true(result.assumed_names.count >= 1);
@@ -31,6 +32,12 @@ static void a_shared_name_is_reported_only_when_a_fold_needs_it(void **state)
     rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
     assert_int_equal(result.fired.count, 1);
     assert_int_equal(result.assumed_names.count, 0);
+}
+
+static void a_shared_name_is_reported_only_when_a_fold_needs_it(void **state)
+{
+    expect_only_needed_names(state, false);
+    expect_only_needed_names(state, true);
 }
 
 static void the_growth_budget_bounds_all_folds_together(void **state)

@@ -204,12 +204,15 @@ Status onnx_decode_constant(Arena *arena, Diag *diag, int64_t opset, const NodeP
                                         "value_float", "value_floats", "sparse_value"};
     *stored = (StoredTensor){0};
     if (!is_standard_domain(record->domain) || strcmp(or_empty(record->op_type), "Constant") != 0 ||
-        opset > NEWEST_OPSET || record->n_input || record->n_attribute != 1 || record->attribute[0]->ref_attr_name ||
+        opset > NEWEST_OPSET || record->n_input || record->n_attribute != 1 ||
         !names_fit((Arity){1, 1}, record->output, record->n_output, 0))
+        return STATUS_OK;
+    const AttributeProto *attribute = record->attribute[0];
+    if (attribute->ref_attr_name || attribute->g || attribute->n_graphs)
         return STATUS_OK;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (onnx_find_attribute(record, names[i]))
-            return read_attribute_tensor(arena, diag, record->attribute[0], 0, stored);
+            return read_attribute_tensor(arena, diag, attribute, 0, stored);
     return STATUS_OK;
 }
 
