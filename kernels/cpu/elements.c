@@ -40,20 +40,6 @@ void zero_span(Span span)
         memset((char *)span.tensor->data + (span.offset + i * span.stride) * size, 0, (size_t)(run * size));
 }
 
-static int64_t truncate_saturating(double value)
-{
-    if (fabs(value) < 0x1p63)
-        return (int64_t)value;
-    if (isnan(value))
-        return 0;
-    return value > 0 ? INT64_MAX : INT64_MIN;
-}
-
-static uint64_t truncate_unsigned(double value)
-{
-    return value >= 0x1p63 && value < 0x1p64 ? (uint64_t)value : (uint64_t)truncate_saturating(value);
-}
-
 /* X(type, C type, an element |x| as a number, a double |x| as an element, an int64 |x| as an element) */
 // clang-format off
 #define ELEMENT_TYPES(X) \

@@ -69,16 +69,6 @@ static void add_window(const Pool *pool, const double *plane, const Extent *wind
         add_window(pool, plane, window, axis + 1, at + i * pool->steps[axis], total);
 }
 
-static int64_t column_major(const Pool *pool, int64_t at)
-{
-    int64_t index = 0;
-    for (int axis = pool->rank - 1; axis >= 0; axis--) {
-        index = index * pool->input_dims[axis] + at % pool->input_dims[axis];
-        at /= pool->input_dims[axis];
-    }
-    return index;
-}
-
 /* A window that lies wholly in the padding has the lowest finite number as its maximum, and 0 as its average. */
 static double finish_window(const Pool *pool, Total total, double divisor)
 {
@@ -109,7 +99,7 @@ static void pool_plane(const LineMap *map, int64_t index, const double *plane, d
         result[i] = finish_window(pool, total, divisor);
         if (indices) {
             bool flips = pool->call->op->pool.column_major_indices && total.best >= 0;
-            int64_t best = flips ? column_major(pool, total.best) : total.best;
+            int64_t best = flips ? column_major_index(pool->input_dims, pool->rank, total.best) : total.best;
             tensor_set_int(indices, index * map->output_length + i, index * map->split.length + best);
         }
         for (int axis = pool->rank - 1; axis >= 0 && ++position[axis] == pool->output_dims[axis]; axis--)

@@ -7,6 +7,7 @@
 enum {
     MAX_AXIS_TAPS = 4,
     MAX_ROI_SAMPLES = 1 << 12, /* along each side of one bin */
+    MAX_SAMPLING_RATIO = 32,   /* the same, where their number does not follow from the bin's size */
 };
 
 /* The neighbours of a position along one axis. Those that count as zero are left out. */
@@ -133,12 +134,31 @@ static RoiAxis roi_axis(const KernelCall *call, int64_t region, int axis)
     return (RoiAxis){start, bin, params->sampling_ratio > 0 ? (double)params->sampling_ratio : fmaxf(ceilf(bin), 0)};
 }
 
+static double sample_position(RoiAxis axis, int64_t bin, int sample)
+{
+    return axis.start + axis.bin * ((double)bin + (sample + 0.5) / axis.samples);
+}
+
+/* The samples of a bin that touch the image. The others count as zero. */
+typedef struct SampleRange {
+    int first, count;
+} SampleRange;
+
+static SampleRange samples_in_image(RoiAxis axis, int64_t bin, int64_t length)
+{
+    SampleRange range = {0};
+    for (int sample = 0; sample < axis.samples; sample++) {
+        double position = sample_position(axis, bin, sample);
+        if (position >= -1 && position <= (double)length && range.count++ == 0)
+            range.first = sample;
+    }
+    return range;
+}
+
 static Taps roi_taps(RoiAxis axis, int64_t bin, int sample, int64_t length)
 {
-    double position = axis.start + axis.bin * ((double)bin + (sample + 0.5) / axis.samples);
-    if (!(position >= -1 && position <= (double)length))
-        return (Taps){0};
-    return grid_taps(&(GridSampleParams){INTERPOLATE_LINEAR, GRID_BORDER}, position, (double)length);
+    GridSampleParams bilinear = {INTERPOLATE_LINEAR, GRID_BORDER};
+    return grid_taps(&bilinear, sample_position(axis, bin, sample), (double)length);
 }
 
 /* ONNX takes the largest of the weighted neighbours, not of the interpolated samples. */
@@ -164,14 +184,19 @@ static void align_bin(const KernelCall *call, int64_t region, int64_t bin, int64
     RoiAxis rows = roi_axis(call, region, 2);
     RoiAxis columns = roi_axis(call, region, 3);
     Span channels = channel_span(x, tensor_get_int(&call->inputs[2], region), first_channel, 0);
+    int64_t bin_row = bin / output->dims[3];
+    int64_t bin_column = bin % output->dims[3];
+    SampleRange down = samples_in_image(rows, bin_row, x->dims[2]);
+    SampleRange across = samples_in_image(columns, bin_column, x->dims[3]);
     bool takes_max = call->op->roi_align.takes_max && rows.samples * columns.samples > 0;
+    bool all_in_image = down.count == rows.samples && across.count == columns.samples;
     double totals[BLOCK_SIZE];
     for (int64_t i = 0; i < channels.count; i++)
-        totals[i] = takes_max ? -INFINITY : 0;
-    for (int row = 0; row < rows.samples; row++) {
-        Taps taps[4] = {[2] = roi_taps(rows, bin / output->dims[3], row, x->dims[2])};
-        for (int column = 0; column < columns.samples; column++) {
-            taps[3] = roi_taps(columns, bin % output->dims[3], column, x->dims[3]);
+        totals[i] = takes_max && all_in_image ? -INFINITY : 0;
+    for (int row = down.first; row < down.first + down.count; row++) {
+        Taps taps[4] = {[2] = roi_taps(rows, bin_row, row, x->dims[2])};
+        for (int column = across.first; column < across.first + across.count; column++) {
+            taps[3] = roi_taps(columns, bin_column, column, x->dims[3]);
             if (takes_max)
                 keep_largest_tap(channels, taps, totals);
             else
@@ -195,12 +220,13 @@ static void align_regions(const void *context, int64_t begin, int64_t end, int w
 Status run_roi_align(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
+    int most_samples = call->op->roi_align.sampling_ratio > 0 ? MAX_SAMPLING_RATIO : MAX_ROI_SAMPLES;
     for (int64_t region = 0; region < output->dims[0]; region++) {
         int64_t sample = tensor_get_int(&call->inputs[2], region);
         if (sample < 0 || sample >= call->inputs[0].dims[0])
             return FAIL(call->diag, STATUS_REJECTED, "a batch index is out of range");
-        if (fmax(roi_axis(call, region, 2).samples, roi_axis(call, region, 3).samples) > MAX_ROI_SAMPLES)
-            return FAIL(call->diag, STATUS_LIMIT, "a bin has more than %d samples to a side", MAX_ROI_SAMPLES);
+        if (fmax(roi_axis(call, region, 2).samples, roi_axis(call, region, 3).samples) > most_samples)
+            return FAIL(call->diag, STATUS_LIMIT, "a bin has more than %d samples to a side", most_samples);
     }
     for_ranges(call, output->dims[0], 16 * tensor_span(output, 1, 4), align_regions, call);
     return STATUS_OK;

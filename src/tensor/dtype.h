@@ -2,6 +2,7 @@
 #ifndef REFOLD_TENSOR_DTYPE_H
 #define REFOLD_TENSOR_DTYPE_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -60,6 +61,21 @@ int64_t dtype_highest(DType dtype);
 
 /* Of a float type. */
 double dtype_largest_finite(DType dtype);
+
+/* Towards zero, saturating at the ends of int64, and with NaN as 0. The second reaches the top of uint64 too. */
+static inline int64_t truncate_saturating(double value)
+{
+    if (fabs(value) < 0x1p63)
+        return (int64_t)value;
+    if (isnan(value))
+        return 0;
+    return value > 0 ? INT64_MAX : INT64_MIN;
+}
+
+static inline uint64_t truncate_unsigned(double value)
+{
+    return value >= 0x1p63 && value < 0x1p64 ? (uint64_t)value : (uint64_t)truncate_saturating(value);
+}
 
 /* Narrowing rounds to nearest, ties to even. */
 float f16_to_f32(uint16_t bits);

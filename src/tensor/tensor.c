@@ -1,7 +1,6 @@
 #include "tensor/tensor.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 typedef union Element {
@@ -47,6 +46,16 @@ size_t tensor_bytes(const Tensor *tensor)
     return (size_t)((tensor_count(tensor) * dtype_bits(tensor->dtype) + 7) / 8);
 }
 
+int64_t column_major_index(const int64_t *dims, int rank, int64_t row_major_index)
+{
+    int64_t index = 0;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        index = index * dims[axis] + row_major_index % dims[axis];
+        row_major_index /= dims[axis];
+    }
+    return index;
+}
+
 Tensor tensor_describe(DType dtype, const int64_t *dims, int rank)
 {
     Tensor tensor = {.dtype = dtype, .rank = rank};
@@ -58,7 +67,9 @@ Tensor tensor_describe(DType dtype, const int64_t *dims, int rank)
 Tensor tensor_allocate(Arena *arena, DType dtype, const int64_t *dims, int rank)
 {
     Tensor tensor = tensor_describe(dtype, dims, rank);
-    tensor.data = arena_buffer(arena, tensor_bytes(&tensor));
+    size_t bytes = 0;
+    bool is_possible = tensor_checked_size(dtype, dims, rank, &bytes);
+    tensor.data = arena_buffer(arena, is_possible ? bytes : SIZE_MAX);
     return tensor;
 }
 
@@ -83,15 +94,6 @@ static void store(const Tensor *tensor, int64_t index, Element element)
 {
     size_t size = (size_t)dtype_size(tensor->dtype);
     memcpy((char *)tensor->data + (size_t)index * size, &element, size);
-}
-
-static int64_t truncate_saturating(double value)
-{
-    if (isnan(value))
-        return 0;
-    if (value >= 0x1p63)
-        return INT64_MAX;
-    return value <= -0x1p63 ? INT64_MIN : (int64_t)value;
 }
 
 int64_t tensor_get_int(const Tensor *tensor, int64_t index)
@@ -162,7 +164,7 @@ void tensor_set_float(const Tensor *tensor, int64_t index, double value)
         element.i64 = value != 0;
         break;
     case DTYPE_U64:
-        element.u64 = value >= 0x1p63 && value < 0x1p64 ? (uint64_t)value : (uint64_t)truncate_saturating(value);
+        element.u64 = truncate_unsigned(value);
         break;
     default:
         element.i64 = truncate_saturating(value);

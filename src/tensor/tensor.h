@@ -33,9 +33,12 @@ int64_t tensor_span(const Tensor *tensor, int begin, int end);
 int64_t tensor_count(const Tensor *tensor);
 size_t tensor_bytes(const Tensor *tensor);
 
+/* Where an element lies when the first axis changes fastest. */
+int64_t column_major_index(const int64_t *dims, int rank, int64_t row_major_index);
+
 /* A tensor of that type and shape without data. */
 Tensor tensor_describe(DType dtype, const int64_t *dims, int rank);
-/* The elements are aligned and uninitialized. */
+/* The elements are aligned and uninitialized. Dims that are too large count as a lack of memory. */
 Tensor tensor_allocate(Arena *arena, DType dtype, const int64_t *dims, int rank);
 Tensor tensor_clone(Arena *arena, const Tensor *tensor);
 

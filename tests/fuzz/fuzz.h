@@ -4,16 +4,20 @@
 
 #include <protobuf-c/protobuf-c.h>
 
+#include "base/file.h"
 #include "formats/format.h"
+#include "formats/paddle/program.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *host, size_t host_size, const uint8_t *donor, size_t donor_size,
+                                 uint8_t *result, size_t capacity, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);
 // NOLINTEND(readability-identifier-naming)
 
 enum {
-    BYTEWISE_SHARE = 5 /* one mutation in this many ignores the structure */
+    BYTEWISE_SHARE = 10 /* one mutation in this many ignores the structure */
 };
 
 /* One input, with an arena whose allocations may fail. */
@@ -31,15 +35,22 @@ int trial_run(Status (*body)(Trial *trial), const uint8_t *bytes, size_t size);
 /* Loads the model at |path|, or with NULL the trial's bytes, and checks, rewrites, saves, reloads and runs it. */
 Status trial_exercise(Trial *trial, const char *path);
 
-/* The bytes are a Paddle program to be named |name|. It gets the seed's parameters if they fit, and else none. */
-Status trial_exercise_program(Trial *trial, const char *name);
+/* A tensor of that type, whose dynamic dims depend on the trial. False for a large one, and for other kinds of type. */
+bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor);
 
-/* The bytes are the parameters of the seed program. */
-Status trial_exercise_parameters(Trial *trial);
+/* Returns the file's path. */
+const char *trial_write_file(Trial *trial, const char *name, const void *bytes, size_t size);
+
+/* The bytes are a Paddle program. It gets made-up parameters that fit it, unless they would be large. */
+Status trial_exercise_program(Trial *trial, ProgramFormat format);
 
 /* Changes fields of a message, which gets far deeper than changing its bytes. Now and then it does that too. */
 size_t mutate_message(const ProtobufCMessageDescriptor *type, uint8_t *bytes, size_t size, size_t capacity,
                       unsigned seed);
+
+/* Gives a part of |host| something that a part of the same type has in |donor|. Returns 0 when it cannot. */
+size_t graft_message(const ProtobufCMessageDescriptor *type, MappedFile host, MappedFile donor, uint8_t *result,
+                     size_t capacity, unsigned seed);
 
 /* A number at which sizes, axes and indices tend to go wrong. */
 int64_t awkward_number(uint64_t choice);

@@ -3,7 +3,7 @@
 
 static Status load_program(Trial *trial)
 {
-    return trial_exercise_program(trial, "model.pdmodel");
+    return trial_exercise_program(trial, FORMAT_PROGRAM_DESC);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -14,4 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)
 {
     return mutate_message(&paddle__program_desc__descriptor, bytes, size, capacity, seed);
+}
+
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *host, size_t host_size, const uint8_t *donor, size_t donor_size,
+                                 uint8_t *result, size_t capacity, unsigned seed)
+{
+    return graft_message(&paddle__program_desc__descriptor, (MappedFile){host, host_size},
+                         (MappedFile){donor, donor_size}, result, capacity, seed);
 }

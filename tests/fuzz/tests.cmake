@@ -1,9 +1,20 @@
 # Each fuzz_NAME.c is a target. As a test it replays the files in cases/NAME: seeds, and what the fuzzer once found.
 option(REFOLD_FUZZ "Link the fuzz targets with libFuzzer; see tests/fuzz/run" OFF)
 
-add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/trial.c ${CMAKE_CURRENT_LIST_DIR}/mutate.c)
+if(REFOLD_FUZZ)
+  # Traced comparisons find the magic numbers of the readers whose input is mutated byte by byte. Elsewhere they only
+  # slow the loops down.
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/formats/npy/npy.c ${PROJECT_SOURCE_DIR}/src/formats/paddle/parameters.c
+               DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
+  # GCC defines it, but not clang. It makes arenas leave a poisoned gap after each allocation.
+  target_compile_definitions(refold_base PRIVATE __SANITIZE_ADDRESS__)
+endif()
+
+add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/trial.c ${CMAKE_CURRENT_LIST_DIR}/mutate.c
+                                ${CMAKE_CURRENT_LIST_DIR}/paddle_trial.c)
 target_link_libraries(fuzz_support PUBLIC refold_test_support)
-target_compile_definitions(fuzz_support PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_options(fuzz_support PUBLIC "LINKER:--wrap=malloc")
+target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/fuzz_*.c)
 foreach(source ${fuzz_sources})

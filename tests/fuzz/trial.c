@@ -1,20 +1,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <sanitizer/asan_interface.h>
-
 #include "graph/print.h"
 #include "rewrites/rules.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test_files.h"
 #include "verify/check.h"
-#include "verify/inputs.h"
+#include "verify/verify.h"
 
 enum {
-    MAX_INPUT_ELEMENTS = 1 << 10,
-    USUAL_DYNAMIC_SIZE = 3,
+    MAX_ALLOCATION = (1 << 20) + (1 << 10), /* an arena's largest block */
+    MAX_TENSOR_BYTES = 1 << 15,
+    DISTINCT_ELEMENTS = 3,
     MAX_RUN_BYTES = 1 << 17,
     MAX_RUN_TRIPS = 20,
+    THOROUGH_SHARE = 16,
 };
 
 typedef struct Guarded {
@@ -22,11 +22,16 @@ typedef struct Guarded {
     Status (*body)(Trial *trial);
 } Guarded;
 
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names
+void *__real_malloc(size_t size);
+void *__wrap_malloc(size_t size);
+
 /* A model may ask for a lot of memory; being refused is a path worth fuzzing too. */
-const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+void *__wrap_malloc(size_t size)
 {
-    return "allocator_may_return_null=1:max_allocation_size_mb=32";
+    return size > MAX_ALLOCATION ? NULL : __real_malloc(size);
 }
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 
 static Status run_guarded(void *context)
 {
@@ -43,8 +48,7 @@ int trial_run(Status (*body)(Trial *trial), const uint8_t *bytes, size_t size)
     return 0;
 }
 
-/* Returns the file's path. */
-static const char *write_file(Trial *trial, const char *name, const void *bytes, size_t size)
+const char *trial_write_file(Trial *trial, const char *name, const void *bytes, size_t size)
 {
     if (!trial->folder)
         trial->folder = make_test_folder(trial->arena);
@@ -60,42 +64,89 @@ static Status load(Trial *trial, const char *path, Model **model)
     return model_load_memory(trial->arena, &trial->diag, trial->bytes, trial->size, (LoadOptions){0}, model);
 }
 
+/* Only a stated limit may keep a rewritten model from being saved, and nothing from being read back. */
 static Status save_and_reload(Trial *trial, const char *path, Model **model)
 {
-    if (path) {
-        StagedModel staged;
-        TRY(model_stage(trial->arena, &trial->diag, *model, path, (Progress){0}, &staged));
-        return load(trial, staged.path, model);
-    }
+    StagedModel staged;
     const void *bytes = NULL;
     size_t size = 0;
-    TRY(model_save_memory(trial->arena, &trial->diag, *model, &bytes, &size));
-    return model_load_memory(trial->arena, &trial->diag, bytes, size, (LoadOptions){0}, model);
+    Status status = path ? model_stage(trial->arena, &trial->diag, *model, path, (Progress){0}, &staged)
+                         : model_save_memory(trial->arena, &trial->diag, *model, &bytes, &size);
+    if (status == STATUS_LIMIT)
+        return status;
+    if (status == STATUS_OK)
+        status = path ? load(trial, staged.path, model)
+                      : model_load_memory(trial->arena, &trial->diag, bytes, size, (LoadOptions){0}, model);
+    if (status != STATUS_OK) {
+        (void)fprintf(stderr, "a model that loaded is lost by rewriting it: %s\n", trial->diag.message);
+        abort();
+    }
+    return STATUS_OK;
 }
 
-/* Large inputs would take all the time and reach no other code. */
-static bool has_small_inputs(const Model *model)
+/* Checking a model, choosing its inputs and verifying it search for sizes, which takes far longer than the rest. */
+static bool is_thorough(const Trial *trial)
 {
-    for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        const Declared *declared = model->graph->inputs.items[i]->declared;
-        double elements = 1;
-        for (int axis = 0; declared && axis < declared->rank; axis++)
-            elements *= declared->dims[axis].size < 0 ? USUAL_DYNAMIC_SIZE : (double)declared->dims[axis].size;
-        if (elements > MAX_INPUT_ELEMENTS)
-            return false;
+    return trial->size % THOROUGH_SHARE == 0;
+}
+
+bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor)
+{
+    static const int64_t dynamic_sizes[] = {2, 0, 1, 3, 6};
+    if (!declared || declared->kind != TYPE_TENSOR || declared->rank > MAX_RANK)
+        return false;
+    *tensor = (Tensor){.dtype = declared->dtype, .rank = declared->ranked ? declared->rank : 2};
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        bool is_dynamic = !declared->ranked || declared->dims[axis].size < 0;
+        tensor->dims[axis] =
+            is_dynamic ? dynamic_sizes[trial->size % COUNT_OF(dynamic_sizes)] : declared->dims[axis].size;
     }
+    size_t bytes = 0;
+    if (!dtype_bits(tensor->dtype) || !tensor_checked_size(tensor->dtype, tensor->dims, tensor->rank, &bytes) ||
+        bytes > MAX_TENSOR_BYTES)
+        return false;
+    tensor->data = arena_alloc(trial->arena, bytes, 1);
+    int64_t count = dtype_is_computable(tensor->dtype) ? tensor_count(tensor) : 0;
+    for (int64_t i = 0; i < count; i++)
+        tensor_set_int(tensor, i, (i + 1) % DISTINCT_ELEMENTS);
     return true;
+}
+
+static Status make_inputs(Trial *trial, Model *model, Datum *inputs)
+{
+    TRY(require_weights(&trial->diag, model));
+    for (size_t i = 0; i < model->graph->inputs.count; i++) {
+        const Value *input = model->graph->inputs.items[i];
+        bool is_tensor = input->declared && input->declared->kind == TYPE_TENSOR;
+        if (!input->fallback && !trial_make_tensor(trial, input->declared, &inputs[i].tensor) &&
+            (is_tensor || !is_thorough(trial)))
+            return STATUS_LIMIT; /* large inputs would take all the time and reach no other code */
+    }
+    return is_thorough(trial) ? inputs_choose(trial->arena, &trial->diag, model, &(GivenInputs){0}, inputs) : STATUS_OK;
 }
 
 static Status execute(Trial *trial, Model *model, bool plan)
 {
-    if (!has_small_inputs(model))
-        return STATUS_OK;
     Datum *inputs = ARENA_ARRAY(trial->arena, Datum, model->graph->inputs.count);
     Datum *outputs = ARENA_ARRAY(trial->arena, Datum, graph_output_count(model->graph));
-    TRY(inputs_choose(trial->arena, &trial->diag, model, &(GivenInputs){0}, inputs));
+    TRY(make_inputs(trial, model, inputs));
     ExecOptions options = {.plan = plan, .max_bytes = MAX_RUN_BYTES, .max_trips = MAX_RUN_TRIPS};
     return executor_run(executor_create(trial->arena, model, options), trial->arena, &trial->diag, inputs, outputs);
+}
+
+static Status verify(Trial *trial, const char *path, Model *result, const PassResult *passes)
+{
+    Model *original = NULL;
+    VerifyResult verified;
+    TRY(load(trial, path, &original));
+    TRY(verify_models(trial->arena, &trial->diag, original, result, &(VerifyOptions){.passes = passes}, &verified));
+    if (verified.verdict == VERDICT_DIFFERENT && getenv("DIFF")) {
+        char name[99];
+        sprintf(name, "%s/%zu", getenv("DIFF"), trial->size);
+        write_test_file(name, trial->bytes, trial->size);
+        fprintf(stderr, "DIFF %zu %s: %s\n", trial->size, verified.difference.rule, verified.difference.detail);
+    }
+    return STATUS_OK;
 }
 
 Status trial_exercise(Trial *trial, const char *path)
@@ -103,36 +154,15 @@ Status trial_exercise(Trial *trial, const char *path)
     Model *model = NULL;
     TRY(load(trial, path, &model));
     graph_print(&(Text){.arena = trial->arena}, model->graph, (PrintOptions){0});
-    check_model(trial->arena, model, false, &(CheckResult){0});
-    execute(trial, model, false);
+    if (is_thorough(trial))
+        check_model(trial->arena, model, false, &(CheckResult){0});
+    Status first_run = execute(trial, model, false);
 
     PassOptions options = {.rules = rules_all(), .growth_budget = -1, .explain = true};
-    TRY(passes_run(trial->arena, &trial->diag, model, &options, &(PassResult){0}));
-    if (save_and_reload(trial, path, &model) != STATUS_OK) {
-        (void)fprintf(stderr, "a model that loaded is lost by rewriting it: %s\n", trial->diag.message);
-        abort();
-    }
-    return execute(trial, model, true);
-}
-
-static MappedFile seed(Trial *trial, const char *name)
-{
-    return read_test_file(trial->arena, path_join(trial->arena, SOURCE_DIR "/tests/fuzz/cases", name));
-}
-
-Status trial_exercise_program(Trial *trial, const char *name)
-{
-    const char *path = write_file(trial, name, trial->bytes, trial->size);
-    MappedFile parameters = seed(trial, "paddle_parameters/attention.pdiparams");
-    const char *parameters_path = write_file(trial, "model.pdiparams", parameters.bytes, parameters.size);
-    if (load(trial, path, &(Model *){NULL}) != STATUS_OK)
-        (void)remove(parameters_path);
-    return trial_exercise(trial, path);
-}
-
-Status trial_exercise_parameters(Trial *trial)
-{
-    MappedFile program = seed(trial, "paddle_program/attention.pdmodel");
-    write_file(trial, "model.pdiparams", trial->bytes, trial->size);
-    return trial_exercise(trial, write_file(trial, "model.pdmodel", program.bytes, program.size));
+    PassResult passes = {0};
+    TRY(passes_run(trial->arena, &trial->diag, model, &options, &passes));
+    TRY(save_and_reload(trial, path, &model));
+    execute(trial, model, true);
+    /* Verification has limits of its own, which are too wide for a model that breaks ours. */
+    return is_thorough(trial) && first_run != STATUS_LIMIT ? verify(trial, path, model, &passes) : STATUS_OK;
 }

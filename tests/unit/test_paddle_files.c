@@ -197,6 +197,8 @@ static void a_damaged_program_says_what_is_wrong(void **state)
     assert_refused(arena, write_pir(arena, folder, PARAMETER(1, "a") PARAMETER(1, "b") FETCH(1)),
                    "%1 is defined twice");
     assert_refused(arena, write_pir(arena, folder, PARAMETER(1, "a") PARAMETER(2, "a") FETCH(1)), "two parameters");
+    assert_refused(arena, write_pir(arena, folder, "{'#':'1.full','A':[{'N':'value'},{'N':'value'}],'O':[]}"),
+                   "operator 0 (1.full): lists 'value' twice");
     assert_refused(arena, write_pir(arena, folder, ""), "no fetch operator");
     assert_refused(arena, write_pir(arena, folder, "{"), "is not valid JSON: line 1");
 

@@ -39,10 +39,13 @@ static void compute_rows(void *context, int64_t begin, int64_t end, int worker)
 static void compute_bundles(void *context, int64_t begin, int64_t end, int worker)
 {
     const Job *job = context;
-    int64_t length = job->split.length, inner = job->split.inner, bundles = divide_up(inner, LINES_TOGETHER);
+    int64_t length = job->split.length;
+    int64_t inner = job->split.inner;
+    int64_t bundles = divide_up(inner, LINES_TOGETHER);
     float *rows = workspace(job->rows, worker);
     for (int64_t index = begin; index < end; index++) {
-        int64_t outer = index / bundles, first = index % bundles * LINES_TOGETHER;
+        int64_t outer = index / bundles;
+        int64_t first = index % bundles * LINES_TOGETHER;
         int64_t lines = smaller(LINES_TOGETHER, inner - first);
         copy_matrix(&(Matrix){job->x + outer * length * inner + first, 1, inner}, &(Tile){rows, length, lines, length});
         for (int64_t line = 0; line < lines; line++)

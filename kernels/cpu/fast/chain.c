@@ -150,7 +150,8 @@ Term *chain_map(Chain *chain, MapKind kind, Term *x, Term *y, Term *z)
 
 static Term *append_scale(Chain *chain, const ScaleParams *scale, Term *x)
 {
-    Term *factor = chain_scalar(chain, (float)scale->factor), *bias = chain_scalar(chain, (float)scale->bias);
+    Term *factor = chain_scalar(chain, (float)scale->factor);
+    Term *bias = chain_scalar(chain, (float)scale->bias);
     if (scale->bias_first)
         return chain_map(chain, MAP_MUL, chain_map(chain, MAP_ADD, x, bias, NULL), factor, NULL);
     return chain_map(chain, MAP_ADD, chain_map(chain, MAP_MUL, x, factor, NULL), bias, NULL);
@@ -158,7 +159,9 @@ static Term *append_scale(Chain *chain, const ScaleParams *scale, Term *x)
 
 Term *chain_op(Chain *chain, const Op *op, Term *const operands[MAX_STEP_OPERANDS])
 {
-    Term *x = operands[0], *y = operands[1], *z = operands[2];
+    Term *x = operands[0];
+    Term *y = operands[1];
+    Term *z = operands[2];
     if (op->kind == OP_SCALE)
         return append_scale(chain, &op->scale, x);
     if (op->kind == OP_LEAKY_RELU || op->kind == OP_SWISH || op->kind == OP_HARD_SIGMOID)
@@ -174,7 +177,8 @@ Term *chain_op(Chain *chain, const Op *op, Term *const operands[MAX_STEP_OPERAND
 
 static void append_fusion(Chain *chain, const Fusion *fusion, Term *first_result)
 {
-    Term *extras[MAX_FUSED_EXTRAS], *results[MAX_FUSED_STEPS + 1] = {first_result};
+    Term *extras[MAX_FUSED_EXTRAS];
+    Term *results[MAX_FUSED_STEPS + 1] = {first_result};
     for (int i = 0; i < fusion->extra_count; i++)
         extras[i] = chain_input(chain, &fusion->extras[i]);
     for (int i = 0; i < fusion->step_count; i++) {
@@ -271,7 +275,8 @@ static void run_piece(const Chain *chain, Matrix *terms, Tile piece)
 static void apply_in_plane(const Chain *chain, int64_t first_row, int64_t rows, int64_t first_column, int64_t columns)
 {
     const int last = chain->rank - 1;
-    Matrix corners[MAX_INPUTS], terms[MAX_INPUTS + MAX_STEPS];
+    Matrix corners[MAX_INPUTS];
+    Matrix terms[MAX_INPUTS + MAX_STEPS];
     for (int k = 0; k < chain->input_count; k++) {
         const Term *input = chain->inputs[k];
         corners[k] = (Matrix){input->data, input->strides[last - 1], input->strides[last]};
@@ -325,7 +330,8 @@ static void apply_to_columns(void *context, int64_t begin, int64_t end, int work
 void chain_run(Chain *chain)
 {
     Threads *threads = chain->call->threads;
-    int64_t columns = chain->dims[chain->rank - 1], rows = tensor_count(&chain->call->outputs[0]) / columns;
+    int64_t columns = chain->dims[chain->rank - 1];
+    int64_t rows = tensor_count(&chain->call->outputs[0]) / columns;
     if (rows * PIECE >= columns)
         parallel_ranges(threads, rows, columns * chain->step_count, apply_to_rows, chain);
     else

@@ -10,9 +10,14 @@ static bool is_pointwise(const StagedAxis *axis)
 
 static void run_as_product(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
 {
-    const Tensor *x = &call->inputs[0], *weights = &call->inputs[1], *y = &call->outputs[0];
-    int64_t groups = call->op->conv.group, channels = weights->dims[1], filters = weights->dims[0] / groups;
-    int64_t depth = channels * layout->taps, pixels = tensor_span(y, 2, y->rank);
+    const Tensor *x = &call->inputs[0];
+    const Tensor *weights = &call->inputs[1];
+    const Tensor *y = &call->outputs[0];
+    int64_t groups = call->op->conv.group;
+    int64_t channels = weights->dims[1];
+    int64_t filters = weights->dims[0] / groups;
+    int64_t depth = channels * layout->taps;
+    int64_t pixels = tensor_span(y, 2, y->rank);
     Product product = {
         .depth = depth,
         .a = {weights->data, depth, 1},

@@ -46,7 +46,8 @@ static bool accepts_batch_norm(const KernelCall *call)
 
 static void run_batch_norm(const Simd *simd, const KernelCall *call)
 {
-    const float *scale = call->inputs[1].data, *variance = call->inputs[4].data;
+    const float *scale = call->inputs[1].data;
+    const float *variance = call->inputs[4].data;
     Tensor factors = tensor_allocate(call->scratch, DTYPE_F32, call->inputs[1].dims, 1);
     for (int64_t i = 0; i < factors.dims[0]; i++)
         ((float *)factors.data)[i] = scale[i] / sqrtf(variance[i] + call->op->norm.epsilon);

@@ -54,10 +54,12 @@ static int64_t staged_offset(const ImageLayout *layout, int64_t y_phase, int64_t
 
 Patches image_patches(Arena *arena, const ImageLayout *layout, int64_t planes)
 {
-    const StagedAxis *y = &layout->y, *x = &layout->x;
+    const StagedAxis *y = &layout->y;
+    const StagedAxis *x = &layout->x;
     int64_t *offsets = arena_buffer(arena, (size_t)(planes * layout->taps) * sizeof *offsets);
     for (int64_t tap = 0; tap < layout->taps; tap++) {
-        int64_t down = tap / x->kernel * y->dilation, across = tap % x->kernel * x->dilation;
+        int64_t down = tap / x->kernel * y->dilation;
+        int64_t across = tap % x->kernel * x->dilation;
         offsets[tap] =
             staged_offset(layout, down % y->stride, across % x->stride, down / y->stride, across / x->stride);
     }
@@ -67,24 +69,25 @@ Patches image_patches(Arena *arena, const ImageLayout *layout, int64_t planes)
 }
 
 /* The positions of one phase that hold pixels and not padding. */
-typedef struct Span {
+typedef struct PixelRun {
     int64_t first, count, first_pixel;
-} Span;
+} PixelRun;
 
-static Span pixels_of_phase(const StagedAxis *axis, int64_t phase)
+static PixelRun pixels_of_phase(const StagedAxis *axis, int64_t phase)
 {
     int64_t first = divide_up(larger(axis->pad_begin - phase, 0), axis->stride);
     int64_t end = divide_up(larger(axis->pad_begin + axis->input - phase, 0), axis->stride);
-    return (Span){first, smaller(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
+    return (PixelRun){first, smaller(end, axis->length) - first, first * axis->stride + phase - axis->pad_begin};
 }
 
 void image_stage_plane(const ImageLayout *layout, const float *plane, float *staged)
 {
-    const StagedAxis *y = &layout->y, *x = &layout->x;
+    const StagedAxis *y = &layout->y;
+    const StagedAxis *x = &layout->x;
     for (int64_t y_phase = 0; y_phase < y->phases; y_phase++) {
-        Span rows = pixels_of_phase(y, y_phase);
+        PixelRun rows = pixels_of_phase(y, y_phase);
         for (int64_t x_phase = 0; x_phase < x->phases && rows.count > 0; x_phase++) {
-            Span columns = pixels_of_phase(x, x_phase);
+            PixelRun columns = pixels_of_phase(x, x_phase);
             if (columns.count <= 0)
                 continue;
             Matrix from = {plane + rows.first_pixel * x->input + columns.first_pixel, y->stride * x->input, x->stride};

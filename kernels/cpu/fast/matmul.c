@@ -27,7 +27,8 @@ static Factor view_factor(const KernelCall *call, int operand)
     }
     bool flipped = operand == 0 ? call->op->matmul.transpose_a : call->op->matmul.transpose_b;
     factor.batch_rank = tensor->rank - 2;
-    int row_axis = factor.batch_rank + flipped, column_axis = factor.batch_rank + !flipped;
+    int row_axis = factor.batch_rank + flipped;
+    int column_axis = factor.batch_rank + !flipped;
     factor.matrix = (Matrix){tensor->data, factor.strides[row_axis], factor.strides[column_axis]};
     factor.rows = factor.dims[row_axis];
     factor.columns = factor.dims[column_axis];
@@ -43,7 +44,8 @@ static int64_t batch_stride(const Factor *factor, int axis)
 
 static Product describe_product(const KernelCall *call)
 {
-    Factor a = view_factor(call, 0), b = view_factor(call, 1);
+    Factor a = view_factor(call, 0);
+    Factor b = view_factor(call, 1);
     const Tensor *output = &call->outputs[0];
     Product product = {
         .depth = a.columns,

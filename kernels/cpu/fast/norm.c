@@ -29,7 +29,8 @@ static void normalize_layers(void *context, int64_t begin, int64_t end, int work
     (void)worker;
     const Job *job = context;
     const KernelCall *call = job->call;
-    const Tensor *scale = call_input(call, 1), *bias = call_input(call, 2);
+    const Tensor *scale = call_input(call, 1);
+    const Tensor *bias = call_input(call, 2);
     for (int64_t row = begin; row < end; row++) {
         const float *x = (const float *)call->inputs[0].data + row * job->length;
         Normalization how = measure(job, x);
@@ -81,9 +82,11 @@ static void normalize_groups(void *context, int64_t begin, int64_t end, int work
     (void)worker;
     const Job *job = context;
     const KernelCall *call = job->call;
-    const Tensor *scale = call_input(call, 1), *bias = call_input(call, 2);
+    const Tensor *scale = call_input(call, 1);
+    const Tensor *bias = call_input(call, 2);
     const float *x = call->inputs[0].data;
-    int64_t channels = call->inputs[0].dims[1], pixels = tensor_span(&call->inputs[0], 2, call->inputs[0].rank);
+    int64_t channels = call->inputs[0].dims[1];
+    int64_t pixels = tensor_span(&call->inputs[0], 2, call->inputs[0].rank);
     for (int64_t group = begin; group < end; group++) {
         Normalization how = measure(job, x + group * job->length);
         for (int64_t at = group * job->length; at < (group + 1) * job->length; at += pixels) {

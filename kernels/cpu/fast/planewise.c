@@ -20,9 +20,12 @@ static void slide_over_planes(void *context, int64_t begin, int64_t end, int wor
 {
     const Job *job = context;
     const ImageLayout *layout = job->layout;
-    const Tensor *x = &job->call->inputs[0], *y = &job->call->outputs[0];
-    int64_t input_size = layout->y.input * layout->x.input, output_size = layout->y.output * layout->x.output;
-    int64_t channels = y->dims[1], multiplier = channels / x->dims[1];
+    const Tensor *x = &job->call->inputs[0];
+    const Tensor *y = &job->call->outputs[0];
+    int64_t input_size = layout->y.input * layout->x.input;
+    int64_t output_size = layout->y.output * layout->x.output;
+    int64_t channels = y->dims[1];
+    int64_t multiplier = channels / x->dims[1];
     float *staged = workspace(job->staged, worker);
     fill_floats(staged, layout->size + OVERRUN, job->weights ? 0 : -INFINITY);
     Patches image = job->patches;
@@ -71,7 +74,8 @@ void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *
 
 static int64_t taps_counted(const StagedAxis *axis, int64_t position, bool with_padding)
 {
-    int64_t low = with_padding ? -axis->pad_begin : 0, high = axis->input + (with_padding ? axis->pad_end : 0);
+    int64_t low = with_padding ? -axis->pad_begin : 0;
+    int64_t high = axis->input + (with_padding ? axis->pad_end : 0);
     int64_t count = 0;
     for (int64_t tap = 0; tap < axis->kernel; tap++) {
         int64_t pixel = position * axis->stride - axis->pad_begin + tap * axis->dilation;

@@ -127,7 +127,8 @@ static void multiply_block(const Job *job, const Part *part, int64_t first, int 
     block.panel_stride = block.depth * job->simd->panel_width;
     float *c = product->c.data + part->batch * product->c_batch_stride + part->column;
     for (int64_t band = 0; band < part->rows; band += block.c.rows) {
-        int64_t row = part->row + band, left = part->rows - band;
+        int64_t row = part->row + band;
+        int64_t left = part->rows - band;
         block.a = matrix_at(product->a, row, first);
         block.rows_ahead = product->a_is_cold ? left : 0;
         block.a.data += part->offsets[0];
@@ -153,7 +154,8 @@ static void run_part(void *context, int64_t index, int worker)
 {
     const Job *job = context;
     const Product *product = job->product;
-    int64_t down = index % job->cut.down, across = index / job->cut.down % job->cut.across;
+    int64_t down = index % job->cut.down;
+    int64_t across = index / job->cut.down % job->cut.across;
     int64_t width = job->simd->panel_width;
     Part part = {
         .batch = index / job->cut.down / job->cut.across,
@@ -199,7 +201,8 @@ static Cut choose_cut(const Job *job, int threads)
 
 void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Product *product)
 {
-    int64_t batches = walk_count(&product->batches), depth = larger(product->depth, 1);
+    int64_t batches = walk_count(&product->batches);
+    int64_t depth = larger(product->depth, 1);
     bool is_shallow = product->c.rows <= FEW_ROWS && !product->cache && product->b.column_stride == 1;
     Job job = {
         .simd = simd,

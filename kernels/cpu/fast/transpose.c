@@ -10,10 +10,14 @@ typedef float Quad __attribute__((vector_size(16), aligned(1), may_alias));
 
 static void transpose_square(const LooseFloat *from, int64_t from_stride, float *to, int64_t to_stride)
 {
-    Quad a = *(const Quad *)from, b = *(const Quad *)(from + from_stride);
-    Quad c = *(const Quad *)(from + 2 * from_stride), d = *(const Quad *)(from + 3 * from_stride);
-    Quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-    Quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+    Quad a = *(const Quad *)from;
+    Quad b = *(const Quad *)(from + from_stride);
+    Quad c = *(const Quad *)(from + 2 * from_stride);
+    Quad d = *(const Quad *)(from + 3 * from_stride);
+    Quad ab_low = {a[0], b[0], a[1], b[1]};
+    Quad ab_high = {a[2], b[2], a[3], b[3]};
+    Quad cd_low = {c[0], d[0], c[1], d[1]};
+    Quad cd_high = {c[2], d[2], c[3], d[3]};
     *(Quad *)to = (Quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
     *(Quad *)(to + to_stride) = (Quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
     *(Quad *)(to + 2 * to_stride) = (Quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
@@ -28,7 +32,8 @@ static void copy_row(const LooseFloat *from, int64_t stride, float *to, int64_t 
     }
     int64_t i = 0;
     for (; stride == 2 && i + 4 < count; i += 4) {
-        Quad low = *(const Quad *)(from + 2 * i), high = *(const Quad *)(from + 2 * i + 4);
+        Quad low = *(const Quad *)(from + 2 * i);
+        Quad high = *(const Quad *)(from + 2 * i + 4);
         *(Quad *)(to + i) = (Quad){low[0], low[2], high[0], high[2]};
     }
     for (; i < count; i++)
@@ -40,7 +45,8 @@ void copy_matrix(const Matrix *from, const Tile *to)
     const Matrix source = *from;
     const Tile target = *to;
     bool is_transposed = source.row_stride == 1 && source.column_stride != 1;
-    int64_t rows = is_transposed ? target.rows / 4 * 4 : 0, columns = target.columns / 4 * 4;
+    int64_t rows = is_transposed ? target.rows / 4 * 4 : 0;
+    int64_t columns = target.columns / 4 * 4;
     for (int64_t strip = 0; strip < rows; strip += STRIP_ROWS) {
         for (int64_t column = 0; column < columns; column += 4) {
             for (int64_t row = strip; row < smaller(rows, strip + STRIP_ROWS); row += 4)
@@ -85,7 +91,8 @@ static void run_transpose(const Simd *simd, const KernelCall *call)
 {
     (void)simd;
     Walk walk = movement_walk(call->op, call->inputs, call->input_count, &call->outputs[0]);
-    int last = walk.rank - 1, row_axis = last - 1;
+    int last = walk.rank - 1;
+    int row_axis = last - 1;
     for (int axis = 0; axis < last; axis++) {
         if (walk.strides[0][axis] == 1)
             row_axis = axis;

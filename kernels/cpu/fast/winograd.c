@@ -35,7 +35,9 @@ bool winograd_suits(const KernelCall *call, const ImageLayout *layout)
 
 static void transform_taps(const float *taps, int tap_stride, float *points, int64_t point_stride)
 {
-    float a = taps[0], b = taps[tap_stride], c = taps[2 * tap_stride];
+    float a = taps[0];
+    float b = taps[tap_stride];
+    float c = taps[2 * tap_stride];
     points[0] = a;
     points[point_stride] = (a + c + b) / 2;
     points[2 * point_stride] = (a + c - b) / 2;
@@ -55,7 +57,8 @@ static const float *transformed_filters(const KernelCall *call)
     if (cache->packed)
         return cache->packed;
     const Tensor *filters = &call->inputs[1];
-    int64_t kernels = filters->dims[0] * filters->dims[1], stride = padded_stride(kernels);
+    int64_t kernels = filters->dims[0] * filters->dims[1];
+    int64_t stride = padded_stride(kernels);
     float *points = arena_buffer(cache->arena, (size_t)stride * WINOGRAD_POINTS * sizeof(float));
     for (int64_t kernel = 0; kernel < kernels; kernel++) {
         float columns[4][3];
@@ -84,9 +87,13 @@ static void gather_filters(void *context, int64_t begin, int64_t end, int worker
 {
     (void)worker;
     const Job *job = context;
-    const Tensor *y = &job->call->outputs[0], *bias = call_input(job->call, 2);
-    int64_t height = y->dims[2], width = y->dims[3], first_plane = job->image * y->dims[1];
-    int64_t row = 2 * job->first_row, rows = smaller(2 * job->rows, height - row);
+    const Tensor *y = &job->call->outputs[0];
+    const Tensor *bias = call_input(job->call, 2);
+    int64_t height = y->dims[2];
+    int64_t width = y->dims[3];
+    int64_t first_plane = job->image * y->dims[1];
+    int64_t row = 2 * job->first_row;
+    int64_t rows = smaller(2 * job->rows, height - row);
     for (int64_t filter = begin; filter < end; filter++) {
         Tile pixels = {(float *)y->data + ((first_plane + filter) * height + row) * width, width, rows, width};
         job->simd->winograd_gather(job->sums + filter * WINOGRAD_POINTS * job->point_stride, job->point_stride,
@@ -99,8 +106,10 @@ static void gather_filters(void *context, int64_t begin, int64_t end, int worker
 static void run_band(Job *job)
 {
     const KernelCall *call = job->call;
-    int64_t filters = call->inputs[1].dims[0], channels = call->inputs[1].dims[1];
-    int64_t tiles = job->rows * job->layout.x.output, channel_stride = WINOGRAD_POINTS * job->point_stride;
+    int64_t filters = call->inputs[1].dims[0];
+    int64_t channels = call->inputs[1].dims[1];
+    int64_t tiles = job->rows * job->layout.x.output;
+    int64_t channel_stride = WINOGRAD_POINTS * job->point_stride;
     Product product = {
         .depth = channels,
         .a = {transformed_filters(call), channels, 1},
@@ -131,10 +140,12 @@ void winograd_run(const Simd *simd, const KernelCall *call, const ImageLayout *l
     Job job = {.simd = simd, .call = call, .layout = image_layout(tile_axis(layout->y), tile_axis(layout->x))};
     job.patches = image_patches(call->scratch, &job.layout, 1);
     job.patches.data = image_stage_all(call, &job.layout);
-    int64_t height = job.layout.y.output, width = job.layout.x.output;
+    int64_t height = job.layout.y.output;
+    int64_t width = job.layout.x.output;
     int64_t band_rows = divide_up(height, divide_up(height, divide_up(BAND_TILES, width)));
     job.point_stride = padded_stride(band_rows * width);
-    int64_t channels = call->inputs[0].dims[1], channel_stride = WINOGRAD_POINTS * job.point_stride;
+    int64_t channels = call->inputs[0].dims[1];
+    int64_t channel_stride = WINOGRAD_POINTS * job.point_stride;
     job.tiles = arena_buffer(call->scratch, (size_t)((channels + y->dims[1]) * channel_stride) * sizeof(float));
     job.sums = job.tiles + channels * channel_stride;
 

@@ -110,16 +110,6 @@ static Status locate_header(Diag *diag, const uint8_t *bytes, size_t size, size_
     return STATUS_OK;
 }
 
-static int64_t column_major_index(const Tensor *tensor, int64_t row_major_index)
-{
-    int64_t index = 0;
-    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
-        index = index * tensor->dims[axis] + row_major_index % tensor->dims[axis];
-        row_major_index /= tensor->dims[axis];
-    }
-    return index;
-}
-
 static void copy_elements(const Header *header, const uint8_t *source, const Tensor *tensor)
 {
     uint8_t *target = tensor->data;
@@ -130,7 +120,8 @@ static void copy_elements(const Header *header, const uint8_t *source, const Ten
     int width = dtype_size(tensor->dtype);
     int64_t count = tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
-        const uint8_t *element = source + width * (header->column_major ? column_major_index(tensor, i) : i);
+        int64_t stored_at = header->column_major ? column_major_index(tensor->dims, tensor->rank, i) : i;
+        const uint8_t *element = source + width * stored_at;
         for (int byte = 0; byte < width; byte++)
             *target++ = element[header->big_endian ? width - 1 - byte : byte];
     }
@@ -138,7 +129,8 @@ static void copy_elements(const Header *header, const uint8_t *source, const Ten
 
 Status npy_parse(Arena *arena, Diag *diag, const void *bytes, size_t size, Tensor *tensor)
 {
-    size_t start, length;
+    size_t start;
+    size_t length;
     TRY(locate_header(diag, bytes, size, &start, &length));
     Text dictionary = {.arena = arena};
     text_append_bytes(&dictionary, (const char *)bytes + start, length);
@@ -146,7 +138,8 @@ Status npy_parse(Arena *arena, Diag *diag, const void *bytes, size_t size, Tenso
     TRY(parse_header(diag, text_string(&dictionary), &header));
 
     const Tensor *type = &header.type;
-    size_t need, have = size - start - length;
+    size_t need;
+    size_t have = size - start - length;
     if (!tensor_checked_size(type->dtype, type->dims, type->rank, &need))
         return FAIL(diag, STATUS_BAD_USAGE, "its dims are too large");
     if (have != need)

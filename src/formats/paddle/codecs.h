@@ -5,6 +5,10 @@
 #include "base/staging.h"
 #include "formats/paddle/program.h"
 
+enum {
+    PIR_MAX_ID = INT32_MAX
+};
+
 Status program_desc_read(Arena *arena, Diag *diag, MappedFile file, Program *program);
 Status program_desc_write(Arena *scratch, Diag *diag, const Program *program, StagedFile *file);
 

@@ -17,6 +17,17 @@ static bool shape_to_tensor(DType dtype, IntList shape, int64_t max_count, Tenso
     return tensor_count(tensor) <= max_count;
 }
 
+static bool parse_scalar(const char *text, const Tensor *scalar)
+{
+    char *end;
+    long long integer = strtoll(text, &end, 10);
+    if (!*end && dtype_is_integer(scalar->dtype))
+        tensor_set_int(scalar, 0, integer);
+    else
+        tensor_set_float(scalar, 0, strtod(text, &end));
+    return !*end;
+}
+
 /* "value" is a float in ProgramDesc, so "str_value" has the exact number. */
 static Value *take_fill_value(Decoder *decoder)
 {
@@ -29,20 +40,12 @@ static Value *take_fill_value(Decoder *decoder)
     const char *text = attribute_text(decoder->record, "str_value", "");
     if (slot_find(&decoder->record->inputs, "ValueTensor"))
         return dtype == DTYPE_I64 && !(number > -0x1p53 && number < 0x1p53) ? NULL : literal;
-    if (text[0]) {
-        char *end;
-        long long integer = strtoll(text, &end, 10);
-        if (!*end && dtype_is_integer(dtype))
-            tensor_set_int(literal->constant, 0, integer);
-        else if (number = strtod(text, &end), !*end)
-            tensor_set_float(literal->constant, 0, number);
-        else
-            return NULL;
-    } else if (attribute && !attribute->count) {
+    if (text[0])
+        return parse_scalar(text, literal->constant) ? literal : NULL;
+    if (attribute && !attribute->count)
         return NULL;
-    } else if (attribute && dtype_is_integer(dtype)) {
+    if (attribute && dtype_is_integer(dtype))
         tensor_set_int(literal->constant, 0, attribute->ints[0]);
-    }
     return literal;
 }
 
@@ -243,7 +246,8 @@ bool decode_pad(Decoder *decoder)
         return false;
     if (is_3d ? pairs.count != 6 : pairs.count % 2 || pairs.count > 2 * MAX_RANK)
         return false;
-    int rank = is_3d ? 5 : pairs.count / 2, width_axis = is_channels_first(decoder->record) ? 4 : 3;
+    int rank = is_3d ? 5 : pairs.count / 2;
+    int width_axis = is_channels_first(decoder->record) ? 4 : 3;
     int64_t pads[2 * MAX_RANK] = {0};
     for (int i = 0; i < pairs.count; i++)
         pads[(is_3d ? width_axis - i / 2 : i / 2) + i % 2 * rank] = pairs.items[i];
@@ -301,7 +305,9 @@ bool decode_flip(Decoder *decoder)
     if (!axes.count || axes.count > MAX_RANK)
         return false;
     open_body(decoder);
-    Value *x = decoder->inputs[0], *back = INT_VECTOR(decoder, -1), *end = INT_VECTOR(decoder, INT64_MIN);
+    Value *x = decoder->inputs[0];
+    Value *back = INT_VECTOR(decoder, -1);
+    Value *end = INT_VECTOR(decoder, INT64_MIN);
     for (int i = 0; i < axes.count; i++)
         x = APPLY(decoder, PLAIN(OP_SLICE), x, back, end, INT_VECTOR(decoder, axes.items[i]), back);
     decoder->results[0] = x;
@@ -318,9 +324,11 @@ bool decode_channel_shuffle(Decoder *decoder)
 {
     static const int64_t swap_groups[] = {0, 2, 1, 3, 4};
     open_body(decoder);
-    Value *x = decoder->inputs[0], *groups = INT_VECTOR(decoder, attribute_int(decoder->record, "group groups", 1));
+    Value *x = decoder->inputs[0];
+    Value *groups = INT_VECTOR(decoder, attribute_int(decoder->record, "group groups", 1));
     Value *members = APPLY(decoder, PLAIN(OP_DIV), APPLY(decoder, op_shape(1, 2), x), groups);
-    Value *batch = APPLY(decoder, op_shape(0, 1), x), *image = APPLY(decoder, op_shape(2, 4), x);
+    Value *batch = APPLY(decoder, op_shape(0, 1), x);
+    Value *image = APPLY(decoder, op_shape(2, 4), x);
     Value *grouped =
         APPLY(decoder, op_reshape(), x, APPLY(decoder, op_along(OP_CONCAT, 0), batch, groups, members, image));
     Op transpose = {OP_TRANSPOSE, .transpose = {{swap_groups, COUNT_OF(swap_groups)}}};

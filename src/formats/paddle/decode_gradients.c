@@ -9,11 +9,10 @@ static Value *shape_of(Decoder *decoder, Value *x)
 /* ProgramDesc's gradients find x's shape in XShape. NULL when that was made by something other than a view of x. */
 static Value *take_forward_input(Decoder *decoder)
 {
-    const Slots *slots = &decoder->record->inputs;
-    const Variable *xshape = slot_single(slots, "XShape");
+    const Variable *xshape = slot_single(&decoder->record->inputs, "XShape");
     Value *x = take_slot(decoder, "X");
     if (xshape) {
-        decoder->slot_is_used[slot_find(slots, "XShape") - slots->items] = true;
+        use_slot(decoder, "XShape");
         x = xshape->is_shared ? NULL : state_of(decoder->lifter, xshape)->shape_of;
     }
     return x;
@@ -132,7 +131,9 @@ bool decode_matmul_grad(Decoder *decoder)
     bool flips_x = attribute_int(decoder->record, "trans_x transpose_x", false);
     bool flips_y = attribute_int(decoder->record, "trans_y transpose_y", false);
     open_body(decoder);
-    Value *x = decoder->inputs[0], *y = decoder->inputs[1], *gradient = decoder->inputs[2];
+    Value *x = decoder->inputs[0];
+    Value *y = decoder->inputs[1];
+    Value *gradient = decoder->inputs[2];
     if (decoder->outputs.items[0]) {
         Value *full =
             flips_x ? product(decoder, y, flips_y, gradient, true) : product(decoder, gradient, false, y, !flips_y);
@@ -153,7 +154,9 @@ bool decode_reduce_grad(Decoder *decoder)
     if (decoder->inputs[1] && !constant_ints(decoder, decoder->inputs[1], &axes))
         return false;
     open_body(decoder);
-    Value *x = decoder->inputs[0], *gradient = decoder->inputs[2], *spread = gradient;
+    Value *x = decoder->inputs[0];
+    Value *gradient = decoder->inputs[2];
+    Value *spread = gradient;
     if (axes.count && !attribute_int(record, "reduce_all", false) && !attribute_int(record, "keep_dim keepdim", false))
         spread = APPLY(decoder, PLAIN(OP_UNSQUEEZE), gradient, literal_ints(decoder, axes.items, axes.count));
     if (decoder->op.kind == OP_REDUCE_MEAN) {

@@ -97,7 +97,8 @@ static bool clip_between(Decoder *decoder, double low, double high)
 
 bool decode_clip(Decoder *decoder)
 {
-    double low = -INFINITY, high = INFINITY;
+    double low = -INFINITY;
+    double high = INFINITY;
     return take_float(decoder, "Min", "min", &low) && take_float(decoder, "Max", "max", &high) &&
            clip_between(decoder, low, high);
 }

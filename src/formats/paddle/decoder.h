@@ -27,6 +27,12 @@ const Declared *type_of(const Value *value);
 /* Of the first output. */
 DType output_dtype(const Decoder *decoder);
 
+/* NULL for an absent variable, and for one that nothing has written. */
+Value *current_value(const Decoder *decoder, const Variable *variable);
+
+/* Finds an input slot and marks it as understood. A record with another slot that is not empty stays opaque. */
+const Slot *use_slot(Decoder *decoder, const char *slots);
+
 /* Takes the value of a slot that the signature does not list. NULL when the slot is empty. */
 Value *take_slot(Decoder *decoder, const char *slots);
 
@@ -124,9 +130,11 @@ bool decode_flat_product(Decoder *decoder);
 bool decode_conv(Decoder *decoder);
 bool decode_pool(Decoder *decoder);
 bool decode_resize(Decoder *decoder);
-bool decode_recurrent(Decoder *decoder);
 bool decode_viterbi(Decoder *decoder);
 bool decode_nms(Decoder *decoder);
+
+/* decode_recurrent.c */
+bool decode_recurrent(Decoder *decoder);
 
 /* decode_gradients.c */
 bool decode_view_grad(Decoder *decoder);

@@ -44,7 +44,8 @@ Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype)
 
 void emit_legacy_shape(Lowerer *lowerer, const Node *node)
 {
-    const Value *x = node_input(node, 0), *shape = node->outputs[0];
+    const Value *x = node_input(node, 0);
+    const Value *shape = node->outputs[0];
     int64_t rank = x->meta.ranked ? x->meta.rank : -1;
     Record *record = new_record(lowerer, "shape", NULL);
     slot_set(lowerer->arena, &record->inputs, "Input", locate_value(lowerer, x));

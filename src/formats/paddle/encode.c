@@ -86,7 +86,8 @@ static bool accepts_shape(const Proposal *proposal)
 
 static bool accepts_slice(const Proposal *proposal)
 {
-    const Tensor *axes = constant_operand(proposal, 3), *steps = constant_operand(proposal, 4);
+    const Tensor *axes = constant_operand(proposal, 3);
+    const Tensor *steps = constant_operand(proposal, 4);
     if (!axes || !constant_operand(proposal, 1) || !constant_operand(proposal, 2) || (operand(proposal, 4) && !steps))
         return false;
     for (int64_t i = 0; i < tensor_count(axes); i++)
@@ -401,8 +402,8 @@ Record *encode_operator(Lowerer *lowerer, const Node *node, const Signature **si
     if (!encoding)
         return NULL;
     *signature = signature_of_kind(node->op.kind, lowerer->program->format);
-    const char *type = type_name(lowerer->model, &node->op, (Value *[]){node_input(node, 0), node_input(node, 1)}),
-               *slot;
+    const char *type = type_name(lowerer->model, &node->op, (Value *[]){node_input(node, 0), node_input(node, 1)});
+    const char *slot;
     Record *record = new_record(lowerer, type, type);
     for (int i = 0; lowers_to_pir(lowerer) && (slot = word_at(lowerer->arena, (*signature)->pir_inputs, i)); i++)
         slot_get(lowerer->arena, &record->inputs, slot);

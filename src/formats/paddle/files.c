@@ -20,7 +20,7 @@ static bool has_extension(const char *path)
 static bool is_parameter_name(const char *path)
 {
     return path_has_suffix(path, ".pdiparams") || path_has_suffix(path, ".pdiparams.info") ||
-           path_has_suffix(path, ".pdparams") || word_in(path_name(path), "__params__");
+           path_has_suffix(path, ".pdparams") || strcmp(path_name(path), "__params__") == 0;
 }
 
 /* "model" is Paddle's only beside "params". */
@@ -130,7 +130,8 @@ static const char *usual_parameter_name(Arena *arena, const char *program)
 
 static const char *find_parameter_name(Arena *arena, const char *program)
 {
-    const char *folder = path_folder(arena, program), *usual = usual_parameter_name(arena, program);
+    const char *folder = path_folder(arena, program);
+    const char *usual = usual_parameter_name(arena, program);
     if (path_is_file(path_join(arena, folder, usual)))
         return usual;
     const char *stem = without_extension(arena, path_name(program));
@@ -156,7 +157,8 @@ static const char *choose_program(Arena *arena, const ModelFiles *source, const 
     bool is_folder = path_is_folder(path) || path_has_suffix(path, "/");
     if (!is_folder && (has_extension(path) || has_fixed_name(arena, path)))
         return arena_strdup(arena, path);
-    const char *name = path_name(source->program), *prefixed = with_extension(arena, path, source->format);
+    const char *name = path_name(source->program);
+    const char *prefixed = with_extension(arena, path, source->format);
     /* The path is of the kind that the source was given as, unless what exists says otherwise. */
     if (!path_has_suffix(path, "/") && path_is_file(prefixed))
         return prefixed;

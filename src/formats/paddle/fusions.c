@@ -3,6 +3,10 @@
 
 #include "formats/paddle/source.h"
 
+enum {
+    MAX_STEPS_TO_SOFTMAX = 5
+};
+
 static const Node *only_reader(const Node *node)
 {
     const Value *output = node_output(node, 0);
@@ -36,11 +40,8 @@ static bool is_part_of_attention(const Node *node)
 {
     if (!is_kind(node, OP_TRANSPOSE) && !is_kind(node, OP_SCALE))
         return false;
-    enum {
-        MAX_STEPS = 5
-    };
     bool met_product = is_kind(first_producer(node), OP_MATMUL);
-    for (int i = 0; i < MAX_STEPS && (node = only_reader(node)); i++) {
+    for (int i = 0; i < MAX_STEPS_TO_SOFTMAX && (node = only_reader(node)); i++) {
         if (is_kind(node, OP_SOFTMAX))
             return met_product;
         met_product |= is_kind(node, OP_MATMUL);
@@ -93,7 +94,8 @@ bool needs_own_constants(const Node *node)
 
 bool invites_wrong_fusion(const Node *node)
 {
-    const Node *image = first_producer(node), *transpose = only_reader(node);
+    const Node *image = first_producer(node);
+    const Node *transpose = only_reader(node);
     return is_kind(node, OP_RESHAPE) && image && node_input(node, 0)->meta.rank == 4 &&
            !is_transpose_or_product(image) && is_kind(transpose, OP_TRANSPOSE) &&
            is_kind(only_reader(transpose), OP_MATMUL);

@@ -42,7 +42,8 @@ void capture_outer_variables(Lifter *lifter, Record *record)
 {
     if (!record->blocks.count)
         return;
-    Slot read = outer_variables(lifter, record, false), written = outer_variables(lifter, record, true);
+    Slot read = outer_variables(lifter, record, false);
+    Slot written = outer_variables(lifter, record, true);
     for (size_t i = 0; i < read.variables.count && lifts_pir(lifter); i++)
         storage_of(lifter, read.variables.items[i])->writes += may_be_mutated(lifter, read.variables.items[i]);
     VECTOR_PUSH(lifter->arena, &record->inputs, read);
@@ -121,7 +122,9 @@ static void finish_node(Lifter *lifter, Node *node, const Variables *results)
 static Status lift_pir_control(Lifter *lifter, const Record *record, Graph *graph, bool *lifted)
 {
     bool is_loop = !strcmp(record->type, "while");
-    Variables operands = {0}, results = {0}, yielded[2] = {0};
+    Variables operands = {0};
+    Variables results = {0};
+    Variables yielded[2] = {0};
     if (!word_in(record->type, "while if") || record->blocks.count != (is_loop ? 1 : 2) ||
         !single_tensors(lifter->scratch, &record->inputs, &operands) ||
         !single_tensors(lifter->scratch, &record->outputs, &results))
@@ -191,7 +194,8 @@ static Status lift_legacy_loop(Lifter *lifter, Node *node, const Block *block, V
 /* A conditional_block has one branch. The other passes on what the variables held before. */
 static Status lift_legacy_branch(Lifter *lifter, Node *node, const Block *block, const Variables *state)
 {
-    Graph *taken = add_body(lifter, node, block), *skipped = add_body(lifter, node, NULL);
+    Graph *taken = add_body(lifter, node, block);
+    Graph *skipped = add_body(lifter, node, NULL);
     Values before = {0};
     read_or_stand_in(lifter, skipped, state, &before);
     graph_set_outputs(skipped, before.items, (int)before.count);
@@ -208,6 +212,8 @@ static Status lift_legacy_control(Lifter *lifter, Record *record, Graph *graph, 
         return STATUS_OK;
     Slot state = outer_variables(lifter, record, true);
     *lifted = !is_loop || state_of(lifter, condition)->mark == lifter->last_mark;
+    for (size_t i = 0; i < record->inputs.count; i++)
+        *lifted &= word_in(record->inputs.items[i].name, is_loop ? "Condition X" : "Cond Input");
     for (size_t i = 0; i < state.variables.count; i++) {
         const Variable *variable = state.variables.items[i];
         *lifted &= dtype_is_computable(variable->type.dtype) && !storage_of(lifter, variable)->is_volatile;

@@ -67,6 +67,10 @@ void bind_variable(Lifter *lifter, Variable *variable, Value *value);
 const char *name_write(Lifter *lifter, Variable *variable);
 void write_variable(Lifter *lifter, Node *node, int index, Variable *variable);
 Spelling *attach_record(Lifter *lifter, Node *node, const Record *record);
+/* Makes all values of |variable| stay in it. */
+void fix_variable(Lifter *lifter, Variable *variable);
+/* Whether the record reads or writes elements that change behind the back of the variable's current value. */
+bool touches_changing_storage(Lifter *lifter, const Record *record);
 
 /* lift_control.c */
 
@@ -75,7 +79,7 @@ Status lift_control(Lifter *lifter, Record *record, Graph *graph, bool *lifted);
 /* Lists the outer variables that the record's blocks read, and write, in captured slots. */
 void capture_outer_variables(Lifter *lifter, Record *record);
 
-/* decoder.c */
+/* decode_record.c */
 
 /* Appends the canonical node for |record| and writes its outputs. NULL, with nothing changed, when there is none. */
 Node *decode_record(Lifter *lifter, const Record *record, Graph *graph);

@@ -34,14 +34,15 @@ Status lower_nodes(Lowerer *lowerer, const Graph *graph)
 
 static int64_t size_to_declare(DeclaredDim dim)
 {
-    return dim.size >= 0 ? dim.size : dim.hint > 0 ? dim.hint : -1;
+    return dim.size < 0 && dim.hint > 0 ? dim.hint : dim.size;
 }
 
 static bool input_changed(const Value *input, const Variable *variable)
 {
     bool changed = input->declared->rank != variable->type.rank;
     for (int i = 0; i < variable->type.rank && !changed; i++) {
-        int64_t old_size = variable->type.dims[i].size, size = size_to_declare(input->declared->dims[i]);
+        int64_t old_size = variable->type.dims[i].size;
+        int64_t size = size_to_declare(input->declared->dims[i]);
         changed = size != old_size && (old_size != 0 || size > 0);
     }
     return changed;

@@ -20,7 +20,8 @@ typedef struct WrittenConstant {
 /* ProgramDesc's fill takes a float, and PIR's a double. */
 static bool can_fill(ProgramFormat format, const Tensor *tensor)
 {
-    size_t size = (size_t)dtype_size(tensor->dtype), bytes = tensor_bytes(tensor);
+    size_t size = (size_t)dtype_size(tensor->dtype);
+    size_t bytes = tensor_bytes(tensor);
     if (!dtype_is_computable(tensor->dtype) || !bytes)
         return dtype_is_computable(tensor->dtype);
     if (memcmp(tensor->data, (const char *)tensor->data + size, bytes - size) != 0)

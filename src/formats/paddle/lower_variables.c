@@ -40,7 +40,8 @@ Variable *new_variable(Lowerer *lowerer, const char *name, Declared type)
 static Declared inferred_type(Lowerer *lowerer, const Meta *meta, const Declared *recorded)
 {
     DType dtype = meta->dtype != DTYPE_UNKNOWN || !recorded ? meta->dtype : recorded->dtype;
-    int rank = meta->ranked ? meta->rank : recorded && recorded->ranked ? recorded->rank : 1;
+    int recorded_rank = recorded && recorded->ranked ? recorded->rank : 1;
+    int rank = meta->ranked ? meta->rank : recorded_rank;
     int64_t dims[MAX_RANK];
     for (int i = 0; i < rank; i++) {
         Dim dim = meta->ranked ? dim_simplify(lowerer->model->dims, meta->dims[i]) : dim_constant(-1);
@@ -98,8 +99,10 @@ static Variable *locate_constant_node(Lowerer *lowerer, const Node *node)
 
 Variable *locate_value(Lowerer *lowerer, const Value *value)
 {
-    if (!value || lowerer->locations[value->id])
-        return value ? lowerer->locations[value->id] : NULL;
+    if (!value)
+        return NULL;
+    if (lowerer->locations[value->id])
+        return lowerer->locations[value->id];
     const Variable *source = value->source;
     const Node *producer = value->producer;
     if (producer && producer->op.kind == OP_PACK)
@@ -123,8 +126,8 @@ bool is_live(const Value *value, const Node *node, unsigned liveness)
         }
         while (reader && reader->graph != node->graph)
             reader = reader->graph->owner;
-        if (reader == node ? liveness & (use->node == node ? LIVE_IN_OPERANDS : LIVE_IN_BODIES)
-                           : reader && reader->order > node->order)
+        unsigned place = use->node == node ? LIVE_IN_OPERANDS : LIVE_IN_BODIES;
+        if ((reader == node && liveness & place) || (reader && reader->order > node->order))
             return true;
     }
     return false;

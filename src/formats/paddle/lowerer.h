@@ -85,6 +85,13 @@ Variable *note_written_constant(Lowerer *lowerer, const Tensor *tensor, Variable
 void emit_constant(Lowerer *lowerer, const Tensor *tensor, Variable *result);
 bool can_write_constant(const Source *source, const Tensor *tensor);
 
+/* lower_ints.c */
+
+/* How the constant sizes, axes and factors of |node| must be written. */
+ConstantUse setting_use(const Node *node);
+/* Spells |value| as an OPERAND_INTS operand of |node|, in place of whatever the record had. */
+void put_ints(Lowerer *lowerer, Record *record, const Operand *operand, const Node *node, const Value *value);
+
 /* lower_operator.c */
 
 Status lower_operator(Lowerer *lowerer, const Node *node);

@@ -99,7 +99,8 @@ static Status open_staging(Arena *arena, Diag *diag, const char *path, Progress 
 
 static bool is_same_file(const char *a, const char *b)
 {
-    struct stat first, second;
+    struct stat first;
+    struct stat second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }

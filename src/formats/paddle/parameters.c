@@ -58,7 +58,8 @@ static Status take_version(Diag *diag, Cursor *cursor)
 /* A record is a version, sequence offsets, another version, a TensorDesc and the elements. */
 static Status read_header(Arena *arena, Diag *diag, Cursor *cursor, Tensor *tensor)
 {
-    uint64_t levels, size;
+    uint64_t levels;
+    uint64_t size;
     TRY(take_version(diag, cursor));
     TRY(take_number(diag, cursor, sizeof(uint64_t), &levels));
     for (; levels > 0; levels--) {
@@ -103,7 +104,8 @@ static Status read_parameter(Arena *arena, Diag *diag, Cursor *cursor, Variable 
     Tensor *tensor = ARENA_NEW(arena, Tensor);
     TRY(read_header(arena, diag, cursor, tensor));
     if (!fits_declaration(tensor, &parameter->type)) {
-        Text stored = {.arena = arena}, declared = {.arena = arena};
+        Text stored = {.arena = arena};
+        Text declared = {.arena = arena};
         tensor_print_type(&stored, tensor);
         declared_print(&declared, &parameter->type);
         return FAIL(diag, STATUS_BAD_MODEL, "is stored as %s, but the program declares %s; the files do not match",
@@ -152,7 +154,8 @@ Status parameters_read(Arena *arena, Diag *diag, const Program *program, ModelFi
             return FAIL(diag, STATUS_BAD_MODEL, "%s: two parameters are named '%s'", files->program,
                         parameters.items[i]->name);
 
-    const char *folder = path_folder(arena, files->program), *info = info_name(arena, files);
+    const char *folder = path_folder(arena, files->program);
+    const char *info = info_name(arena, files);
     if (exists_beside(arena, files, info))
         TRY_AT(diag, file_map_beside(arena, diag, files->program, info, &found->info), "%s/%s", folder, info);
     found->has_combined_file = exists_beside(arena, files, files->parameters);
@@ -213,7 +216,10 @@ static void pickle_string(StagedFile *file, const char *text)
  * are added before the pickle's final stop, so the old ones need not be understood. */
 static Status write_info(Diag *diag, Staging *staging, const char *name, MappedFile old, const Variables *parameters)
 {
-    static const char empty_dict[] = "\x80\x02}", start_dict[] = "}", set_true[] = "\x88s", set_item[] = "s";
+    static const char empty_dict[] = "\x80\x02}";
+    static const char start_dict[] = "}";
+    static const char set_true[] = "\x88s";
+    static const char set_item[] = "s";
     StagedFile *file;
     TRY(staging_add(staging, diag, name, NULL, &file));
     bool extend = old.bytes && old.size && old.bytes[old.size - 1] == '.';

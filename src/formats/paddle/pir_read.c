@@ -1,5 +1,5 @@
 #include <jansson.h>
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/map.h"
@@ -17,6 +17,7 @@ typedef struct Reader {
     Diag *diag;
     Program *program;
     Table bindings;
+    RecordNames names;
 } Reader;
 
 typedef struct AttributeKind {
@@ -63,10 +64,10 @@ static bool read_number(const json_t *json, int64_t *integer, double *real)
     if (json_is_real(number))
         *real = json_real_value(number);
     else if (word_in(special, "NaN INF -INF"))
-        *real = special[0] == 'N' ? NAN : special[0] == 'I' ? INFINITY : -INFINITY;
+        *real = strtod(special, NULL);
     else
         return false;
-    *integer = tensor_get_int(&(Tensor){.dtype = DTYPE_F64, .data = real}, 0);
+    *integer = truncate_saturating(*real);
     return true;
 }
 
@@ -85,7 +86,8 @@ static void read_numbers(Arena *arena, const json_t *json, AttributeType type, A
 static Attribute read_attribute(Arena *arena, const json_t *json)
 {
     Attribute attribute = {.name = text_of(json_object_get(json, "N")), .raw = json};
-    const json_t *value = json_object_get(json, "AT"), *data = data_of(value);
+    const json_t *value = json_object_get(json, "AT");
+    const json_t *data = data_of(value);
     const char *tag = tag_of(value);
     bool is_list = !strcmp(tag, "0.a_array");
     if (word_in(tag, "0.a_str 1.a_layout")) {
@@ -121,7 +123,8 @@ static Status read_variable(Reader *reader, Block *block, const json_t *type, in
     if (strcmp(tag_of(type), "0.t_dtensor") != 0)
         return STATUS_OK;
 
-    const json_t *fields = data_of(type), *shape = json_array_get(fields, 1);
+    const json_t *fields = data_of(type);
+    const json_t *shape = json_array_get(fields, 1);
     int64_t dims[MAX_RANK];
     if (json_array_size(shape) > MAX_RANK)
         return FAIL(reader->diag, STATUS_LIMIT, "a value has more than %d dims", MAX_RANK);
@@ -156,7 +159,7 @@ static int64_t id_of(const json_t *json)
 
 static Status bind(Reader *reader, const Block *block, int64_t id, Slot slot)
 {
-    if (id == 0 || id > INT32_MAX || id < INT32_MIN)
+    if (id == 0 || id > PIR_MAX_ID || id < -PIR_MAX_ID)
         return FAIL(reader->diag, STATUS_BAD_MODEL, "a value has no valid id");
     if (find_binding(reader, id))
         return FAIL(reader->diag, STATUS_BAD_MODEL, "value %%%lld is defined twice", (long long)id);
@@ -263,14 +266,17 @@ static Status read_record(Reader *reader, Block *block, int depth, const json_t 
     const char *tag = tag_of(json);
     if (!strcmp(tag, "p"))
         return read_parameter(reader, block, json);
-    const json_t *attributes = json_object_get(json, "A"), *results = json_object_get(json, "O");
+    const json_t *attributes = json_object_get(json, "A");
+    const json_t *results = json_object_get(json, "O");
     if (!strchr(tag, '.') || !json_is_array(results))
         return FAIL(reader->diag, STATUS_BAD_MODEL, "lacks its name or its results");
 
     Record *record = ARENA_NEW(reader->arena, Record);
-    *record = (Record){.type = strncmp(tag, "1.", 2) == 0 ? tag + 2 : tag, .raw = json};
+    bool is_pd_op = strncmp(tag, "1.", 2) == 0 && !strchr(tag + 2, '.');
+    *record = (Record){.type = is_pd_op ? tag + 2 : tag, .raw = json};
     for (size_t i = 0; i < json_array_size(attributes); i++)
         VECTOR_PUSH(reader->arena, &record->attributes, read_attribute(reader->arena, json_array_get(attributes, i)));
+    TRY(record_check_names(reader->arena, reader->diag, &reader->names, record));
     TRY(read_operands(reader, block, json_object_get(json, "I"), &record->inputs));
     if (!strcmp(tag, "0.combine"))
         return read_combine(reader, block, record, results);
@@ -289,7 +295,8 @@ static Status read_record(Reader *reader, Block *block, int depth, const json_t 
 
 static Status read_block(Reader *reader, const json_t *json, Block *parent, int depth, Block **block)
 {
-    const json_t *arguments = json_object_get(json, "args"), *records = json_object_get(json, "ops");
+    const json_t *arguments = json_object_get(json, "args");
+    const json_t *records = json_object_get(json, "ops");
     if (depth > MAX_NESTING)
         return FAIL(reader->diag, STATUS_LIMIT, "blocks are nested more than %d deep", MAX_NESTING);
     if (!json_is_array(records))

@@ -70,7 +70,8 @@ static void put_member(Writer *writer, const json_t *object, const char *key)
 static void write_type(Writer *writer, const Variable *variable)
 {
     if (!variable->retyped) {
-        put_json(writer, variable->raw);
+        const json_t *declared = json_object_get(json_object_get(variable->raw, "O"), "TT");
+        put_json(writer, variable->is_parameter || variable->is_unstored ? declared : variable->raw);
         return;
     }
     put_format(writer, "{\"#\":\"0.t_dtensor\",\"D\":[{\"#\":\"%s\"},[", dtype_type_name(variable->type.dtype));
@@ -93,8 +94,10 @@ static void write_number(Writer *writer, const Attribute *attribute, int index)
         if (isfinite(real)) {
             put(writer, "\"D\":");
             put_new(writer, json_real(real));
+        } else if (isnan(real)) {
+            put(writer, "\"VD\":\"NaN\"");
         } else {
-            put_format(writer, "\"VD\":\"%s\"", isnan(real) ? "NaN" : real > 0 ? "INF" : "-INF");
+            put_format(writer, "\"VD\":\"%s\"", real > 0 ? "INF" : "-INF");
         }
         put(writer, "}");
     }
@@ -172,11 +175,8 @@ static void write_list_result(Writer *writer, int64_t id, const Variables *membe
 {
     put_format(writer, "{\"%%\":%lld,\"TT\":{\"#\":\"0.t_vec\",\"D\":[", (long long)id);
     for (size_t i = 0; i < members->count; i++) {
-        const Variable *member = members->items[i];
-        Variable typed = *member;
-        typed.retyped |= member->is_parameter || member->is_unstored; /* its |raw| is no type */
         separate(writer, i);
-        write_type(writer, &typed);
+        write_type(writer, members->items[i]);
     }
     put(writer, "]}}");
 }
@@ -230,7 +230,8 @@ static const int64_t *number_slots(Writer *writer, const Slots *slots, size_t *c
 
 static void write_record(Writer *writer, const Record *record)
 {
-    size_t input_count, output_count;
+    size_t input_count;
+    size_t output_count;
     const int64_t *inputs = number_slots(writer, &record->inputs, &input_count);
     const int64_t *outputs = number_slots(writer, &record->outputs, &output_count);
     for (size_t i = 0; i < input_count; i++)
@@ -322,5 +323,7 @@ Status pir_write(Arena *scratch, Diag *diag, const Program *program, StagedFile 
     put(&writer, ",\"program\":{");
     write_regions(&writer, &program->main, 1);
     put(&writer, "}}");
+    if (writer.last_id > PIR_MAX_ID)
+        return FAIL(diag, STATUS_LIMIT, "the ids of its new values would pass %d", PIR_MAX_ID);
     return writer.out_of_memory ? FAIL(diag, STATUS_NO_MEMORY, "out of memory") : STATUS_OK;
 }

@@ -2,61 +2,6 @@
 
 #include <string.h>
 
-typedef struct ElementType {
-    int code;
-    const char *attribute_name, *type_name;
-} ElementType;
-
-static const ElementType element_types[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = {0, "bool", "0.t_bool"},
-    [DTYPE_I16] = {1, "int16", "0.t_i16"},
-    [DTYPE_I32] = {2, "int32", "0.t_i32"},
-    [DTYPE_I64] = {3, "int64", "0.t_i64"},
-    [DTYPE_F16] = {4, "float16", "0.t_f16"},
-    [DTYPE_F32] = {5, "float32", "0.t_f32"},
-    [DTYPE_F64] = {6, "float64", "0.t_f64"},
-    [DTYPE_U8] = {20, "uint8", "0.t_ui8"},
-    [DTYPE_I8] = {21, "int8", "0.t_i8"},
-    [DTYPE_BF16] = {22, "bfloat16", "0.t_bf16"},
-    [DTYPE_C64] = {23, "complex64", "0.t_c64"},
-    [DTYPE_C128] = {24, "complex128", "0.t_c128"},
-    [DTYPE_F8E4M3FN] = {32, "float8_e4m3fn", "0.t_f8e4m3fn"},
-    [DTYPE_F8E5M2] = {33, "float8_e5m2", "0.t_f8e5m2"},
-};
-
-DType dtype_of_code(int64_t code)
-{
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        if (element_types[dtype].type_name && element_types[dtype].code == code)
-            return dtype;
-    return DTYPE_UNKNOWN;
-}
-
-int dtype_code(DType dtype)
-{
-    return element_types[dtype].type_name ? element_types[dtype].code : -1;
-}
-
-const char *dtype_attribute_name(DType dtype)
-{
-    return element_types[dtype].attribute_name;
-}
-
-const char *dtype_type_name(DType dtype)
-{
-    return element_types[dtype].type_name;
-}
-
-DType dtype_of_name(const char *either_name)
-{
-    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++) {
-        const ElementType *type = &element_types[dtype];
-        if (type->type_name && (!strcmp(either_name, type->type_name) || !strcmp(either_name, type->attribute_name)))
-            return dtype;
-    }
-    return DTYPE_UNKNOWN;
-}
-
 Variable *variable_create(Arena *arena, Program *program, Block *block, const char *name)
 {
     Variable *variable = ARENA_NEW(arena, Variable);
@@ -80,28 +25,6 @@ bool block_encloses(const Block *outer, const Block *inner)
     while (inner && inner != outer)
         inner = inner->parent;
     return inner != NULL;
-}
-
-static const char *next_word(const char *words)
-{
-    words += strcspn(words, " ");
-    return *words ? words + 1 : words;
-}
-
-bool word_in(const char *word, const char *words)
-{
-    size_t length = strlen(word);
-    for (; words && *words; words = next_word(words))
-        if (strcspn(words, " ") == length && !strncmp(word, words, length))
-            return true;
-    return false;
-}
-
-const char *word_at(Arena *arena, const char *words, int index)
-{
-    for (; *words && index > 0; index--)
-        words = next_word(words);
-    return *words ? arena_printf(arena, "%.*s", (int)strcspn(words, " "), words) : NULL;
 }
 
 Slot *slot_find(const Slots *slots, const char *names)
@@ -198,13 +121,6 @@ void attribute_set_ints(Arena *arena, Record *record, const char *name, Attribut
     attribute_fill(arena, reset_attribute(arena, record, name, type), &numbers);
 }
 
-void attribute_set_floats(Arena *arena, Record *record, const char *name, AttributeType type, const double *values,
-                          int count)
-{
-    Tensor numbers = {.dtype = DTYPE_F64, .rank = 1, .dims = {count}, .data = (void *)values};
-    attribute_fill(arena, reset_attribute(arena, record, name, type), &numbers);
-}
-
 void attribute_set_int(Arena *arena, Record *record, const char *name, AttributeType type, int64_t value)
 {
     attribute_set_ints(arena, record, name, type, (IntList){&value, 1});
@@ -212,12 +128,31 @@ void attribute_set_int(Arena *arena, Record *record, const char *name, Attribute
 
 void attribute_set_float(Arena *arena, Record *record, const char *name, AttributeType type, double value)
 {
-    attribute_set_floats(arena, record, name, type, &value, 1);
+    attribute_fill(arena, reset_attribute(arena, record, name, type), &(Tensor){DTYPE_F64, .data = &value});
 }
 
 void attribute_set_text(Arena *arena, Record *record, const char *name, const char *text)
 {
     reset_attribute(arena, record, name, ATTRIBUTE_STRING)->text = text;
+}
+
+static Status claim_name(Arena *arena, Diag *diag, NameMap *seen, const char *name, Record *record)
+{
+    if (name[0] && name_map_get(seen, name) == record)
+        return FAIL(diag, STATUS_BAD_MODEL, "lists '%s' twice", name);
+    name_map_set(arena, seen, name, record);
+    return STATUS_OK;
+}
+
+Status record_check_names(Arena *arena, Diag *diag, RecordNames *seen, Record *record)
+{
+    for (size_t i = 0; i < record->inputs.count; i++)
+        TRY(claim_name(arena, diag, &seen->inputs, record->inputs.items[i].name, record));
+    for (size_t i = 0; i < record->outputs.count; i++)
+        TRY(claim_name(arena, diag, &seen->outputs, record->outputs.items[i].name, record));
+    for (size_t i = 0; i < record->attributes.count; i++)
+        TRY(claim_name(arena, diag, &seen->attributes, record->attributes.items[i].name, record));
+    return STATUS_OK;
 }
 
 static Slots copy_slots(Arena *arena, const Slots *slots)

@@ -3,7 +3,10 @@
 #ifndef REFOLD_FORMATS_PADDLE_PROGRAM_H
 #define REFOLD_FORMATS_PADDLE_PROGRAM_H
 
+#include "base/map.h"
 #include "base/vector.h"
+#include "formats/paddle/element_types.h"
+#include "formats/paddle/words.h"
 #include "graph/meta.h"
 #include "op/params.h"
 
@@ -114,26 +117,12 @@ typedef struct Program {
     const void *raw;
 } Program;
 
-/* The same number in the files and in attributes. Unknown types are DTYPE_UNKNOWN and -1. */
-DType dtype_of_code(int64_t code);
-int dtype_code(DType dtype);
-
-/* PIR's spellings: "float32" in an attribute and "0.t_f32" in a type. NULL for a type that Paddle lacks. */
-const char *dtype_attribute_name(DType dtype);
-const char *dtype_type_name(DType dtype);
-DType dtype_of_name(const char *either_name);
-
 Variable *variable_create(Arena *arena, Program *program, Block *block, const char *name);
 
 /* A tensor type; negative dims are dynamic. */
 Declared declare_tensor(Arena *arena, DType dtype, const int64_t *dims, int rank);
 
 bool block_encloses(const Block *outer, const Block *inner);
-
-/* Whether |word| is one of the space-separated |words|. */
-bool word_in(const char *word, const char *words);
-/* NULL past the last. */
-const char *word_at(Arena *arena, const char *words, int index);
 
 /* |names| lists alternatives, separated by spaces. These return NULL when there is none. */
 Slot *slot_find(const Slots *slots, const char *names);
@@ -152,14 +141,20 @@ void slot_set(Arena *arena, Slots *slots, const char *name, Variable *variable);
 
 /* These replace an attribute of that name, and copy the numbers. */
 void attribute_set_ints(Arena *arena, Record *record, const char *name, AttributeType type, IntList values);
-void attribute_set_floats(Arena *arena, Record *record, const char *name, AttributeType type, const double *values,
-                          int count);
 void attribute_set_int(Arena *arena, Record *record, const char *name, AttributeType type, int64_t value);
 void attribute_set_float(Arena *arena, Record *record, const char *name, AttributeType type, double value);
 void attribute_set_text(Arena *arena, Record *record, const char *name, const char *text);
 
 /* For readers: sets both arrays from the elements of |numbers|. */
 void attribute_fill(Arena *arena, Attribute *attribute, const Tensor *numbers);
+
+/* Each name of a slot or an attribute, with the last record that had it. */
+typedef struct RecordNames {
+    NameMap inputs, outputs, attributes;
+} RecordNames;
+
+/* Fails when the record has two inputs, outputs or attributes of one name. Paddle would keep only one of them. */
+Status record_check_names(Arena *arena, Diag *diag, RecordNames *seen, Record *record);
 
 /* Shares nothing that can be changed, except the variables and the blocks. */
 Record *record_copy(Arena *arena, const Record *record);

@@ -11,6 +11,7 @@ typedef struct Reader {
     Program *program;
     const Paddle__ProgramDesc *message;
     bool *block_is_read;
+    RecordNames names;
 } Reader;
 
 typedef struct Scope {
@@ -200,7 +201,7 @@ static Status read_record(Reader *reader, const Scope *scope, const Paddle__OpDe
         TRY(read_references(reader, scope, message->attrs[i], record));
     }
     VECTOR_PUSH(reader->arena, &scope->block->records, record);
-    return STATUS_OK;
+    return record_check_names(reader->arena, reader->diag, &reader->names, record);
 }
 
 static Status read_block(Reader *reader, int64_t index, const Scope *outer, Block **block)

@@ -2,6 +2,7 @@
 
 #include "formats/paddle/codecs.h"
 #include "formats/protobuf.h"
+#include "op/geometry.h"
 #include "schema/paddle.pb-c.h"
 
 /* Blocks keep their order, and are numbered again without those that are gone. */
@@ -91,10 +92,8 @@ static Paddle__OpDesc__Var **write_slots(Arena *arena, const Slots *slots, size_
 static int32_t *narrow_ints(Arena *arena, const Attribute *attribute)
 {
     int32_t *items = ARENA_ARRAY(arena, int32_t, attribute->count);
-    for (int i = 0; i < attribute->count; i++) {
-        int64_t item = attribute->ints[i];
-        items[i] = (int32_t)(item > INT32_MAX ? INT32_MAX : item < INT32_MIN ? INT32_MIN : item);
-    }
+    for (int i = 0; i < attribute->count; i++)
+        items[i] = (int32_t)smaller(larger(attribute->ints[i], INT32_MIN), INT32_MAX);
     return items;
 }
 

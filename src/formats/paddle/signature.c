@@ -60,10 +60,10 @@ static const Signature signatures[] = {
     {"concat", "concat", "X AxisTensor", OP_CONCAT, {TENSORS("X")}, decode_axis},
     {"stack", "stack", "X", OP_STACK, {TENSORS("X")}, decode_axis, "Y"},
     {"split", "split", "X Sections AxisTensor", OP_SPLIT,
-     {TENSOR("X"), INTS("Sections", "SectionsTensorList", "sections")}, decode_split},
-    {NULL, "split_with_num", "X AxisTensor", OP_SPLIT, {TENSOR("X"), DERIVED}, decode_split},
-    {"unstack", "unstack", "X", OP_CALL, {TENSOR("X")}, decode_unstack, "Y"},
-    UNARY("unbind", "unbind", OP_CALL, decode_unstack),
+     {TENSOR("X"), INTS("Sections", "SectionsTensorList", "sections")}, decode_split, .output_list = "Out"},
+    {NULL, "split_with_num", "X AxisTensor", OP_SPLIT, {TENSOR("X"), DERIVED}, decode_split, .output_list = "Out"},
+    {"unstack", "unstack", "X", OP_CALL, {TENSOR("X")}, decode_unstack, "Y", .output_list = "Y"},
+    {"unbind", "unbind", "X", OP_CALL, {TENSOR("X")}, decode_unstack, .output_list = "Out"},
     {"slice", "slice", "Input StartsTensor EndsTensor", OP_SLICE, {TENSOR("Input"), SLICE_BOUNDS}, decode_slice},
     {"strided_slice", "strided_slice", "Input StartsTensor EndsTensor StridesTensor", OP_SLICE,
      {TENSOR("Input"), SLICE_BOUNDS, INTS("StridesTensor", "StridesTensorList", "strides")}, decode_slice},
@@ -191,7 +191,7 @@ static const Signature signatures[] = {
     RESIZE("bilinear_interp_v2", "bilinear_interp"),
     {"rnn", "rnn", "Input PreState WeightList SequenceLength DropoutStateIn", OP_CALL,
      {TENSOR("Input"), OPTIONAL("SequenceLength"), OPTIONAL("DropoutStateIn"), TENSORS("PreState"),
-      TENSORS("WeightList")}, decode_recurrent, "Out State", "Out DropoutState State Reserve"},
+      TENSORS("WeightList")}, decode_recurrent, "Out State", "Out DropoutState State Reserve", "State"},
     {"viterbi_decode", "viterbi_decode", "Input Transition Length", OP_VITERBI,
      {TENSOR("Input"), TENSOR("Transition"), TENSOR("Length")}, decode_viterbi, "Scores Path"},
     {"multiclass_nms3", "multiclass_nms3", "BBoxes Scores RoisNum", OP_MULTICLASS_NMS,
@@ -223,7 +223,8 @@ NameMap signatures_index(Arena *arena, ProgramFormat format)
 {
     NameMap index = {0};
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        const char *types = signature_types(&signatures[i], format), *type;
+        const char *types = signature_types(&signatures[i], format);
+        const char *type;
         for (int j = 0; types && (type = word_at(arena, types, j)); j++)
             name_map_set(arena, &index, type, (void *)&signatures[i]);
     }

@@ -1,5 +1,4 @@
-/* How each Paddle operator that we understand lays out the operands of a canonical one. Reading and writing share it.
- */
+/* How each Paddle operator that we understand lays out the operands of a canonical one, for reading and writing. */
 #ifndef REFOLD_FORMATS_PADDLE_SIGNATURE_H
 #define REFOLD_FORMATS_PADDLE_SIGNATURE_H
 
@@ -35,6 +34,7 @@ typedef struct Signature {
     bool (*decode)(Decoder *decoder);
     const char *outputs;     /* the slots of the canonical outputs; NULL for "Out" */
     const char *pir_outputs; /* all slots, in PIR's order, when the canonical ones do not come first */
+    const char *output_list; /* the one of |outputs| that may have several variables, or NULL */
     bool has_xshape;         /* in ProgramDesc */
 } Signature;
 

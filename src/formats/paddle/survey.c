@@ -59,7 +59,8 @@ bool may_be_mutated(const Lifter *lifter, const Variable *variable)
 
 static void merge_storage(Storage *a, Storage *b)
 {
-    Storage *kept = find_root(a), *merged = find_root(b);
+    Storage *kept = find_root(a);
+    Storage *merged = find_root(b);
     if (kept == merged)
         return;
     kept->is_mutated |= merged->is_mutated;

@@ -101,7 +101,8 @@ INLINE Vec cursor_next(Cursor *cursor)
 INLINE void map_tile(MapKind kind, const Matrix *operands, const Tile *out)
 {
     const int arity = kind < MAP_ADD ? 1 : kind < MAP_HARD_SIGMOID ? 2 : 3;
-    const int64_t columns = out->columns, rest = columns % LANES;
+    const int64_t columns = out->columns;
+    const int64_t rest = columns % LANES;
     Vec repeated[MAP_OPERANDS];
     for (int64_t row = 0; row < out->rows; row++) {
         Cursor cursors[MAP_OPERANDS];

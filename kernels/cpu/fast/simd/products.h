@@ -42,7 +42,8 @@ static void pack_patches(const Patches *b, int64_t depth, int64_t first_column, 
         const float *starts[PANEL_WIDTH];
         int64_t places[PANEL_WIDTH];
         int pieces = 0;
-        int64_t y = (first_column + done) / image.width, x = (first_column + done) % image.width;
+        int64_t y = (first_column + done) / image.width;
+        int64_t x = (first_column + done) % image.width;
         for (int64_t place = 0; place < smaller(PANEL_WIDTH, columns - done); place += image.width - x, x = 0, y++) {
             starts[pieces] = image.data + y * image.row_stride + x;
             places[pieces++] = place;
@@ -58,7 +59,8 @@ static void pack_patches(const Patches *b, int64_t depth, int64_t first_column, 
 /* The tile at (row, column) of a block. |rows| and |vectors| are constants, so that the sums stay in registers. */
 INLINE void multiply_tile(const Block *block, int64_t row, int64_t column, const int rows, const int vectors)
 {
-    const int64_t width = block->c.columns - column, c_stride = block->c.row_stride;
+    const int64_t width = block->c.columns - column;
+    const int64_t c_stride = block->c.row_stride;
     float *c = block->c.data + row * c_stride + column;
     const LooseFloat *a[TILE_ROWS];
     Vec sums[TILE_ROWS][TILE_VECTORS];
@@ -146,11 +148,14 @@ INLINE int rows_of_next_tile(int64_t left)
 /* Prefetches are spread among the tiles, since too many at once would stall the processor. */
 static void multiply(const Block *block)
 {
-    int64_t panels = divide_up(block->c.columns, PANEL_WIDTH), rows_per_tile = divide_up(TILE_ROWS, panels);
-    int64_t fetched = 0, share = divide_up(block->upcoming_count, divide_up(block->c.rows, TILE_ROWS) * panels);
+    int64_t panels = divide_up(block->c.columns, PANEL_WIDTH);
+    int64_t rows_per_tile = divide_up(TILE_ROWS, panels);
+    int64_t fetched = 0;
+    int64_t share = divide_up(block->upcoming_count, divide_up(block->c.rows, TILE_ROWS) * panels);
     for (int64_t row = 0; row < block->c.rows;) {
         int rows = rows_of_next_tile(block->c.rows - row);
-        int64_t next_row = row + rows, last_row = smaller(next_row + TILE_ROWS, block->rows_ahead);
+        int64_t next_row = row + rows;
+        int64_t last_row = smaller(next_row + TILE_ROWS, block->rows_ahead);
         for (int64_t column = 0; column < block->c.columns; column += PANEL_WIDTH) {
             for (int64_t end = smaller(next_row + rows_per_tile, last_row); next_row < end; next_row++)
                 prefetch_row(block, next_row);

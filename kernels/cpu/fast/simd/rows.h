@@ -75,7 +75,8 @@ static float row_max(const float *x, int64_t count)
 
 static void row_normalize(const Normalization *how, const float *x, float *y, int64_t count)
 {
-    const float mean = how->mean, factor = how->factor;
+    const float mean = how->mean;
+    const float factor = how->factor;
     Vec repeated[2];
     Cursor scale = cursor_on_row(&how->scale, 0, &repeated[0]);
     Cursor bias = cursor_on_row(&how->bias, 0, &repeated[1]);

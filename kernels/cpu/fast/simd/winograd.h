@@ -7,7 +7,10 @@
 /* Along one axis of a 4-by-4 tile, in place. */
 INLINE void spread_line(Vec *line, int stride)
 {
-    Vec a = line[0], b = line[stride], c = line[2 * stride], d = line[3 * stride];
+    Vec a = line[0];
+    Vec b = line[stride];
+    Vec c = line[2 * stride];
+    Vec d = line[3 * stride];
     line[0] = a - c;
     line[stride] = b + c;
     line[2 * stride] = c - b;
@@ -17,7 +20,10 @@ INLINE void spread_line(Vec *line, int stride)
 /* Leaves the two results in the first two places. */
 INLINE void gather_line(Vec *line, int stride)
 {
-    Vec a = line[0], b = line[stride], c = line[2 * stride], d = line[3 * stride];
+    Vec a = line[0];
+    Vec b = line[stride];
+    Vec c = line[2 * stride];
+    Vec d = line[3 * stride];
     line[0] = a + b + c;
     line[stride] = b - c - d;
 }
