@@ -21,7 +21,7 @@
     \
     X(SHAPE, "Shape", shape, OP_READS_SHAPE, 0) \
     X(SIZE, "Size", none, OP_READS_SHAPE, 0) \
-    X(PACK, "Pack", none, OP_MOVES, 0) /* one-element integer tensors of any rank, as an int64 vector */ \
+    X(PACK, "Pack", cast, OP_MOVES, 0) /* one-element integer tensors of any rank, as an int32 or int64 vector */ \
     X(CONSTANT_OF_SHAPE, "ConstantOfShape", none, 0, 0x1) /* shape, one-element fill value (always present) */ \
     X(RANGE, "Range", none, 0, 0x7) \
     X(EYE_LIKE, "EyeLike", eye, OP_READS_SHAPE, 0) \

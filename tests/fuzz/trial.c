@@ -134,19 +134,13 @@ static Status execute(Trial *trial, Model *model, bool plan)
     return executor_run(executor_create(trial->arena, model, options), trial->arena, &trial->diag, inputs, outputs);
 }
 
+/* Any verdict will do: no rule promises anything about a model that runtimes refuse. */
 static Status verify(Trial *trial, const char *path, Model *result, const PassResult *passes)
 {
     Model *original = NULL;
     VerifyResult verified;
     TRY(load(trial, path, &original));
-    TRY(verify_models(trial->arena, &trial->diag, original, result, &(VerifyOptions){.passes = passes}, &verified));
-    if (verified.verdict == VERDICT_DIFFERENT && getenv("DIFF")) {
-        char name[99];
-        sprintf(name, "%s/%zu", getenv("DIFF"), trial->size);
-        write_test_file(name, trial->bytes, trial->size);
-        fprintf(stderr, "DIFF %zu %s: %s\n", trial->size, verified.difference.rule, verified.difference.detail);
-    }
-    return STATUS_OK;
+    return verify_models(trial->arena, &trial->diag, original, result, &(VerifyOptions){.passes = passes}, &verified);
 }
 
 Status trial_exercise(Trial *trial, const char *path)

@@ -29,7 +29,9 @@ static bool gather_ints(Decoder *decoder, const Operand *operand, Value **value)
         return false;
     *value = parts.items[0];
     if (slot == list || slot->kind == SLOT_LIST || parts.count > 1) {
-        Node *pack = apply_node(decoder, PLAIN(OP_PACK), parts.items, (int)parts.count, 1);
+        /* A resize takes no other vector than one of int32, so that is what rules must put in the list's place. */
+        Op op = {OP_PACK, .cast = {decoder->op.kind == OP_RESIZE ? DTYPE_I32 : DTYPE_I64}};
+        Node *pack = apply_node(decoder, op, parts.items, (int)parts.count, 1);
         pack->implicit = true;
         *value = pack->outputs[0];
     }

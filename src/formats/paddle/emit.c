@@ -92,9 +92,9 @@ void add_xshape(Lowerer *lowerer, Record *record, const Variable *x)
     slot_set(lowerer->arena, &record->outputs, "XShape", new_variable(lowerer, NULL, type));
 }
 
-static Variable *new_vector(Lowerer *lowerer, int64_t length)
+static Variable *new_vector(Lowerer *lowerer, DType dtype, int64_t length)
 {
-    return new_variable(lowerer, NULL, declare_tensor(lowerer->arena, DTYPE_I64, &length, 1));
+    return new_variable(lowerer, NULL, declare_tensor(lowerer->arena, dtype, &length, 1));
 }
 
 static Variable *emit_as_vector(Lowerer *lowerer, Variable *element)
@@ -104,15 +104,16 @@ static Variable *emit_as_vector(Lowerer *lowerer, Variable *element)
     put_setting(lowerer, record, "shape", 1);
     if (!lowers_to_pir(lowerer))
         add_xshape(lowerer, record, element);
-    return finish_record(lowerer, record, new_vector(lowerer, 1));
+    return finish_record(lowerer, record, new_vector(lowerer, element->type.dtype, 1));
 }
 
 Variable *emit_pack(Lowerer *lowerer, const Node *pack)
 {
     Arena *arena = lowerer->arena;
+    DType dtype = pack->op.cast.to;
     Slot parts = {.name = "X", .kind = lowers_to_pir(lowerer) ? SLOT_LIST : SLOT_PLAIN};
     for (int i = 0; i < pack->input_count; i++) {
-        Variable *element = emit_cast(lowerer, locate_value(lowerer, node_input(pack, i)), DTYPE_I64);
+        Variable *element = emit_cast(lowerer, locate_value(lowerer, node_input(pack, i)), dtype);
         VECTOR_PUSH(arena, &parts.variables, emit_as_vector(lowerer, element));
     }
     Record *record = new_record(lowerer, "concat", "concat");
@@ -121,5 +122,5 @@ Variable *emit_pack(Lowerer *lowerer, const Node *pack)
         put_setting(lowerer, record, "axis", 0);
     else
         attribute_set_int(arena, record, "axis", ATTRIBUTE_INT, 0);
-    return finish_record(lowerer, record, new_vector(lowerer, pack->input_count));
+    return finish_record(lowerer, record, new_vector(lowerer, dtype, pack->input_count));
 }
