@@ -23,7 +23,7 @@ SECTIONS = {
     "growth": measure_growth,
     "gpu": compare_with_pytorch,
 }
-PACKAGES = ("onnxruntime", "onnxsim", "onnxslim", "onnxscript")
+PACKAGES = ("onnxruntime", "onnxsim", "onnxslim", "onnxscript", "torch")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,7 +41,8 @@ def parse_arguments() -> argparse.Namespace:
 def describe_machine() -> str:
     names = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
     processor = names[0].partition(": ")[2] if names else os.uname().machine
-    versions = ", ".join(f"{package} {metadata.version(package)}" for package in PACKAGES)
+    installed = {package.name: package.version for package in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
     return f"{processor}, {len(os.sched_getaffinity(0))} cores; {versions}"
 
 

@@ -12,7 +12,7 @@ from running import HEADLINE_SHAPES, median_ms, prepare, run_refold
 
 SIDE = 4096
 BATCH = 32
-REPEAT = 10
+REPEAT = 30
 
 
 def time_product(bench: Bench) -> float:
