@@ -121,8 +121,9 @@ Status device_select(Device *device, Diag *diag, int index)
                     "no OpenCL device was found; install your GPU's OpenCL driver or PoCL (pocl-opencl-icd, which "
                     "needs a writable ~/.cache or POCL_CACHE_DIR), or use the CPU");
     if (index < 0 || (size_t)index >= ids.count)
-        return FAIL(diag, STATUS_DEVICE, "there is no OpenCL device %d, only 0 to %zu; 'refold devices' lists them",
-                    index, ids.count - 1);
+        return FAIL(diag, STATUS_DEVICE,
+                    "there is no OpenCL device %d, as the last is %zu; 'refold devices' lists them", index,
+                    ids.count - 1);
 
     cl_device_id id = ids.items[index];
     DeviceInfo info = describe(device->arena, id);

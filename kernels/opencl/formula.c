@@ -192,7 +192,7 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
         }
     }
     launch_define(launch, "FOR_EACH_BUFFER(BUFFER)", text_string(&buffers));
-    launch_define(launch, "OPERAND_COUNT", arena_printf(job->scratch, "%d", formula->operand_count));
+    launch_define_number(launch, "OPERAND_COUNT", formula->operand_count);
     launch_define(launch, "RESULT_VALUE", device_type(job, result.dtype)->value);
     text_printf(&formula->code, " \\\n    return v%d;", result.id);
     launch_define(launch, "FORMULA", text_string(&formula->code));

@@ -60,7 +60,12 @@ void launch_define_flag(Launch *launch, const char *name, bool value)
     launch_define(launch, name, value ? "1" : "0");
 }
 
-void launch_define_type(Launch *launch, const char *prefix, DType dtype)
+void launch_define_number(Launch *launch, const char *name, int value)
+{
+    launch_define(launch, name, arena_printf(launch->job->scratch, "%d", value));
+}
+
+static void define_type(Launch *launch, const char *prefix, DType dtype)
 {
     const DeviceType *type = device_type(launch->job, dtype);
     define(launch, prefix, "_STORED", type->stored);
@@ -83,7 +88,7 @@ void launch_add_buffer(Launch *launch, View view)
 
 void launch_add_tensor(Launch *launch, const char *prefix, View view)
 {
-    launch_define_type(launch, prefix, view.tensor.dtype);
+    define_type(launch, prefix, view.tensor.dtype);
     launch_add_buffer(launch, view);
 }
 

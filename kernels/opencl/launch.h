@@ -33,14 +33,13 @@ Launch launch_begin(Job *job, KernelSource source);
 /* Each distinct set of definitions is a program to compile, so sizes belong in arguments. */
 void launch_define(Launch *launch, const char *name, const char *value);
 void launch_define_flag(Launch *launch, const char *name, bool value);
-/* Defines PREFIX_STORED, PREFIX_VALUE, PREFIX_LOAD and PREFIX_STORE. */
-void launch_define_type(Launch *launch, const char *prefix, DType dtype);
+void launch_define_number(Launch *launch, const char *name, int value);
 
 /* |bytes| is copied. */
 void launch_add_value(Launch *launch, const void *bytes, size_t size);
 /* The whole buffer, whatever the view's offset. */
 void launch_add_buffer(Launch *launch, View view);
-/* The buffer, and its type under |prefix|. */
+/* The buffer, and its type as PREFIX_STORED, PREFIX_VALUE, PREFIX_LOAD and PREFIX_STORE. */
 void launch_add_tensor(Launch *launch, const char *prefix, View view);
 /* Adds FAULT_PARAMETERS. */
 void launch_add_fault(Launch *launch);

@@ -1,8 +1,10 @@
 #include "kernels/opencl/product.h"
 
+#include "kernels/opencl/tiles.h"
+
 enum {
-    THIN_ROWS = 8,     /* up to here, a GPU's tiles would be mostly empty */
-    TILES_PER_UNIT = 4 /* so that a CPU's cores end at about the same time */
+    THIN_ROWS = 8,    /* up to here, a GPU's tiles would be mostly empty */
+    THIN_DEPTH = 128, /* beyond this, a work-item alone waits too long for its reads */
 };
 
 /* Integers are summed without a sign, where they wrap. */
@@ -23,31 +25,6 @@ Term product_sum(Formula *epilogue, DType factors)
     epilogue->sums = job_temporary(job, sum_type(factors), &epilogue->shape);
     Term sum = formula_read(epilogue, epilogue->sums);
     return dtype_is_float(factors) ? sum : COMPUTE(epilogue, factors, "$0", sum);
-}
-
-static int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t tile_columns)
-{
-    return product->batches.count * divide_up(product->rows, tile_rows) * divide_up(product->columns, tile_columns);
-}
-
-/* Every tile packs its columns of b anew, so tiles are as tall as the cores' balance allows. */
-static int cpu_tile_rows(const Device *device, const ProductArguments *product)
-{
-    int64_t parts = divide_up(product->rows, CPU_TILE_ROWS);
-    int64_t strips = count_tiles(product, product->rows, CPU_TILE_COLUMNS);
-    while (parts * strips < (int64_t)device->compute_units * TILES_PER_UNIT &&
-           product->rows / (parts + 1) >= CPU_TILE_ROWS / TILES_PER_UNIT)
-        parts++;
-    return (int)divide_up(divide_up(product->rows, parts), CPU_BLOCK_ROWS) * CPU_BLOCK_ROWS;
-}
-
-/* Halves a side of the tile where half of it would be empty, or where there are too few tiles to fill the device. */
-static void choose_gpu_tile(const Device *device, const ProductArguments *product, DType sums, int *rows, int *columns)
-{
-    int whole = 2 * GPU_TILE_STEP;
-    bool is_small = dtype_size(sums) > (int)sizeof(float) || count_tiles(product, whole, whole) < device->compute_units;
-    *rows = is_small || product->rows <= GPU_TILE_STEP ? GPU_TILE_STEP : whole;
-    *columns = is_small || product->columns <= GPU_TILE_STEP ? GPU_TILE_STEP : whole;
 }
 
 typedef struct Product {
@@ -127,13 +104,14 @@ static void launch_gpu_tiles(const Product *product)
 {
     const ProductArguments *arguments = &product->arguments;
     Launch launch = begin_product(product, KERNEL_SOURCE(product_gpu));
-    int rows = 0, columns = 0;
-    choose_gpu_tile(launch.job->device, arguments, sum_type(product->a.tensor.dtype), &rows, &columns);
-    launch_define(&launch, "ROW_QUADS", rows == GPU_TILE_STEP ? "1" : "2");
-    launch_define(&launch, "COLUMN_QUADS", columns == GPU_TILE_STEP ? "1" : "2");
+    GpuTile tile = choose_gpu_tile(launch.job->device, arguments, sum_type(product->a.tensor.dtype));
+    launch_define_number(&launch, "TILE_ROWS", tile.rows);
+    launch_define_number(&launch, "TILE_COLUMNS", tile.columns);
+    launch_define_number(&launch, "SLAB_DEPTH", tile.depth);
+    launch_define_number(&launch, "RUN", tile.run);
     launch_define_flag(&launch, "A_ALONG_DEPTH", arguments->a_depth == 1);
     launch_define_flag(&launch, "B_ALONG_DEPTH", !product->has_windows && arguments->b_depth == 1);
-    launch_groups(&launch, count_tiles(arguments, rows, columns));
+    launch_groups(&launch, count_tiles(arguments, tile.rows, tile.columns));
 }
 
 static void launch_product(Product *product)
@@ -146,7 +124,7 @@ static void launch_product(Product *product)
         return;
     if (job->device->variant == VARIANT_CPU) {
         launch_on_cpu(product);
-    } else if (arguments->rows <= THIN_ROWS) {
+    } else if (arguments->rows <= THIN_ROWS && arguments->depth <= THIN_DEPTH) {
         Launch launch = begin_product(product, KERNEL_SOURCE(product_thin));
         launch_items(&launch, count, arguments->depth);
     } else {

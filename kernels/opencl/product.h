@@ -9,7 +9,7 @@
 Term product_sum(Formula *epilogue, DType factors);
 
 /* Multiplies a [..., m, k] by b [..., k, n], whose batch axes broadcast. The sums are the elements of |epilogue| in
- * order, and its |result| goes to |destination|. */
+ * order, so that its last axes span exactly the n columns. Its |result| goes to |destination|. */
 void product_of_matrices(View a, View b, Formula *epilogue, Term result, View destination);
 
 /* The same for the convolution of dense images [N, C, ...] with dense filters [M, C / groups, ...]. */

@@ -1,6 +1,8 @@
 /* Every kernel, at sizes that are odd, empty, and on either side of its blocks and tiles. */
 #include "tests/opencl/harness.h"
 
+#include "kernels/opencl/tiles.h"
+
 static void maps_follow_strides(void **state)
 {
     static const Case cases[] = {
@@ -38,26 +40,35 @@ static void products_cover_their_edges(void **state)
         {"MatMul(f32[3,4,17], f32[17,3])"},
         {"MatMul(f32[2,1,3,5], f32[2,5,3])"},
         {"Gemm<transA=1, transB=1, alpha=0.5, beta=2.0>(f32[19,11], f32[17,19], f32[11,1])"},
+        {"Einsum<equation=\"bik,bkj->jbi\">(f32[2,11,3], f32[2,3,5])"},
         {"MatMul(i64[9,3]{-4e9~4e9}, i64[3,17]{-4e9~4e9})"},
     };
     CHECK_CASES(state, cases);
 }
 
-/* With one compute unit, these few sums are enough for the largest tiles. */
+static void check_text(const Rig *rig, const char *text)
+{
+    check_cases(rig, &(Case){text}, 1);
+}
+
+/* With one compute unit, sums that nearly fill a tile get that tile. */
 static void products_use_every_tile_shape(void **state)
 {
-    static const Case cases[] = {
-        {"MatMul(f32[131,9], f32[9,67])"},
-        {"MatMul(f32[67,9], f32[9,5])"},
-        {"MatMul(f32[11,9], f32[9,131])"},
-        {"Gemm<transA=1, transB=1>(f32[9,67], f32[69,9])"},
-        {"Conv<pads=[1,1,1,1]>(f32[2,1,7,5], f32[67,1,3,3])"},
-    };
-    Device *device = ((Rig *)*state)->device;
-    int compute_units = device->compute_units;
-    device->compute_units = 1;
-    CHECK_CASES(state, cases);
-    device->compute_units = compute_units;
+    const Rig *rig = *state;
+    int compute_units = rig->device->compute_units;
+    rig->device->compute_units = 1;
+    for (int i = 0; i < GPU_TILE_COUNT; i++) {
+        int rows = gpu_tiles[i].rows - 3, columns = gpu_tiles[i].columns - 2, depth = gpu_tiles[i].depth + 1;
+        ProductArguments product = {.rows = rows, .columns = columns, .depth = depth, .batches.count = 1};
+        GpuTile chosen = choose_gpu_tile(rig->device, &product, DTYPE_F32);
+        assert_memory_equal(&chosen, &gpu_tiles[i], sizeof chosen);
+        check_text(rig, arena_printf(rig->arena, "Gemm<transA=1, transB=1>(f32[%d,%d], f32[%d,%d], f32[%d])", depth,
+                                     rows, columns, depth, columns));
+        check_text(rig, arena_printf(rig->arena, "Conv<pads=[1,1]>(f32[2,1,%d], f32[%d,1,3], f32[%d])", columns / 2,
+                                     rows, rows));
+    }
+    check_text(rig, "MatMul(i64[61,9]{-4e9~4e9}, i64[9,62]{-4e9~4e9})");
+    rig->device->compute_units = compute_units;
 }
 
 static void convolutions_cover_their_edges(void **state)

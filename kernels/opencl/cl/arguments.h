@@ -31,9 +31,6 @@ typedef uint64_t Bits64;
 #define PATCH_ROWS 12
 #define PATCH_ELEMENTS 8192
 
-/* Each side of a work-group's tile in product_gpu is this, or twice this. */
-#define GPU_TILE_STEP 64
-
 /* A kernel reports the first bad element value as its operator's kind times FAULT_COUNT, plus one of these. */
 enum {
     FAULT_NONE,

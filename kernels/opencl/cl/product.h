@@ -41,15 +41,17 @@ INLINE Shift depth_shift(const ProductArguments *product, int depth)
     }
     if (HAS_SLICES)
         tap.slice = split_off(&depth, axes[0].taps) * axes[0].dilation;
-    return shift_in_image(&product->window, depth * product->b_depth, tap);
+    return shift_in_image(&product->window, (uint)depth * product->b_depth, tap);
 }
 
-/* An element of b, or 0 in the padding. */
-INLINE SUM read_b(const ProductArguments *product, global const B_STORED *b, Shift column, Shift depth)
+/* An element of b, or 0 in the padding and where it is not |wanted|. */
+INLINE SUM read_b_if(bool wanted, const ProductArguments *product, global const B_STORED *b, Shift column, Shift depth)
 {
     const WindowAxis *axes = product->window.axes;
-    bool inside = !HAS_WINDOWS || ((uint)(column.point.column + depth.point.column) < (uint)axes[2].input &
-                                   (uint)(column.point.row + depth.point.row) < (uint)axes[1].input);
+    bool inside = wanted;
+    if (HAS_WINDOWS)
+        inside &= (uint)(column.point.column + depth.point.column) < (uint)axes[2].input &
+                  (uint)(column.point.row + depth.point.row) < (uint)axes[1].input;
     if (HAS_SLICES)
         inside &= (uint)(column.point.slice + depth.point.slice) < (uint)axes[0].input;
     return inside ? (SUM)B_LOAD(b[(int)(column.address + depth.address)]) : 0;

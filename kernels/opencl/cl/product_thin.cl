@@ -15,7 +15,8 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
         for (int first = 0; first < product.depth; first += line_taps) {
             Shift tap = depth_shift(&product, first);
             for (int depth = first; depth < first + line_taps; depth++) {
-                sum = MULTIPLY_ADD((SUM)A_LOAD(factors[depth * product.a_depth]), read_b(&product, b, place, tap), sum);
+                SUM factor = A_LOAD(factors[depth * product.a_depth]);
+                sum = MULTIPLY_ADD(factor, read_b_if(true, &product, b, place, tap), sum);
                 tap.address += axes[2].dilation;
                 tap.point.column += axes[2].dilation;
             }
