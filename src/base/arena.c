@@ -13,8 +13,9 @@
 
 enum {
     FIRST_BLOCK_SIZE = 4096,
-    LARGEST_BLOCK_SIZE = 1 << 25,
+    LARGEST_SMALL_BLOCK_SIZE = 1 << 17,
     HUGE_PAGE_SIZE = 1 << 21,
+    LARGEST_BLOCK_SIZE = 1 << 25,
     SCALAR_ALIGNMENT = 8,
     BUFFER_ALIGNMENT = 64,
 #ifdef __SANITIZE_ADDRESS__
@@ -129,26 +130,34 @@ Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void
     return status;
 }
 
-/* A graph that fills many megabytes is walked much faster when it needs fewer entries in the page tables. */
-static void prefer_huge_pages(Block *block)
+/* Huge pages spare a large graph most of its page faults, and most of its misses in the page tables. */
+static void prefer_huge_pages(Block *block, size_t size)
 {
-    char *begin = block->bytes + (-(uintptr_t)block->bytes & (HUGE_PAGE_SIZE - 1));
-    size_t size = (size_t)(block->bytes + block->size - begin);
-    madvise(begin, size - size % HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    size_t lead = -(uintptr_t)block % HUGE_PAGE_SIZE;
+    if (size >= lead + HUGE_PAGE_SIZE)
+        madvise((char *)block + lead, (size - lead) / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 }
 
+/* |size| includes the header. */
 static Block *push_block(Block **list, size_t size)
 {
-    Block *block = malloc(sizeof *block + size);
+    Block *block = size % HUGE_PAGE_SIZE == 0 ? aligned_alloc(HUGE_PAGE_SIZE, size) : malloc(size);
     if (!block)
         return NULL;
+    prefer_huge_pages(block, size);
     block->next = *list;
-    block->size = size;
-    if (size >= 2 * (size_t)HUGE_PAGE_SIZE)
-        prefer_huge_pages(block);
-    ASAN_POISON_MEMORY_REGION(block->bytes, size);
+    block->size = size - sizeof *block;
+    ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
     *list = block;
     return block;
+}
+
+static size_t next_block_size(const Block *last)
+{
+    size_t size = last ? 2 * (sizeof *last + last->size) : FIRST_BLOCK_SIZE;
+    if (size > LARGEST_SMALL_BLOCK_SIZE && size < HUGE_PAGE_SIZE)
+        return HUGE_PAGE_SIZE;
+    return size < LARGEST_BLOCK_SIZE ? size : LARGEST_BLOCK_SIZE;
 }
 
 /* |block| has room after its first |*used| bytes. */
@@ -162,9 +171,8 @@ static void *carve(Block *block, size_t *used, size_t size, size_t alignment)
 
 static void *take_from_new_block(Arena *arena, size_t size, size_t alignment)
 {
-    size_t need = size + alignment + GAP;
-    size_t grown = arena->blocks ? 2 * arena->blocks->size : FIRST_BLOCK_SIZE;
-    grown = grown < LARGEST_BLOCK_SIZE ? grown : LARGEST_BLOCK_SIZE;
+    size_t need = sizeof(Block) + size + alignment + GAP;
+    size_t grown = next_block_size(arena->blocks);
     if (need > grown / 4)
         return push_block(&arena->large, need) ? carve(arena->large, &(size_t){0}, size, alignment) : NULL;
     if (!push_block(&arena->blocks, grown))

@@ -17,7 +17,7 @@ enum {
     /* Every write but the last is one full buffer. The kernel takes whole, aligned pieces from the processor's cache
      * far faster than it takes the odd ranges of a mapped file, so the extra copy saves time. */
     BUFFER_SIZE = 1 << 18,
-    WRITEBACK_SIZE = 1 << 20,
+    WRITEBACK_SIZE = 1 << 21,
     PIECE_SIZE = 1 << 22, /* of a mapped source, that is resident at a time */
     LEAST_DROPPED_SIZE = 1 << 16,
 };

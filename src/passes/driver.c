@@ -56,9 +56,9 @@ static bool attempt(Driver *driver, int rule_index, Node *node)
     rw->root = node;
     rw->removed.count = 0;
     bool fired = rw->rule->apply(rw, node) == OUTCOME_FIRED;
-    if (!fired)
+    if (!fired && rw->drafts.count > 0)
         discard_drafts(rw, NULL, 0);
-    else if (rw->journal)
+    else if (fired && rw->journal)
         journal_fired(rw, rule_index);
     driver->firings += fired;
     rw->drafts.count = 0;

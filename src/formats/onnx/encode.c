@@ -104,9 +104,8 @@ static bool values_fit(const Request *request)
 
 static bool row_fits(const OnnxOperator *row, const Request *request)
 {
-    if (row->kind != request->op->kind || !operator_is_in_opset(row, request->opset) ||
-        request->output_count < row->outputs.required || request->output_count > row->outputs.most ||
-        request->operand_count < row->inputs.required)
+    if (!operator_is_in_opset(row, request->opset) || request->output_count < row->outputs.required ||
+        request->output_count > row->outputs.most || request->operand_count < row->inputs.required)
         return false;
     for (int i = 0; i < request->operand_count; i++)
         if (!operand_fits(row, request, i))
@@ -119,8 +118,9 @@ static bool row_fits(const OnnxOperator *row, const Request *request)
 
 static const OnnxOperator *choose_row(const Request *request)
 {
+    OpKind kind = request->op->kind;
     for (size_t i = 0; i < onnx_operator_count; i++)
-        if (row_fits(&onnx_operators[i], request))
+        if (onnx_operators[i].kind == kind && row_fits(&onnx_operators[i], request))
             return &onnx_operators[i];
     return NULL;
 }
