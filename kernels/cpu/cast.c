@@ -107,7 +107,7 @@ void convert(const KernelCall *call, const Tensor *x, const Tensor *output)
 {
     RangeTask *direct = direct_conversion(x->dtype, output->dtype);
     if (direct) {
-        for_ranges(call, tensor_count(x), 1, direct, &(Conversion){x, output});
+        parallel_ranges(call->threads, tensor_count(x), 1, direct, &(Conversion){x, output});
     } else if (unpacked_type(x->dtype) != x->dtype) {
         Tensor bytes = scratch_tensor(call, unpacked_type(x->dtype), x->dims, x->rank);
         unpack(x, &bytes);

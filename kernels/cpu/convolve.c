@@ -27,11 +27,6 @@ typedef struct Tile {
     int64_t first_plane; /* of the group in the image */
 } Tile;
 
-static int64_t divide_up(int64_t dividend, int64_t divisor)
-{
-    return dividend > 0 ? (dividend - 1) / divisor + 1 : 0;
-}
-
 /* Cuts |run|, which lies within one row of the grid, to the windows whose tap is not in the padding. */
 static TapRun clip_run(const Tile *tile, TapRun run)
 {
@@ -134,9 +129,9 @@ static void convolve_tile(const KernelCall *call, Tile *tile, const Tensor *weig
         if (call->op->kind == OP_CONV_TRANSPOSE) {
             matrix_product(call, depth, tile->width, filters, (Submatrix){weights, first_weight, 1, depth}, anchors,
                            columns);
-            for_ranges(call, cost ? channels : 0, cost, add_channels, tile);
+            parallel_ranges(call->threads, cost ? channels : 0, cost, add_channels, tile);
         } else {
-            for_ranges(call, cost ? channels : 0, cost, read_channels, tile);
+            parallel_ranges(call->threads, cost ? channels : 0, cost, read_channels, tile);
             matrix_product(call, filters, tile->width, depth, (Submatrix){weights, first_weight, depth, 1}, columns,
                            anchors);
         }

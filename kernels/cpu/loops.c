@@ -3,31 +3,8 @@
 #include <string.h>
 
 enum {
-    ELEMENTS_PER_TASK = 1 << 15,
     SHORT_RUN = 8, /* a copy goes across runs that are shorter, not along them */
 };
-
-typedef struct Ranges {
-    RangeTask *task;
-    const void *context;
-    int64_t count, length;
-} Ranges;
-
-static void run_range(void *context, int64_t index, int worker)
-{
-    const Ranges *ranges = context;
-    int64_t begin = index * ranges->length;
-    ranges->task(ranges->context, begin, smaller(begin + ranges->length, ranges->count), worker);
-}
-
-void for_ranges(const KernelCall *call, int64_t count, int64_t cost, RangeTask *task, const void *context)
-{
-    Ranges ranges = {task, context, count, larger(ELEMENTS_PER_TASK / larger(cost, 1), 1)};
-    if (count > ranges.length && threads_count(call->threads) > 1)
-        threads_for(call->threads, (count - 1) / ranges.length + 1, run_range, &ranges);
-    else if (count > 0)
-        task(context, 0, count, 0);
-}
 
 void *worker_buffers(const KernelCall *call, int64_t count, size_t size)
 {
@@ -101,7 +78,7 @@ void copy_walk(const KernelCall *call, const Walk *walk, const Tensor *x, const 
         int axis = swaps && i >= last - 1 ? 2 * last - 1 - i : i;
         walk_append(&copy.walk, walk->dims[axis], walk->strides[0][axis], output_strides[axis], 0);
     }
-    for_ranges(call, walk_count(walk), 1, copy_walk_range, &copy);
+    parallel_ranges(call->threads, walk_count(walk), 1, copy_walk_range, &copy);
 }
 
 /* An item is all that lies behind the last mapped axis, and a row is a run of items along that axis. */
@@ -199,7 +176,7 @@ void copy_mapped(const KernelCall *call, const Tensor *x, const AxisMap maps[MAX
         if (!copy.fill && needs_fill(&maps[axis]))
             copy.fill = filled_item(call->scratch, item_length, (size_t)dtype_size(x->dtype), fill);
     }
-    for_ranges(call, items, item_length, copy_mapped_range, &copy);
+    parallel_ranges(call->threads, items, item_length, copy_mapped_range, &copy);
 }
 
 typedef struct BlockLoop {
@@ -234,7 +211,7 @@ static void map_block_range(const void *context, int64_t begin, int64_t end, int
 void map_blocks(const KernelCall *call, BlockMap map)
 {
     BlockLoop loop = {map, broadcast_walk(map.broadcast, map.inputs, map.input_count, map.output)};
-    for_ranges(call, tensor_count(map.output), 1, map_block_range, &loop);
+    parallel_ranges(call->threads, tensor_count(map.output), 1, map_block_range, &loop);
 }
 
 typedef struct LineLoop {
@@ -262,5 +239,5 @@ void map_lines(const KernelCall *call, LineMap map)
     if (length == 0) /* there may be very many such lines */
         return;
     LineLoop loop = {map, worker_buffers(call, length, sizeof(double))};
-    for_ranges(call, map.split.outer * map.split.inner, length, map_line_range, &loop);
+    parallel_ranges(call->threads, map.split.outer * map.split.inner, length, map_line_range, &loop);
 }

@@ -3,13 +3,8 @@
 #define REFOLD_KERNELS_CPU_LOOPS_H
 
 #include "kernels/cpu/elements.h"
+#include "kernels/cpu/parallel.h"
 #include "kernels/kernel.h"
-#include "op/geometry.h"
-
-typedef void RangeTask(const void *context, int64_t begin, int64_t end, int worker);
-
-/* Covers [0, count) with ranges, on several threads if that pays. One index touches about |cost| elements. */
-void for_ranges(const KernelCall *call, int64_t count, int64_t cost, RangeTask *task, const void *context);
 
 /* Uninitialized room for |count| items for each worker, one after the other. */
 void *worker_buffers(const KernelCall *call, int64_t count, size_t size);

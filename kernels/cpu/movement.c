@@ -60,7 +60,7 @@ static void copy_bands(const KernelCall *call, const Tensor *whole, int64_t axis
         band.part = &parts[i];
         band.width = tensor_count(band.part) / band.rows;
         if (band.width)
-            for_ranges(call, band.rows, band.width, copy_band_rows, &band);
+            parallel_ranges(call->threads, band.rows, band.width, copy_band_rows, &band);
         band.first += band.width;
     }
 }

@@ -82,7 +82,7 @@ void matrix_product(const KernelCall *call, int64_t m, int64_t n, int64_t k, Sub
 {
     Product product = {m, n, k, a, b, c};
     if (a.tensor->dtype != DTYPE_F32 || m == 0 || n == 0 || k == 0)
-        for_ranges(call, m, n * k, multiply_rows, &product);
+        parallel_ranges(call->threads, m, n * k, multiply_rows, &product);
     else if (c.tensor->dtype == DTYPE_I32)
         multiply_exactly(call, &product);
     else

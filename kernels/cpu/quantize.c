@@ -75,7 +75,7 @@ static Status quantize(const KernelCall *call, const Tensor operands[3], bool mu
         quantizer.operands[i] = converted(call, &operands[i], DTYPE_F32);
     quantizer.walk = broadcast_walk(NULL, operands, 3, output);
     quantizer.levels = dtype == output->dtype ? *output : scratch_tensor(call, dtype, output->dims, output->rank);
-    for_ranges(call, tensor_count(output), 1, quantize_range, &quantizer);
+    parallel_ranges(call->threads, tensor_count(output), 1, quantize_range, &quantizer);
     if (dtype != output->dtype)
         convert(call, &quantizer.levels, output);
     return STATUS_OK;

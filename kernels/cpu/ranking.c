@@ -66,7 +66,8 @@ static Status pick_in_lines(Picker picker)
         return FAIL(picker.call->diag, STATUS_REJECTED, "the axis has no elements to choose from");
     picker.keys = worker_buffers(picker.call, picker.split.length, sizeof(uint64_t));
     picker.indices = worker_buffers(picker.call, picker.split.length, sizeof(int64_t));
-    for_ranges(picker.call, picker.split.outer * picker.split.inner, picker.split.length, pick_range, &picker);
+    parallel_ranges(picker.call->threads, picker.split.outer * picker.split.inner, picker.split.length, pick_range,
+                    &picker);
     return STATUS_OK;
 }
 

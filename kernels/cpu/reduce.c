@@ -107,7 +107,7 @@ void reduce(const KernelCall *call, OpKind kind, const Tensor *x, uint32_t axes,
     reducer.length = walk_count(&reducer.geometry.reduced);
     if (reducer.recipe.last || !find_combiner(reducer.recipe.fold, reducer.lane))
         reducer.lane = LANE_REAL;
-    for_ranges(call, tensor_count(output), smaller(reducer.length, BLOCK_SIZE), reduce_range, &reducer);
+    parallel_ranges(call->threads, tensor_count(output), smaller(reducer.length, BLOCK_SIZE), reduce_range, &reducer);
 }
 
 Status run_reduce(const KernelCall *call)

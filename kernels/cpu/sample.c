@@ -113,7 +113,8 @@ static void sample_points(const void *context, int64_t begin, int64_t end, int w
 Status run_grid_sample(const KernelCall *call)
 {
     const Tensor *grid = &call->inputs[1];
-    for_ranges(call, tensor_span(grid, 0, grid->rank - 1), 8 * call->inputs[0].dims[1], sample_points, call);
+    parallel_ranges(call->threads, tensor_span(grid, 0, grid->rank - 1), 8 * call->inputs[0].dims[1], sample_points,
+                    call);
     return STATUS_OK;
 }
 
@@ -228,6 +229,6 @@ Status run_roi_align(const KernelCall *call)
         if (fmax(roi_axis(call, region, 2).samples, roi_axis(call, region, 3).samples) > most_samples)
             return FAIL(call->diag, STATUS_LIMIT, "a bin has more than %d samples to a side", most_samples);
     }
-    for_ranges(call, output->dims[0], 16 * tensor_span(output, 1, 4), align_regions, call);
+    parallel_ranges(call->threads, output->dims[0], 16 * tensor_span(output, 1, 4), align_regions, call);
     return STATUS_OK;
 }

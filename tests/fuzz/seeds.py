@@ -204,7 +204,10 @@ def write_seeds(folder, seeds):
 def main():
     corpus, *folders = map(Path, sys.argv[1:])
     write_seeds(corpus / "onnx", (model.SerializeToString() for model in onnx_models()))
-    for target, pattern, cut in [("paddle_pir", "*.json", pir_programs), ("paddle_program", "*.pdmodel", program_descs)]:
+    for target, pattern, cut in [
+        ("paddle_pir", "*.json", pir_programs),
+        ("paddle_program", "*.pdmodel", program_descs),
+    ]:
         seen = set()
         paths = sorted(path for folder in folders for path in folder.rglob(pattern))
         write_seeds(corpus / target, (seed for path in paths for seed in cut(path, seen)))

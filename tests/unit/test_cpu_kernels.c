@@ -29,6 +29,20 @@ static void check_examples(Arena *arena, const Example *examples, size_t count)
     }
 }
 
+/* |outputs| is a part of the message. */
+static void check_failures(Arena *arena, const Example *examples, size_t count, Status expected)
+{
+    for (const Example *example = examples; example < examples + count; example++) {
+        Tensor inputs[MAX_TEXT_TENSORS];
+        Tensor output;
+        Diag diag;
+        int input_count = tensors_from_text(arena, example->inputs, inputs);
+        if (exec_evaluate(arena, &diag, &example->op, inputs, input_count, &output, 1, INT64_MAX) != expected)
+            fail_msg("%s(%s) does not fail as it should", op_name(example->op.kind), example->inputs);
+        assert_contains(diag.message, example->outputs);
+    }
+}
+
 #define MIN64 "-9223372036854775808"
 #define MAX64 "9223372036854775807"
 #define MAXU64 "18446744073709551615"
@@ -135,15 +149,24 @@ static void rejects_bad_elements(void **state)
         {{OP_ROI_ALIGN, .roi_align = {1, 1, 1, 1}}, "f32[1,1,2,2]; f32[1,4]; i64[1] 1", "batch index"},
         {{OP_ROTARY_EMBEDDING}, "f32[1,1,1,2]; f32[4,1]; f32[4,1]; i64[1,1] 4", "position"},
     };
-    for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        Tensor inputs[MAX_TEXT_TENSORS];
-        Tensor output;
-        Diag diag;
-        int count = tensors_from_text(*state, examples[i].inputs, inputs);
-        if (exec_evaluate(*state, &diag, &examples[i].op, inputs, count, &output, 1, INT64_MAX) != STATUS_REJECTED)
-            fail_msg("%s(%s) is not rejected", op_name(examples[i].op.kind), examples[i].inputs);
-        assert_contains(diag.message, examples[i].outputs);
-    }
+    check_failures(*state, examples, COUNT_OF(examples), STATUS_REJECTED);
+}
+
+/* A bin's samples are a pixel apart without a ratio, so only the first of them touches this image. */
+static void roi_align_stops_at_its_limits(void **state)
+{
+    const Example within[] = {
+        {{OP_ROI_ALIGN, .roi_align = {1, 1, 32, 1}}, "f32[1,1,1,1] 3; f32[1,4] 0 0 1 1; i64[1] 0", "f32[1,1,1,1] 3"},
+        {{OP_ROI_ALIGN, .roi_align = {1, 1, 0, 1}},
+         "f32[1,1,1,1] 16777216; f32[1,4] 0 0 4096 4096; i64[1] 0",
+         "f32[1,1,1,1] 1"},
+    };
+    check_examples(*state, within, COUNT_OF(within));
+    const Example past[] = {
+        {{OP_ROI_ALIGN, .roi_align = {1, 1, 33, 1}}, "f32[1,1,1,1] 3; f32[1,4] 0 0 1 1; i64[1] 0", "more than 32"},
+        {{OP_ROI_ALIGN, .roi_align = {1, 1, 0, 1}}, "f32[1,1,1,1] 3; f32[1,4] 0 0 1 4097; i64[1] 0", "more than 4096"},
+    };
+    check_failures(*state, past, COUNT_OF(past), STATUS_LIMIT);
 }
 
 static Tensor run_on(Arena *arena, Threads *threads, const Example *example)
@@ -201,9 +224,10 @@ static void long_integer_products_are_exact(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(integers_are_exact_and_wrap),  ARENA_TEST(sums_over_nothing_have_their_identity),
-        ARENA_TEST(runs_what_onnx_runtime_lacks), ARENA_TEST(rejects_bad_elements),
-        ARENA_TEST(threads_change_no_bit),        ARENA_TEST(long_integer_products_are_exact),
+        ARENA_TEST(integers_are_exact_and_wrap),     ARENA_TEST(sums_over_nothing_have_their_identity),
+        ARENA_TEST(runs_what_onnx_runtime_lacks),    ARENA_TEST(rejects_bad_elements),
+        ARENA_TEST(roi_align_stops_at_its_limits),   ARENA_TEST(threads_change_no_bit),
+        ARENA_TEST(long_integer_products_are_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,7 @@ static void compute_line(const Job *job, const float *x, float *y)
         *y = (float)(job->simd->sum(x, length) / (job->kind == OP_REDUCE_SUM ? 1 : (double)length));
 }
 
-static void compute_rows(void *context, int64_t begin, int64_t end, int worker)
+static void compute_rows(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;
@@ -36,7 +36,7 @@ static void compute_rows(void *context, int64_t begin, int64_t end, int worker)
         compute_line(job, job->x + row * job->split.length, job->y + row * job->result_length);
 }
 
-static void compute_bundles(void *context, int64_t begin, int64_t end, int worker)
+static void compute_bundles(const void *context, int64_t begin, int64_t end, int worker)
 {
     const Job *job = context;
     int64_t length = job->split.length;

@@ -311,14 +311,14 @@ void chain_apply(const Chain *chain, int64_t row, int64_t rows, int64_t column, 
     }
 }
 
-static void apply_to_rows(void *context, int64_t begin, int64_t end, int worker)
+static void apply_to_rows(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Chain *chain = context;
     chain_apply(chain, begin, end - begin, 0, chain->dims[chain->rank - 1]);
 }
 
-static void apply_to_columns(void *context, int64_t begin, int64_t end, int worker)
+static void apply_to_columns(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Chain *chain = context;

@@ -104,7 +104,7 @@ typedef struct StagingJob {
     float *staged;
 } StagingJob;
 
-static void stage_planes(void *context, int64_t begin, int64_t end, int worker)
+static void stage_planes(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const StagingJob *job = context;

@@ -4,7 +4,6 @@
 
 #include "kernels/cpu/fast/fast.h"
 #include "kernels/cpu/fast/simd/simd.h"
-#include "op/geometry.h"
 
 typedef struct FastKernel {
     bool (*accepts)(const KernelCall *call); /* NULL for always */
@@ -17,24 +16,6 @@ extern const FastKernel fast_softmax, fast_reduce, fast_layer_norm, fast_group_n
 
 /* As fast_run(), with a chosen instruction set. */
 bool fast_run_variant(const Simd *simd, const KernelCall *call);
-
-/* Calls task() for ranges that cover [0, count), on as many threads as the work is worth. |cost| is roughly the number
- * of elements that one item touches. */
-void parallel_ranges(Threads *threads, int64_t count, int64_t cost,
-                     void (*task)(void *context, int64_t begin, int64_t end, int worker), void *context);
-
-/* Equal stretches of scratch memory, one for each worker, on cache lines of their own. */
-typedef struct Workspaces {
-    float *data;
-    int64_t stride;
-} Workspaces;
-
-Workspaces workspaces_create(Arena *scratch, const Threads *threads, int64_t floats);
-
-static inline float *workspace(Workspaces spaces, int worker)
-{
-    return spaces.data + worker * spaces.stride;
-}
 
 /* Fills |to| from |from|, which may have any strides. It keeps every bit, so it also serves for other 4-byte types. */
 void copy_matrix(const Matrix *from, const Tile *to);

@@ -24,7 +24,7 @@ static Normalization measure(const Job *job, const float *x)
     };
 }
 
-static void normalize_layers(void *context, int64_t begin, int64_t end, int worker)
+static void normalize_layers(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;
@@ -77,7 +77,7 @@ static Matrix channel_weight(const Tensor *weights, int64_t channel, int64_t cha
     return (Matrix){(const float *)weights->data + channel / (channels / tensor_count(weights))};
 }
 
-static void normalize_groups(void *context, int64_t begin, int64_t end, int worker)
+static void normalize_groups(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;

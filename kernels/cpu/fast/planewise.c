@@ -16,7 +16,7 @@ typedef struct Job {
     Workspaces staged;
 } Job;
 
-static void slide_over_planes(void *context, int64_t begin, int64_t end, int worker)
+static void slide_over_planes(const void *context, int64_t begin, int64_t end, int worker)
 {
     const Job *job = context;
     const ImageLayout *layout = job->layout;

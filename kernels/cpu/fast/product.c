@@ -58,7 +58,7 @@ static float *packed_panels(const Job *job, int64_t first, int64_t depth, int64_
     return job->packed + first * job->panel_count * job->simd->panel_width + column * depth;
 }
 
-static void pack_whole_blocks(void *context, int64_t begin, int64_t end, int worker)
+static void pack_whole_blocks(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;

@@ -70,7 +70,7 @@ typedef struct Transposition {
     int64_t strips;
 } Transposition;
 
-static void transpose_strips(void *context, int64_t begin, int64_t end, int worker)
+static void transpose_strips(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Transposition *job = context;

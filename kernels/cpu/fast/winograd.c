@@ -70,7 +70,7 @@ static const float *transformed_filters(const KernelCall *call)
     return cache->packed = points;
 }
 
-static void spread_channels(void *context, int64_t begin, int64_t end, int worker)
+static void spread_channels(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;
@@ -83,7 +83,7 @@ static void spread_channels(void *context, int64_t begin, int64_t end, int worke
     }
 }
 
-static void gather_filters(void *context, int64_t begin, int64_t end, int worker)
+static void gather_filters(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Job *job = context;

@@ -7,13 +7,12 @@
 #include <stdint.h>
 
 #include "kernels/cpu/fast/matrix.h"
-#include "op/geometry.h"
+#include "kernels/cpu/parallel.h"
 
 enum {
     MAP_OPERANDS = 3,
     TILE_ROWS = 6,
     WINOGRAD_POINTS = 16,
-    CACHE_LINE_FLOATS = 16,
     /* Floats past the end of a staged image or of packed panels that a kernel may touch. */
     OVERRUN = 64,
 };
@@ -114,11 +113,6 @@ typedef struct Simd {
     void (*normalize)(const Normalization *how, const float *x, float *y, int64_t count);
     void (*softmax)(const float *x, float *y, int64_t count);
 } Simd;
-
-static inline int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
 
 extern const Simd simd_portable, simd_avx2, simd_avx512;
 

@@ -1,4 +1,4 @@
-#include "kernels/cpu/fast/kernels.h"
+#include "kernels/cpu/parallel.h"
 
 enum {
     ELEMENTS_PER_TASK = 16384, /* below this, handing work to another core costs more than it saves */
@@ -7,8 +7,8 @@ enum {
 
 typedef struct Ranges {
     int64_t count, length;
-    void (*task)(void *context, int64_t begin, int64_t end, int worker);
-    void *context;
+    RangeTask *task;
+    const void *context;
 } Ranges;
 
 static void run_range(void *context, int64_t index, int worker)
@@ -18,8 +18,7 @@ static void run_range(void *context, int64_t index, int worker)
     ranges->task(ranges->context, begin, smaller(begin + ranges->length, ranges->count), worker);
 }
 
-void parallel_ranges(Threads *threads, int64_t count, int64_t cost,
-                     void (*task)(void *context, int64_t begin, int64_t end, int worker), void *context)
+void parallel_ranges(Threads *threads, int64_t count, int64_t cost, RangeTask *task, const void *context)
 {
     int64_t shortest = divide_up(ELEMENTS_PER_TASK, larger(cost, 1));
     int64_t even = divide_up(count, threads_count(threads) * TASKS_PER_THREAD);
