@@ -36,8 +36,7 @@ Status infer_size(Infer *in, const Op *op, Meta *out)
 
 Status infer_pack(Infer *in, const Op *op, Meta *out)
 {
-    (void)op;
-    out->dtype = DTYPE_I64;
+    out->dtype = op->cast.to;
     for (int i = 0; i < in->input_count; i++)
         TRY(infer_expect_count(in, i, DIM_ONE));
     return infer_set_shape(in, out, SHAPE(dim_constant(in->input_count)));
