@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define HIDDEN_PREFIX ".refold-"
+#define DISPLACED_PREFIX "old"
 
 enum {
     /* Every write but the last is one full buffer. The kernel takes whole, aligned pieces from the processor's cache
@@ -41,14 +42,13 @@ struct StagedFile {
 };
 
 typedef struct Subfolder {
-    const char *final_path;
-    bool made;
+    Places path;
+    bool made; /* at its final place */
 } Subfolder;
 
 struct Staging {
     Arena *arena;
     Progress progress;
-    const char *hidden;
     Places root;
     VECTOR(StagedFile *) files;
     VECTOR(Subfolder) subfolders; /* parents first */
@@ -65,7 +65,7 @@ static void remove_hidden_folder(void *resource)
 {
     const Staging *staging = resource;
     if (!staging->holds_only_copy)
-        path_remove_tree(staging->hidden);
+        path_remove_tree(staging->root.staged);
 }
 
 static Places places_of(const Staging *staging, const char *name)
@@ -75,24 +75,17 @@ static Places places_of(const Staging *staging, const char *name)
                     .displaced = path_join(staging->arena, staging->root.displaced, name)};
 }
 
-static bool make_hidden_folders(Places folder)
-{
-    return mkdir(folder.staged, S_IRWXU) == 0 && mkdir(folder.displaced, S_IRWXU) == 0;
-}
-
 Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **result)
 {
     Staging *staging = ARENA_NEW(arena, Staging);
-    *staging = (Staging){.arena = arena, .progress = progress};
-    staging->hidden = mkdtemp(arena_printf(arena, "%s/" HIDDEN_PREFIX "XXXXXX", folder));
-    if (!staging->hidden)
+    *staging = (Staging){.arena = arena, .progress = progress, .root.final = arena_strdup(arena, folder)};
+    const char *hidden = mkdtemp(arena_printf(arena, "%s/" HIDDEN_PREFIX "XXXXXX", folder));
+    if (!hidden)
         return fail_to(diag, "write to this folder", folder, errno);
+    staging->root.staged = hidden;
     arena_defer(arena, remove_hidden_folder, staging);
-    staging->root = (Places){.staged = path_join(arena, staging->hidden, "new"),
-                             .final = arena_strdup(arena, folder),
-                             .displaced = path_join(arena, staging->hidden, "old")};
-    if (!make_hidden_folders(staging->root))
-        return fail_to(diag, "write to this folder", folder, errno);
+    /* With the same random ending, so that no file of the model has its name. */
+    staging->root.displaced = arena_printf(arena, "%s/" DISPLACED_PREFIX "%s", hidden, strrchr(hidden, '-'));
     *result = staging;
     return STATUS_OK;
 }
@@ -118,9 +111,9 @@ static Status add_subfolders(Staging *staging, Diag *diag, const char *name)
         Places folder = places_of(staging, arena_printf(staging->arena, "%.*s", (int)(slash - name), name));
         if (path_is_folder(folder.staged))
             continue;
-        if (!make_hidden_folders(folder))
+        if (mkdir(folder.staged, S_IRWXU) != 0)
             return fail_to(diag, "make this folder", folder.final, errno);
-        VECTOR_PUSH(staging->arena, &staging->subfolders, (Subfolder){.final_path = folder.final});
+        VECTOR_PUSH(staging->arena, &staging->subfolders, (Subfolder){.path = folder});
     }
     return STATUS_OK;
 }
@@ -237,7 +230,7 @@ static Status sync_path(Diag *diag, const char *path, const char *shown_path)
 static Status sync_folders(Diag *diag, const Staging *staging)
 {
     for (size_t i = 0; i < staging->subfolders.count; i++)
-        TRY(sync_path(diag, staging->subfolders.items[i].final_path, staging->subfolders.items[i].final_path));
+        TRY(sync_path(diag, staging->subfolders.items[i].path.final, staging->subfolders.items[i].path.final));
     return sync_path(diag, staging->root.final, staging->root.final);
 }
 
@@ -245,11 +238,19 @@ static Status make_subfolders(Diag *diag, Staging *staging)
 {
     for (size_t i = 0; i < staging->subfolders.count; i++) {
         Subfolder *folder = &staging->subfolders.items[i];
-        folder->made = mkdir(folder->final_path, ACCESSPERMS) == 0;
+        folder->made = mkdir(folder->path.final, ACCESSPERMS) == 0;
         if (!folder->made && errno != EEXIST)
-            return fail_to(diag, "make this folder", folder->final_path, errno);
+            return fail_to(diag, "make this folder", folder->path.final, errno);
     }
     return STATUS_OK;
+}
+
+static Status make_displaced_folders(Diag *diag, const Staging *staging)
+{
+    bool made = mkdir(staging->root.displaced, S_IRWXU) == 0;
+    for (size_t i = 0; made && i < staging->subfolders.count; i++)
+        made = mkdir(staging->subfolders.items[i].path.displaced, S_IRWXU) == 0;
+    return made ? STATUS_OK : fail_to(diag, "write to this folder", staging->root.final, errno);
 }
 
 /* Keeps the files that are about to be replaced, so that the commit can be undone. */
@@ -263,6 +264,8 @@ static Status displace_old_files(Diag *diag, Staging *staging)
         file->replaces = lstat(file->path.final, &status) == 0;
         replaces_others |= file->replaces && file != last;
     }
+    if (replaces_others || last->replaces)
+        TRY(make_displaced_folders(diag, staging));
     if (!replaces_others) {
         /* One rename decides, so the old file can stay until then. */
         last->displaced = last->replaces && link(last->path.final, last->path.displaced) == 0;
@@ -312,7 +315,7 @@ static void undo_commit(Diag *diag, Staging *staging)
     }
     for (size_t i = staging->subfolders.count; i-- > 0;)
         if (staging->subfolders.items[i].made)
-            rmdir(staging->subfolders.items[i].final_path);
+            rmdir(staging->subfolders.items[i].path.final);
     if (staging->holds_only_copy)
         diag_locate(diag, "the former files are kept in %s", staging->root.displaced);
 }
@@ -344,7 +347,7 @@ const char *staging_find_displaced(Arena *arena, const char *path)
     bool is_folder = path_is_folder(path);
     Text pattern = {.arena = arena};
     append_literally(&pattern, is_folder ? path : path_folder(arena, path));
-    text_append(&pattern, "/" HIDDEN_PREFIX "*/old/");
+    text_append(&pattern, "/" HIDDEN_PREFIX "*/" DISPLACED_PREFIX "-*/");
     append_literally(&pattern, is_folder ? "" : path_name(path));
     text_append(&pattern, "*");
     glob_t *matches = ARENA_NEW(arena, glob_t);

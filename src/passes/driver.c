@@ -188,16 +188,32 @@ static void analyze_afresh(Driver *driver, const char *separate_name)
     rw->analysis->context = driver;
 }
 
-static void sweep_until_settled(Driver *driver)
+/* Says whether a rule fired. */
+static bool sweep_model(Driver *driver, bool late)
 {
     Rewriter *rw = &driver->rw;
-    rw->late = false;
-    for (bool settled = false; !settled && driver->status == STATUS_OK; rw->late = true) {
-        int64_t firings_before = driver->firings;
-        arena_clear(rw->sweep);
-        rw->earlier = (Table){0};
-        sweep(driver, rw->model->graph);
-        settled = rw->late && driver->firings == firings_before;
+    int64_t firings_before = driver->firings;
+    rw->late = late;
+    arena_clear(rw->sweep);
+    rw->earlier = (Table){0};
+    sweep(driver, rw->model->graph);
+    return driver->firings > firings_before;
+}
+
+/* Facts depend on the order in which they were learned. Ending with a round that starts afresh and changes nothing
+ * makes sure that a second run changes nothing either. */
+static void run_rounds(Driver *driver, const char *separate_name)
+{
+    bool changed = true;
+    for (int round = 0; changed && driver->status == STATUS_OK; round++) {
+        analyze_afresh(driver, separate_name);
+        changed = sweep_model(driver, false);
+        /* One late sweep nearly always finishes the work, so the second round is left to confirm that. */
+        while (sweep_model(driver, true)) {
+            changed = true;
+            if (round == 0)
+                break;
+        }
     }
 }
 
@@ -220,13 +236,7 @@ Status driver_run(Diag *diag, Model *model, Run run)
     }
 
     prune(driver, model->graph);
-    /* Facts depend on the order in which they were learned. Ending with a round that starts afresh and changes nothing
-     * makes sure that a second run changes nothing either. */
-    for (int64_t firings_before = -1; driver->firings > firings_before && driver->status == STATUS_OK;) {
-        firings_before = driver->firings;
-        analyze_afresh(driver, run.separate_name);
-        sweep_until_settled(driver);
-    }
+    run_rounds(driver, run.separate_name);
 
     Status status = driver->status;
     model->dims = rw->analysis->dims;
