@@ -48,11 +48,16 @@ static int64_t multiply_bounds(int64_t a, int64_t b)
     return product;
 }
 
+static Bounds between(int64_t a, int64_t b)
+{
+    return (Bounds){smaller(a, b), larger(a, b)};
+}
+
 static Bounds multiply_intervals(Bounds a, Bounds b)
 {
-    int64_t p = multiply_bounds(a.low, b.low), q = multiply_bounds(a.low, b.high);
-    int64_t r = multiply_bounds(a.high, b.low), s = multiply_bounds(a.high, b.high);
-    return interval(smaller(smaller(p, q), smaller(r, s)), larger(larger(p, q), larger(r, s)));
+    Bounds with_low = between(multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high));
+    Bounds with_high = between(multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high));
+    return interval(smaller(with_low.low, with_high.low), larger(with_low.high, with_high.high));
 }
 
 static Bounds scale_interval(Bounds a, int64_t factor)
@@ -69,13 +74,15 @@ static Bounds divide_intervals(Bounds a, Bounds b)
 {
     if (b.low < 0)
         return NO_BOUNDS;
-    int64_t least = larger(b.low, 1), most = larger(b.high, 1);
+    int64_t least = larger(b.low, 1);
+    int64_t most = larger(b.high, 1);
     return interval(divide_bounds(a.low, a.low < 0 ? least : most), divide_bounds(a.high, a.high < 0 ? most : least));
 }
 
 static Bounds bounds_from_operands(DimStore *store, const Atom *atom)
 {
-    Bounds a = bounds_of(store, atom->a), b = bounds_of(store, atom->b);
+    Bounds a = bounds_of(store, atom->a);
+    Bounds b = bounds_of(store, atom->b);
     switch (atom->kind) {
     case ATOM_SYMBOL:
         return atom->declared;
@@ -258,7 +265,8 @@ Bounds dim_bounds(DimStore *store, Dim dim)
 
 static Truth decide_less_equal(DimStore *store, Dim a, Dim b)
 {
-    Bounds left = dim_bounds(store, a), right = dim_bounds(store, b);
+    Bounds left = dim_bounds(store, a);
+    Bounds right = dim_bounds(store, b);
     if (left.high <= right.low && left.high != INT64_MAX && right.low != INT64_MIN)
         return TRUTH_YES;
     if (left.low > right.high)

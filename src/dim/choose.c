@@ -34,7 +34,8 @@ static Dim absorb(DimStore *store, AtomKind kind, Dim nested, Dim other)
     const Atom *atom = poly_lone_atom(nested);
     if (!atom || atom->kind != kind)
         return dim_invalid();
-    Dim x = poly_shift(atom->a, nested.offset), y = poly_shift(atom->b, nested.offset);
+    Dim x = poly_shift(atom->a, nested.offset);
+    Dim y = poly_shift(atom->b, nested.offset);
     if (!dim_is_valid(x) || !dim_is_valid(y))
         return dim_invalid();
     if (prevails(store, kind, other, y))
@@ -51,7 +52,8 @@ Dim build_extreme(DimStore *store, AtomKind kind, Dim a, Dim b)
     if (prevails(store, kind, b, a))
         return b;
     if (a.terms->scale < 0 && (!b.terms || b.terms->scale < 0)) { /* max(-x, -y) is spelled -min(x, y) */
-        Dim x = poly_scale(store, a, -1), y = poly_scale(store, b, -1);
+        Dim x = poly_scale(store, a, -1);
+        Dim y = poly_scale(store, b, -1);
         if (dim_is_valid(x) && dim_is_valid(y))
             return poly_scale(store, build_extreme(store, kind == ATOM_MIN ? ATOM_MAX : ATOM_MIN, x, y), -1);
     }

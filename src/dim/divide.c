@@ -122,7 +122,8 @@ Dim dim_trunc_div(DimStore *store, Dim a, Dim b)
 {
     if (constants_divide(a, b))
         return dim_constant(a.offset / b.offset);
-    Dim zero = dim_constant(0), quotient;
+    Dim zero = dim_constant(0);
+    Dim quotient;
     if (dim_exact_div(store, a, b, &quotient))
         return quotient;
     Bounds divisor = dim_bounds(store, b);

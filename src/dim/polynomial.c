@@ -82,7 +82,8 @@ static bool multiply_terms(DimStore *store, Term a, Term b, Term *product)
         product->monomial = a.monomial ? a.monomial : b.monomial;
         return true;
     }
-    const Monomial *left = a.monomial, *right = b.monomial;
+    const Monomial *left = a.monomial;
+    const Monomial *right = b.monomial;
     Factors factors = {0};
     for (int i = 0, j = 0; i < left->degree || j < right->degree;) {
         bool take_left = j == right->degree || (i < left->degree && left->atoms[i]->id < right->atoms[j]->id);
@@ -375,7 +376,8 @@ Dim poly_new_symbol(DimStore *store, const Atom *symbol)
 
 static bool has_operands(const void *item, const void *key)
 {
-    const Atom *atom = item, *wanted = key;
+    const Atom *atom = item;
+    const Atom *wanted = key;
     return atom->kind == wanted->kind && dim_identical(atom->a, wanted->a) && dim_identical(atom->b, wanted->b);
 }
 

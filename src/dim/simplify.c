@@ -28,7 +28,8 @@ Dim simplified_atom(DimStore *store, AtomKind kind, Dim a, Dim b)
 
 static Dim rebuild(DimStore *store, const Atom *atom)
 {
-    Dim a = dim_simplify(store, atom->a), b = dim_simplify(store, atom->b);
+    Dim a = dim_simplify(store, atom->a);
+    Dim b = dim_simplify(store, atom->b);
     if (atom->kind == ATOM_DIV)
         return build_floor_div(store, a, b);
     return atom->kind == ATOM_BROADCAST ? build_broadcast(store, a, b) : build_extreme(store, atom->kind, a, b);

@@ -52,7 +52,8 @@ Dim dim_symbol(DimStore *store, const char *name, Bounds bounds)
 
 static bool stands_for(const void *item, const void *key)
 {
-    const StandIn *found = item, *wanted = key;
+    const StandIn *found = item;
+    const StandIn *wanted = key;
     return found->operation == wanted->operation && dim_identical(found->a, wanted->a) &&
            dim_identical(found->b, wanted->b);
 }

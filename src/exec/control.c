@@ -151,7 +151,8 @@ static Status run_loop(Machine *machine, const Operation *operation, const Sched
 {
     Iteration iteration = {.machine = machine, .operation = operation, .body = body};
     TRY(start_iteration(&iteration, 2, 1, 0));
-    int64_t trip_count = INT64_MAX, condition = 1;
+    int64_t trip_count = INT64_MAX;
+    int64_t condition = 1;
     if (operation->inputs[0])
         TRY(live_read_scalar(machine->store, machine->diag, operation->inputs[0], "trip count", &trip_count));
     if (operation->inputs[1])

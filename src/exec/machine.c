@@ -35,7 +35,8 @@ static Status to_data(Machine *machine, Arena *arena, Live *const *lives, int co
 static Status offer_to_hook(Machine *machine, const Operation *operation, Provided *provided)
 {
     const ExecHooks *hooks = &machine->options.hooks;
-    Datum *inputs, *outputs = ARENA_ARRAY(operation->arena, Datum, operation->output_count);
+    Datum *inputs;
+    Datum *outputs = ARENA_ARRAY(operation->arena, Datum, operation->output_count);
     TRY(to_data(machine, operation->arena, operation->inputs, operation->input_count, &inputs));
     TRY(hooks->provide(hooks->context, operation->arena, operation->node, inputs, outputs, provided));
     for (int i = 0; *provided != PROVIDED_NOTHING && i < operation->output_count; i++) {

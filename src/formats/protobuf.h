@@ -24,6 +24,9 @@ Status protobuf_write(Diag *diag, const ProtobufCMessage *message, StagedFile *f
 /* Returns the values of a field, whether it is single or repeated. An absent single one is there, but zeroed. */
 void *protobuf_field_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t *count);
 
+/* For a repeated field. */
+void protobuf_set_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, void *items, size_t count);
+
 /* Calls |visit| for |root| and each message within it, outer ones first. */
 void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, ProtobufCMessage *message), void *context);
 

@@ -235,3 +235,18 @@ void graph_walk(Graph *graph, void (*visit)(void *context, Node *node), void *co
             graph_walk(node->bodies[i], visit, context);
     }
 }
+
+void graph_walk_values(Graph *graph, void (*visit)(void *context, Value *value), void *context)
+{
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        visit(context, graph->inputs.items[i]);
+    for (size_t i = 0; i < graph->constants.count; i++)
+        visit(context, graph->constants.items[i]);
+    FOR_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->body_count; i++)
+            graph_walk_values(node->bodies[i], visit, context);
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && node->outputs[i]->name)
+                visit(context, node->outputs[i]);
+    }
+}

@@ -191,4 +191,7 @@ const char *node_label(const Node *node);
 /* Calls |visit| for each node of |graph| and, after it, of its bodies. Result nodes are left out. */
 void graph_walk(Graph *graph, void (*visit)(void *context, Node *node), void *context);
 
+/* Calls |visit| for each named value of |graph| and its bodies, in the order in which a run makes them. */
+void graph_walk_values(Graph *graph, void (*visit)(void *context, Value *value), void *context);
+
 #endif

@@ -152,7 +152,8 @@ bool analysis_infer_node(Analysis *analysis, Node *node)
 bool analysis_infer_draft(Analysis *analysis, Node *node)
 {
     AnalysisState *state = analysis->state;
-    bool failed = state->failed, learn_facts = analysis->options.learn_facts;
+    bool failed = state->failed;
+    bool learn_facts = analysis->options.learn_facts;
     analysis->options.learn_facts = false;
     state->drafting = true;
     bool runs = analysis_infer_node(analysis, node);

@@ -120,7 +120,8 @@ static Dim scale(Infer *in, const ScaleParams *params, Dim a)
     if (params->factor != floor(params->factor) || params->bias != floor(params->bias) ||
         fabs(params->factor) > INT32_MAX || fabs(params->bias) > INT32_MAX)
         return DIM_UNKNOWN;
-    Dim factor = dim_constant((int64_t)params->factor), bias = dim_constant((int64_t)params->bias);
+    Dim factor = dim_constant((int64_t)params->factor);
+    Dim bias = dim_constant((int64_t)params->bias);
     return params->bias_first ? dim_mul(in->dims, dim_add(in->dims, a, bias), factor)
                               : dim_add(in->dims, dim_mul(in->dims, a, factor), bias);
 }
@@ -171,7 +172,8 @@ static Dim choose(Infer *in, Dim condition, Dim a, Dim b)
 /* Element |index| of the output, as |operand| has it after broadcasting. */
 static Dim broadcast_element(Infer *in, const Op *op, int operand, int64_t index)
 {
-    Tensor source = meta_as_tensor(in->inputs[operand]), output = meta_as_tensor(in->outputs);
+    Tensor source = meta_as_tensor(in->inputs[operand]);
+    Tensor output = meta_as_tensor(in->outputs);
     Walk walk = broadcast_walk(&op->broadcast, &source, 1, &output);
     int64_t offsets[WALK_OPERANDS];
     walk_offsets(&walk, index, offsets);
@@ -215,7 +217,8 @@ void compute_elementwise(Infer *in, const Op *op, Dim *contents)
 void compute_reduction(Infer *in, const Op *op, Dim *contents)
 {
     const Dim *x = in->inputs[0]->contents;
-    bool sums = op->kind == OP_REDUCE_SUM, multiplies = op->kind == OP_REDUCE_PROD;
+    bool sums = op->kind == OP_REDUCE_SUM;
+    bool multiplies = op->kind == OP_REDUCE_PROD;
     bool selects = op->kind == OP_REDUCE_MIN || op->kind == OP_REDUCE_MAX;
     const Tensor *operands = x && (sums || multiplies || selects) ? infer_concrete_operands(in, op) : NULL;
     if (!operands)

@@ -47,7 +47,8 @@ static bool fails_afterwards(Infer *in, const Branch *branch, Dim condition, Dim
 {
     Analysis *analysis = in->analysis;
     AnalysisState *state = analysis->state;
-    bool outer_failed = state->failed, fails = false;
+    bool outer_failed = state->failed;
+    bool fails = false;
     state->looking_ahead = true;
     state->trials++;
     state->muted++;

@@ -108,7 +108,8 @@ static void gather_contents(Infer *in, const Op *op, const Tensor *operands, con
 /* The offset in the data that element |at| of the gathered or scattered values has, or -1. */
 static int64_t addressed_offset(Infer *in, const Op *op, const Tensor *operands, int64_t at)
 {
-    const Tensor *x = &operands[0], *indices = &operands[1];
+    const Tensor *x = &operands[0];
+    const Tensor *indices = &operands[1];
     int64_t strides[MAX_RANK], offset = 0;
     dense_strides(x, strides);
     if (op->kind == OP_GATHER_ELEMENTS || op->kind == OP_SCATTER_ELEMENTS) {

@@ -119,7 +119,8 @@ static const Dim *keep_dims(Analysis *analysis, const Value *value, const Meta *
 /* NULL when nothing is known about any element. */
 static const Dim *keep_contents(Analysis *analysis, const Value *value, const Meta *meta)
 {
-    int count = (int)meta_constant_count(meta), unknown = 0;
+    int count = (int)meta_constant_count(meta);
+    int unknown = 0;
     for (int i = 0; i < count; i++)
         unknown += dim_identical(meta->contents[i], DIM_UNKNOWN);
     if (count > 0 && unknown == count)

@@ -14,21 +14,6 @@ typedef struct Naming {
     Nodes pending_nodes;
 } Naming;
 
-static void walk_values(Graph *graph, void (*visit)(void *context, Value *value), void *context)
-{
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        visit(context, graph->inputs.items[i]);
-    for (size_t i = 0; i < graph->constants.count; i++)
-        visit(context, graph->constants.items[i]);
-    FOR_EACH_NODE (node, graph) {
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i])
-                visit(context, node->outputs[i]);
-        for (int i = 0; i < node->body_count; i++)
-            walk_values(node->bodies[i], visit, context);
-    }
-}
-
 static void collect_name(void *context, Value *value)
 {
     Rewriter *rw = context;
@@ -37,7 +22,7 @@ static void collect_name(void *context, Value *value)
 
 void names_collect(Rewriter *rw)
 {
-    walk_values(rw->model->graph, collect_name, rw);
+    graph_walk_values(rw->model->graph, collect_name, rw);
 }
 
 static NameUse *name_use(Arena *arena, NameMap *names, const char *name)
@@ -72,7 +57,7 @@ static void find_pending_value(void *context, Value *value)
 static void name_values(Naming *naming)
 {
     Rewriter *rw = naming->rw;
-    walk_values(rw->model->graph, find_pending_value, naming);
+    graph_walk_values(rw->model->graph, find_pending_value, naming);
     for (size_t i = 0; naming->pending_values.count && i < rw->original_names.count; i++)
         name_use(rw->arena, &naming->values, rw->original_names.items[i])->count++;
     for (size_t i = 0; i < naming->pending_values.count; i++) {

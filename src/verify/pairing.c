@@ -28,23 +28,9 @@ typedef struct Pairer {
     uint32_t checkpoints;
 } Pairer;
 
-static void walk_values(const Graph *graph, void (*visit)(Pairer *pairer, const Value *value), Pairer *pairer)
+static void index_value(void *context, Value *value)
 {
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        visit(pairer, graph->inputs.items[i]);
-    for (size_t i = 0; i < graph->constants.count; i++)
-        visit(pairer, graph->constants.items[i]);
-    FOR_EACH_NODE (node, graph) {
-        for (int i = 0; i < node->body_count; i++)
-            walk_values(node->bodies[i], visit, pairer);
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i] && node->outputs[i]->name)
-                visit(pairer, node->outputs[i]);
-    }
-}
-
-static void index_value(Pairer *pairer, const Value *value)
-{
+    Pairer *pairer = context;
     Namesakes *namesakes = name_map_get(&pairer->names, value->name);
     if (namesakes) {
         pairer->next_namesake[namesakes->last->id] = value;
@@ -57,8 +43,9 @@ static void index_value(Pairer *pairer, const Value *value)
     namesakes->surplus++;
 }
 
-static void count_value(Pairer *pairer, const Value *value)
+static void count_value(void *context, Value *value)
 {
+    Pairer *pairer = context;
     Namesakes *namesakes = name_map_get(&pairer->names, value->name);
     if (namesakes)
         namesakes->surplus--;
@@ -86,8 +73,9 @@ static bool may_pair(const Value *first, const Value *second)
     return !is_computed(first) || second->constant;
 }
 
-static void pair_value(Pairer *pairer, const Value *value)
+static void pair_value(void *context, Value *value)
 {
+    Pairer *pairer = context;
     Namesakes *namesakes = name_map_get(&pairer->names, value->name);
     if (!namesakes || namesakes->surplus != 0)
         return;
@@ -268,9 +256,9 @@ Pairing *pairing_create(Arena *arena, const Model *first, const Model *second)
         .equal_constant = ARENA_ARRAY(scratch, const Value *, second->value_count),
         .checkpoints_before = ARENA_ARRAY(scratch, uint32_t, second->value_count),
     };
-    walk_values(second->graph, index_value, &pairer);
-    walk_values(first->graph, count_value, &pairer);
-    walk_values(first->graph, pair_value, &pairer);
+    graph_walk_values(second->graph, index_value, &pairer);
+    graph_walk_values(first->graph, count_value, &pairer);
+    graph_walk_values(first->graph, pair_value, &pairer);
     classify_nodes(&pairer, second->graph);
     arena_destroy(scratch);
     return pairing;

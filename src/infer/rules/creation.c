@@ -122,7 +122,8 @@ Status infer_eye_like(Infer *in, const Op *op, Meta *out)
 
 Status infer_one_hot(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *indices = in->inputs[0], *depth = in->inputs[1];
+    const Meta *indices = in->inputs[0];
+    const Meta *depth = in->inputs[1];
     out->dtype = in->inputs[2]->dtype;
     TRY(infer_expect_count(in, 1, DIM_ONE));
     TRY(infer_expect_count(in, 2, dim_constant(2)));

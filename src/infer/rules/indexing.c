@@ -17,7 +17,8 @@ static Status check_indices(Infer *in, const Meta *indices, Dim dim, bool copies
 
 Status infer_gather(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0], *indices = in->inputs[1];
+    const Meta *x = in->inputs[0];
+    const Meta *indices = in->inputs[1];
     if (!x->ranked || !indices->ranked)
         return STATUS_OK;
     int axis;
@@ -65,7 +66,8 @@ Status infer_scatter_elements(Infer *in, const Op *op, Meta *out)
 /* The shape of what tuples of indices address. Its rank is -1 when it is unknown. */
 static Status addressed_shape(Infer *in, int64_t batch_dims, Shape *shape)
 {
-    const Meta *x = in->inputs[0], *indices = in->inputs[1];
+    const Meta *x = in->inputs[0];
+    const Meta *indices = in->inputs[1];
     shape->rank = -1;
     if (!x->ranked || !indices->ranked)
         return STATUS_OK;

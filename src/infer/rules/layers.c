@@ -25,8 +25,10 @@ Status infer_recurrent(Infer *in, const Op *op, Meta *out)
         out->dtype = in->inputs[1]->dtype;
     const Dim *x;
     TRY(infer_ranked(in, 0, 3, &x));
-    Dim steps = x[params->batch_first ? 1 : 0], batch = x[params->batch_first ? 0 : 1];
-    Dim directions = dim_constant(direction_count), hidden = dim_constant(params->hidden_size);
+    Dim steps = x[params->batch_first ? 1 : 0];
+    Dim batch = x[params->batch_first ? 0 : 1];
+    Dim directions = dim_constant(direction_count);
+    Dim hidden = dim_constant(params->hidden_size);
     Dim gates = dim_constant(cell.gates * params->hidden_size);
     const Shape *state = params->batch_first ? SHAPE(batch, directions, hidden) : SHAPE(directions, batch, hidden);
 

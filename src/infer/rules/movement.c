@@ -77,7 +77,8 @@ static Status check_pad_source(Infer *in, PadMode mode, Dim dim, Dim before, Dim
 
 Status infer_pad(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0], *value = infer_input(in, 2);
+    const Meta *x = in->inputs[0];
+    const Meta *value = infer_input(in, 2);
     if (value && value->dtype != x->dtype && !(dtype_is_computable(value->dtype) && dtype_is_computable(x->dtype)) &&
         !in->analysis)
         return REJECT(in, "the padding is %s, not %s", dtype_name(value->dtype), dtype_name(x->dtype));
@@ -131,7 +132,8 @@ Status infer_depth_to_space(Infer *in, const Op *op, Meta *out)
     Dim side, area, channels;
     TRY(read_blocks(in, op, &x, &side, &area));
     TRY(divide_exactly(in, x[1], area, &channels));
-    Dim height = dim_mul(in->dims, x[2], side), width = dim_mul(in->dims, x[3], side);
+    Dim height = dim_mul(in->dims, x[2], side);
+    Dim width = dim_mul(in->dims, x[3], side);
     return infer_set_shape(in, out, SHAPE(x[0], channels, height, width));
 }
 

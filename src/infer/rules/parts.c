@@ -21,7 +21,8 @@ typedef struct Part {
 static Status match_part(Infer *in, const Part *model, const Part *part, int joined, Shape *shape)
 {
     for (int axis = 0; axis < shape->rank; axis++) {
-        Dim expected = model->dims[axis], dim = part->dims[axis];
+        Dim expected = model->dims[axis];
+        Dim dim = part->dims[axis];
         if (axis == joined || dim_identical(dim, expected))
             continue;
         if (model->filled && part->filled)
@@ -50,7 +51,8 @@ static Status check_part_ranks(Infer *in, int rank)
 
 Status infer_concat(Infer *in, const Op *op, Meta *out)
 {
-    int rank = common_rank(in), joined;
+    int rank = common_rank(in);
+    int joined;
     if (rank < 0)
         return STATUS_OK;
     TRY(check_part_ranks(in, rank));
@@ -76,7 +78,8 @@ Status infer_concat(Infer *in, const Op *op, Meta *out)
 
 Status infer_stack(Infer *in, const Op *op, Meta *out)
 {
-    int rank = common_rank(in), added;
+    int rank = common_rank(in);
+    int added;
     if (rank < 0)
         return STATUS_OK;
     TRY(infer_axis(in, op->along.axis, rank + 1, &added));
@@ -98,7 +101,8 @@ Status infer_stack(Infer *in, const Op *op, Meta *out)
 static Status resolve_split_sizes(Infer *in, Dim whole, DimList sizes)
 {
     Dim rest = whole;
-    int open = -1, open_count = 0;
+    int open = -1;
+    int open_count = 0;
     for (int i = 0; i < sizes.count; i++) {
         if (dim_equal(in->dims, sizes.items[i], dim_constant(-1)) == TRUTH_NO) {
             TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ZERO, sizes.items[i], "zero and the size of a part"));

@@ -31,7 +31,9 @@ Status infer_matmul(Infer *in, const Op *op, Meta *out)
 
 Status infer_gemm(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *a = in->inputs[0], *b = in->inputs[1], *c = infer_input(in, 2);
+    const Meta *a = in->inputs[0];
+    const Meta *b = in->inputs[1];
+    const Meta *c = infer_input(in, 2);
     if ((a->ranked && a->rank != 2) || (b->ranked && b->rank != 2) || (c && c->rank > 2))
         return REFUSE(in, "an operand is not a matrix");
     if (!a->ranked || !b->ranked) {

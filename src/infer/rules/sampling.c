@@ -128,6 +128,7 @@ Status infer_roi_align(Infer *in, const Op *op, Meta *out)
     TRY(infer_expect(in, REQUIRE_EQUAL, regions[1], dim_constant(4), "the coordinates of a region and 4"));
     TRY(infer_expect_shape(in, 2, SHAPE(regions[0])));
     TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, dim_min(in->dims, x[2], x[3]), "1 and a dim to sample from"));
-    Dim height = dim_constant(params->output_height), width = dim_constant(params->output_width);
+    Dim height = dim_constant(params->output_height);
+    Dim width = dim_constant(params->output_width);
     return infer_set_shape(in, out, SHAPE(regions[0], x[1], height, width));
 }

@@ -51,7 +51,8 @@ static Dim common_part_length(Infer *in, Dim whole)
     DimList sizes;
     if (!infer_elements(in, 1, &sizes) || sizes.count == 0)
         return DIM_UNKNOWN;
-    Dim first = sizes.items[0], parts;
+    Dim first = sizes.items[0];
+    Dim parts;
     bool common = in->inputs[1]->rank > 0 || dim_exact_div(in->dims, whole, first, &parts);
     for (int i = 1; i < sizes.count; i++)
         common &= infer_proves_equal(in, first, sizes.items[i]);
@@ -82,7 +83,8 @@ Status infer_concat_from_sequence(Infer *in, const Op *op, Meta *out)
     const Meta *items = in->inputs[0];
     if (!items->ranked)
         return STATUS_OK;
-    int axis, added = op->sequence.new_axis ? 1 : 0;
+    int axis;
+    int added = op->sequence.new_axis ? 1 : 0;
     TRY(infer_axis(in, op->sequence.axis, items->rank + added, &axis));
     Shape shape = {0};
     shape_append(&shape, items->dims, axis);

@@ -191,67 +191,6 @@ static Status scan_message(Scan *scan, const ProtobufCMessageDescriptor *type, S
     return STATUS_OK;
 }
 
-static void *member_at(ProtobufCMessage *message, unsigned offset)
-{
-    return (char *)message + offset;
-}
-
-void *protobuf_field_items(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t *count)
-{
-    void *member = member_at(message, field->offset);
-    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-        *count = *(size_t *)member_at(message, field->quantifier_offset);
-        return *(void **)member;
-    }
-    bool is_oneof = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
-    *count = !is_oneof || *(uint32_t *)member_at(message, field->quantifier_offset) == field->id;
-    return member;
-}
-
-void protobuf_walk(ProtobufCMessage *root, void (*visit)(void *context, ProtobufCMessage *message), void *context)
-{
-    visit(context, root);
-    for (unsigned i = 0; i < root->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &root->descriptor->fields[i];
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
-            continue;
-        size_t count = 0;
-        ProtobufCMessage **children = protobuf_field_items(root, field, &count);
-        for (size_t child = 0; child < count; child++)
-            if (children[child])
-                protobuf_walk(children[child], visit, context);
-    }
-}
-
-ProtobufCMessage *protobuf_replace(Arena *arena, const ProtobufCMessage *root,
-                                   ProtobufCMessage *(*replace)(void *context, ProtobufCMessage *message),
-                                   void *context)
-{
-    ProtobufCMessage *result = replace(context, (ProtobufCMessage *)root);
-    if (result != root)
-        return result;
-    for (unsigned i = 0; i < root->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &root->descriptor->fields[i];
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
-            continue;
-        size_t count = 0;
-        ProtobufCMessage **former = protobuf_field_items((ProtobufCMessage *)root, field, &count);
-        ProtobufCMessage **children = NULL;
-        for (size_t k = 0; k < count; k++) {
-            ProtobufCMessage *child = former[k] ? protobuf_replace(arena, former[k], replace, context) : NULL;
-            if (child == former[k])
-                continue;
-            if (result == root)
-                result = arena_copy(arena, root, root->descriptor->sizeof_message);
-            if (!children && field->label == PROTOBUF_C_LABEL_REPEATED)
-                *(void **)member_at(result, field->offset) = arena_copy(arena, former, count * sizeof(void *));
-            children = protobuf_field_items(result, field, &count);
-            children[k] = child;
-        }
-    }
-    return result;
-}
-
 /* The bytes of all the spans in a row. They are copied only when there are several. */
 static ProtobufCBinaryData join_spans(Arena *arena, const Span *spans, size_t count)
 {
@@ -282,8 +221,7 @@ static void resolve_spans(void *arena, ProtobufCMessage *message)
                     strings[k] = join_spans(arena, (const Span *)strings[k].data, 1);
         } else if (count) {
             ProtobufCBinaryData numbers = join_spans(arena, items, count * width / sizeof(Span));
-            *(void **)member_at(message, field->offset) = numbers.data;
-            *(size_t *)member_at(message, field->quantifier_offset) = numbers.len / width;
+            protobuf_set_items(message, field, numbers.data, numbers.len / width);
         }
     }
 }
@@ -311,47 +249,5 @@ Status protobuf_unpack(Arena *arena, Diag *diag, const ProtobufCMessageDescripto
     if (!*message)
         return FAIL(diag, STATUS_BAD_MODEL, "damaged: a required field is missing, or a number is malformed");
     protobuf_walk(*message, resolve_spans, arena);
-    return STATUS_OK;
-}
-
-static Status checked_size(Diag *diag, const ProtobufCMessage *message, size_t *size)
-{
-    *size = protobuf_c_message_get_packed_size(message);
-    if (*size > PROTOBUF_MAX_BYTES)
-        return FAIL(diag, STATUS_LIMIT, "%zu bytes are above protobuf's limit of 2 GB", *size);
-    return STATUS_OK;
-}
-
-/* Passes on what protobuf-c packs: to |file| if there is one, else to |memory|. */
-typedef struct Sink {
-    ProtobufCBuffer base;
-    StagedFile *file;
-    uint8_t *memory;
-} Sink;
-
-static void append_to_sink(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
-{
-    Sink *sink = (Sink *)buffer;
-    if (sink->file)
-        staged_file_write(sink->file, bytes, size);
-    else if (size)
-        sink->memory = mempcpy(sink->memory, bytes, size);
-}
-
-Status protobuf_pack(Arena *arena, Diag *diag, const ProtobufCMessage *message, const void **bytes, size_t *size)
-{
-    TRY(checked_size(diag, message, size));
-    Sink sink = {.base = {append_to_sink}, .memory = arena_buffer(arena, *size)};
-    *bytes = sink.memory;
-    protobuf_c_message_pack_to_buffer(message, &sink.base);
-    return STATUS_OK;
-}
-
-Status protobuf_write(Diag *diag, const ProtobufCMessage *message, StagedFile *file)
-{
-    size_t size = 0;
-    TRY(checked_size(diag, message, &size));
-    Sink sink = {.base = {append_to_sink}, .file = file};
-    protobuf_c_message_pack_to_buffer(message, &sink.base);
     return STATUS_OK;
 }
