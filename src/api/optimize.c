@@ -144,8 +144,11 @@ static Status optimize(Call *call)
     TRY(handle_take(call, call->model, &model));
     TRY(fold(pipeline, model));
     TRY(write_aside(pipeline, model));
+    bool verifies = !call->options->no_verify && (call->report->rules.count || pipeline->changed);
+    if (call->path && !verifies) /* the passes' trials go on while we wait for the disk */
+        TRY(staging_sync(call->diag, pipeline->staged.staging));
     TRY(passes_finish(&pipeline->passes, call->diag));
-    if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
+    if (verifies)
         TRY(verify_written(pipeline));
     return call->finding == REFOLD_OK ? commit(pipeline) : STATUS_OK;
 }

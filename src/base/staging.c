@@ -38,7 +38,7 @@ struct StagedFile {
     size_t buffered;
     int64_t written, sent_to_disk;
     int error; /* an errno, or 0 */
-    bool replaces, displaced, placed;
+    bool synced, replaces, displaced, placed;
 };
 
 typedef struct Subfolder {
@@ -227,6 +227,17 @@ static Status sync_path(Diag *diag, const char *path, const char *shown_path)
     return error && !has_no_sync ? fail_to(diag, "sync", shown_path, error) : STATUS_OK;
 }
 
+Status staging_sync(Diag *diag, Staging *staging)
+{
+    for (size_t i = 0; i < staging->files.count; i++) {
+        StagedFile *file = staging->files.items[i];
+        if (!file->synced)
+            TRY(sync_path(diag, file->path.staged, file->path.final));
+        file->synced = true;
+    }
+    return STATUS_OK;
+}
+
 static Status sync_folders(Diag *diag, const Staging *staging)
 {
     for (size_t i = 0; i < staging->subfolders.count; i++)
@@ -282,8 +293,7 @@ static Status displace_old_files(Diag *diag, Staging *staging)
 
 static Status place_files(Diag *diag, Staging *staging)
 {
-    for (size_t i = 0; i < staging->files.count; i++)
-        TRY(sync_path(diag, staging->files.items[i]->path.staged, staging->files.items[i]->path.final));
+    TRY(staging_sync(diag, staging));
     TRY(make_subfolders(diag, staging));
     TRY(displace_old_files(diag, staging));
     for (size_t i = 0; i < staging->files.count; i++) {

@@ -28,6 +28,9 @@ void staged_file_write(StagedFile *file, const void *bytes, size_t size);
 int64_t staged_file_size(const StagedFile *file);
 Status staged_file_close(Diag *diag, StagedFile *file);
 
+/* Waits until the files, which must all be closed, are on the disk. The commit then need not. */
+Status staging_sync(Diag *diag, Staging *staging);
+
 /* Syncs the files and moves them into place in the order they were added, so add last the one that refers to the
  * others. On an error the destination is as it was. Does not allocate.
  *

@@ -102,7 +102,7 @@ void dim_scope_leave(DimStore *store);
 int dim_scope_depth(const DimStore *store);
 
 /* The depth of the innermost scope that made one of the symbols in |dim|. */
-int dim_depth(const DimStore *store, Dim dim);
+int dim_depth(Dim dim);
 
 /* Whether |dim| has a value for all sizes. One with a broadcast, or a division by a symbol, may only be used where the
  * node that made it has run. */
@@ -113,7 +113,7 @@ const char *dim_symbol_name(const DimStore *store, SymbolId symbol);
 Dim dim_of_symbol(const DimStore *store, SymbolId symbol);
 
 /* Lists the distinct symbols that |dim| is spelled with, up to |capacity|, and returns how many it listed. */
-int dim_symbols(const DimStore *store, Dim dim, SymbolId *symbols, int capacity);
+int dim_symbols(Dim dim, SymbolId *symbols, int capacity);
 
 /* Whether |dim| is of low degree, with 32-bit coefficients, over symbols that were given a lower bound: the kind of
  * arithmetic on sizes that stays within int64 for tensors that exist. */

@@ -74,9 +74,8 @@ Dim result_or_stand_in(DimStore *store, Dim result, char operation, Dim a, Dim b
     return dim_simplify(store, found->symbol);
 }
 
-int dim_depth(const DimStore *store, Dim dim)
+int dim_depth(Dim dim)
 {
-    (void)store;
     return makeup_of(dim).scope;
 }
 
@@ -128,9 +127,8 @@ static void list_symbols(SymbolList *list, Dim dim)
     }
 }
 
-int dim_symbols(const DimStore *store, Dim dim, SymbolId *symbols, int capacity)
+int dim_symbols(Dim dim, SymbolId *symbols, int capacity)
 {
-    (void)store;
     SymbolList list = {.capacity = capacity};
     list.items = symbols;
     list_symbols(&list, dim);

@@ -53,7 +53,7 @@ static bool keep_common(Infer *in, int depth, const Dim **items, const Dim *othe
             continue;
         bool equal =
             dim_identical(kept[i], other[i]) || (dim_is_total(kept[i]) && infer_proves_equal(in, kept[i], other[i]));
-        if (!equal || dim_depth(in->dims, kept[i]) > depth) {
+        if (!equal || dim_depth(kept[i]) > depth) {
             kept[i] = DIM_UNKNOWN;
             all = false;
         }

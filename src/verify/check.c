@@ -78,7 +78,7 @@ static void report_rejections(Checker *checker)
 static bool follows_from_inputs(const Analysis *analysis, Dim dim)
 {
     SymbolId symbols[MAX_DIM_UNKNOWNS];
-    int count = dim_symbols(analysis->dims, dim, symbols, MAX_DIM_UNKNOWNS);
+    int count = dim_symbols(dim, symbols, MAX_DIM_UNKNOWNS);
     for (int i = 0; i < count; i++)
         if (symbols[i] >= analysis->input_symbol_count)
             return false;
@@ -140,7 +140,7 @@ static bool follows_from_sizes(const Checker *checker, const Value *operand)
     int64_t count = meta_constant_count(&operand->meta);
     for (int64_t i = 0; operand->meta.contents && i < count; i++) {
         SymbolId symbols[MAX_DIM_UNKNOWNS];
-        int symbol_count = dim_symbols(dims, operand->meta.contents[i], symbols, MAX_DIM_UNKNOWNS);
+        int symbol_count = dim_symbols(operand->meta.contents[i], symbols, MAX_DIM_UNKNOWNS);
         for (int j = 0; j < symbol_count; j++)
             if (dim_bounds(dims, dim_of_symbol(dims, symbols[j])).low < 0)
                 return false;

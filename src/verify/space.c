@@ -95,7 +95,7 @@ static void analyze_with_ranks(Arena *arena, InputSpace *space)
 
 static bool is_symbol(const DimStore *dims, Dim dim, SymbolId *symbol)
 {
-    return dim_symbols(dims, dim, symbol, 1) == 1 && dim_identical(dim, dim_of_symbol(dims, *symbol));
+    return dim_symbols(dim, symbol, 1) == 1 && dim_identical(dim, dim_of_symbol(dims, *symbol));
 }
 
 int space_unknown_of(const InputSpace *space, Dim dim)
@@ -107,7 +107,7 @@ int space_unknown_of(const InputSpace *space, Dim dim)
 int space_unknowns_in(const InputSpace *space, Dim dim, int unknowns[MAX_DIM_UNKNOWNS])
 {
     SymbolId symbols[MAX_DIM_UNKNOWNS + 1];
-    int count = dim_symbols(space->analysis->dims, dim, symbols, MAX_DIM_UNKNOWNS + 1);
+    int count = dim_symbols(dim, symbols, MAX_DIM_UNKNOWNS + 1);
     if (count > MAX_DIM_UNKNOWNS)
         return -1;
     for (int i = 0; i < count; i++) {

@@ -16,8 +16,8 @@ static Status check_dim(Audit *audit, Diag *diag, Dim dim, int64_t actual)
     const DimStore *dims = audit->analysis->dims;
     SymbolId symbol;
     /* A symbol of a body has another value on each trip. */
-    if (dim_symbols(dims, dim, &symbol, 1) == 1 && dim_identical(dim, dim_of_symbol(dims, symbol)) &&
-        audit->values[symbol] == DIM_UNBOUND && dim_depth(dims, dim) == 0) {
+    if (dim_symbols(dim, &symbol, 1) == 1 && dim_identical(dim, dim_of_symbol(dims, symbol)) &&
+        audit->values[symbol] == DIM_UNBOUND && dim_depth(dim) == 0) {
         audit->values[symbol] = actual;
         return STATUS_OK;
     }

@@ -129,7 +129,7 @@ static void facts_end_with_their_scope(void **state)
     Dim half = DIV(f.s, K(2));
     dim_scope_enter(f.store);
     Dim inner = size(&f, "inner");
-    assert_int_equal(dim_depth(f.store, ADD(inner, f.s)), 1);
+    assert_int_equal(dim_depth(ADD(inner, f.s)), 1);
     dim_assume_equal(f.store, f.s, K(9));
     assert_spelled(half, "4");
     assert_int_not_equal(dim_facts_version(f.store), version);
@@ -165,10 +165,10 @@ static void past_the_limits_nothing_is_known(void **state)
     SymbolId symbols[2];
     for (int i = 0; i <= MAX_DIM_TERMS; i++)
         wide = ADD(wide, size(&f, NULL));
-    assert_int_equal(dim_symbols(f.store, wide, symbols, 2), 1);
+    assert_int_equal(dim_symbols(wide, symbols, 2), 1);
     for (int i = 0; i <= MAX_DIM_DEPTH; i++)
         deep = DIV(MUL(deep, K(3)), K(2));
-    assert_int_equal(dim_symbols(f.store, deep, symbols, 2), 1);
+    assert_int_equal(dim_symbols(deep, symbols, 2), 1);
     assert_int_not_equal(symbols[0], 1);
 }
 
