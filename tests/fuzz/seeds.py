@@ -8,6 +8,7 @@ of a few operators, cut from each program under the folders, such as those that 
 
 import hashlib
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -19,12 +20,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "peers"))
 from kernel_cases import FAMILIES, Draw
 from random_graphs import random_graph
 
-LARGEST_SEED = 6000
+LARGEST_SEED = 12000
 LARGEST_DIM = 8
 CASES_PER_FAMILY = 25
 RANDOM_GRAPHS = 600
-RUN_LENGTHS = (1, 3, 6)
-ORIGIN_ATTRIBUTES = {"struct_name", "op_callstack", "op_namescope", "op_device", "op_role", "op_role_var"}
+RUN_LENGTHS = (1, 3, 7, 20)
+IDLE_ATTRIBUTE = re.compile(r"struct_name|op_.*|.*dnn.*|with_quant_attr|use_quantizer")  # mutating them is wasted
 
 
 def kernel_model(case, opset, feeds_weights):
@@ -79,7 +80,9 @@ def new_runs(operators, type_of, seen):
 
 def pir_tidy(part):
     if "A" in part:
-        part["A"] = [item for item in part["A"] if not isinstance(item, dict) or item["N"] not in ORIGIN_ATTRIBUTES]
+        part["A"] = [
+            item for item in part["A"] if not isinstance(item, dict) or not IDLE_ATTRIBUTE.fullmatch(item["N"])
+        ]
     if part.get("#") == "0.t_dtensor":
         part["D"][1] = shrunk(part["D"][1])
     if part.get("#") == "1.a_intarray":
@@ -186,7 +189,7 @@ def program_descs(path, seen):
             if dims := variable.type.dense_tensor.tensor.dims:
                 dims[:] = shrunk(dims)
         for op in block.ops:
-            kept = [attribute for attribute in op.attrs if attribute.name not in ORIGIN_ATTRIBUTES]
+            kept = [attribute for attribute in op.attrs if not IDLE_ATTRIBUTE.fullmatch(attribute.name)]
             op.ClearField("attrs")
             op.attrs.extend(kept)
     operators = [op for op in program.blocks[0].ops if op.type not in ("feed", "fetch")]

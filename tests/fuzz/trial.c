@@ -90,17 +90,21 @@ static bool is_thorough(const Trial *trial)
     return trial->size % THOROUGH_SHARE == 0;
 }
 
-bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor)
+static int64_t choose_size(const Trial *trial, DeclaredDim dim)
 {
     static const int64_t dynamic_sizes[] = {2, 0, 1, 3, 6};
+    if (dim.size >= 0)
+        return dim.size;
+    return dim.hint > 0 ? dim.hint : dynamic_sizes[trial->size % COUNT_OF(dynamic_sizes)];
+}
+
+bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor)
+{
     if (!declared || declared->kind != TYPE_TENSOR || declared->rank > MAX_RANK)
         return false;
     *tensor = (Tensor){.dtype = declared->dtype, .rank = declared->ranked ? declared->rank : 2};
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        bool is_dynamic = !declared->ranked || declared->dims[axis].size < 0;
-        tensor->dims[axis] =
-            is_dynamic ? dynamic_sizes[trial->size % COUNT_OF(dynamic_sizes)] : declared->dims[axis].size;
-    }
+    for (int axis = 0; axis < tensor->rank; axis++)
+        tensor->dims[axis] = choose_size(trial, declared->ranked ? declared->dims[axis] : (DeclaredDim){.size = -1});
     size_t bytes = 0;
     if (!dtype_bits(tensor->dtype) || !tensor_checked_size(tensor->dtype, tensor->dims, tensor->rank, &bytes) ||
         bytes > MAX_TENSOR_BYTES)
@@ -112,15 +116,16 @@ bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor)
     return true;
 }
 
+/* Large inputs would take all the time and reach no other code. */
 static Status make_inputs(Trial *trial, Model *model, Datum *inputs)
 {
     TRY(require_weights(&trial->diag, model));
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
         bool is_tensor = input->declared && input->declared->kind == TYPE_TENSOR;
-        if (!input->fallback && !trial_make_tensor(trial, input->declared, &inputs[i].tensor) &&
-            (is_tensor || !is_thorough(trial)))
-            return STATUS_LIMIT; /* large inputs would take all the time and reach no other code */
+        bool is_made_here = !input->fallback && (is_tensor || !is_thorough(trial));
+        if (is_made_here && !trial_make_tensor(trial, input->declared, &inputs[i].tensor))
+            return STATUS_LIMIT;
     }
     return is_thorough(trial) ? inputs_choose(trial->arena, &trial->diag, model, &(GivenInputs){0}, inputs) : STATUS_OK;
 }
