@@ -3,6 +3,10 @@
 #include <limits.h>
 #include <string.h>
 
+enum {
+    LEAST_PREFETCHED_SLOTS = 1 << 16
+};
+
 typedef struct TableSlot {
     uint64_t hash;
     void *item;
@@ -71,6 +75,13 @@ void *name_map_get(const NameMap *map, const char *name)
 {
     const NameEntry *entry = table_find(&map->table, hash_bytes(0, name, strlen(name)), has_name, name);
     return entry ? entry->value : NULL;
+}
+
+void name_map_prefetch(const NameMap *map, const char *name)
+{
+    const Table *table = &map->table;
+    if (table->capacity >= LEAST_PREFETCHED_SLOTS)
+        __builtin_prefetch(&table->slots[hash_bytes(0, name, strlen(name)) & (table->capacity - 1)]);
 }
 
 void name_map_set(Arena *arena, NameMap *map, const char *name, void *value)

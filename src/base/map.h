@@ -34,6 +34,8 @@ typedef struct NameMap {
 
 /* Returns NULL for a name that is absent. */
 void *name_map_get(const NameMap *map, const char *name);
+/* A hint that |name| will soon be looked up, for loops over a map that is too large for the processor's caches. */
+void name_map_prefetch(const NameMap *map, const char *name);
 void name_map_set(Arena *arena, NameMap *map, const char *name, void *value);
 
 #endif

@@ -9,6 +9,7 @@
 enum {
     MAX_DEPTH = 3 * MAX_NESTING + 16, /* a graph, a node and an attribute for each body */
     LENGTH_BYTES = 5,                 /* of a varint that is padded, so that it can be filled in later */
+    FIRST_SKELETON_SIZE = 1 << 20,
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     WIRE_TYPE_BITS = 3,
@@ -30,6 +31,7 @@ typedef struct Scan {
     Diag *diag;
     Span input;
     VECTOR(uint8_t) skeleton;
+    Arena *skeleton_arena;
 } Scan;
 
 static size_t span_size(Span span)
@@ -85,11 +87,24 @@ static Status read_field(const Scan *scan, Span *rest, WireField *field)
     return STATUS_OK;
 }
 
+/* Unlike vector_reserve(), touches no memory ahead and frees what it has outgrown. */
+static void grow_skeleton(Scan *scan, size_t need)
+{
+    Arena *former = scan->skeleton_arena;
+    scan->skeleton_arena = arena_create(scan->arena);
+    scan->skeleton.capacity = need < FIRST_SKELETON_SIZE ? FIRST_SKELETON_SIZE : 2 * need;
+    uint8_t *larger = arena_buffer(scan->skeleton_arena, scan->skeleton.capacity);
+    if (scan->skeleton.count)
+        memcpy(larger, scan->skeleton.items, scan->skeleton.count);
+    scan->skeleton.items = larger;
+    arena_destroy(former);
+}
+
 static void emit(Scan *scan, const void *bytes, size_t size)
 {
     size_t end = scan->skeleton.count + size;
     if (end > scan->skeleton.capacity)
-        scan->skeleton.items = vector_reserve(scan->arena, scan->skeleton.items, end, &scan->skeleton.capacity, 1);
+        grow_skeleton(scan, end);
     memcpy(scan->skeleton.items + scan->skeleton.count, bytes, size);
     scan->skeleton.count = end;
 }

@@ -1,5 +1,7 @@
 /* Names for what rules made or moved. They are given last, because most new values are soon replaced again.
  * No name of the original is ever given to a different tensor: verification compares values by name. */
+#include <string.h>
+
 #include "passes/state.h"
 
 typedef struct NameUse {
@@ -54,12 +56,30 @@ static void find_pending_value(void *context, Value *value)
         VECTOR_PUSH(naming->rw->arena, &naming->pending_values, value);
 }
 
+static bool ends_in_number(const char *name)
+{
+    const char *underscore = strrchr(name, '_');
+    return underscore && strspn(underscore + 1, "0123456789") == strlen(underscore + 1);
+}
+
+/* Only those that a pending value has, or that fresh_name() could make: a large graph has far more. */
+static void count_original_names(Naming *naming)
+{
+    Rewriter *rw = naming->rw;
+    for (size_t i = 0; i < naming->pending_values.count; i++)
+        name_use(rw->arena, &naming->values, naming->pending_values.items[i]->name);
+    for (size_t i = 0; naming->pending_values.count && i < rw->original_names.count; i++) {
+        const char *name = rw->original_names.items[i];
+        if (ends_in_number(name) || name_map_get(&naming->values, name))
+            name_use(rw->arena, &naming->values, name)->count++;
+    }
+}
+
 static void name_values(Naming *naming)
 {
     Rewriter *rw = naming->rw;
     graph_walk_values(rw->model->graph, find_pending_value, naming);
-    for (size_t i = 0; naming->pending_values.count && i < rw->original_names.count; i++)
-        name_use(rw->arena, &naming->values, rw->original_names.items[i])->count++;
+    count_original_names(naming);
     for (size_t i = 0; i < naming->pending_values.count; i++) {
         Value *value = naming->pending_values.items[i];
         if (!value_notes(rw, value)->borrows_name && name_use(rw->arena, &naming->values, value->name)->count <= 1)

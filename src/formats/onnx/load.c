@@ -247,8 +247,10 @@ static Status load_nodes(Loader *loader, Frame *frame, NodeProto *const *records
 {
     const NodeProto **ordered = arena_copy(frame->scope.arena, records, count * sizeof(NodeProto *));
     TRY(scope_order_nodes(&frame->scope, loader->diag, ordered, count));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        scope_prefetch(&frame->scope, ordered, i, count);
         TRY_AT(loader->diag, load_node(loader, frame, ordered[i]), "node '%s'", onnx_node_label(ordered[i]));
+    }
     return STATUS_OK;
 }
 

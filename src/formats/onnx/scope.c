@@ -32,6 +32,13 @@ Binding *scope_find(const Scope *scope, const char *name)
     return binding;
 }
 
+void scope_prefetch(const Scope *scope, const NodeProto *const *nodes, size_t index, size_t count)
+{
+    const size_t lead = 4;
+    if (index + lead < count && nodes[index + lead]->n_output)
+        name_map_prefetch(&scope->bindings, nodes[index + lead]->output[0]);
+}
+
 const char *onnx_node_label(const NodeProto *record)
 {
     return or_empty(record->name)[0] || !record->n_output ? or_empty(record->name) : record->output[0];
@@ -99,13 +106,16 @@ static Status declare_outputs(Scope *scope, Diag *diag, const NodeProto *node, s
 
 Status scope_order_nodes(Scope *scope, Diag *diag, const NodeProto **nodes, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        scope_prefetch(scope, nodes, i, count);
         TRY_AT(diag, declare_outputs(scope, diag, nodes[i], i), "node '%s'", onnx_node_label(nodes[i]));
+    }
     const NodeProto **stored = arena_copy(scope->arena, nodes, count * sizeof(NodeProto *));
     Search search = {
         .scope = scope, .scratch = arena_create(scope->arena), .marks = ARENA_ARRAY(scope->arena, Mark, count)};
     size_t placed = 0;
     for (size_t start = 0; start < count; start++) {
+        scope_prefetch(scope, stored, start, count);
         VECTOR_PUSH(scope->arena, &search.stack, start);
         while (search.stack.count) {
             size_t top = search.stack.items[search.stack.count - 1];

@@ -29,4 +29,7 @@ Status scope_order_nodes(Scope *scope, Diag *diag, const NodeProto **nodes, size
 /* For messages: its name, or else that of its first output. */
 const char *onnx_node_label(const NodeProto *record);
 
+/* For a loop over |nodes| that is at |index|: has the processor fetch the binding of a node that comes soon. */
+void scope_prefetch(const Scope *scope, const NodeProto *const *nodes, size_t index, size_t count);
+
 #endif
