@@ -6,7 +6,7 @@
 #include "passes/passes.h"
 
 /* Call before |model| is rewritten. The trials last as long as |arena|, and the model must outlast them. */
-Status trials_start(Arena *arena, Diag *diag, const Model *model, const PassOptions *options, Trials **trials);
+Status trials_start(Arena *arena, Diag *diag, const Model *model, const PassOptions *options, Trials **result);
 
 /* Compares them with |model| as the rules left it, and adds the names that made a difference, in |arena|, to |names|.
  */
