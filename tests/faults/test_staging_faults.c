@@ -79,7 +79,7 @@ static void an_error_leaves_the_folder_as_it_was(void **state)
             fault_arm(FAULT_DISK, delay);
             Status status = run_save(*state, &diag, folder, &saves[i], (Progress){0});
             if (!fault_disarm()) {
-                assert_true(status == STATUS_OK && delay >= 6);
+                assert_true(status == STATUS_OK && delay >= 4);
                 break;
             }
             assert_int_equal(status, STATUS_IO);

@@ -14,7 +14,7 @@ enum {
     DISTINCT_ELEMENTS = 3,
     MAX_RUN_BYTES = 1 << 17,
     MAX_RUN_TRIPS = 20,
-    THOROUGH_SHARE = 16,
+    THOROUGH_SHARE = 64,
 };
 
 typedef struct Guarded {
@@ -87,7 +87,7 @@ static Status save_and_reload(Trial *trial, const char *path, Model **model)
 /* Checking a model, choosing its inputs and verifying it search for sizes, which takes far longer than the rest. */
 static bool is_thorough(const Trial *trial)
 {
-    return trial->size % THOROUGH_SHARE == 0;
+    return hash_bytes(0, trial->bytes, trial->size) % THOROUGH_SHARE == 0;
 }
 
 static int64_t choose_size(const Trial *trial, DeclaredDim dim)

@@ -163,8 +163,11 @@ bool decode_axis(Decoder *decoder)
 
 bool decode_split(Decoder *decoder)
 {
-    if (attribute_int(decoder->record, "num", 0) > 0)
+    if (attribute_int(decoder->record, "num", 0) > 0) {
+        if (slot_find(&decoder->record->inputs, "Sections SectionsTensorList"))
+            return false;
         decoder->inputs[1] = NULL;
+    }
     return take_int(decoder, "AxisTensor", "axis", &decoder->op.split.axis);
 }
 

@@ -28,6 +28,9 @@ static bool gather_ints(Decoder *decoder, const Operand *operand, Value **value)
     if (!gather_variables(decoder, slot, &parts) || !parts.count)
         return false;
     *value = parts.items[0];
+    for (size_t i = 0; i < parts.count; i++)
+        if (!dtype_is_computable(type_of(parts.items[i])->dtype))
+            return false;
     if (slot == list || slot->kind == SLOT_LIST || parts.count > 1) {
         /* A resize takes no other vector than one of int32, so that is what rules must put in the list's place. */
         Op op = {OP_PACK, .cast = {decoder->op.kind == OP_RESIZE ? DTYPE_I32 : DTYPE_I64}};
@@ -68,11 +71,21 @@ static bool gather_operands(Decoder *decoder, const Signature *signature)
             return false;
     decoder->inputs = values.items;
     decoder->input_count = (int)values.count;
-    for (size_t i = 0; i < values.count; i++)
-        if (values.items[i] && values.items[i]->source && !dtype_is_computable(type_of(values.items[i])->dtype) &&
-            !op_has_trait(signature->kind, OP_VIEW))
-            return false;
     return true;
+}
+
+/* A view takes elements of any type that fills whole bytes. All else must be of a type that we compute with. */
+static bool has_usable_types(const Decoder *decoder, const Signature *signature)
+{
+    DType result = output_dtype(decoder);
+    bool only_views = op_has_trait(signature->kind, OP_VIEW) && type_of(decoder->inputs[0])->dtype == result;
+    for (int i = only_views; i < decoder->input_count; i++) {
+        const Value *input = decoder->inputs[i];
+        if (input && input->source && !dtype_is_computable(type_of(input)->dtype))
+            return false;
+    }
+    bool may_lack_first = strstr(decoder->record->type, "_grad") != NULL && decoder->outputs.count == 2;
+    return may_lack_first || (only_views ? dtype_size(result) > 0 : dtype_is_computable(result));
 }
 
 /* Adds the variables of one of the signature's output slots, or one absent output. */
@@ -166,10 +179,7 @@ static bool decode(Decoder *decoder, const Signature *signature)
     if (has_fused_work(record) || !gather_outputs(decoder, signature) ||
         !can_spare_other_outputs(decoder, signature, &xshape) || !gather_operands(decoder, signature))
         return false;
-    bool may_lack_first = strstr(record->type, "_grad") != NULL && decoder->outputs.count == 2;
-    if (!may_lack_first && !dtype_size(output_dtype(decoder)))
-        return false;
-    if (!may_lack_first && !dtype_is_computable(output_dtype(decoder)) && !op_has_trait(signature->kind, OP_VIEW))
+    if (!has_usable_types(decoder, signature))
         return false;
     if ((signature->decode && !signature->decode(decoder)) || (!decoder->call && !types_agree(decoder)))
         return false;

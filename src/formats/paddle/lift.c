@@ -181,11 +181,6 @@ static Status lift_record(Lifter *lifter, Record *record, Graph *graph)
     return STATUS_OK;
 }
 
-static bool is_interface(const Record *record)
-{
-    return word_in(record->type, INPUT_OPERATORS " fetch");
-}
-
 Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *graph)
 {
     for (size_t i = 0; i < count; i++) {

@@ -239,8 +239,20 @@ static Status lift_legacy_control(Lifter *lifter, Record *record, Graph *graph, 
     return STATUS_OK;
 }
 
+/* A feed or a fetch in a block means nothing, but would if a rule moved it out. */
+static bool holds_interface(const Block *block)
+{
+    for (size_t i = 0; i < block->records.count; i++)
+        if (is_interface(block->records.items[i]))
+            return true;
+    return false;
+}
+
 Status lift_control(Lifter *lifter, Record *record, Graph *graph, bool *lifted)
 {
+    for (size_t i = 0; i < record->blocks.count; i++)
+        if (holds_interface(record->blocks.items[i]))
+            return STATUS_OK;
     return lifts_pir(lifter) ? lift_pir_control(lifter, record, graph, lifted)
                              : lift_legacy_control(lifter, record, graph, lifted);
 }

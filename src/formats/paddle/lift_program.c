@@ -123,11 +123,15 @@ static Status lift_output(Lifter *lifter, const Record *fetch, Graph *graph, Val
     if (!*output)
         return FAIL(lifter->diag, STATUS_BAD_MODEL, "nothing writes the output '%s'", variable->name);
     if (lifts_pir(lifter)) {
+        Variable *result = only_variable(&fetch->outputs);
+        if (state_of(lifter, result)->reads)
+            return FAIL(lifter->diag, STATUS_UNSUPPORTED, "an operator reads '%s', the result of a fetch",
+                        result->name);
         OpKind kind = touches_changing_storage(lifter, fetch) ? OP_OPAQUE : OP_IDENTITY;
         Node *node = node_create(graph->result, &(Op){kind}, output, 1, 1);
         attach_record(lifter, node, fetch);
         node->pinned = node->implicit = true;
-        write_variable(lifter, node, 0, only_variable(&fetch->outputs));
+        write_variable(lifter, node, 0, result);
         *output = node->outputs[0];
     } else if ((*output)->kind == VALUE_RESULT) {
         (*output)->name = variable->name;

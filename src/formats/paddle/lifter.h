@@ -45,6 +45,11 @@ static inline bool lifts_pir(const Lifter *lifter)
     return lifter->source->program.format == FORMAT_PIR;
 }
 
+static inline bool is_interface(const Record *record)
+{
+    return word_in(record->type, INPUT_OPERATORS " fetch");
+}
+
 /* survey.c */
 
 /* Counts reads and writes, finds the shared variables and the storage, and names the slots of PIR records. */

@@ -101,9 +101,10 @@ static Record *new_assign_value(Lowerer *lowerer, const Tensor *tensor)
         return record;
     }
     AttributeType narrow = is_float ? ATTRIBUTE_FLOATS : ATTRIBUTE_INTS;
-    add_values(lowerer, record, values_attribute(FORMAT_PROGRAM_DESC, tensor->dtype),
-               is_long ? ATTRIBUTE_LONGS : narrow, tensor);
-    if (lowerer->program->version >= FIRST_VERSION_WITH_SCALARS)
+    const char *typed_name = values_attribute(FORMAT_PROGRAM_DESC, tensor->dtype);
+    if (typed_name)
+        add_values(lowerer, record, typed_name, is_long ? ATTRIBUTE_LONGS : narrow, tensor);
+    if (!typed_name || lowerer->program->version >= FIRST_VERSION_WITH_SCALARS)
         add_values(lowerer, record, "values", is_float ? ATTRIBUTE_DOUBLES : ATTRIBUTE_INT_SCALARS, tensor);
     return record;
 }

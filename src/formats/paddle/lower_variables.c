@@ -4,9 +4,19 @@
 
 #include "formats/paddle/lowerer.h"
 
+/* The open block that stands for one of the source's, or for the nearest around it when a rule has dissolved that. */
+static Block *counterpart_of(const Lowerer *lowerer, const Block *source)
+{
+    for (; source->parent; source = source->parent)
+        for (Block *block = lowerer->block; block; block = block->parent)
+            if (block->raw == source->raw)
+                return block;
+    return lowerer->program->main;
+}
+
 static Variable *declare_copy(Lowerer *lowerer, const Variable *variable)
 {
-    Block *block = variable->is_parameter || variable->is_unstored ? lowerer->program->main : lowerer->block;
+    Block *block = counterpart_of(lowerer, variable->block);
     Variable *copy = variable_create(lowerer->arena, lowerer->program, block, variable->name);
     size_t index = copy->index;
     *copy = *variable;

@@ -27,7 +27,7 @@ static inline bool lowers_to_pir(const Lowerer *lowerer)
 
 /* lower_variables.c */
 
-/* The counterpart of one of the source's variables, which is declared in the current block when first asked for. */
+/* The counterpart of one of the source's variables, which is declared when first asked for. */
 Variable *carry_variable(Lowerer *lowerer, const Variable *variable);
 /* With |name| NULL, one is made up. */
 Variable *new_variable(Lowerer *lowerer, const char *name, Declared type);

@@ -221,8 +221,9 @@ static Paddle__BlockDesc *write_block(const Writer *writer, const Block *block)
     Paddle__BlockDesc *message = arena_copy(writer->arena, block->raw, sizeof *message);
     message->idx = writer->new_index[block->index];
     message->parent_idx = block->parent ? writer->new_index[block->parent->index] : -1;
-    if (message->forward_block_idx >= 0 && (size_t)message->forward_block_idx < writer->old_count)
-        message->forward_block_idx = writer->new_index[message->forward_block_idx];
+    int32_t forward = message->forward_block_idx;
+    if (forward >= 0 && (size_t)forward < writer->old_count) /* one that is gone gives way to the main block */
+        message->forward_block_idx = writer->blocks[forward] ? writer->new_index[forward] : 0;
 
     message->n_vars = 0;
     message->vars = ARENA_ARRAY(writer->arena, Paddle__VarDesc *, block->variables.count);
