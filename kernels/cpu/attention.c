@@ -128,7 +128,8 @@ static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *sco
         Tensor rows = reshaped(scores, scores->dims, 3);
         scoring.mask_rows = broadcast_walk(NULL, &mask_rows, 1, &rows);
     }
-    map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
+    if (tensor_count(scores) > 0) /* there may be very many empty rows */
+        map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
     bool is_reported = call_output(call, 3) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
     *weights = is_reported ? call->outputs[3] : scratch_tensor(call, scores->dtype, scores->dims, 4);
     return run_nested(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights);

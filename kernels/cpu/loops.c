@@ -236,8 +236,6 @@ static void map_line_range(const void *context, int64_t begin, int64_t end, int 
 void map_lines(const KernelCall *call, LineMap map)
 {
     int64_t length = map.split.length + map.output_length;
-    if (length == 0) /* there may be very many such lines */
-        return;
     LineLoop loop = {map, worker_buffers(call, length, sizeof(double))};
     parallel_ranges(call->threads, map.split.outer * map.split.inner, length, map_line_range, &loop);
 }
