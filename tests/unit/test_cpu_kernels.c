@@ -169,6 +169,13 @@ static void roi_align_stops_at_its_limits(void **state)
     check_failures(*state, past, COUNT_OF(past), STATUS_LIMIT);
 }
 
+static void einsum_stops_at_its_limit(void **state)
+{
+    const Example past = {
+        {OP_EINSUM, .einsum = {"a,b,a,b->"}}, "f32[65536]; f32[65537]; f32[65536]; f32[65537]", "partial result"};
+    check_failures(*state, &past, 1, STATUS_LIMIT);
+}
+
 static Tensor run_on(Arena *arena, Threads *threads, const Example *example)
 {
     Tensor inputs[MAX_TEXT_TENSORS];
@@ -224,10 +231,10 @@ static void long_integer_products_are_exact(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(integers_are_exact_and_wrap),     ARENA_TEST(sums_over_nothing_have_their_identity),
-        ARENA_TEST(runs_what_onnx_runtime_lacks),    ARENA_TEST(rejects_bad_elements),
-        ARENA_TEST(roi_align_stops_at_its_limits),   ARENA_TEST(threads_change_no_bit),
-        ARENA_TEST(long_integer_products_are_exact),
+        ARENA_TEST(integers_are_exact_and_wrap),   ARENA_TEST(sums_over_nothing_have_their_identity),
+        ARENA_TEST(runs_what_onnx_runtime_lacks),  ARENA_TEST(rejects_bad_elements),
+        ARENA_TEST(roi_align_stops_at_its_limits), ARENA_TEST(einsum_stops_at_its_limit),
+        ARENA_TEST(threads_change_no_bit),         ARENA_TEST(long_integer_products_are_exact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

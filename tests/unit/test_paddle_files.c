@@ -208,6 +208,21 @@ static void a_damaged_program_says_what_is_wrong(void **state)
     assert_refused(arena, path, "cut.pdmodel: is damaged");
 }
 
+static void value_ids_stay_within_their_limit(void **state)
+{
+    Arena *arena = *state;
+    const char *folder = make_test_folder(arena);
+    assert_refused(arena, write_pir(arena, folder, PARAMETER(2147483648, "w") FETCH(2147483648)), "no valid id");
+
+    Model *model = load(arena, write_pir(arena, folder, PARAMETER(2147483647, "w") FETCH(2147483647)));
+    model->dialect->fresh_name(model);
+    Diag diag;
+    StagedModel staged;
+    assert_int_equal(model_stage(arena, &diag, as_rewritten(arena, model), folder, (Progress){0}, &staged),
+                     STATUS_LIMIT);
+    assert_contains(diag.message, "would pass 2147483647");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +234,7 @@ int main(void)
         ARENA_TEST(a_bad_parameter_file_names_the_parameter),
         ARENA_TEST(parameters_may_have_a_file_each_within_the_folder),
         ARENA_TEST(a_damaged_program_says_what_is_wrong),
+        ARENA_TEST(value_ids_stay_within_their_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
