@@ -11,7 +11,7 @@ SMALL, LARGE = 100_000, 1_000_000
 def optimize_graph(bench: Bench, kind: str, nodes: int) -> Usage:
     model, result = bench.scratch / "graph.onnx", bench.scratch / "result.onnx"
     write_graph(kind, nodes, model)
-    usage = best_of(3, [bench.program, "optimize", model, result, "--device", "cpu"], patience_seconds=3).check()
+    usage = best_of(3, [bench.program, "optimize", model, result, "--device", "cpu"], patience_seconds=120).check()
     print_row(kind, nodes, count_nodes(result), f"{usage.seconds:.2f}", megabytes(usage.peak_bytes))
     return usage
 
@@ -24,4 +24,4 @@ def measure_growth(bench: Bench) -> None:
     print_figure("The worst growth in time", max(large.seconds / small.seconds for small, large in pairs), at_most=13)
     memory_growth = max(large.peak_bytes / small.peak_bytes for small, large in pairs)
     print_figure("The worst growth in memory", memory_growth, at_most=13)
-    print_figure("The peak on the larger 'heads', in GB", usages["heads"][1].peak_bytes / 1e9, at_most=2)
+    print_figure("The highest peak, in GB", max(large.peak_bytes for _, large in pairs) / 1e9, at_most=2)

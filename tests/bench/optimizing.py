@@ -36,6 +36,10 @@ def count_nodes(path: Path) -> int:
     return count_graph_nodes(model.graph) + sum(map(count_graph_nodes, model.functions))
 
 
+def copy_command(model: Path, result: Path) -> Command:
+    return ["sh", "-c", 'cp "$0" "$1" && sync "$1"', model, result]
+
+
 def run_tools(bench: Bench, model: Path) -> dict[str, Outcome]:
     result = bench.scratch / "result.onnx"
 
@@ -46,7 +50,11 @@ def run_tools(bench: Bench, model: Path) -> dict[str, Outcome]:
         return Outcome(usage, nodes)
 
     optimize: Command = [bench.program, "optimize", model, result]
-    outcomes = {"refold": run([*optimize, "--no-verify"], 600), "verified": run([*optimize, "--device", "cpu"], 600)}
+    outcomes = {
+        "copy": run(copy_command(model, result), 600),
+        "refold": run([*optimize, "--no-verify"], 600),
+        "verified": run([*optimize, "--device", "cpu"], 600),
+    }
     for outcome in outcomes.values():
         outcome.usage.check()
     script = Path(__file__).with_name("peer.py")
@@ -74,7 +82,7 @@ def print_node_counts(bench: Bench, results: dict[str, dict[str, Outcome]]) -> N
 
 
 def compare_with_peers(bench: Bench) -> None:
-    print_heading("Seconds to optimize", "model", "--no-verify", "--device cpu", *PEERS)
+    print_heading("Seconds to optimize", "model", "cp and sync", "--no-verify", "--device cpu", *PEERS)
     run_tools(bench, min(bench.models.values(), key=lambda path: path.stat().st_size))  # Python compiles its imports
     results = {}
     for name, model in bench.models.items():
@@ -82,6 +90,7 @@ def compare_with_peers(bench: Bench) -> None:
         print_row(name, *(outcome.time_cell() for outcome in results[name].values()))
     print()
     print_mean("Speed-up of --no-verify over the fastest peer", speedups(results, "refold", tuple(PEERS)), at_least=8)
+    print_mean("Speed-up of cp and sync alone over the fastest peer", speedups(results, "copy", tuple(PEERS)))
     print_mean(
         "Speed-up of --device cpu over the faster of onnxsim and onnxslim",
         speedups(results, "verified", SIMPLIFIERS),
@@ -95,7 +104,7 @@ def compare_with_copy(bench: Bench) -> None:
     name = max(bench.models, key=lambda name: bench.models[name].stat().st_size)
     model, result = bench.models[name], bench.scratch / "result.onnx"
     commands: dict[str, Command] = {
-        "cp and sync": ["sh", "-c", 'cp "$0" "$1" && sync "$1"', model, result],
+        "cp and sync": copy_command(model, result),
         "--no-verify": [bench.program, "optimize", model, result, "--no-verify"],
     }
     runs: dict[str, list[Usage]] = {tool: [] for tool in commands}
