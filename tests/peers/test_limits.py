@@ -23,8 +23,8 @@ def apply_caps():
 def capped(refold, tmp_path):
     """Runs a command on a model or its bytes, and returns all that it printed."""
 
-    def run(command, model, *options, status=0):
-        path = tmp_path / "in.onnx"
+    def run(command, model, *options, name="in.onnx", status=0):
+        path = tmp_path / name
         path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
         if command == "optimize":
             options = (tmp_path / "out.onnx", "--device", "cpu", *options)
@@ -166,3 +166,40 @@ def test_bytes_of_a_verification(capped):
     shape = f"shape = Constant<value_ints={[(1 << 29) + 1, 4]}>()"
     model = model_of(f"{FOLDABLE}  {shape}  e = Expand(v, shape)  y = Relu(e)", "float[1,4] x")
     assert "bytes" in verification(capped("optimize", model, "--json", status=3))["reason"]
+
+
+def test_samples_of_a_roi_align(capped):
+    def aligned(ratio, side):
+        region = f"rois = Constant<value=float[1,4] {{0, 0, {side}, 1}}>()  image = Constant<value_ints=[0]>()"
+        body = f"{region}  y = RoiAlign<sampling_ratio={ratio}>(x, rois, image)"
+        return model_of(body, "float[1,1,2,2] x", "float[1,1,1,1] y")
+
+    capped("run", aligned(32, 1))
+    assert "more than 32 samples" in capped("run", aligned(33, 1), status=2)
+    capped("run", aligned(0, 4096))
+    assert "more than 4096 samples" in capped("run", aligned(0, 4097), status=2)
+
+
+def test_partial_result_of_an_einsum(capped):
+    model = model_of('y = Einsum<equation="a,b,a,b->">(a, b, a, b)', "float[65536] a, float[65537] b", "float y")
+    assert "partial result" in capped("run", model, status=2)
+
+
+def test_parts_of_a_split_to_sequence(capped):
+    model = model_of("s = SplitToSequence(x)  y = SequenceLength(s)", "float[1048577] x", "int64 y")
+    assert "more than 1048576 parts" in capped("run", model, status=2)
+
+
+def test_value_ids_of_a_pir_program(capped):
+    def with_id(number):
+        tensor = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [1], "NCHW", [], 0]}
+        name = {"N": "name", "AT": {"#": "0.a_str", "D": "x"}}
+        operators = [
+            {"#": "1.data", "A": [name], "I": [], "O": [{"%": number, "TT": tensor}]},
+            {"#": "1.fetch", "A": [name], "I": [{"%": number}], "O": [{"%": 1, "TT": tensor}]},
+        ]
+        program = {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": operators}]}]}
+        return json.dumps({"base_code": {"magic": "pir", "version": 1}, "program": program}).encode()
+
+    capped("inspect", with_id(2**31 - 1), name="in.json")
+    assert "no valid id" in capped("inspect", with_id(2**31), name="in.json", status=2)
