@@ -12,7 +12,7 @@ int cpu_tile_rows(const Device *device, const ProductArguments *product);
 /* A shape of tile for product_gpu, which says what its depth and its runs are. */
 typedef struct GpuTile {
     int rows, columns, depth, run;
-    int cost; /* the time of a multiply-add, where that in the largest tile is 100 */
+    int cost; /* an estimate of the time of a multiply-add, where that in the largest tile is 100 */
 } GpuTile;
 
 enum {
