@@ -36,9 +36,6 @@ static bool target_fits(Rewriter *rw, const Node *reshape, const Value *x)
     ReshapeZero zero = reshape->op.reshape.zero;
     const Meta *target = &node_input(reshape, 1)->meta;
     const Value *input = node_input(reshape, 0);
-    /* What ONNX Runtime makes of a forbidden 0 beside -1 depends on the input's dims. */
-    if (zero == ZERO_IS_LITERAL && !rewriter_is_strict(rw))
-        return true;
     if (!target->contents)
         return false;
     DimStore *dims = rewriter_dims(rw);

@@ -42,7 +42,7 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     VerifyOptions options = {
         .devices = &device,
         .threads = threads_create(call->scratch, call->options->threads),
-        .strict = call->options->strict,
+        .trust_dim_names = call->options->trust_dim_names,
         .passes = passes,
         .progress = call->progress,
     };

@@ -69,7 +69,9 @@ static Status inspect(Call *call)
 {
     Model *model;
     TRY(handle_take(call, call->model, &model));
-    AnalysisOptions options = {.strict = call->options->strict, .learn_facts = true};
+    AnalysisOptions options = {.strict = call->options->strict,
+                               .trust_dim_names = !call->options->strict || call->options->trust_dim_names,
+                               .learn_facts = true};
     Analysis *analysis = analysis_create(call->scratch, model, options);
     analysis_run(analysis);
 

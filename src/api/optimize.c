@@ -10,7 +10,6 @@
 
 typedef struct Pipeline {
     Call *call;
-    Passes passes;
     bool changed;
     StagedModel staged; /* unused for a result in memory */
     Source written;     /* where the result can be read before the commit */
@@ -63,10 +62,10 @@ static Status fold(Pipeline *pipeline, Model *model)
     PassOptions passes = {
         .rules = options_rules(call->scratch, options),
         .strict = options->strict,
+        .trust_dim_names = options->trust_dim_names,
         .growth_budget = options->growth_budget,
         .keep_nodes = options->kept_nodes,
         .explain = options->explain || options->report_path,
-        .may_use_thread = options->threads != 1,
         .progress = call->progress,
     };
     Report *report = call->report;
@@ -74,8 +73,7 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
-    pipeline->passes = (Passes){model, &report->passes, call->results, arena_create(call->scratch)};
-    TRY(passes_rewrite(&pipeline->passes, call->diag, &passes));
+    TRY(passes_run(call->results, call->diag, model, &passes, &report->passes));
     report->second = describe_model(call, model);
     pipeline->changed = model->rewritten;
     return STATUS_OK;
@@ -144,11 +142,7 @@ static Status optimize(Call *call)
     TRY(handle_take(call, call->model, &model));
     TRY(fold(pipeline, model));
     TRY(write_aside(pipeline, model));
-    bool verifies = !call->options->no_verify && (call->report->rules.count || pipeline->changed);
-    if (call->path && !verifies) /* the passes' trials go on while we wait for the disk */
-        TRY(staging_sync(call->diag, pipeline->staged.staging));
-    TRY(passes_finish(&pipeline->passes, call->diag));
-    if (verifies)
+    if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
         TRY(verify_written(pipeline));
     return call->finding == REFOLD_OK ? commit(pipeline) : STATUS_OK;
 }

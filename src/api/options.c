@@ -156,6 +156,7 @@ static const struct OptionRow {
     {"strict", set_flag, offsetof(Options, strict)},
     {"test-shape", add_text, offsetof(Options, test_shapes)},
     {"threads", set_threads, offsetof(Options, threads)},
+    {"trust-dim-names", set_flag, offsetof(Options, trust_dim_names)},
 };
 
 Options options_default(Arena *arena)

@@ -22,7 +22,7 @@ typedef struct Options {
     DeviceChoice device;
     int threads, repeat; /* 0 when not given */
     int64_t growth_budget;
-    bool no_verify, exact, strict, explain, freeze_initializers, profile, graph;
+    bool no_verify, exact, strict, trust_dim_names, explain, freeze_initializers, profile, graph;
     const char *report_path, *output_folder;
     Strings rules, skipped_rules, kept_nodes, kept_outputs;
     Strings input_shapes, dims, test_shapes, input_files;

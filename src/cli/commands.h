@@ -31,7 +31,7 @@ typedef struct Option {
 } Option;
 
 enum {
-    OPTION_COUNT = 23
+    OPTION_COUNT = 24
 };
 
 extern const Command commands[COMMAND_COUNT];

@@ -63,11 +63,8 @@ typedef struct OpProfile {
 /* Of the last run. */
 typedef struct ExecStats {
     int64_t device_nodes;
-    int64_t fallback_nodes; /* tensor operators that the device refused; views and shape arithmetic are neither */
-    Strings fallback_types; /* each once */
-    /* A computed Reshape target held a 0 that copied a dim other than 0 from an empty tensor; or a constant
-     * ZERO_COPIES_UNLESS_EMPTY one held a 0 that did not. */
-    bool broke_zero_assumption;
+    int64_t fallback_nodes;  /* tensor operators that the device refused; views and shape arithmetic are neither */
+    Strings fallback_types;  /* each once */
     const Node *failed_node; /* the innermost, when the run failed at one */
     VECTOR(OpProfile) profile;
 } ExecStats;

@@ -56,23 +56,6 @@ static Status describe_outputs(Launch *launch)
     return STATUS_OK;
 }
 
-/* The passes read a computed 0 as a size, and a constant one as a copy even where the operator would not copy. */
-static bool breaks_zero_assumption(const Launch *launch)
-{
-    const KernelCall *call = &launch->call;
-    const Tensor *x = &call->inputs[0];
-    if (call->op->kind != OP_RESHAPE || tensor_count(x) != 0)
-        return false;
-    bool is_constant = node_input(launch->operation->node, 1)->constant != NULL;
-    if (call->op->reshape.zero != (is_constant ? ZERO_COPIES_UNLESS_EMPTY : ZERO_COPIES))
-        return false;
-    for (int i = 0; i < call->outputs[0].rank; i++) {
-        if (tensor_get_int(&call->inputs[1], i) == 0 && (i >= x->rank || x->dims[i] != 0))
-            return true;
-    }
-    return false;
-}
-
 static bool is_shape_arithmetic(const Launch *launch)
 {
     const Operation *operation = launch->operation;
@@ -177,7 +160,6 @@ static void run_view(const Launch *launch)
     const Operation *operation = launch->operation;
     if (!call_output(&launch->call, 0))
         return;
-    launch->machine->stats->broke_zero_assumption |= breaks_zero_assumption(launch);
     operation->outputs[0] = live_view(launch->machine->store, operation->inputs[0], &launch->call.outputs[0]);
 }
 

@@ -12,11 +12,12 @@
 #define EXACT_IN_DOUBLE ((int64_t)1 << 53)
 
 typedef struct AnalysisOptions {
-    /* Drops the three assumptions: dims that share a name are equal; a dim fits in 31 bits; a computed Reshape entry
-     * that is 0 because the tensor is empty means 0. */
-    bool strict;
-    const char *separate_name; /* input dims of this name are not taken to be equal; may be NULL */
-    bool learn_facts;          /* without it, requirements are recorded but never assumed */
+    bool strict;          /* drops the one limit: a dim fits in 31 bits */
+    bool trust_dim_names; /* input dims that share a name are equal */
+    /* Describes only the runs in which no Reshape meets an empty tensor, so that a computed entry of a target is the
+     * output's dim. It serves to explain a model and to find inputs for it, and never as a proof. */
+    bool ignore_empty_reshapes;
+    bool learn_facts; /* without it, requirements are recorded but never assumed */
     bool record_requirements;
     /* Sizes for the dynamic dims: per model input, NULL or a tensor whose shape, and data if it has any, the input is
      * taken to have. May be NULL. */

@@ -220,10 +220,8 @@ static Dim input_dim_symbol(Analysis *analysis, const NameMap *names, const Valu
             name = arena_printf(analysis->arena, "%s_", name);
         return dim_symbol(analysis->dims, name, size_bounds(analysis));
     }
-    const AnalysisOptions *options = &analysis->options;
     NamedDim *named = name_map_get(names, name);
-    bool separate = options->strict || (options->separate_name && strcmp(name, options->separate_name) == 0);
-    if (separate || dim_is_constant(named->symbol))
+    if (!analysis->options.trust_dim_names || dim_is_constant(named->symbol))
         named->symbol = dim_symbol(analysis->dims, name, size_bounds(analysis));
     return named->symbol;
 }

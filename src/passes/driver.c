@@ -58,7 +58,7 @@ static bool attempt(Driver *driver, int rule_index, Node *node)
     bool fired = rw->rule->apply(rw, node) == OUTCOME_FIRED;
     if (!fired && rw->drafts.count > 0)
         discard_drafts(rw, NULL, 0);
-    else if (fired && rw->journal)
+    else if (fired)
         journal_fired(rw, rule_index);
     driver->firings += fired;
     rw->drafts.count = 0;
@@ -90,8 +90,7 @@ static void visit(Driver *driver, Node *node)
     if (can_run && node_is_open(node) && node_is_read(node) && try_rules(driver, node, false))
         return;
     remember_node(rw, node);
-    if (rw->journal)
-        journal_stayed(rw);
+    journal_stayed(rw);
 }
 
 static void sweep(void *context, Graph *graph)
@@ -176,12 +175,13 @@ static int64_t growth_budget(const Model *model, const PassOptions *options)
     return model->file_bytes / 100 > LEAST_GROWTH_BUDGET ? model->file_bytes / 100 : LEAST_GROWTH_BUDGET;
 }
 
-static void analyze_afresh(Driver *driver, const char *separate_name)
+static void analyze_afresh(Driver *driver)
 {
     Rewriter *rw = &driver->rw;
     if (rw->analysis)
         arena_destroy(rw->analysis->arena);
-    AnalysisOptions options = {.strict = rw->options->strict, .separate_name = separate_name, .learn_facts = true};
+    AnalysisOptions options = {
+        .strict = rw->options->strict, .trust_dim_names = rw->options->trust_dim_names, .learn_facts = true};
     rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
     analysis_run(rw->analysis);
     rw->analysis->visit_body = visit_body;
@@ -202,11 +202,11 @@ static bool sweep_model(Driver *driver, bool late)
 
 /* Facts depend on the order in which they were learned. Ending with a round that starts afresh and changes nothing
  * makes sure that a second run changes nothing either. */
-static void run_rounds(Driver *driver, const char *separate_name)
+static void run_rounds(Driver *driver)
 {
     bool changed = true;
     for (int round = 0; changed && driver->status == STATUS_OK; round++) {
-        analyze_afresh(driver, separate_name);
+        analyze_afresh(driver);
         changed = sweep_model(driver, false);
         /* One late sweep nearly always finishes the work, so the second round is left to confirm that. */
         while (sweep_model(driver, true)) {
@@ -217,31 +217,29 @@ static void run_rounds(Driver *driver, const char *separate_name)
     }
 }
 
-Status driver_run(Diag *diag, Model *model, Run run)
+Status driver_run(Arena *result_arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result)
 {
     Arena *arena = arena_create(model->arena);
     Driver *driver = ARENA_NEW(arena, Driver);
     Rewriter *rw = &driver->rw;
-    *rw = (Rewriter){.arena = arena, .model = model, .options = run.options};
+    *rw = (Rewriter){.arena = arena, .model = model, .options = options};
     rw->sweep = arena_create(arena);
     rw->scratch = arena_create(arena);
-    rw->growth_budget = growth_budget(model, run.options);
+    rw->growth_budget = growth_budget(model, options);
     driver->diag = diag;
     driver->most_firings = FIRINGS_PER_NODE * ((int64_t)model->node_count + 16);
     index_rules(driver);
     graph_walk(model->graph, count_call, rw);
-    if (run.result) {
-        rw->journal = journal_create(rw, run.result_arena, run.result);
-        names_collect(rw);
-    }
+    rw->journal = journal_create(rw, result_arena, result);
+    names_collect(rw);
 
     prune(driver, model->graph);
-    run_rounds(driver, run.separate_name);
+    run_rounds(driver);
 
     Status status = driver->status;
     model->dims = rw->analysis->dims;
     model->rewritten |= driver->firings > 0;
-    if (run.result && status == STATUS_OK) {
+    if (status == STATUS_OK) {
         names_assign(rw);
         journal_finish(rw);
     }

@@ -4,13 +4,7 @@
 
 #include "passes/passes.h"
 
-typedef struct Run {
-    const PassOptions *options;
-    const char *separate_name; /* see AnalysisOptions */
-    Arena *result_arena;
-    PassResult *result; /* NULL for a trial, which leaves the model fit only to be compared */
-} Run;
-
-Status driver_run(Diag *diag, Model *model, Run run);
+/* |result| lives in |result_arena|. */
+Status driver_run(Arena *result_arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "passes/assumptions.h"
+#include "base/map.h"
 #include "passes/driver.h"
 
 typedef struct Keeping {
@@ -28,30 +28,35 @@ static Status keep_nodes(Diag *diag, Model *model, const Strings *labels)
     return STATUS_OK;
 }
 
-Status passes_rewrite(Passes *passes, Diag *diag, const PassOptions *options)
+static Strings shared_dim_names(Arena *arena, const Graph *graph)
 {
-    Model *model = passes->model;
-    *passes->result = (PassResult){0};
-    TRY(keep_nodes(diag, model, &options->keep_nodes));
-    if (options->rules.count == 0 && !model->rewritten)
-        return STATUS_OK;
-    TRY(trials_start(passes->scratch, diag, model, options, &passes->trials));
-    return driver_run(diag, model, (Run){.options = options, .result_arena = passes->arena, .result = passes->result});
-}
-
-Status passes_finish(Passes *passes, Diag *diag)
-{
-    PassResult *result = passes->result;
-    Status status = STATUS_OK;
-    if (result->fired.count > 0)
-        status = trials_finish(passes->arena, diag, passes->trials, passes->model, &result->assumed_names);
-    arena_clear(passes->scratch);
-    return status;
+    NameMap counts = {0};
+    Strings shared = {0};
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Declared *declared = graph->inputs.items[i]->declared;
+        for (int axis = 0; declared && declared->ranked && axis < declared->rank; axis++) {
+            const char *name = declared->dims[axis].name;
+            if (!name)
+                continue;
+            int *count = name_map_get(&counts, name);
+            if (!count) {
+                count = ARENA_NEW(arena, int);
+                name_map_set(arena, &counts, name, count);
+            }
+            if (++*count == 2)
+                VECTOR_PUSH(arena, &shared, arena_strdup(arena, name));
+        }
+    }
+    return shared;
 }
 
 Status passes_run(Arena *arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result)
 {
-    Passes passes = {.model = model, .result = result, .arena = arena, .scratch = arena_create(model->arena)};
-    TRY(passes_rewrite(&passes, diag, options));
-    return passes_finish(&passes, diag);
+    *result = (PassResult){0};
+    TRY(keep_nodes(diag, model, &options->keep_nodes));
+    if (options->rules.count == 0 && !model->rewritten)
+        return STATUS_OK;
+    if (options->trust_dim_names)
+        result->assumed_names = shared_dim_names(arena, model->graph);
+    return driver_run(arena, diag, model, options, result);
 }

@@ -36,30 +36,15 @@ typedef struct RuleList {
 } RuleList;
 
 typedef struct PassOptions {
-    RuleList rules; /* tried in this order; with none, the model is not touched */
-    bool strict;
-    int64_t growth_budget; /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
-    Strings keep_nodes;    /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
+    RuleList rules;               /* tried in this order; with none, the model is not touched */
+    bool strict, trust_dim_names; /* see AnalysisOptions */
+    int64_t growth_budget;        /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
+    Strings keep_nodes;           /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
     bool explain;
-    bool may_use_thread; /* beside the caller's */
     Progress progress;
 } PassOptions;
 
 /* Rewrites |model| in place. |result| lives in |arena|. */
 Status passes_run(Arena *arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result);
-
-typedef struct Trials Trials;
-
-/* The same in two steps, between which the model can be saved while the trials for |assumed_names| go on. */
-typedef struct Passes {
-    Model *model;
-    PassResult *result;
-    Arena *arena;   /* for |result| */
-    Arena *scratch; /* owns the trials, and must go before the model and the rule list; passes_finish() clears it */
-    Trials *trials;
-} Passes;
-
-Status passes_rewrite(Passes *passes, Diag *diag, const PassOptions *options);
-Status passes_finish(Passes *passes, Diag *diag);
 
 #endif

@@ -11,11 +11,6 @@ const Node *rewriter_root(const Rewriter *rw)
     return rw->root;
 }
 
-bool rewriter_is_strict(const Rewriter *rw)
-{
-    return rw->options->strict;
-}
-
 Arena *rewriter_scratch(const Rewriter *rw)
 {
     return rw->scratch;

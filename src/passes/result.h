@@ -49,7 +49,7 @@ typedef struct PassResult {
     VECTOR(RuleCount) fired; /* in the order of the rule list */
     bool changed_rounding;   /* a rule that is not exact fired */
     VECTOR(Change) changes;
-    Strings assumed_names; /* the result would differ if the input dims of one of these names were not taken as equal */
+    Strings assumed_names;        /* with PassOptions.trust_dim_names: those that several input dims share */
     VECTOR(FoldKind) folds;       /* with PassOptions.explain */
     VECTOR(Remainder) remainders; /* with PassOptions.explain */
 } PassResult;

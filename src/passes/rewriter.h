@@ -10,7 +10,6 @@
 
 DimStore *rewriter_dims(const Rewriter *rw);
 const Node *rewriter_root(const Rewriter *rw);
-bool rewriter_is_strict(const Rewriter *rw);
 
 /* Cleared when the rule returns. */
 Arena *rewriter_scratch(const Rewriter *rw);

@@ -47,7 +47,7 @@ struct Rewriter {
     Model *model;
     const PassOptions *options;
     Analysis *analysis;
-    Journal *journal; /* NULL in a trial run */
+    Journal *journal;
 
     VECTOR(ValueNotes) value_notes;
     VECTOR(NodeNotes) node_notes;

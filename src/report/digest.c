@@ -139,7 +139,7 @@ const char *phrase_assumption(Arena *arena, const PassResult *passes)
 {
     if (!passes->assumed_names.count)
         return NULL;
-    return arena_printf(arena, "input dims that share the name '%s' are equal; --strict drops this",
+    return arena_printf(arena, "input dims that share the name '%s' are equal",
                         phrase_list(arena, &passes->assumed_names, "' or '"));
 }
 

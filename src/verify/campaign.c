@@ -315,7 +315,8 @@ Status campaign_run(Explorer *explorer, Model *first, Model *second, bool may_ov
     bool has_other_ranks = true;
     for (int choice = 0, explored = 0; has_other_ranks && choice < RANK_CHOICES && explored < RANK_VARIANTS; choice++) {
         Arena *arena = arena_create(explorer->arena);
-        const InputSpace *space = space_create(arena, first, (SpaceOptions){&options->given, options->strict, choice});
+        const InputSpace *space =
+            space_create(arena, first, (SpaceOptions){&options->given, !options->trust_dim_names, choice});
         TRY(space_check_given_names(explorer->diag, space));
         explorer_enter(explorer, space);
         explored += explore(&(Campaign){arena, explorer, space, .spare_work = spare_work}, second, may_override);

@@ -190,8 +190,12 @@ static void check_node(void *context, Node *node)
 static void prove(Checker *checker, Model *model, bool strict)
 {
     Arena *arena = arena_create(checker->scratch);
-    Analysis *proof =
-        analysis_create(arena, model, (AnalysisOptions){strict, .learn_facts = true, .record_requirements = true});
+    Analysis *proof = analysis_create(arena, model,
+                                      (AnalysisOptions){.strict = strict,
+                                                        .trust_dim_names = !strict,
+                                                        .ignore_empty_reshapes = !strict,
+                                                        .learn_facts = true,
+                                                        .record_requirements = true});
     analysis_run(proof);
     checker->proof = proof;
     for (size_t i = 0; i < model->graph->inputs.count; i++) {

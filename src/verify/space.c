@@ -28,7 +28,10 @@ static Analysis *analyze(Arena *arena, const InputSpace *space)
     const Tensor **defaults = ARENA_ARRAY(arena, const Tensor *, space->input_count);
     for (int i = 0; i < space->input_count; i++)
         defaults[i] = space->inputs[i].given ? NULL : space->inputs[i].value->fallback;
-    AnalysisOptions options = {.strict = space->options.strict, .record_requirements = true, .inputs = defaults};
+    AnalysisOptions options = {.trust_dim_names = !space->options.strict,
+                               .ignore_empty_reshapes = true,
+                               .record_requirements = true,
+                               .inputs = defaults};
     Analysis *analysis = analysis_create(arena, space->model, options);
     analysis_run(analysis);
     return analysis;

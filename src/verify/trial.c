@@ -282,12 +282,9 @@ static Status try_on_cpu(const Bout *bout, Arena *results)
         return status;
     if (status == STATUS_REJECTED && judge->accepts_prefix && recording.stand_ins.calls.count)
         return compare_prefix(bout, &recording);
-    bool broke_assumption =
-        !judge->options->strict && executor_stats(bout->bench.first->executor)->broke_zero_assumption;
-    if (status != STATUS_OK || broke_assumption) {
+    if (status != STATUS_OK) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
-        trial->reason = status != STATUS_OK ? explain_refusal(bout, &recording)
-                                            : "a computed Reshape target copies a dim by mistake";
+        trial->reason = explain_refusal(bout, &recording);
         return STATUS_OK;
     }
     int output_count = graph_output_count(bout->pairing->first->graph);

@@ -12,7 +12,7 @@ typedef struct VerifyOptions {
     int device_count;
     Threads *threads; /* may be NULL */
     GivenInputs given;
-    bool strict;
+    bool trust_dim_names; /* input dims that share a name always get one size */
     /* Set when the passes made the second model from the first. A name that both have then denotes the same tensor, and
      * unless rounding changed they must agree bit for bit. With NULL, the outputs decide, within a tolerance. */
     const PassResult *passes;

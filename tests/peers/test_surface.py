@@ -39,7 +39,7 @@ FLOAT32=1 UINT8=2 INT8=3 UINT16=4 INT16=5 INT32=6 INT64=7 BOOL=9 FLOAT16=10 FLOA
 TEXT=0 COLOR_TEXT=1 JSON=2
 """
 
-INTERFACE = "input-shape dim keep-output freeze-initializers strict"
+INTERFACE = "input-shape dim keep-output freeze-initializers strict trust-dim-names"
 EXECUTING = "input test-shape device threads"
 OPTIONS = {
     "optimize": f"rules skip-rules exact growth-budget keep-node explain report no-verify {INTERFACE} {EXECUTING}",

@@ -91,8 +91,7 @@ Status check_predictions(Arena *arena, Diag *diag, const Analysis *analysis, con
     ExecOptions options = {.max_bytes = 1 << 28, .hooks = {.observe = observe, .context = &audit}};
     Executor *executor = executor_create(arena, analysis->model, options);
     Datum *outputs = ARENA_ARRAY(arena, Datum, graph_output_count(graph));
-    *ran = executor_run(executor, arena, diag, inputs, outputs) == STATUS_OK &&
-           (analysis->options.strict || !executor_stats(executor)->broke_zero_assumption);
+    *ran = executor_run(executor, arena, diag, inputs, outputs) == STATUS_OK;
     if (!*ran)
         return STATUS_OK;
     *checked += audit.checked;

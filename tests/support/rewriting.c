@@ -88,7 +88,7 @@ static const char *compare_run(Arena *arena, const Model *first, const Model *se
     Datum *got = ARENA_ARRAY(arena, Datum, count);
     Executor *original = executor_create(arena, first, (ExecOptions){.device = agreement->device});
     Status status = executor_run(original, arena, &diag, inputs, want);
-    if (status == STATUS_REJECTED || (executor_stats(original)->broke_zero_assumption && !agreement->strict))
+    if (status == STATUS_REJECTED)
         return NULL;
     if (status != STATUS_OK)
         return arena_printf(arena, "the original cannot be run: %s", diag.message);

@@ -58,7 +58,7 @@ static void verification_finds_several(void **state)
         VerifyResult result;
         Model *model = demanding_model(*state, i);
         assert_ok(&diag, verify_models(*state, &diag, model, demanding_model(*state, i),
-                                       &(VerifyOptions){.strict = i % 2}, &result));
+                                       &(VerifyOptions){.trust_dim_names = i % 2}, &result));
         if (result.verdict != VERDICT_VERIFIED || result.trials.count < 3)
             fail_msg("%s\n%zu trials; %s", demanding_models[i], result.trials.count,
                      result.reason ? result.reason : "");

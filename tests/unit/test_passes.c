@@ -17,27 +17,21 @@ static int64_t nodes_left(Arena *arena, Model *model, const PassOptions *options
     return census_take(arena, rewrite_and_reload(arena, model, options, &result)).nodes;
 }
 
-static void expect_only_needed_names(void **state, bool may_use_thread)
+static void shared_names_are_trusted_and_listed_only_on_request(void **state)
 {
-    const char *text = "onnx 17 (x: f32[N,K], z: f32[N,K]) -> (y, w)"
+    const char *text = "onnx 17 (x: f32[N,K], z: f32[N,M]) -> (y, w)"
                        "n = Shape<end=1>(z)  target = Concat<axis=0>(n, [-1,1])  y = Reshape(x, target)  w = Relu(z)";
     PassOptions options = defaults();
-    options.may_use_thread = may_use_thread;
     PassResult result;
     rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
-    assert_true(result.assumed_names.count >= 1);
-    assert_string_equal(result.assumed_names.items[0], "N");
-
-    text = "onnx 17 (x: f32[N], z: f32[N]) -> (y)  a = Identity(x)  y = Add(a, z)";
-    rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
-    assert_int_equal(result.fired.count, 1);
+    assert_int_equal(result.fired.count, 0);
     assert_int_equal(result.assumed_names.count, 0);
-}
 
-static void a_shared_name_is_reported_only_when_a_fold_needs_it(void **state)
-{
-    expect_only_needed_names(state, false);
-    expect_only_needed_names(state, true);
+    options.trust_dim_names = true;
+    rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
+    assert_true(result.fired.count > 0);
+    assert_int_equal(result.assumed_names.count, 1);
+    assert_string_equal(result.assumed_names.items[0], "N");
 }
 
 static void the_growth_budget_bounds_all_folds_together(void **state)
@@ -102,7 +96,7 @@ static void order_survives_many_insertions_at_one_place(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(a_shared_name_is_reported_only_when_a_fold_needs_it),
+        ARENA_TEST(shared_names_are_trusted_and_listed_only_on_request),
         ARENA_TEST(the_growth_budget_bounds_all_folds_together),
         ARENA_TEST(a_kept_node_stays_and_an_unknown_one_is_an_error),
         ARENA_TEST(a_fixed_dim_and_fewer_outputs_let_more_fold),

@@ -264,12 +264,12 @@ static void compares_up_to_a_stand_in_of_the_wrong_shape(void **state)
     assert_contains(expect(state, VERDICT_UNVERIFIED, first, first).reason, "the stand-in for com.example.Spectrum");
 }
 
-static void skips_inputs_that_break_an_assumption_unless_strict(void **state)
+static void gives_dims_of_one_name_different_sizes_unless_names_are_trusted(void **state)
 {
     const char *first = "onnx 17 (x: f32[N], z: f32[N]) -> (y, w) y = Shape(x) w = Shape(z)";
     const char *second = "onnx 17 (x: f32[N], z: f32[N]) -> (y, w) y = Shape(x) w = Shape(x)";
-    expect(state, VERDICT_VERIFIED, first, second);
-    expect_with(state, VERDICT_DIFFERENT, first, second, (VerifyOptions){.strict = true});
+    expect(state, VERDICT_DIFFERENT, first, second);
+    expect_with(state, VERDICT_VERIFIED, first, second, (VerifyOptions){.trust_dim_names = true});
 }
 
 static void says_what_would_help(void **state)
@@ -389,7 +389,7 @@ int main(void)
         ARENA_TEST(overrides_defaults),
         ARENA_TEST(stands_in_for_unknown_and_random_operators),
         ARENA_TEST(compares_up_to_a_stand_in_of_the_wrong_shape),
-        ARENA_TEST(skips_inputs_that_break_an_assumption_unless_strict),
+        ARENA_TEST(gives_dims_of_one_name_different_sizes_unless_names_are_trusted),
         ARENA_TEST(says_what_would_help),
         ARENA_TEST(keeps_to_given_sizes),
         ARENA_TEST(compares_backends_with_each_other),

@@ -11,9 +11,9 @@ typedef struct Reshaping {
     int open_axis; /* of the constant -1, or else -1 */
 } Reshaping;
 
-static bool is_strict(const Infer *in)
+static bool minds_empty_tensors(const Infer *in)
 {
-    return in->analysis && in->analysis->options.strict;
+    return in->analysis && !in->analysis->options.ignore_empty_reshapes;
 }
 
 /* The dim that a constant 0 stands for. */
@@ -31,7 +31,7 @@ static Status resolve_zero(const Reshaping *view, int axis, Dim *dim)
             return REJECT(view->in, "entry %d of the target is 0, but the input has only %d axes", axis, x->rank);
         *dim = DIM_ZERO;
     } else if (x->ranked) {
-        bool literal_is_undefined = view->open_axis >= 0 && !is_strict(view->in);
+        bool literal_is_undefined = view->open_axis >= 0 && !minds_empty_tensors(view->in);
         if (!literal_if_empty || literal_is_undefined || dim_equal_given(dims, view->count, 0, x->dims[axis], DIM_ZERO))
             *dim = x->dims[axis];
     }
@@ -49,7 +49,7 @@ static bool zero_means_zero(const Reshaping *view, int axis, Dim entry)
         return false;
     if (axis >= x->rank || dim_equal_given(dims, entry, 0, x->dims[axis], DIM_ZERO))
         return true;
-    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY || !is_strict(view->in);
+    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY || !minds_empty_tensors(view->in);
     return literal_if_empty && dim_equal_given(dims, entry, 0, view->count, DIM_ZERO);
 }
 
@@ -105,7 +105,8 @@ static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
     for (int axis = 0; axis < target.rank; axis++)
         TRY(check(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis], "1 and a dim beside the target's -1"));
     *size = DIM_UNKNOWN;
-    if (!view->x->ranked || dim_is(others, 0) || (tolerated && is_strict(in) && !infer_proves_at_least(in, others, 1)))
+    if (!view->x->ranked || dim_is(others, 0) ||
+        (tolerated && minds_empty_tensors(in) && !infer_proves_at_least(in, others, 1)))
         return STATUS_OK;
 
     Shape source = meta_shape(view->x);

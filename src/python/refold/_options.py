@@ -20,6 +20,7 @@ class CheckOptions(TypedDict, total=False):
     keep_output: Sequence[str]
     freeze_initializers: bool
     strict: bool
+    trust_dim_names: bool
 
 
 class RunOptions(TypedDict, total=False):
