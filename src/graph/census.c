@@ -6,43 +6,43 @@
 #include "base/map.h"
 
 /* What a value is computed from. A node takes the greatest of its operands'. */
-typedef enum Source {
-    SOURCE_CONSTANT,
-    SOURCE_SHAPE,
-    SOURCE_DATA
-} Source;
+typedef enum Dependence {
+    ON_CONSTANT,
+    ON_SHAPE,
+    ON_DATA
+} Dependence;
 
 typedef struct Counter {
     Arena *scratch;
-    uint8_t *sources; /* by value id */
+    uint8_t *dependences; /* by value id */
     NameMap by_type;
     VECTOR(OpCount *) counts;
     Census census;
 } Counter;
 
-static Source value_source(const Counter *counter, const Value *value)
+static Dependence value_dependence(const Counter *counter, const Value *value)
 {
     if (value->kind == VALUE_INPUT)
-        return value->fallback ? SOURCE_CONSTANT : SOURCE_DATA;
-    return counter->sources[value->id];
+        return value->fallback ? ON_CONSTANT : ON_DATA;
+    return counter->dependences[value->id];
 }
 
-static Source node_source(const Counter *counter, const Node *node)
+static Dependence node_dependence(const Counter *counter, const Node *node)
 {
     if (node->op.kind == OP_SHAPE || node->op.kind == OP_SIZE)
-        return SOURCE_SHAPE;
+        return ON_SHAPE;
     if (node->body_count && node->op.kind != OP_CALL)
-        return SOURCE_DATA;
-    Source source = SOURCE_CONSTANT;
+        return ON_DATA;
+    Dependence dependence = ON_CONSTANT;
     for (int i = 0; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
-        if (input && value_source(counter, input) > source)
-            source = value_source(counter, input);
+        if (input && value_dependence(counter, input) > dependence)
+            dependence = value_dependence(counter, input);
     }
-    return source;
+    return dependence;
 }
 
-static void count_node(Counter *counter, const Node *node, Source source)
+static void count_node(Counter *counter, const Node *node, Dependence dependence)
 {
     OpCount *count = name_map_get(&counter->by_type, node->type);
     if (!count) {
@@ -54,18 +54,18 @@ static void count_node(Counter *counter, const Node *node, Source source)
     count->count++;
     counter->census.nodes++;
     counter->census.views += node_has_trait(node, OP_VIEW);
-    counter->census.shape_nodes += source == SOURCE_SHAPE;
+    counter->census.shape_nodes += dependence == ON_SHAPE;
 }
 
 static void count_graph(Counter *counter, const Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {
-        Source source = node_source(counter, node);
+        Dependence dependence = node_dependence(counter, node);
         for (int i = 0; i < node->output_count; i++)
             if (node->outputs[i])
-                counter->sources[node->outputs[i]->id] = (uint8_t)source;
+                counter->dependences[node->outputs[i]->id] = (uint8_t)dependence;
         if (node->op.kind != OP_CONSTANT && !node->implicit)
-            count_node(counter, node, source);
+            count_node(counter, node, dependence);
         /* Such a body is our definition of one of the format's operators, and not part of the file. */
         if (node->op.kind == OP_CALL && !node->op.call.may_inline)
             continue;
@@ -82,7 +82,7 @@ static int compare_types(const void *a, const void *b)
 Census census_take(Arena *arena, const Model *model)
 {
     Counter counter = {.scratch = arena_create(arena)};
-    counter.sources = ARENA_ARRAY(counter.scratch, uint8_t, model->value_count);
+    counter.dependences = ARENA_ARRAY(counter.scratch, uint8_t, model->value_count);
     count_graph(&counter, model->graph);
 
     Census census = counter.census;

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "formats/format.h"
-#include "formats/paddle/program.h"
+#include "formats/paddle/file/program.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -1,5 +1,5 @@
-#include "formats/paddle/codecs.h"
-#include "formats/paddle/parameters.h"
+#include "formats/paddle/file/codecs.h"
+#include "formats/paddle/file/parameters.h"
 #include "formats/protobuf.h"
 #include "schema/paddle.pb-c.h"
 #include "tests/fuzz/fuzz.h"
@@ -26,7 +26,7 @@ static bool append_parameter(Trial *trial, Text *file, const Declared *declared)
 Status trial_exercise_program(Trial *trial, ProgramFormat format)
 {
     MappedFile text = {trial->bytes, trial->size};
-    Program program = {0};
+    PaddleProgram program = {0};
     TRY((format == FORMAT_PIR ? pir_read : program_desc_read)(trial->arena, &trial->diag, text, &program));
 
     Variables parameters = sorted_parameters(trial->arena, &program);

@@ -4,7 +4,7 @@ option(REFOLD_FUZZ "Link the fuzz targets with libFuzzer; see tests/fuzz/run" OF
 if(REFOLD_FUZZ)
   # Traced comparisons find the magic numbers of the readers whose input is mutated byte by byte. Elsewhere they only
   # slow the loops down.
-  set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/formats/npy/npy.c ${PROJECT_SOURCE_DIR}/src/formats/paddle/parameters.c
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/formats/npy/npy.c ${PROJECT_SOURCE_DIR}/src/formats/paddle/file/parameters.c
                DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
   # GCC defines it, but not clang. It makes arenas leave a poisoned gap after each allocation.
   target_compile_definitions(refold_base PRIVATE __SANITIZE_ADDRESS__)

@@ -4,13 +4,13 @@
 #include <sys/stat.h>
 
 #include "formats/mistakes.h"
-#include "formats/paddle/codecs.h"
+#include "formats/paddle/file/codecs.h"
 #include "formats/paddle/source.h"
 
 /* In PIR a value's name is its id. */
 static const char *fresh_pir_name(Model *model)
 {
-    Source *source = model->source;
+    PaddleSource *source = model->source;
     const char *name;
     do
         name = arena_printf(model->arena, "%%%lld", (long long)++source->program.last_id);
@@ -41,7 +41,7 @@ bool paddle_owns(const Model *model)
     return model->dialect->spell == spell_node;
 }
 
-static Status read_program(Arena *arena, Diag *diag, Source *source)
+static Status read_program(Arena *arena, Diag *diag, PaddleSource *source)
 {
     TRY(file_map(arena, diag, source->files.program, &source->text));
     Status status = (source->files.format == FORMAT_PIR ? pir_read : program_desc_read)(arena, diag, source->text,
@@ -53,7 +53,7 @@ static Status read_program(Arena *arena, Diag *diag, Source *source)
 }
 
 /* ProgramDesc's version is that of the release that wrote it, or 0. */
-static const char *describe(Arena *arena, const Program *program)
+static const char *describe(Arena *arena, const PaddleProgram *program)
 {
     long long version = program->version;
     if (program->format == FORMAT_PIR)
@@ -66,7 +66,7 @@ static const char *describe(Arena *arena, const Program *program)
 
 Status paddle_load(Arena *arena, Diag *diag, const char *path, Model **result)
 {
-    Source *source = ARENA_NEW(arena, Source);
+    PaddleSource *source = ARENA_NEW(arena, PaddleSource);
     TRY(find_model_files(arena, diag, path, &source->files));
     TRY_AT(diag, read_program(arena, diag, source), "%s", source->files.program);
     TRY(parameters_read(arena, diag, &source->program, &source->files, &source->parameters));
@@ -106,7 +106,7 @@ static bool is_same_file(const char *a, const char *b)
 }
 
 /* New parameters must not take the place of those that the input, or its twin in the other format, still needs. */
-static Status check_shared_parameters(Arena *arena, Diag *diag, const Source *source, const ModelFiles *files)
+static Status check_shared_parameters(Arena *arena, Diag *diag, const PaddleSource *source, const ModelFiles *files)
 {
     const char *old_path = path_join(arena, path_folder(arena, source->files.program), source->files.parameters);
     const char *new_path = path_join(arena, path_folder(arena, files->program), files->parameters);
@@ -120,10 +120,10 @@ static Status check_shared_parameters(Arena *arena, Diag *diag, const Source *so
     return STATUS_OK;
 }
 
-static Status write_program(Arena *scratch, Diag *diag, const Model *model, const Program *program, Staging *staging,
-                            const char *name)
+static Status write_program(Arena *scratch, Diag *diag, const Model *model, const PaddleProgram *program,
+                            Staging *staging, const char *name)
 {
-    const Source *source = model->source;
+    const PaddleSource *source = model->source;
     StagedFile *file;
     TRY(staging_add(staging, diag, name, NULL, &file));
     if (model->rewritten)
@@ -136,11 +136,11 @@ static Status write_program(Arena *scratch, Diag *diag, const Model *model, cons
 Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
                     StagedModel *staged)
 {
-    const Source *source = model->source;
+    const PaddleSource *source = model->source;
     Arena *scratch = arena_create(arena);
     ModelFiles files;
     TRY(choose_model_files(scratch, diag, &source->files, path, &files));
-    Program program = source->program;
+    PaddleProgram program = source->program;
     if (model->rewritten) {
         TRY(check_shared_parameters(scratch, diag, source, &files));
         TRY_AT(diag, lower_model(scratch, diag, model, &program), "%s", files.program);

@@ -2,40 +2,40 @@
 #ifndef REFOLD_FORMATS_PADDLE_SOURCE_H
 #define REFOLD_FORMATS_PADDLE_SOURCE_H
 
-#include "formats/paddle/parameters.h"
-#include "formats/paddle/signature.h"
+#include "formats/paddle/decode/signature.h"
+#include "formats/paddle/file/parameters.h"
 #include "graph/graph.h"
 
 /* Model.source. A value's source is its Variable, and a body's is its Block. */
-typedef struct Source {
+typedef struct PaddleSource {
     ModelFiles files;
     MappedFile text; /* of the program */
     ParameterFiles parameters;
-    Program program;
+    PaddleProgram program;
     NameMap signatures;
     NameMap variables; /* by their own names, and by those of the values that they hold */
     Variables inputs;  /* parallel to the graph's */
-    VECTOR(const Record *) feeds, fetches;
+    VECTOR(const OpRecord *) feeds, fetches;
     uint32_t stamp, name_count; /* for made-up names */
-} Source;
+} PaddleSource;
 
 /* Node.source. Without a signature, the operands and outputs are the variables of the record's slots, in order. */
-typedef struct Spelling {
-    const Record *record;
+typedef struct NodeSource {
+    const OpRecord *record;
     const Signature *signature;
     Values operands;         /* as decoded */
     const Tensor **absorbed; /* by input slot: a constant that became a parameter of the operator, or NULL */
-} Spelling;
+} NodeSource;
 
 /* A name for a value that the file does not name. It is registered for |variable|, unless that is NULL.
  * Another program file never gets the same one, so that such values are not mistaken for each other. */
-const char *source_make_name(Arena *arena, Source *source, const char *stem, Variable *variable);
+const char *source_make_name(Arena *arena, PaddleSource *source, const char *stem, Variable *variable);
 
 /* Builds the graph of |model| from its source's program. */
 Status lift_program(Diag *diag, Model *model);
 
 /* The program that spells the graph of |model|. It lives in |arena|, and borrows from the model. */
-Status lower_model(Arena *arena, Diag *diag, const Model *model, Program *program);
+Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *program);
 
 /* Dialect.spell. */
 const char *spell_node(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count);

@@ -1,0 +1,355 @@
+/* Operators that make tensors or move their elements. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/paddle/decode/decoder.h"
+
+enum {
+    MAX_FILLED_ELEMENTS = 4096 /* a larger fill stays an operator */
+};
+
+static bool shape_to_tensor(DType dtype, IntList shape, int64_t max_count, Tensor *tensor)
+{
+    size_t bytes;
+    if (shape.count > MAX_RANK || !tensor_checked_size(dtype, shape.items, shape.count, &bytes))
+        return false;
+    *tensor = tensor_describe(dtype, shape.items, shape.count);
+    return tensor_count(tensor) <= max_count;
+}
+
+static bool parse_scalar(const char *text, const Tensor *scalar)
+{
+    char *end;
+    long long integer = strtoll(text, &end, 10);
+    if (!*end && dtype_is_integer(scalar->dtype))
+        tensor_set_int(scalar, 0, integer);
+    else
+        tensor_set_float(scalar, 0, strtod(text, &end));
+    return !*end;
+}
+
+/* "value" is a float in ProgramDesc, so "str_value" has the exact number. */
+static Value *take_fill_value(Decoder *decoder)
+{
+    double number = 0;
+    if (!take_float(decoder, "ValueTensor", "value", &number))
+        return NULL;
+    DType dtype = output_dtype(decoder);
+    Value *literal = literal_number(decoder, dtype, number);
+    const Attribute *attribute = attribute_find(decoder->record, "value");
+    const char *text = attribute_text(decoder->record, "str_value", "");
+    if (slot_find(&decoder->record->inputs, "ValueTensor"))
+        return dtype == DTYPE_I64 && !(number > -0x1p53 && number < 0x1p53) ? NULL : literal;
+    if (text[0])
+        return parse_scalar(text, literal->constant) ? literal : NULL;
+    if (attribute && !attribute->count)
+        return NULL;
+    if (attribute && dtype_is_integer(dtype))
+        tensor_set_int(literal->constant, 0, attribute->ints[0]);
+    return literal;
+}
+
+bool decode_full(Decoder *decoder)
+{
+    Value *fill = decoder->inputs[1] = take_fill_value(decoder);
+    if (!fill || !decoder->inputs[0] || attribute_int(decoder->record, "dtype", 5) != dtype_code(output_dtype(decoder)))
+        return false;
+    IntList shape;
+    Tensor described;
+    if (!constant_ints(decoder, decoder->inputs[0], &shape) ||
+        !shape_to_tensor(output_dtype(decoder), shape, MAX_FILLED_ELEMENTS, &described))
+        return true;
+    Tensor *tensor = ARENA_NEW(decoder->arena, Tensor);
+    *tensor = tensor_allocate(decoder->arena, described.dtype, described.dims, described.rank);
+    size_t size = tensor_bytes(fill->constant);
+    for (size_t offset = 0; offset < tensor_bytes(tensor); offset += size)
+        memcpy((char *)tensor->data + offset, fill->constant->data, size);
+    decoder->op = PLAIN(OP_CONSTANT);
+    decoder->constant = tensor;
+    return true;
+}
+
+/* Older releases have an attribute for each element type, and leave the others empty. */
+static const Tensor *listed_values(Decoder *decoder, DType dtype)
+{
+    const OpRecord *record = decoder->record;
+    Attribute values = {0};
+    for (size_t i = 0; i < record->attributes.count && !values.count; i++)
+        if (name_in(
+                record->attributes.items[i].name,
+                "value values bool_values fp16_values fp32_values fp64_values int8_values int32_values int64_values"))
+            values = record->attributes.items[i];
+    IntList shape = attribute_ints(record, "shape");
+    if (!strcmp(record->type, "full_int_array"))
+        shape = (IntList){arena_copy(decoder->arena, &(int64_t){values.count}, sizeof(int64_t)), 1};
+    Tensor *tensor = ARENA_NEW(decoder->arena, Tensor);
+    if (!shape_to_tensor(dtype, shape, values.count, tensor) || tensor_count(tensor) != values.count)
+        return NULL;
+    tensor->data = arena_buffer(decoder->arena, tensor_bytes(tensor));
+    for (int i = 0; i < values.count; i++) {
+        if (dtype_is_integer(dtype))
+            tensor_set_int(tensor, i, values.ints[i]);
+        else
+            tensor_set_float(tensor, i, values.floats[i]);
+    }
+    return tensor;
+}
+
+bool decode_values(Decoder *decoder)
+{
+    decoder->constant = listed_values(decoder, output_dtype(decoder));
+    return decoder->constant != NULL;
+}
+
+bool decode_full_like(Decoder *decoder)
+{
+    Value *fill = take_fill_value(decoder);
+    if (!fill)
+        return false;
+    open_body(decoder);
+    Value *shape = APPLY(decoder, op_shape(0, INT64_MAX), decoder->inputs[0]);
+    decoder->results[0] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
+    return true;
+}
+
+bool decode_full_batch(Decoder *decoder)
+{
+    IntList dims = attribute_ints(decoder->record, "shape");
+    int64_t from = attribute_int(decoder->record, "input_dim_idx", 0);
+    int64_t to = attribute_int(decoder->record, "output_dim_idx", 0);
+    Value *fill = take_fill_value(decoder);
+    if (!fill || to < 0 || to >= dims.count || from < 0 || from >= MAX_RANK)
+        return false;
+    open_body(decoder);
+    Value *before = literal_ints(decoder, dims.items, (int)to);
+    Value *batch = APPLY(decoder, op_shape(from, from + 1), decoder->inputs[0]);
+    Value *after = literal_ints(decoder, dims.items + to + 1, dims.count - (int)to - 1);
+    Value *shape = APPLY(decoder, op_along(OP_CONCAT, 0), before, batch, after);
+    decoder->results[0] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
+    return true;
+}
+
+/* Its bounds may have shape [1]. */
+bool decode_range(Decoder *decoder)
+{
+    open_body(decoder);
+    Value *bounds[3];
+    for (size_t i = 0; i < COUNT_OF(bounds); i++) {
+        if (type_of(decoder->inputs[i])->dtype != output_dtype(decoder))
+            return false;
+        bounds[i] = APPLY(decoder, op_reshape(), decoder->inputs[i], literal_ints(decoder, NULL, 0));
+    }
+    decoder->results[0] = apply_node(decoder, PLAIN(OP_RANGE), bounds, COUNT_OF(bounds), 1)->outputs[0];
+    return true;
+}
+
+bool decode_one_hot(Decoder *decoder)
+{
+    int64_t depth = -1;
+    if (!take_int(decoder, "depth_tensor", "depth", &depth) || depth <= 0 ||
+        attribute_int(decoder->record, "allow_out_of_range", false))
+        return false;
+    const Tensor *off_on = model_int_tensor(decoder->graph->model, output_dtype(decoder), 1, (int64_t[]){0, 1}, 2);
+    decoder->op.along.axis = -1;
+    decoder->inputs[1] = literal_number(decoder, DTYPE_I64, (double)depth);
+    decoder->inputs[2] = graph_add_literal(decoder->graph, off_on);
+    return true;
+}
+
+bool decode_axis(Decoder *decoder)
+{
+    return take_int(decoder, "AxisTensor Axis", "axis Axis dim", &decoder->op.along.axis);
+}
+
+bool decode_split(Decoder *decoder)
+{
+    if (attribute_int(decoder->record, "num", 0) > 0) {
+        if (slot_find(&decoder->record->inputs, "Sections SectionsTensorList"))
+            return false;
+        decoder->inputs[1] = NULL;
+    }
+    return take_int(decoder, "AxisTensor", "axis", &decoder->op.split.axis);
+}
+
+bool decode_unstack(Decoder *decoder)
+{
+    int64_t axis = attribute_int(decoder->record, "axis", 0);
+    open_body(decoder);
+    Op split = {OP_SPLIT, .split = {axis}};
+    const Node *parts = apply_node(decoder, split, decoder->inputs, 1, (int)decoder->outputs.count);
+    for (int i = 0; i < parts->output_count; i++)
+        decoder->results[i] = APPLY(decoder, PLAIN(OP_SQUEEZE), parts->outputs[i], INT_VECTOR(decoder, axis));
+    return true;
+}
+
+bool decode_slice(Decoder *decoder)
+{
+    decoder->op.slice.drop_axes = attribute_ints(decoder->record, "decrease_axis decrease_axes");
+    return decoder->inputs[1] && decoder->inputs[2] && decoder->inputs[3];
+}
+
+bool decode_slice_assign(Decoder *decoder)
+{
+    if (!decode_slice(decoder) || attribute_ints(decoder->record, "none_axes").count)
+        return false;
+    if (decoder->inputs[5])
+        return type_of(decoder->inputs[5])->dtype == output_dtype(decoder);
+    const Tensor *values = listed_values(decoder, output_dtype(decoder));
+    if (values)
+        decoder->inputs[5] = graph_add_literal(decoder->graph, values);
+    return values != NULL;
+}
+
+bool decode_expand(Decoder *decoder)
+{
+    decoder->op.expand.minus_one_keeps = true;
+    return decoder->inputs[1] != NULL;
+}
+
+bool decode_expand_as(Decoder *decoder)
+{
+    open_body(decoder);
+    Value *shape = APPLY(decoder, op_shape(0, INT64_MAX), decoder->inputs[1]);
+    decoder->results[0] = APPLY(decoder, PLAIN(OP_EXPAND), decoder->inputs[0], shape);
+    return true;
+}
+
+static Value *ones_like_vector(Decoder *decoder, Value *vector)
+{
+    Value *length = APPLY(decoder, op_shape(0, INT64_MAX), vector);
+    return APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), length, literal_number(decoder, DTYPE_I64, 1));
+}
+
+/* The shorter of the shape and the repeats is padded with ones in front. */
+bool decode_tile(Decoder *decoder)
+{
+    if (!decoder->inputs[1])
+        return false;
+    open_body(decoder);
+    Value *repeats = APPLY(decoder, op_cast(DTYPE_I64), decoder->inputs[1]);
+    Value *x = APPLY(decoder, PLAIN(OP_EXPAND), decoder->inputs[0], ones_like_vector(decoder, repeats));
+    Value *ones = ones_like_vector(decoder, APPLY(decoder, op_shape(0, INT64_MAX), x));
+    Value *padded = APPLY(decoder, op_along(OP_CONCAT, 0), ones, repeats);
+    Value *start = APPLY(decoder, op_shape(0, INT64_MAX), repeats);
+    Value *last = APPLY(decoder, PLAIN(OP_SLICE), padded, start, INT_VECTOR(decoder, INT64_MAX));
+    decoder->results[0] = APPLY(decoder, PLAIN(OP_TILE), x, last);
+    return true;
+}
+
+/* pad lists a pair for each axis. pad3d lists pairs for width, height and depth. */
+bool decode_pad(Decoder *decoder)
+{
+    static const char *const modes[] = {
+        [PAD_CONSTANT] = "constant", [PAD_REFLECT] = "reflect", [PAD_EDGE] = "replicate", [PAD_WRAP] = "circular"};
+    IntList pairs = {0};
+    double fill = 0;
+    bool is_3d = !strcmp(decoder->record->type, "pad3d");
+    if (!take_ints(decoder, "Paddings", "paddings", &pairs) ||
+        !take_float(decoder, "pad_value", "pad_value value", &fill))
+        return false;
+    if (is_3d ? pairs.count != 6 : pairs.count % 2 || pairs.count > 2 * MAX_RANK)
+        return false;
+    int rank = is_3d ? 5 : pairs.count / 2;
+    int width_axis = is_channels_first(decoder->record) ? 4 : 3;
+    int64_t pads[2 * MAX_RANK] = {0};
+    for (int i = 0; i < pairs.count; i++)
+        pads[(is_3d ? width_axis - i / 2 : i / 2) + i % 2 * rank] = pairs.items[i];
+    decoder->inputs[1] = literal_ints(decoder, pads, 2 * rank);
+    decoder->inputs[2] = literal_number(decoder, output_dtype(decoder), fill);
+    for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
+        decoder->op.pad.mode = (PadMode)mode;
+        if (!strcmp(attribute_text(decoder->record, "mode", "constant"), modes[mode]))
+            return true;
+    }
+    return false;
+}
+
+/* Indices of shape [n,1] count as [n]. */
+bool decode_gather(Decoder *decoder)
+{
+    if (!decode_axis(decoder))
+        return false;
+    if (type_of(decoder->inputs[1])->rank > 1) {
+        open_body(decoder);
+        Value *indices = APPLY(decoder, PLAIN(OP_SQUEEZE), decoder->inputs[1], INT_VECTOR(decoder, 1));
+        decoder->results[0] = APPLY(decoder, decoder->op, decoder->inputs[0], indices);
+    }
+    return true;
+}
+
+/* The padding index gives a row of zeros, whatever the table holds. */
+bool decode_embedding(Decoder *decoder)
+{
+    int64_t padding = attribute_int(decoder->record, "padding_idx", -1);
+    if (padding == -1)
+        return true;
+    open_body(decoder);
+    Value *ids = decoder->inputs[1];
+    Value *rows = APPLY(decoder, decoder->op, decoder->inputs[0], ids);
+    Value *column = APPLY(decoder, PLAIN(OP_UNSQUEEZE), ids, INT_VECTOR(decoder, -1));
+    Value *is_padding =
+        APPLY(decoder, PLAIN(OP_EQUAL), column, literal_number(decoder, type_of(ids)->dtype, (double)padding));
+    decoder->results[0] =
+        APPLY(decoder, PLAIN(OP_WHERE), is_padding, literal_number(decoder, output_dtype(decoder), 0), rows);
+    return true;
+}
+
+bool decode_trilu(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    decoder->op.trilu.upper = !attribute_int(record, "lower", name_in(record->type, "tril tril_"));
+    decoder->inputs[1] = literal_number(decoder, DTYPE_I64, (double)attribute_int(record, "diagonal", 0));
+    return true;
+}
+
+bool decode_flip(Decoder *decoder)
+{
+    IntList axes = attribute_ints(decoder->record, "axis");
+    if (!axes.count || axes.count > MAX_RANK)
+        return false;
+    open_body(decoder);
+    Value *x = decoder->inputs[0];
+    Value *back = INT_VECTOR(decoder, -1);
+    Value *end = INT_VECTOR(decoder, INT64_MIN);
+    for (int i = 0; i < axes.count; i++)
+        x = APPLY(decoder, PLAIN(OP_SLICE), x, back, end, INT_VECTOR(decoder, axes.items[i]), back);
+    decoder->results[0] = x;
+    return true;
+}
+
+bool decode_pixel_shuffle(Decoder *decoder)
+{
+    decoder->op.blocks = (BlocksParams){attribute_int(decoder->record, "upscale_factor", 1), .channels_first = true};
+    return is_channels_first(decoder->record);
+}
+
+bool decode_channel_shuffle(Decoder *decoder)
+{
+    static const int64_t swap_groups[] = {0, 2, 1, 3, 4};
+    open_body(decoder);
+    Value *x = decoder->inputs[0];
+    Value *groups = INT_VECTOR(decoder, attribute_int(decoder->record, "group groups", 1));
+    Value *members = APPLY(decoder, PLAIN(OP_DIV), APPLY(decoder, op_shape(1, 2), x), groups);
+    Value *batch = APPLY(decoder, op_shape(0, 1), x);
+    Value *image = APPLY(decoder, op_shape(2, 4), x);
+    Value *grouped =
+        APPLY(decoder, op_reshape(), x, APPLY(decoder, op_along(OP_CONCAT, 0), batch, groups, members, image));
+    Op transpose = {OP_TRANSPOSE, .transpose = {{swap_groups, COUNT_OF(swap_groups)}}};
+    decoder->results[0] =
+        APPLY(decoder, op_reshape(), APPLY(decoder, transpose, grouped), APPLY(decoder, op_shape(0, 4), x));
+    return is_channels_first(decoder->record);
+}
+
+/* Joins the two conditional_blocks that an if is exported as. */
+bool decode_select(Decoder *decoder)
+{
+    if (decoder->input_count != 3)
+        return false;
+    open_body(decoder);
+    Value *is_second = APPLY(decoder, op_cast(DTYPE_BOOL), decoder->inputs[0]);
+    Node *choice = apply_node(decoder, PLAIN(OP_IF), &is_second, 1, 1);
+    for (int i = 2; i > 0; i--)
+        graph_set_outputs(node_add_body(choice), &decoder->inputs[i], 1);
+    decoder->results[0] = choice->outputs[0];
+    return true;
+}

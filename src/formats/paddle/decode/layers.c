@@ -1,0 +1,193 @@
+/* Normalizations, products, windows, and the operators that decode a model's results. */
+#include <string.h>
+
+#include "formats/paddle/decode/decoder.h"
+
+bool decode_norm(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    NormParams *norm = &decoder->op.norm;
+    norm->epsilon = (float)attribute_float(record, "epsilon", 1e-5);
+    if (decoder->op.kind == OP_LAYER_NORM) {
+        norm->axis = attribute_int(record, "begin_norm_axis", 1);
+        norm->flat_weights = true;
+    }
+    if (decoder->op.kind == OP_GROUP_NORM)
+        norm->num_groups = attribute_int(record, "groups", 1);
+    return is_channels_first(record) &&
+           (decoder->op.kind != OP_BATCH_NORM || normalizes_with_stored_statistics(record));
+}
+
+bool decode_matmul(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    decoder->op.matmul.transpose_a = attribute_int(record, "trans_x transpose_x transpose_X", false);
+    decoder->op.matmul.transpose_b = attribute_int(record, "trans_y transpose_y transpose_Y", false);
+    double alpha = attribute_float(record, "alpha", 1);
+    if (alpha != 1) {
+        open_body(decoder);
+        Value *product = APPLY(decoder, decoder->op, decoder->inputs[0], decoder->inputs[1]);
+        decoder->results[0] = APPLY(decoder, op_scale(alpha, 0), product);
+    }
+    /* The first matmul has rules of its own for vectors. */
+    bool is_old = !lifts_pir(decoder->lifter) && !strcmp(record->type, "matmul");
+    return attribute_int(record, "head_number", 1) == 1 &&
+           !(is_old && (type_of(decoder->inputs[0])->rank == 1 || type_of(decoder->inputs[1])->rank == 1));
+}
+
+/* mul and fc flatten both operands to matrices, and give the outer dims back afterwards. */
+bool decode_flat_product(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    int64_t x_axis = attribute_int(record, "x_num_col_dims in_num_col_dims", 1);
+    int64_t y_axis = attribute_int(record, "y_num_col_dims", 1);
+    const char *activation = attribute_text(record, "activation_type", "");
+    open_body(decoder);
+    Value *x = decoder->inputs[0];
+    Value *y = decoder->inputs[1];
+    Value *left = APPLY(decoder, op_along(OP_FLATTEN, x_axis), x);
+    Value *right = APPLY(decoder, op_along(OP_FLATTEN, y_axis), y);
+    Value *product = APPLY(decoder, PLAIN(OP_MATMUL), left, right);
+    if (decoder->input_count > 2 && decoder->inputs[2])
+        product = APPLY(decoder, PLAIN(OP_ADD), product, decoder->inputs[2]);
+    if (activation[0])
+        product = APPLY(decoder, PLAIN(OP_RELU), product);
+    Value *rows = APPLY(decoder, op_shape(0, x_axis), x);
+    Value *columns = APPLY(decoder, op_shape(y_axis, INT64_MAX), y);
+    decoder->results[0] = APPLY(decoder, op_reshape(), product, APPLY(decoder, op_along(OP_CONCAT, 0), rows, columns));
+    return !activation[0] || !strcmp(activation, "relu");
+}
+
+/* Paddle lists one padding for each axis, or a pair for each. */
+static bool decode_window(Decoder *decoder, Window *window)
+{
+    const OpRecord *record = decoder->record;
+    int rank = strstr(record->type, "3d") ? 3 : 2;
+    const char *algorithm = attribute_text(record, "padding_algorithm", "EXPLICIT");
+    window->strides = attribute_ints(record, "strides");
+    if (!strcmp(algorithm, "SAME")) {
+        window->auto_pad = AUTO_PAD_SAME_UPPER; /* and dilations are ignored */
+        return is_channels_first(record);
+    }
+    window->dilations = attribute_ints(record, "dilations");
+    IntList paddings = attribute_ints(record, "paddings");
+    if (paddings.count != rank && paddings.count != 2 * rank)
+        return false;
+    int64_t *pads = ARENA_ARRAY(decoder->arena, int64_t, 2 * rank);
+    for (int i = 0; i < 2 * rank && strcmp(algorithm, "VALID") != 0; i++)
+        pads[i / 2 + i % 2 * rank] = paddings.items[paddings.count == rank ? i / 2 : i];
+    window->pads = (IntList){pads, 2 * rank};
+    return is_channels_first(record);
+}
+
+bool decode_conv(Decoder *decoder)
+{
+    ConvParams *conv = &decoder->op.conv;
+    conv->group = attribute_int(decoder->record, "groups", 1);
+    conv->output_padding = attribute_ints(decoder->record, "output_padding");
+    IntList output_size = {0};
+    if (!decode_window(decoder, &conv->window) || !take_ints(decoder, "output_size", "output_size", &output_size))
+        return false;
+    return decoder->op.kind == OP_CONV || (!output_size.count && conv->window.auto_pad == AUTO_PAD_NONE);
+}
+
+static bool all_ones(IntList list)
+{
+    for (int i = 0; i < list.count; i++)
+        if (list.items[i] != 1)
+            return false;
+    return true;
+}
+
+bool decode_pool(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    bool takes_max = decoder->op.kind == OP_MAX_POOL || !strcmp(attribute_text(record, "pooling_type", "max"), "max");
+    bool adaptive = attribute_int(record, "adaptive", false);
+    IntList size = {0};
+    if (!take_ints(decoder, "ksize", "ksize kernel_size", &size) || !size.count || !is_channels_first(record))
+        return false;
+    if (attribute_int(record, "global_pooling", false) || (adaptive && all_ones(size))) {
+        decoder->op = PLAIN(takes_max ? OP_GLOBAL_MAX_POOL : OP_GLOBAL_AVERAGE_POOL);
+        return true;
+    }
+    PoolParams *pool = &decoder->op.pool;
+    pool->window.kernel = size;
+    if (adaptive) {
+        decoder->op.kind = takes_max ? OP_ADAPTIVE_MAX_POOL : OP_ADAPTIVE_AVERAGE_POOL;
+        return true;
+    }
+    decoder->op.kind = takes_max ? OP_MAX_POOL : OP_AVERAGE_POOL;
+    pool->keeps_overhang = pool->ceil_mode = attribute_int(record, "ceil_mode", false);
+    pool->count_include_pad = !takes_max && !attribute_int(record, "exclusive", true);
+    return decode_window(decoder, &pool->window);
+}
+
+static Value *literal_scales(Decoder *decoder, const Attribute *scale)
+{
+    Tensor *tensor = ARENA_NEW(decoder->arena, Tensor);
+    *tensor = tensor_allocate(decoder->arena, DTYPE_F32, (int64_t[]){2}, 1);
+    for (int i = 0; i < 2; i++)
+        tensor_set_float(tensor, i, scale->floats[i]);
+    return graph_add_literal(decoder->graph, tensor);
+}
+
+/* With aligned corners Paddle samples by the sizes, which it rounds down, and not by the scales. */
+static void resize_by_rounded_sizes(Decoder *decoder)
+{
+    Value *scales = decoder->inputs[2];
+    open_body(decoder);
+    Value *x = decoder->inputs[0];
+    Value *image = APPLY(decoder, op_cast(DTYPE_F32), APPLY(decoder, op_shape(2, 4), x));
+    Value *sizes = APPLY(decoder, op_cast(DTYPE_I64), APPLY(decoder, PLAIN(OP_MUL), image, scales));
+    decoder->results[0] = APPLY(decoder, decoder->op, x, NULL, NULL, sizes);
+}
+
+bool decode_resize(Decoder *decoder)
+{
+    static const int64_t image_axes[] = {2, 3};
+    const OpRecord *record = decoder->record;
+    bool is_linear = strstr(record->type, "bilinear") != NULL, aligns = attribute_int(record, "align_corners", true);
+    ResizeParams *resize = &decoder->op.resize;
+    *resize = (ResizeParams){is_linear ? INTERPOLATE_LINEAR : INTERPOLATE_NEAREST, RESIZE_ASYMMETRIC, NEAREST_FLOOR,
+                             .axes = {image_axes, COUNT_OF(image_axes)}};
+    if (aligns) {
+        resize->coordinates = RESIZE_ALIGN_CORNERS;
+        resize->nearest_mode = NEAREST_ROUND_PREFER_CEIL;
+    } else if (is_linear && attribute_int(record, "align_mode", 1) == 0) {
+        resize->coordinates = RESIZE_PYTORCH_HALF_PIXEL;
+    }
+    const Attribute *scale = attribute_find(record, "scale");
+    bool has_scale = scale && scale->count > 0;
+    if (!is_channels_first(record) || (has_scale && (scale->count != 2 || decoder->inputs[3])))
+        return false;
+    if (has_scale)
+        decoder->inputs[2] = literal_scales(decoder, scale);
+    else if (!decoder->inputs[3])
+        decoder->inputs[3] =
+            INT_VECTOR(decoder, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));
+    if (has_scale && aligns)
+        resize_by_rounded_sizes(decoder);
+    return true;
+}
+
+bool decode_viterbi(Decoder *decoder)
+{
+    decoder->op.viterbi.has_boundary_tags = attribute_int(decoder->record, "include_bos_eos_tag", true);
+    return true;
+}
+
+bool decode_nms(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    decoder->op.multiclass_nms = (MulticlassNmsParams){
+        .background_label = attribute_int(record, "background_label", 0),
+        .nms_top_k = attribute_int(record, "nms_top_k", -1),
+        .keep_top_k = attribute_int(record, "keep_top_k", -1),
+        .score_threshold = (float)attribute_float(record, "score_threshold", 0),
+        .nms_threshold = (float)attribute_float(record, "nms_threshold", 0.3),
+        .nms_eta = (float)attribute_float(record, "nms_eta", 1),
+        .normalized = attribute_int(record, "normalized", true),
+    };
+    return type_of(decoder->inputs[1])->rank != 2;
+}

@@ -1,0 +1,103 @@
+/* Paddle's rnn, which is a stack of canonical recurrent layers with its gates in another order. */
+#include <string.h>
+
+#include "formats/paddle/decode/decoder.h"
+
+typedef struct Cell {
+    const char *mode;
+    OpKind kind;
+    int gate_count, state_count;
+    int gate_order[4]; /* Paddle's index of each canonical gate */
+} Cell;
+
+static const Cell cells[] = {
+    {"LSTM", OP_LSTM, 4, 2, {0, 3, 1, 2}},
+    {"GRU", OP_GRU, 3, 1, {1, 0, 2}},
+    {"RNN_TANH", OP_RNN, 1, 1, {0}},
+    {"RNN_RELU", OP_RNN, 1, 1, {0}},
+};
+
+static const Cell *find_cell(const char *mode)
+{
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        if (strcmp(cells[i].mode, mode) == 0)
+            return &cells[i];
+    return NULL;
+}
+
+static Value *reorder_gates(Decoder *decoder, const Cell *cell, Value *weights)
+{
+    const Node *gates = apply_node(decoder, PLAIN(OP_SPLIT), &weights, 1, cell->gate_count);
+    Value *ordered[COUNT_OF(cell->gate_order)];
+    for (int i = 0; i < cell->gate_count; i++)
+        ordered[i] = gates->outputs[cell->gate_order[i]];
+    return apply_node(decoder, op_along(OP_CONCAT, 0), ordered, cell->gate_count, 1)->outputs[0];
+}
+
+/* |weights| has a pair for each direction: one for the input and one for the state. */
+static Value *stack_directions(Decoder *decoder, const Cell *cell, Value *const *weights, int directions)
+{
+    Value *parts[2];
+    for (size_t i = 0; i < (size_t)directions; i++)
+        parts[i] = reorder_gates(decoder, cell, weights[2 * i]);
+    return apply_node(decoder, op_along(OP_STACK, 0), parts, directions, 1)->outputs[0];
+}
+
+/* The operands are the input, the lengths, the dropout state, the initial states, all weights, then all biases. */
+static void build_recurrent_layers(Decoder *decoder, const Cell *cell, Op op, int layers, int directions)
+{
+    static const int64_t directions_inside[] = {0, 2, 1, 3};
+    Value *x = decoder->inputs[0];
+    Value *const *states = &decoder->inputs[3];
+    Value *const *weights = states + cell->state_count;
+    Value *const *biases = weights + (ptrdiff_t)2 * directions * layers;
+    Value *lengths = decoder->inputs[1] ? APPLY(decoder, op_cast(DTYPE_I32), decoder->inputs[1]) : NULL;
+    const Node *initial[2];
+    Values final[2] = {0};
+    for (int i = 0; i < cell->state_count; i++)
+        initial[i] = apply_node(decoder, PLAIN(OP_SPLIT), &states[i], 1, layers);
+    for (int layer = 0; layer < layers; layer++) {
+        int first = 2 * directions * layer;
+        Value *inputs[7] = {x, [4] = lengths};
+        inputs[1] = stack_directions(decoder, cell, &weights[first], directions);
+        inputs[2] = stack_directions(decoder, cell, &weights[first + 1], directions);
+        Value *input_bias = stack_directions(decoder, cell, &biases[first], directions);
+        Value *state_bias = stack_directions(decoder, cell, &biases[first + 1], directions);
+        inputs[3] = APPLY(decoder, op_along(OP_CONCAT, 1), input_bias, state_bias);
+        for (int i = 0; i < cell->state_count; i++)
+            inputs[5 + i] = initial[i]->outputs[layer];
+        const Node *node = apply_node(decoder, op, inputs, 5 + cell->state_count, 1 + cell->state_count);
+        for (int i = 0; i < cell->state_count; i++)
+            VECTOR_PUSH(decoder->lifter->scratch, &final[i], node->outputs[1 + i]);
+        Op transpose = {OP_TRANSPOSE, .transpose = {{directions_inside, COUNT_OF(directions_inside)}}};
+        Op merge = {OP_MERGE_AXES, .merge_axes = {2, 3}};
+        x = APPLY(decoder, merge, APPLY(decoder, transpose, node->outputs[0]));
+    }
+    decoder->results[0] = x;
+    for (int i = 0; i < cell->state_count; i++)
+        decoder->results[1 + i] = apply_node(decoder, op_along(OP_CONCAT, 0), final[i].items, layers, 1)->outputs[0];
+}
+
+bool decode_recurrent(Decoder *decoder)
+{
+    static const int64_t relu_both_ways[] = {OP_RELU, OP_RELU};
+    const OpRecord *record = decoder->record;
+    const char *mode = attribute_text(record, "mode", "");
+    const Cell *cell = find_cell(mode);
+    if (!cell)
+        return false;
+    int directions = attribute_int(record, "is_bidirec", false) ? 2 : 1;
+    int64_t layers = attribute_int(record, "num_layers", 1);
+    if (!attribute_int(record, "is_test", false) || layers < 1 || layers > decoder->input_count ||
+        decoder->input_count != 3 + cell->state_count + 4 * layers * directions ||
+        decoder->outputs.count != 1 + (size_t)cell->state_count)
+        return false;
+    Op op = {cell->kind, .recurrent = {attribute_int(record, "hidden_size", 0)}};
+    op.recurrent.direction = directions == 2 ? DIRECTION_BOTH : DIRECTION_FORWARD;
+    op.recurrent.linear_before_reset = cell->kind == OP_GRU;
+    if (!strcmp(mode, "RNN_RELU"))
+        op.recurrent.activations = (IntList){relu_both_ways, directions};
+    open_body(decoder);
+    build_recurrent_layers(decoder, cell, op, (int)layers, directions);
+    return true;
+}

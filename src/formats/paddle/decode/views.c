@@ -1,0 +1,87 @@
+#include <string.h>
+
+#include "formats/paddle/decode/decoder.h"
+
+bool decode_reshape(Decoder *decoder)
+{
+    decoder->op.reshape.zero = ZERO_COPIES_UNLESS_EMPTY;
+    return decoder->inputs[1] != NULL;
+}
+
+/* It takes its shape from "dims", though Paddle's own symbolic rule gives it the shape of its input. */
+bool decode_view_shape(Decoder *decoder)
+{
+    decoder->op.reshape.zero = ZERO_IS_LITERAL;
+    return decoder->inputs[1] != NULL;
+}
+
+bool decode_squeeze(Decoder *decoder)
+{
+    decoder->op.squeeze.lenient = true;
+    return true;
+}
+
+bool decode_unsqueeze(Decoder *decoder)
+{
+    decoder->op.unsqueeze.sequential = true;
+    return decoder->inputs[1] != NULL;
+}
+
+bool decode_merge_axes(Decoder *decoder)
+{
+    decoder->op.merge_axes.first = attribute_int(decoder->record, "start_axis", 1);
+    decoder->op.merge_axes.last = attribute_int(decoder->record, "stop_axis", 1);
+    return true;
+}
+
+/* Paddle flattens a scalar to [1], not to [1,1]. */
+bool decode_flatten(Decoder *decoder)
+{
+    decoder->op.along.axis = attribute_int(decoder->record, "axis", 1);
+    return type_of(decoder->inputs[0])->rank > 0;
+}
+
+bool decode_transpose(Decoder *decoder)
+{
+    IntList listed = attribute_ints(decoder->record, "axis perm");
+    int64_t *perm = ARENA_ARRAY(decoder->arena, int64_t, listed.count);
+    uint32_t seen = 0;
+    for (int i = 0; i < listed.count; i++) {
+        perm[i] = listed.items[i] < 0 ? listed.items[i] + listed.count : listed.items[i];
+        if (perm[i] < 0 || perm[i] >= listed.count || perm[i] >= MAX_RANK || seen >> perm[i] & 1)
+            return false;
+        seen |= 1U << perm[i];
+    }
+    decoder->op.transpose.perm = (IntList){perm, listed.count};
+    return true;
+}
+
+bool decode_shape(Decoder *decoder)
+{
+    decoder->op = op_shape(0, INT64_MAX);
+    decoder->op.shape.dtype = strcmp(decoder->record->type, "shape64") == 0 ? DTYPE_I64 : DTYPE_I32;
+    return decoder->op.shape.dtype == output_dtype(decoder);
+}
+
+bool decode_dropout(Decoder *decoder)
+{
+    const OpRecord *record = decoder->record;
+    double probability = 0.5;
+    if (!attribute_int(record, "is_test", false) ||
+        !take_float(decoder, "dropout_prob", "dropout_prob p", &probability))
+        return false;
+    if (strcmp(attribute_text(record, "dropout_implementation mode", ""), "upscale_in_train") != 0)
+        decoder->op = op_scale(1.0F - (float)probability, 0);
+    return true;
+}
+
+void add_xshape_result(Decoder *decoder)
+{
+    open_body(decoder);
+    Value *x = decoder->inputs[0];
+    Value *dims =
+        APPLY(decoder, op_along(OP_CONCAT, 0), INT_VECTOR(decoder, 0), APPLY(decoder, op_shape(0, INT64_MAX), x));
+    DType dtype = dtype_is_computable(type_of(x)->dtype) ? type_of(x)->dtype : DTYPE_F32;
+    decoder->results[0] = apply_node(decoder, decoder->op, decoder->inputs, decoder->input_count, 1)->outputs[0];
+    decoder->results[1] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), dims, literal_number(decoder, dtype, 0));
+}

@@ -1,0 +1,154 @@
+#include "formats/paddle/lower/lowerer.h"
+
+enum {
+    LOOP_BODY_HEAD = 2 /* a body's inputs start with the trip and the condition */
+};
+
+static Block *enter_block(Lowerer *lowerer, const Graph *body)
+{
+    const Block *source = body->source;
+    Block *block = ARENA_NEW(lowerer->arena, Block);
+    *block = (Block){.index = source->index, .parent = lowerer->block, .raw = source->raw};
+    return lowerer->block = block;
+}
+
+/* Gives each slot the variable of one of the node's operands. */
+static void put_operands(Lowerer *lowerer, OpRecord *record, const Node *node)
+{
+    for (size_t i = 0; i < record->inputs.count; i++)
+        record->inputs.items[i].variables.items[0] = locate_value(lowerer, node_input(node, (int)i));
+}
+
+static bool is_earlier_operand(const OpRecord *record, size_t index, const Variable *variable)
+{
+    for (size_t i = 0; i < index; i++)
+        if (record->inputs.items[i].variables.items[0] == variable)
+            return true;
+    return false;
+}
+
+/* Paddle's loop takes over the memory of its operands, so one that is needed again is copied. */
+static void put_initial_state(Lowerer *lowerer, OpRecord *record, const Node *loop)
+{
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const Value *value = node_input(loop, 1 + (int)i);
+        Variable **variable = &record->inputs.items[i].variables.items[0];
+        Variable *located = lowerer->locations[value->id];
+        Variable *own = NULL;
+        if (!located && value->constant && (value->producer || value->created)) {
+            own = new_variable(lowerer, NULL, (*variable)->type);
+            emit_constant(lowerer, value->constant, own);
+        } else {
+            located = locate_value(lowerer, value);
+            bool is_shared = is_earlier_operand(record, i, located) || value->graph != loop->graph ||
+                             is_live(value, loop, LIVE_IN_BODIES);
+            if (is_shared && !value->overwritten)
+                emit_copy(lowerer, located, own = new_variable(lowerer, NULL, (*variable)->type));
+        }
+        *variable = own ? own : located;
+    }
+}
+
+static Status lower_pir_control(Lowerer *lowerer, const Node *node, OpRecord *record)
+{
+    if (node->op.kind == OP_LOOP)
+        put_initial_state(lowerer, record, node);
+    else
+        put_operands(lowerer, record, node);
+    for (int i = 0; i < node->body_count; i++) {
+        const Graph *body = node->bodies[i];
+        const Block *source = body->source;
+        Block *block = record->blocks.items[i] = enter_block(lowerer, body);
+        for (size_t j = LOOP_BODY_HEAD; j < body->inputs.count; j++)
+            VECTOR_PUSH(lowerer->arena, &block->arguments, define_value(lowerer, body->inputs.items[j]));
+        TRY(lower_nodes(lowerer, body));
+        OpRecord *yield = record_copy(lowerer->arena, source->records.items[source->records.count - 1]);
+        put_operands(lowerer, yield, body->result);
+        VECTOR_PUSH(lowerer->arena, &block->records, yield);
+        lowerer->block = block->parent;
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        Variable **result = &record->outputs.items[i].variables.items[0];
+        *result = node->outputs[i] ? define_value(lowerer, node->outputs[i]) : carry_variable(lowerer, *result);
+    }
+    return STATUS_OK;
+}
+
+/* Nested control flow has listed what its own blocks read. */
+static Variables outer_reads(Lowerer *lowerer, const Block *block)
+{
+    Variables found = {0};
+    NameMap seen = {0};
+    for (size_t i = 0; i < block->records.count; i++) {
+        const Slots *slots = &block->records.items[i]->inputs;
+        for (size_t j = 0; j < slots->count; j++) {
+            for (size_t k = 0; k < slots->items[j].variables.count; k++) {
+                Variable *variable = slots->items[j].variables.items[k];
+                if (!variable || variable->block == block || name_map_get(&seen, variable->name))
+                    continue;
+                name_map_set(lowerer->arena, &seen, variable->name, variable);
+                VECTOR_PUSH(lowerer->arena, &found, variable);
+            }
+        }
+    }
+    return found;
+}
+
+/* Puts each value of the state where the block expects it: a loop's from its operands, and a branch's from what the
+ * other branch, which the file does not have, passes on. */
+static Status enter_state(Lowerer *lowerer, const Node *node, const Variables *state)
+{
+    bool is_loop = node->op.kind == OP_LOOP;
+    if (!is_loop)
+        TRY(lower_nodes(lowerer, node->bodies[1]));
+    for (size_t i = 0; i < state->count; i++) {
+        const Value *value =
+            is_loop ? node_input(node, LOOP_BODY_HEAD + (int)i) : graph_output(node->bodies[1], (int)i);
+        hold(lowerer, state->items[i], value, node);
+    }
+    for (size_t i = 0; i < state->count; i++)
+        vacate(lowerer, state->items[i], node, is_loop ? LIVE_IN_BODIES : 0);
+    for (size_t i = 0; i < state->count && is_loop; i++)
+        occupy(lowerer, state->items[i], node->bodies[0]->inputs.items[LOOP_BODY_HEAD + i]);
+    return STATUS_OK;
+}
+
+static Status lower_legacy_control(Lowerer *lowerer, const Node *node, OpRecord *record)
+{
+    Arena *arena = lowerer->arena;
+    bool is_loop = node->op.kind == OP_LOOP;
+    const Graph *body = node->bodies[0];
+    const Variables state = record->outputs.items[--record->outputs.count].variables;
+    TRY(enter_state(lowerer, node, &state));
+    Variable **condition = &slot_find(&record->inputs, "Condition Cond")->variables.items[0];
+    *condition = is_loop ? carry_variable(lowerer, *condition) : locate_value(lowerer, node_input(node, 0));
+
+    Block *block = record->blocks.items[0] = enter_block(lowerer, body);
+    TRY(lower_nodes(lowerer, body));
+    for (size_t i = 0; i < state.count; i++)
+        hold(lowerer, state.items[i], graph_output(body, is_loop + (int)i), body->result);
+    lowerer->block = block->parent;
+
+    slot_get(arena, &record->inputs, is_loop ? "X" : "Input")->variables = outer_reads(lowerer, block);
+    slot_set(arena, &record->outputs, "Out", NULL);
+    for (size_t i = 0; i < record->outputs.count; i++) {
+        Variables *scopes = &record->outputs.items[i].variables;
+        for (size_t j = 0; j < scopes->count; j++)
+            scopes->items[j] = carry_variable(lowerer, scopes->items[j]);
+    }
+    Slot *written = slot_get(arena, &record->outputs, "Out");
+    for (size_t i = 0; i < state.count; i++) {
+        VECTOR_PUSH(arena, &written->variables, carry_variable(lowerer, state.items[i]));
+        occupy(lowerer, state.items[i], node->outputs[i]);
+    }
+    return STATUS_OK;
+}
+
+Status lower_control(Lowerer *lowerer, const Node *node)
+{
+    OpRecord *record = record_copy(lowerer->arena, ((const NodeSource *)node->source)->record);
+    TRY(lowers_to_pir(lowerer) ? lower_pir_control(lowerer, node, record)
+                               : lower_legacy_control(lowerer, node, record));
+    VECTOR_PUSH(lowerer->arena, &lowerer->block->records, record);
+    return STATUS_OK;
+}
