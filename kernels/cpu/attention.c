@@ -1,5 +1,6 @@
 /* Attention. */
 #include <math.h>
+#include <string.h>
 
 #include "kernels/cpu/general.h"
 
@@ -13,11 +14,15 @@ enum {
     INPUT_KEY_LENGTHS,
 };
 
+enum {
+    OUTPUT_SCORES = 3
+};
+
 /* The values of qk_matmul_output_mode. */
 typedef enum Stage {
     STAGE_SCALED,
-    STAGE_MASKED,
     STAGE_CAPPED,
+    STAGE_MASKED,
     STAGE_SOFTMAX
 } Stage;
 
@@ -61,36 +66,49 @@ static Status join_past(const KernelCall *call, int operand, int past_operand, T
 typedef struct Scoring {
     const KernelCall *call;
     double scale;
-    int64_t past;
-    Walk mask_rows; /* from a row of scores to the row of the mask */
+    Walk mask_rows;     /* from a row of scores to the row of the mask */
+    bool *sees_nothing; /* for each row, whether the masks hide every key */
 } Scoring;
 
 static void report_stage(const KernelCall *call, Stage stage, int64_t first, int64_t count, const double *scores)
 {
-    if (call_output(call, 3) && call->op->attention.qk_matmul_output_mode == stage)
-        store_reals((Span){&call->outputs[3], first, 1, count}, scores);
+    if (call_output(call, OUTPUT_SCORES) && call->op->attention.qk_matmul_output_mode == stage)
+        store_reals((Span){&call->outputs[OUTPUT_SCORES], first, 1, count}, scores);
+}
+
+/* How many of the first keys a row may see. Causal queries come after the past, or end where the valid keys do. */
+static int64_t count_visible_keys(const KernelCall *call, const Tensor *scores, int64_t row)
+{
+    const Tensor *past = call_input(call, INPUT_PAST_KEY);
+    const Tensor *lengths = call_input(call, INPUT_KEY_LENGTHS);
+    int64_t queries = scores->dims[2];
+    int64_t visible = scores->dims[3];
+    int64_t first_position = past ? past->dims[2] : 0;
+    if (lengths) {
+        int64_t length = larger(tensor_get_int(lengths, row / tensor_span(scores, 1, 3)), 0);
+        visible = smaller(visible, length);
+        if (!past)
+            first_position = length - queries;
+    }
+    if (call->op->attention.is_causal)
+        visible = smaller(visible, first_position + row % queries + 1);
+    return larger(visible, 0);
 }
 
 /* Sets what the masks add to a row. A mask that is too short hides the keys that it lacks. */
 static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row, double *bias)
 {
-    const KernelCall *call = scoring->call;
-    const Tensor *mask = call_input(call, INPUT_MASK);
-    int64_t keys = scores->dims[3];
-    int64_t visible = keys;
+    const Tensor *mask = call_input(scoring->call, INPUT_MASK);
+    int64_t visible = count_visible_keys(scoring->call, scores, row);
     if (mask) {
         int64_t offsets[WALK_OPERANDS];
         walk_offsets(&scoring->mask_rows, row, offsets);
-        int64_t width = mask->rank ? mask->dims[mask->rank - 1] : 1;
-        visible = width == 1 ? keys : smaller(width, keys);
-        load_reals((Span){mask, offsets[0] * width, width != 1, visible}, bias);
+        int64_t width = mask->dims[mask->rank - 1];
+        visible = smaller(visible, width);
+        load_reals((Span){mask, offsets[0] * width, 1, visible}, bias);
     }
-    if (call->op->attention.is_causal)
-        visible = smaller(visible, scoring->past + row % scores->dims[2] + 1);
-    if (call_input(call, INPUT_KEY_LENGTHS))
-        visible = smaller(visible, tensor_get_int(&call->inputs[INPUT_KEY_LENGTHS], row / tensor_span(scores, 1, 3)));
     bool mask_is_bool = mask && mask->dtype == DTYPE_BOOL;
-    for (int64_t key = 0; key < keys; key++) {
+    for (int64_t key = 0; key < scores->dims[3]; key++) {
         if (key >= visible || (mask_is_bool && bias[key] == 0))
             bias[key] = -INFINITY;
         else if (!mask || mask_is_bool)
@@ -98,41 +116,56 @@ static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row,
     }
 }
 
+static double capped(double score, double cap)
+{
+    return cap > 0 ? cap * tanh(score / cap) : score;
+}
+
+/* The cap comes before the masks, which it would otherwise make finite. */
 static void score_row(const LineMap *map, int64_t row, const double *products, double *scores)
 {
     const Scoring *scoring = map->context;
     int64_t keys = map->split.length;
+    double cap = scoring->call->op->attention.softcap;
     for (int64_t key = 0; key < keys; key++)
         scores[key] = products[key] * scoring->scale;
     report_stage(scoring->call, STAGE_SCALED, row * keys, keys, scores);
-    load_bias(scoring, map->x, row, scores);
     for (int64_t key = 0; key < keys; key++)
-        scores[key] += products[key] * scoring->scale;
-    report_stage(scoring->call, STAGE_MASKED, row * keys, keys, scores);
-    double cap = scoring->call->op->attention.softcap;
-    for (int64_t key = 0; cap > 0 && key < keys; key++)
-        scores[key] = cap * tanh(scores[key] / cap);
+        scores[key] = capped(scores[key], cap);
     report_stage(scoring->call, STAGE_CAPPED, row * keys, keys, scores);
+    load_bias(scoring, map->x, row, scores);
+    bool sees_nothing = true;
+    for (int64_t key = 0; key < keys; key++) {
+        sees_nothing &= scores[key] == -INFINITY;
+        scores[key] += capped(products[key] * scoring->scale, cap);
+    }
+    scoring->sees_nothing[row] = sees_nothing;
+    report_stage(scoring->call, STAGE_MASKED, row * keys, keys, scores);
 }
 
-/* Turns the products of queries and keys into the weights of the values. */
+/* Turns the products of queries and keys into the weights of the values. A row that sees no key gets zeros. */
 static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *scores, Tensor *weights)
 {
     const AttentionParams *params = &call->op->attention;
-    Scoring scoring = {call, params->has_scale ? params->scale : 1 / sqrt((double)head_size)};
-    if (call_input(call, INPUT_PAST_KEY))
-        scoring.past = call->inputs[INPUT_PAST_KEY].dims[2];
+    bool is_reported = call_output(call, OUTPUT_SCORES) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
+    *weights = is_reported ? call->outputs[OUTPUT_SCORES] : scratch_tensor(call, scores->dtype, scores->dims, 4);
+    if (tensor_count(scores) == 0) /* there may be very many empty rows */
+        return STATUS_OK;
+    Tensor rows = scratch_tensor(call, DTYPE_BOOL, scores->dims, 3);
+    Scoring scoring = {call, params->has_scale ? params->scale : 1 / sqrt((double)head_size),
+                       .sees_nothing = rows.data};
     const Tensor *mask = call_input(call, INPUT_MASK);
     if (mask) {
-        Tensor mask_rows = reshaped(mask, mask->dims, mask->rank ? mask->rank - 1 : 0);
-        Tensor rows = reshaped(scores, scores->dims, 3);
+        Tensor mask_rows = reshaped(mask, mask->dims, mask->rank - 1);
         scoring.mask_rows = broadcast_walk(NULL, &mask_rows, 1, &rows);
     }
-    if (tensor_count(scores) > 0) /* there may be very many empty rows */
-        map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
-    bool is_reported = call_output(call, 3) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
-    *weights = is_reported ? call->outputs[3] : scratch_tensor(call, scores->dtype, scores->dims, 4);
-    return run_nested(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights);
+    map_lines(call, (LineMap){scores, scores, split_at_axis(scores, 3), scores->dims[3], score_row, &scoring});
+    TRY(run_nested(call, (Op){OP_SOFTMAX, .softmax = {3}}, scores, 1, weights));
+    size_t row_size = tensor_bytes(weights) / (size_t)tensor_count(&rows);
+    for (int64_t row = 0; row < tensor_count(&rows); row++)
+        if (scoring.sees_nothing[row])
+            memset((char *)weights->data + (size_t)row * row_size, 0, row_size);
+    return STATUS_OK;
 }
 
 /* The query heads that share a head of keys and values are further rows of its product. */

@@ -5,7 +5,6 @@
 /* In single precision, as in ONNX Runtime: rounding decides which neighbour is the nearest. */
 typedef struct AxisScale {
     float input, output; /* lengths */
-    float target;        /* the output's length before it is cut to a whole number */
     float scale, roi_start, roi_end;
 } AxisScale;
 
@@ -40,7 +39,6 @@ static AxisScale scale_axis(const ResizeParams *params, const Tensor *inputs, in
     const Tensor *sizes = filled_operand(inputs, input_count, 3);
     AxisScale result = {.input = (float)x->dims[axis], .output = (float)output->dims[axis], .roi_end = 1};
     result.scale = result.output / result.input;
-    result.target = result.output;
     int entries = params->axes.count ? params->axes.count : x->rank;
     for (int entry = 0; entry < entries; entry++) {
         if (resized_axis(params, entry, x->rank) != axis)
@@ -53,7 +51,6 @@ static AxisScale scale_axis(const ResizeParams *params, const Tensor *inputs, in
             result.scale = common_scale(params, x, sizes);
         } else if (scales && !sizes) {
             result.scale = (float)tensor_get_float(scales, entry);
-            result.target = result.scale * result.input;
         }
     }
     return result;
@@ -74,7 +71,7 @@ static float source_coordinate(ResizeCoordinates coordinates, const AxisScale *a
     case RESIZE_PYTORCH_HALF_PIXEL:
         return axis->output > 1 ? half_pixel : 0;
     case RESIZE_ALIGN_CORNERS:
-        return axis->output > 1 ? index * last / (axis->target - 1) : 0;
+        return axis->output > 1 ? index * last / (float)(axis->output - 1) : 0;
     case RESIZE_ASYMMETRIC:
         return index / axis->scale;
     case RESIZE_TF_HALF_PIXEL_FOR_NN:

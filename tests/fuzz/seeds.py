@@ -18,6 +18,7 @@ from onnx import helper, numpy_helper
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "peers"))
 from kernel_cases import FAMILIES, Draw
+from node_tests import node_tests
 from random_graphs import random_graph
 
 LARGEST_SEED = 12000
@@ -44,23 +45,13 @@ def kernel_model(case, opset, feeds_weights):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
-def node_test_model(folder):
-    """Integer operands become constants, because random shapes, axes and indices would be refused."""
-    model = onnx.load(folder / "model.onnx")
-    for index, given in reversed(list(enumerate(model.graph.input))):
-        if given.type.tensor_type.elem_type in (onnx.TensorProto.INT32, onnx.TensorProto.INT64):
-            model.graph.initializer.append(onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb"))
-            model.graph.initializer[-1].name = given.name
-            del model.graph.input[index]
-    return model
-
-
 def onnx_models():
     for family, opset in FAMILIES:
         draw = Draw(opset, opset)
         yield from (kernel_model(family(draw), opset, index % 2) for index in range(CASES_PER_FAMILY))
     yield from (random_graph(seed).model for seed in range(RANDOM_GRAPHS))
-    yield from map(node_test_model, sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()))
+    # Integer operands become constants, because random shapes, axes and indices would be refused.
+    yield from (test.with_constants({onnx.TensorProto.INT32, onnx.TensorProto.INT64}).model for test in node_tests())
 
 
 def shrunk(dims):

@@ -484,7 +484,7 @@ def recurrent(draw):
     return Case(op, operands, attributes, 3 if op == "LSTM" else 2)
 
 
-@family(23)
+@family(23, 24)
 def attention(draw):
     batch, shared, group, queries, keys, past = draw.numbers(6, 1, 3)
     heads, size, flat = shared * group, 2 * draw.randint(1, 4), draw.flag()
@@ -499,14 +499,20 @@ def attention(draw):
         attributes = {"interleaved": draw.flag(), "rotary_embedding_dim": rotated, "num_heads": heads}
         return Case("RotaryEmbedding", [operand(heads, queries), *caches, ids], attributes)
     past *= draw.flag()
-    # ONNX Runtime lets a lone query see every key, even when it is causal.
-    attributes = {"is_causal": draw.flag() * (queries > 1)} | draw.choice([{}, {"scale": 0.3}])
+    # After a past, ONNX Runtime lets a lone query see every key, even when it is causal.
+    attributes = {"is_causal": draw.flag() * (queries > 1 or keys == 1 or not past)}
+    attributes |= draw.choice([{}, {"scale": 0.3}]) | draw.choice([{}, {"softcap": 0.5}])
     attributes |= {"q_num_heads": heads, "kv_num_heads": shared} if flat else {}
     mask = draw.array([*draw.shrunk([batch, heads]), queries, past + keys], draw.choice(["float32", "bool"]))
-    mask[..., 0] = 1
+    if mask.dtype != bool:
+        mask[mask < -1] = -np.inf
     operands = [operand(heads, queries), operand(shared, keys), operand(shared, keys, 3), draw.choice([None, mask])]
-    operands += [draw.array([batch, shared, past, width]) for width in (size, 3) if past]
-    return Case("Attention", operands, attributes, 3 if past else 1)
+    if past:
+        operands += [draw.array([batch, shared, past, width]) for width in (size, 3)]
+        attributes["qk_matmul_output_mode"] = draw.choice([0, 1, 3])
+    elif draw.opset >= 24 and draw.flag():
+        operands += [None, None, draw.array([batch], "int64", 0, keys)]
+    return Case("Attention", operands, attributes, 4 if past else 1)
 
 
 @family(10, 13, 21)

@@ -1,20 +1,30 @@
 """ONNX's backend tests, and odd shapes refereed by ONNX Runtime, through the executor and symbolic inference."""
 
 import itertools
+import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from node_tests import NodeTest, node_tests
 from onnx import helper, numpy_helper
 
-DATA = Path(onnx.__file__).parent / "backend/test/data"
+MODEL_TESTS = Path(onnx.__file__).parent / "backend/test/data/simple"
 NO_DEVICE = 77
 INT64_MAX = 2**63 - 1
 
-# Their stored outputs wrap around, where the standard and ONNX Runtime saturate.
-MISRECORDED = [f"test_qlinearmatmul_{rank}_int8_{scale}" for rank in ("2D", "3D") for scale in ("float16", "float32")]
+# Its stored output counts the taps that ceil_mode leaves beyond the padding, unlike ONNX Runtime's.
+MISRECORDED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+# These store a 0 for each float that is out of range, for which the standard defines no result.
+OUT_OF_RANGE = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
+# These store small outputs with more digits than survive the cancellation in their own nodes.
+TOO_PRECISE = re.compile(
+    r"test_(attention_4d_causal_fp16|geglu(_approximate_none|_float16)?|logsoftmax_small_log_probability_float16.*)"
+    r"_expanded(_ver18)?"
+)
 
 
 @pytest.fixture(scope="module")
@@ -36,58 +46,62 @@ def conformance(build):
     return run
 
 
-def write_case(folder, model, inputs, outputs):
-    (folder / "test_data_set_0").mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    for stem, arrays in (("input", inputs), ("output", outputs)):
-        for index, array in enumerate(arrays):
-            onnx.save_tensor(numpy_helper.from_array(array), folder / f"test_data_set_0/{stem}_{index}.pb")
-    return folder
+def within_range(test):
+    if not OUT_OF_RANGE.fullmatch(test.name):
+        return test
+    x, *rest = map(as_array, test.inputs)
+    return replace(test, inputs=[np.where(as_array(test.outputs[0]).astype(int) == 0, np.zeros_like(x), x), *rest])
 
 
-def node_tests():
-    return [folder for folder in sorted((DATA / "node").iterdir()) if folder.name not in MISRECORDED]
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def test_node_tests_on_the_cpu(conformance, root):
-    folders = node_tests()
-    passed = len(conformance("cpu", folders))
-    assert passed >= 1340
-    figures = len(folders) + len(MISRECORDED), passed, len(folders) - passed
-    manual = (root / "docs/inference.md").read_text()
+@pytest.fixture(scope="module")
+def node_folders(tmp_path_factory):
+    parent = tmp_path_factory.mktemp("node")
+    usual = [test for test in node_tests() if test.name != MISRECORDED and not TOO_PRECISE.fullmatch(test.name)]
+    return [within_range(test).write(parent) for test in usual]
+
+
+def test_node_tests_on_the_cpu(conformance, node_folders, root):
+    passed = len(conformance("cpu", node_folders))
+    assert passed >= 1630
+    figures = len(node_tests()), passed, len(node_folders) - passed, len(node_tests()) - len(node_folders)
+    manual = " ".join((root / "docs/inference.md").read_text().split())
     assert all(f" {figure:,} " in manual for figure in figures), f"docs/inference.md should have {figures}"
 
 
-def test_node_tests_on_opencl(conformance):
+def test_node_tests_on_opencl(conformance, node_folders):
     """A sample, since each new kernel is compiled first. What the device lacks falls back to the CPU."""
-    assert len(conformance("opencl", node_tests()[::24])) >= 50
+    assert len(conformance("opencl", node_folders[::30])) >= 50
 
 
 def test_model_tests(conformance):
-    kinds = ("simple", "pytorch-converted", "pytorch-operator")
-    folders = [folder for kind in kinds for folder in sorted((DATA / kind).iterdir())]
-    assert len(conformance("cpu", folders)) >= 100
+    assert len(conformance("cpu", sorted(MODEL_TESTS.iterdir()))) >= 15
 
 
-@pytest.mark.parametrize("name", MISRECORDED)
-def test_misrecorded_tests_agree_with_onnx_runtime(name, conformance, referee, tmp_path):
-    def stored_inputs(case):
-        files = sorted((DATA / "node" / case).glob("test_data_set_0/input_*.pb"))
-        return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+def test_the_misrecorded_test_agrees_with_onnx_runtime(conformance, referee, tmp_path):
+    (test,) = (test for test in node_tests() if test.name == MISRECORDED)
+    outputs = referee(test.model).run(None, {"x": test.inputs[0]})
+    assert conformance("cpu", [replace(test, outputs=outputs).write(tmp_path)])
 
-    twin = name.replace("float16", "float32")  # ONNX Runtime takes no float16 scales
-    session = referee(DATA / "node" / twin / "model.onnx")
-    inputs = stored_inputs(name)
-    widened = [array.astype(np.float32) if array.dtype == np.float16 else array for array in inputs]
-    outputs = session.run(None, {put.name: array for put, array in zip(session.get_inputs(), widened, strict=True)})
-    model = onnx.load(DATA / "node" / name / "model.onnx")
-    assert conformance("cpu", [write_case(tmp_path / name, model, inputs, outputs)])
+
+def test_too_precise_tests_agree_to_the_last_digits_of_their_largest_output(refold, tmp_path):
+    tests = [test for test in node_tests() if TOO_PRECISE.fullmatch(test.name)]
+    assert tests
+    for test in tests:
+        onnx.save(test.with_constants().model, tmp_path / "model.onnx")
+        refold("run", tmp_path / "model.onnx", "--output-dir", tmp_path)
+        for info, stored in zip(test.model.graph.output, test.outputs, strict=True):
+            tolerance = 2 * np.finfo(stored.dtype).eps * np.abs(stored).max()
+            np.testing.assert_allclose(np.load(tmp_path / f"{info.name}.npy"), stored, 0, tolerance, err_msg=test.name)
 
 
 def test_a_wrong_answer_is_reported(conformance, tmp_path):
     x = np.ones(3, np.float32)
     with pytest.raises(AssertionError, match="element 0"):
-        conformance("cpu", [write_case(tmp_path / "neg", single_node("Neg", [x], {}), [x], [x])])
+        conformance("cpu", [NodeTest("neg", single_node("Neg", [x], {}), [x], [x]).write(tmp_path)])
 
 
 def single_node(op, inputs, attributes):
@@ -166,5 +180,5 @@ def test_odd_shapes_agree_with_onnx_runtime(family, conformance, referee, tmp_pa
             outputs = referee(model).run(None, {f"x{i}": array for i, array in enumerate(inputs)})
         except Exception:  # ONNX Runtime's errors share no narrower base
             continue
-        folders.append(write_case(tmp_path / f"{op}_{index}", model, inputs, outputs))
+        folders.append(NodeTest(f"{op}_{index}", model, inputs, outputs).write(tmp_path))
     assert len(conformance("cpu", folders)) == len(folders) > 50

@@ -8,6 +8,15 @@ from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 CASES_PER_FAMILY = 60
+# How many cases have a type that the opset or ONNX Runtime lacks. All others must be compared.
+WITHOUT_REFEREE = {
+    ("unary", 10): 5,
+    ("unary", 22): 10,
+    ("broadcasting", 9): 13,
+    ("broadcasting", 21): 4,
+    ("along_an_axis", 21): 1,
+    ("normalization", 23): 3,
+}
 TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-6}
 
 
@@ -68,7 +77,12 @@ def compare(refold, referee, folder, cases, opset):
 def test_kernels_agree_with_onnx_runtime(refold, referee, tmp_path, family, opset):
     draw = Draw(opset, opset)
     cases = [family(draw) for _ in range(CASES_PER_FAMILY)]
-    assert compare(refold, referee, tmp_path, cases, opset) >= CASES_PER_FAMILY // 2
+    left_out = WITHOUT_REFEREE.get((family.__name__, opset), 0)
+    assert compare(refold, referee, tmp_path, cases, opset) == CASES_PER_FAMILY - left_out
+
+
+def test_no_family_is_missing():
+    assert len(FAMILIES) == 43
 
 
 def test_tiles_join_up(refold, referee, tmp_path):
