@@ -6,18 +6,8 @@
 
 typedef Status Kernel(const KernelCall *call);
 
-Kernel run_strided_copy, run_slice_assign, run_concat, run_split, run_pad, run_trilu, run_reverse_sequence;
-Kernel run_pack, run_constant_of_shape, run_range, run_eye_like, run_one_hot, run_dropout;
-Kernel run_gather, run_gather_elements, run_gather_nd, run_scatter_elements, run_scatter_nd;
-Kernel run_cast, run_unary, run_binary, run_where, run_clip, run_scale;
-Kernel run_reduce, run_cumulate, run_arg, run_top_k, run_softmax, run_hardmax;
-Kernel run_batch_norm, run_group_norm, run_layer_norm, run_lp_norm, run_mean_variance_norm, run_lrn;
-Kernel run_matmul, run_gemm, run_einsum, run_conv, run_pool;
-Kernel run_resize, run_grid_sample, run_roi_align;
-Kernel run_recurrent, run_attention, run_rotary_embedding;
-Kernel run_quantize, run_dequantize, run_dynamic_quantize, run_matmul_integer, run_conv_integer;
-Kernel run_qlinear_matmul, run_qlinear_conv;
-Kernel run_non_zero, run_compress, run_unique, run_non_max_suppression, run_multiclass_nms, run_viterbi;
+#define CPU(kernel, types) Kernel kernel;
+#include "op/defs/all.def"
 
 /* Runs another operator as a step of |call|. |output| has its shape and room, and overlaps no input. */
 Status run_nested(const KernelCall *call, Op op, const Tensor *inputs, int input_count, const Tensor *output);

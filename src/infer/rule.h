@@ -26,11 +26,11 @@ typedef struct Infer {
 } Infer;
 
 /* |out| is the first of the outputs. They arrive as tensors of unknown shape with the type of operand 0, so returning
- * early is always sound. The operands that the rule's signature demands are present. STATUS_REJECTED says that no
+ * early is always sound. The operands that the declaration demands are present. STATUS_REJECTED says that no
  * runtime can run the node. */
 typedef Status InferRule(Infer *in, const Op *op, Meta *out);
 
-/* Checks the operands against the signature of |op| and applies its rule. */
+/* Checks the operands against the declaration of |op| and applies its rule. */
 Status infer_apply_rule(Infer *in, const Op *op);
 
 /* ---- Failing ---- */

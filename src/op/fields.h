@@ -16,7 +16,7 @@ typedef enum FieldType {
 } FieldType;
 
 typedef struct OpField {
-    const char *name; /* as in params.h; those of a Window have no prefix */
+    const char *name; /* as declared; those of a Window have no prefix */
     FieldType type;
     size_t offset;              /* in Op */
     const char *const *choices; /* a name for each enumerator, spelled as in ONNX where it has one, then NULL */

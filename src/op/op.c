@@ -6,12 +6,13 @@
 #include "base/map.h"
 #include "op/fields.h"
 
-#define DESCRIBE(kind, name, params, traits, sizing) {name, traits, sizing},
 static const struct {
     const char *name;
-    unsigned traits, sizing;
-} kinds[OP_COUNT] = {OP_KINDS(DESCRIBE)};
-#undef DESCRIBE
+    unsigned traits;
+} kinds[OP_COUNT] = {
+#define OP(kind, name, traits, ...) {name, traits},
+#include "op/defs/all.def"
+};
 
 const char *op_name(OpKind kind)
 {
@@ -21,11 +22,6 @@ const char *op_name(OpKind kind)
 bool op_has_trait(OpKind kind, unsigned traits)
 {
     return (kinds[kind].traits & traits) != 0;
-}
-
-bool op_is_sizing_operand(OpKind kind, int operand)
-{
-    return operand < 32 && (kinds[kind].sizing >> operand & 1U);
 }
 
 typedef struct FieldBytes {

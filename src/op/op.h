@@ -1,9 +1,8 @@
-/* A decoded operator: all that infer-meta, rules and kernels know of a node. */
+/* A decoded operator: all that infer-meta, rules and kernels know of a node. op/defs/ declares the operators. */
 #ifndef REFOLD_OP_OP_H
 #define REFOLD_OP_OP_H
 
 #include "base/text.h"
-#include "op/kinds.h"
 #include "op/params.h"
 
 typedef enum OpTrait {
@@ -22,66 +21,34 @@ typedef enum OpTrait {
     OP_DATA_SIZED = 1 << 12, /* only running it tells its output's shape */
     OP_CONTROL = 1 << 13,
     OP_SEQUENCE = 1 << 14,
+    OP_MEASURES = 1 << 15,      /* gives its operand's dims, or their product */
+    OP_COPIES_ONE = 1 << 16,    /* every element of the output is one of operand 0's */
+    OP_IDEMPOTENT = 1 << 17,    /* a second application changes nothing */
+    OP_DIVIDES = 1 << 18,       /* by operand 1, so that an integer 0 there fails */
+    OP_LEADS_FUSION = 1 << 19,  /* a kernel may apply the elementwise operators after it on the way */
+    OP_PACKS_WEIGHTS = 1 << 20, /* a CPU kernel may keep its own arrangement of a constant operand 1 */
 } OpTrait;
 
-#define OP_ENUMERATOR(kind, name, params, traits, sizing) OP_##kind,
 typedef enum OpKind {
-    OP_KINDS(OP_ENUMERATOR) OP_COUNT
+#define OP(kind, name, traits, ...) OP_##kind,
+#include "op/defs/all.def"
+    OP_COUNT
 } OpKind;
-#undef OP_ENUMERATOR
+
+/* The indices of operands and outputs, such as SLICE_STEPS and TOP_K_OUT_INDICES. */
+// clang-format off
+#define OPERANDS(list, ...) enum {__VA_ARGS__};
+#define OPERAND(name, ...) name,
+#define OUTPUTS(required, ...) enum {__VA_ARGS__};
+#include "op/defs/all.def"
+// clang-format on
 
 /* Lists and strings are borrowed, usually from the model's arena. */
 typedef struct Op {
     OpKind kind;
     union {
-        AlongParams along;
-        ReshapeParams reshape;
-        SqueezeParams squeeze;
-        UnsqueezeParams unsqueeze;
-        MergeAxesParams merge_axes;
-        ShapeParams shape;
-        EyeParams eye;
-        RandomParams random;
-        TransposeParams transpose;
-        SplitParams split;
-        SliceParams slice;
-        ExpandParams expand;
-        PadParams pad;
-        GatherNdParams gather_nd;
-        ScatterParams scatter;
-        BlocksParams blocks;
-        TriluParams trilu;
-        ReverseSequenceParams reverse_sequence;
-        CastParams cast;
-        ActivationParams activation;
-        ScaleParams scale;
-        IsInfParams is_inf;
-        BroadcastParams broadcast;
-        ReduceParams reduce;
-        ArgParams arg;
-        TopKParams top_k;
-        CumulateParams cumulate;
-        SoftmaxParams softmax;
-        NormParams norm;
-        LrnParams lrn;
-        MatMulParams matmul;
-        EinsumParams einsum;
-        ConvParams conv;
-        PoolParams pool;
-        ResizeParams resize;
-        GridSampleParams grid_sample;
-        RoiAlignParams roi_align;
-        RecurrentParams recurrent;
-        AttentionParams attention;
-        RotaryParams rotary;
-        QuantizeParams quantize;
-        OptionalAxisParams optional_axis;
-        SuppressionParams suppression;
-        MulticlassNmsParams multiclass_nms;
-        ViterbiParams viterbi;
-        ScanParams scan;
-        CallParams call;
-        SequenceParams sequence;
+#define PARAMS(member, Type, ...) Type member;
+#include "op/defs/all.def"
     };
 } Op;
 

@@ -4,11 +4,6 @@
 
 #include "infer/analysis.h"
 
-enum {
-    SLICE_ENDS = 2,
-    SLICE_STEPS = 4,
-};
-
 /* Whether some float has no integer of that type to become. */
 static bool casts_out_of_range(const Tensor *x, DType to)
 {

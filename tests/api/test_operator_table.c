@@ -22,7 +22,7 @@ static const char INTRODUCTION[] =
 
 static const char *support(OpKind kind, bool has_kernel)
 {
-    if (op_has_trait(kind, OP_VIEW | OP_CONTROL | OP_SEQUENCE) || kind == OP_SHAPE || kind == OP_SIZE)
+    if (op_has_trait(kind, OP_VIEW | OP_CONTROL | OP_SEQUENCE | OP_MEASURES))
         return "executor";
     return has_kernel ? "yes" : "no";
 }

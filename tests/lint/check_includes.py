@@ -59,7 +59,8 @@ def faults(path: Path) -> Iterator[str]:
 
 
 def main() -> int:
-    paths = sorted(path for folder in ("src", "kernels", "rewrites") for path in (ROOT / folder).rglob("*.[ch]"))
+    files = (path for folder in ("src", "kernels", "rewrites") for path in (ROOT / folder).rglob("*"))
+    paths = sorted(path for path in files if path.suffix in (".c", ".h", ".def"))
     found = [fault for path in paths for fault in faults(path)]
     print("\n".join(found) or f"The includes of {len(paths)} files point the right way")
     return 1 if found else 0

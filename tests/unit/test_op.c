@@ -1,11 +1,10 @@
 #include "tests/support/testing.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "op/einsum.h"
-#include "op/fields.h"
 #include "op/geometry.h"
+#include "op/operands.h"
 
 static const char *printed(Arena *arena, Op op)
 {
@@ -40,54 +39,66 @@ static void compares_contents_and_bits(void **state)
     assert_false(op_equal(&(Op){OP_ELU, .activation = {0.0F}}, &(Op){OP_ELU, .activation = {-0.0F}}));
 }
 
-/* A parameter that the table lacks would let two different operators merge. Counts the declarators of each
- * "...Params" struct in the header, since padding can hide a field from sizeof. */
-static int declared_fields(const char *header, const char *member, const char *op_header)
+static void assert_arity(Arity arity, int required, int most)
 {
-    char type[64] = "";
-    char pattern[96];
-    snprintf(pattern, sizeof pattern, "Params %s;", member);
-    const char *start = strstr(op_header, pattern);
-    if (!start)
-        return 0;
-    while (start[-1] != ' ')
-        start--;
-    assert_int_equal(sscanf(start, "%63s", type), 1);
-    snprintf(pattern, sizeof pattern, "typedef struct %s {", type);
-    int count = 0;
-    for (const char *at = strstr(header, pattern); *at != '}'; at++) {
-        if (strncmp(at, "/*", 2) == 0)
-            at = strstr(at, "*/");
-        count += *at == ',' || *at == ';';
-        count += strncmp(at, "Window window", 13) == 0 ? 4 : 0;
-    }
-    return count;
+    assert_int_equal(arity.required, required);
+    assert_int_equal(arity.most, most);
 }
 
-static const char *read_source(Arena *arena, const char *path)
+static void counts_operands_and_outputs(void **state)
 {
-    const size_t room = 1 << 16;
-    char *text = arena_alloc(arena, room, 1);
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
-    assert_in_range(fread(text, 1, room, file), 1, room - 1);
-    fclose(file);
-    return text;
+    (void)state;
+    assert_arity(op_operand_arity(OP_SLICE), 3, 5);
+    assert_arity(op_operand_arity(OP_SLICE_ASSIGN), 6, 6);
+    assert_arity(op_operand_arity(OP_CONCAT), 1, VARIADIC);
+    assert_arity(op_operand_arity(OP_LOOP), 0, VARIADIC);
+    assert_arity(op_operand_arity(OP_SEQUENCE_EMPTY), 0, 0);
+    assert_arity(op_output_arity(OP_RELU), 1, 1);
+    assert_arity(op_output_arity(OP_LSTM), 0, 3);
+    assert_null(op_operand(OP_SLICE, SLICE_ASSIGNED));
+    assert_true(op_operand(OP_CONCAT, 100)->same_type);
+    assert_true(op_is_sizing_operand(OP_PAD, PAD_AXES));
+    assert_false(op_is_sizing_operand(OP_PAD, PAD_VALUE));
+    assert_int_equal(op_limiting_axis(&(Op){OP_TOP_K, .top_k = {-2}}), -2);
+    assert_int_equal(op_limiting_axis(&(Op){OP_SCATTER_ND, .scatter = {1}}), 0);
 }
 
-static void lists_every_parameter(void **state)
+static void declarations_are_consistent(void **state)
 {
-#define MEMBER_OF(kind, name, params, traits, sizing) #params,
-    static const char *const members[] = {OP_KINDS(MEMBER_OF)};
-    const char *params_header = read_source(*state, SOURCE_DIR "/src/op/params.h");
-    const char *op_header = read_source(*state, SOURCE_DIR "/src/op/op.h");
+    (void)state;
     for (OpKind kind = 0; kind < OP_COUNT; kind++) {
-        int listed = 0;
-        while (op_fields(kind)[listed].name)
-            listed++;
-        if (listed != declared_fields(params_header, members[kind], op_header))
-            fail_msg("fields.c and params.h disagree about %s", op_name(kind));
+        for (OpKind other = 0; other < kind; other++)
+            assert_string_not_equal(op_name(kind), op_name(other));
+        const OpOperand *operand = op_operand(kind, 0);
+        for (int i = 1; operand; i++) {
+            const OpOperand *next = op_operand(kind, i);
+            if (operand->repeats && next != operand)
+                fail_msg("%s repeats an operand that is not its last", op_name(kind));
+            if (operand->limit != LIMIT_NONE && (operand->role < ROLE_INDEX || operand->role > ROLE_PARTS))
+                fail_msg("%s limits an operand whose role has no use for that", op_name(kind));
+            operand = operand->repeats ? NULL : next;
+        }
     }
+}
+
+/* Code that serves a whole family uses one name for the operand. */
+static void families_agree_on_their_operands(void **state)
+{
+    (void)state;
+    const int pairs[][2] = {
+        {GATHER_INDICES, GATHER_ELEMENTS_INDICES},
+        {GATHER_INDICES, GATHER_ND_INDICES},
+        {GATHER_INDICES, SCATTER_INDICES},
+        {GATHER_INDICES, SCATTER_ND_INDICES},
+        {SCATTER_UPDATES, SCATTER_ND_UPDATES},
+        {NORM_SCALE, LAYER_NORM_SCALE},
+        {NORM_BIAS, LAYER_NORM_BIAS},
+        {QUANTIZE_SCALE, DEQUANTIZE_SCALE},
+        {QUANTIZE_ZERO, DEQUANTIZE_ZERO},
+        {REDUCE_AXES, MEAN_VARIANCE_AXES},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        assert_int_equal(pairs[i][0], pairs[i][1]);
 }
 
 static void walks_have_as_few_dims_as_possible(void **state)
@@ -128,8 +139,9 @@ static void parses_einsum_equations(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(prints_only_what_is_set),       cmocka_unit_test(compares_contents_and_bits),
-        ARENA_TEST(lists_every_parameter),         cmocka_unit_test(walks_have_as_few_dims_as_possible),
+        ARENA_TEST(prints_only_what_is_set),          cmocka_unit_test(compares_contents_and_bits),
+        ARENA_TEST(counts_operands_and_outputs),      ARENA_TEST(declarations_are_consistent),
+        ARENA_TEST(families_agree_on_their_operands), cmocka_unit_test(walks_have_as_few_dims_as_possible),
         cmocka_unit_test(parses_einsum_equations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

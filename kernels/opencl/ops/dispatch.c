@@ -1,84 +1,14 @@
 /* Which function queues which operator. */
 #include "kernels/opencl/ops/ops.h"
 
-static const QueueFunction functions[OP_COUNT] = {
-    [OP_CONSTANT_OF_SHAPE] = queue_constant_of_shape,
-    [OP_RANGE] = queue_range,
-    [OP_EYE_LIKE] = queue_eye_like,
-    [OP_ONE_HOT] = queue_one_hot,
-    [OP_TRANSPOSE] = queue_rearrangement,
-    [OP_SLICE] = queue_rearrangement,
-    [OP_EXPAND] = queue_rearrangement,
-    [OP_TILE] = queue_rearrangement,
-    [OP_DEPTH_TO_SPACE] = queue_rearrangement,
-    [OP_SPACE_TO_DEPTH] = queue_rearrangement,
-    [OP_SLICE_ASSIGN] = queue_slice_assign,
-    [OP_CONCAT] = queue_concat,
-    [OP_STACK] = queue_concat,
-    [OP_SPLIT] = queue_split,
-    [OP_PAD] = queue_pad,
-    [OP_TRILU] = queue_trilu,
-    [OP_REVERSE_SEQUENCE] = queue_reverse_sequence,
-    [OP_GATHER] = queue_gather,
-    [OP_GATHER_ELEMENTS] = queue_gather_elements,
-    [OP_GATHER_ND] = queue_gather_nd,
-    [OP_SCATTER_ELEMENTS] = queue_scatter_elements,
-    [OP_SCATTER_ND] = queue_scatter_nd,
-    [OP_CAST] = queue_elementwise,
-    [OP_CAST_LIKE] = queue_elementwise,
-    [OP_CLIP] = queue_elementwise,
-    [OP_SCALE] = queue_elementwise,
-    [OP_IS_INF] = queue_elementwise,
-    [OP_MIN] = queue_variadic,
-    [OP_MAX] = queue_variadic,
-    [OP_SUM] = queue_variadic,
-    [OP_MEAN] = queue_variadic,
-    [OP_GLOBAL_MAX_POOL] = queue_reduction,
-    [OP_GLOBAL_AVERAGE_POOL] = queue_reduction,
-    [OP_ARG_MAX] = queue_arg_extreme,
-    [OP_ARG_MIN] = queue_arg_extreme,
-    [OP_SOFTMAX] = queue_softmax,
-    [OP_LOG_SOFTMAX] = queue_softmax,
-    [OP_HARDMAX] = queue_hardmax,
-    [OP_CUM_SUM] = queue_cumulate,
-    [OP_CUM_PROD] = queue_cumulate,
-    [OP_TOP_K] = queue_top_k,
-    [OP_BATCH_NORM] = queue_batch_norm,
-    [OP_GROUP_NORM] = queue_group_norm,
-    [OP_INSTANCE_NORM] = queue_group_norm,
-    [OP_LAYER_NORM] = queue_layer_norm,
-    [OP_RMS_NORM] = queue_layer_norm,
-    [OP_LP_NORM] = queue_lp_norm,
-    [OP_MEAN_VARIANCE_NORM] = queue_mean_variance_norm,
-    [OP_LRN] = queue_lrn,
-    [OP_MATMUL] = queue_matmul,
-    [OP_GEMM] = queue_gemm,
-    [OP_EINSUM] = queue_einsum,
-    [OP_CONV] = queue_conv,
-    [OP_CONV_TRANSPOSE] = queue_conv_transpose,
-    [OP_MAX_POOL] = queue_pool,
-    [OP_AVERAGE_POOL] = queue_pool,
-    [OP_LP_POOL] = queue_pool,
-    [OP_ADAPTIVE_MAX_POOL] = queue_pool,
-    [OP_ADAPTIVE_AVERAGE_POOL] = queue_pool,
-    [OP_RESIZE] = queue_resize,
-    [OP_RNN] = queue_recurrent,
-    [OP_GRU] = queue_recurrent,
-    [OP_LSTM] = queue_recurrent,
-    [OP_QUANTIZE] = queue_quantize,
-    [OP_DEQUANTIZE] = queue_dequantize,
-    [OP_DYNAMIC_QUANTIZE] = queue_dynamic_quantize,
-    [OP_MATMUL_INTEGER] = queue_integer_matmul,
-    [OP_QLINEAR_MATMUL] = queue_integer_matmul,
-    [OP_CONV_INTEGER] = queue_integer_conv,
-    [OP_QLINEAR_CONV] = queue_integer_conv,
-};
-
 QueueFunction queue_function(OpKind kind)
 {
-    if (functions[kind])
-        return functions[kind];
-    if (op_has_trait(kind, OP_REDUCES))
-        return queue_reduction;
-    return has_expression(kind) ? queue_elementwise : NULL;
+    static const struct {
+        QueueFunction queue;
+    } functions[OP_COUNT] = {
+#define OP(kind, name, traits, ...) [OP_##kind] = {__VA_ARGS__},
+#define OPENCL(function) function
+#include "op/defs/all.def"
+    };
+    return functions[kind].queue;
 }

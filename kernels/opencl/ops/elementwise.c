@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/opencl/ops/ops.h"
+#include "op/operands.h"
 
 /* By the type of operand 0. Unsigned integers and bool share the expression of signed ones unless they have their
  * own. The alpha and beta of an activation are $1 and $2. Integers go through ulong to wrap. */
@@ -90,11 +91,6 @@ static const Expressions expressions[OP_COUNT] = {
     [OP_WHERE] = ANY_TYPE("$0 ? $1 : $2"),
 };
 
-bool has_expression(OpKind kind)
-{
-    return expressions[kind].floats || expressions[kind].integers || expressions[kind].unsigned_integers;
-}
-
 static const char *expression_for(OpKind kind, DType dtype)
 {
     const Expressions *row = &expressions[kind];
@@ -178,11 +174,6 @@ Term apply_operator(Formula *formula, const Op *op, DType dtype, const Term *ope
     }
 }
 
-static bool is_variadic(OpKind kind)
-{
-    return kind == OP_MIN || kind == OP_MAX || kind == OP_SUM || kind == OP_MEAN;
-}
-
 static Term fused_operand(Formula *formula, const Fusion *fusion, FusedOperand operand, const Term *results)
 {
     if (operand.source == FUSED_EXTRA)
@@ -203,8 +194,8 @@ Term apply_fusion(Formula *formula, Term result)
         for (int k = 0; k < MAX_STEP_OPERANDS; k++)
             operands[k] = fused_operand(formula, fusion, step->operands[k], results);
         bool is_binary = operands[1].id && !operands[2].id;
-        job_require(formula->job, !is_variadic(step->op->kind) || (is_binary && step->op->kind != OP_MEAN),
-                    "this fusion");
+        bool is_variadic = op_operand_arity(step->op->kind).most == VARIADIC;
+        job_require(formula->job, !is_variadic || (is_binary && step->op->kind != OP_MEAN), "this fusion");
         results[i + 1] = apply_operator(formula, step->op, step->dtype, operands);
     }
     return results[fusion->step_count];

@@ -101,14 +101,6 @@ typedef struct IntegerOperands {
     int factors[2], zero_points[2];
 } IntegerOperands;
 
-enum {
-    QLINEAR_A_SCALE = 1,
-    QLINEAR_B_SCALE = 4,
-    QLINEAR_Y_SCALE = 6,
-    QLINEAR_Y_ZERO_POINT,
-    QLINEAR_BIAS,
-};
-
 static bool requantizes(const Job *job)
 {
     return job->op->kind == OP_QLINEAR_MATMUL || job->op->kind == OP_QLINEAR_CONV;
@@ -139,7 +131,7 @@ static Term integer_result(Formula *epilogue, int a_axis, int b_axis)
     Term a_scale = read_parameter(epilogue, job_input(job, QLINEAR_A_SCALE), a_axis);
     Term b_scale = read_parameter(epilogue, job_input(job, QLINEAR_B_SCALE), b_axis);
     Term y_scale = read_parameter(epilogue, job_input(job, QLINEAR_Y_SCALE), a_axis);
-    Term zero_point = read_parameter(epilogue, job_input(job, QLINEAR_Y_ZERO_POINT), a_axis);
+    Term zero_point = read_parameter(epilogue, job_input(job, QLINEAR_Y_ZERO), a_axis);
     Term scaled =
         COMPUTE(epilogue, DTYPE_F32, "($T)(int)((uint)$0 + $1) * ($2 * $3 / $4)", sum, bias, a_scale, b_scale, y_scale);
     return round_to(epilogue, epilogue->shape.dtype, scaled, zero_point);

@@ -103,9 +103,11 @@ const OnnxOperator *onnx_decode_op(Arena *arena, int64_t opset, const NodeProto 
     const char *name = is_standard_domain(record->domain) ? or_empty(record->op_type) : "";
     const OnnxOperator *end = onnx_operators + onnx_operator_count;
     for (const OnnxOperator *row = first_row_from(name); row < end && strcmp(row->name, name) == 0; row++) {
+        Arity outputs = op_output_arity(row->kind);
         if (!operator_is_in_opset(row, opset) ||
-            !names_fit(row->inputs, record->input, record->n_input, row->kind == OP_LOOP ? LOOP_CONTROLS : 0) ||
-            !names_fit(row->outputs, record->output, record->n_output, row->outputs.most == VARIADIC ? SIZE_MAX : 0))
+            !names_fit(operator_inputs(row), record->input, record->n_input,
+                       row->kind == OP_LOOP ? LOOP_CONTROLS : 0) ||
+            !names_fit(outputs, record->output, record->n_output, outputs.most == VARIADIC ? SIZE_MAX : 0))
             continue;
         *op = onnx_preset_op(row);
         if (read_attributes(arena, row, opset, record, op) && is_canonical(record, op))

@@ -9,8 +9,6 @@ enum {
     FIRST_OPSET_WITH_BF16 = 13,
     FIRST_OPSET_WITH_NUM_OUTPUTS = 18,
     FIRST_OPSET_WITH_WRAP = 19,
-    SLICE_AXES = 3,
-    SLICE_STEPS = 4,
     MAX_ADDED_ATTRIBUTES = 12, /* no row has more */
 };
 
@@ -75,10 +73,11 @@ static bool operand_fits(const OnnxOperator *row, const Request *request, int in
     const OnnxAttribute *attribute = attribute_for_operand(row, index);
     if (attribute)
         return value ? fits_attribute(attribute, value->constant) : !attribute->required;
+    Arity inputs = operator_inputs(row);
     if (!value)
-        return index >= row->inputs.required && row->inputs.most != VARIADIC;
+        return index >= inputs.required && inputs.most != VARIADIC;
     bool is_unit_step = row->kind == OP_SLICE && index == SLICE_STEPS && value->constant && !holds_outside(value, 1, 1);
-    return index < row->inputs.most || is_unit_step;
+    return index < inputs.most || is_unit_step;
 }
 
 /* The operand that holds axes or indices, or -1. */
@@ -104,8 +103,9 @@ static bool values_fit(const Request *request)
 
 static bool row_fits(const OnnxOperator *row, const Request *request)
 {
-    if (!operator_is_in_opset(row, request->opset) || request->output_count < row->outputs.required ||
-        request->output_count > row->outputs.most || request->operand_count < row->inputs.required)
+    Arity outputs = op_output_arity(row->kind);
+    if (!operator_is_in_opset(row, request->opset) || request->output_count < outputs.required ||
+        request->output_count > outputs.most || request->operand_count < operator_inputs(row).required)
         return false;
     for (int i = 0; i < request->operand_count; i++)
         if (!operand_fits(row, request, i))
@@ -133,7 +133,7 @@ static bool sizing_types_fit(const OnnxOperator *row, const Request *request)
         wanted = dtype_of(operand(request, 0));
     else if (row->kind == OP_SLICE && dtype_of(operand(request, 1)) == DTYPE_I32)
         wanted = DTYPE_I32;
-    for (int i = 0; i < request->operand_count && i < row->inputs.most; i++) {
+    for (int i = 0; i < request->operand_count && i < operator_inputs(row).most; i++) {
         const Value *value = operand(request, i);
         if (value && op_is_sizing_operand(row->kind, i) && dtype_of(value) != wanted &&
             dtype_of(value) != DTYPE_UNKNOWN)

@@ -18,10 +18,6 @@
 #define MOVABLE {ANY, 13, TYPE_BIT(DTYPE_BF16)}
 #define NEVER_WRITTEN {0}
 
-#define ONE {1, 1}
-#define TWO {2, 2}
-#define MANY {1, VARIADIC}
-
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member names and initializers
 #define FIELD(name, member, ...) {name, ROLE_FIELD, offsetof(Op, member), __VA_ARGS__}
 #define REQUIRED(name, member) FIELD(name, member, .required = true)
@@ -49,14 +45,14 @@
     IMPLIED(resize.nearest_mode, NEAREST_FLOOR), IMPLIED(resize.cubic_coeff_a, -0.75)
 #define NORMAL IMPLIED(random.normal, 1), FIELD("mean", random.first, 0), FIELD("scale", random.second, 1), IGNORED("seed")
 #define UNIFORM FIELD("low", random.first, 0), FIELD("high", random.second, 1), IGNORED("seed")
-#define RANDOM_SHAPE FIELD("dtype", random.dtype, DTYPE_F32), {"shape", ROLE_INTS_OPERAND, 0, .required = true}
+#define RANDOM_SHAPE FIELD("dtype", random.dtype, DTYPE_F32), {"shape", ROLE_INTS_OPERAND, RANDOM_DIMS, .required = true}
 #define SATURATING FIXED("saturate", 1), FIXED("round_mode", .word = "up")
 #define EPSILON FIELD("epsilon", norm.epsilon, 1e-5)
-#define AXES {"axes", ROLE_INTS_OPERAND, 1}
+#define AXES(operand) {"axes", ROLE_INTS_OPERAND, operand}
 
 /* Two rows, since the axes were an attribute up to opset |last|. */
 #define REDUCTION(name, kind, last, types) \
-    {name, kind, {1, last}, ONE, ONE, {types}, reduce_1}, {name, kind, {last + 1}, {1, 2}, ONE, {types}, reduce}
+    {name, kind, {1, last}, {types}, reduce_1}, {name, kind, {last + 1}, {types}, reduce}
 // NOLINTEND(bugprone-macro-parentheses)
 
 static const char *const block_modes[] = {"DCR", "CRD", NULL};
@@ -77,11 +73,11 @@ ATTRIBUTES(average_pool, WINDOW(pool, true, 19), FIELD("ceil_mode", pool.ceil_mo
 ATTRIBUTES(batch_norm, EPSILON, IGNORED("momentum"), FIXED("spatial", 1), FIXED("training_mode", 0));
 ATTRIBUTES(cast, REQUIRED("to", cast.to), SATURATING);
 ATTRIBUTES(cast_like, SATURATING);
-ATTRIBUTES(clip_6, {"min", ROLE_FLOAT_OPERAND, 1}, {"max", ROLE_FLOAT_OPERAND, 2});
+ATTRIBUTES(clip_6, {"min", ROLE_FLOAT_OPERAND, CLIP_MIN}, {"max", ROLE_FLOAT_OPERAND, CLIP_MAX});
 ATTRIBUTES(compress, FIELD("axis", optional_axis.axis, 0), PRESENCE("axis", optional_axis.has_axis));
 ATTRIBUTES(concat, REQUIRED("axis", along.axis));
 ATTRIBUTES(concat_sequence, REQUIRED("axis", sequence.axis), FIELD("new_axis", sequence.new_axis, 0));
-ATTRIBUTES(constant_of_shape, {"value", ROLE_TENSOR_OPERAND, 1});
+ATTRIBUTES(constant_of_shape, {"value", ROLE_TENSOR_OPERAND, FILL_VALUE});
 ATTRIBUTES(conv, WINDOW(conv, false, 1), FIELD("group", conv.group, 1));
 ATTRIBUTES(conv_transpose, WINDOW(conv, false, 1), FIELD("group", conv.group, 1),
            FIELD("output_padding", conv.output_padding, 0), FIELD("output_shape", conv.output_shape, 0));
@@ -120,19 +116,19 @@ ATTRIBUTES(lrn, FIELD("alpha", lrn.alpha, 1e-4), FIELD("beta", lrn.beta, 0.75), 
 ATTRIBUTES(lstm, RECURRENT, FIELD("input_forget", recurrent.input_forget, 0));
 ATTRIBUTES(max_pool, WINDOW(pool, true, 10), FIELD("ceil_mode", pool.ceil_mode, 0, .since = 10),
            FIELD("storage_order", pool.column_major_indices, 0, .since = 8));
+ATTRIBUTES(mean_variance_norm, AXES(MEAN_VARIANCE_AXES));
 ATTRIBUTES(normal, NORMAL, RANDOM_SHAPE);
 ATTRIBUTES(normal_like, NORMAL, FIELD("dtype", random.dtype, DTYPE_UNKNOWN));
 ATTRIBUTES(one_hot, FIELD("axis", along.axis, -1));
-ATTRIBUTES(optional_axes, AXES);
 ATTRIBUTES(pad, FIELD("mode", pad.mode, PAD_CONSTANT));
-ATTRIBUTES(pad_2, FIELD("mode", pad.mode, PAD_CONSTANT), {"pads", ROLE_INTS_OPERAND, 1, .required = true},
-           {"value", ROLE_FLOAT_OPERAND, 2});
+ATTRIBUTES(pad_2, FIELD("mode", pad.mode, PAD_CONSTANT), {"pads", ROLE_INTS_OPERAND, PAD_PADS, .required = true},
+           {"value", ROLE_FLOAT_OPERAND, PAD_VALUE});
 ATTRIBUTES(quantize, FIELD("axis", quantize.axis, 1, .since = 13), FIXED("saturate", 1), FIXED("precision", 0),
            FIELD("block_size", quantize.block_size, 0, .since = 21),
            FIELD("output_dtype", quantize.output_dtype, DTYPE_UNKNOWN, .since = 21));
 ATTRIBUTES(range, FIXED("stash_type", DTYPE_F32));
 ATTRIBUTES(reduce, FIELD("keepdims", reduce.keepdims, 1), FIELD("noop_with_empty_axes", reduce.noop_with_empty_axes, 0));
-ATTRIBUTES(reduce_1, AXES, FIELD("keepdims", reduce.keepdims, 1));
+ATTRIBUTES(reduce_1, AXES(REDUCE_AXES), FIELD("keepdims", reduce.keepdims, 1));
 ATTRIBUTES(reshape, {"allowzero", ROLE_FLAG, offsetof(Op, reshape.zero), .since = 14});
 ATTRIBUTES(resize, FIELD("antialias", resize.antialias, 0, .since = 18), FIELD("axes", resize.axes, .since = 18),
            FIELD("coordinate_transformation_mode", resize.coordinates, RESIZE_HALF_PIXEL),
@@ -164,21 +160,22 @@ ATTRIBUTES(shape, FIELD("end", shape.end, INFINITY, .since = 15), FIELD("start",
 ATTRIBUTES(shift_left, FIXED("direction", .word = "LEFT", .required = true));
 ATTRIBUTES(shift_right, FIXED("direction", .word = "RIGHT", .required = true));
 ATTRIBUTES(shrink, FIELD("bias", activation.beta, 0), FIELD("lambd", activation.alpha, 0.5));
-ATTRIBUTES(slice_1, {"axes", ROLE_INTS_OPERAND, 3}, {"ends", ROLE_INTS_OPERAND, 2, .required = true},
-           {"starts", ROLE_INTS_OPERAND, 1, .required = true});
+ATTRIBUTES(slice_1, {"axes", ROLE_INTS_OPERAND, SLICE_AXES}, {"ends", ROLE_INTS_OPERAND, SLICE_ENDS, .required = true},
+           {"starts", ROLE_INTS_OPERAND, SLICE_STARTS, .required = true});
 ATTRIBUTES(softmax, FIELD("axis", softmax.axis, -1));
 ATTRIBUTES(softmax_1, FIELD("axis", softmax.axis, 1), IMPLIED(softmax.spans_rest, 1));
 ATTRIBUTES(space_to_depth, REQUIRED("blocksize", blocks.blocksize), FIXED("mode", .word = "DCR"));
 ATTRIBUTES(split, FIELD("axis", split.axis, 0));
-ATTRIBUTES(split_2, FIELD("axis", split.axis, 0), {"split", ROLE_INTS_OPERAND, 1});
+ATTRIBUTES(split_2, FIELD("axis", split.axis, 0), {"split", ROLE_INTS_OPERAND, SPLIT_SIZES});
 ATTRIBUTES(split_18, FIELD("axis", split.axis, 0), PRESENCE("num_outputs", split.last_may_be_shorter));
 ATTRIBUTES(split_sequence, FIELD("axis", sequence.axis, 0), FIELD("keepdims", sequence.keepdims, 1));
+ATTRIBUTES(squeeze_1, AXES(SQUEEZE_AXES));
 ATTRIBUTES(suppression, FIELD("center_point_box", suppression.center_point_box, 0));
 #define TOP_K \
     FIELD("axis", top_k.axis, -1), FIELD("largest", top_k.largest, 1, .since = 11), \
     FIELD("sorted", top_k.sorted, 1, .since = 11)
 ATTRIBUTES(top_k, TOP_K);
-ATTRIBUTES(top_k_1, TOP_K, {"k", ROLE_INT_OPERAND, 1, .required = true});
+ATTRIBUTES(top_k_1, TOP_K, {"k", ROLE_INT_OPERAND, TOP_K_COUNT, .required = true});
 ATTRIBUTES(transpose, FIELD("perm", transpose.perm, 0));
 ATTRIBUTES(trilu, FIELD("upper", trilu.upper, 1));
 ATTRIBUTES(trunc_mod, FIXED("fmod", 1, .required = true));
@@ -187,134 +184,134 @@ ATTRIBUTES(uniform_like, UNIFORM, FIELD("dtype", random.dtype, DTYPE_UNKNOWN));
 ATTRIBUTES(unique, FIELD("axis", optional_axis.axis, 0), PRESENCE("axis", optional_axis.has_axis),
            FIELD("sorted", optional_axis.sorted, 1));
 ATTRIBUTES(unit_alpha, FIELD("alpha", activation.alpha, 1));
-ATTRIBUTES(unsqueeze_1, {"axes", ROLE_INTS_OPERAND, 1, .required = true});
+ATTRIBUTES(unsqueeze_1, {"axes", ROLE_INTS_OPERAND, UNSQUEEZE_AXES, .required = true});
 ATTRIBUTES(upsample, UPSAMPLE);
-ATTRIBUTES(upsample_7, UPSAMPLE, {"scales", ROLE_FLOATS_OPERAND, 2, .required = true});
+ATTRIBUTES(upsample_7, UPSAMPLE, {"scales", ROLE_FLOATS_OPERAND, RESIZE_SCALES, .required = true});
 
 const OnnxOperator onnx_operators[] = {
-    {"Abs", OP_ABS, {6}, ONE, ONE, {NUMBERS}},
-    {"Acos", OP_ACOS, {7}, ONE, ONE, {F32}},
-    {"Acosh", OP_ACOSH, {9}, ONE, ONE, {F32}},
-    {"Add", OP_ADD, {7}, TWO, ONE, {WIDE, 14, NUMBERS}},
-    {"And", OP_AND, {7}, TWO, ONE, {BOOLS}},
-    {"ArgMax", OP_ARG_MAX, {1}, ONE, ONE, {WIDE | BYTES}, arg},
-    {"ArgMin", OP_ARG_MIN, {1}, ONE, ONE, {WIDE | BYTES}, arg},
-    {"Asin", OP_ASIN, {7}, ONE, ONE, {F32}},
-    {"Asinh", OP_ASINH, {9}, ONE, ONE, {F32}},
-    {"Atan", OP_ATAN, {7}, ONE, ONE, {F32}},
-    {"Atanh", OP_ATANH, {9}, ONE, ONE, {F32}},
-    {"Attention", OP_ATTENTION, {23}, {3, 7}, {1, 4}, NEVER_WRITTEN, attention},
-    {"AveragePool", OP_AVERAGE_POOL, {1}, ONE, ONE, {F32}, average_pool},
-    {"BatchNormalization", OP_BATCH_NORM, {7}, {5, 5}, ONE, {FLOATS}, batch_norm},
-    {"BitShift", OP_SHIFT_LEFT, {11}, TWO, ONE, {UNSIGNED}, shift_left},
-    {"BitShift", OP_SHIFT_RIGHT, {11}, TWO, ONE, {UNSIGNED}, shift_right},
-    {"BitwiseAnd", OP_BITWISE_AND, {18}, TWO, ONE, {INTEGERS}},
-    {"BitwiseNot", OP_BITWISE_NOT, {18}, ONE, ONE, {INTEGERS}},
-    {"BitwiseOr", OP_BITWISE_OR, {18}, TWO, ONE, {INTEGERS}},
-    {"BitwiseXor", OP_BITWISE_XOR, {18}, TWO, ONE, {INTEGERS}},
-    {"Cast", OP_CAST, {6}, ONE, ONE, {PLAIN | TYPE_BIT(DTYPE_UNKNOWN), 13, TYPE_BIT(DTYPE_BF16)}, cast},
-    {"CastLike", OP_CAST_LIKE, {15}, TWO, ONE, NEVER_WRITTEN, cast_like},
-    {"Ceil", OP_CEIL, {6}, ONE, ONE, {FLOATS}},
-    {"Celu", OP_CELU, {12}, ONE, ONE, {TYPE_BIT(DTYPE_F32)}, unit_alpha},
-    {"Clip", OP_CLIP, {6, 10}, ONE, ONE, {F32}, clip_6},
-    {"Clip", OP_CLIP, {11}, {1, 3}, ONE, {F32, 12, WIDE | BYTES}},
-    {"Compress", OP_COMPRESS, {9}, TWO, ONE, NEVER_WRITTEN, compress},
-    {"Concat", OP_CONCAT, {4}, MANY, ONE, MOVABLE, concat},
-    {"ConcatFromSequence", OP_CONCAT_FROM_SEQUENCE, {11}, ONE, ONE, NEVER_WRITTEN, concat_sequence},
-    {"ConstantOfShape", OP_CONSTANT_OF_SHAPE, {9}, ONE, ONE, {PLAIN}, constant_of_shape},
-    {"Conv", OP_CONV, {1}, {2, 3}, ONE, {F32}, conv},
-    {"ConvInteger", OP_CONV_INTEGER, {10}, {2, 4}, ONE, NEVER_WRITTEN, conv},
-    {"ConvTranspose", OP_CONV_TRANSPOSE, {1}, {2, 3}, ONE, {F32}, conv_transpose},
-    {"Cos", OP_COS, {7}, ONE, ONE, {F32}},
-    {"Cosh", OP_COSH, {9}, ONE, ONE, {F32}},
-    {"CumProd", OP_CUM_PROD, {26}, TWO, ONE, NEVER_WRITTEN, cumulate},
-    {"CumSum", OP_CUM_SUM, {11}, TWO, ONE, {WIDE & ~TYPE_BIT(DTYPE_F16), 14, WIDE}, cumulate},
-    {"DepthToSpace", OP_DEPTH_TO_SPACE, {1}, ONE, ONE, {FLOATS}, depth_to_space},
-    {"DequantizeLinear", OP_DEQUANTIZE, {10}, {2, 3}, ONE, NEVER_WRITTEN, quantize},
-    {"Div", OP_DIV, {7}, TWO, ONE, {WIDE, 14, NUMBERS}},
-    {"Dropout", OP_DROPOUT, {7}, {1, 3}, {1, 2}, NEVER_WRITTEN, dropout},
-    {"DynamicQuantizeLinear", OP_DYNAMIC_QUANTIZE, {11}, ONE, {3, 3}, NEVER_WRITTEN},
-    {"Einsum", OP_EINSUM, {12}, MANY, ONE, NEVER_WRITTEN, einsum},
-    {"Elu", OP_ELU, {6}, ONE, ONE, {F32}, unit_alpha},
-    {"Equal", OP_EQUAL, {7}, TWO, ONE, {INTS | BOOLS, 11, NUMBERS}},
-    {"Erf", OP_ERF, {9}, ONE, ONE, {F32}},
-    {"Exp", OP_EXP, {6}, ONE, ONE, {FLOATS}},
-    {"Expand", OP_EXPAND, {8}, TWO, ONE, {ANY}},
-    {"EyeLike", OP_EYE_LIKE, {9}, ONE, ONE, NEVER_WRITTEN, eye},
-    {"Flatten", OP_FLATTEN, {1, 8}, ONE, ONE, {FLOATS}, flatten},
-    {"Flatten", OP_FLATTEN, {9}, ONE, ONE, MOVABLE, flatten},
-    {"Floor", OP_FLOOR, {6}, ONE, ONE, {FLOATS}},
-    {"GRU", OP_GRU, {7}, {3, 6}, {0, 2}, {F32}, gru},
-    {"Gather", OP_GATHER, {1}, TWO, ONE, MOVABLE, along_first},
-    {"GatherElements", OP_GATHER_ELEMENTS, {11}, TWO, ONE, MOVABLE, along_first},
-    {"GatherND", OP_GATHER_ND, {11}, TWO, ONE, MOVABLE, gather_nd},
-    {"Gelu", OP_GELU, {20}, ONE, ONE, {F32}, gelu},
-    {"Gelu", OP_GELU_TANH, {20}, ONE, ONE, {F32}, gelu_tanh},
-    {"Gemm", OP_GEMM, {7, 10}, {3, 3}, ONE, {FLOATS}, gemm},
-    {"Gemm", OP_GEMM, {11, 28}, {2, 3}, ONE, {FLOATS}, gemm}, /* from opset 29 its first operand has any rank */
-    {"GlobalAveragePool", OP_GLOBAL_AVERAGE_POOL, {1}, ONE, ONE, {F32}},
-    {"GlobalMaxPool", OP_GLOBAL_MAX_POOL, {1}, ONE, ONE, {F32}},
-    {"Greater", OP_GREATER, {7}, TWO, ONE, {FLOATS, 9, NUMBERS}},
-    {"GreaterOrEqual", OP_GREATER_OR_EQUAL, {12}, TWO, ONE, {NUMBERS}},
-    {"GridSample", OP_GRID_SAMPLE, {16, 19}, TWO, ONE, NEVER_WRITTEN, grid_sample_16},
-    {"GridSample", OP_GRID_SAMPLE, {20}, TWO, ONE, NEVER_WRITTEN, grid_sample},
-    {"GroupNormalization", OP_GROUP_NORM, {18}, {3, 3}, ONE, NEVER_WRITTEN, group_norm},
-    {"HardSigmoid", OP_HARD_SIGMOID, {6}, ONE, ONE, {F32}, hard_sigmoid},
-    {"HardSwish", OP_HARD_SWISH, {14}, ONE, ONE, {F32}},
-    {"Hardmax", OP_HARDMAX, {1, 12}, ONE, ONE, {F32}, softmax_1},
-    {"Hardmax", OP_HARDMAX, {13}, ONE, ONE, {F32}, softmax},
-    {"Identity", OP_IDENTITY, {1}, ONE, ONE, {~(TypeSet)0}},
-    {"If", OP_IF, {1}, ONE, {0, VARIADIC}, NEVER_WRITTEN, if_else},
-    {"InstanceNormalization", OP_INSTANCE_NORM, {6}, {3, 3}, ONE, {F32}, instance_norm},
-    {"IsInf", OP_IS_INF, {10}, ONE, ONE, {FLOATS & ~TYPE_BIT(DTYPE_F16), 20, FLOATS}, is_inf},
-    {"IsNaN", OP_IS_NAN, {9}, ONE, ONE, {FLOATS}},
-    {"LRN", OP_LRN, {1}, ONE, ONE, {F32}, lrn},
-    {"LSTM", OP_LSTM, {7}, {3, 8}, {0, 3}, {F32}, lstm},
-    {"LayerNormalization", OP_LAYER_NORM, {17}, {2, 3}, {1, 3}, {FLOATS}, layer_norm},
-    {"LeakyRelu", OP_LEAKY_RELU, {6}, ONE, ONE, {F32}, leaky_relu},
-    {"Less", OP_LESS, {7}, TWO, ONE, {FLOATS, 9, NUMBERS}},
-    {"LessOrEqual", OP_LESS_OR_EQUAL, {12}, TWO, ONE, {NUMBERS}},
-    {"Log", OP_LOG, {6}, ONE, ONE, {FLOATS}},
-    {"LogSoftmax", OP_LOG_SOFTMAX, {1, 12}, ONE, ONE, {FLOATS}, softmax_1},
-    {"LogSoftmax", OP_LOG_SOFTMAX, {13}, ONE, ONE, {FLOATS}, softmax},
-    {"Loop", OP_LOOP, {1}, {0, VARIADIC}, {0, VARIADIC}, NEVER_WRITTEN, loop},
-    {"LpNormalization", OP_LP_NORM, {1}, ONE, ONE, {FLOATS}, lp_norm},
-    {"LpPool", OP_LP_POOL, {2}, ONE, ONE, {F32}, lp_pool},
-    {"MatMul", OP_MATMUL, {1}, TWO, ONE, {FLOATS, 9, INTS}},
-    {"MatMulInteger", OP_MATMUL_INTEGER, {10}, {2, 4}, ONE, NEVER_WRITTEN},
-    {"Max", OP_MAX, {6, 7}, MANY, ONE, NEVER_WRITTEN}, /* these four broadcast from opset 8 */
-    {"Max", OP_MAX, {8}, MANY, ONE, {FLOATS, 12, INTS | BYTES}},
-    {"MaxPool", OP_MAX_POOL, {1}, ONE, {1, 2}, {F32}, max_pool},
-    {"Mean", OP_MEAN, {6}, MANY, ONE, {0, 8, F32}},
-    {"MeanVarianceNormalization", OP_MEAN_VARIANCE_NORM, {9}, ONE, ONE, NEVER_WRITTEN, optional_axes},
-    {"Min", OP_MIN, {6, 7}, MANY, ONE, NEVER_WRITTEN},
-    {"Min", OP_MIN, {8}, MANY, ONE, {FLOATS, 12, INTS | BYTES}},
-    {"Mish", OP_MISH, {18}, ONE, ONE, {F32}},
-    {"Mod", OP_MOD, {10}, TWO, ONE, {INTEGERS}, floor_mod},
-    {"Mod", OP_FMOD, {10}, TWO, ONE, {NUMBERS}, trunc_mod},
-    {"Mul", OP_MUL, {7}, TWO, ONE, {WIDE, 14, NUMBERS}},
-    {"Neg", OP_NEG, {6}, ONE, ONE, {WIDE}},
-    {"NonMaxSuppression", OP_NON_MAX_SUPPRESSION, {10}, {2, 5}, ONE, NEVER_WRITTEN, suppression},
-    {"NonZero", OP_NON_ZERO, {9}, ONE, ONE, NEVER_WRITTEN},
-    {"Not", OP_NOT, {1}, ONE, ONE, {BOOLS}},
-    {"OneHot", OP_ONE_HOT, {9}, {3, 3}, ONE, NEVER_WRITTEN, one_hot},
-    {"Or", OP_OR, {7}, TWO, ONE, {BOOLS}},
-    {"PRelu", OP_PRELU, {7}, TWO, ONE, {F32}},
-    {"Pad", OP_PAD, {2, 10}, ONE, ONE, {FLOATS}, pad_2},
-    {"Pad", OP_PAD, {11, 17}, {2, 3}, ONE, {WIDE | BYTES, 13, BOOLS}, pad},
-    {"Pad", OP_PAD, {18}, {2, 4}, ONE, {WIDE | BYTES | BOOLS}, pad},
-    {"Pow", OP_POW, {7}, TWO, ONE, {FLOATS, 12, INTS}},
-    {"QLinearConv", OP_QLINEAR_CONV, {10}, {8, 9}, ONE, NEVER_WRITTEN, conv},
-    {"QLinearMatMul", OP_QLINEAR_MATMUL, {10}, {8, 8}, ONE, NEVER_WRITTEN},
-    {"QuantizeLinear", OP_QUANTIZE, {10}, {2, 3}, ONE, NEVER_WRITTEN, quantize},
-    {"RMSNormalization", OP_RMS_NORM, {23}, TWO, ONE, {FLOATS}, layer_norm},
-    {"RNN", OP_RNN, {7}, {3, 6}, {0, 2}, {F32}, rnn},
-    {"RandomNormal", OP_RANDOM, {1}, {0, 0}, ONE, NEVER_WRITTEN, normal},
-    {"RandomNormalLike", OP_RANDOM_LIKE, {1}, ONE, ONE, NEVER_WRITTEN, normal_like},
-    {"RandomUniform", OP_RANDOM, {1}, {0, 0}, ONE, NEVER_WRITTEN, uniform},
-    {"RandomUniformLike", OP_RANDOM_LIKE, {1}, ONE, ONE, NEVER_WRITTEN, uniform_like},
-    {"Range", OP_RANGE, {11}, {3, 3}, ONE, {WIDE & ~TYPE_BIT(DTYPE_F16)}, range},
-    {"Reciprocal", OP_RECIPROCAL, {6}, ONE, ONE, {FLOATS}},
+    {"Abs", OP_ABS, {6}, {NUMBERS}},
+    {"Acos", OP_ACOS, {7}, {F32}},
+    {"Acosh", OP_ACOSH, {9}, {F32}},
+    {"Add", OP_ADD, {7}, {WIDE, 14, NUMBERS}},
+    {"And", OP_AND, {7}, {BOOLS}},
+    {"ArgMax", OP_ARG_MAX, {1}, {WIDE | BYTES}, arg},
+    {"ArgMin", OP_ARG_MIN, {1}, {WIDE | BYTES}, arg},
+    {"Asin", OP_ASIN, {7}, {F32}},
+    {"Asinh", OP_ASINH, {9}, {F32}},
+    {"Atan", OP_ATAN, {7}, {F32}},
+    {"Atanh", OP_ATANH, {9}, {F32}},
+    {"Attention", OP_ATTENTION, {23}, NEVER_WRITTEN, attention},
+    {"AveragePool", OP_AVERAGE_POOL, {1}, {F32}, average_pool},
+    {"BatchNormalization", OP_BATCH_NORM, {7}, {FLOATS}, batch_norm},
+    {"BitShift", OP_SHIFT_LEFT, {11}, {UNSIGNED}, shift_left},
+    {"BitShift", OP_SHIFT_RIGHT, {11}, {UNSIGNED}, shift_right},
+    {"BitwiseAnd", OP_BITWISE_AND, {18}, {INTEGERS}},
+    {"BitwiseNot", OP_BITWISE_NOT, {18}, {INTEGERS}},
+    {"BitwiseOr", OP_BITWISE_OR, {18}, {INTEGERS}},
+    {"BitwiseXor", OP_BITWISE_XOR, {18}, {INTEGERS}},
+    {"Cast", OP_CAST, {6}, {PLAIN | TYPE_BIT(DTYPE_UNKNOWN), 13, TYPE_BIT(DTYPE_BF16)}, cast},
+    {"CastLike", OP_CAST_LIKE, {15}, NEVER_WRITTEN, cast_like},
+    {"Ceil", OP_CEIL, {6}, {FLOATS}},
+    {"Celu", OP_CELU, {12}, {TYPE_BIT(DTYPE_F32)}, unit_alpha},
+    {"Clip", OP_CLIP, {6, 10}, {F32}, clip_6},
+    {"Clip", OP_CLIP, {11}, {F32, 12, WIDE | BYTES}},
+    {"Compress", OP_COMPRESS, {9}, NEVER_WRITTEN, compress},
+    {"Concat", OP_CONCAT, {4}, MOVABLE, concat},
+    {"ConcatFromSequence", OP_CONCAT_FROM_SEQUENCE, {11}, NEVER_WRITTEN, concat_sequence},
+    {"ConstantOfShape", OP_CONSTANT_OF_SHAPE, {9}, {PLAIN}, constant_of_shape},
+    {"Conv", OP_CONV, {1}, {F32}, conv},
+    {"ConvInteger", OP_CONV_INTEGER, {10}, NEVER_WRITTEN, conv},
+    {"ConvTranspose", OP_CONV_TRANSPOSE, {1}, {F32}, conv_transpose},
+    {"Cos", OP_COS, {7}, {F32}},
+    {"Cosh", OP_COSH, {9}, {F32}},
+    {"CumProd", OP_CUM_PROD, {26}, NEVER_WRITTEN, cumulate},
+    {"CumSum", OP_CUM_SUM, {11}, {WIDE & ~TYPE_BIT(DTYPE_F16), 14, WIDE}, cumulate},
+    {"DepthToSpace", OP_DEPTH_TO_SPACE, {1}, {FLOATS}, depth_to_space},
+    {"DequantizeLinear", OP_DEQUANTIZE, {10}, NEVER_WRITTEN, quantize},
+    {"Div", OP_DIV, {7}, {WIDE, 14, NUMBERS}},
+    {"Dropout", OP_DROPOUT, {7}, NEVER_WRITTEN, dropout},
+    {"DynamicQuantizeLinear", OP_DYNAMIC_QUANTIZE, {11}, NEVER_WRITTEN},
+    {"Einsum", OP_EINSUM, {12}, NEVER_WRITTEN, einsum},
+    {"Elu", OP_ELU, {6}, {F32}, unit_alpha},
+    {"Equal", OP_EQUAL, {7}, {INTS | BOOLS, 11, NUMBERS}},
+    {"Erf", OP_ERF, {9}, {F32}},
+    {"Exp", OP_EXP, {6}, {FLOATS}},
+    {"Expand", OP_EXPAND, {8}, {ANY}},
+    {"EyeLike", OP_EYE_LIKE, {9}, NEVER_WRITTEN, eye},
+    {"Flatten", OP_FLATTEN, {1, 8}, {FLOATS}, flatten},
+    {"Flatten", OP_FLATTEN, {9}, MOVABLE, flatten},
+    {"Floor", OP_FLOOR, {6}, {FLOATS}},
+    {"GRU", OP_GRU, {7}, {F32}, gru},
+    {"Gather", OP_GATHER, {1}, MOVABLE, along_first},
+    {"GatherElements", OP_GATHER_ELEMENTS, {11}, MOVABLE, along_first},
+    {"GatherND", OP_GATHER_ND, {11}, MOVABLE, gather_nd},
+    {"Gelu", OP_GELU, {20}, {F32}, gelu},
+    {"Gelu", OP_GELU_TANH, {20}, {F32}, gelu_tanh},
+    {"Gemm", OP_GEMM, {7, 10}, {FLOATS}, gemm, .inputs = {3, 3}},
+    {"Gemm", OP_GEMM, {11, 28}, {FLOATS}, gemm}, /* from opset 29 its first operand has any rank */
+    {"GlobalAveragePool", OP_GLOBAL_AVERAGE_POOL, {1}, {F32}},
+    {"GlobalMaxPool", OP_GLOBAL_MAX_POOL, {1}, {F32}},
+    {"Greater", OP_GREATER, {7}, {FLOATS, 9, NUMBERS}},
+    {"GreaterOrEqual", OP_GREATER_OR_EQUAL, {12}, {NUMBERS}},
+    {"GridSample", OP_GRID_SAMPLE, {16, 19}, NEVER_WRITTEN, grid_sample_16},
+    {"GridSample", OP_GRID_SAMPLE, {20}, NEVER_WRITTEN, grid_sample},
+    {"GroupNormalization", OP_GROUP_NORM, {18}, NEVER_WRITTEN, group_norm},
+    {"HardSigmoid", OP_HARD_SIGMOID, {6}, {F32}, hard_sigmoid},
+    {"HardSwish", OP_HARD_SWISH, {14}, {F32}},
+    {"Hardmax", OP_HARDMAX, {1, 12}, {F32}, softmax_1},
+    {"Hardmax", OP_HARDMAX, {13}, {F32}, softmax},
+    {"Identity", OP_IDENTITY, {1}, {~(TypeSet)0}},
+    {"If", OP_IF, {1}, NEVER_WRITTEN, if_else},
+    {"InstanceNormalization", OP_INSTANCE_NORM, {6}, {F32}, instance_norm},
+    {"IsInf", OP_IS_INF, {10}, {FLOATS & ~TYPE_BIT(DTYPE_F16), 20, FLOATS}, is_inf},
+    {"IsNaN", OP_IS_NAN, {9}, {FLOATS}},
+    {"LRN", OP_LRN, {1}, {F32}, lrn},
+    {"LSTM", OP_LSTM, {7}, {F32}, lstm},
+    {"LayerNormalization", OP_LAYER_NORM, {17}, {FLOATS}, layer_norm, .inputs = {2, 3}},
+    {"LeakyRelu", OP_LEAKY_RELU, {6}, {F32}, leaky_relu},
+    {"Less", OP_LESS, {7}, {FLOATS, 9, NUMBERS}},
+    {"LessOrEqual", OP_LESS_OR_EQUAL, {12}, {NUMBERS}},
+    {"Log", OP_LOG, {6}, {FLOATS}},
+    {"LogSoftmax", OP_LOG_SOFTMAX, {1, 12}, {FLOATS}, softmax_1},
+    {"LogSoftmax", OP_LOG_SOFTMAX, {13}, {FLOATS}, softmax},
+    {"Loop", OP_LOOP, {1}, NEVER_WRITTEN, loop},
+    {"LpNormalization", OP_LP_NORM, {1}, {FLOATS}, lp_norm},
+    {"LpPool", OP_LP_POOL, {2}, {F32}, lp_pool},
+    {"MatMul", OP_MATMUL, {1}, {FLOATS, 9, INTS}},
+    {"MatMulInteger", OP_MATMUL_INTEGER, {10}, NEVER_WRITTEN},
+    {"Max", OP_MAX, {6, 7}, NEVER_WRITTEN}, /* these four broadcast from opset 8 */
+    {"Max", OP_MAX, {8}, {FLOATS, 12, INTS | BYTES}},
+    {"MaxPool", OP_MAX_POOL, {1}, {F32}, max_pool},
+    {"Mean", OP_MEAN, {6}, {0, 8, F32}},
+    {"MeanVarianceNormalization", OP_MEAN_VARIANCE_NORM, {9}, NEVER_WRITTEN, mean_variance_norm},
+    {"Min", OP_MIN, {6, 7}, NEVER_WRITTEN},
+    {"Min", OP_MIN, {8}, {FLOATS, 12, INTS | BYTES}},
+    {"Mish", OP_MISH, {18}, {F32}},
+    {"Mod", OP_MOD, {10}, {INTEGERS}, floor_mod},
+    {"Mod", OP_FMOD, {10}, {NUMBERS}, trunc_mod},
+    {"Mul", OP_MUL, {7}, {WIDE, 14, NUMBERS}},
+    {"Neg", OP_NEG, {6}, {WIDE}},
+    {"NonMaxSuppression", OP_NON_MAX_SUPPRESSION, {10}, NEVER_WRITTEN, suppression},
+    {"NonZero", OP_NON_ZERO, {9}, NEVER_WRITTEN},
+    {"Not", OP_NOT, {1}, {BOOLS}},
+    {"OneHot", OP_ONE_HOT, {9}, NEVER_WRITTEN, one_hot},
+    {"Or", OP_OR, {7}, {BOOLS}},
+    {"PRelu", OP_PRELU, {7}, {F32}},
+    {"Pad", OP_PAD, {2, 10}, {FLOATS}, pad_2},
+    {"Pad", OP_PAD, {11, 17}, {WIDE | BYTES, 13, BOOLS}, pad, .inputs = {2, 3}},
+    {"Pad", OP_PAD, {18}, {WIDE | BYTES | BOOLS}, pad},
+    {"Pow", OP_POW, {7}, {FLOATS, 12, INTS}},
+    {"QLinearConv", OP_QLINEAR_CONV, {10}, NEVER_WRITTEN, conv},
+    {"QLinearMatMul", OP_QLINEAR_MATMUL, {10}, NEVER_WRITTEN},
+    {"QuantizeLinear", OP_QUANTIZE, {10}, NEVER_WRITTEN, quantize},
+    {"RMSNormalization", OP_RMS_NORM, {23}, {FLOATS}, layer_norm},
+    {"RNN", OP_RNN, {7}, {F32}, rnn},
+    {"RandomNormal", OP_RANDOM, {1}, NEVER_WRITTEN, normal},
+    {"RandomNormalLike", OP_RANDOM_LIKE, {1}, NEVER_WRITTEN, normal_like},
+    {"RandomUniform", OP_RANDOM, {1}, NEVER_WRITTEN, uniform},
+    {"RandomUniformLike", OP_RANDOM_LIKE, {1}, NEVER_WRITTEN, uniform_like},
+    {"Range", OP_RANGE, {11}, {WIDE & ~TYPE_BIT(DTYPE_F16)}, range},
+    {"Reciprocal", OP_RECIPROCAL, {6}, {FLOATS}},
     REDUCTION("ReduceL1", OP_REDUCE_L1, 17, WIDE),
     REDUCTION("ReduceL2", OP_REDUCE_L2, 17, WIDE),
     REDUCTION("ReduceLogSum", OP_REDUCE_LOG_SUM, 17, FLOATS),
@@ -325,66 +322,79 @@ const OnnxOperator onnx_operators[] = {
     REDUCTION("ReduceProd", OP_REDUCE_PROD, 17, WIDE),
     REDUCTION("ReduceSum", OP_REDUCE_SUM, 12, WIDE),
     REDUCTION("ReduceSumSquare", OP_REDUCE_SUM_SQUARE, 17, WIDE),
-    {"Relu", OP_RELU, {6}, ONE, ONE, {FLOATS, 14, TYPE_BIT(DTYPE_I32) | TYPE_BIT(DTYPE_I8)}},
-    {"Reshape", OP_RESHAPE, {5}, TWO, ONE, MOVABLE, reshape},
-    {"Resize", OP_RESIZE, {10, 10}, TWO, ONE, NEVER_WRITTEN, upsample, .lacks_roi = true},
-    {"Resize", OP_RESIZE, {11}, {1, 4}, ONE, NEVER_WRITTEN, resize},
-    {"ReverseSequence", OP_REVERSE_SEQUENCE, {10}, TWO, ONE, NEVER_WRITTEN, reverse_sequence},
-    {"RoiAlign", OP_ROI_ALIGN, {10, 15}, {3, 3}, ONE, NEVER_WRITTEN, roi_align_10},
-    {"RoiAlign", OP_ROI_ALIGN, {16}, {3, 3}, ONE, NEVER_WRITTEN, roi_align},
-    {"RotaryEmbedding", OP_ROTARY_EMBEDDING, {23}, {3, 4}, ONE, NEVER_WRITTEN, rotary},
-    {"Round", OP_ROUND, {11}, ONE, ONE, {FLOATS}},
-    {"Scan", OP_SCAN, {9}, MANY, {0, VARIADIC}, NEVER_WRITTEN, scan},
-    {"Scatter", OP_SCATTER_ELEMENTS, {9, 10}, {3, 3}, ONE, NEVER_WRITTEN, scatter},
-    {"ScatterElements", OP_SCATTER_ELEMENTS, {11}, {3, 3}, ONE, NEVER_WRITTEN, scatter},
-    {"ScatterND", OP_SCATTER_ND, {11}, {3, 3}, ONE, NEVER_WRITTEN, scatter_nd},
-    {"Selu", OP_SELU, {6}, ONE, ONE, {F32}, selu},
-    {"SequenceAt", OP_SEQUENCE_AT, {11}, TWO, ONE, NEVER_WRITTEN},
-    {"SequenceConstruct", OP_SEQUENCE_CONSTRUCT, {11}, MANY, ONE, NEVER_WRITTEN},
-    {"SequenceEmpty", OP_SEQUENCE_EMPTY, {11}, {0, 0}, ONE, NEVER_WRITTEN, sequence_empty},
-    {"SequenceErase", OP_SEQUENCE_ERASE, {11}, {1, 2}, ONE, NEVER_WRITTEN},
-    {"SequenceInsert", OP_SEQUENCE_INSERT, {11}, {2, 3}, ONE, NEVER_WRITTEN},
-    {"SequenceLength", OP_SEQUENCE_LENGTH, {11}, ONE, ONE, NEVER_WRITTEN},
-    {"Shape", OP_SHAPE, {1}, ONE, ONE, MOVABLE, shape},
-    {"Shrink", OP_SHRINK, {9}, ONE, ONE, {FLOATS}, shrink},
-    {"Sigmoid", OP_SIGMOID, {6}, ONE, ONE, {FLOATS}},
-    {"Sign", OP_SIGN, {9}, ONE, ONE, {NUMBERS}},
-    {"Sin", OP_SIN, {7}, ONE, ONE, {FLOATS}},
-    {"Sinh", OP_SINH, {9}, ONE, ONE, {F32}},
-    {"Size", OP_SIZE, {1}, ONE, ONE, {ANY}},
-    {"Slice", OP_SLICE, {1, 9}, ONE, ONE, {ANY}, slice_1},
-    {"Slice", OP_SLICE, {10}, {3, 5}, ONE, MOVABLE},
-    {"Softmax", OP_SOFTMAX, {1, 12}, ONE, ONE, {FLOATS}, softmax_1},
-    {"Softmax", OP_SOFTMAX, {13}, ONE, ONE, {FLOATS}, softmax},
-    {"Softplus", OP_SOFTPLUS, {1}, ONE, ONE, {F32}},
-    {"Softsign", OP_SOFTSIGN, {1}, ONE, ONE, {F32}},
-    {"SpaceToDepth", OP_SPACE_TO_DEPTH, {1}, ONE, ONE, {FLOATS}, space_to_depth},
-    {"Split", OP_SPLIT, {2, 12}, ONE, MANY, {ANY}, split_2},
-    {"Split", OP_SPLIT, {13, 17}, {1, 2}, MANY, MOVABLE, split},
-    {"Split", OP_SPLIT, {18}, {1, 2}, MANY, MOVABLE, split_18},
-    {"SplitToSequence", OP_SPLIT_TO_SEQUENCE, {11}, {1, 2}, ONE, NEVER_WRITTEN, split_sequence},
-    {"Sqrt", OP_SQRT, {6}, ONE, ONE, {FLOATS}},
-    {"Squeeze", OP_SQUEEZE, {1, 12}, ONE, ONE, {ANY}, optional_axes},
-    {"Squeeze", OP_SQUEEZE, {13}, {1, 2}, ONE, MOVABLE},
-    {"Sub", OP_SUB, {7}, TWO, ONE, {WIDE, 14, NUMBERS}},
-    {"Sum", OP_SUM, {6}, MANY, ONE, {0, 8, FLOATS}},
-    {"Swish", OP_SWISH, {24}, ONE, ONE, {F32}, unit_alpha},
-    {"Tan", OP_TAN, {7}, ONE, ONE, {F32}},
-    {"Tanh", OP_TANH, {6}, ONE, ONE, {FLOATS}},
-    {"ThresholdedRelu", OP_THRESHOLDED_RELU, {10}, ONE, ONE, {F32}, unit_alpha},
-    {"Tile", OP_TILE, {6}, TWO, ONE, {ANY}},
-    {"TopK", OP_TOP_K, {1, 9}, ONE, TWO, NEVER_WRITTEN, top_k_1},
-    {"TopK", OP_TOP_K, {10}, TWO, TWO, NEVER_WRITTEN, top_k},
-    {"Transpose", OP_TRANSPOSE, {1}, ONE, ONE, MOVABLE, transpose},
-    {"Trilu", OP_TRILU, {14}, {1, 2}, ONE, {WIDE | BOOLS}, trilu},
-    {"Unique", OP_UNIQUE, {11}, ONE, {1, 4}, NEVER_WRITTEN, unique},
-    {"Unsqueeze", OP_UNSQUEEZE, {1, 12}, ONE, ONE, {ANY}, unsqueeze_1},
-    {"Unsqueeze", OP_UNSQUEEZE, {13}, TWO, ONE, MOVABLE},
-    {"Upsample", OP_RESIZE, {7, 8}, ONE, ONE, NEVER_WRITTEN, upsample_7},
-    {"Upsample", OP_RESIZE, {9, 9}, TWO, ONE, NEVER_WRITTEN, upsample, .lacks_roi = true},
-    {"Where", OP_WHERE, {9}, {3, 3}, ONE, {WIDE | TYPE_BIT(DTYPE_U8)}},
-    {"Xor", OP_XOR, {7}, TWO, ONE, {BOOLS}},
+    {"Relu", OP_RELU, {6}, {FLOATS, 14, TYPE_BIT(DTYPE_I32) | TYPE_BIT(DTYPE_I8)}},
+    {"Reshape", OP_RESHAPE, {5}, MOVABLE, reshape},
+    {"Resize", OP_RESIZE, {10, 10}, NEVER_WRITTEN, upsample, .lacks_roi = true, .inputs = {2, 2}},
+    {"Resize", OP_RESIZE, {11}, NEVER_WRITTEN, resize},
+    {"ReverseSequence", OP_REVERSE_SEQUENCE, {10}, NEVER_WRITTEN, reverse_sequence},
+    {"RoiAlign", OP_ROI_ALIGN, {10, 15}, NEVER_WRITTEN, roi_align_10},
+    {"RoiAlign", OP_ROI_ALIGN, {16}, NEVER_WRITTEN, roi_align},
+    {"RotaryEmbedding", OP_ROTARY_EMBEDDING, {23}, NEVER_WRITTEN, rotary},
+    {"Round", OP_ROUND, {11}, {FLOATS}},
+    {"Scan", OP_SCAN, {9}, NEVER_WRITTEN, scan},
+    {"Scatter", OP_SCATTER_ELEMENTS, {9, 10}, NEVER_WRITTEN, scatter},
+    {"ScatterElements", OP_SCATTER_ELEMENTS, {11}, NEVER_WRITTEN, scatter},
+    {"ScatterND", OP_SCATTER_ND, {11}, NEVER_WRITTEN, scatter_nd},
+    {"Selu", OP_SELU, {6}, {F32}, selu},
+    {"SequenceAt", OP_SEQUENCE_AT, {11}, NEVER_WRITTEN},
+    {"SequenceConstruct", OP_SEQUENCE_CONSTRUCT, {11}, NEVER_WRITTEN},
+    {"SequenceEmpty", OP_SEQUENCE_EMPTY, {11}, NEVER_WRITTEN, sequence_empty},
+    {"SequenceErase", OP_SEQUENCE_ERASE, {11}, NEVER_WRITTEN},
+    {"SequenceInsert", OP_SEQUENCE_INSERT, {11}, NEVER_WRITTEN},
+    {"SequenceLength", OP_SEQUENCE_LENGTH, {11}, NEVER_WRITTEN},
+    {"Shape", OP_SHAPE, {1}, MOVABLE, shape},
+    {"Shrink", OP_SHRINK, {9}, {FLOATS}, shrink},
+    {"Sigmoid", OP_SIGMOID, {6}, {FLOATS}},
+    {"Sign", OP_SIGN, {9}, {NUMBERS}},
+    {"Sin", OP_SIN, {7}, {FLOATS}},
+    {"Sinh", OP_SINH, {9}, {F32}},
+    {"Size", OP_SIZE, {1}, {ANY}},
+    {"Slice", OP_SLICE, {1, 9}, {ANY}, slice_1},
+    {"Slice", OP_SLICE, {10}, MOVABLE},
+    {"Softmax", OP_SOFTMAX, {1, 12}, {FLOATS}, softmax_1},
+    {"Softmax", OP_SOFTMAX, {13}, {FLOATS}, softmax},
+    {"Softplus", OP_SOFTPLUS, {1}, {F32}},
+    {"Softsign", OP_SOFTSIGN, {1}, {F32}},
+    {"SpaceToDepth", OP_SPACE_TO_DEPTH, {1}, {FLOATS}, space_to_depth},
+    {"Split", OP_SPLIT, {2, 12}, {ANY}, split_2},
+    {"Split", OP_SPLIT, {13, 17}, MOVABLE, split},
+    {"Split", OP_SPLIT, {18}, MOVABLE, split_18},
+    {"SplitToSequence", OP_SPLIT_TO_SEQUENCE, {11}, NEVER_WRITTEN, split_sequence},
+    {"Sqrt", OP_SQRT, {6}, {FLOATS}},
+    {"Squeeze", OP_SQUEEZE, {1, 12}, {ANY}, squeeze_1},
+    {"Squeeze", OP_SQUEEZE, {13}, MOVABLE},
+    {"Sub", OP_SUB, {7}, {WIDE, 14, NUMBERS}},
+    {"Sum", OP_SUM, {6}, {0, 8, FLOATS}},
+    {"Swish", OP_SWISH, {24}, {F32}, unit_alpha},
+    {"Tan", OP_TAN, {7}, {F32}},
+    {"Tanh", OP_TANH, {6}, {FLOATS}},
+    {"ThresholdedRelu", OP_THRESHOLDED_RELU, {10}, {F32}, unit_alpha},
+    {"Tile", OP_TILE, {6}, {ANY}},
+    {"TopK", OP_TOP_K, {1, 9}, NEVER_WRITTEN, top_k_1},
+    {"TopK", OP_TOP_K, {10}, NEVER_WRITTEN, top_k},
+    {"Transpose", OP_TRANSPOSE, {1}, MOVABLE, transpose},
+    {"Trilu", OP_TRILU, {14}, {WIDE | BOOLS}, trilu},
+    {"Unique", OP_UNIQUE, {11}, NEVER_WRITTEN, unique},
+    {"Unsqueeze", OP_UNSQUEEZE, {1, 12}, {ANY}, unsqueeze_1},
+    {"Unsqueeze", OP_UNSQUEEZE, {13}, MOVABLE},
+    {"Upsample", OP_RESIZE, {7, 8}, NEVER_WRITTEN, upsample_7, .inputs = {1, 1}},
+    {"Upsample", OP_RESIZE, {9, 9}, NEVER_WRITTEN, upsample, .lacks_roi = true, .inputs = {2, 2}},
+    {"Where", OP_WHERE, {9}, {WIDE | TYPE_BIT(DTYPE_U8)}},
+    {"Xor", OP_XOR, {7}, {BOOLS}},
 };
 // clang-format on
 
 const size_t onnx_operator_count = COUNT_OF(onnx_operators);
+
+Arity operator_inputs(const OnnxOperator *row)
+{
+    if (row->inputs.most)
+        return row->inputs;
+    Arity arity = op_operand_arity(row->kind);
+    FOR_EACH_ATTRIBUTE (attribute, row)
+        if (attribute_is_operand(attribute) && attribute->slot < (size_t)arity.most)
+            arity.most = (int)attribute->slot;
+    if (arity.required > arity.most)
+        arity.required = arity.most;
+    return arity;
+}

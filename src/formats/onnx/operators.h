@@ -2,10 +2,9 @@
 #ifndef REFOLD_FORMATS_ONNX_OPERATORS_H
 #define REFOLD_FORMATS_ONNX_OPERATORS_H
 
-#include <limits.h>
-
 #include "formats/onnx/records.h"
 #include "op/fields.h"
+#include "op/operands.h"
 
 typedef enum AttributeRole {
     ROLE_END,
@@ -42,21 +41,12 @@ typedef struct OnnxAttribute {
 typedef uint32_t TypeSet;
 #define TYPE_BIT(dtype) ((TypeSet)1 << (dtype))
 
-enum {
-    VARIADIC = INT_MAX
-};
-
-typedef struct Arity {
-    int required, most;
-} Arity;
-
 typedef struct OnnxOperator {
     const char *name;
     OpKind kind;
     struct {
         int first, last; /* 0 for no last */
     } opsets;
-    Arity inputs, outputs;
     /* The element types for which we write new nodes: those that the standard and ONNX Runtime's CPU both take. */
     struct {
         TypeSet always;
@@ -64,12 +54,16 @@ typedef struct OnnxOperator {
         TypeSet later;
     } types;
     const OnnxAttribute *attributes; /* NULL for none */
-    bool lacks_roi;                  /* its second input is operand 2 */
+    bool lacks_roi;                  /* its second input is RESIZE_SCALES */
+    Arity inputs;                    /* only where operator_inputs() cannot tell from the declaration */
 } OnnxOperator;
 
 /* Sorted by name. */
 extern const OnnxOperator onnx_operators[];
 extern const size_t onnx_operator_count;
+
+/* The operands that the operator declares, up to the first that is an attribute in this row. */
+Arity operator_inputs(const OnnxOperator *row);
 
 #define FOR_EACH_ATTRIBUTE(attribute, row) \
     for (const OnnxAttribute *attribute = (row)->attributes; (attribute) && (attribute)->role; (attribute)++)

@@ -84,8 +84,8 @@ static char *refer_to(Builder *builder, const Value *value)
 static void name_operands(Builder *builder, const Node *node, const OnnxOperator *row, NodeProto *record)
 {
     int count = node->input_count - (row && row->lacks_roi);
-    if (row && count > row->inputs.most)
-        count = row->inputs.most;
+    if (row && count > operator_inputs(row).most)
+        count = operator_inputs(row).most;
     while ((size_t)count > record->n_input && !node_input(node, operator_operand_of_input(row, count - 1)))
         count--;
     record->n_input = (size_t)count;
