@@ -19,6 +19,7 @@ typedef struct Linear {
 /* y = x * scale + shift */
 typedef struct Affine {
     double *scale, *shift;
+    double *spread; /* the usual size of y, where a BatchNormalization tells it; else NULL */
 } Affine;
 
 static bool is_float_constant(const Value *value)
@@ -102,7 +103,7 @@ static double channel_value(const Value *constant, int64_t channel)
     return tensor_get_float(constant->constant, tensor_count(constant->constant) == 1 ? 0 : channel);
 }
 
-static bool read_batch_norm(const Node *node, const Linear *linear, Affine *affine)
+static bool read_batch_norm(Arena *scratch, const Node *node, const Linear *linear, Affine *affine)
 {
     enum {
         SCALE = 1,
@@ -113,7 +114,10 @@ static bool read_batch_norm(const Node *node, const Linear *linear, Affine *affi
     for (int i = SCALE; i <= VARIANCE; i++)
         if (!is_float_constant(node_input(node, i)) || tensor_count(node_input(node, i)->constant) != linear->channels)
             return false;
+    affine->spread = ARENA_ARRAY(scratch, double, linear->channels);
     for (int64_t c = 0; c < linear->channels; c++) {
+        affine->spread[c] =
+            fabs(channel_value(node_input(node, SCALE), c)) + fabs(channel_value(node_input(node, BIAS), c));
         double deviation = sqrt(channel_value(node_input(node, VARIANCE), c) + node->op.norm.epsilon);
         affine->scale[c] = channel_value(node_input(node, SCALE), c) / deviation;
         affine->shift[c] =
@@ -141,10 +145,11 @@ static bool read_arithmetic(Rewriter *rw, const Node *node, int data, const Line
 
 static bool read_affine(Rewriter *rw, const Node *node, int data, const Linear *linear, Affine *affine)
 {
+    affine->spread = NULL;
     affine->scale = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
     affine->shift = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
     if (node->op.kind == OP_BATCH_NORM)
-        return read_batch_norm(node, linear, affine);
+        return read_batch_norm(rewriter_scratch(rw), node, linear, affine);
     if (node->op.kind != OP_SCALE)
         return read_arithmetic(rw, node, data, linear, affine);
     ScaleParams scale = node->op.scale;
@@ -180,7 +185,7 @@ static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
     return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
 }
 
-/* The sums of the sizes of the scaled weights, and of what was lost in storing them. */
+/* For one channel, the sums of the sizes of the scaled weights and of what was lost in storing them. */
 typedef struct Rounding {
     double magnitude, error;
 } Rounding;
@@ -213,24 +218,72 @@ static Rounding scale_run(const Tensor *from, const Tensor *to, int64_t begin, i
     return rounding;
 }
 
-/* |scale| has a factor for each channel of each group. */
-static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale)
+static bool is_half(DType dtype)
+{
+    return dtype_bits(dtype) == 16;
+}
+
+/* Overflow and underflow both show as an error above the type's own rounding. In wider types, a channel that underflows
+ * is negligible, as the dead channels of trained models are. */
+static bool weights_fit(DType dtype, const Rounding *channels, int64_t count)
+{
+    double unit = ldexp(1, -dtype_significand_bits(dtype));
+    Rounding total = {0};
+    for (int64_t c = 0; c < count; c++) {
+        if (is_half(dtype) && !(channels[c].error <= channels[c].magnitude * unit))
+            return false;
+        total.magnitude += channels[c].magnitude;
+        total.error += channels[c].error;
+    }
+    return isfinite(total.error) && total.error <= total.magnitude * 2 * unit;
+}
+
+/* |scale| has a factor for each channel of each group, and |roundings| an entry, which starts as zeros. */
+static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale,
+                                   Rounding *roundings)
 {
     Tensor weights = *old->constant;
     if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
         return NULL;
-    Rounding rounding = {0};
     int64_t row_size = layout.group_channels * layout.run;
-    for (int64_t row = 0, rows = tensor_count(&weights) / row_size; row < rows; row++) {
-        const double *factors = scale + row / layout.rows * layout.group_channels;
-        for (int64_t channel = 0; channel < layout.group_channels; channel++) {
-            int64_t begin = row * row_size + channel * layout.run;
-            rounding = scale_run(old->constant, &weights, begin, begin + layout.run, factors[channel], rounding);
+    int64_t rows = tensor_count(&weights) / row_size;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = 0; i < layout.group_channels; i++) {
+            int64_t channel = row / layout.rows * layout.group_channels + i;
+            int64_t begin = row * row_size + i * layout.run;
+            roundings[channel] =
+                scale_run(old->constant, &weights, begin, begin + layout.run, scale[channel], roundings[channel]);
         }
     }
-    /* Overflow and underflow both show as an error far above the rounding of any float type. */
-    bool fits = isfinite(rounding.error) && rounding.error <= rounding.magnitude * 0x1p-7;
+    bool fits = weights_fit(weights.dtype, roundings, rows / layout.rows * layout.group_channels);
     return fits ? draft_constant(rw, &weights) : NULL;
+}
+
+static double stored_as(DType dtype, double value)
+{
+    double storage = 0;
+    Tensor scalar = {.dtype = dtype, .data = &storage};
+    tensor_set_float(&scalar, 0, value);
+    return tensor_get_float(&scalar, 0);
+}
+
+/* A bias far above a channel's results cancels against the products, and leaves the rounding errors of both. Without a
+ * BatchNormalization, only the weights hint at the size of those results, which matters in half precision. */
+static bool may_cancel(const Linear *linear, const Affine *affine, const Rounding *roundings)
+{
+    enum {
+        LARGEST_HALF_BIAS = 4, /* times the results */
+        LARGEST_BIAS = 1024,
+    };
+    DType dtype = node_input(linear->node, 1)->constant->dtype;
+    for (int64_t c = 0; c < linear->channels && (affine->spread || is_half(dtype)); c++) {
+        double bias = affine->shift[c];
+        double results = affine->spread ? affine->spread[c] : roundings[c].magnitude;
+        bool is_exact = roundings[c].error == 0 && stored_as(dtype, bias) == bias;
+        if (!is_exact && fabs(bias) > results * (is_half(dtype) ? LARGEST_HALF_BIAS : LARGEST_BIAS))
+            return true;
+    }
+    return false;
 }
 
 /* With |for_add|, the bias has the shape that an Add needs. */
@@ -277,11 +330,14 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
     if (needs_add && !may_add)
         return OUTCOME_DECLINED;
 
+    Rounding *roundings = ARENA_ARRAY(rewriter_scratch(rw), Rounding, linear->channels);
+    const Tensor *weights = operands[1]->constant;
     if (!all_equal(affine->scale, linear->channels, 1))
-        operands[1] =
-            draft_scaled_weights(rw, operands[1], weight_layout(linear, operands[1]->constant), affine->scale);
+        operands[1] = draft_scaled_weights(rw, operands[1], weight_layout(linear, weights), affine->scale, roundings);
     if (!operands[1])
         return decline(rw, "the new weights would not fit their type, or would pass the growth budget");
+    if (may_cancel(linear, affine, roundings))
+        return decline(rw, "the new bias would cancel against the products");
     Value *y = draft_successor(rw, &op, operands, needs_add ? 2 : count, node);
     if (needs_add)
         y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, draft_bias(rw, linear, affine->shift, true)));
@@ -305,8 +361,6 @@ static Outcome fuse_affine(Rewriter *rw, Node *root)
         return OUTCOME_DECLINED;
     if (is_own_bias(root, data, &linear) || !read_affine(rw, root, data, &linear, &affine))
         return OUTCOME_DECLINED;
-    if (root->op.kind == OP_DIV && may_reach_step(root->outputs[0]))
-        return decline(rw, "an exact quotient may decide a step");
     return replace_with_fused(rw, root, &linear, &affine);
 }
 
@@ -332,8 +386,6 @@ static Outcome fuse_input_scale(Rewriter *rw, Node *root)
     const Tensor *kernel = weights->constant;
     if (!has_shape(root->outputs[0]) || kernel->rank < 3 || root->op.conv.group < 1)
         return OUTCOME_DECLINED;
-    if (scaling.divides && may_reach_step(root->outputs[0]))
-        return decline(rw, "an exact quotient may decide a step");
     int64_t channels = kernel->dims[1] * root->op.conv.group;
     int64_t count = tensor_count(scaling.factors);
     if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))
@@ -346,7 +398,8 @@ static Outcome fuse_input_scale(Rewriter *rw, Node *root)
                            tensor_span(kernel, 2, kernel->rank)};
     Value **operands = copy_operands(rw, root, 0);
     operands[0] = scaling.x;
-    operands[1] = draft_scaled_weights(rw, weights, layout, scale);
+    operands[1] =
+        draft_scaled_weights(rw, weights, layout, scale, ARENA_ARRAY(rewriter_scratch(rw), Rounding, channels));
     return operands[1] ? replace_with_node(rw, root, &root->op, operands, root->input_count) : OUTCOME_DECLINED;
 }
 

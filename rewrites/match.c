@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-    LONGEST_FILL_CHAIN = 8,
-    MOST_FOLLOWED = 32,
+    LONGEST_FILL_CHAIN = 8
 };
 
 bool constant_integers(const Value *value, Integers *integers)
@@ -184,50 +183,6 @@ bool is_filled_with(const Value *value, double number)
         return false;
     fill = uniform_fill(value);
     return fill && tensor_get_float(fill, 0) == number;
-}
-
-static bool is_step(const Node *node)
-{
-    switch (node->op.kind) {
-    case OP_CAST:
-        return !dtype_is_float(node->op.cast.to);
-    case OP_CAST_LIKE:
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_SIGN:
-    case OP_MOD:
-    case OP_FMOD:
-    case OP_FLOOR_DIV:
-    case OP_RANGE:
-    case OP_GRID_SAMPLE:
-        return true;
-    default:
-        return node_has_trait(node, OP_PREDICATE | OP_DISCRETE | OP_CONTROL | OP_SEQUENCE);
-    }
-}
-
-bool may_reach_step(const Value *value)
-{
-    const Value *pending[MOST_FOLLOWED] = {value};
-    int count = 1;
-    for (int next = 0; next < count; next++) {
-        FOR_EACH_USE (use, pending[next]) {
-            const Node *reader = use->node;
-            bool leaves_body = reader->op.kind == OP_RESULT && reader->graph->owner;
-            if (is_step(reader) || leaves_body || op_is_sizing_operand(reader->op.kind, use_index(use)))
-                return true;
-            /* After a sum of products, a value no longer lands on a step by design. */
-            bool passes_on = node_has_trait(reader, OP_VIEW | OP_MOVES | OP_ELEMENTWISE | OP_BROADCASTING | OP_REDUCES);
-            for (int i = 0; passes_on && i < reader->output_count; i++) {
-                if (count == MOST_FOLLOWED)
-                    return true;
-                if (reader->outputs[i])
-                    pending[count++] = reader->outputs[i];
-            }
-        }
-    }
-    return false;
 }
 
 Value **copy_operands(Rewriter *rw, const Node *node, int extra)

@@ -54,10 +54,6 @@ const Tensor *uniform_fill(const Value *value);
 /* Whether every element of |value| equals |number|; zeros of either sign equal 0. */
 bool is_filled_with(const Value *value, double number);
 
-/* Whether a change in the last bit of |value| might be turned into a whole step by a Floor, an integer Cast, a
- * comparison or the like. Position buckets and computed sizes often land exactly on a step. */
-bool may_reach_step(const Value *value);
-
 /* The operands, in the scratch arena, with room for |extra| more. */
 Value **copy_operands(Rewriter *rw, const Node *node, int extra);
 

@@ -172,15 +172,10 @@ const Rule rule_drop_zero_addend = {
     .name = "drop-zero-addend",
     .summary = "Removes a float sum with 0, which only turns -0 into 0",
     .changes_rounding = true,
+    .changes_only_zeros = true,
     .root_kinds = {OP_ADD, OP_SUB, OP_SCALE},
     .apply = drop_zero_addend,
 };
-
-static int significand_bits(DType dtype)
-{
-    static const int bits[DTYPE_COUNT] = {[DTYPE_BF16] = 8, [DTYPE_F16] = 11, [DTYPE_F32] = 24, [DTYPE_F64] = 53};
-    return bits[dtype];
-}
 
 /* Whether every value of |from| is one of |to|. */
 static bool is_lossless(DType from, DType to)
@@ -190,7 +185,7 @@ static bool is_lossless(DType from, DType to)
     if (dtype_is_float(from))
         return dtype_is_float(to) && dtype_bits(to) > dtype_bits(from);
     if (dtype_is_float(to))
-        return from == DTYPE_BOOL || dtype_bits(from) <= significand_bits(to);
+        return from == DTYPE_BOOL || dtype_bits(from) <= dtype_significand_bits(to);
     return dtype_lowest(to) <= dtype_lowest(from) && dtype_highest(to) >= dtype_highest(from);
 }
 

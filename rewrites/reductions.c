@@ -135,9 +135,6 @@ static Outcome merge_reductions(Rewriter *rw, Node *root)
         return OUTCOME_DECLINED;
 
     Value *x = node_input(inner, 0);
-    bool rounds = dtype_is_float(x->meta.dtype) && root->op.kind != OP_REDUCE_MAX && root->op.kind != OP_REDUCE_MIN;
-    if (rounds && may_reach_step(root->outputs[0]))
-        return decline(rw, "its last bit may decide a step");
     Integers axes = {0};
     for (int axis = 0, middle = 0; axis < x->meta.rank; axis++) {
         bool survives = !inner_axes[axis] || inner->op.reduce.keepdims;

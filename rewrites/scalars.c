@@ -13,8 +13,6 @@ static Outcome merge_scales(Rewriter *rw, Node *root)
         return OUTCOME_DECLINED;
     if (tensor_count(inner.factors) > 1) /* it may be the scale of a normalization that runtimes recognize */
         return OUTCOME_DECLINED;
-    if (may_reach_step(root->outputs[0]))
-        return decline(rw, "its last bit may decide a step");
     Tensor product =
         tensor_allocate(rewriter_scratch(rw), outer.factors->dtype, outer.factors->dims, outer.factors->rank);
     for (int64_t i = 0; i < tensor_count(&product); i++)
@@ -95,6 +93,7 @@ const Rule rule_merge_clips = {
     .name = "merge-clips",
     .summary = "Merges consecutive Relu, Clip, Min and Max with constant bounds, which may change the sign of a zero",
     .changes_rounding = true,
+    .changes_only_zeros = true,
     .stage = STAGE_LATE,
     .root_kinds = {OP_RELU, OP_CLIP, OP_MIN, OP_MAX},
     .apply = merge_clips,

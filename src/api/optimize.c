@@ -61,6 +61,7 @@ static Status fold(Pipeline *pipeline, Model *model)
     const Options *options = call->options;
     PassOptions passes = {
         .rules = options_rules(call->scratch, options),
+        .exact = options->exact,
         .strict = options->strict,
         .trust_dim_names = options->trust_dim_names,
         .growth_budget = options->growth_budget,

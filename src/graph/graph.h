@@ -64,10 +64,11 @@ struct Node {
     /* The version of the dim facts under which inferring it would change nothing; 0 once an operand or a meta differs.
      */
     uint64_t settled_version;
-    uint64_t attribute_hash; /* of an opaque node's attributes, which |op| does not hold */
-    bool pinned;             /* no rule replaces it or looks through it; it still goes when nothing reads it */
-    bool has_effect;         /* stays even when nothing reads it */
-    bool implicit;           /* the file spells it as part of its readers, so it is not counted */
+    uint64_t attribute_hash;  /* of an opaque node's attributes, which |op| does not hold */
+    bool pinned;              /* no rule replaces it or looks through it; it still goes when nothing reads it */
+    bool keeps_stored_shapes; /* a writer adds nothing to what the file says of its results */
+    bool has_effect;          /* stays even when nothing reads it */
+    bool implicit;            /* the file spells it as part of its readers, so it is not counted */
     /* The format's record, which spells |op| with operands in the same roles. NULL when the writer must encode |op|. */
     const void *source;
     const void *origin; /* for a created node, the record of the one it replaces, for its doc string and metadata */

@@ -8,14 +8,11 @@
 
 #include "graph/graph.h"
 
-/* Some runtimes reduce integers, and raise them to powers, in doubles. Only smaller results are the same in all. */
-#define EXACT_IN_DOUBLE ((int64_t)1 << 53)
-
 typedef struct AnalysisOptions {
     bool strict;          /* drops the one limit: a dim fits in 31 bits */
     bool trust_dim_names; /* input dims that share a name are equal */
-    /* Describes only the runs in which no Reshape meets an empty tensor, so that a computed entry of a target is the
-     * output's dim. It serves to explain a model and to find inputs for it, and never as a proof. */
+    /* Describes only ordinary runs: no Reshape meets an empty tensor, no arithmetic on sizes overflows, and no resized
+     * dim is too large for a float. It serves to explain a model and to find inputs for it, and never as a proof. */
     bool ignore_empty_reshapes;
     bool learn_facts; /* without it, requirements are recorded but never assumed */
     bool record_requirements;

@@ -12,7 +12,7 @@ Dim fit_element(Infer *in, Dim value, DType dtype)
     Bounds range = dim_bounds(in->dims, value);
     bool bounded = dim_is_constant(value) || (range.low != INT64_MIN && range.high != INT64_MAX);
     bool fits = bounded && range.low >= dtype_lowest(dtype) && range.high <= dtype_highest(dtype);
-    return fits || (dtype == DTYPE_I64 && dim_is_moderate(value)) ? value : DIM_UNKNOWN;
+    return fits || (dtype == DTYPE_I64 && !infer_is_proof(in) && dim_is_moderate(value)) ? value : DIM_UNKNOWN;
 }
 
 static Dim negate_truth(Infer *in, Dim truth)

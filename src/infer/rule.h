@@ -4,6 +4,7 @@
 #define REFOLD_INFER_RULE_H
 
 #include "infer/analysis.h"
+#include "op/disputes.h"
 
 /* No tensor has a dim this large, whatever is assumed. */
 #define BEYOND_ANY_SIZE ((int64_t)1 << 56)
@@ -138,10 +139,16 @@ void infer_set_type(Infer *in, int output, DType dtype);
 /* Gives |out| the shape of |like|, or its lack of one. */
 Status infer_copy_shape(Meta *out, const Meta *like);
 
-/* A size on which runtimes disagree: |ours| for concrete tensors, else unknown. */
-static inline Dim infer_disputed(const Infer *in, Dim ours)
+/* |ours|, unless op/disputes.h says that it is |disputed| and the tensors are not concrete. */
+static inline Dim infer_unless_disputed(const Infer *in, bool disputed, Dim ours)
 {
-    return in->analysis ? DIM_UNKNOWN : ours;
+    return disputed && in->analysis ? DIM_UNKNOWN : ours;
+}
+
+/* Whether what is inferred must hold for all inputs, however empty or large. */
+static inline bool infer_is_proof(const Infer *in)
+{
+    return in->analysis && !in->analysis->options.ignore_empty_reshapes;
 }
 
 #endif

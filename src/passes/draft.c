@@ -63,7 +63,10 @@ Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_cou
         value_notes(rw, output)->borrows_name = true;
     }
     VECTOR_PUSH(rw->arena, &rw->drafts, (Draft){node, ancestor});
-    return analysis_infer_draft(rw->analysis, node) ? node : NULL;
+    if (!analysis_infer_draft(rw->analysis, node))
+        return NULL;
+    rounding_mark_node(rw, node);
+    return node;
 }
 
 Value *draft(Rewriter *rw, const Op *op, Value *const *inputs, int input_count)

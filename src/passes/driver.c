@@ -53,8 +53,11 @@ static bool attempt(Driver *driver, int rule_index, Node *node)
 {
     Rewriter *rw = &driver->rw;
     rw->rule = rw->options->rules.items[rule_index];
+    if (rw->rule->changes_rounding && !rw->rule->changes_only_zeros && rounding_must_stay(rw, node))
+        return false;
     rw->root = node;
     rw->removed.count = 0;
+    rw->has_rounded = false;
     bool fired = rw->rule->apply(rw, node) == OUTCOME_FIRED;
     if (!fired && rw->drafts.count > 0)
         discard_drafts(rw, NULL, 0);
@@ -184,6 +187,8 @@ static void analyze_afresh(Driver *driver)
         .strict = rw->options->strict, .trust_dim_names = rw->options->trust_dim_names, .learn_facts = true};
     rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
     analysis_run(rw->analysis);
+    rounding_mark_model(rw);
+    pin_loops_without_trips(rw);
     rw->analysis->visit_body = visit_body;
     rw->analysis->context = driver;
 }

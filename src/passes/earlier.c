@@ -95,11 +95,19 @@ static Value **operands_of(Rewriter *rw, const Node *node)
     return inputs;
 }
 
+static bool can_reuse(Rewriter *rw, const Value *value, const Node *reader)
+{
+    return value && value_is_visible(value, reader) && may_gain_readers(rw, value);
+}
+
 Node *find_equal_operation(Rewriter *rw, const Op *op, Value *const *inputs, int input_count)
 {
     Node *node = lookup(rw, hash_operation(op, inputs, input_count));
     if (!node || !node->graph || !value_is_visible(node->outputs[0], rw->root))
         return NULL;
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !may_gain_readers(rw, node->outputs[i]))
+            return NULL;
     return computes(node, op, inputs, input_count) ? node : NULL;
 }
 
@@ -148,7 +156,7 @@ static bool same_contents(Rewriter *rw, const Meta *a, const Meta *b)
 Value *find_equal_contents(Rewriter *rw, const Meta *meta)
 {
     Value *value = lookup(rw, hash_contents(rw, meta));
-    return value && value_is_visible(value, rw->root) && same_contents(rw, &value->meta, meta) ? value : NULL;
+    return can_reuse(rw, value, rw->root) && same_contents(rw, &value->meta, meta) ? value : NULL;
 }
 
 static bool is_shareable_view(const Node *node)
@@ -168,7 +176,7 @@ static uint64_t hash_view(Rewriter *rw, const Node *view)
 Value *find_equal_view(Rewriter *rw, const Node *view)
 {
     Value *value = is_shareable_view(view) ? lookup(rw, hash_view(rw, view)) : NULL;
-    if (!value || !value_is_visible(value, view) || node_input(value->producer, 0) != node_input(view, 0))
+    if (!can_reuse(rw, value, view) || node_input(value->producer, 0) != node_input(view, 0))
         return NULL;
     return same_shape(rw, &value->meta, &view->outputs[0]->meta) ? value : NULL;
 }
@@ -178,7 +186,7 @@ static Holders find_holders(Rewriter *rw, uint64_t key, Dim dim)
     const Holders *stored = lookup(rw, hash_dim(rw, key, dim));
     Holders visible = {0};
     for (int i = 0; stored && i < stored->count; i++)
-        if (value_is_visible(stored->items[i], rw->root))
+        if (can_reuse(rw, stored->items[i], rw->root))
             visible.items[visible.count++] = stored->items[i];
     return visible;
 }

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "exec/exec.h"
-#include "passes/disputes.h"
+#include "op/disputes.h"
+#include "op/rounding.h"
 #include "passes/state.h"
 
 enum {
@@ -34,15 +35,21 @@ bool value_is_foldable(const Rewriter *rw, const Value *value)
     return value->constant || fold_depth(rw, value) > 0;
 }
 
-/* A node that fails here stays, and fails or not at run time. Running it first checks its operands. */
-static bool compute(Rewriter *rw, const Op *op, const Tensor *inputs, int input_count, Tensor *outputs,
-                    int output_count, int64_t bytes_left)
+/* Computes |op| in the place of |node|. One that fails here stays, and fails or not at run time. Running it first
+ * checks its operands. */
+static bool compute(Rewriter *rw, const Node *node, const Op *op, const Tensor *inputs, int input_count,
+                    Tensor *outputs, int output_count, int64_t bytes_left)
 {
     Diag ignored;
-    return bytes_left > 0 &&
-           exec_evaluate(rw->scratch, &ignored, op, inputs, input_count, outputs, output_count, bytes_left) ==
-               STATUS_OK &&
-           !runtimes_disagree(op, inputs, input_count);
+    if (bytes_left <= 0 ||
+        exec_evaluate(rw->scratch, &ignored, op, inputs, input_count, outputs, output_count, bytes_left) != STATUS_OK)
+        return false;
+    if (runtimes_disagree(op, inputs, input_count))
+        return false;
+    if (result_is_reproducible(op, inputs, input_count, outputs))
+        return true;
+    rw->has_rounded = true;
+    return !rounding_must_stay(rw, node);
 }
 
 static bool evaluate_value(Evaluation *evaluation, const Value *value, Tensor *result);
@@ -59,7 +66,7 @@ static Tensor *evaluate_node(Evaluation *evaluation, const Node *node)
         if (node_input(node, i) && !evaluate_value(evaluation, node_input(node, i), &inputs[i]))
             return NULL;
     Tensor *outputs = ARENA_ARRAY(scratch, Tensor, node->output_count);
-    if (evaluation->done.count == MAX_FOLD_STEPS || !compute(evaluation->rw, &node->op, inputs, node->input_count,
+    if (evaluation->done.count == MAX_FOLD_STEPS || !compute(evaluation->rw, node, &node->op, inputs, node->input_count,
                                                              outputs, node->output_count, evaluation->bytes_left))
         return NULL;
     for (int i = 0; i < node->output_count && !node_has_trait(node, OP_VIEW); i++)
@@ -104,7 +111,7 @@ Value *draft_evaluated(Rewriter *rw, const Op *op, Value *const *inputs, int inp
             operands[i] = *inputs[i]->constant;
     }
     Tensor result = {0};
-    if (!compute(rw, op, operands, input_count, &result, 1, MAX_FOLD_BYTES - rw->folded_bytes))
+    if (!compute(rw, rw->root, op, operands, input_count, &result, 1, MAX_FOLD_BYTES - rw->folded_bytes))
         return NULL;
     return keep(rw, &result);
 }

@@ -122,6 +122,7 @@ void journal_fired(Rewriter *rw, int rule_index)
     Journal *journal = rw->journal;
     journal->fired[rule_index]++;
     journal->result->changed_rounding |= rw->rule->changes_rounding;
+    journal->result->rounded_constants |= rw->has_rounded;
     for (; journal->seen_values < rw->model->value_count; journal->seen_values++)
         *entry(rw, &journal->makers, journal->seen_values) = rw->rule->name;
     if (rw->options->explain && rw->rule->stage != STAGE_PRUNE)
@@ -144,6 +145,8 @@ static const char *reason_for(Rewriter *rw, const Node *node)
     const char *reason = *entry(rw, &rw->journal->reasons, node->id);
     if (reason)
         return reason;
+    if (node->keeps_stored_shapes)
+        return "it decides the shape that a Loop's output has after no trip";
     if (node->pinned)
         return "it is to be left alone, by request or for a runtime's fusions";
     if (!node_is_open(node))

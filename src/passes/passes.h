@@ -20,9 +20,10 @@ typedef enum Stage {
 } Stage;
 
 typedef struct Rule {
-    const char *name;    /* "merge-views" */
-    const char *summary; /* one line */
-    bool changes_rounding;
+    const char *name;        /* "merge-views" */
+    const char *summary;     /* one line */
+    bool changes_rounding;   /* the driver then keeps it from values that a step follows */
+    bool changes_only_zeros; /* of that rounding: only the sign of a zero, which no step can tell */
     Stage stage;
     /* It is tried on nodes that have one of these traits or kinds (ended by OP_OPAQUE); with neither, on all. */
     unsigned root_traits;
@@ -38,6 +39,7 @@ typedef struct RuleList {
 typedef struct PassOptions {
     RuleList rules;               /* tried in this order; with none, the model is not touched */
     bool strict, trust_dim_names; /* see AnalysisOptions */
+    bool exact;                   /* no constant is folded that some runtime would round differently */
     int64_t growth_budget;        /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
     Strings keep_nodes;           /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
     bool explain;

@@ -63,6 +63,20 @@ bool node_is_read(const Node *node)
     return is_read_from(node, 0);
 }
 
+/* The two lists are searched through the shorter one: either may be huge. */
+int count_output_uses(const Value *value)
+{
+    int count = 0;
+    if (value->use_count < graph_output_count(value->graph)) {
+        FOR_EACH_USE (use, value)
+            count += use->node == value->graph->result;
+    } else {
+        for (int i = 0; i < graph_output_count(value->graph); i++)
+            count += graph_output(value->graph, i) == value;
+    }
+    return count;
+}
+
 bool only_first_output_is_read(const Node *node)
 {
     return node_output(node, 0) && !is_read_from(node, 1);

@@ -6,30 +6,14 @@ static bool is_output_use(const Use *use)
     return use->node == use->value->graph->result;
 }
 
-/* The two lists are searched through the shorter one: either may be huge. */
-static int count_output_uses(const Value *value)
-{
-    int count = 0;
-    if (value->use_count < graph_output_count(value->graph)) {
-        FOR_EACH_USE (use, value)
-            count += is_output_use(use);
-    } else {
-        for (int i = 0; i < graph_output_count(value->graph); i++)
-            count += graph_output(value->graph, i) == value;
-    }
-    return count;
-}
-
-/* Whether |value| can itself become the graph output that |old| is. */
-static bool can_become_output(const Value *value, const Value *old)
+/* Whether |value| can itself become the graph output that |old| is, and take its declared shape. */
+static bool can_become_output(Rewriter *rw, const Value *value, const Value *old)
 {
     const Node *node = value->producer;
-    return node && node->graph == old->graph && !node->implicit && !value->constant && count_output_uses(value) == 0;
-}
-
-static bool needs_carrier(const Value *old, const Value *value)
-{
-    return count_output_uses(old) > 0 && !can_become_output(value, old);
+    if (!node || node->graph != old->graph || node->implicit || value->constant || count_output_uses(value) > 0)
+        return false;
+    bool has_other_readers = value->use_count > (value->uses && value->uses->node == old->producer);
+    return !has_other_readers || declaration_is_confirmed(rw, old);
 }
 
 /* The kind of node that gives |value| the name of a graph output. A weight that others read is not stored twice. */
@@ -96,6 +80,7 @@ static void substitute(Rewriter *rw, Substitution change)
     Value *old = change.old;
     if (old->meta.kind == TYPE_TENSOR && old->meta.ranked)
         unify_dims(rw, &change.value->meta, old->meta.dims, old->meta.rank);
+    rounding_pass_mark(rw, old, change.value);
     if (change.output) {
         take_name(rw, change.output, old);
         mark_changed(rw, change.output->producer);
@@ -173,7 +158,7 @@ static bool plan_output(Rewriter *rw, Substitution *changes, int index)
     Substitution *change = &changes[index];
     if (count_output_uses(change->old) == 0)
         return true;
-    if (!needs_carrier(change->old, change->value) && !is_among(change->value, changes, index)) {
+    if (can_become_output(rw, change->value, change->old) && !is_among(change->value, changes, index)) {
         change->output = change->value;
         return true;
     }
@@ -240,6 +225,7 @@ Outcome replace_operand(Rewriter *rw, int index, Value *value)
     discard_drafts(rw, &value, 1);
     VECTOR_PUSH(rw->arena, &rw->removed, link_of(rw->root));
     set_operand(rw, rw->root, index, value);
+    rounding_pass_mark(rw, old, value);
     mark_changed(rw, rw->root);
     if (old->use_count == 1)
         revisit(rw, old->uses->node);

@@ -13,6 +13,7 @@ typedef struct ValueNotes {
     uint32_t stamp; /* |lost_uses| counts only while this is the rewriter's */
     int lost_uses;
     uint8_t fold_depth;   /* for a foldable value that is no constant, the nodes on the longest path to it */
+    uint8_t sensitivity;  /* a Sensitivity; see rounding.c */
     bool borrows_name;    /* its name is only a stem, to be made unique at the end */
     bool moved;           /* out of a body, so its name may clash */
     bool known_as_unique; /* a large constant that has been compared with the others */
@@ -62,12 +63,15 @@ struct Rewriter {
     Links removed; /* as they were; also the root, if it got another operand */
     Nodes dying;
     const char *reason;
+    bool has_rounded; /* a constant that it computed is not the same in every runtime */
 
     /* The sweep under way. */
     bool late;
     Node *cursor;   /* the next node that the sweep of the current graph will reach */
     Nodes worklist; /* nodes before a cursor that need another look */
     Table earlier;  /* what the sweep has passed; see earlier.c */
+
+    Values newly_sensitive; /* whose marks have yet to reach their sources */
 
     Table constants;
     int64_t growth; /* of the constants that are read, in bytes; may be negative */
@@ -91,6 +95,26 @@ void remove_if_dead(Rewriter *rw, Node *node);
 /* Whether |node| goes once nothing reads it. */
 bool node_is_removable(const Node *node);
 bool node_is_read(const Node *node);
+
+/* How often |value| is an output of its graph. */
+int count_output_uses(const Value *value);
+
+/* Marks the values whose last bits matter. The marks follow the edits through the other two functions. */
+void rounding_mark_model(Rewriter *rw);
+void rounding_mark_node(Rewriter *rw, const Node *node);
+void rounding_pass_mark(Rewriter *rw, const Value *old, Value *value);
+
+/* Whether the results of |node| must keep their last bits. */
+bool rounding_must_stay(Rewriter *rw, const Node *node);
+
+/* Whether inference proves the shape that the file declares for a node's result, if it declares one. */
+bool declaration_is_confirmed(Rewriter *rw, const Value *value);
+
+/* False for an output whose declared shape may be stale: a runtime would pass that shape on to its readers. */
+bool may_gain_readers(Rewriter *rw, const Value *value);
+
+/* Pins each Loop whose stacked outputs could change their shape after no trip, and all that it depends on. */
+void pin_loops_without_trips(Rewriter *rw);
 
 /* Queues |node|, unless the sweep will come to it anyway. */
 void revisit(Rewriter *rw, Node *node);

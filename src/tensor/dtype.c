@@ -101,6 +101,12 @@ double dtype_largest_finite(DType dtype)
     return largest[dtype];
 }
 
+int dtype_significand_bits(DType dtype)
+{
+    static const int bits[DTYPE_COUNT] = {[DTYPE_BF16] = 8, [DTYPE_F16] = 11, [DTYPE_F32] = 24, [DTYPE_F64] = 53};
+    return bits[dtype];
+}
+
 static uint32_t bits_of(float value)
 {
     uint32_t bits;

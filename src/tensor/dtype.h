@@ -61,6 +61,7 @@ int64_t dtype_highest(DType dtype);
 
 /* Of a float type. */
 double dtype_largest_finite(DType dtype);
+int dtype_significand_bits(DType dtype);
 
 /* Towards zero, saturating at the ends of int64, and with NaN as 0. The second reaches the top of uint64 too. */
 static inline int64_t truncate_saturating(double value)

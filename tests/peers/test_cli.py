@@ -106,10 +106,10 @@ def test_explain_accounts_for_what_stayed(refold):
     assert all(entry["reason"] for entry in report["remaining"])
 
 
-def test_a_fold_that_needs_equal_names_says_so(refold):
+def test_trusted_names_are_listed(refold):
     write_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { s = Shape(b) t = Relu(a) y = Expand(t, s) }")
-    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU)["assumed_names"] == ["N"]
-    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--strict")["assumed_names"] == []
+    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--trust-dim-names")["assumed_names"] == ["N"]
+    assert refold.json("optimize", "model.onnx", "out.onnx", *CPU)["assumed_names"] == []
 
 
 def test_findings_exit_with_1(refold):

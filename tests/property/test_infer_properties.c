@@ -152,7 +152,8 @@ static void try_step(Builder *builder, int64_t *checked)
                                       : arena_printf(grown.arena, "m%d", grown.matrices);
     grown.body = arena_printf(grown.arena, "%s\n%s", grown.body, instantiate(&grown, pattern, result));
     ++*(makes_number ? &grown.numbers : &grown.matrices);
-    AnalysisOptions options = {.strict = draw(&grown, 0, 2) == 0, .learn_facts = draw(&grown, 0, 3) > 0};
+    AnalysisOptions options = {
+        .strict = draw(&grown, 0, 2) == 0, .trust_dim_names = true, .learn_facts = draw(&grown, 0, 3) > 0};
     builder->random = grown.random;
     if (run_at_many_sizes(grown.arena, whole_model(&grown, grown.body), options, checked) >= 2)
         *builder = grown;

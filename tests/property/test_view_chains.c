@@ -155,7 +155,7 @@ static const int64_t all_sizes[] = {2, 0, 1, 3};
 
 static bool one_reshape_will_do(Arena *arena, const Chain *chain, const Model *original)
 {
-    Agreement agreement = {.strict = true, .sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
+    Agreement agreement = {.sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
     Text view = {.arena = arena};
     text_printf(&view, "v%d = Reshape(v0, ", chain->length);
     bool is_valid = print_target(&view, &chain->first, &chain->last, -1);
@@ -172,7 +172,7 @@ static bool check_chain(Arena *arena, uint64_t seed, Backend *device)
     PassResult result;
     Model *original = model_of(arena, &chain, views);
     Model *folded = rewrite_and_reload(arena, model_of(arena, &chain, views), &options, &result);
-    Agreement agreement = {.device = device, .strict = true, .sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
+    Agreement agreement = {.device = device, .sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
     const char *fault = find_disagreement(arena, original, folded, &agreement);
     if (fault)
         fail_msg("seed %" PRIu64 ": %s\n%s%s", seed, fault, chain.header, views);

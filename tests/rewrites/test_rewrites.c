@@ -1,6 +1,6 @@
 /* Runs the cases in the .txt files of this folder:
  *
- *   case RULE[,RULE...] [strict]: title
+ *   case RULE[,RULE...] [trusting]: title
  *     a model, in the notation of onnx_text.h
  *   becomes                       or    unchanged[: part of the reason that --explain gives]
  *     its statements afterwards
@@ -20,7 +20,7 @@
 typedef struct Case {
     const char *title;
     VECTOR(const Rule *) rules;
-    bool strict;
+    bool trusts_names;
     const char *before;
     const char *after;  /* NULL when unchanged */
     const char *reason; /* may be empty */
@@ -53,7 +53,7 @@ static Case parse_case(Arena *arena, char *text)
     char *before = cut_at(text, "\n");
     Case parsed = {.title = arena_strdup(arena, text), .before = before};
     cut_at(text, ":");
-    parsed.strict = cut_at(text, " strict") != NULL;
+    parsed.trusts_names = cut_at(text, " trusting") != NULL;
     for (char *name = text, *rest; name; name = rest) {
         rest = cut_at(name, ",");
         VECTOR_PUSH(arena, &parsed.rules, rule_named(name));
@@ -101,10 +101,10 @@ static bool gives_reason(const PassResult *result, const char *reason)
 
 static Model *rewrite_and_check(Arena *arena, const Case *test, RuleList rules, PassResult *result)
 {
-    PassOptions options = {.rules = rules, .strict = test->strict, .growth_budget = -1, .explain = true};
+    PassOptions options = {.rules = rules, .trust_dim_names = test->trusts_names, .growth_budget = -1, .explain = true};
     Model *after = rewrite_and_reload(arena, model_from_text(arena, test->before), &options, result);
     static const int64_t sizes[] = {2, 0, 1, 3};
-    Agreement agreement = {NULL, result->changed_rounding ? 1e-5 : 0, test->strict, sizes, COUNT_OF(sizes)};
+    Agreement agreement = {NULL, result->changed_rounding ? 1e-5 : 0, sizes, COUNT_OF(sizes)};
     const char *fault = find_disagreement(arena, model_from_text(arena, test->before), after, &agreement);
     if (fault)
         fail_msg("%s\n%s", fault, printed(arena, after));

@@ -11,7 +11,6 @@ Model *rewrite_and_reload(Arena *arena, Model *model, const PassOptions *options
 typedef struct Agreement {
     Backend *device;  /* NULL for the CPU */
     double tolerance; /* relative to the largest magnitude; 0 demands the same bits */
-    bool strict;      /* also compare where the original breaks an assumption */
     const int64_t *sizes;
     int size_count;
 } Agreement;

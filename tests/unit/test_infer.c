@@ -42,11 +42,12 @@ static const char *describe_result(Arena *arena, const Analysis *analysis)
 }
 
 /* Inferring again must keep the answer and make no new symbol. */
-static void check_rows(Arena *arena, const Row *rows, size_t count, bool strict)
+static void check_rows(Arena *arena, const Row *rows, size_t count, AnalysisOptions options)
 {
     int failures = 0;
+    options.learn_facts = true;
     for (const Row *row = rows; row < rows + count; row++) {
-        Analysis *analysis = analyse(arena, row, (AnalysisOptions){.strict = strict, .learn_facts = true});
+        Analysis *analysis = analyse(arena, row, options);
         const char *first = describe_result(arena, analysis);
         int symbol_count = dim_symbol_count(analysis->dims);
         analysis_run(analysis);
@@ -60,8 +61,13 @@ static void check_rows(Arena *arena, const Row *rows, size_t count, bool strict)
     assert_int_equal(failures, 0);
 }
 
-#define CHECK_ROWS(strict, ...) \
-    check_rows(*state, (const Row[]){__VA_ARGS__}, COUNT_OF(((const Row[]){__VA_ARGS__})), strict)
+#define CHECK_ROWS(options, ...) \
+    check_rows(*state, (const Row[]){__VA_ARGS__}, COUNT_OF(((const Row[]){__VA_ARGS__})), options)
+
+static const AnalysisOptions by_default = {0};
+static const AnalysisOptions strictly = {.strict = true};
+static const AnalysisOptions trusting_names = {.trust_dim_names = true};
+static const AnalysisOptions for_ordinary_sizes = {.ignore_empty_reshapes = true};
 
 /* Gives b and s, the first two dims of x as vectors. */
 #define DIMS_OF_X "h = Shape(x) b = Gather(h, [0]) s = Gather(h, [1]) "
@@ -69,10 +75,10 @@ static void check_rows(Arena *arena, const Row *rows, size_t count, bool strict)
 static void reshape_targets(void **state)
 {
     CHECK_ROWS(
-        false, {"x: f32[B,S,8]", "y = Reshape(x, [0,-1,2,4])", "f32[B,S,2,4]"},
+        by_default, {"x: f32[B,S,8]", "y = Reshape(x, [0,-1,2,4])", "f32[B,S,2,4]"},
         {"x: f32[B,S,8]", "y = Reshape(x, [-1,4])", "f32[2*B*S,4]"},
         {"x: f32[N]", "v = Reshape(x, [-1,4]) y = Flatten<axis=0>(v)", "f32[1,N]"},
-        {"x: f32[B,S,8]", DIMS_OF_X "t = Concat<axis=0>(s, b, [8]) y = Reshape(x, t)", "f32[S,B,8]"},
+        {"x: f32[B,S,8]", DIMS_OF_X "t = Concat<axis=0>(s, b, [8]) y = Reshape(x, t)", "f32[?,?,8]"},
         {"x: f32[B,S]", DIMS_OF_X "n = Mul(b, s) t = Concat<axis=0>([1], n) y = Reshape(x, t)", "f32[1,B*S]"},
         {"x: f32[B,S], z: f32[M,N]", DIMS_OF_X "y = Reshape(z, h)", "f32[?,?]"},
         {"x: f32[B,S], z: f32[M,N]", DIMS_OF_X "y = Reshape<allowzero>(z, h)", "f32[B,S]"},
@@ -87,23 +93,30 @@ static void reshape_targets(void **state)
          "fails: the element counts of the input and the target do not fit: 4*N differs from 7"});
 }
 
-static void strictness_drops_the_assumptions(void **state)
+static void nothing_but_the_limit_on_dims_is_assumed(void **state)
 {
     static const char swap[] = DIMS_OF_X "t = Concat<axis=0>(s, b) y = Reshape(x, t)";
     static const char narrow[] = "h = Shape(x) y = Cast<to=i32>(h)";
-    CHECK_ROWS(false, {"x: f32[B,S]", swap, "f32[S,B]"}, {"x: f32[B,2]", narrow, "i32[2] = B,2"},
-               {"x: f32[N], z: f32[N]", "y = Add(x, z)", "f32[N]"},
+    static const char cube[] = DIMS_OF_X "n = Mul(b, b) y = Mul(n, b)";
+    static const char doubled[] = "y = Resize(x, _, [1.0,2.0])";
+    CHECK_ROWS(trusting_names, {"x: f32[N], z: f32[N]", "y = Add(x, z)", "f32[N]"});
+    CHECK_ROWS(for_ordinary_sizes, {"x: f32[B,S]", swap, "f32[S,B]"}, {"x: f32[B,S]", cube, "i64[1] = B*B*B"},
+               {"x: f32[B,S]", doubled, "f32[B,2*S]"});
+    CHECK_ROWS(by_default, {"x: f32[B,S]", swap, "f32[?,?]"}, {"x: f32[B,2]", narrow, "i32[2] = B,2"},
+               {"x: f32[B,S]", cube, "i64[1]"}, {"x: f32[B,S]", doubled, "f32[B,?]"},
+               {"x: f32[N], z: f32[N]", "y = Add(x, z)", "f32[broadcast(N,N_1)]"},
                {"x: f32[?], z: f32[?]", "y = Add(x, z)", "f32[broadcast(x_dim0,z_dim0)]"},
                {"x: f32[B,S]", "n = Size(x) y = Cast<to=i32>(n)", "i32[]"},
                {"x: f32[B,S]", "v = Reshape(x, [-1]) n = Size(x) y = Cast<to=i32>(n)", "i32[] = B*S"});
-    CHECK_ROWS(true, {"x: f32[B,S]", swap, "f32[?,?]"}, {"x: f32[B,2]", narrow, "i32[2] = ?,2"},
+    CHECK_ROWS(strictly, {"x: f32[B,S]", swap, "f32[?,?]"}, {"x: f32[B,2]", narrow, "i32[2] = ?,2"},
                {"x: f32[B,S]", "h = Shape(x) y = Reshape(x, h)", "f32[B,S]"},
                {"x: f32[N], z: f32[N]", "y = Add(x, z)", "f32[broadcast(N,N_1)]"});
 }
 
 static void ranks_that_depend_on_sizes(void **state)
 {
-    CHECK_ROWS(false, {"x: f32[N,1,3]", "y = Squeeze(x)", "f32[*]"}, {"x: f32[2,1,3]", "y = Squeeze(x)", "f32[2,3]"},
+    CHECK_ROWS(by_default, {"x: f32[N,1,3]", "y = Squeeze(x)", "f32[*]"},
+               {"x: f32[2,1,3]", "y = Squeeze(x)", "f32[2,3]"},
                {"x: f32[N,3]", "v = Squeeze(x, [0]) y = Relu(x)", "f32[1,3]"},
                {"x: f32[N,3], a: i64[2]", "y = Unsqueeze(x, a)", "f32[?,?,?,?]"},
                {"x: f32[*]", "y = Conv(x, f32[8,3,3,3])", "f32[?,8,?,?]"},
@@ -112,7 +125,7 @@ static void ranks_that_depend_on_sizes(void **state)
 
 static void slices_clamp(void **state)
 {
-    CHECK_ROWS(false, {"x: f32[N]", "y = Slice(x, [0], [9223372036854775807])", "f32[N]"},
+    CHECK_ROWS(by_default, {"x: f32[N]", "y = Slice(x, [0], [9223372036854775807])", "f32[N]"},
                {"x: f32[N]", "y = Slice(x, [-1], [-9223372036854775808], [0], [-1])", "f32[N]"},
                {"x: f32[N]", "y = Slice(x, [0], [4])", "f32[min(N,4)]"},
                {"x: f32[N]", "y = Slice(x, [1], [2147483647])", "f32[max(N,1)-1]"},
@@ -123,7 +136,7 @@ static void slices_clamp(void **state)
 
 static void what_success_proves(void **state)
 {
-    CHECK_ROWS(false, {"x: f32[A,B], z: f32[C,D]", "p = MatMul(x, z) y = Relu(z)", "f32[B,D]"},
+    CHECK_ROWS(by_default, {"x: f32[A,B], z: f32[C,D]", "p = MatMul(x, z) y = Relu(z)", "f32[B,D]"},
                {"x: f32[A], z: f32[B]", "p = Add(x, z) y = Relu(z)", "f32[B]"},
                {"x: f32[A]", "p = Add(x, f32[3]) y = Relu(x)", "f32[A]"},
                {"x: f32[1,A], z: f32[1,B]", "p = Concat<axis=0>(x, z) y = Relu(z)", "f32[1,B]"},
@@ -137,8 +150,8 @@ static void what_success_proves(void **state)
 static void contents_are_followed(void **state)
 {
     CHECK_ROWS(
-        false, {"x: f32[B,S,4]", "h = Shape(x) y = Slice(h, [-1], [-9], [0], [-1])", "i64[3] = 4,S,B"},
-        {"x: f32[B,S,4]", "h = Shape(x) y = ReduceProd(h)", "i64[1] = 4*B*S"},
+        by_default, {"x: f32[B,S,4]", "h = Shape(x) y = Slice(h, [-1], [-9], [0], [-1])", "i64[3] = 4,S,B"},
+        {"x: f32[B,4]", "h = Shape(x) y = ReduceProd(h)", "i64[1] = 4*B"},
         {"x: f32[B,S,4]", "h = Shape(x) a, y = Split(h, [1,2])", "i64[2] = S,4"},
         {"x: f32[B,S]", "h = Shape(x) t = Tile(h, [2]) m = Reshape(t, [2,2]) y = Transpose(m)", "i64[2,2] = B,B,S,S"},
         {"x: f32[B,S]", "h = Shape(x) y = ScatterND(h, i64[1,1]{-1}, [7])", "i64[2] = B,7"},
@@ -158,10 +171,10 @@ static void contents_are_followed(void **state)
 static void branches(void **state)
 {
     /* In the second branch S and T need not be broadcastable, though with T = 4 that would give 4 too. */
-    CHECK_ROWS(false,
+    CHECK_ROWS(by_default,
                {"x: f32[S], z: f32[T], c: bool[]", "y = " IF("p = Add(x, z)", "q = Reshape(z, [4])") "(c)", "f32[?]"});
     CHECK_ROWS(
-        false, {"x: f32[B,S], c: bool[]", "y = " IF("p = Relu(x)", "q = Concat<axis=1>(x, x)") "(c)", "f32[B,?]"},
+        by_default, {"x: f32[B,S], c: bool[]", "y = " IF("p = Relu(x)", "q = Concat<axis=1>(x, x)") "(c)", "f32[B,?]"},
         {"x: f32[B,S]", "y = " IF("p = Relu(x)", "q = Flatten<axis=0>(x)") "(false)", "f32[1,B*S]"},
         {"x: f32[B,S], c: bool[]", "v = " IF("p = Squeeze(x, [0])", "q = Relu(x)") "(c) y = Relu(x)", "f32[B,S]"},
         {"x: f32[B,S], c: bool[]", "y = " IF("p = Squeeze(x, [0])", "q = Relu(x)") "(c)", "f32[*]"},
@@ -180,11 +193,12 @@ static void branches(void **state)
 
 static void loops(void **state)
 {
-    CHECK_ROWS(false, {"x: f32[B,S], z: f32[1,S]",
-                       DIMS_OF_X "y, all = " LOOP(
-                           "j = Unsqueeze(i, [0]) e = Add(j, 1) w = Slice(x, j, e) each = Neg(z)") "(b, true, z)",
-                       "f32[1,S]"});
-    CHECK_ROWS(false,
+    CHECK_ROWS(trusting_names,
+               {"x: f32[B,S], z: f32[1,S]",
+                DIMS_OF_X
+                "y, all = " LOOP("j = Unsqueeze(i, [0]) e = Add(j, 1) w = Slice(x, j, e) each = Neg(z)") "(b, true, z)",
+                "f32[1,S]"});
+    CHECK_ROWS(by_default,
                {"x: f32[B,S], n: i64[]", "y, all = " LOOP("w = Relu(v) each = Neg(v)") "(n, true, x)", "f32[B,S]"},
                {"x: f32[B,S], n: i64[]", "last, y = " LOOP("w = Relu(v) each = Neg(v)") "(n, true, x)", "f32[*]"},
                {"x: f32[B,S]", "last, y = " LOOP("w = Relu(v) each = Neg(v)") "(3, true, x)", "f32[3,B,S]"},
@@ -283,7 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(reshape_targets),
-        ARENA_TEST(strictness_drops_the_assumptions),
+        ARENA_TEST(nothing_but_the_limit_on_dims_is_assumed),
         ARENA_TEST(ranks_that_depend_on_sizes),
         ARENA_TEST(slices_clamp),
         ARENA_TEST(what_success_proves),

@@ -2,6 +2,7 @@
 
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/types.h"
+#include "op/disputes.h"
 
 enum {
     LONGEST_DIM_NAME = 200,
@@ -12,9 +13,12 @@ struct Annotator {
     Arena *arena;
     const Model *model;
     bool inputs_changed;
-    NameMap retired_dims; /* names that the inputs' dims had and lost */
-    bool shapes_disputed; /* ONNX's checker would contradict the metas */
-    Table types;          /* of SharedType */
+    NameMap retired_dims;   /* names that the inputs' dims had and lost */
+    NameMap ambiguous_dims; /* names that input dims share without being proved equal */
+    bool sizes_disputed;    /* ONNX's checker would contradict the metas */
+    bool has_unknown_operator;
+    int unique_names;
+    Table types; /* of SharedType */
 };
 
 typedef struct SharedType {
@@ -44,23 +48,23 @@ static bool note_redeclaration(Annotator *annotator, const Value *input)
     return changed;
 }
 
-static int64_t item_or(IntList list, int index, int64_t preset)
+static void note_node(void *context, Node *node)
 {
-    return index < list.count ? list.items[index] : preset;
+    Annotator *annotator = context;
+    bool counts_overhang = ((const OnnxSource *)annotator->model->source)->opset < FIRST_OPSET_WITHOUT_OVERHANG;
+    annotator->sizes_disputed |= counts_overhang && pool_overhang_is_disputed(&node->op);
+    annotator->has_unknown_operator |= node->op.kind == OP_OPAQUE;
 }
 
-/* In older opsets ONNX's inference counts a last window that starts in the padding, and runtimes do not. */
-static void note_dispute(void *context, Node *node)
+static void note_dim_names(Annotator *annotator, NameMap *first_dims, const Value *input)
 {
-    OpKind kind = node->op.kind;
-    if ((kind != OP_MAX_POOL && kind != OP_AVERAGE_POOL && kind != OP_LP_POOL) || !node->op.pool.ceil_mode)
-        return;
-    const Window *window = &node->op.pool.window;
-    for (int i = 0; i < window->kernel.count; i++) {
-        double reach = ((double)window->kernel.items[i] - 1) * (double)item_or(window->dilations, i, 1) + 1;
-        double slack =
-            (double)item_or(window->strides, i, 1) + (double)item_or(window->pads, window->kernel.count + i, 0);
-        ((Annotator *)context)->shapes_disputed |= slack > reach;
+    for (int i = 0; input->declared && input->meta.ranked && i < input->declared->rank; i++) {
+        const char *name = input->declared->dims[i].name;
+        const Dim *first = name ? name_map_get(first_dims, name) : NULL;
+        if (name && !first)
+            name_map_set(annotator->arena, first_dims, name, (void *)&input->meta.dims[i]);
+        else if (first && !dim_identical(*first, input->meta.dims[i]))
+            name_map_set(annotator->arena, &annotator->ambiguous_dims, name, annotator);
     }
 }
 
@@ -68,10 +72,12 @@ Annotator *annotator_create(Arena *arena, const Model *model)
 {
     Annotator *annotator = ARENA_NEW(arena, Annotator);
     *annotator = (Annotator){.arena = arena, .model = model};
-    for (size_t i = 0; i < model->graph->inputs.count; i++)
+    NameMap first_dims = {0};
+    for (size_t i = 0; i < model->graph->inputs.count; i++) {
         annotator->inputs_changed |= note_redeclaration(annotator, model->graph->inputs.items[i]);
-    if (((const OnnxSource *)model->source)->opset < FIRST_OPSET_WITHOUT_OVERHANG)
-        graph_walk(model->graph, note_dispute, annotator);
+        note_dim_names(annotator, &first_dims, model->graph->inputs.items[i]);
+    }
+    graph_walk(model->graph, note_node, annotator);
     return annotator;
 }
 
@@ -80,23 +86,32 @@ static bool is_storable(TypeKind kind, DType dtype)
     return (kind == TYPE_TENSOR || kind == TYPE_SEQUENCE) && dtype != DTYPE_UNKNOWN;
 }
 
-static bool has_shape(const Annotator *annotator, const Meta *meta)
+static bool has_shape(const Meta *meta)
 {
-    return meta->kind == TYPE_TENSOR && meta->ranked && !annotator->shapes_disputed;
+    return meta->kind == TYPE_TENSOR && meta->ranked;
+}
+
+/* A runtime takes dims of one name as equal, and shares buffers by them. It names an unnamed dim after an input's. */
+static DeclaredDim unique_dim(Annotator *annotator)
+{
+    return (DeclaredDim){.size = -1, .name = arena_printf(annotator->arena, "size__%d", ++annotator->unique_names)};
 }
 
 static DeclaredDim declare_dim(Annotator *annotator, Dim dim)
 {
+    if (dim_is_constant(dim) && annotator->sizes_disputed)
+        return unique_dim(annotator);
     if (dim_is_constant(dim))
         return (DeclaredDim){.size = dim.offset < 0 ? -1 : dim.offset};
     Text name = {.arena = annotator->arena};
     dim_print(&name, annotator->model->dims, dim);
-    return (DeclaredDim){.size = -1, .name = name.length <= LONGEST_DIM_NAME ? text_string(&name) : NULL};
+    return name.length <= LONGEST_DIM_NAME ? (DeclaredDim){.size = -1, .name = text_string(&name)}
+                                           : unique_dim(annotator);
 }
 
 static Declared declare_meta(Annotator *annotator, const Meta *meta)
 {
-    Declared declared = {.kind = meta->kind, .dtype = meta->dtype, .ranked = has_shape(annotator, meta)};
+    Declared declared = {.kind = meta->kind, .dtype = meta->dtype, .ranked = has_shape(meta)};
     declared.rank = declared.ranked ? meta->rank : 0;
     declared.dims = ARENA_ARRAY(annotator->arena, DeclaredDim, declared.rank);
     for (int i = 0; i < declared.rank; i++)
@@ -119,13 +134,13 @@ static bool contradicts(const Declared *stored, const Meta *meta)
 static Declared refresh(Annotator *annotator, const Declared *stored, const Meta *meta)
 {
     Declared fresh = *stored;
-    if (has_shape(annotator, meta))
+    if (has_shape(meta))
         fresh = declare_meta(annotator, meta);
     for (int i = 0; fresh.rank == stored->rank && i < fresh.rank; i++) {
         const char *name = stored->dims[i].name;
         if (name && name_map_get(&annotator->retired_dims, name))
             name = NULL;
-        if (!has_shape(annotator, meta) || (name && fresh.dims[i].size < 0))
+        if (!has_shape(meta) || (name && fresh.dims[i].size < 0))
             fresh.dims[i] = (DeclaredDim){.size = -1, .name = name};
     }
     return fresh;
@@ -141,7 +156,8 @@ static ValueInfoProto *make_info(Annotator *annotator, const char *name, const V
 static void update_type(Annotator *annotator, ValueInfoProto *info, const Meta *meta)
 {
     const Declared *stored = onnx_read_type(annotator->arena, info->type);
-    bool is_stale = annotator->inputs_changed || (has_shape(annotator, meta) && contradicts(stored, meta));
+    bool is_stale =
+        annotator->inputs_changed || (has_shape(meta) && !annotator->sizes_disputed && contradicts(stored, meta));
     if (is_stale && (stored->kind == TYPE_TENSOR || stored->kind == TYPE_SEQUENCE)) {
         Declared fresh = refresh(annotator, stored, meta);
         info->type = onnx_write_type(annotator->arena, &fresh, info->type);
@@ -189,19 +205,37 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
     return info;
 }
 
+static void rename_ambiguous_dims(Annotator *annotator, ValueInfoProto *info)
+{
+    const Declared *stored = onnx_read_type(annotator->arena, info->type);
+    bool is_renamed = false;
+    for (int i = 0; stored->kind == TYPE_TENSOR && i < stored->rank; i++) {
+        if (stored->dims[i].name && name_map_get(&annotator->ambiguous_dims, stored->dims[i].name)) {
+            stored->dims[i] = unique_dim(annotator);
+            is_renamed = true;
+        }
+    }
+    if (is_renamed)
+        info->type = onnx_write_type(annotator->arena, stored, info->type);
+}
+
 ValueInfoProto *annotate_result(Annotator *annotator, const Value *value)
 {
     const Meta *meta = &value->meta;
     const ValueInfoProto *former = value->source;
     bool is_inferred = is_storable(meta->kind, meta->dtype);
-    if (!former && (!is_inferred || value->constant))
+    if (!former && (!is_inferred || value->constant || value->producer->keeps_stored_shapes))
         return NULL;
     ValueInfoProto *info = make_info(annotator, value->name, former);
+    if (value->producer->keeps_stored_shapes && !annotator->inputs_changed)
+        return info;
     /* Behind an unknown operator, what the author stored is all that anyone knows. */
-    if (is_inferred && (!former || has_shape(annotator, meta)))
+    if (is_inferred && (!former || has_shape(meta) || !annotator->has_unknown_operator)) {
         info->type = type_of_meta(annotator, meta);
-    else
+    } else {
         update_type(annotator, info, meta);
+        rename_ambiguous_dims(annotator, info);
+    }
     return info;
 }
 

@@ -68,13 +68,11 @@ static Status float_range_length(Infer *in, Dim *length)
             return STATUS_OK;
         values[i] = tensor_get_float(in->inputs[i]->constant, 0);
     }
-    double span = values[1] - values[0];
-    double steps = ceil(span / values[2]);
+    double steps = ceil((values[1] - values[0]) / values[2]);
     if (values[2] == 0 || !(steps < (double)BEYOND_ANY_SIZE))
         return REFUSE(in, "the range has no end");
-    *length = dim_constant(steps > 0 ? (int64_t)steps : 0);
-    if (in->inputs[0]->dtype != DTYPE_F64 && steps != ceilf((float)span / (float)values[2]))
-        *length = infer_disputed(in, *length);
+    bool disputed = range_length_is_disputed(in->inputs[0]->dtype, values[0], values[1], values[2]);
+    *length = infer_unless_disputed(in, disputed, dim_constant(steps > 0 ? (int64_t)steps : 0));
     return STATUS_OK;
 }
 

@@ -183,8 +183,7 @@ static Dim slice_length(Infer *in, Dim dim, Dim start, Dim end, int64_t step)
     if (step > -stride && step < stride)
         stride = step < 0 ? -step : step;
     Dim length = infer_ceil_div(in, dim_max(dims, span, DIM_ZERO), dim_constant(stride));
-    /* Going backwards, ONNX Runtime reads the largest integers as "to the front". */
-    return step < 0 && (dim_is(end, INT64_MAX) || dim_is(end, INT32_MAX)) ? infer_disputed(in, length) : length;
+    return infer_unless_disputed(in, dim_is_constant(end) && slice_length_is_disputed(end.offset, step), length);
 }
 
 /* The part of operand 0 that a Slice selects, before any axis is dropped. */

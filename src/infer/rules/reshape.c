@@ -11,11 +11,6 @@ typedef struct Reshaping {
     int open_axis; /* of the constant -1, or else -1 */
 } Reshaping;
 
-static bool minds_empty_tensors(const Infer *in)
-{
-    return in->analysis && !in->analysis->options.ignore_empty_reshapes;
-}
-
 /* The dim that a constant 0 stands for. */
 static Status resolve_zero(const Reshaping *view, int axis, Dim *dim)
 {
@@ -31,7 +26,7 @@ static Status resolve_zero(const Reshaping *view, int axis, Dim *dim)
             return REJECT(view->in, "entry %d of the target is 0, but the input has only %d axes", axis, x->rank);
         *dim = DIM_ZERO;
     } else if (x->ranked) {
-        bool literal_is_undefined = view->open_axis >= 0 && !minds_empty_tensors(view->in);
+        bool literal_is_undefined = view->open_axis >= 0 && !infer_is_proof(view->in);
         if (!literal_if_empty || literal_is_undefined || dim_equal_given(dims, view->count, 0, x->dims[axis], DIM_ZERO))
             *dim = x->dims[axis];
     }
@@ -49,7 +44,7 @@ static bool zero_means_zero(const Reshaping *view, int axis, Dim entry)
         return false;
     if (axis >= x->rank || dim_equal_given(dims, entry, 0, x->dims[axis], DIM_ZERO))
         return true;
-    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY || !minds_empty_tensors(view->in);
+    bool literal_if_empty = view->zero == ZERO_COPIES_UNLESS_EMPTY || !infer_is_proof(view->in);
     return literal_if_empty && dim_equal_given(dims, entry, 0, view->count, DIM_ZERO);
 }
 
@@ -64,6 +59,9 @@ static Status resolve_entry(const Reshaping *view, int axis, Dim entry, Dim *dim
     }
     bool may_be_open = view->open_axis < 0 && dim_equal(in->dims, entry, dim_constant(-1)) != TRUTH_NO;
     TRY(infer_require(in, REQUIRE_LESS_EQUAL, dim_constant(may_be_open ? -1 : 0), entry, "the target's entries"));
+    bool has_dim_to_copy = !view->x->ranked || axis < view->x->rank;
+    if (!may_be_open && view->zero == ZERO_COPIES && !has_dim_to_copy && infer_is_proof(in))
+        TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, entry, "1 and an entry with no dim to copy"));
     *dim = !may_be_open && zero_means_zero(view, axis, entry) ? entry : DIM_UNKNOWN;
     return STATUS_OK;
 }
@@ -99,14 +97,14 @@ static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
     if (view->zero == ZERO_COPIES_UNLESS_EMPTY && !in->analysis && dim_is(others, 0))
         return solve_beside_zeros(in, meta_shape(view->x), target, size);
     /* A literal 0 beside -1 leaves the size undefined. The newest ONNX Runtime and Paddle make one up, so success
-     * proves nothing, and only the assumption about empty tensors lets us take the quotient. */
+     * proves nothing, and the quotient holds only where nothing is empty. */
     bool tolerated = view->zero != ZERO_COPIES;
     InferCondition *check = tolerated ? infer_expect : infer_require;
     for (int axis = 0; axis < target.rank; axis++)
         TRY(check(in, REQUIRE_LESS_EQUAL, DIM_ONE, target.dims[axis], "1 and a dim beside the target's -1"));
     *size = DIM_UNKNOWN;
     if (!view->x->ranked || dim_is(others, 0) ||
-        (tolerated && minds_empty_tensors(in) && !infer_proves_at_least(in, others, 1)))
+        (tolerated && infer_is_proof(in) && !infer_proves_at_least(in, others, 1)))
         return STATUS_OK;
 
     Shape source = meta_shape(view->x);

@@ -3,7 +3,8 @@
 
 #include "infer/rules.h"
 
-/* Runtimes multiply in single precision and truncate. That is exact for a scale with few bits. */
+/* Runtimes multiply in single precision and truncate. That is exact for a scale with few bits, while the product
+ * has no more bits than a float. */
 static Status scale_dim(Infer *in, Dim dim, float scale, Dim *scaled)
 {
     enum {
@@ -13,12 +14,13 @@ static Status scale_dim(Infer *in, Dim dim, float scale, Dim *scaled)
     if (!(scale > 0) || isinf(scale))
         return REFUSE(in, "a scale is not positive and finite");
     float numerator = scale * DENOMINATOR;
+    bool is_small = (double)dim_bounds(in->dims, dim).high * numerator <= 0x1p24;
     *scaled = DIM_UNKNOWN;
     if (scale == 1)
         *scaled = dim;
     else if (dim_is_constant(dim))
         *scaled = dim_constant((int64_t)fminf(scale * (float)dim.offset, (float)BEYOND_ANY_SIZE));
-    else if (scale <= LARGEST_EXACT_SCALE && numerator == floorf(numerator))
+    else if (scale <= LARGEST_EXACT_SCALE && numerator == floorf(numerator) && (is_small || !infer_is_proof(in)))
         *scaled = dim_floor_div(in->dims, dim_mul(in->dims, dim, dim_constant((int64_t)numerator)),
                                 dim_constant(DENOMINATOR));
     return STATUS_OK;

@@ -12,7 +12,7 @@ Status infer_non_zero(Infer *in, const Op *op, Meta *out)
     (void)op;
     const Meta *x = in->inputs[0];
     out->dtype = DTYPE_I64;
-    Dim rank = x->rank ? dim_constant(x->rank) : infer_disputed(in, DIM_ZERO);
+    Dim rank = infer_unless_disputed(in, !x->ranked || non_zero_rows_are_disputed(x->rank), dim_constant(x->rank));
     Dim found = infer_output_symbol(in, 1);
     if (x->ranked)
         assume_at_most(in, found, infer_count(in, x));

@@ -35,7 +35,7 @@ Status infer_squeeze(Infer *in, const Op *op, Meta *out)
     }
     if (axes.count == 0) {
         TRY(drop_unit_axes(in, x, ~0U, out));
-        bool disputed = in->analysis && !lenient && infer_input(in, 1) && out->rank != x->rank;
+        bool disputed = in->analysis && empty_squeeze_is_disputed(op) && infer_input(in, 1) && out->rank != x->rank;
         return disputed ? infer_copy_shape(out, &(Meta){0}) : STATUS_OK;
     }
 

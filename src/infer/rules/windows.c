@@ -6,7 +6,6 @@ typedef struct WindowAxis {
     Dim stride;
     Dim reach; /* from its first tap to its last */
     Dim pad_begin, pads;
-    bool dilated;
 } WindowAxis;
 
 static int64_t item_or(IntList list, int index, int64_t fallback)
@@ -41,7 +40,6 @@ static WindowAxis window_axis(Infer *in, const Window *window, int spatial_rank,
     WindowAxis result = {
         .stride = dim_constant(item_or(window->strides, axis, 1)),
         .reach = dim_add(in->dims, dim_mul(in->dims, dim_sub(in->dims, kernel, DIM_ONE), dilation), DIM_ONE),
-        .dilated = dilation.offset > 1,
     };
     if (window->auto_pad == AUTO_PAD_NONE) {
         result.pad_begin = dim_constant(item_or(window->pads, axis, 0));
@@ -115,8 +113,10 @@ Status infer_conv(Infer *in, const Op *op, Meta *out)
     return out->ranked ? infer_expect_count(in, 2, out->dims[1]) : STATUS_OK;
 }
 
-static Status transposed_length(Infer *in, const ConvParams *params, const ConvOperands *conv, int axis, Dim *length)
+static Status transposed_length(Infer *in, const Op *op, const ConvOperands *conv, int axis, Dim *length)
 {
+    const ConvParams *params = &op->conv;
+    int64_t kernel = dim_is_constant(conv->weights[axis]) ? conv->weights[axis].offset : -1;
     DimStore *dims = in->dims;
     WindowAxis window = window_axis(in, &params->window, conv->rank - 2, axis - 2, conv->weights[axis]);
     Dim overlap = dim_sub(dims, window.reach, window.stride);
@@ -128,7 +128,7 @@ static Status transposed_length(Infer *in, const ConvParams *params, const ConvO
     if (params->output_shape.count)
         *length = dim_constant(params->output_shape.items[params->output_shape.count - conv->rank + axis]);
     else if (pads_to_same(&params->window))
-        *length = infer_proves_at_least(in, overlap, 0) ? stretched : infer_disputed(in, stretched);
+        *length = infer_unless_disputed(in, window_length_is_disputed(op, axis - 2, kernel), stretched);
     else
         *length = dim_add(dims, stretched, dim_sub(dims, overlap, window.pads));
     return STATUS_OK;
@@ -147,7 +147,7 @@ Status infer_conv_transpose(Infer *in, const Op *op, Meta *out)
     TRY(infer_require(in, REQUIRE_EQUAL, conv.x[1], conv.weights[0], "the channels of the input and the weights"));
     Shape shape = {conv.rank, {conv.x[0], dim_mul(in->dims, conv.weights[1], conv.groups)}};
     for (int axis = 2; axis < conv.rank; axis++)
-        TRY(transposed_length(in, params, &conv, axis, &shape.dims[axis]));
+        TRY(transposed_length(in, op, &conv, axis, &shape.dims[axis]));
     TRY(infer_expect_count(in, 2, shape.dims[1]));
     return infer_set_shape(in, out, &shape);
 }
@@ -156,10 +156,8 @@ Status infer_conv_transpose(Infer *in, const Op *op, Meta *out)
 static Dim pooled_length(Infer *in, const PoolParams *params, WindowAxis window, Dim dim)
 {
     DimStore *dims = in->dims;
-    if (pads_to_same(&params->window)) {
-        Dim length = infer_ceil_div(in, dim, window.stride);
-        return window.dilated ? infer_disputed(in, length) : length;
-    }
+    if (pads_to_same(&params->window))
+        return infer_ceil_div(in, dim, window.stride);
     Dim padded = dim_add(dims, dim, window.pads);
     Dim slack = dim_sub(dims, padded, window.reach);
     infer_recommend(in, REQUIRE_LESS_EQUAL, window.reach, padded);
@@ -200,7 +198,8 @@ Status infer_pool(Infer *in, const Op *op, Meta *out)
     for (int axis = 0; axis < window->kernel.count; axis++) {
         WindowAxis along =
             window_axis(in, window, window->kernel.count, axis, dim_constant(window->kernel.items[axis]));
-        shape_push(&shape, pooled_length(in, &op->pool, along, x[axis + 2]));
+        Dim length = pooled_length(in, &op->pool, along, x[axis + 2]);
+        shape_push(&shape, infer_unless_disputed(in, window_length_is_disputed(op, axis, -1), length));
     }
     TRY(infer_set_output(in, 1, DTYPE_I64, &shape));
     return infer_set_shape(in, out, &shape);

@@ -1,0 +1,121 @@
+#include "op/rounding.h"
+
+#include <math.h>
+
+static bool is_step(const Op *op, int operand)
+{
+    switch (op->kind) {
+    case OP_CAST:
+        return !dtype_is_float(op->cast.to);
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND:
+    case OP_SIGN:
+    case OP_MOD:
+    case OP_FMOD:
+    case OP_FLOOR_DIV:
+    case OP_THRESHOLDED_RELU:
+    case OP_SHRINK:
+    case OP_NON_ZERO:
+    case OP_UNIQUE:
+        return true;
+    case OP_ONE_HOT:
+        return operand != ONE_HOT_VALUES;
+    case OP_GRID_SAMPLE:
+        return operand == GRID_SAMPLE_GRID && op->grid_sample.mode == INTERPOLATE_NEAREST;
+    case OP_IS_NAN:
+    case OP_IS_INF:
+        return false;
+    default:
+        return op_has_trait(op->kind, OP_PREDICATE) || op_is_sizing_operand(op->kind, operand) ||
+               (op_has_trait(op->kind, OP_QUANTIZED) && op_has_trait(op->kind, OP_DISCRETE));
+    }
+}
+
+Sensitivity op_sensitivity(const Op *op, int operand)
+{
+    if (is_step(op, operand))
+        return SENSITIVITY_STEP;
+    bool counts_samples = op->kind == OP_ROI_ALIGN && operand == ROI_ALIGN_REGIONS;
+    return op_has_trait(op->kind, OP_DISCRETE) || counts_samples ? SENSITIVITY_TIES : SENSITIVITY_NONE;
+}
+
+/* Whether each element of the result is copied, chosen or whole, so that nothing is rounded. */
+static bool never_rounds(const Op *op)
+{
+    switch (op->kind) {
+    case OP_CONSTANT_OF_SHAPE:
+    case OP_EYE_LIKE:
+    case OP_ONE_HOT:
+    case OP_ABS:
+    case OP_NEG:
+    case OP_SIGN:
+    case OP_FLOOR:
+    case OP_CEIL:
+    case OP_ROUND:
+    case OP_RELU:
+    case OP_CLIP:
+    case OP_MIN:
+    case OP_MAX:
+    case OP_WHERE:
+    case OP_REDUCE_MIN:
+    case OP_REDUCE_MAX:
+    case OP_MAX_POOL:
+    case OP_GLOBAL_MAX_POOL:
+    case OP_COMPRESS:
+        return true;
+    case OP_SCATTER_ELEMENTS:
+    case OP_SCATTER_ND:
+        return op->scatter.reduction == SCATTER_REPLACE;
+    case OP_RESIZE:
+        return op->resize.mode == INTERPOLATE_NEAREST;
+    default:
+        return op_has_trait(op->kind, OP_VIEW | OP_MOVES | OP_DISCRETE);
+    }
+}
+
+/* IEEE 754 defines these to the bit. Runtimes keep more digits of a half-precision result than its type has. */
+static bool is_correctly_rounded(OpKind kind, DType dtype)
+{
+    bool is_basic =
+        kind == OP_ADD || kind == OP_SUB || kind == OP_MUL || kind == OP_DIV || kind == OP_SQRT || kind == OP_FMOD;
+    return kind == OP_CAST || kind == OP_CAST_LIKE || (is_basic && dtype_bits(dtype) >= 32);
+}
+
+/* The sum of the sizes of the elements, or infinity if one of them is not whole. */
+static double whole_total(const Tensor *tensor)
+{
+    double total = 0;
+    for (int64_t i = 0; tensor_is_present(tensor) && i < tensor_count(tensor); i++) {
+        double element = tensor_get_float(tensor, i);
+        if (element != floor(element))
+            return INFINITY;
+        total += fabs(element);
+    }
+    return total;
+}
+
+/* Whether only whole numbers are added and multiplied, and the type holds each of them on the way. */
+static bool stays_whole(OpKind kind, const Tensor *operands, int count, const Tensor *result)
+{
+    bool adds = kind == OP_ADD || kind == OP_SUB || kind == OP_SUM || kind == OP_REDUCE_SUM || kind == OP_CUM_SUM ||
+                kind == OP_RANGE;
+    if (!adds && kind != OP_MUL && kind != OP_REDUCE_PROD && kind != OP_POW)
+        return false;
+    double limit = ldexp(1, dtype_significand_bits(result->dtype));
+    double total = 0;
+    for (int i = 0; i < count; i++)
+        total += whole_total(&operands[i]);
+    for (int64_t i = 0; i < tensor_count(result); i++) {
+        double element = tensor_get_float(result, i);
+        if (element != floor(element) || !(fabs(element) < limit))
+            return false;
+    }
+    return adds ? total < limit : isfinite(total);
+}
+
+bool result_is_reproducible(const Op *op, const Tensor *operands, int count, const Tensor *result)
+{
+    return !dtype_is_float(result->dtype) || never_rounds(op) || is_correctly_rounded(op->kind, result->dtype) ||
+           stays_whole(op->kind, operands, count, result);
+}
