@@ -130,33 +130,25 @@ static Status add_rules(const Setting *setting)
     return STATUS_OK;
 }
 
+#define SETS_FLAG set_flag
+#define SETS_PATH set_path
+#define SETS_NAMES add_text
+#define SETS_RULES add_rules
+#define SETS_SHAPES add_text
+#define SETS_SIZES add_text
+#define SETS_FILES add_text
+#define SETS_BYTES set_bytes
+#define SETS_DEVICE set_device
+#define SETS_THREADS set_threads
+#define SETS_REPEATS set_repeat
+
 static const struct OptionRow {
     const char *name;
     Status (*set)(const Setting *setting);
     size_t field;
 } option_rows[] = {
-    {"device", set_device, offsetof(Options, device)},
-    {"dim", add_text, offsetof(Options, dims)},
-    {"exact", set_flag, offsetof(Options, exact)},
-    {"explain", set_flag, offsetof(Options, explain)},
-    {"freeze-initializers", set_flag, offsetof(Options, freeze_initializers)},
-    {"graph", set_flag, offsetof(Options, graph)},
-    {"growth-budget", set_bytes, offsetof(Options, growth_budget)},
-    {"input", add_text, offsetof(Options, input_files)},
-    {"input-shape", add_text, offsetof(Options, input_shapes)},
-    {"keep-node", add_text, offsetof(Options, kept_nodes)},
-    {"keep-output", add_text, offsetof(Options, kept_outputs)},
-    {"no-verify", set_flag, offsetof(Options, no_verify)},
-    {"output-dir", set_path, offsetof(Options, output_folder)},
-    {"profile", set_flag, offsetof(Options, profile)},
-    {"repeat", set_repeat, offsetof(Options, repeat)},
-    {"report", set_path, offsetof(Options, report_path)},
-    {"rules", add_rules, offsetof(Options, rules)},
-    {"skip-rules", add_rules, offsetof(Options, skipped_rules)},
-    {"strict", set_flag, offsetof(Options, strict)},
-    {"test-shape", add_text, offsetof(Options, test_shapes)},
-    {"threads", set_threads, offsetof(Options, threads)},
-    {"trust-dim-names", set_flag, offsetof(Options, trust_dim_names)},
+#define OPTION(field, name, kind, ...) {name, SETS_##kind, offsetof(Options, field)},
+#include "api/options.def"
 };
 
 Options options_default(Arena *arena)

@@ -17,15 +17,23 @@ typedef struct DeviceChoice {
     int index; /* among the OpenCL devices */
 } DeviceChoice;
 
+/* What each kind of option holds. One that was not given is zero, but a number of bytes is -1. */
+#define HOLDS_FLAG bool
+#define HOLDS_PATH const char *
+#define HOLDS_NAMES Strings
+#define HOLDS_RULES Strings
+#define HOLDS_SHAPES Strings /* each NAME:DIMS */
+#define HOLDS_SIZES Strings  /* each NAME=SIZE */
+#define HOLDS_FILES Strings  /* each NAME=FILE */
+#define HOLDS_BYTES int64_t
+#define HOLDS_DEVICE DeviceChoice
+#define HOLDS_THREADS int
+#define HOLDS_REPEATS int
+
 typedef struct Options {
     Arena *arena;
-    DeviceChoice device;
-    int threads, repeat; /* 0 when not given */
-    int64_t growth_budget;
-    bool no_verify, exact, strict, trust_dim_names, explain, freeze_initializers, profile, graph;
-    const char *report_path, *output_folder;
-    Strings rules, skipped_rules, kept_nodes, kept_outputs;
-    Strings input_shapes, dims, test_shapes, input_files;
+#define OPTION(field, name, kind, ...) HOLDS_##kind field;
+#include "api/options.def"
     GivenInputs inputs;
 } Options;
 

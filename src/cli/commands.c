@@ -53,38 +53,9 @@ const Command commands[COMMAND_COUNT] = {
     [COMMAND_RULES] = {"rules", "", 0, "List the rewrite rules", "They are tried in this order.\n", {"rules"}},
 };
 
-enum {
-    OPTIMIZE = 1 << COMMAND_OPTIMIZE,
-    INSPECT = 1 << COMMAND_INSPECT,
-    RUN = 1 << COMMAND_RUN,
-    EXECUTING = OPTIMIZE | 1 << COMMAND_VERIFY | RUN,
-    REASONING = OPTIMIZE | 1 << COMMAND_VERIFY | 1 << COMMAND_CHECK | INSPECT,
-    EVERY = (1 << COMMAND_COUNT) - 1,
-};
-
-const Option options[] = {
-    {"rules", "LIST", OPTIMIZE, "Use only these rules; 'none' just loads and saves"},
-    {"skip-rules", "LIST", OPTIMIZE, "Use all rules but these"},
-    {"exact", NULL, OPTIMIZE, "Use no rule that changes rounding"},
-    {"growth-budget", "SIZE", OPTIMIZE, "Let folded constants add this much, as 20M (default: 1% or 4K)"},
-    {"keep-node", "NAME", OPTIMIZE, "Leave this node alone (repeatable)"},
-    {"explain", NULL, OPTIMIZE, "Say why each remaining view or Shape stayed"},
-    {"report", "FILE.html", OPTIMIZE, "Also write a page that shows what was folded"},
-    {"no-verify", NULL, OPTIMIZE, "Save without executing"},
-    {"graph", NULL, INSPECT, "Print every node with its symbolic shapes"},
-    {"input-shape", "NAME:DIMS", REASONING, "Declare an input anew, as x:1,3,height,? (repeatable)"},
-    {"dim", "NAME=SIZE", REASONING, "Fix every input dim of that name (repeatable)"},
-    {"keep-output", "NAME", REASONING, "Keep this output and drop the others (repeatable)"},
-    {"freeze-initializers", NULL, REASONING, "Treat inputs that have a default as constants"},
-    {"strict", NULL, REASONING, "Do not assume that a dim fits in 31 bits"},
-    {"trust-dim-names", NULL, REASONING, "Take input dims that share a name as equal"},
-    {"input", "NAME=FILE.npy", EXECUTING, "Execute with this data (repeatable)"},
-    {"test-shape", "NAME:DIMS", EXECUTING, "Execute with seeded data of this shape (repeatable)"},
-    {"device", "DEVICE", EXECUTING, "cpu, opencl, opencl:N or all (default: all; for run, cpu)"},
-    {"threads", "N", EXECUTING, "Use this many CPU threads (default: one for each core)"},
-    {"output-dir", "DIR", RUN, "Write each output there as a .npy file"},
-    {"repeat", "N", RUN, "Time N more runs after the first"},
-    {"profile", NULL, RUN, "Show the time spent in each type of operator"},
-    {"json", NULL, EVERY, "Print one JSON object instead of text"},
-    {"help", NULL, EVERY, "Show the help for this command"},
+const Option options[OPTION_COUNT] = {
+#define OPTION(field, name, kind, value, commands, summary) {name, value, commands, summary},
+#include "api/options.def"
+    {"json", NULL, FOR_EVERY_COMMAND, "Print one JSON object instead of text"},
+    {"help", NULL, FOR_EVERY_COMMAND, "Show the help for this command"},
 };

@@ -4,16 +4,7 @@
 
 #include <stdbool.h>
 
-typedef enum CommandId {
-    COMMAND_OPTIMIZE,
-    COMMAND_VERIFY,
-    COMMAND_CHECK,
-    COMMAND_INSPECT,
-    COMMAND_RUN,
-    COMMAND_DEVICES,
-    COMMAND_RULES,
-    COMMAND_COUNT
-} CommandId;
+#include "api/commands.h"
 
 typedef struct Command {
     const char *name, *operands;
@@ -31,7 +22,11 @@ typedef struct Option {
 } Option;
 
 enum {
-    OPTION_COUNT = 24
+#define OPTION(field, ...) OPTION_##field,
+#include "api/options.def"
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_COUNT
 };
 
 extern const Command commands[COMMAND_COUNT];

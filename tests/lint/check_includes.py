@@ -31,7 +31,7 @@ USES = {
 HEADERS = {
     "verify": ["passes/result.h"],
     "report": ["passes/result.h", "verify/result.h"],
-    "cli": ["api/refold.h"],
+    "cli": ["api/refold.h", "api/commands.h", "api/options.def"],
 }
 
 # Outside libraries, by the start of their headers' names, and the parts that may know them.

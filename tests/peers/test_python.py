@@ -62,7 +62,7 @@ def test_the_public_names(package):
 @pytest.mark.parametrize("words", ["optimize models/cnn.onnx out.onnx", "verify models/cnn.onnx models/cnn.onnx"])
 def test_reports_and_keywords_are_those_of_the_command(package, refold, words):
     command, *paths = words.split()
-    options = {"optimize": package._options.OptimizeOptions, "verify": package._options.VerifyOptions}[command]
+    options = {"optimize": package._keywords.OptimizeOptions, "verify": package._keywords.VerifyOptions}[command]
     flags = set(re.findall(r"^  --([a-z-]+)", refold(command, "--help").stdout, re.M)) - {"json", "help"}
     assert {name.replace("_", "-") for name in options.__annotations__} == flags
     report = dataclasses.asdict(getattr(package, command)(*paths, device="cpu"))

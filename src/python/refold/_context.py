@@ -11,8 +11,9 @@ from ctypes import byref, c_size_t, c_void_p
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
+from ._keywords import FilePath
 from ._native import Tensor, library
-from ._options import FilePath, spell
+from ._options import spell
 from ._reports import CheckError, Error, R, VerificationError, from_json
 
 if TYPE_CHECKING:

@@ -1,0 +1,27 @@
+/* The commands, and the sets of them that api/options.def names. */
+#ifndef REFOLD_API_COMMANDS_H
+#define REFOLD_API_COMMANDS_H
+
+typedef enum CommandId {
+    COMMAND_OPTIMIZE,
+    COMMAND_VERIFY,
+    COMMAND_CHECK,
+    COMMAND_INSPECT,
+    COMMAND_RUN,
+    COMMAND_DEVICES,
+    COMMAND_RULES,
+    COMMAND_COUNT
+} CommandId;
+
+enum {
+    FOR_OPTIMIZE = 1 << COMMAND_OPTIMIZE,
+    FOR_VERIFY = 1 << COMMAND_VERIFY,
+    FOR_CHECK = 1 << COMMAND_CHECK,
+    FOR_INSPECT = 1 << COMMAND_INSPECT,
+    FOR_RUN = 1 << COMMAND_RUN,
+    FOR_EXECUTING = FOR_OPTIMIZE | FOR_VERIFY | FOR_RUN,
+    FOR_REASONING = FOR_OPTIMIZE | FOR_VERIFY | FOR_CHECK | FOR_INSPECT,
+    FOR_EVERY_COMMAND = (1 << COMMAND_COUNT) - 1,
+};
+
+#endif
