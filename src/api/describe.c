@@ -5,7 +5,7 @@
 #include "graph/print.h"
 #include "infer/analysis.h"
 #include "kernels/opencl/opencl.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 #include "verify/check.h"
 
 ModelSummary describe_model(const Call *call, const Model *model)

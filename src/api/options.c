@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "api/names.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 
 enum {
     MAX_THREADS = 1024,

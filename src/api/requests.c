@@ -5,7 +5,7 @@
 #include "api/names.h"
 #include "base/map.h"
 #include "formats/npy/npy.h"
-#include "passes/interface.h"
+#include "rewrites/edit/interface.h"
 
 static Strings input_names(Arena *arena, const Model *model)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "passes/driver.h"
+#include "passes/driver/driver.h"
 
 typedef struct Keeping {
     const char *label;

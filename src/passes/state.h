@@ -67,9 +67,9 @@ struct Rewriter {
 
     /* The sweep under way. */
     bool late;
-    Node *cursor;   /* the next node that the sweep of the current graph will reach */
-    Nodes worklist; /* nodes before a cursor that need another look */
-    Table earlier;  /* what the sweep has passed; see earlier.c */
+    Node *cursor;    /* the next node that the sweep of the current graph will reach */
+    Nodes worklist;  /* nodes before a cursor that need another look */
+    Table numbering; /* what the sweep has passed; see value_numbering.c */
 
     Values newly_sensitive; /* whose marks have yet to reach their sources */
 

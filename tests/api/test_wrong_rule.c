@@ -1,7 +1,7 @@
 /* Verification is the second line of defence: a wrong rule must not reach the user's file. */
 #include "api/refold.h"
 #include "passes/rewriter.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/test_files.h"
 #include "tests/support/testing.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "graph/print.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test_files.h"
 #include "verify/check.h"

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "graph/census.h"
 #include "kernels/opencl/opencl.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rewriting.h"
 #include "tests/support/testing.h"

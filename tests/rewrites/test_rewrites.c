@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 #include "graph/print.h"
-#include "rewrites/rules.h"
+#include "rewrites/fold/rules.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rewriting.h"
 #include "tests/support/test_files.h"

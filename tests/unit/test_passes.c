@@ -1,7 +1,7 @@
 /* The driver's options and what it reports. The rules themselves are tested in tests/rewrites. */
 #include "graph/census.h"
-#include "passes/interface.h"
-#include "rewrites/rules.h"
+#include "rewrites/edit/interface.h"
+#include "rewrites/fold/rules.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rewriting.h"
 #include "tests/support/testing.h"

@@ -1,0 +1,17 @@
+/* Changes to a model's interface that the user asks for, made before the passes. Each marks the model as rewritten.
+ * A request that does not fit the model is STATUS_BAD_USAGE. */
+#ifndef REFOLD_REWRITES_EDIT_INTERFACE_H
+#define REFOLD_REWRITES_EDIT_INTERFACE_H
+
+#include "graph/graph.h"
+
+/* A dim of size -1 becomes dynamic under its name, or stays as it was when it has none and was dynamic. */
+Status interface_set_input_shape(Diag *diag, Model *model, const char *name, const DeclaredDim *dims, int rank);
+
+/* Fixes every input dim of that name. */
+Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t size);
+
+/* Keeps these outputs, in the model's order. */
+Status interface_keep_outputs(Diag *diag, Model *model, const Strings *names);
+
+#endif

@@ -1,0 +1,413 @@
+/* A constant scale and shift for each channel, folded into the weights of the linear operator beside it. */
+#include <math.h>
+#include <string.h>
+
+#include "rewrites/fold/families.h"
+#include "rewrites/shared/match.h"
+#include "rewrites/shared/scaling.h"
+
+/* An operator whose result is linear in its constant weights, and the bias that is added to it. */
+typedef struct Linear {
+    Node *node;
+    const Value *bias;  /* or NULL */
+    double bias_factor; /* Gemm's beta */
+    Node *bias_node;    /* the Add that brings the bias, when the operator does not */
+    int rank, channel_axis;
+    int64_t channels;
+} Linear;
+
+/* y = x * scale + shift */
+typedef struct Affine {
+    double *scale, *shift;
+    double *spread; /* the usual size of y, where a BatchNormalization tells it; else NULL */
+} Affine;
+
+static bool is_float_constant(const Value *value)
+{
+    return value && value->constant && dtype_is_float(value->constant->dtype);
+}
+
+static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
+{
+    if (!node || !is_float_constant(node_input(node, 1)) || !has_shape(node->outputs[0]))
+        return false;
+    *linear = (Linear){.node = node, .bias = node_input(node, 2), .bias_factor = 1, .channel_axis = 1};
+    linear->rank = node->outputs[0]->meta.rank;
+    switch (node->op.kind) {
+    case OP_CONV:
+    case OP_CONV_TRANSPOSE:
+    case OP_BATCH_NORM:
+        break;
+    case OP_GEMM:
+        linear->bias_factor = node->op.matmul.beta;
+        break;
+    case OP_LAYER_NORM:
+    case OP_RMS_NORM:
+        linear->channel_axis = linear->rank - 1;
+        if (node_input(node, 1)->constant->rank != 1 ||
+            (node->op.norm.axis != -1 && node->op.norm.axis != linear->channel_axis))
+            return false;
+        break;
+    case OP_MATMUL:
+        linear->channel_axis = node_input(node, 1)->constant->rank == 2 ? linear->rank - 1 : linear->rank;
+        break;
+    default:
+        return false;
+    }
+    if (linear->channel_axis < 0 || linear->channel_axis >= linear->rank ||
+        (linear->bias && !is_float_constant(linear->bias)))
+        return false;
+    Dim channels = shape_of(rw, node->outputs[0]).dims[linear->channel_axis];
+    int64_t weight_count = tensor_count(node_input(node, 1)->constant);
+    linear->channels = channels.offset;
+    if (!dim_is_constant(channels) || channels.offset < 1 || weight_count == 0 || weight_count % channels.offset != 0)
+        return false;
+    const Tensor *bias = linear->bias ? linear->bias->constant : NULL;
+    return !bias || tensor_count(bias) == 1 ||
+           (tensor_count(bias) == linear->channels && bias->dims[bias->rank - 1] == linear->channels);
+}
+
+/* The index of the operand of a binary |node| that is a constant with one element, or one for each channel, while the
+ * other has the shape of the result; -1 if there is none. */
+static int channel_operand(Rewriter *rw, const Node *node, const Linear *linear)
+{
+    for (int i = 1; node->input_count == 2 && i >= 0; i--) {
+        Shape shape;
+        if (!is_float_constant(node_input(node, i)) || !aligned_operand_shape(rw, node, i, &shape) ||
+            shape.rank != linear->rank)
+            continue;
+        int64_t count = tensor_count(node_input(node, i)->constant);
+        if (count == 1 || (count == linear->channels && dim_is(shape.dims[linear->channel_axis], count)))
+            return i;
+    }
+    return -1;
+}
+
+static bool read_linear(Rewriter *rw, const Value *value, Linear *linear)
+{
+    Node *node = sole_producer(value);
+    if (!node || node->op.kind != OP_ADD)
+        return read_operator(rw, node, linear);
+    int data = is_float_constant(node_input(node, 0)) ? 1 : 0;
+    if (!read_operator(rw, sole_producer(node_input(node, data)), linear) || linear->bias ||
+        channel_operand(rw, node, linear) != 1 - data)
+        return false;
+    linear->bias = node_input(node, 1 - data);
+    linear->bias_factor = 1;
+    linear->bias_node = node;
+    return true;
+}
+
+static double channel_value(const Value *constant, int64_t channel)
+{
+    return tensor_get_float(constant->constant, tensor_count(constant->constant) == 1 ? 0 : channel);
+}
+
+static bool read_batch_norm(Arena *scratch, const Node *node, const Linear *linear, Affine *affine)
+{
+    enum {
+        SCALE = 1,
+        BIAS,
+        MEAN,
+        VARIANCE
+    };
+    for (int i = SCALE; i <= VARIANCE; i++)
+        if (!is_float_constant(node_input(node, i)) || tensor_count(node_input(node, i)->constant) != linear->channels)
+            return false;
+    affine->spread = ARENA_ARRAY(scratch, double, linear->channels);
+    for (int64_t c = 0; c < linear->channels; c++) {
+        affine->spread[c] =
+            fabs(channel_value(node_input(node, SCALE), c)) + fabs(channel_value(node_input(node, BIAS), c));
+        double deviation = sqrt(channel_value(node_input(node, VARIANCE), c) + node->op.norm.epsilon);
+        affine->scale[c] = channel_value(node_input(node, SCALE), c) / deviation;
+        affine->shift[c] =
+            channel_value(node_input(node, BIAS), c) - channel_value(node_input(node, MEAN), c) * affine->scale[c];
+    }
+    return linear->channel_axis == 1;
+}
+
+static bool read_arithmetic(Rewriter *rw, const Node *node, int data, const Linear *linear, Affine *affine)
+{
+    OpKind kind = node->op.kind;
+    if (channel_operand(rw, node, linear) != 1 - data || (kind == OP_DIV && data == 1))
+        return false;
+    for (int64_t c = 0; c < linear->channels; c++) {
+        double operand = channel_value(node_input(node, 1 - data), c);
+        if (kind == OP_MUL || kind == OP_DIV) {
+            affine->scale[c] = kind == OP_MUL ? operand : 1 / operand;
+        } else {
+            affine->scale[c] = kind == OP_SUB && data == 1 ? -1 : 1;
+            affine->shift[c] = kind == OP_SUB && data == 0 ? -operand : operand;
+        }
+    }
+    return true;
+}
+
+static bool read_affine(Rewriter *rw, const Node *node, int data, const Linear *linear, Affine *affine)
+{
+    affine->spread = NULL;
+    affine->scale = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
+    affine->shift = ARENA_ARRAY(rewriter_scratch(rw), double, linear->channels);
+    if (node->op.kind == OP_BATCH_NORM)
+        return read_batch_norm(rewriter_scratch(rw), node, linear, affine);
+    if (node->op.kind != OP_SCALE)
+        return read_arithmetic(rw, node, data, linear, affine);
+    ScaleParams scale = node->op.scale;
+    for (int64_t c = 0; c < linear->channels; c++) {
+        affine->scale[c] = scale.factor;
+        affine->shift[c] = scale.bias_first ? scale.bias * scale.factor : scale.bias;
+    }
+    return node->input_count == 1;
+}
+
+static bool all_equal(const double *values, int64_t count, double number)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (values[i] != number)
+            return false;
+    return true;
+}
+
+/* The weights as [groups][rows][channels of the group][run]. */
+typedef struct WeightLayout {
+    int64_t rows, group_channels, run;
+} WeightLayout;
+
+static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
+{
+    const Op *op = &linear->node->op;
+    if (op->kind == OP_CONV_TRANSPOSE)
+        return (WeightLayout){weights->dims[0] / op->conv.group, weights->dims[1],
+                              tensor_span(weights, 2, weights->rank)};
+    bool channels_last = (op->kind == OP_GEMM || op->kind == OP_MATMUL) && !op->matmul.transpose_b;
+    if (channels_last)
+        return (WeightLayout){weights->dims[0], linear->channels, 1};
+    return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
+}
+
+/* For one channel, the sums of the sizes of the scaled weights and of what was lost in storing them. */
+typedef struct Rounding {
+    double magnitude, error;
+} Rounding;
+
+static void add_rounding(Rounding *rounding, double exact, double stored)
+{
+    rounding->magnitude += fabs(exact);
+    rounding->error += fabs(stored - exact);
+}
+
+/* Scales the elements from |begin| to |end|. Nearly all weights are float32, which is worth a loop of its own. */
+static Rounding scale_run(const Tensor *from, const Tensor *to, int64_t begin, int64_t end, double factor,
+                          Rounding rounding)
+{
+    if (from->dtype == DTYPE_F32) {
+        float *results = to->data;
+        for (int64_t i = begin; i < end; i++) {
+            float weight; /* it may be unaligned */
+            memcpy(&weight, (const char *)from->data + (size_t)i * sizeof weight, sizeof weight);
+            results[i] = (float)(weight * factor);
+            add_rounding(&rounding, weight * factor, results[i]);
+        }
+        return rounding;
+    }
+    for (int64_t i = begin; i < end; i++) {
+        double exact = tensor_get_float(from, i) * factor;
+        tensor_set_float(to, i, exact);
+        add_rounding(&rounding, exact, tensor_get_float(to, i));
+    }
+    return rounding;
+}
+
+static bool is_half(DType dtype)
+{
+    return dtype_bits(dtype) == 16;
+}
+
+/* Overflow and underflow both show as an error above the type's own rounding. In wider types, a channel that underflows
+ * is negligible, as the dead channels of trained models are. */
+static bool weights_fit(DType dtype, const Rounding *channels, int64_t count)
+{
+    double unit = ldexp(1, -dtype_significand_bits(dtype));
+    Rounding total = {0};
+    for (int64_t c = 0; c < count; c++) {
+        if (is_half(dtype) && !(channels[c].error <= channels[c].magnitude * unit))
+            return false;
+        total.magnitude += channels[c].magnitude;
+        total.error += channels[c].error;
+    }
+    return isfinite(total.error) && total.error <= total.magnitude * 2 * unit;
+}
+
+/* |scale| has a factor for each channel of each group, and |roundings| an entry, which starts as zeros. */
+static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale,
+                                   Rounding *roundings)
+{
+    Tensor weights = *old->constant;
+    if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
+        return NULL;
+    int64_t row_size = layout.group_channels * layout.run;
+    int64_t rows = tensor_count(&weights) / row_size;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = 0; i < layout.group_channels; i++) {
+            int64_t channel = row / layout.rows * layout.group_channels + i;
+            int64_t begin = row * row_size + i * layout.run;
+            roundings[channel] =
+                scale_run(old->constant, &weights, begin, begin + layout.run, scale[channel], roundings[channel]);
+        }
+    }
+    bool fits = weights_fit(weights.dtype, roundings, rows / layout.rows * layout.group_channels);
+    return fits ? draft_constant(rw, &weights) : NULL;
+}
+
+static double stored_as(DType dtype, double value)
+{
+    double storage = 0;
+    Tensor scalar = {.dtype = dtype, .data = &storage};
+    tensor_set_float(&scalar, 0, value);
+    return tensor_get_float(&scalar, 0);
+}
+
+/* A bias far above a channel's results cancels against the products, and leaves the rounding errors of both. Without a
+ * BatchNormalization, only the weights hint at the size of those results, which matters in half precision. */
+static bool may_cancel(const Linear *linear, const Affine *affine, const Rounding *roundings)
+{
+    enum {
+        LARGEST_HALF_BIAS = 4, /* times the results */
+        LARGEST_BIAS = 1024,
+    };
+    DType dtype = node_input(linear->node, 1)->constant->dtype;
+    for (int64_t c = 0; c < linear->channels && (affine->spread || is_half(dtype)); c++) {
+        double bias = affine->shift[c];
+        double results = affine->spread ? affine->spread[c] : roundings[c].magnitude;
+        bool is_exact = roundings[c].error == 0 && stored_as(dtype, bias) == bias;
+        if (!is_exact && fabs(bias) > results * (is_half(dtype) ? LARGEST_HALF_BIAS : LARGEST_BIAS))
+            return true;
+    }
+    return false;
+}
+
+/* With |for_add|, the bias has the shape that an Add needs. */
+static Value *draft_bias(Rewriter *rw, const Linear *linear, const double *values, bool for_add)
+{
+    Tensor bias = {.dtype = node_input(linear->node, 1)->constant->dtype, .rank = 1, .dims = {linear->channels}};
+    if (for_add && linear->channel_axis != linear->rank - 1) {
+        bias.rank = linear->rank;
+        for (int i = 0; i < bias.rank; i++)
+            bias.dims[i] = i == linear->channel_axis ? linear->channels : 1;
+    }
+    bias.data = arena_buffer(rewriter_scratch(rw), tensor_bytes(&bias));
+    for (int64_t c = 0; c < linear->channels; c++) {
+        tensor_set_float(&bias, c, values[c]);
+        if (!isfinite(tensor_get_float(&bias, c)))
+            return NULL;
+    }
+    return draft_copied_constant(rw, &bias);
+}
+
+static bool takes_bias(const Node *node)
+{
+    return node->op.kind != OP_MATMUL && node->op.kind != OP_RMS_NORM;
+}
+
+static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *linear, const Affine *affine)
+{
+    Node *node = linear->node;
+    for (int64_t c = 0; linear->bias && c < linear->channels; c++)
+        affine->shift[c] += channel_value(linear->bias, c) * linear->bias_factor * affine->scale[c];
+    bool needs_bias = node_input(node, 2) || !all_equal(affine->shift, linear->channels, 0);
+    bool may_add = linear->bias_node || root->op.kind == OP_BATCH_NORM;
+
+    Op op = node->op;
+    if (op.kind == OP_GEMM)
+        op.matmul.beta = 1;
+    Value **operands = copy_operands(rw, node, 1);
+    int count = node->input_count > 3 ? node->input_count : 2 + needs_bias;
+    if (needs_bias)
+        operands[2] = draft_bias(rw, linear, affine->shift, false);
+    if (needs_bias && !operands[2])
+        return decline(rw, "the new bias would not be finite");
+    bool needs_add = needs_bias && !node_input(node, 2) && (!takes_bias(node) || !can_spell(rw, &op, operands, count));
+    if (needs_add && !may_add)
+        return OUTCOME_DECLINED;
+
+    Rounding *roundings = ARENA_ARRAY(rewriter_scratch(rw), Rounding, linear->channels);
+    const Tensor *weights = operands[1]->constant;
+    if (!all_equal(affine->scale, linear->channels, 1))
+        operands[1] = draft_scaled_weights(rw, operands[1], weight_layout(linear, weights), affine->scale, roundings);
+    if (!operands[1])
+        return decline(rw, "the new weights would not fit their type, or would pass the growth budget");
+    if (may_cancel(linear, affine, roundings))
+        return decline(rw, "the new bias would cancel against the products");
+    Value *y = draft_successor(rw, &op, operands, needs_add ? 2 : count, node);
+    if (needs_add)
+        y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, draft_bias(rw, linear, affine->shift, true)));
+    return replace_if_cheaper(rw, y);
+}
+
+/* A quick answer for the Add after each MatMul of a transformer, which is as fused as it can be. */
+static bool is_own_bias(const Node *root, int data, const Linear *linear)
+{
+    const Value *addend = node_input(root, 1 - data);
+    return root->op.kind == OP_ADD && !takes_bias(linear->node) && !linear->bias && is_float_constant(addend) &&
+           tensor_count(addend->constant) > 0 && tensor_get_float(addend->constant, 0) != 0;
+}
+
+static Outcome fuse_affine(Rewriter *rw, Node *root)
+{
+    int data = node_has_trait(root, OP_BROADCASTING) && is_float_constant(node_input(root, 0)) ? 1 : 0;
+    Linear linear;
+    Affine affine;
+    if (!only_first_output_is_read(root) || !read_linear(rw, node_input(root, data), &linear))
+        return OUTCOME_DECLINED;
+    if (is_own_bias(root, data, &linear) || !read_affine(rw, root, data, &linear, &affine))
+        return OUTCOME_DECLINED;
+    return replace_with_fused(rw, root, &linear, &affine);
+}
+
+const Rule rule_fuse_affine = {
+    .name = "fuse-affine",
+    .summary = "Folds a BatchNormalization, or a constant scale or bias, into the weights of the operator before it",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_BATCH_NORM, OP_MUL, OP_DIV, OP_ADD, OP_SUB, OP_SCALE},
+    .apply = fuse_affine,
+};
+
+static Outcome fuse_input_scale(Rewriter *rw, Node *root)
+{
+    const Node *product = sole_producer(node_input(root, 0));
+    const Value *weights = node_input(root, 1);
+    Scaling scaling;
+    Shape factors;
+    if (!read_scaling(product, &scaling) || !is_float_constant(weights) || tensor_count(weights->constant) == 0 ||
+        !have_same_shape(rw, scaling.x, product->outputs[0]) ||
+        !aligned_operand_shape(rw, product, scaling.factor_index, &factors))
+        return OUTCOME_DECLINED;
+    const Tensor *kernel = weights->constant;
+    if (!has_shape(root->outputs[0]) || kernel->rank < 3 || root->op.conv.group < 1)
+        return OUTCOME_DECLINED;
+    int64_t channels = kernel->dims[1] * root->op.conv.group;
+    int64_t count = tensor_count(scaling.factors);
+    if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))
+        return decline(rw, "the scale varies along another axis than the channels");
+
+    double *scale = ARENA_ARRAY(rewriter_scratch(rw), double, channels);
+    for (int64_t c = 0; c < channels; c++)
+        scale[c] = scaling_factor(&scaling, count == 1 ? 0 : c);
+    WeightLayout layout = {kernel->dims[0] / root->op.conv.group, kernel->dims[1],
+                           tensor_span(kernel, 2, kernel->rank)};
+    Value **operands = copy_operands(rw, root, 0);
+    operands[0] = scaling.x;
+    operands[1] =
+        draft_scaled_weights(rw, weights, layout, scale, ARENA_ARRAY(rewriter_scratch(rw), Rounding, channels));
+    return operands[1] ? replace_with_node(rw, root, &root->op, operands, root->input_count) : OUTCOME_DECLINED;
+}
+
+const Rule rule_fuse_input_scale = {
+    .name = "fuse-input-scale",
+    .summary = "Folds a constant scale into the weights of the Conv after it",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_CONV},
+    .apply = fuse_input_scale,
+};
