@@ -18,7 +18,8 @@ static Status open_device(const Call *call, Backend **device, const char **absen
         *absence = "no OpenCL device was found, so only the CPU ran";
     } else if (opencl_open(call->scratch, call->diag, 0, device) != STATUS_OK) {
         *device = NULL;
-        *absence = arena_printf(call->results, "only the CPU ran: %s", call->diag->message);
+        *absence = arena_printf(call->results, "the OpenCL device was set aside, so only the CPU ran: %s",
+                                call->diag->message);
     }
     return STATUS_OK;
 }
@@ -41,6 +42,7 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     const char *absence = NULL;
     VerifyOptions options = {
         .devices = &device,
+        .devices_are_optional = call->options->device.kind != DEVICE_OPENCL,
         .threads = threads_create(call->scratch, call->options->threads),
         .trust_dim_names = call->options->trust_dim_names,
         .passes = passes,

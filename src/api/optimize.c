@@ -11,11 +11,12 @@
 typedef struct Pipeline {
     Call *call;
     bool changed;
-    StagedModel staged; /* unused for a result in memory */
-    Source written;     /* where the result can be read before the commit */
-    Source final;       /* and after it */
-    Arena *final_arena; /* holds |final|, and goes to the model with it */
-    Staging *page;      /* for the HTML report, or NULL */
+    Arena *result_arena; /* holds the staged files, and the model that is read back from them */
+    StagedModel staged;  /* unused for a result in memory */
+    Source written;      /* where the result can be read before the commit */
+    Source final;        /* and after it */
+    Arena *final_arena;  /* holds |final|, and goes to the model with it */
+    Staging *page;       /* for the HTML report, or NULL */
 } Pipeline;
 
 static bool is_same_inode(const char *a, const char *b)
@@ -92,7 +93,7 @@ static Status write_aside(Pipeline *pipeline, const Model *model)
         summary->bytes = (int64_t)bytes->size;
         return STATUS_OK;
     }
-    TRY(model_stage(call->scratch, call->diag, model, call->path, call->progress, &pipeline->staged));
+    TRY(model_stage(pipeline->result_arena, call->diag, model, call->path, call->progress, &pipeline->staged));
     pipeline->written.path = pipeline->staged.path;
     pipeline->final.path = arena_strdup(pipeline->final_arena, pipeline->staged.final_path);
     summary->path = arena_strdup(call->results, pipeline->staged.final_path);
@@ -107,12 +108,16 @@ static Status verify_written(const Pipeline *pipeline)
     Model *original, *result;
     TRY(handle_take(call, call->model, &original));
     model_drop_records(original);
-    TRY_AT(call->diag, source_load(call, call->scratch, &pipeline->written, &result), "reading the result back");
+    TRY_AT(call->diag, source_load(call, pipeline->result_arena, &pipeline->written, &result),
+           "reading the result back");
     model_drop_records(result);
     result->path = call->report->second.path;
     TRY(compare_models(call, original, result, &call->report->passes));
-    if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed)
+    if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed) {
         call->finding = REFOLD_OK;
+        VECTOR_PUSH(call->results, &call->report->verification.notes,
+                    "nothing changed the graph, so it is saved all the same");
+    }
     return STATUS_OK;
 }
 
@@ -133,18 +138,55 @@ static Status commit(Pipeline *pipeline)
     return STATUS_OK;
 }
 
+/* Forgets the result and all that was said of it. */
+static void discard_result(Pipeline *pipeline)
+{
+    Call *call = pipeline->call;
+    arena_destroy(pipeline->final_arena);
+    pipeline->final_arena = NULL;
+    arena_destroy(pipeline->result_arena);
+    *call->report = (Report){0};
+    call->finding = REFOLD_OK;
+}
+
+static Status make_result(Pipeline *pipeline)
+{
+    Call *call = pipeline->call;
+    Model *model;
+    pipeline->result_arena = arena_create(call->scratch);
+    TRY(handle_take(call, call->model, &model));
+    TRY(fold(pipeline, model));
+    TRY(write_aside(pipeline, model));
+    if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
+        TRY(verify_written(pipeline));
+    return STATUS_OK;
+}
+
+/* Changes in rounding stay only where verification has seen the outputs, and they are within the tolerance. */
+static Status make_safe_result(Pipeline *pipeline)
+{
+    Call *call = pipeline->call;
+    TRY(make_result(pipeline));
+    const char *doubt = call->report->verification.rounding_doubt;
+    if (!doubt)
+        return STATUS_OK;
+    discard_result(pipeline);
+    Options *exact = arena_copy(call->scratch, call->options, sizeof *exact);
+    exact->exact = true;
+    call->options = exact;
+    TRY(make_result(pipeline));
+    VECTOR_PUSH(call->results, &call->report->verification.notes,
+                arena_printf(call->results, "only the exact rules were used: %s", doubt));
+    return STATUS_OK;
+}
+
 static Status optimize(Call *call)
 {
     Pipeline *pipeline = call->arguments;
     pipeline->call = call;
     if (call->options->report_path)
         TRY_AT(call->diag, open_page(pipeline), "--report");
-    Model *model;
-    TRY(handle_take(call, call->model, &model));
-    TRY(fold(pipeline, model));
-    TRY(write_aside(pipeline, model));
-    if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
-        TRY(verify_written(pipeline));
+    TRY(make_safe_result(pipeline));
     return call->finding == REFOLD_OK ? commit(pipeline) : STATUS_OK;
 }
 

@@ -149,18 +149,29 @@ static void add_fact(Arena *arena, Facts *facts, const char *label, const char *
         VECTOR_PUSH(arena, facts, (Fact){label, text});
 }
 
+/* What was compared, and how well it agreed. */
+static const char *phrase_agreement(Arena *arena, const BackendReport *backend)
+{
+    const char *sets = arena_printf(arena, "on %" PRId64 " set%s of inputs", backend->trials, plural(backend->trials));
+    if (!backend->compared_outputs)
+        return arena_printf(arena, "no output was reached; the values on the way were %s %s",
+                            backend->identical ? "bit for bit the same" : "within the tolerance", sets);
+    if (backend->identical)
+        return arena_printf(arena, "bit for bit the same %s", sets);
+    if (backend->max_error == 0)
+        return arena_printf(arena, "the same outputs %s, though not the same values inside", sets);
+    if (isinf(backend->max_error))
+        return arena_printf(arena, "equal but for rounding %s, with some outputs finite in one model only", sets);
+    return arena_printf(arena, "equal within %.1e of the outputs' scale %s", backend->max_error, sets);
+}
+
 static void add_backend(Arena *arena, Facts *facts, const BackendReport *backend)
 {
     bool is_cpu = strcmp(backend->kind, "cpu") == 0;
-    const char *closeness = "bit for bit the same";
-    if (!backend->identical)
-        closeness = arena_printf(arena, "equal within %.1e of the outputs' scale", backend->max_error);
     if (!is_cpu)
         add_fact(arena, facts, "OpenCL", backend->name);
     if (backend->trials)
-        add_fact(arena, facts, is_cpu ? "CPU" : "",
-                 arena_printf(arena, "%s on %" PRId64 " set%s of inputs", closeness, backend->trials,
-                              plural(backend->trials)));
+        add_fact(arena, facts, is_cpu ? "CPU" : "", phrase_agreement(arena, backend));
     if (!is_cpu)
         add_fact(arena, facts, "", phrase_placement(arena, backend));
 }

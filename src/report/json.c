@@ -113,7 +113,8 @@ static void put_verification(Place place, const VerifyResult *result)
         put_placement(entry, backend);
         put_integer(entry, "trials", backend->trials);
         put(entry, "identical", json_boolean(backend->identical));
-        put_real(entry, "max_error", backend->max_error);
+        put(entry, "compared_outputs", json_boolean(backend->compared_outputs));
+        put_real(entry, "max_error", backend->compared_outputs ? backend->max_error : NAN);
     }
     put_strings(object, "sizes", &result->trials);
     put_integer(object, "changed_nodes", result->changed_nodes);

@@ -5,22 +5,25 @@
 #include <string.h>
 
 enum {
-    MAX_SAMPLES = 1 << 16, /* elements that a magnitude is judged by */
-    STEP_ODDS = 50,        /* one quantized element in so many may be off by one */
+    MAX_SAMPLES = 1 << 16,    /* elements that a magnitude is judged by */
+    STEP_ODDS = 50,           /* one quantized element in so many may be off by one */
+    POPULOUS_CHANNEL = 4,     /* elements that are not 0 */
+    CHANNEL_HEADROOM = 2,     /* a channel's largest element may be less than is usual for it */
+    SPARSE_CHANNEL_NOISE = 4, /* how much more noise a channel is allowed that may be small by chance */
 };
 
 /* Attention masks are at or below this. They would drown the scores beside them. */
 #define MASK_LEVEL (-9000.0)
 
-/* Finest first. |relative| applies to an element and its tensor's scale, |noise| to the terms that were summed. */
+/* Finest first. |relative| and |drift| apply to an element and its scale, |noise| to the terms that were summed. */
 static const struct Precision {
     DType dtype;
-    double relative, noise, tiny;
+    double relative, drift, noise, tiny;
 } precisions[] = {
-    {DTYPE_F64, 1e-9, 1e-14, 1e-300},
-    {DTYPE_F32, 1e-4, 4e-6, 1e-37},
-    {DTYPE_F16, 1e-2, 4e-3, 2e-7},
-    {DTYPE_BF16, 6e-2, 3e-2, 1e-37},
+    {DTYPE_F64, 1e-9, 1e-6, 1e-14, 1e-300},
+    {DTYPE_F32, 1e-4, 1e-2, 4e-6, 1e-37},
+    {DTYPE_F16, 1e-2, 5e-2, 4e-3, 2e-7},
+    {DTYPE_BF16, 6e-2, 1.5e-1, 3e-2, 1e-37},
 };
 
 typedef struct Summary {
@@ -101,22 +104,72 @@ bool datum_is_flat(const Datum *datum)
     return summary.highest - summary.lowest <= resolution * summary.largest;
 }
 
-static Comparison compare_floats(const Tensor *first, const Tensor *second, Tolerance tolerance)
+/* Two float tensors of one type and shape, and what may lie between them. */
+typedef struct FloatPair {
+    const Tensor *first, *second;
+    Tolerance tolerance;
+    double relative, noise, tiny;
+} FloatPair;
+
+/* Whether the channel at |position| along |axis| is within tolerance. If not, |worst| is its furthest element. */
+static bool channel_agrees(const FloatPair *pair, int axis, int64_t position, int64_t *worst)
 {
-    const struct Precision *precision = precision_of(coarser_type(first->dtype, tolerance.rounding.precision));
-    Summary summary = summarize(first, 1);
-    double scale = tolerance.kind == TOLERATE_LOCAL ? summary.typical : summary.largest;
-    double floor = precision->relative * scale + precision->noise * tolerance.rounding.gross + precision->tiny;
+    const Tensor *first = pair->first;
+    const Rounding *rounding = &pair->tolerance.rounding;
+    int64_t run = tensor_span(first, axis + 1, first->rank);
+    int64_t period = run * first->dims[axis];
+    int64_t count = tensor_count(first);
+    int64_t population = 0;
+    double largest = 0, gross = 0, excess = 0;
+    for (int64_t start = position * run; start < count; start += period) {
+        for (int64_t i = start; i < start + run; i++) {
+            double a = element(first, i);
+            double beyond = fabs(a - element(pair->second, i)) - pair->relative * fabs(a);
+            if (!isfinite(beyond) || a <= MASK_LEVEL)
+                continue;
+            population += a != 0;
+            largest = fabs(a) > largest ? fabs(a) : largest;
+            gross = rounding_gross_at(rounding, i) > gross ? rounding_gross_at(rounding, i) : gross;
+            if (beyond > excess) {
+                excess = beyond;
+                *worst = i;
+            }
+        }
+    }
+    bool is_sparse = population < POPULOUS_CHANNEL;
+    if (is_sparse && pair->tolerance.channels != CHANNELS_ALL)
+        return true;
+    double noise = pair->noise * sqrt(1.0 + rounding->depth) * (is_sparse ? SPARSE_CHANNEL_NOISE : 1);
+    return excess <= pair->relative * CHANNEL_HEADROOM * largest + noise * gross + pair->tiny;
+}
+
+static bool channels_agree(const FloatPair *pair, int64_t *worst)
+{
+    for (int axis = 0; axis < pair->first->rank; axis++)
+        for (int64_t position = 0; pair->first->dims[axis] > 1 && position < pair->first->dims[axis]; position++)
+            if (!channel_agrees(pair, axis, position, worst))
+                return false;
+    return true;
+}
+
+static Comparison compare_elements(const FloatPair *pair)
+{
+    const Tolerance *tolerance = &pair->tolerance;
+    Summary summary = summarize(pair->first, 1);
+    double scale = tolerance->kind == TOLERATE_LOCAL ? summary.typical : summary.largest;
+    double floor = pair->relative * scale + pair->noise * tolerance->rounding.gross + pair->tiny;
     Comparison comparison = {AGREE_EQUAL};
     double worst = -1;
     for (int64_t i = 0; i < summary.count; i++) {
-        double a = element(first, i);
-        double b = element(second, i);
+        double a = element(pair->first, i);
+        double b = element(pair->second, i);
         if (a == b || (isnan(a) && isnan(b)))
             continue;
         double gap = isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
-        double excess = isfinite(gap) ? gap / (floor + precision->relative * fabs(a)) : INFINITY;
-        double error = gap / (fabs(a) > summary.largest ? fabs(a) : summary.largest + precision->tiny);
+        double excess = isfinite(gap) ? gap / (floor + pair->relative * fabs(a)) : INFINITY;
+        double error = isfinite(gap) ? gap / (fabs(a) > summary.largest ? fabs(a) : summary.largest + pair->tiny) : gap;
+        if (tolerance->rounding.overflowed && !isfinite(a))
+            excess = 0;
         comparison.error = error > comparison.error ? error : comparison.error;
         if (excess > worst) {
             worst = excess;
@@ -124,7 +177,21 @@ static Comparison compare_floats(const Tensor *first, const Tensor *second, Tole
         }
     }
     if (worst >= 0)
-        comparison.agreement = worst <= 1 && tolerance.kind != TOLERATE_NOTHING ? AGREE_CLOSE : DIFFER_IN_VALUES;
+        comparison.agreement = worst <= 1 && tolerance->kind != TOLERATE_NOTHING ? AGREE_CLOSE : DIFFER_IN_VALUES;
+    return comparison;
+}
+
+static Comparison compare_floats(const Tensor *first, const Tensor *second, Tolerance tolerance)
+{
+    const struct Precision *precision = precision_of(coarser_type(first->dtype, tolerance.rounding.precision));
+    double relative = tolerance.kind == TOLERATE_DRIFT ? precision->drift : precision->relative;
+    FloatPair pair = {first, second, tolerance, relative, precision->noise, precision->tiny};
+    Comparison comparison = compare_elements(&pair);
+    if (comparison.agreement == AGREE_CLOSE && tolerance.channels != CHANNELS_NONE &&
+        !channels_agree(&pair, &comparison.index)) {
+        comparison.agreement = DIFFER_IN_VALUES;
+        comparison.only_in_channel = true;
+    }
     return comparison;
 }
 
@@ -134,13 +201,17 @@ static Comparison compare_integers(const Tensor *first, const Tensor *second, To
     bool may_step = tolerance.rounding.stepped && tolerance.kind != TOLERATE_NOTHING;
     int64_t steps_left = may_step ? 1 + count / STEP_ODDS : 0;
     Comparison comparison = {AGREE_EQUAL};
+    double largest = 1, widest_gap = 0;
     for (int64_t i = 0; i < count; i++) {
+        largest = fmax(largest, fabs(element(first, i)));
         if (tensor_get_int(first, i) == tensor_get_int(second, i))
             continue;
-        if (steps_left-- <= 0 || fabs(element(first, i) - element(second, i)) > 1)
-            return (Comparison){DIFFER_IN_VALUES, .index = i};
-        comparison.agreement = AGREE_CLOSE;
+        double gap = fmax(1, fabs(element(first, i) - element(second, i)));
+        widest_gap = fmax(widest_gap, gap);
+        if (agrees(comparison))
+            comparison = (Comparison){steps_left-- > 0 && gap == 1 ? AGREE_CLOSE : DIFFER_IN_VALUES, .index = i};
     }
+    comparison.error = widest_gap / largest;
     return comparison;
 }
 
@@ -165,11 +236,13 @@ Comparison compare_data(const Datum *first, const Datum *second, Tolerance toler
     if (!first->is_sequence)
         return compare_tensors(&first->tensor, &second->tensor, tolerance);
     Comparison worst = {AGREE_IDENTICAL};
-    for (int64_t i = 0; i < first->item_count && agrees(worst); i++) {
+    for (int64_t i = 0; i < first->item_count && (agrees(worst) || worst.only_in_channel); i++) {
         Comparison comparison = compare_tensors(&first->items[i], &second->items[i], tolerance);
         comparison.item = i;
-        if (comparison.agreement > worst.agreement || comparison.error > worst.error)
+        double error = fmax(worst.error, comparison.error);
+        if (comparison.agreement >= worst.agreement)
             worst = comparison;
+        worst.error = error;
     }
     return worst;
 }

@@ -15,26 +15,46 @@ typedef enum Agreement {
 
 /* What rounding may have done to a value since both models last held the same data. */
 typedef struct Rounding {
-    DType precision; /* the coarsest float type on the way */
-    double gross;    /* the size of the terms that were summed, which may have cancelled */
-    bool stepped;    /* it was rounded to integers, so a few may be off by one */
+    DType precision;            /* the coarsest float type on the way */
+    double gross;               /* the size of the terms that were summed, which may have cancelled */
+    const float *element_gross; /* the same for each element, or NULL */
+    int depth;                  /* the longest chain of operations that round */
+    bool stepped;               /* it was rounded to integers, so a few may be off by one */
+    bool overflowed;            /* finite operands gave an infinity on the way, so what is not finite means nothing */
+    bool near_output;           /* its channels reach an output as they are */
 } Rounding;
+
+static inline double rounding_gross_at(const Rounding *rounding, int64_t index)
+{
+    return rounding->element_gross ? rounding->element_gross[index] : rounding->gross;
+}
 
 typedef enum ToleranceKind {
     TOLERATE_NOTHING,
-    TOLERATE_ACCUMULATED, /* the rounding errors of a whole model: relative to the largest element */
-    TOLERATE_LOCAL,       /* those of a few nodes: relative to the typical element */
+    TOLERATE_LOCAL,       /* the rounding errors of a few nodes: relative to the typical element */
+    TOLERATE_ACCUMULATED, /* those of a whole model: relative to the largest element */
+    TOLERATE_DRIFT,       /* the most that they may ever add up to */
 } ToleranceKind;
+
+/* A channel is the elements that share one index along some axis: a row, a column, a feature map. Those that are
+ * checked must also agree relative to their own largest element. */
+typedef enum ChannelCheck {
+    CHANNELS_NONE,
+    CHANNELS_POPULOUS, /* those with enough elements that they are hardly all small by chance */
+    CHANNELS_ALL,
+} ChannelCheck;
 
 typedef struct Tolerance {
     ToleranceKind kind;
     Rounding rounding;
+    ChannelCheck channels;
 } Tolerance;
 
 typedef struct Comparison {
     Agreement agreement;
-    double error;        /* the largest difference, relative to the largest element */
-    int64_t item, index; /* of the element that is furthest out of tolerance */
+    double error;         /* the largest difference, relative to the largest element */
+    int64_t item, index;  /* of the element that is furthest out of tolerance */
+    bool only_in_channel; /* the values differ, but by little beside the largest in the tensor */
 } Comparison;
 
 static inline bool agrees(Comparison comparison)

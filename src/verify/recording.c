@@ -1,6 +1,6 @@
 #include "verify/recording.h"
 
-#include <math.h>
+#include "verify/rounding.h"
 
 #define MAX_RECORDED_BYTES ((size_t)768 << 20)
 
@@ -11,116 +11,50 @@ typedef struct Recorder {
     const Datum *inputs;
     Recording *recording;
     Record **last_records; /* by value id */
-    Rounding *roundings;   /* by value id, in a full recording: what the readers inherit */
+    RoundingTrace *trace;  /* NULL in a brief recording */
     size_t bytes;
 } Recorder;
 
-static bool is_stepped(const Node *node)
+Tolerance recording_tolerance(const Recording *recording, Rounding rounding)
 {
-    switch (node->op.kind) {
-    case OP_CAST:
-        return !dtype_is_float(node->op.cast.to);
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_SIGN:
-    case OP_FLOOR_DIV:
-    case OP_MOD:
-    case OP_FMOD:
-    case OP_SHRINK:
-    case OP_THRESHOLDED_RELU:
-    case OP_GRID_SAMPLE:
-        return true;
-    default:
-        return node_has_trait(node, OP_DISCRETE | OP_PREDICATE);
-    }
+    static const ToleranceKind kinds[] = {
+        [RECORD_BRIEF] = TOLERATE_ACCUMULATED, [RECORD_LOCAL] = TOLERATE_LOCAL, [RECORD_DRIFT] = TOLERATE_DRIFT};
+    const RecordOptions *options = &recording->options;
+    if (options->mode == RECORD_DRIFT)
+        rounding.precision = coarser_type(rounding.precision, recording->coarsest_type);
+    return (Tolerance){options->exact ? TOLERATE_NOTHING : kinds[options->mode], rounding,
+                       rounding.near_output ? options->channels : CHANNELS_NONE};
 }
 
-bool value_is_brink(const Value *value)
-{
-    FOR_EACH_USE (use, value)
-        if (is_stepped(use->node))
-            return true;
-    return false;
-}
-
-static Rounding own_rounding(const Tensor *tensor)
-{
-    return (Rounding){tensor->dtype, tensor_magnitude(tensor)};
-}
-
-static Rounding operand_rounding(const Recorder *recorder, const Value *operand)
-{
-    if (!operand)
-        return (Rounding){0};
-    return operand->constant ? own_rounding(operand->constant) : recorder->roundings[operand->id];
-}
-
-/* Whether an error in the output is as large as one in the operands, however small the output. */
-static bool carries_error(const Node *node)
-{
-    static const OpKind kinds[] = {OP_ADD,
-                                   OP_SUB,
-                                   OP_SUM,
-                                   OP_MEAN,
-                                   OP_NEG,
-                                   OP_ABS,
-                                   OP_RELU,
-                                   OP_CAST,
-                                   OP_CUM_SUM,
-                                   OP_BATCH_NORM,
-                                   OP_AVERAGE_POOL,
-                                   OP_GLOBAL_AVERAGE_POOL,
-                                   OP_ADAPTIVE_AVERAGE_POOL,
-                                   OP_REDUCE_SUM,
-                                   OP_REDUCE_MEAN,
-                                   OP_LOG_SOFTMAX,
-                                   OP_REDUCE_LOG_SUM_EXP,
-                                   OP_GELU,
-                                   OP_GELU_TANH,
-                                   OP_RESIZE};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (node->op.kind == kinds[i])
-            return true;
-    return node_has_trait(node, OP_VIEW | OP_MOVES);
-}
-
-static Rounding trace_rounding(const Recorder *recorder, const Node *node, const Tensor *output)
-{
-    Rounding rounding = own_rounding(output);
-    bool multiplies = node->op.kind == OP_MUL || node_has_trait(node, OP_CONTRACTS);
-    double product = multiplies;
-    for (int i = 0; i < node->input_count; i++) {
-        Rounding operand = operand_rounding(recorder, node_input(node, i));
-        rounding.precision = coarser_type(rounding.precision, operand.precision);
-        if (multiplies && i < 2)
-            product *= operand.gross;
-        else if (multiplies || carries_error(node))
-            rounding.gross = fmax(rounding.gross, operand.gross);
-    }
-    rounding.gross = fmax(rounding.gross, product);
-    rounding.stepped = node_has_trait(node, OP_QUANTIZED) && node_has_trait(node, OP_DISCRETE);
-    return rounding;
-}
-
-static const Record *keep(Recorder *recorder, const Value *value, const Datum *datum, Rounding rounding)
+static void keep(Recorder *recorder, const Value *value, const Datum *datum, Rounding rounding, bool feeds_step)
 {
     Recording *recording = recorder->recording;
     size_t bytes = datum_bytes(datum);
     /* Once one is left out, later occasions could no longer be told apart. */
     recording->complete &= bytes <= MAX_RECORDED_BYTES - recorder->bytes;
     if (!recording->complete)
-        return NULL;
+        return;
     recorder->bytes += bytes;
     Record *record = ARENA_NEW(recorder->arena, Record);
-    *record = (Record){datum_clone(recorder->arena, datum), rounding};
+    *record = (Record){datum_clone(recorder->arena, datum), rounding, feeds_step};
     Record **last = &recorder->last_records[value->id];
     *(*last ? &(*last)->next : &recording->records[value->id]) = record;
     *last = record;
-    return record;
+    if (feeds_step)
+        VECTOR_PUSH(recorder->arena, &recording->step_operands, record);
 }
 
-static void compare_with_constant(Recorder *recorder, const Value *constant, Datum *datum, Rounding rounding)
+/* Going on with a constant that is merely close would hide what its error adds up to. On a device, where nearly all
+ * are so because the CPU folded them, the CPU has measured that already. */
+static bool may_adopt(const Recorder *recorder, Agreement agreement, bool feeds_step)
+{
+    RecordMode mode = recorder->recording->options.mode;
+    return agreement <= AGREE_EQUAL ||
+           (agreement == AGREE_CLOSE && (mode == RECORD_LOCAL || feeds_step || recorder->runner->on_device));
+}
+
+static void compare_with_constant(Recorder *recorder, const Value *constant, Datum *datum, Rounding rounding,
+                                  bool feeds_step)
 {
     Recording *recording = recorder->recording;
     const Datum folded = {*constant->constant};
@@ -130,28 +64,28 @@ static void compare_with_constant(Recorder *recorder, const Value *constant, Dat
         recording->constants = comparison.agreement;
     if (!agrees(comparison) && !recording->wrong_constant.value)
         recording->wrong_constant = (Mismatch){constant, comparison_print(recorder->arena, datum, &folded, comparison)};
-    if (agrees(comparison) && comparison.agreement != AGREE_IDENTICAL)
+    if (!may_adopt(recorder, comparison.agreement, feeds_step))
+        recording->adopted_constants = false;
+    else if (comparison.agreement != AGREE_IDENTICAL)
         datum->tensor.data = folded.tensor.data;
 }
 
 static void observe_value(Recorder *recorder, const Value *value, Datum *datum)
 {
     Recording *recording = recorder->recording;
-    const Value *counterpart = recording->options.pairing->counterparts[value->id];
-    bool full = recording->options.full;
+    const Pairing *pairing = recording->options.pairing;
+    const Value *counterpart = pairing->counterparts[value->id];
     Rounding rounding = {0};
-    if (full && !datum->is_sequence) {
-        rounding = trace_rounding(recorder, value->producer, &datum->tensor);
-        recorder->roundings[value->id] = counterpart ? own_rounding(&datum->tensor) : rounding;
+    bool feeds_step = false;
+    if (recorder->trace && !datum->is_sequence) {
+        rounding = rounding_trace(recorder->trace, value, &datum->tensor, counterpart);
+        recording->coarsest_type = rounding_coarsest_type(recorder->trace);
+        feeds_step = dtype_is_float(datum->tensor.dtype) && value_feeds_step(value);
     }
-    bool is_brink = full && !datum->is_sequence && dtype_is_float(datum->tensor.dtype) && value_is_brink(value);
-    if (counterpart && counterpart->constant) {
-        compare_with_constant(recorder, counterpart, datum, rounding);
-    } else if (is_brink || (full ? counterpart != NULL : recording->options.pairing->needed[value->id])) {
-        const Record *record = keep(recorder, value, datum, rounding);
-        if (record && is_brink)
-            VECTOR_PUSH(recorder->arena, &recording->brinks, record);
-    }
+    if (counterpart && counterpart->constant)
+        compare_with_constant(recorder, counterpart, datum, rounding, feeds_step);
+    else if (feeds_step || (recorder->trace ? counterpart != NULL : pairing->needed[value->id]))
+        keep(recorder, value, datum, rounding, feeds_step);
 }
 
 static Status observe(void *context, const Node *node, Datum *outputs)
@@ -167,7 +101,7 @@ static unsigned find_interest(void *context, const Node *node)
 {
     const Recorder *recorder = context;
     const Pairing *pairing = recorder->recording->options.pairing;
-    bool wanted = recorder->recording->options.full;
+    bool wanted = recorder->trace;
     for (int i = 0; i < node->output_count && !wanted; i++) {
         const Value *counterpart = node->outputs[i] ? pairing->counterparts[node->outputs[i]->id] : NULL;
         wanted = counterpart && (counterpart->constant || pairing->needed[node->outputs[i]->id]);
@@ -192,20 +126,13 @@ static void start(void *context)
         .options = recording->options,
         .records = ARENA_ARRAY(arena, Record *, model->value_count),
         .complete = true,
+        .adopted_constants = true,
         .stand_ins = {arena, recorder->inputs},
     };
     recorder->bytes = 0;
     recorder->last_records = ARENA_ARRAY(arena, Record *, model->value_count);
-    if (!recording->options.full)
-        return;
-    recorder->roundings = ARENA_ARRAY(arena, Rounding, model->value_count);
-    for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        const Value *input = model->graph->inputs.items[i];
-        const Datum *given = &recorder->inputs[i];
-        const Tensor *tensor = tensor_is_present(&given->tensor) ? &given->tensor : input->fallback;
-        if (tensor && !given->is_sequence)
-            recorder->roundings[input->id] = own_rounding(tensor);
-    }
+    if (recording->options.mode != RECORD_BRIEF)
+        recorder->trace = rounding_trace_create(arena, model, recorder->inputs);
 }
 
 Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordOptions options,

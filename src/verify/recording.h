@@ -9,7 +9,8 @@
 /* What a value held on one occasion. */
 typedef struct Record {
     Datum datum;
-    Rounding rounding; /* in a full recording */
+    Rounding rounding; /* unless the recording is brief */
+    bool feeds_step;   /* likewise; see value_feeds_step() */
     struct Record *next;
 } Record;
 
@@ -17,25 +18,36 @@ typedef struct Record {
 typedef struct Mismatch {
     const Value *value; /* of the second model; NULL when there is none */
     const char *detail; /* "at [0,3]: 0.25, then 1.5" */
+    bool out_of_range;  /* one of the models may have overflowed on the way */
 } Mismatch;
+
+/* What the second model is compared with, and where it goes on from the first model's data. */
+typedef enum RecordMode {
+    RECORD_BRIEF, /* the values at the edges of what changed; each model keeps its own data */
+    RECORD_LOCAL, /* every paired value, and from each, so that errors do not add up */
+    RECORD_DRIFT, /* every paired value, but only at steps and overflows, so that errors add up and tip nothing over */
+} RecordMode;
 
 typedef struct RecordOptions {
     const Pairing *pairing;
-    bool full;  /* keep every paired value, not just those that are needed */
-    bool exact; /* for the values that the second model has as constants */
+    RecordMode mode;
+    bool exact;
+    ChannelCheck channels; /* at the outputs */
 } RecordOptions;
 
 typedef struct Recording {
     RecordOptions options;
     Datum *outputs;   /* NULL when the run failed */
     Record **records; /* by value id, the first occasion */
-    /* In a full recording: the float operands of operators that a rounding error can tip over. */
-    VECTOR(const Record *) brinks;
+    /* Unless it is brief: the float operands of operators that a rounding error can tip over, and the coarsest float
+     * type in the run. */
+    VECTOR(const Record *) step_operands;
+    DType coarsest_type;
     bool complete; /* nothing was left out for want of memory */
     StandInLog stand_ins;
-    /* How the values that the second model has as constants compared. Where they were close, the run went on with the
-     * constants. */
+    /* How the values that the second model has as constants compared, and whether the run went on with all of those. */
     Agreement constants;
+    bool adopted_constants;
     Mismatch wrong_constant;
 } Recording;
 
@@ -43,7 +55,7 @@ typedef struct Recording {
 Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordOptions options,
                       Recording *recording);
 
-/* Whether some reader of |value| turns a tiny change in it into a step. */
-bool value_is_brink(const Value *value);
+/* For a value of the first model, to which rounding may have done that. */
+Tolerance recording_tolerance(const Recording *recording, Rounding rounding);
 
 #endif

@@ -1,7 +1,11 @@
 #include "verify/replay.h"
 
+#include <math.h>
+
+#include "verify/rounding.h"
+
 enum {
-    MAX_BRINK_TRIES = 64
+    MAX_STEP_OPERANDS_TRIED = 64
 };
 
 #define FAR_OFF 1e-2
@@ -13,7 +17,7 @@ typedef struct Replayer {
     const Pairing *pairing;
     Replay *replay;
     const Record **cursors; /* by value id in the first model: the next occasion */
-    size_t next_brink;
+    size_t next_step_operand;
     bool may_share, sharing;
     bool lost; /* a shared node ran whose twin had not, so the run must be repeated without sharing */
 } Replayer;
@@ -23,13 +27,9 @@ static const Value *partner_of(const Replayer *replayer, const Value *value)
     return value ? replayer->pairing->partners[value->id] : NULL;
 }
 
-static Tolerance find_tolerance(const Replayer *replayer, Rounding rounding)
+static bool is_brief(const Replayer *replayer)
 {
-    const RecordOptions *options = &replayer->recording->options;
-    return (Tolerance){options->exact  ? TOLERATE_NOTHING
-                       : options->full ? TOLERATE_LOCAL
-                                       : TOLERATE_ACCUMULATED,
-                       rounding};
+    return replayer->recording->options.mode == RECORD_BRIEF;
 }
 
 static unsigned find_interest(void *context, const Node *node)
@@ -37,7 +37,7 @@ static unsigned find_interest(void *context, const Node *node)
     const Replayer *replayer = context;
     if (replayer->sharing && replayer->pairing->kinships[node->id] == KIN_SHARED)
         return EXEC_OFFER;
-    return replayer->recording->options.full || pairing_checks(replayer->pairing, node) ? EXEC_OBSERVE : 0;
+    return !is_brief(replayer) || pairing_checks(replayer->pairing, node) ? EXEC_OBSERVE : 0;
 }
 
 /* An output that only shared nodes read needs no data. */
@@ -69,35 +69,42 @@ static void note_comparison(Replayer *replayer, const Value *value, const Record
     if (comparison.agreement > replay->agreement)
         replay->agreement = comparison.agreement;
     replay->far_off |= wrong_elements && (comparison.error > FAR_OFF || !dtype_is_float(datum->tensor.dtype));
-    if (replayer->recording->options.full && comparison.agreement != DIFFER_IN_TYPE && !datum_is_flat(&record->datum))
+    if (!is_brief(replayer) && comparison.agreement != DIFFER_IN_TYPE && !datum_is_flat(&record->datum))
         replay->ends_wrong = wrong_elements;
     if (agrees(comparison) || replay->wrong_elements.value || (replay->wrong_value.value && !wrong_elements))
         return;
-    Mismatch mismatch = {value, comparison_print(replayer->arena, &record->datum, datum, comparison)};
+    Mismatch mismatch = {value, comparison_print(replayer->arena, &record->datum, datum, comparison),
+                         record->rounding.overflowed || isinf(comparison.error)};
     if (!replay->wrong_value.value)
         replay->wrong_value = mismatch;
     if (wrong_elements)
         replay->wrong_elements = mismatch;
 }
 
-/* Finds the first model's version of a brink whose name or shape has changed by its elements alone. */
-static void align_brink(Replayer *replayer, Datum *datum)
+/* Finds the first model's version of a step's operand, whose name or shape has changed, by its elements alone. */
+static void align_step_operand(Replayer *replayer, Datum *datum)
 {
     const Recording *recording = replayer->recording;
-    for (size_t i = 0; i < recording->brinks.count && i < MAX_BRINK_TRIES; i++) {
-        size_t index = (replayer->next_brink + i) % recording->brinks.count;
-        const Record *record = recording->brinks.items[index];
+    for (size_t i = 0; i < recording->step_operands.count && i < MAX_STEP_OPERANDS_TRIED; i++) {
+        size_t index = (replayer->next_step_operand + i) % recording->step_operands.count;
+        const Record *record = recording->step_operands.items[index];
         const Tensor *recorded = &record->datum.tensor;
         if (recorded->dtype != datum->tensor.dtype || tensor_count(recorded) != tensor_count(&datum->tensor))
             continue;
         Datum reshaped = *datum;
         reshaped.tensor.data = recorded->data;
-        if (agrees(compare_data(&reshaped, datum, find_tolerance(replayer, record->rounding)))) {
+        if (agrees(compare_data(&reshaped, datum, recording_tolerance(replayer->recording, record->rounding)))) {
             *datum = reshaped;
-            replayer->next_brink = index + 1;
+            replayer->next_step_operand = index + 1;
             return;
         }
     }
+}
+
+static bool goes_on_from(const Replayer *replayer, const Record *record)
+{
+    return replayer->recording->options.mode == RECORD_LOCAL || record->feeds_step || record->rounding.stepped ||
+           record->rounding.overflowed;
 }
 
 static void observe_value(Replayer *replayer, const Value *value, Datum *datum)
@@ -107,17 +114,17 @@ static void observe_value(Replayer *replayer, const Value *value, Datum *datum)
     Comparison comparison = {DIFFER_IN_TYPE};
     if (record) {
         replayer->cursors[partner->id] = record->next;
-        comparison = compare_data(&record->datum, datum, find_tolerance(replayer, record->rounding));
+        comparison = compare_data(&record->datum, datum, recording_tolerance(replayer->recording, record->rounding));
         note_comparison(replayer, value, record, datum, comparison);
     }
     if (partner && comparison.agreement != AGREE_IDENTICAL)
         replayer->sharing = false;
-    if (!replayer->recording->options.full || datum->is_sequence || comparison.agreement == AGREE_IDENTICAL)
+    if (is_brief(replayer) || datum->is_sequence || comparison.agreement == AGREE_IDENTICAL)
         return;
-    if (record && agrees(comparison))
+    if (record && agrees(comparison) && goes_on_from(replayer, record))
         datum->tensor.data = record->datum.tensor.data;
-    else if (dtype_is_float(datum->tensor.dtype) && value_is_brink(value))
-        align_brink(replayer, datum);
+    else if (dtype_is_float(datum->tensor.dtype) && value_feeds_step(value))
+        align_step_operand(replayer, datum);
 }
 
 static Status observe(void *context, const Node *node, Datum *outputs)
@@ -132,8 +139,15 @@ static Status stand_in(void *context, const Node *node, const Datum *inputs, Dat
 {
     const Replayer *replayer = context;
     const Value *partner = partner_of(replayer, node_output(node, 0));
-    return stand_in_replay(&replayer->recording->stand_ins, replayer->diag, node, partner ? partner->producer : NULL,
-                           inputs, find_tolerance(replayer, (Rounding){0}), outputs);
+    const Node *twin = partner ? partner->producer : NULL;
+    StandInLog *log = &replayer->recording->stand_ins;
+    if (stand_in_replay(log, replayer->diag, node, twin, inputs, (Tolerance){TOLERATE_NOTHING}, outputs) == STATUS_OK)
+        return STATUS_OK;
+    Tolerance tolerance = recording_tolerance(replayer->recording, (Rounding){0});
+    TRY(stand_in_replay(log, replayer->diag, node, twin, inputs, tolerance, outputs));
+    if (!replayer->replay->blind_stand_in && node->op.kind != OP_RANDOM_LIKE)
+        replayer->replay->blind_stand_in = node;
+    return STATUS_OK;
 }
 
 static void start(void *context)
@@ -143,32 +157,39 @@ static void start(void *context)
     *replayer->replay = (Replay){.agreement = recording->constants, .wrong_value = recording->wrong_constant};
     replayer->cursors = arena_copy(replayer->arena, recording->records,
                                    replayer->pairing->first->value_count * sizeof *recording->records);
-    replayer->next_brink = 0;
+    replayer->next_step_operand = 0;
     replayer->sharing = replayer->may_share;
     stand_in_rewind(&recording->stand_ins);
 }
 
-void replay_compare_outputs(Arena *arena, const Model *model, const Datum *first, const Datum *second, bool exact,
-                            Replay *replay)
+void replay_compare_output(Arena *arena, const Value *output, const Datum *first, const Datum *second,
+                           Tolerance tolerance, Replay *replay)
 {
-    for (int i = 0; i < graph_output_count(model->graph); i++) {
-        Comparison comparison =
-            compare_data(&first[i], &second[i], (Tolerance){exact ? TOLERATE_NOTHING : TOLERATE_ACCUMULATED});
-        if (comparison.agreement > replay->agreement)
-            replay->agreement = comparison.agreement;
-        if (comparison.error > replay->output_error)
-            replay->output_error = comparison.error;
-        if (!agrees(comparison) && !replay->wrong_output.value)
-            replay->wrong_output =
-                (Mismatch){graph_output(model->graph, i), comparison_print(arena, &first[i], &second[i], comparison)};
-    }
+    Comparison comparison = compare_data(first, second, tolerance);
+    if (comparison.agreement > replay->agreement)
+        replay->agreement = comparison.agreement;
+    replay->output_error = fmax(replay->output_error, comparison.error);
+    Mismatch *mismatch = comparison.only_in_channel ? &replay->wrong_channel : &replay->wrong_output;
+    if (!agrees(comparison) && !mismatch->value)
+        *mismatch = (Mismatch){output, comparison_print(arena, first, second, comparison)};
+}
+
+static Tolerance output_tolerance(const Recording *recording, int index)
+{
+    const Record *record = recording->records[graph_output(recording->options.pairing->first->graph, index)->id];
+    Tolerance tolerance = recording_tolerance(recording, record ? record->rounding : (Rounding){0});
+    if (tolerance.kind == TOLERATE_LOCAL)
+        tolerance.kind = TOLERATE_ACCUMULATED;
+    if (recording->options.mode == RECORD_BRIEF)
+        tolerance.channels = recording->options.channels;
+    return tolerance;
 }
 
 Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, Recording *recording, Replay *replay)
 {
     Replayer replayer = {arena, diag, recording, recording->options.pairing, replay};
     replayer.may_share =
-        recording->outputs && !recording->options.full && recording->complete && recording->constants <= AGREE_CLOSE;
+        recording->outputs && is_brief(&replayer) && recording->complete && recording->adopted_constants;
     Watcher watcher = {start, {find_interest, provide, observe, &replayer}, stand_in};
     Datum *outputs;
     Status status = runner_run(runner, arena, diag, &watcher, inputs, &outputs);
@@ -178,7 +199,10 @@ Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs,
     }
     replay->status = status;
     if (status == STATUS_OK && recording->outputs) {
-        replay_compare_outputs(arena, runner->model, recording->outputs, outputs, recording->options.exact, replay);
+        const Graph *graph = runner->model->graph;
+        for (int i = 0; i < graph_output_count(graph); i++)
+            replay_compare_output(arena, graph_output(graph, i), &recording->outputs[i], &outputs[i],
+                                  output_tolerance(recording, i), replay);
     } else if (status != STATUS_OK) {
         replay->failure = arena_strdup(arena, diag->message);
         replay->failed_node = executor_stats(runner->executor)->failed_node;

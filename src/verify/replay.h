@@ -1,8 +1,7 @@
 /* A run of the second model against a recording of the first.
  *
- * Against a brief recording, shared nodes are skipped for as long as every checkpoint is identical. Against a full one,
- * every paired value is compared, and when close is replaced by the first model's: rounding errors then neither add up
- * nor tip an ArgMax or a quantizer over, and what remains is the work of a few nodes. */
+ * Against a brief recording, shared nodes are skipped for as long as every checkpoint is identical. Against the others,
+ * every paired value is compared, and some that are close are replaced by the first model's; see RecordMode. */
 #ifndef REFOLD_VERIFY_REPLAY_H
 #define REFOLD_VERIFY_REPLAY_H
 
@@ -17,15 +16,17 @@ typedef struct Replay {
     Mismatch wrong_value;    /* the first, at a checkpoint */
     Mismatch wrong_elements; /* the first that has the right type and shape */
     Mismatch wrong_output;
-    bool far_off;    /* some checkpoint had elements that rounding errors are unlikely to add up to */
-    bool ends_wrong; /* the last checkpoint that was not flat had the wrong elements */
+    Mismatch wrong_channel;     /* the first output that differs in a small channel alone */
+    const Node *blind_stand_in; /* the first whose inputs were only close, and so hid what comes of that */
+    bool far_off;               /* some checkpoint had elements that rounding errors are unlikely to add up to */
+    bool ends_wrong;            /* the last checkpoint that was not flat had the wrong elements */
 } Replay;
 
 /* A failure of the model is part of |replay|; only fatal ones are returned. */
 Status replay_run(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, Recording *recording, Replay *replay);
 
-/* Compares the outputs of |model| with those of the first, and notes the result in |replay|. */
-void replay_compare_outputs(Arena *arena, const Model *model, const Datum *first, const Datum *second, bool exact,
-                            Replay *replay);
+/* Compares two runs' data for |output|, and notes the result in |replay|. */
+void replay_compare_output(Arena *arena, const Value *output, const Datum *first, const Datum *second,
+                           Tolerance tolerance, Replay *replay);
 
 #endif

@@ -25,11 +25,12 @@ typedef struct Difference {
 } Difference;
 
 typedef struct BackendReport {
-    const char *kind; /* "cpu" or "opencl" */
-    const char *name; /* "CPU", or the device's */
-    int64_t trials;   /* sets of inputs on which the models agreed */
-    bool identical;   /* every compared value was equal, with no tolerance */
-    double max_error; /* the largest difference in an output, relative to the scale of that output */
+    const char *kind;      /* "cpu" or "opencl" */
+    const char *name;      /* "CPU", or the device's */
+    int64_t trials;        /* sets of inputs on which the models agreed */
+    bool compared_outputs; /* false when every run stopped short of them */
+    bool identical;        /* every compared value was equal, with no tolerance */
+    double max_error;      /* the largest difference in an output, relative to the scale of that output */
     /* The most in any one run. Both are 0 for the CPU. */
     int64_t device_nodes, fallback_nodes;
     Strings fallback_types;
@@ -39,6 +40,9 @@ typedef struct VerifyResult {
     Verdict verdict;
     const char *reason;    /* for partial and unverified: why, and which option would help; else NULL */
     Difference difference; /* for different */
+    /* Why the exact rules alone should be used, when the passes changed rounding; else NULL. It ends a sentence that
+     * speaks of rules. */
+    const char *rounding_doubt;
     VECTOR(BackendReport) backends;
     Strings trials; /* the sizes of each set of inputs that was compared: "batch=2, seq=3, sr=8000" */
     /* Nodes of the second model that the first lacks or gives other operands; how many of them ran; and how many stand

@@ -1,37 +1,34 @@
 #include "verify/trial.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "base/map.h"
+#include "verify/blame.h"
 
-enum {
-    MAX_BLAME_NODES = 256
-};
-
-/* One comparison of two runners. */
-typedef struct Bout {
+/* The part of a trial that compares two runners. */
+typedef struct TrialPart {
     Judge *judge;
     Arena *arena;
     Diag *diag;
     Trial *trial;
     BackendReport *report;
-    Bench bench;
+    RunnerPair runners;
     const Pairing *pairing;
     const Datum *first_inputs, *second_inputs;
-    bool across_backends;
-} Bout;
+    bool across_backends; /* the first model on the CPU, against itself on a device */
+} TrialPart;
 
 Judge *judge_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
                     const VerifyOptions *options, VerifyResult *result)
 {
     Judge *judge = ARENA_NEW(arena, Judge);
     *judge = (Judge){arena, result_arena, options, result, pairing, .input_sources = input_sources};
-    judge->benches = ARENA_ARRAY(arena, Bench, options->device_count + 1);
+    judge->runners = ARENA_ARRAY(arena, RunnerPair, options->device_count + 1);
     for (int i = 0; i <= options->device_count; i++) {
         Backend *device = i ? options->devices[i - 1] : NULL;
         ExecOptions exec = {.device = device, .threads = options->threads, .progress = options->progress};
-        judge->benches[i] =
-            (Bench){runner_create(arena, pairing->first, exec), runner_create(arena, pairing->second, exec)};
+        judge->runners[i] =
+            (RunnerPair){runner_create(arena, pairing->first, exec), runner_create(arena, pairing->second, exec)};
         BackendReport report = {device ? "opencl" : "cpu", device ? arena_strdup(result_arena, device->name) : "CPU",
                                 .identical = true};
         VECTOR_PUSH(result_arena, &result->backends, report);
@@ -47,82 +44,85 @@ static void add_once(Arena *arena, Strings *strings, const char *string)
     VECTOR_PUSH(arena, strings, arena_strdup(arena, string));
 }
 
-static void note_placement(const Bout *bout, const Runner *runner)
+static void note_placement(const TrialPart *part, const Runner *runner)
 {
     const ExecStats *stats = executor_stats(runner->executor);
-    BackendReport *report = bout->report;
+    BackendReport *report = part->report;
     if (stats->device_nodes > report->device_nodes)
         report->device_nodes = stats->device_nodes;
     if (stats->fallback_nodes > report->fallback_nodes)
         report->fallback_nodes = stats->fallback_nodes;
     for (size_t i = 0; i < stats->fallback_types.count; i++)
-        add_once(bout->judge->result_arena, &report->fallback_types, stats->fallback_types.items[i]);
+        add_once(part->judge->result_arena, &report->fallback_types, stats->fallback_types.items[i]);
 }
 
-/* The rule that made |value|, or else the nearest value that it comes from. */
-static const char *find_rule(Arena *arena, const PassResult *passes, const Value *value)
+static bool is_on_cpu(const TrialPart *part)
 {
-    NameMap changes = {0};
-    for (size_t i = 0; i < passes->changes.count; i++)
-        name_map_set(arena, &changes, passes->changes.items[i].value, &passes->changes.items[i]);
-    const Value *queue[MAX_BLAME_NODES] = {value};
-    for (int next = 0, count = 1; next < count; next++) {
-        const Change *change = queue[next]->name ? name_map_get(&changes, queue[next]->name) : NULL;
-        if (change)
-            return change->rule;
-        const Node *producer = queue[next]->producer;
-        for (int i = 0; producer && i < producer->input_count && count < MAX_BLAME_NODES; i++)
-            if (node_input(producer, i))
-                queue[count++] = node_input(producer, i);
-    }
-    return passes->fired.count == 1 ? passes->fired.items[0].rule : NULL;
+    return !part->runners.second->on_device;
 }
 
-static void report_difference(const Bout *bout, const Value *culprit, const char *detail)
+static bool rules_changed_rounding(const TrialPart *part)
 {
-    Arena *arena = bout->judge->result_arena;
-    const PassResult *passes = bout->across_backends ? NULL : bout->judge->options->passes;
-    const char *rule = passes && culprit ? find_rule(bout->arena, passes, culprit) : NULL;
-    if (bout->across_backends)
-        detail = arena_printf(bout->arena,
-                              "the CPU and the device disagree on the first model, so one of them is at fault "
-                              "(--device cpu leaves the device out): %s",
-                              detail);
-    bout->judge->result->difference = (Difference){
+    const PassResult *passes = part->judge->options->passes;
+    return passes && passes->changed_rounding && !part->across_backends;
+}
+
+static void report_difference(const TrialPart *part, const Value *culprit, const char *detail)
+{
+    Arena *arena = part->judge->result_arena;
+    const PassResult *passes = part->across_backends ? NULL : part->judge->options->passes;
+    const char *rule = passes && culprit ? blame_rule(part->arena, passes, culprit) : NULL;
+    if (part->across_backends)
+        detail = arena_printf(part->arena, "the CPU and the device disagree on the first model: %s", detail);
+    part->judge->result->difference = (Difference){
         .detail = arena_strdup(arena, detail),
         .value = culprit && culprit->name ? arena_strdup(arena, culprit->name) : NULL,
         .rule = rule ? arena_strdup(arena, rule) : NULL,
-        .inputs = inputs_print(arena, bout->pairing->first, bout->first_inputs),
-        .backend = bout->report->name,
+        .inputs = inputs_print(arena, part->pairing->first, part->first_inputs),
+        .backend = part->report->name,
     };
-    bout->trial->verdict = TRIAL_DIFFERED;
+    part->trial->verdict = TRIAL_DIFFERED;
 }
 
-static bool trusts_names(const Bout *bout)
+/* Says of the difference just reported that the exact rules would not have made it. */
+static void blame_rounding(const TrialPart *part)
 {
-    return bout->across_backends || bout->judge->options->passes;
+    VerifyResult *result = part->judge->result;
+    if (rules_changed_rounding(part) && part->trial->verdict == TRIAL_DIFFERED)
+        result->rounding_doubt =
+            arena_printf(part->judge->result_arena, "with those that change rounding, %s", result->difference.detail);
+}
+
+static bool trusts_names(const TrialPart *part)
+{
+    return part->across_backends || part->judge->options->passes;
+}
+
+static const Mismatch *wrong_output(const Replay *replay)
+{
+    return replay->wrong_output.value ? &replay->wrong_output : &replay->wrong_channel;
 }
 
 /* Tells where the two part, and what comes of it. */
-static void report_replay(const Bout *bout, const Replay *replay)
+static void report_replay(const TrialPart *part, const Replay *replay)
 {
     if (replay->status == STATUS_UNSUPPORTED) {
-        *bout->trial = (Trial){TRIAL_UNSUPPORTED, arena_printf(bout->arena, "the second model: %s", replay->failure)};
+        *part->trial = (Trial){TRIAL_UNSUPPORTED, arena_printf(part->arena, "the second model: %s", replay->failure)};
         return;
     }
-    Text text = {.arena = bout->arena};
+    Text text = {.arena = part->arena};
     const Mismatch *start = &replay->wrong_value;
-    const Mismatch *end = &replay->wrong_output;
+    const Mismatch *end = wrong_output(replay);
     if (start->value && start->value != end->value)
         text_printf(&text, "value '%s' differs %s%s", start->value->name, start->detail,
                     end->value || replay->failure ? "; further on, " : "");
     if (replay->failure)
-        text_printf(&text, "the second %s: %s", bout->across_backends ? "fails" : "model fails where the first runs",
+        text_printf(&text, "the second %s: %s", part->across_backends ? "fails" : "model fails where the first runs",
                     replay->failure);
     else if (end->value)
         text_printf(&text, "output '%s' differs %s", end->value->name, end->detail);
     const Value *failed = replay->failed_node ? node_output(replay->failed_node, 0) : NULL;
-    report_difference(bout, start->value ? start->value : end->value ? end->value : failed, text_string(&text));
+    report_difference(part, start->value ? start->value : end->value ? end->value : failed, text_string(&text));
 }
 
 static bool ends_badly(const Replay *replay)
@@ -138,114 +138,190 @@ static bool all_flat(const Model *model, const Datum *outputs)
     return true;
 }
 
-/* Decides whether rounding explains what |glance| found. Where names promise nothing, a value that differs counts only
- * if the outputs differed too, or if they are flat and it is the last that tells anything. */
-static Status look_closely(const Bout *bout, const Replay *glance)
+/* Without a trace of the rounding, a channel of few elements would often look wrong. That is worth a closer look only
+ * for another tool's result, where no value inside need be what its name says. */
+static ChannelCheck channels_to_check(const TrialPart *part, RecordMode mode)
 {
-    Recording recording;
-    Replay replay;
-    RecordOptions options = {bout->pairing, .full = true};
-    TRY(recording_make(bout->arena, bout->diag, bout->bench.first, bout->first_inputs, options, &recording));
-    TRY(replay_run(bout->arena, bout->diag, bout->bench.second, bout->second_inputs, &recording, &replay));
-    bool differs = ends_badly(&replay);
-    if (trusts_names(bout))
-        differs |= replay.wrong_value.value != NULL;
-    else
-        differs |= ends_badly(glance) ? replay.wrong_elements.value != NULL : replay.ends_wrong;
-    if (differs)
-        report_replay(bout, &replay);
-    return STATUS_OK;
+    if (!is_on_cpu(part))
+        return CHANNELS_NONE;
+    return mode == RECORD_BRIEF && trusts_names(part) ? CHANNELS_POPULOUS : CHANNELS_ALL;
 }
 
 /* Constants are folded by the CPU's kernels, and a rewrite may move small tensors between host and device. So only the
  * CPU is held to the bit. */
-static RecordOptions brief_options(const Bout *bout)
+static Status record_first(const TrialPart *part, RecordMode mode, Recording *recording)
 {
-    const PassResult *passes = bout->judge->options->passes;
-    return (RecordOptions){bout->pairing,
-                           .exact = passes && !passes->changed_rounding && !bout->bench.first->on_device};
+    const PassResult *passes = part->judge->options->passes;
+    RecordOptions options = {part->pairing, mode, .exact = passes && !passes->changed_rounding && is_on_cpu(part),
+                             .channels = channels_to_check(part, mode)};
+    return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);
 }
 
-static Status compare_models(const Bout *bout, Recording *recording)
+/* The CPU has run the second model on these inputs, so what else stops a device is its own failure. Only a refusal of
+ * the inputs can be the model's. */
+static Status replay_second(const TrialPart *part, Recording *recording, Replay *replay)
 {
+    TRY(replay_run(part->arena, part->diag, part->runners.second, part->second_inputs, recording, replay));
+    return is_on_cpu(part) || replay->status == STATUS_REJECTED ? STATUS_OK : replay->status;
+}
+
+/* Where names promise nothing, a value that differs counts only if the outputs differed too, or if they are flat and it
+ * is the last that tells anything. */
+static bool shows_difference(const TrialPart *part, const Recording *recording, const Replay *first_look,
+                             const Replay *local)
+{
+    if (ends_badly(local) || local->wrong_channel.value)
+        return true;
+    if (trusts_names(part))
+        return local->wrong_value.value;
+    if (ends_badly(first_look))
+        return local->wrong_elements.value;
+    return local->ends_wrong && all_flat(part->pairing->first, recording->outputs);
+}
+
+/* Runs both models again, a few nodes at a time from the same data. */
+static Status check_each_value(TrialPart part, const Replay *first_look)
+{
+    Recording recording;
     Replay replay;
-    TRY(replay_run(bout->arena, bout->diag, bout->bench.second, bout->second_inputs, recording, &replay));
-    note_placement(bout, bout->bench.second);
-    bout->report->identical &= replay.agreement <= AGREE_EQUAL;
-    if (replay.output_error > bout->report->max_error)
-        bout->report->max_error = replay.output_error;
-    bout->trial->suspicious |= replay.far_off;
-    bool in_doubt = ends_badly(&replay) || (trusts_names(bout) && replay.wrong_value.value) ||
-                    (replay.wrong_elements.value && all_flat(bout->pairing->first, recording->outputs));
-    if (in_doubt && (recording->options.exact || replay.status == STATUS_UNSUPPORTED))
-        report_replay(bout, &replay);
-    else if (in_doubt)
-        return look_closely(bout, &replay);
+    part.arena = arena_create(part.arena);
+    TRY(record_first(&part, RECORD_LOCAL, &recording));
+    TRY(replay_second(&part, &recording, &replay));
+    if (shows_difference(&part, &recording, first_look, &replay)) {
+        report_replay(&part, &replay);
+        if (replay.wrong_value.out_of_range)
+            blame_rounding(&part);
+    } else {
+        arena_destroy(part.arena);
+    }
     return STATUS_OK;
 }
 
-/* |outputs| are the first model's on the device, or NULL if it failed there. */
-static Status compare_backends(Bout bout, const Datum *outputs)
+/* Errors that are small at each node must not add up to much. A step whose operand was not kept may tip over, so an
+ * incomplete recording tells nothing. */
+static Status check_drift(const TrialPart *part)
 {
-    Judge *judge = bout.judge;
+    Recording recording;
+    Replay replay;
+    TRY(record_first(part, RECORD_DRIFT, &recording));
+    if (!recording.complete)
+        return STATUS_OK;
+    TRY(replay_second(part, &recording, &replay));
+    const Mismatch *output = wrong_output(&replay);
+    if (output->value)
+        report_difference(part, output->value,
+                          arena_printf(part->arena, "small errors add up until output '%s' differs %s",
+                                       output->value->name, output->detail));
+    else if (replay.status != STATUS_OK)
+        report_replay(part, &replay);
+    blame_rounding(part);
+    return STATUS_OK;
+}
+
+/* Decides whether rounding explains what |first_look| found, and whether that will do. */
+static Status look_closely(const TrialPart *part, const Replay *first_look)
+{
+    TRY(check_each_value(*part, first_look));
+    const Mismatch *output = wrong_output(first_look);
+    if (part->trial->verdict != TRIAL_AGREED || (first_look->status == STATUS_OK && !output->value))
+        return STATUS_OK;
+    if (rules_changed_rounding(part) && is_on_cpu(part) && ends_badly(first_look)) {
+        Replay ending = *first_look;
+        ending.wrong_value.value = NULL;
+        report_replay(part, &ending);
+        blame_rounding(part);
+        return STATUS_OK;
+    }
+    Judge *judge = part->judge;
+    if (is_on_cpu(part) && first_look->wrong_output.value && !judge->excused_output)
+        judge->excused_output =
+            arena_printf(judge->arena, "output '%s' differs %s", output->value->name, output->detail);
+    return check_drift(part);
+}
+
+static Status compare_models(const TrialPart *part, Recording *recording)
+{
+    Replay replay;
+    TRY(replay_second(part, recording, &replay));
+    note_placement(part, part->runners.second);
+    part->report->identical &= replay.agreement <= AGREE_EQUAL;
+    part->report->max_error = fmax(part->report->max_error, replay.output_error);
+    part->trial->suspicious |= replay.far_off;
+    if (is_on_cpu(part) && !part->judge->blind_stand_in)
+        part->judge->blind_stand_in = replay.blind_stand_in;
+    bool in_doubt = ends_badly(&replay) || replay.wrong_channel.value ||
+                    (trusts_names(part) && replay.wrong_value.value) ||
+                    (replay.wrong_elements.value && all_flat(part->pairing->first, recording->outputs));
+    if (in_doubt && (recording->options.exact || replay.status == STATUS_UNSUPPORTED))
+        report_replay(part, &replay);
+    else if (in_doubt)
+        TRY(look_closely(part, &replay));
+    part->report->trials += part->trial->verdict == TRIAL_AGREED;
+    part->report->compared_outputs |= part->trial->verdict == TRIAL_AGREED;
+    return STATUS_OK;
+}
+
+/* |outputs| are the first model's on the device, or NULL if it refused the inputs there. */
+static Status compare_backends(TrialPart part, const Datum *outputs)
+{
+    Judge *judge = part.judge;
     const Model *model = judge->pairing->first;
-    Replay glance = {.status = outputs ? STATUS_OK : STATUS_REJECTED};
-    if (outputs)
-        replay_compare_outputs(bout.arena, model, bout.trial->outputs, outputs, false, &glance);
-    if (!ends_badly(&glance))
+    Replay first_look = {.status = outputs ? STATUS_OK : STATUS_REJECTED};
+    for (int i = 0; outputs && i < graph_output_count(model->graph); i++)
+        replay_compare_output(part.arena, graph_output(model->graph, i), &part.trial->outputs[i], &outputs[i],
+                              (Tolerance){TOLERATE_ACCUMULATED}, &first_look);
+    if (!ends_badly(&first_look))
         return STATUS_OK;
     if (!judge->self_pairing)
         judge->self_pairing = pairing_create(judge->arena, model, model);
-    bout.pairing = judge->self_pairing;
-    bout.bench = (Bench){judge->benches[0].first, bout.bench.first};
-    bout.second_inputs = bout.first_inputs;
-    bout.across_backends = true;
-    return look_closely(&bout, &glance);
+    part.pairing = judge->self_pairing;
+    part.runners = (RunnerPair){judge->runners[0].first, part.runners.first};
+    part.second_inputs = part.first_inputs;
+    part.across_backends = true;
+    return look_closely(&part, &first_look);
 }
 
-static Status try_on_device(const Bout *bout)
+/* Fails when the device does, and when one that is optional disagrees with the CPU on the first model. */
+static Status try_on_device(const TrialPart *part)
 {
     Recording recording;
-    Status status =
-        recording_make(bout->arena, bout->diag, bout->bench.first, bout->first_inputs, brief_options(bout), &recording);
-    if (status_is_fatal(status))
+    Status status = record_first(part, RECORD_BRIEF, &recording);
+    if (status != STATUS_OK && status != STATUS_REJECTED)
         return status;
-    note_placement(bout, bout->bench.first);
-    TRY(compare_backends(*bout, recording.outputs));
-    if (bout->trial->verdict != TRIAL_AGREED || status != STATUS_OK)
-        return STATUS_OK;
-    TRY(compare_models(bout, &recording));
-    bout->report->trials += bout->trial->verdict == TRIAL_AGREED;
-    return STATUS_OK;
+    note_placement(part, part->runners.first);
+    TRY(compare_backends(*part, recording.outputs));
+    if (part->trial->verdict == TRIAL_DIFFERED && part->judge->options->devices_are_optional)
+        return FAIL(part->diag, STATUS_DEVICE, "%s", part->judge->result->difference.detail);
+    return part->trial->verdict == TRIAL_AGREED && status == STATUS_OK ? compare_models(part, &recording) : STATUS_OK;
 }
 
 /* Reports the first input that the second model's declaration does not admit. */
-static bool second_accepts(const Bout *bout)
+static bool second_accepts(const TrialPart *part)
 {
-    const Values *inputs = &bout->pairing->second->graph->inputs;
+    const Values *inputs = &part->pairing->second->graph->inputs;
     for (size_t i = 0; i < inputs->count; i++) {
-        const Datum *input = &bout->second_inputs[i];
+        const Datum *input = &part->second_inputs[i];
         if (input->is_sequence || !tensor_is_present(&input->tensor) || input_accepts(inputs->items[i], &input->tensor))
             continue;
-        Text text = {.arena = bout->arena};
+        Text text = {.arena = part->arena};
         text_printf(&text, "the second model takes input '%s' only as ", inputs->items[i]->name);
         declared_print(&text, inputs->items[i]->declared);
-        report_difference(bout, inputs->items[i], text_string(&text));
+        report_difference(part, inputs->items[i], text_string(&text));
         return false;
     }
     return true;
 }
 
-static const char *explain_refusal(const Bout *bout, const Recording *recording)
+static const char *explain_refusal(const TrialPart *part, const Recording *recording)
 {
     size_t count = recording->stand_ins.calls.count;
     if (!count)
-        return bout->diag->message;
+        return part->diag->message;
     const Node *node = recording->stand_ins.calls.items[count - 1].node;
     return arena_printf(
-        bout->arena,
+        part->arena,
         "%s (the stand-in for %s '%s' is shaped as the model declares its outputs, or else like its first input)",
-        bout->diag->message, node->type, node_label(node));
+        part->diag->message, node->type, node_label(node));
 }
 
 static void note_stand_ins(const Judge *judge, const Recording *recording)
@@ -255,48 +331,60 @@ static void note_stand_ins(const Judge *judge, const Recording *recording)
 }
 
 /* The second model is expected to fail where the first did, so only the values on the way there tell. */
-static Status compare_prefix(const Bout *bout, Recording *recording)
+static Status compare_prefix(const TrialPart *part, Recording *recording)
 {
     Replay replay;
-    TRY(replay_run(bout->arena, bout->diag, bout->bench.second, bout->second_inputs, recording, &replay));
+    TRY(replay_second(part, recording, &replay));
     if (replay.wrong_value.value) {
-        report_replay(bout, &(Replay){.wrong_value = replay.wrong_value});
+        report_replay(part, &(Replay){.wrong_value = replay.wrong_value});
+        blame_rounding(part);
         return STATUS_OK;
     }
-    note_stand_ins(bout->judge, recording);
-    bout->report->identical &= replay.agreement <= AGREE_EQUAL;
-    bout->report->trials++;
+    note_stand_ins(part->judge, recording);
+    part->report->identical &= replay.agreement <= AGREE_EQUAL;
+    part->report->trials++;
     return STATUS_OK;
 }
 
 /* The first model's outputs are put in |results|. */
-static Status try_on_cpu(const Bout *bout, Arena *results)
+static Status try_on_cpu(const TrialPart *part, Arena *results)
 {
-    Judge *judge = bout->judge;
-    Trial *trial = bout->trial;
+    Judge *judge = part->judge;
+    Trial *trial = part->trial;
     Recording recording;
-    Status status =
-        recording_make(bout->arena, bout->diag, bout->bench.first, bout->first_inputs, brief_options(bout), &recording);
-    trial->work = bout->bench.first->work;
+    Status status = record_first(part, RECORD_BRIEF, &recording);
+    trial->work = part->runners.first->work;
     if (status_is_fatal(status))
         return status;
     if (status == STATUS_REJECTED && judge->accepts_prefix && recording.stand_ins.calls.count)
-        return compare_prefix(bout, &recording);
+        return compare_prefix(part, &recording);
     if (status != STATUS_OK) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
-        trial->reason = explain_refusal(bout, &recording);
+        trial->reason = explain_refusal(part, &recording);
         return STATUS_OK;
     }
-    int output_count = graph_output_count(bout->pairing->first->graph);
+    int output_count = graph_output_count(part->pairing->first->graph);
     Datum *outputs = ARENA_ARRAY(results, Datum, output_count);
     for (int i = 0; i < output_count; i++)
         outputs[i] = datum_clone(results, &recording.outputs[i]);
     trial->outputs = outputs;
     note_stand_ins(judge, &recording);
-    if (second_accepts(bout))
-        TRY(compare_models(bout, &recording));
-    bout->report->trials += trial->verdict == TRIAL_AGREED;
-    return STATUS_OK;
+    return second_accepts(part) ? compare_models(part, &recording) : STATUS_OK;
+}
+
+/* Takes the device out of this trial and all later ones, and out of the report. */
+static void set_device_aside(Judge *judge, size_t index, const char *cause)
+{
+    VerifyResult *result = judge->result;
+    VECTOR_PUSH(judge->result_arena, &result->notes,
+                arena_printf(judge->result_arena, "the device %s was set aside: %s", result->backends.items[index].name,
+                             cause));
+    result->difference = (Difference){0};
+    result->backends.count--;
+    for (size_t i = index; i < result->backends.count; i++) {
+        result->backends.items[i] = result->backends.items[i + 1];
+        judge->runners[i] = judge->runners[i + 1];
+    }
 }
 
 Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial)
@@ -307,27 +395,34 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
         if (judge->input_sources[i] >= 0)
             second_inputs[i] = inputs[judge->input_sources[i]];
     *trial = (Trial){TRIAL_AGREED};
-    for (size_t i = 0; i < judge->result->backends.count && trial->verdict == TRIAL_AGREED; i++) {
-        Bout bout = {judge,
-                     arena_create(arena),
-                     diag,
-                     trial,
-                     &judge->result->backends.items[i],
-                     judge->benches[i],
-                     judge->pairing,
-                     inputs,
-                     second_inputs};
-        TRY(i == 0 ? try_on_cpu(&bout, arena) : try_on_device(&bout));
+    size_t index = 0;
+    while (index < judge->result->backends.count && trial->verdict == TRIAL_AGREED && (index == 0 || trial->outputs)) {
+        TrialPart part = {.judge = judge,
+                          .arena = arena_create(arena),
+                          .diag = diag,
+                          .trial = trial,
+                          .report = &judge->result->backends.items[index],
+                          .runners = judge->runners[index],
+                          .pairing = judge->pairing,
+                          .first_inputs = inputs,
+                          .second_inputs = second_inputs};
+        Status status = index == 0 ? try_on_cpu(&part, arena) : try_on_device(&part);
         if (trial->reason)
             trial->reason = arena_strdup(arena, trial->reason);
-        arena_destroy(bout.arena);
-        if (!trial->outputs)
-            break;
+        arena_destroy(part.arena);
+        if (status == STATUS_OK) {
+            index++;
+        } else if (index > 0 && status != STATUS_CANCELLED && judge->options->devices_are_optional) {
+            set_device_aside(judge, index, diag->message);
+            trial->verdict = TRIAL_AGREED;
+        } else {
+            return status;
+        }
     }
     return STATUS_OK;
 }
 
 Coverage judge_coverage(const Judge *judge)
 {
-    return coverage_measure(judge->arena, judge->pairing, judge->benches[0].second->reached);
+    return coverage_measure(judge->arena, judge->pairing, judge->runners[0].second->reached);
 }

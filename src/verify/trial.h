@@ -1,4 +1,4 @@
-/* Compares two models on one set of inputs: on each backend, and each device with the CPU. */
+/* A trial runs one set of inputs through both models: on each backend, and each device against the CPU. */
 #ifndef REFOLD_VERIFY_TRIAL_H
 #define REFOLD_VERIFY_TRIAL_H
 
@@ -6,9 +6,9 @@
 #include "verify/replay.h"
 #include "verify/verify.h"
 
-typedef struct Bench {
+typedef struct RunnerPair {
     Runner *first, *second;
-} Bench;
+} RunnerPair;
 
 /* What all trials have in common. */
 typedef struct Judge {
@@ -19,9 +19,11 @@ typedef struct Judge {
     const Pairing *pairing;
     const Pairing *self_pairing; /* of the first model with itself; made when needed */
     const int *input_sources;    /* see matching_create() */
-    Bench *benches;              /* parallel to result->backends; the CPU's comes first */
+    RunnerPair *runners;         /* parallel to result->backends; the CPU's comes first */
     /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */
     bool accepts_prefix;
+    const Node *blind_stand_in; /* on the CPU, in any trial; see Replay */
+    const char *excused_output; /* the first that was out of tolerance, and how, where rounding explained it */
 } Judge;
 
 typedef enum TrialVerdict {

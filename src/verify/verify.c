@@ -23,10 +23,26 @@ static void give_up(Arena *arena, const VerifyOptions *options, const char *reas
     text_append(&text, reason);
     if (inputs_may_help)
         text_append(&text, "; give sizes that it accepts with --test-shape, or data with --input");
-    if (options->passes)
+    if (options->passes && options->passes->fired.count)
         text_append(&text, "; --no-verify saves without running");
     result->verdict = VERDICT_UNVERIFIED;
     result->reason = text_string(&text);
+}
+
+/* After trials that agreed: why they do not show that the changes in rounding are harmless, or NULL. */
+static const char *doubt_rounding(Arena *arena, const Judge *judge, int64_t missed)
+{
+    const PassResult *passes = judge->options->passes;
+    const Node *stand_in = judge->blind_stand_in;
+    if (!passes || !passes->changed_rounding)
+        return NULL;
+    if (judge->accepts_prefix)
+        return "those that change rounding could move the outputs, which were never reached";
+    if (stand_in)
+        return arena_printf(
+            arena, "those that change rounding moved an input of %s '%s', whose effect on the outputs is unknown",
+            stand_in->type, node_label(stand_in));
+    return missed ? "those that change rounding may have changed nodes that never ran" : NULL;
 }
 
 static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *result)
@@ -50,6 +66,14 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
+    result->rounding_doubt = doubt_rounding(arena, explorer->judge, missed);
+    if (explorer->judge->excused_output)
+        VECTOR_PUSH(
+            arena, &result->notes,
+            arena_printf(
+                arena,
+                "%s, which is past the tolerance; rounding errors that add up, overflow or tip a step over explain it",
+                explorer->judge->excused_output));
     if (!explorer->telling_count && result->changed_nodes && !explorer->judge->accepts_prefix)
         VECTOR_PUSH(arena, &result->notes,
                     "the outputs were flat or not finite on every input, so the verdict rests on the values inside");

@@ -10,6 +10,8 @@ typedef struct VerifyOptions {
     /* The CPU always runs: it decides which inputs are valid, and each device is compared with it. */
     Backend *const *devices;
     int device_count;
+    /* A device that fails, or that disagrees with the CPU on the first model, is then set aside with a note. */
+    bool devices_are_optional;
     Threads *threads; /* may be NULL */
     GivenInputs given;
     bool trust_dim_names; /* input dims that share a name always get one size */
@@ -20,8 +22,9 @@ typedef struct VerifyOptions {
 } VerifyOptions;
 
 /* Changes that the user asked for in the interface must have been made to |first| too. That the models differ or cannot
- * be compared is a verdict; a failed Status means missing weights, bad |given| inputs, a failed device, or
- * cancellation. |result| lives in |arena| and does not refer to the models. Overwrites the metas of both. */
+ * be compared is a verdict; a failed Status means missing weights, bad |given| inputs, a failed device that is not
+ * optional, or cancellation. |result| lives in |arena| and does not refer to the models. Overwrites the metas of both.
+ */
 Status verify_models(Arena *arena, Diag *diag, Model *first, Model *second, const VerifyOptions *options,
                      VerifyResult *result);
 

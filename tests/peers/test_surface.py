@@ -72,7 +72,7 @@ PLACEMENT = fields("device device_name", str) | fields("device_nodes fallback_no
 VERIFICATION = {
     **fields("status reason", str),
     "difference": fields("detail value rule inputs device_name", str),
-    "backends": [PLACEMENT | {"trials": int, "identical": bool, "max_error": float}],
+    "backends": [PLACEMENT | {"trials": int, "identical": bool, "compared_outputs": bool, "max_error": float}],
     **fields("changed_nodes changed_nodes_run changed_nodes_unreachable", int),
     **fields("sizes stand_ins notes", [str]),
 }

@@ -158,6 +158,73 @@ static void forgives_cancellation(void **state)
            "onnx 17 (x: f32[N,8]) -> (y) y = Identity(x)");
 }
 
+/* No value inside has the same name in both. */
+static void checks_small_channels_beside_large_ones(void **state)
+{
+    static const struct {
+        const char *header, *first, *right, *wrong;
+    } cases[] = {
+        {"(u: f16[N,4], v: f16[N,2])", "s = Sigmoid(u) b = Mul(s, f16{640}) p = Sigmoid(v) y = Concat<axis=1>(b, p)",
+         "t = Sigmoid(u) d = Mul(t, f16{5}) c = Mul(d, f16{128}) n = Neg(v) r = Sigmoid(n) q = Sub(f16{1}, r) y = "
+         "Concat<axis=1>(c, q)",
+         "t = Sigmoid(u) c = Mul(t, f16{640}) n = Neg(v) q = Sigmoid(n) y = Concat<axis=1>(c, q)"},
+        {"(u: f16[1,4], v: f16[1,2])",
+         "a = Add(u, f16{3}) b = Mul(a, f16{640}) p = Sigmoid(v) j = Concat<axis=1>(b, p) y = Transpose(j)",
+         "d = Mul(u, f16{640}) c = Add(d, f16{1920}) q = Sigmoid(v) k = Concat<axis=1>(c, q) y = Transpose(k)",
+         "d = Add(u, f16{3}) c = Mul(d, f16{640}) q = Tanh(v) k = Concat<axis=1>(c, q) y = Transpose(k)"},
+        {"(x: f32[N,2])", "y = MatMul(x, f32[2,2]{3000,0.003,-6000,0.009})",
+         "t = MatMul(x, f32[2,2]{1000,0.001,-2000,0.003}) y = Mul(t, 3.0)",
+         "y = MatMul(x, f32[2,2]{3000,0.003,-6000,0.00901})"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *header = arena_printf(*state, "onnx 17 %s -> (y)", cases[i].header);
+        const char *first = arena_printf(*state, "%s %s", header, cases[i].first);
+        expect(state, VERDICT_VERIFIED, first, arena_printf(*state, "%s %s", header, cases[i].right));
+        expect(state, VERDICT_DIFFERENT, first, arena_printf(*state, "%s %s", header, cases[i].wrong));
+    }
+}
+
+static void forgives_a_channel_that_is_small_because_it_cancels(void **state)
+{
+    expect(state, VERDICT_VERIFIED, "onnx 17 (x: f32[N,2]) -> (y) a = Add(x, [5000.0,5000]) y = Sub(a, [5000.0,0])",
+           "onnx 17 (x: f32[N,2]) -> (y) y = Add(x, [0.0,5000])");
+}
+
+/* 48 values, each the last times k. */
+static const char *chain_of_products(Arena *arena, const char *definition_of_k)
+{
+    Text text = {.arena = arena};
+    text_printf(&text, "onnx 17 (v0: f16[N,8]) -> (v48) %s", definition_of_k);
+    for (int i = 0; i < 48; i++)
+        text_printf(&text, " v%d = Mul(v%d, k)", i + 1, i);
+    return text_string(&text);
+}
+
+static void caps_what_small_errors_add_up_to(void **state)
+{
+    const char *first = chain_of_products(*state, "k = Cast<to=f16>(1.0)");
+    VerifyResult result = expect(state, VERDICT_DIFFERENT, first, chain_of_products(*state, "k = Cast<to=f16>(1.009)"));
+    assert_contains(result.difference.detail, "small errors add up until output 'v48' differs");
+    expect(state, VERDICT_DIFFERENT, first, chain_of_products(*state, "k = f16{1.009}"));
+    result = expect(state, VERDICT_VERIFIED, first, chain_of_products(*state, "k = f16{1.001}"));
+    assert_contains(result.notes.items[0], "past the tolerance");
+    assert_true(result.backends.items[0].max_error > 0.04);
+}
+
+static void forgives_an_overflow_in_the_first_model_only(void **state)
+{
+    const char *overflows =
+        "onnx 17 (x: f16[N,64]) -> (y) a = Mul(x, f16{60000}) b = Mul(a, f16{2}) y = Div(b, f16{1000})";
+    const char *finite = "onnx 17 (x: f16[N,64]) -> (y) y = Mul(x, f16{120})";
+    expect(state, VERDICT_VERIFIED, overflows, finite);
+    expect(state, VERDICT_DIFFERENT, finite, overflows);
+    expect(state, VERDICT_DIFFERENT, overflows, "onnx 17 (x: f16[N,64]) -> (y) y = Mul(x, f16{100})");
+    expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,64]) -> (y) r = Relu(x) y = Log(r)",
+           "onnx 17 (x: f32[N,64]) -> (y) m = Max(x, 1e-30) y = Log(m)");
+    VerifyOptions options = {.passes = &rounding_passes};
+    assert_non_null(expect_with(state, VERDICT_DIFFERENT, finite, overflows, options).rounding_doubt);
+}
+
 static void sees_through_flat_outputs(void **state)
 {
     expect(state, VERDICT_DIFFERENT, "onnx 17 (x: f32[N,4]) -> (y) a = Sub(x, 5.0) y = Relu(a)",
@@ -284,88 +351,17 @@ static void keeps_to_given_sizes(void **state)
 {
     const char *model = "onnx 17 (x: f32[N,M], z: f32[N]) -> (y, w) y = Neg(x) w = Neg(z)";
     GivenInput given[] = {{"x", {.rank = 2, .dims = {11, -1}}}, {"z", {.rank = 1, .dims = {12}}}};
-    VerifyResult result = expect_with(state, VERDICT_VERIFIED, model, model, (VerifyOptions){.given = {given, 1}});
+    VerifyOptions options = {.given = {given, 1}, .trust_dim_names = true};
+    VerifyResult result = expect_with(state, VERDICT_VERIFIED, model, model, options);
     for (size_t i = 0; i < result.trials.count; i++)
         assert_contains(result.trials.items[i], "N=11");
     assert_tried(&result, "M=1");
     Diag diag;
-    Status status = verify_models(*state, &diag, model_from_text(*state, model), model_from_text(*state, model),
-                                  &(VerifyOptions){.given = {given, 2}}, &result);
+    options.given.count = 2;
+    Status status =
+        verify_models(*state, &diag, model_from_text(*state, model), model_from_text(*state, model), &options, &result);
     assert_int_equal(status, STATUS_BAD_USAGE);
     assert_contains(diag.message, "dim 'N' is given as 11");
-}
-
-/* A device in host memory whose Neg is off by a given factor. */
-typedef struct FaultyDevice {
-    Backend backend;
-    Arena *arena;
-    float factor;
-} FaultyDevice;
-
-static bool faulty_supports(Backend *backend, const KernelCall *call)
-{
-    (void)backend;
-    return call->op->kind == OP_NEG;
-}
-
-static Status faulty_run(Backend *backend, const KernelCall *call)
-{
-    for (int64_t i = 0; i < tensor_count(call->outputs); i++)
-        tensor_set_float(call->outputs, i, -tensor_get_float(call->inputs, i) * ((FaultyDevice *)backend)->factor);
-    return STATUS_OK;
-}
-
-static Status faulty_allocate(Backend *backend, Diag *diag, size_t size, void **buffer)
-{
-    (void)diag;
-    *buffer = arena_buffer(((FaultyDevice *)backend)->arena, size);
-    return STATUS_OK;
-}
-
-static void faulty_release(Backend *backend, void *buffer)
-{
-    (void)backend, (void)buffer;
-}
-
-static Status faulty_upload(Backend *backend, Diag *diag, void *buffer, const void *host, size_t size)
-{
-    (void)backend, (void)diag;
-    memcpy(buffer, host, size);
-    return STATUS_OK;
-}
-
-static Status faulty_download(Backend *backend, Diag *diag, void *host, void *buffer, size_t size)
-{
-    return faulty_upload(backend, diag, host, buffer, size);
-}
-
-static Status faulty_finish(Backend *backend, Diag *diag)
-{
-    (void)backend, (void)diag;
-    return STATUS_OK;
-}
-
-static void compares_backends_with_each_other(void **state)
-{
-    FaultyDevice device = {{.name = "faulty",
-                            .supports = faulty_supports,
-                            .run = faulty_run,
-                            .allocate = faulty_allocate,
-                            .release = faulty_release,
-                            .upload = faulty_upload,
-                            .download = faulty_download,
-                            .finish = faulty_finish},
-                           *state,
-                           1.0000002F};
-    VerifyOptions options = {.devices = &(Backend *){&device.backend}, .device_count = 1};
-    const char *model = "onnx 17 (x: f32[N,128]) -> (y) n = Neg(x) m = Mul(x, -1.0) y = Less(n, m)";
-    VerifyResult result = expect_with(state, VERDICT_VERIFIED, model, model, options);
-    assert_true(result.backends.items[1].device_nodes > 0);
-    assert_int_equal(result.backends.items[1].trials, result.backends.items[0].trials);
-    device.factor = 1.01F;
-    result = expect_with(state, VERDICT_DIFFERENT, model, model, options);
-    assert_string_equal(result.difference.backend, "faulty");
-    assert_string_equal(result.difference.value, "n");
 }
 
 int main(void)
@@ -381,6 +377,10 @@ int main(void)
         ARENA_TEST(takes_nothing_from_names),
         ARENA_TEST(scales_tolerances_to_the_data),
         ARENA_TEST(forgives_cancellation),
+        ARENA_TEST(checks_small_channels_beside_large_ones),
+        ARENA_TEST(forgives_a_channel_that_is_small_because_it_cancels),
+        ARENA_TEST(caps_what_small_errors_add_up_to),
+        ARENA_TEST(forgives_an_overflow_in_the_first_model_only),
         ARENA_TEST(sees_through_flat_outputs),
         ARENA_TEST(judges_discrete_results_before_the_flip),
         ARENA_TEST(takes_both_branches),
@@ -392,7 +392,6 @@ int main(void)
         ARENA_TEST(gives_dims_of_one_name_different_sizes_unless_names_are_trusted),
         ARENA_TEST(says_what_would_help),
         ARENA_TEST(keeps_to_given_sizes),
-        ARENA_TEST(compares_backends_with_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

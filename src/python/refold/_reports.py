@@ -37,6 +37,7 @@ class Backend:
     fallback_types: list[str]
     trials: int
     identical: bool
+    compared_outputs: bool
     max_error: float | None
 
 
