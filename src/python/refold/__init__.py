@@ -12,8 +12,8 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, overload
 
 from ._context import Context, Model, encode
-from ._native import library
 from ._keywords import CheckOptions, FilePath, OptimizeOptions, RunOptions, VerifyOptions
+from ._native import library
 from ._options import require_known
 from ._reports import CheckError, CheckReport, Error, OptimizeReport, VerificationError, VerifyReport
 
