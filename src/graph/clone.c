@@ -37,6 +37,7 @@ static void copy_node(Value **copies, Graph *graph, const Node *node)
     copy->has_effect = node->has_effect;
     copy->implicit = node->implicit;
     copy->source = node->source;
+    copy->composite = node->composite;
     for (int i = 0; i < node->body_count; i++)
         copy_graph(copies, node_add_body(copy), node->bodies[i]);
     for (int i = 0; i < node->output_count; i++)

@@ -72,7 +72,8 @@ struct Node {
     /* The format's record, which spells |op| with operands in the same roles. NULL when the writer must encode |op|. */
     const void *source;
     const void *origin; /* for a created node, the record of the one it replaces, for its doc string and metadata */
-    const char *rule;   /* the last rule that made it or changed an operand, or NULL */
+    const struct Composite *composite; /* for a call whose body is an expansion */
+    const char *rule;                  /* the last rule that made it or changed an operand, or NULL */
 };
 
 typedef VECTOR(Value *) Values;

@@ -34,6 +34,18 @@ HEADERS = {
     "cli": ["api/refold.h", "api/commands.h", "api/options.def"],
 }
 
+# Paddle's rooms follow the order of the data. A file may include from its own room, and what is listed for that.
+PADDLE = "formats/paddle/"
+PADDLE_ROOMS = {
+    "file/": [],
+    "source.": ["file/"],
+    "fusions.": ["source.h"],
+    "decode/": ["file/", "source.h"],
+    "lift/": ["file/", "source.h", "fusions.h", "decode/decode.h"],
+    "lower/": ["file/", "source.h", "fusions.h", "decode/signature.h"],
+    "paddle.": ["file/", "source.h", "lift/lift.h", "lower/lower.h"],
+}
+
 # Outside libraries, by the start of their headers' names, and the parts that may know them.
 LIBRARIES = {"jansson": ["formats", "report"], "protobuf-c/": ["formats"], "CL/": ["kernels"]}
 
@@ -48,14 +60,22 @@ def is_allowed(part: str, header: str, is_ours: bool) -> bool:
     return all(part in parts for start, parts in LIBRARIES.items() if header.startswith(start))
 
 
+def keeps_paddles_order(path: Path, header: str) -> bool:
+    if not header.startswith(PADDLE):
+        return True
+    file, wanted = path.as_posix().partition(PADDLE)[2], header.removeprefix(PADDLE)
+    if not file:
+        return wanted == "paddle.h"
+    return any(file.startswith(room) and wanted.startswith((room, *uses)) for room, uses in PADDLE_ROOMS.items())
+
+
 def faults(path: Path) -> Iterator[str]:
     folders = path.relative_to(ROOT).parts
     part = folders[1] if folders[0] == "src" else folders[0]
     for number, line in enumerate(path.read_text().splitlines(), 1):
-        if (match := re.match(r'#\s*include\s*(["<])(.+?)[">]', line)) and not is_allowed(
-            part, match[2], is_ours=match[1] == '"'
-        ):
-            yield f"{path.relative_to(ROOT)}:{number}: {part} may not include {match[2]}"
+        match = re.match(r'#\s*include\s*(["<])(.+?)[">]', line)
+        if match and not (is_allowed(part, match[2], is_ours=match[1] == '"') and keeps_paddles_order(path, match[2])):
+            yield f"{path.relative_to(ROOT)}:{number}: may not include {match[2]}"
 
 
 def main() -> int:

@@ -5,7 +5,8 @@
 
 #include "formats/mistakes.h"
 #include "formats/paddle/file/codecs.h"
-#include "formats/paddle/source.h"
+#include "formats/paddle/lift/lift.h"
+#include "formats/paddle/lower/lower.h"
 
 /* In PIR a value's name is its id. */
 static const char *fresh_pir_name(Model *model)

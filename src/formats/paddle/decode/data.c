@@ -35,7 +35,7 @@ static Value *take_fill_value(Decoder *decoder)
     if (!take_float(decoder, "ValueTensor", "value", &number))
         return NULL;
     DType dtype = output_dtype(decoder);
-    Value *literal = literal_number(decoder, dtype, number);
+    Value *literal = literal_number(decoder->e, dtype, number);
     const Attribute *attribute = attribute_find(decoder->record, "value");
     const char *text = attribute_text(decoder->record, "str_value", "");
     if (slot_find(&decoder->record->inputs, "ValueTensor"))
@@ -106,9 +106,9 @@ bool decode_full_like(Decoder *decoder)
     Value *fill = take_fill_value(decoder);
     if (!fill)
         return false;
-    open_body(decoder);
-    Value *shape = APPLY(decoder, op_shape(0, INT64_MAX), decoder->inputs[0]);
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
+    Expander *e = open_body(decoder);
+    Value *shape = apply_shape(e, e->inputs[0]);
+    e->outputs[0] = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
     return true;
 }
 
@@ -120,26 +120,26 @@ bool decode_full_batch(Decoder *decoder)
     Value *fill = take_fill_value(decoder);
     if (!fill || to < 0 || to >= dims.count || from < 0 || from >= MAX_RANK)
         return false;
-    open_body(decoder);
-    Value *before = literal_ints(decoder, dims.items, (int)to);
-    Value *batch = APPLY(decoder, op_shape(from, from + 1), decoder->inputs[0]);
-    Value *after = literal_ints(decoder, dims.items + to + 1, dims.count - (int)to - 1);
-    Value *shape = APPLY(decoder, op_along(OP_CONCAT, 0), before, batch, after);
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
+    Expander *e = open_body(decoder);
+    Value *before = literal_ints(e, dims.items, (int)to);
+    Value *batch = APPLY(e, op_shape(from, from + 1), e->inputs[0]);
+    Value *after = literal_ints(e, dims.items + to + 1, dims.count - (int)to - 1);
+    Value *shape = APPLY(e, op_along(OP_CONCAT, 0), before, batch, after);
+    e->outputs[0] = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), shape, fill);
     return true;
 }
 
 /* Its bounds may have shape [1]. */
 bool decode_range(Decoder *decoder)
 {
-    open_body(decoder);
+    Expander *e = open_body(decoder);
     Value *bounds[3];
     for (size_t i = 0; i < COUNT_OF(bounds); i++) {
         if (type_of(decoder->inputs[i])->dtype != output_dtype(decoder))
             return false;
-        bounds[i] = APPLY(decoder, op_reshape(), decoder->inputs[i], literal_ints(decoder, NULL, 0));
+        bounds[i] = APPLY(e, op_reshape(), e->inputs[i], literal_ints(e, NULL, 0));
     }
-    decoder->results[0] = apply_node(decoder, PLAIN(OP_RANGE), bounds, COUNT_OF(bounds), 1)->outputs[0];
+    e->outputs[0] = apply_op(e, PLAIN(OP_RANGE), bounds, COUNT_OF(bounds), 1)[0];
     return true;
 }
 
@@ -149,10 +149,11 @@ bool decode_one_hot(Decoder *decoder)
     if (!take_int(decoder, "depth_tensor", "depth", &depth) || depth <= 0 ||
         attribute_int(decoder->record, "allow_out_of_range", false))
         return false;
-    const Tensor *off_on = model_int_tensor(decoder->graph->model, output_dtype(decoder), 1, (int64_t[]){0, 1}, 2);
+    const Tensor *off_on =
+        model_int_tensor(decoder->around.graph->model, output_dtype(decoder), 1, (int64_t[]){0, 1}, 2);
     decoder->op.along.axis = -1;
-    decoder->inputs[1] = literal_number(decoder, DTYPE_I64, (double)depth);
-    decoder->inputs[2] = graph_add_literal(decoder->graph, off_on);
+    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)depth);
+    decoder->inputs[2] = literal_tensor(decoder->e, off_on);
     return true;
 }
 
@@ -171,17 +172,6 @@ bool decode_split(Decoder *decoder)
     return take_int(decoder, "AxisTensor", "axis", &decoder->op.split.axis);
 }
 
-bool decode_unstack(Decoder *decoder)
-{
-    int64_t axis = attribute_int(decoder->record, "axis", 0);
-    open_body(decoder);
-    Op split = {OP_SPLIT, .split = {axis}};
-    const Node *parts = apply_node(decoder, split, decoder->inputs, 1, (int)decoder->outputs.count);
-    for (int i = 0; i < parts->output_count; i++)
-        decoder->results[i] = APPLY(decoder, PLAIN(OP_SQUEEZE), parts->outputs[i], INT_VECTOR(decoder, axis));
-    return true;
-}
-
 bool decode_slice(Decoder *decoder)
 {
     decoder->op.slice.drop_axes = attribute_ints(decoder->record, "decrease_axis decrease_axes");
@@ -196,7 +186,7 @@ bool decode_slice_assign(Decoder *decoder)
         return type_of(decoder->inputs[5])->dtype == output_dtype(decoder);
     const Tensor *values = listed_values(decoder, output_dtype(decoder));
     if (values)
-        decoder->inputs[5] = graph_add_literal(decoder->graph, values);
+        decoder->inputs[5] = literal_tensor(decoder->e, values);
     return values != NULL;
 }
 
@@ -204,36 +194,6 @@ bool decode_expand(Decoder *decoder)
 {
     decoder->op.expand.minus_one_keeps = true;
     return decoder->inputs[1] != NULL;
-}
-
-bool decode_expand_as(Decoder *decoder)
-{
-    open_body(decoder);
-    Value *shape = APPLY(decoder, op_shape(0, INT64_MAX), decoder->inputs[1]);
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_EXPAND), decoder->inputs[0], shape);
-    return true;
-}
-
-static Value *ones_like_vector(Decoder *decoder, Value *vector)
-{
-    Value *length = APPLY(decoder, op_shape(0, INT64_MAX), vector);
-    return APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), length, literal_number(decoder, DTYPE_I64, 1));
-}
-
-/* The shorter of the shape and the repeats is padded with ones in front. */
-bool decode_tile(Decoder *decoder)
-{
-    if (!decoder->inputs[1])
-        return false;
-    open_body(decoder);
-    Value *repeats = APPLY(decoder, op_cast(DTYPE_I64), decoder->inputs[1]);
-    Value *x = APPLY(decoder, PLAIN(OP_EXPAND), decoder->inputs[0], ones_like_vector(decoder, repeats));
-    Value *ones = ones_like_vector(decoder, APPLY(decoder, op_shape(0, INT64_MAX), x));
-    Value *padded = APPLY(decoder, op_along(OP_CONCAT, 0), ones, repeats);
-    Value *start = APPLY(decoder, op_shape(0, INT64_MAX), repeats);
-    Value *last = APPLY(decoder, PLAIN(OP_SLICE), padded, start, INT_VECTOR(decoder, INT64_MAX));
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_TILE), x, last);
-    return true;
 }
 
 /* pad lists a pair for each axis. pad3d lists pairs for width, height and depth. */
@@ -254,8 +214,8 @@ bool decode_pad(Decoder *decoder)
     int64_t pads[2 * MAX_RANK] = {0};
     for (int i = 0; i < pairs.count; i++)
         pads[(is_3d ? width_axis - i / 2 : i / 2) + i % 2 * rank] = pairs.items[i];
-    decoder->inputs[1] = literal_ints(decoder, pads, 2 * rank);
-    decoder->inputs[2] = literal_number(decoder, output_dtype(decoder), fill);
+    decoder->inputs[1] = literal_ints(decoder->e, pads, 2 * rank);
+    decoder->inputs[2] = literal_number(decoder->e, output_dtype(decoder), fill);
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         decoder->op.pad.mode = (PadMode)mode;
         if (!strcmp(attribute_text(decoder->record, "mode", "constant"), modes[mode]))
@@ -270,9 +230,9 @@ bool decode_gather(Decoder *decoder)
     if (!decode_axis(decoder))
         return false;
     if (type_of(decoder->inputs[1])->rank > 1) {
-        open_body(decoder);
-        Value *indices = APPLY(decoder, PLAIN(OP_SQUEEZE), decoder->inputs[1], INT_VECTOR(decoder, 1));
-        decoder->results[0] = APPLY(decoder, decoder->op, decoder->inputs[0], indices);
+        Expander *e = open_body(decoder);
+        Value *indices = APPLY(e, PLAIN(OP_SQUEEZE), e->inputs[1], INT_VECTOR(e, 1));
+        e->outputs[0] = APPLY(e, decoder->op, e->inputs[0], indices);
     }
     return true;
 }
@@ -283,14 +243,13 @@ bool decode_embedding(Decoder *decoder)
     int64_t padding = attribute_int(decoder->record, "padding_idx", -1);
     if (padding == -1)
         return true;
-    open_body(decoder);
-    Value *ids = decoder->inputs[1];
-    Value *rows = APPLY(decoder, decoder->op, decoder->inputs[0], ids);
-    Value *column = APPLY(decoder, PLAIN(OP_UNSQUEEZE), ids, INT_VECTOR(decoder, -1));
+    Expander *e = open_body(decoder);
+    Value *ids = e->inputs[1];
+    Value *rows = APPLY(e, decoder->op, e->inputs[0], ids);
+    Value *column = APPLY(e, PLAIN(OP_UNSQUEEZE), ids, INT_VECTOR(e, -1));
     Value *is_padding =
-        APPLY(decoder, PLAIN(OP_EQUAL), column, literal_number(decoder, type_of(ids)->dtype, (double)padding));
-    decoder->results[0] =
-        APPLY(decoder, PLAIN(OP_WHERE), is_padding, literal_number(decoder, output_dtype(decoder), 0), rows);
+        APPLY(e, PLAIN(OP_EQUAL), column, literal_number(e, type_of(decoder->inputs[1])->dtype, (double)padding));
+    e->outputs[0] = APPLY(e, PLAIN(OP_WHERE), is_padding, literal_number(e, output_dtype(decoder), 0), rows);
     return true;
 }
 
@@ -298,22 +257,7 @@ bool decode_trilu(Decoder *decoder)
 {
     const OpRecord *record = decoder->record;
     decoder->op.trilu.upper = !attribute_int(record, "lower", name_in(record->type, "tril tril_"));
-    decoder->inputs[1] = literal_number(decoder, DTYPE_I64, (double)attribute_int(record, "diagonal", 0));
-    return true;
-}
-
-bool decode_flip(Decoder *decoder)
-{
-    IntList axes = attribute_ints(decoder->record, "axis");
-    if (!axes.count || axes.count > MAX_RANK)
-        return false;
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
-    Value *back = INT_VECTOR(decoder, -1);
-    Value *end = INT_VECTOR(decoder, INT64_MIN);
-    for (int i = 0; i < axes.count; i++)
-        x = APPLY(decoder, PLAIN(OP_SLICE), x, back, end, INT_VECTOR(decoder, axes.items[i]), back);
-    decoder->results[0] = x;
+    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)attribute_int(record, "diagonal", 0));
     return true;
 }
 
@@ -323,33 +267,7 @@ bool decode_pixel_shuffle(Decoder *decoder)
     return is_channels_first(decoder->record);
 }
 
-bool decode_channel_shuffle(Decoder *decoder)
+bool decode_channels_first(Decoder *decoder)
 {
-    static const int64_t swap_groups[] = {0, 2, 1, 3, 4};
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
-    Value *groups = INT_VECTOR(decoder, attribute_int(decoder->record, "group groups", 1));
-    Value *members = APPLY(decoder, PLAIN(OP_DIV), APPLY(decoder, op_shape(1, 2), x), groups);
-    Value *batch = APPLY(decoder, op_shape(0, 1), x);
-    Value *image = APPLY(decoder, op_shape(2, 4), x);
-    Value *grouped =
-        APPLY(decoder, op_reshape(), x, APPLY(decoder, op_along(OP_CONCAT, 0), batch, groups, members, image));
-    Op transpose = {OP_TRANSPOSE, .transpose = {{swap_groups, COUNT_OF(swap_groups)}}};
-    decoder->results[0] =
-        APPLY(decoder, op_reshape(), APPLY(decoder, transpose, grouped), APPLY(decoder, op_shape(0, 4), x));
     return is_channels_first(decoder->record);
-}
-
-/* Joins the two conditional_blocks that an if is exported as. */
-bool decode_select(Decoder *decoder)
-{
-    if (decoder->input_count != 3)
-        return false;
-    open_body(decoder);
-    Value *is_second = APPLY(decoder, op_cast(DTYPE_BOOL), decoder->inputs[0]);
-    Node *choice = apply_node(decoder, PLAIN(OP_IF), &is_second, 1, 1);
-    for (int i = 2; i > 0; i--)
-        graph_set_outputs(node_add_body(choice), &decoder->inputs[i], 1);
-    decoder->results[0] = choice->outputs[0];
-    return true;
 }

@@ -22,7 +22,7 @@ const Slot *use_slot(Decoder *decoder, const char *slots)
 
 Value *current_value(const Decoder *decoder, const Variable *variable)
 {
-    return variable ? state_of(decoder->lifter, variable)->current : NULL;
+    return variable ? contents_at(decoder, variable)->current : NULL;
 }
 
 Value *take_slot(Decoder *decoder, const char *slots)
@@ -37,7 +37,7 @@ static const Tensor *constant_of(const Decoder *decoder, const Value *value)
 {
     if (!value || !value->constant || !dtype_is_computable(value->constant->dtype))
         return NULL;
-    return value->source && may_be_mutated(decoder->lifter, value->source) ? NULL : value->constant;
+    return value->source && contents_at(decoder, value->source)->may_be_mutated ? NULL : value->constant;
 }
 
 static bool take_numbers(Decoder *decoder, const char *slots, const char *attributes, Attribute *numbers)
@@ -101,69 +101,31 @@ bool is_channels_first(const OpRecord *record)
     return name_in(attribute_text(record, "data_format data_layout", "NCHW"), "NCHW NCDHW NCL NC AnyLayout");
 }
 
-Value *literal_ints(Decoder *decoder, const int64_t *items, int count)
+static const char *inner_name(void *context)
 {
-    return graph_add_literal(decoder->graph, model_int_tensor(decoder->graph->model, DTYPE_I64, 1, items, count));
+    Decoder *decoder = context;
+    return source_make_name(decoder->arena, decoder->around.source, decoder->record->type, NULL);
 }
 
-Value *literal_number(Decoder *decoder, DType dtype, double number)
+Namer decoder_namer(Decoder *decoder)
 {
-    Tensor *tensor = ARENA_NEW(decoder->arena, Tensor);
-    *tensor = tensor_allocate(decoder->arena, dtype, NULL, 0);
-    tensor_set_float(tensor, 0, number);
-    return graph_add_literal(decoder->graph, tensor);
+    return (Namer){inner_name, decoder};
 }
 
-static const char *inner_name(Decoder *decoder)
+Node *append_node(Decoder *decoder, Op op)
 {
-    return source_make_name(decoder->arena, decoder->lifter->source, decoder->record->type, NULL);
-}
-
-Node *apply_node(Decoder *decoder, Op op, Value *const *inputs, int input_count, int output_count)
-{
-    Node *node = node_create(decoder->graph->result, &op, inputs, input_count, output_count);
-    for (int i = 0; i < output_count; i++)
-        node_add_output(node, i, inner_name(decoder));
+    int input_count = decoder->constant ? 0 : decoder->input_count;
+    Node *node =
+        node_create(decoder->around.graph->result, &op, decoder->inputs, input_count, (int)decoder->outputs.count);
+    node->type = decoder->record->type;
+    for (int i = 0; i < node->output_count; i++)
+        if (decoder->outputs.items[i])
+            node_add_output(node, i, NULL)->constant = decoder->constant;
     return node;
 }
 
-void open_body(Decoder *decoder)
+Expander *open_body(Decoder *decoder)
 {
-    int output_count = (int)decoder->outputs.count;
-    decoder->call =
-        node_create(decoder->graph->result, &PLAIN(OP_CALL), decoder->inputs, decoder->input_count, output_count);
-    decoder->graph = node_add_body(decoder->call);
-    decoder->results = ARENA_ARRAY(decoder->lifter->scratch, Value *, output_count);
-    for (int i = 0; i < decoder->input_count; i++) {
-        Value *input = graph_add_input(decoder->graph, inner_name(decoder));
-        if (decoder->inputs[i]) {
-            input->source = decoder->inputs[i]->source;
-            decoder->inputs[i] = input;
-        }
-    }
-}
-
-Op op_along(OpKind kind, int64_t axis)
-{
-    return (Op){kind, .along = {axis}};
-}
-
-Op op_reshape(void)
-{
-    return (Op){OP_RESHAPE, .reshape = {ZERO_IS_LITERAL}};
-}
-
-Op op_shape(int64_t start, int64_t end)
-{
-    return (Op){OP_SHAPE, .shape = {start, end, DTYPE_I64}};
-}
-
-Op op_cast(DType dtype)
-{
-    return (Op){OP_CAST, .cast = {dtype}};
-}
-
-Op op_scale(double factor, double bias)
-{
-    return (Op){OP_SCALE, .scale = {factor, bias}};
+    decoder->call = append_node(decoder, PLAIN(OP_CALL));
+    return decoder->e = call_open_body(decoder->around.scratch, decoder->call, decoder_namer(decoder));
 }

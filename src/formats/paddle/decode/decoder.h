@@ -2,22 +2,22 @@
 #ifndef REFOLD_FORMATS_PADDLE_DECODE_DECODER_H
 #define REFOLD_FORMATS_PADDLE_DECODE_DECODER_H
 
-#include "formats/paddle/lift/lifter.h"
+#include "formats/paddle/decode/decode.h"
+#include "graph/expand.h"
 
 struct Decoder {
-    Lifter *lifter;
-    Arena *arena;
+    Surroundings around;
+    Arena *arena; /* the model's */
     const OpRecord *record;
-    Graph *graph; /* that apply() appends to */
+    Expander *e; /* appends to the graph, or to the body once that is open */
     Op op;
-    Value **inputs; /* NULL where absent; within a body, its own inputs */
+    Value **inputs; /* NULL where absent */
     int input_count;
     Variables outputs;      /* NULL where absent */
     const Tensor *constant; /* for OP_CONSTANT */
     bool is_respelled;      /* the record does not spell this operator with these operands */
 
-    Node *call;      /* once a body is open */
-    Value **results; /* of the body, one for each output */
+    Node *call; /* once a body is open */
     bool *slot_is_used;
     const Tensor **absorbed;
 };
@@ -26,6 +26,16 @@ struct Decoder {
 const Declared *type_of(const Value *value);
 /* Of the first output. */
 DType output_dtype(const Decoder *decoder);
+
+static inline const VariableContents *contents_at(const Decoder *decoder, const Variable *variable)
+{
+    return &decoder->around.contents[variable->index];
+}
+
+static inline bool decodes_pir(const Decoder *decoder)
+{
+    return decoder->around.source->program.format == FORMAT_PIR;
+}
 
 /* NULL for an absent variable, and for one that nothing has written. */
 Value *current_value(const Decoder *decoder, const Variable *variable);
@@ -47,24 +57,12 @@ bool constant_ints(Decoder *decoder, const Value *value, IntList *ints);
 
 bool is_channels_first(const OpRecord *record);
 
-Value *literal_ints(Decoder *decoder, const int64_t *items, int count);
-Value *literal_number(Decoder *decoder, DType dtype, double number); /* a scalar */
-#define INT_VECTOR(decoder, ...) \
-    literal_ints(decoder, (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__})))
+Namer decoder_namer(Decoder *decoder);
+/* Appends a node with the decoder's operands and outputs. */
+Node *append_node(Decoder *decoder, Op op);
 
-/* Makes the record a call of a body, which the decoder then builds with APPLY() and ends by setting |results|. */
-void open_body(Decoder *decoder);
-
-Node *apply_node(Decoder *decoder, Op op, Value *const *inputs, int input_count, int output_count);
-#define APPLY(decoder, op, ...) \
-    (apply_node(decoder, op, (Value *[]){__VA_ARGS__}, COUNT_OF(((Value *[]){__VA_ARGS__})), 1)->outputs[0])
-
-#define PLAIN(kind) ((Op){kind})
-Op op_along(OpKind kind, int64_t axis);
-Op op_reshape(void);
-Op op_shape(int64_t start, int64_t end);
-Op op_cast(DType dtype);
-Op op_scale(double factor, double bias);
+/* Makes the record a call. For a body that needs more of the record than its attributes; others are expansions. */
+Expander *open_body(Decoder *decoder);
 
 /* views.c */
 bool decode_reshape(Decoder *decoder);
@@ -88,27 +86,21 @@ bool decode_range(Decoder *decoder);
 bool decode_one_hot(Decoder *decoder);
 bool decode_axis(Decoder *decoder);
 bool decode_split(Decoder *decoder);
-bool decode_unstack(Decoder *decoder);
 bool decode_slice(Decoder *decoder);
 bool decode_slice_assign(Decoder *decoder);
 bool decode_expand(Decoder *decoder);
-bool decode_expand_as(Decoder *decoder);
-bool decode_tile(Decoder *decoder);
 bool decode_pad(Decoder *decoder);
 bool decode_gather(Decoder *decoder);
 bool decode_embedding(Decoder *decoder);
 bool decode_trilu(Decoder *decoder);
-bool decode_flip(Decoder *decoder);
 bool decode_pixel_shuffle(Decoder *decoder);
-bool decode_channel_shuffle(Decoder *decoder);
-bool decode_select(Decoder *decoder);
+bool decode_channels_first(Decoder *decoder);
 
 /* math.c */
 bool decode_cast(Decoder *decoder);
 bool decode_gelu(Decoder *decoder);
 bool decode_activation(Decoder *decoder);
-bool decode_square(Decoder *decoder);
-bool decode_rsqrt(Decoder *decoder);
+bool decode_same_type(Decoder *decoder);
 bool decode_scale(Decoder *decoder);
 bool decode_increment(Decoder *decoder);
 bool decode_clip(Decoder *decoder);
@@ -126,7 +118,6 @@ bool decode_softmax(Decoder *decoder);
 /* layers.c */
 bool decode_norm(Decoder *decoder);
 bool decode_matmul(Decoder *decoder);
-bool decode_flat_product(Decoder *decoder);
 bool decode_conv(Decoder *decoder);
 bool decode_pool(Decoder *decoder);
 bool decode_resize(Decoder *decoder);

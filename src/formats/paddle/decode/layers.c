@@ -25,37 +25,14 @@ bool decode_matmul(Decoder *decoder)
     decoder->op.matmul.transpose_b = attribute_int(record, "trans_y transpose_y transpose_Y", false);
     double alpha = attribute_float(record, "alpha", 1);
     if (alpha != 1) {
-        open_body(decoder);
-        Value *product = APPLY(decoder, decoder->op, decoder->inputs[0], decoder->inputs[1]);
-        decoder->results[0] = APPLY(decoder, op_scale(alpha, 0), product);
+        Expander *e = open_body(decoder);
+        Value *product = APPLY(e, decoder->op, e->inputs[0], e->inputs[1]);
+        e->outputs[0] = APPLY(e, op_scale(alpha, 0), product);
     }
     /* The first matmul has rules of its own for vectors. */
-    bool is_old = !lifts_pir(decoder->lifter) && !strcmp(record->type, "matmul");
+    bool is_old = !decodes_pir(decoder) && !strcmp(record->type, "matmul");
     return attribute_int(record, "head_number", 1) == 1 &&
            !(is_old && (type_of(decoder->inputs[0])->rank == 1 || type_of(decoder->inputs[1])->rank == 1));
-}
-
-/* mul and fc flatten both operands to matrices, and give the outer dims back afterwards. */
-bool decode_flat_product(Decoder *decoder)
-{
-    const OpRecord *record = decoder->record;
-    int64_t x_axis = attribute_int(record, "x_num_col_dims in_num_col_dims", 1);
-    int64_t y_axis = attribute_int(record, "y_num_col_dims", 1);
-    const char *activation = attribute_text(record, "activation_type", "");
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
-    Value *y = decoder->inputs[1];
-    Value *left = APPLY(decoder, op_along(OP_FLATTEN, x_axis), x);
-    Value *right = APPLY(decoder, op_along(OP_FLATTEN, y_axis), y);
-    Value *product = APPLY(decoder, PLAIN(OP_MATMUL), left, right);
-    if (decoder->input_count > 2 && decoder->inputs[2])
-        product = APPLY(decoder, PLAIN(OP_ADD), product, decoder->inputs[2]);
-    if (activation[0])
-        product = APPLY(decoder, PLAIN(OP_RELU), product);
-    Value *rows = APPLY(decoder, op_shape(0, x_axis), x);
-    Value *columns = APPLY(decoder, op_shape(y_axis, INT64_MAX), y);
-    decoder->results[0] = APPLY(decoder, op_reshape(), product, APPLY(decoder, op_along(OP_CONCAT, 0), rows, columns));
-    return !activation[0] || !strcmp(activation, "relu");
 }
 
 /* Paddle lists one padding for each axis, or a pair for each. */
@@ -129,18 +106,18 @@ static Value *literal_scales(Decoder *decoder, const Attribute *scale)
     *tensor = tensor_allocate(decoder->arena, DTYPE_F32, (int64_t[]){2}, 1);
     for (int i = 0; i < 2; i++)
         tensor_set_float(tensor, i, scale->floats[i]);
-    return graph_add_literal(decoder->graph, tensor);
+    return literal_tensor(decoder->e, tensor);
 }
 
 /* With aligned corners Paddle samples by the sizes, which it rounds down, and not by the scales. */
 static void resize_by_rounded_sizes(Decoder *decoder)
 {
     Value *scales = decoder->inputs[2];
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
-    Value *image = APPLY(decoder, op_cast(DTYPE_F32), APPLY(decoder, op_shape(2, 4), x));
-    Value *sizes = APPLY(decoder, op_cast(DTYPE_I64), APPLY(decoder, PLAIN(OP_MUL), image, scales));
-    decoder->results[0] = APPLY(decoder, decoder->op, x, NULL, NULL, sizes);
+    Expander *e = open_body(decoder);
+    Value *x = e->inputs[0];
+    Value *image = APPLY(e, op_cast(DTYPE_F32), APPLY(e, op_shape(2, 4), x));
+    Value *sizes = APPLY(e, op_cast(DTYPE_I64), APPLY(e, PLAIN(OP_MUL), image, scales));
+    e->outputs[0] = APPLY(e, decoder->op, x, NULL, NULL, sizes);
 }
 
 bool decode_resize(Decoder *decoder)
@@ -165,7 +142,7 @@ bool decode_resize(Decoder *decoder)
         decoder->inputs[2] = literal_scales(decoder, scale);
     else if (!decoder->inputs[3])
         decoder->inputs[3] =
-            INT_VECTOR(decoder, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));
+            INT_VECTOR(decoder->e, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));
     if (has_scale && aligns)
         resize_by_rounded_sizes(decoder);
     return true;

@@ -27,7 +27,7 @@ static const Activation activations[] = {
     {OP_SOFTPLUS, .fixed = {{"beta", 1}, {"threshold", 20}}},
 };
 
-static float float_attribute(const Decoder *decoder, FloatAttribute attribute)
+static float read_float(const Decoder *decoder, FloatAttribute attribute)
 {
     return (float)attribute_float(decoder->record, attribute.names, attribute.usual);
 }
@@ -37,10 +37,9 @@ bool decode_activation(Decoder *decoder)
     const Activation *row = activations;
     while (row->kind != decoder->op.kind)
         row++;
-    decoder->op.activation =
-        (ActivationParams){float_attribute(decoder, row->alpha), float_attribute(decoder, row->beta)};
+    decoder->op.activation = (ActivationParams){read_float(decoder, row->alpha), read_float(decoder, row->beta)};
     for (size_t i = 0; i < COUNT_OF(row->fixed); i++)
-        if (float_attribute(decoder, row->fixed[i]) != row->fixed[i].usual)
+        if (read_float(decoder, row->fixed[i]) != row->fixed[i].usual)
             return false;
     return true;
 }
@@ -58,17 +57,8 @@ bool decode_gelu(Decoder *decoder)
     return true;
 }
 
-bool decode_square(Decoder *decoder)
+bool decode_same_type(Decoder *decoder)
 {
-    open_body(decoder);
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_MUL), decoder->inputs[0], decoder->inputs[0]);
-    return true;
-}
-
-bool decode_rsqrt(Decoder *decoder)
-{
-    open_body(decoder);
-    decoder->results[0] = APPLY(decoder, PLAIN(OP_RECIPROCAL), APPLY(decoder, PLAIN(OP_SQRT), decoder->inputs[0]));
     return type_of(decoder->inputs[0])->dtype == output_dtype(decoder);
 }
 
@@ -90,8 +80,8 @@ static bool clip_between(Decoder *decoder, double low, double high)
     DType dtype = output_dtype(decoder);
     if (dtype_is_integer(dtype) && (low < (double)dtype_lowest(dtype) || high > (double)dtype_highest(dtype)))
         return false;
-    decoder->inputs[1] = literal_number(decoder, dtype, low);
-    decoder->inputs[2] = literal_number(decoder, dtype, high);
+    decoder->inputs[1] = literal_number(decoder->e, dtype, low);
+    decoder->inputs[2] = literal_number(decoder->e, dtype, high);
     return true;
 }
 
@@ -121,7 +111,7 @@ bool decode_power(Decoder *decoder)
     double exponent = 1;
     if (!take_float(decoder, "FactorTensor", "factor y", &exponent))
         return false;
-    decoder->inputs[1] = literal_number(decoder, output_dtype(decoder), exponent);
+    decoder->inputs[1] = literal_number(decoder->e, output_dtype(decoder), exponent);
     return dtype_is_float(output_dtype(decoder));
 }
 
@@ -145,9 +135,9 @@ bool decode_reduce(Decoder *decoder)
     DType dtype = output_dtype(decoder);
     if (type_of(decoder->inputs[0])->dtype == dtype)
         return true;
-    open_body(decoder);
-    Value *converted = APPLY(decoder, op_cast(dtype), decoder->inputs[0]);
-    decoder->results[0] = APPLY(decoder, decoder->op, converted, decoder->inputs[1]);
+    Expander *e = open_body(decoder);
+    Value *converted = APPLY(e, op_cast(dtype), e->inputs[0]);
+    e->outputs[0] = APPLY(e, decoder->op, converted, e->inputs[1]);
     return true;
 }
 
@@ -156,7 +146,7 @@ bool decode_p_norm(Decoder *decoder)
     const OpRecord *record = decoder->record;
     double order = attribute_float(record, "porder", 2);
     decoder->op = (Op){order == 1 ? OP_REDUCE_L1 : OP_REDUCE_L2, .reduce = {attribute_int(record, "keepdim", false)}};
-    decoder->inputs[1] = INT_VECTOR(decoder, attribute_int(record, "axis", -1));
+    decoder->inputs[1] = INT_VECTOR(decoder->e, attribute_int(record, "axis", -1));
     return (order == 1 || order == 2) && !attribute_int(record, "asvector", false);
 }
 
@@ -169,13 +159,13 @@ bool decode_arg(Decoder *decoder)
         return false;
     if (!flattens && output_dtype(decoder) == DTYPE_I64)
         return true;
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
+    Expander *e = open_body(decoder);
+    Value *x = e->inputs[0];
     if (flattens) {
-        x = APPLY(decoder, op_reshape(), x, INT_VECTOR(decoder, -1));
+        x = APPLY(e, op_reshape(), x, INT_VECTOR(e, -1));
         arg->axis = 0;
     }
-    decoder->results[0] = APPLY(decoder, op_cast(output_dtype(decoder)), APPLY(decoder, decoder->op, x));
+    e->outputs[0] = APPLY(e, op_cast(output_dtype(decoder)), APPLY(e, decoder->op, x));
     return true;
 }
 
@@ -186,7 +176,7 @@ bool decode_top_k(Decoder *decoder)
     if (!take_int(decoder, "K", "k", &k))
         return false;
     decoder->op.top_k = (TopKParams){attribute_int(record, "axis", -1), attribute_int(record, "largest", true), true};
-    decoder->inputs[1] = INT_VECTOR(decoder, k);
+    decoder->inputs[1] = INT_VECTOR(decoder->e, k);
     return attribute_int(record, "sorted", true);
 }
 
@@ -198,7 +188,7 @@ bool decode_cumsum(Decoder *decoder)
         return false;
     decoder->op.cumulate =
         (CumulateParams){attribute_int(record, "exclusive", false), attribute_int(record, "reverse", false)};
-    decoder->inputs[1] = literal_number(decoder, DTYPE_I64, (double)axis);
+    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)axis);
     return !attribute_int(record, "flatten", false) && type_of(decoder->inputs[0])->dtype == output_dtype(decoder);
 }
 

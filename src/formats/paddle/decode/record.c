@@ -3,13 +3,28 @@
 
 #include "formats/paddle/decode/decoder.h"
 
+bool normalizes_with_stored_statistics(const OpRecord *record)
+{
+    return name_in(record->type, "batch_norm batch_norm_") &&
+           (attribute_int(record, "use_global_stats", false) ||
+            (attribute_int(record, "is_test", false) && !attribute_int(record, "trainable_statistics", false)));
+}
+
+bool is_idle_write(const OpRecord *record, const Variable *variable)
+{
+    if (!strcmp(record->type, "rnn"))
+        return attribute_int(record, "is_test", false) && variable == slot_single(&record->outputs, "DropoutState");
+    return normalizes_with_stored_statistics(record) &&
+           (variable == slot_single(&record->inputs, "Mean") || variable == slot_single(&record->inputs, "Variance"));
+}
+
 static bool gather_variables(Decoder *decoder, const Slot *slot, Values *values)
 {
     for (size_t i = 0; slot && i < slot->variables.count; i++) {
         const Variable *variable = slot->variables.items[i];
         if (!current_value(decoder, variable) || variable->type.kind != TYPE_TENSOR || variable->has_lod)
             return false;
-        VECTOR_PUSH(decoder->lifter->scratch, values, current_value(decoder, variable));
+        VECTOR_PUSH(decoder->around.scratch, values, current_value(decoder, variable));
     }
     return true;
 }
@@ -21,7 +36,7 @@ static bool gather_ints(Decoder *decoder, const OperandSlots *operand, Value **v
     const Slot *slot = list && (operand->list_wins || !vector) ? list : vector;
     if (!slot) {
         const Attribute *attribute = attribute_find(decoder->record, operand->attribute);
-        *value = attribute ? literal_ints(decoder, attribute->ints, attribute->count) : NULL;
+        *value = attribute ? literal_ints(decoder->e, attribute->ints, attribute->count) : NULL;
         return true;
     }
     Values parts = {0};
@@ -34,9 +49,8 @@ static bool gather_ints(Decoder *decoder, const OperandSlots *operand, Value **v
     if (slot == list || slot->kind == SLOT_LIST || parts.count > 1) {
         /* A resize takes no other vector than one of int32, so that is what rules must put in the list's place. */
         Op op = {OP_PACK, .cast = {decoder->op.kind == OP_RESIZE ? DTYPE_I32 : DTYPE_I64}};
-        Node *pack = apply_node(decoder, op, parts.items, (int)parts.count, 1);
-        pack->implicit = true;
-        *value = pack->outputs[0];
+        *value = apply_op(decoder->e, op, parts.items, (int)parts.count, 1)[0];
+        (*value)->producer->implicit = true;
     }
     return true;
 }
@@ -59,7 +73,7 @@ static bool gather_operand(Decoder *decoder, const OperandSlots *operand, Values
         if (operand->form != FORM_OPTIONAL || (slot && !is_unstored(slot)))
             return slot && gather_variables(decoder, slot, values);
     }
-    VECTOR_PUSH(decoder->lifter->scratch, values, value);
+    VECTOR_PUSH(decoder->around.scratch, values, value);
     return true;
 }
 
@@ -91,16 +105,15 @@ static bool has_usable_types(const Decoder *decoder, const Signature *signature)
 /* Adds the variables of one of the signature's output slots, or one absent output. */
 static bool gather_output(Decoder *decoder, const Signature *signature, const char *name)
 {
-    Lifter *lifter = decoder->lifter;
     const Slot *slot = slot_find(&decoder->record->outputs, name);
     if (slot && (slot->kind == SLOT_LIST || slot->variables.count > 1) && !name_in(name, signature->output_list))
         return false;
     for (size_t i = 0; i < (slot ? slot->variables.count : 1); i++) {
         Variable *variable = slot ? slot->variables.items[i] : NULL;
         bool is_tensor = variable && variable->type.kind == TYPE_TENSOR;
-        if (variable && !is_tensor && state_of(lifter, variable)->reads)
+        if (variable && !is_tensor && contents_at(decoder, variable)->reads)
             return false;
-        VECTOR_PUSH(lifter->scratch, &decoder->outputs, is_tensor ? variable : NULL);
+        VECTOR_PUSH(decoder->around.scratch, &decoder->outputs, is_tensor ? variable : NULL);
     }
     return true;
 }
@@ -108,7 +121,7 @@ static bool gather_output(Decoder *decoder, const Signature *signature, const ch
 static bool gather_outputs(Decoder *decoder, const Signature *signature)
 {
     const char *name;
-    for (int i = 0; (name = name_at(decoder->lifter->scratch, signature_outputs(signature), i)); i++)
+    for (int i = 0; (name = name_at(decoder->around.scratch, signature_outputs(signature), i)); i++)
         if (!gather_output(decoder, signature, name))
             return false;
     for (size_t i = 0; i < decoder->outputs.count; i++)
@@ -125,7 +138,7 @@ static bool can_spare_other_outputs(const Decoder *decoder, const Signature *sig
         const Slot *slot = &slots->items[i];
         for (size_t j = 0; j < slot->variables.count && !name_in(slot->name, signature_outputs(signature)); j++) {
             Variable *variable = slot->variables.items[j];
-            bool is_needed = variable && (state_of(decoder->lifter, variable)->reads || variable->is_shared);
+            bool is_needed = variable && (contents_at(decoder, variable)->reads || variable->is_shared);
             if (!is_needed || is_idle_write(decoder->record, variable))
                 continue;
             if (variable != slot_single(slots, "XShape") || decoder->outputs.count != 1)
@@ -186,27 +199,35 @@ static bool decode(Decoder *decoder, const Signature *signature)
     for (size_t i = 0; i < record->inputs.count; i++)
         if (record->inputs.items[i].variables.count && !decoder->slot_is_used[i])
             return false;
-    if (xshape && (decoder->call || !decoder->input_count))
+    if (xshape && (decoder->call || signature->expansion || !decoder->input_count))
         return false;
     if (xshape) {
-        VECTOR_PUSH(decoder->lifter->scratch, &decoder->outputs, xshape);
+        VECTOR_PUSH(decoder->around.scratch, &decoder->outputs, xshape);
         add_xshape_result(decoder);
     }
     return true;
 }
 
-static Node *finish_node(Decoder *decoder, Graph *graph)
+static Node *finish_node(Decoder *decoder)
 {
-    int output_count = (int)decoder->outputs.count;
-    if (decoder->call) {
-        for (int i = 0; i < output_count; i++)
-            if (!decoder->results[i])
-                decoder->results[i] = APPLY(decoder, PLAIN(OP_IDENTITY), literal_number(decoder, DTYPE_F32, 0));
-        graph_set_outputs(decoder->call->bodies[0], decoder->results, output_count);
-        return decoder->call;
+    if (!decoder->call)
+        return append_node(decoder, decoder->op);
+    call_close_body(decoder->e);
+    return decoder->call;
+}
+
+/* Records have many attributes that have no bearing on their results. */
+static Node *expand_record(Decoder *decoder, const Signature *signature)
+{
+    Composite *composite = ARENA_NEW(decoder->arena, Composite);
+    *composite = (Composite){expansion_named(signature->expansion), .ignores_unread = true};
+    for (size_t i = 0; i < decoder->record->attributes.count; i++) {
+        const Attribute *given = &decoder->record->attributes.items[i];
+        CompositeAttribute attribute = {given->name, .count = given->count, given->ints, given->floats, given->text};
+        VECTOR_PUSH(decoder->arena, &composite->attributes, attribute);
     }
-    int input_count = decoder->constant ? 0 : decoder->input_count;
-    return node_create(graph->result, &decoder->op, decoder->inputs, input_count, output_count);
+    Node *call = append_node(decoder, PLAIN(OP_CALL));
+    return call_expand(decoder->around.scratch, call, composite, decoder_namer(decoder)) ? call : NULL;
 }
 
 /* Takes back the nodes that were appended after |last|, or only the lists among them that nothing reads. */
@@ -219,37 +240,26 @@ static void remove_appended(Graph *graph, const Node *last, bool all)
     }
 }
 
-Node *decode_record(Lifter *lifter, const OpRecord *record, Graph *graph)
+Node *decode_record(Surroundings around, const OpRecord *record, const Signature *signature, Variables *outputs)
 {
-    const Signature *signature = signature_of(lifter, record);
-    if (!signature)
-        return NULL;
-    Decoder decoder = {lifter, lifter->arena, record, graph, PLAIN(signature->kind)};
-    decoder.slot_is_used = ARENA_ARRAY(lifter->scratch, bool, record->inputs.count);
-    decoder.absorbed = ARENA_ARRAY(lifter->arena, const Tensor *, record->inputs.count);
-    const Node *last = graph->result->previous;
-    Node *node = decode(&decoder, signature) ? finish_node(&decoder, graph) : NULL;
-    remove_appended(graph, last, !node);
+    Decoder decoder = {around, around.graph->model->arena, record};
+    decoder.op = PLAIN(signature->expansion ? OP_CALL : signature->kind);
+    decoder.e = expander_create(around.scratch, around.graph, decoder_namer(&decoder));
+    decoder.slot_is_used = ARENA_ARRAY(around.scratch, bool, record->inputs.count);
+    decoder.absorbed = ARENA_ARRAY(decoder.arena, const Tensor *, record->inputs.count);
+    const Node *last = around.graph->result->previous;
+    Node *node = NULL;
+    if (decode(&decoder, signature))
+        node = signature->expansion ? expand_record(&decoder, signature) : finish_node(&decoder);
+    remove_appended(around.graph, last, !node);
     if (!node)
         return NULL;
 
-    NodeSource *node_source = attach_record(lifter, node, record);
-    node_source->signature = signature;
-    node_source->absorbed = decoder.absorbed;
+    NodeSource *source = ARENA_NEW(decoder.arena, NodeSource);
+    *source = (NodeSource){record, signature, .absorbed = decoder.absorbed};
     for (int i = 0; i < node->input_count; i++)
-        VECTOR_PUSH(lifter->arena, &node_source->operands, node_input(node, i));
-    if (decoder.is_respelled) {
-        node->origin = node_source;
-        node->source = NULL;
-    }
-    const Variable *xshape = slot_single(&record->outputs, "XShape");
-    if (xshape) {
-        state_of(lifter, xshape)->shape_of = node_input(node, 0);
-        state_of(lifter, xshape)->current = NULL;
-    }
-    for (size_t i = 0; i < decoder.outputs.count; i++)
-        write_variable(lifter, node, (int)i, decoder.outputs.items[i]);
-    if (decoder.constant)
-        node->outputs[0]->constant = decoder.constant;
+        VECTOR_PUSH(decoder.arena, &source->operands, node_input(node, i));
+    *(decoder.is_respelled ? &node->origin : &node->source) = source;
+    *outputs = decoder.outputs;
     return node;
 }

@@ -25,57 +25,55 @@ static const Cell *find_cell(const char *mode)
     return NULL;
 }
 
-static Value *reorder_gates(Decoder *decoder, const Cell *cell, Value *weights)
+static Value *reorder_gates(Expander *e, const Cell *cell, Value *weights)
 {
-    const Node *gates = apply_node(decoder, PLAIN(OP_SPLIT), &weights, 1, cell->gate_count);
+    Value **gates = apply_op(e, PLAIN(OP_SPLIT), &weights, 1, cell->gate_count);
     Value *ordered[COUNT_OF(cell->gate_order)];
     for (int i = 0; i < cell->gate_count; i++)
-        ordered[i] = gates->outputs[cell->gate_order[i]];
-    return apply_node(decoder, op_along(OP_CONCAT, 0), ordered, cell->gate_count, 1)->outputs[0];
+        ordered[i] = gates[cell->gate_order[i]];
+    return apply_op(e, op_along(OP_CONCAT, 0), ordered, cell->gate_count, 1)[0];
 }
 
 /* |weights| has a pair for each direction: one for the input and one for the state. */
-static Value *stack_directions(Decoder *decoder, const Cell *cell, Value *const *weights, int directions)
+static Value *stack_directions(Expander *e, const Cell *cell, Value *const *weights, int directions)
 {
     Value *parts[2];
     for (size_t i = 0; i < (size_t)directions; i++)
-        parts[i] = reorder_gates(decoder, cell, weights[2 * i]);
-    return apply_node(decoder, op_along(OP_STACK, 0), parts, directions, 1)->outputs[0];
+        parts[i] = reorder_gates(e, cell, weights[2 * i]);
+    return apply_op(e, op_along(OP_STACK, 0), parts, directions, 1)[0];
 }
 
 /* The operands are the input, the lengths, the dropout state, the initial states, all weights, then all biases. */
-static void build_recurrent_layers(Decoder *decoder, const Cell *cell, Op op, int layers, int directions)
+static void build_recurrent_layers(Expander *e, const Cell *cell, Op op, int layers, int directions)
 {
-    static const int64_t directions_inside[] = {0, 2, 1, 3};
-    Value *x = decoder->inputs[0];
-    Value *const *states = &decoder->inputs[3];
+    Value *x = e->inputs[0];
+    Value *const *states = &e->inputs[3];
     Value *const *weights = states + cell->state_count;
     Value *const *biases = weights + (ptrdiff_t)2 * directions * layers;
-    Value *lengths = decoder->inputs[1] ? APPLY(decoder, op_cast(DTYPE_I32), decoder->inputs[1]) : NULL;
-    const Node *initial[2];
+    Value *lengths = e->inputs[1] ? APPLY(e, op_cast(DTYPE_I32), e->inputs[1]) : NULL;
+    Value **initial[2];
     Values final[2] = {0};
     for (int i = 0; i < cell->state_count; i++)
-        initial[i] = apply_node(decoder, PLAIN(OP_SPLIT), &states[i], 1, layers);
+        initial[i] = apply_op(e, PLAIN(OP_SPLIT), &states[i], 1, layers);
     for (int layer = 0; layer < layers; layer++) {
         int first = 2 * directions * layer;
         Value *inputs[7] = {x, [4] = lengths};
-        inputs[1] = stack_directions(decoder, cell, &weights[first], directions);
-        inputs[2] = stack_directions(decoder, cell, &weights[first + 1], directions);
-        Value *input_bias = stack_directions(decoder, cell, &biases[first], directions);
-        Value *state_bias = stack_directions(decoder, cell, &biases[first + 1], directions);
-        inputs[3] = APPLY(decoder, op_along(OP_CONCAT, 1), input_bias, state_bias);
+        inputs[1] = stack_directions(e, cell, &weights[first], directions);
+        inputs[2] = stack_directions(e, cell, &weights[first + 1], directions);
+        Value *input_bias = stack_directions(e, cell, &biases[first], directions);
+        Value *state_bias = stack_directions(e, cell, &biases[first + 1], directions);
+        inputs[3] = APPLY(e, op_along(OP_CONCAT, 1), input_bias, state_bias);
         for (int i = 0; i < cell->state_count; i++)
-            inputs[5 + i] = initial[i]->outputs[layer];
-        const Node *node = apply_node(decoder, op, inputs, 5 + cell->state_count, 1 + cell->state_count);
+            inputs[5 + i] = initial[i][layer];
+        Value **outputs = apply_op(e, op, inputs, 5 + cell->state_count, 1 + cell->state_count);
         for (int i = 0; i < cell->state_count; i++)
-            VECTOR_PUSH(decoder->lifter->scratch, &final[i], node->outputs[1 + i]);
-        Op transpose = {OP_TRANSPOSE, .transpose = {{directions_inside, COUNT_OF(directions_inside)}}};
+            VECTOR_PUSH(e->arena, &final[i], outputs[1 + i]);
         Op merge = {OP_MERGE_AXES, .merge_axes = {2, 3}};
-        x = APPLY(decoder, merge, APPLY(decoder, transpose, node->outputs[0]));
+        x = APPLY(e, merge, APPLY(e, TRANSPOSE(e, 0, 2, 1, 3), outputs[0]));
     }
-    decoder->results[0] = x;
+    e->outputs[0] = x;
     for (int i = 0; i < cell->state_count; i++)
-        decoder->results[1 + i] = apply_node(decoder, op_along(OP_CONCAT, 0), final[i].items, layers, 1)->outputs[0];
+        e->outputs[1 + i] = apply_op(e, op_along(OP_CONCAT, 0), final[i].items, layers, 1)[0];
 }
 
 bool decode_recurrent(Decoder *decoder)
@@ -97,7 +95,6 @@ bool decode_recurrent(Decoder *decoder)
     op.recurrent.linear_before_reset = cell->kind == OP_GRU;
     if (!strcmp(mode, "RNN_RELU"))
         op.recurrent.activations = (IntList){relu_both_ways, directions};
-    open_body(decoder);
-    build_recurrent_layers(decoder, cell, op, (int)layers, directions);
+    build_recurrent_layers(open_body(decoder), cell, op, (int)layers, directions);
     return true;
 }

@@ -24,18 +24,19 @@ typedef struct OperandSlots {
     bool list_wins;        /* over |slot| */
 } OperandSlots;
 
+/* Where a field holds several names, spaces separate them. */
 typedef struct Signature {
-    /* For each format, the names of the operator, separated by spaces. The writer uses the first. */
-    const char *legacy_types, *pir_types;
-    const char *pir_inputs; /* ProgramDesc's slot names, in PIR's order */
     OpKind kind;
+    const char *expansion;    /* in place of a kind */
+    const char *legacy, *pir; /* its names in ProgramDesc and in PIR, or NULL; the writer uses the first */
     OperandSlots operands[7]; /* ended by FORM_END */
     /* Completes or replaces the operator. False leaves the record opaque. NULL when there is nothing to add. */
     bool (*decode)(Decoder *decoder);
     const char *outputs;     /* the slots of the canonical outputs; NULL for "Out" */
-    const char *pir_outputs; /* all slots, in PIR's order, when the canonical ones do not come first */
     const char *output_list; /* the one of |outputs| that may have several variables, or NULL */
-    bool has_xshape;         /* in ProgramDesc */
+    /* PIR's slots have no names. These list ProgramDesc's in PIR's order, where the above do not. */
+    const char *pir_inputs, *pir_outputs;
+    bool has_xshape; /* in ProgramDesc */
 } Signature;
 
 /* Maps each name that |format| has for an operator to its Signature. */
@@ -44,9 +45,13 @@ NameMap signatures_index(Arena *arena, ProgramFormat format);
 /* The first signature of that kind in |format|, or NULL. */
 const Signature *signature_of_kind(OpKind kind, ProgramFormat format);
 
+/* The name of PIR's input or output slot of that index, or NULL past the last. */
+const char *signature_pir_input(Arena *arena, const Signature *signature, int index);
+const char *signature_pir_output(Arena *arena, const Signature *signature, int index);
+
 static inline const char *signature_types(const Signature *signature, ProgramFormat format)
 {
-    return format == FORMAT_PIR ? signature->pir_types : signature->legacy_types;
+    return format == FORMAT_PIR ? signature->pir : signature->legacy;
 }
 
 static inline const char *signature_outputs(const Signature *signature)

@@ -77,11 +77,11 @@ bool decode_dropout(Decoder *decoder)
 
 void add_xshape_result(Decoder *decoder)
 {
-    open_body(decoder);
-    Value *x = decoder->inputs[0];
-    Value *dims =
-        APPLY(decoder, op_along(OP_CONCAT, 0), INT_VECTOR(decoder, 0), APPLY(decoder, op_shape(0, INT64_MAX), x));
-    DType dtype = dtype_is_computable(type_of(x)->dtype) ? type_of(x)->dtype : DTYPE_F32;
-    decoder->results[0] = apply_node(decoder, decoder->op, decoder->inputs, decoder->input_count, 1)->outputs[0];
-    decoder->results[1] = APPLY(decoder, PLAIN(OP_CONSTANT_OF_SHAPE), dims, literal_number(decoder, dtype, 0));
+    Expander *e = open_body(decoder);
+    Value *x = e->inputs[0];
+    Value *dims = APPLY(e, op_along(OP_CONCAT, 0), INT_VECTOR(e, 0), apply_shape(e, x));
+    DType declared = type_of(decoder->inputs[0])->dtype;
+    DType dtype = dtype_is_computable(declared) ? declared : DTYPE_F32;
+    e->outputs[0] = apply_op(e, decoder->op, e->inputs, decoder->input_count, 1)[0];
+    e->outputs[1] = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), dims, literal_number(e, dtype, 0));
 }

@@ -1,6 +1,9 @@
 /* Lifts a whole program: its names, inputs and outputs, and the marks that keep rules off shared storage. */
+#include "formats/paddle/lift/lift.h"
+
 #include <string.h>
 
+#include "formats/paddle/fusions.h"
 #include "formats/paddle/lift/lifter.h"
 
 static Variable *only_variable(const Slots *slots)
@@ -94,7 +97,7 @@ static Status lift_inputs(Lifter *lifter, Graph *graph)
     }
     for (size_t i = 0; i < source->feeds.count; i++) {
         Variable *variable = only_variable(&source->feeds.items[i]->outputs);
-        if (state_of(lifter, variable)->current)
+        if (contents_of(lifter, variable)->current)
             return FAIL(lifter->diag, STATUS_BAD_MODEL, "input '%s' is fed twice, or is a parameter", variable->name);
         Value *input = graph_add_input(graph, variable->name);
         bind_variable(lifter, variable, input);
@@ -119,12 +122,12 @@ static bool must_write_output(const Node *node, const Variable *output)
 static Status lift_output(Lifter *lifter, const OpRecord *fetch, Graph *graph, Value **output)
 {
     Variable *variable = only_variable(&fetch->inputs);
-    *output = state_of(lifter, variable)->current;
+    *output = contents_of(lifter, variable)->current;
     if (!*output)
         return FAIL(lifter->diag, STATUS_BAD_MODEL, "nothing writes the output '%s'", variable->name);
     if (lifts_pir(lifter)) {
         Variable *result = only_variable(&fetch->outputs);
-        if (state_of(lifter, result)->reads)
+        if (contents_of(lifter, result)->reads)
             return FAIL(lifter->diag, STATUS_UNSUPPORTED, "an operator reads '%s', the result of a fetch",
                         result->name);
         OpKind kind = touches_changing_storage(lifter, fetch) ? OP_OPAQUE : OP_IDENTITY;
@@ -150,7 +153,7 @@ static void mark_value(Lifter *lifter, Value *value)
     const Storage *storage = storage_of(lifter, variable);
     if (storage->is_volatile)
         fix_variable(lifter, variable);
-    value->overwritten = state_of(lifter, variable)->is_fixed || may_be_mutated(lifter, variable);
+    value->overwritten = state_of(lifter, variable)->is_fixed || contents_of(lifter, variable)->may_be_mutated;
     Node *producer = value->producer;
     if (!producer)
         return;
@@ -166,7 +169,7 @@ static void drop_absorbed_constant(const Lifter *lifter, const Value *value)
     Node *producer = value->producer;
     if (producer && producer->graph && !value->use_count && !value->overwritten && producer->output_count == 1 &&
         (producer->op.kind == OP_CONSTANT || producer->op.kind == OP_CONSTANT_OF_SHAPE) &&
-        state_of(lifter, value->source)->reads)
+        contents_of(lifter, value->source)->reads)
         node_remove(producer);
 }
 
@@ -175,7 +178,8 @@ Status lift_program(Diag *diag, Model *model)
     PaddleSource *source = model->source;
     Lifter lifter = {model->arena, arena_create(model->arena), diag, source};
     lifter.states = ARENA_ARRAY(lifter.scratch, VariableState, source->program.variables.count);
-    source->signatures = signatures_index(model->arena, source->program.format);
+    lifter.contents = ARENA_ARRAY(lifter.scratch, VariableContents, source->program.variables.count);
+    lifter.signatures = signatures_index(lifter.scratch, source->program.format);
     source->stamp = (uint32_t)hash_bytes(0, source->text.bytes, source->text.size);
     TRY(order_by_column(&lifter, INPUT_OPERATORS, &source->feeds.items, &source->feeds.count));
     TRY(order_by_column(&lifter, "fetch", &source->fetches.items, &source->fetches.count));

@@ -2,7 +2,7 @@
 #ifndef REFOLD_FORMATS_PADDLE_LIFT_LIFTER_H
 #define REFOLD_FORMATS_PADDLE_LIFT_LIFTER_H
 
-#include "formats/paddle/source.h"
+#include "formats/paddle/decode/decode.h"
 
 /* The memory behind a set of variables that may be views of each other. */
 typedef struct Storage {
@@ -13,15 +13,13 @@ typedef struct Storage {
 } Storage;
 
 typedef struct VariableState {
-    int reads, writes;
+    int writes;
     const OpRecord *writer; /* the last */
     Storage storage;
     Storage family;   /* takes in the views too that share storage in eager mode, and that the predictor copies */
     Variable *viewed; /* the variable that it is a view of, through any number of views, or NULL */
-    Value *current;
-    int writes_seen; /* of its storage, when |current| was set */
-    Value *shape_of; /* for an XShape that only gradients of views read */
-    bool is_fixed;   /* an opaque operator relies on its values staying where they are */
+    int writes_seen;  /* of its storage, when its current value was set */
+    bool is_fixed;    /* an opaque operator relies on its values staying where they are */
     size_t mark;
 } VariableState;
 
@@ -30,7 +28,9 @@ typedef struct Lifter {
     Arena *scratch;
     Diag *diag;
     PaddleSource *source;
+    NameMap signatures;
     VariableState *states;
+    VariableContents *contents;
     Values values; /* all that a variable holds */
     size_t last_mark;
 } Lifter;
@@ -38,6 +38,11 @@ typedef struct Lifter {
 static inline VariableState *state_of(const Lifter *lifter, const Variable *variable)
 {
     return &lifter->states[variable->index];
+}
+
+static inline VariableContents *contents_of(const Lifter *lifter, const Variable *variable)
+{
+    return &lifter->contents[variable->index];
 }
 
 static inline bool lifts_pir(const Lifter *lifter)
@@ -50,43 +55,40 @@ static inline bool is_interface(const OpRecord *record)
     return name_in(record->type, INPUT_OPERATORS " fetch");
 }
 
+/* Each file calls only those above it. */
+
 /* usage.c */
 
 /* Counts reads and writes, finds the shared variables and the storage, and names the slots of PIR records. */
 void find_usage(Lifter *lifter);
 Storage *storage_of(const Lifter *lifter, const Variable *variable);
-bool may_be_mutated(const Lifter *lifter, const Variable *variable);
 const Signature *signature_of(const Lifter *lifter, const OpRecord *record);
 bool writes_in_place(const Lifter *lifter, const OpRecord *record);
-/* Whether |record| only pretends to write |variable|, as batch_norm does with its statistics. */
-bool is_idle_write(const OpRecord *record, const Variable *variable);
-bool normalizes_with_stored_statistics(const OpRecord *record);
 
-/* records.c */
+/* variables.c */
 
-Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *graph);
 /* |value| is NULL for a variable that has no value yet and is not a tensor. */
 Status read_variable(Lifter *lifter, const Variable *variable, Value **value);
+void set_current(Lifter *lifter, const Variable *variable, Value *value);
 void bind_variable(Lifter *lifter, Variable *variable, Value *value);
 /* The name for the next value of |variable|. */
 const char *name_write(Lifter *lifter, Variable *variable);
 void write_variable(Lifter *lifter, Node *node, int index, Variable *variable);
-NodeSource *attach_record(Lifter *lifter, Node *node, const OpRecord *record);
+void attach_record(Lifter *lifter, Node *node, const OpRecord *record);
 /* Makes all values of |variable| stay in it. */
 void fix_variable(Lifter *lifter, Variable *variable);
 /* Whether the record reads or writes elements that change behind the back of the variable's current value. */
 bool touches_changing_storage(Lifter *lifter, const OpRecord *record);
+Variables flatten_slots(Arena *arena, const Slots *slots);
+/* A captured slot with the outer variables that the record's blocks read, or write. They get the last mark. */
+Slot outer_variables(Lifter *lifter, const OpRecord *record, bool written);
 
-/* records.control.c */
+/* operator.c */
 
-/* Lifts a loop or a condition. |lifted| is false for other records, and for those that must stay opaque. */
-Status lift_control(Lifter *lifter, OpRecord *record, Graph *graph, bool *lifted);
-/* Lists the outer variables that the record's blocks read, and write, in captured slots. */
-void capture_outer_variables(Lifter *lifter, OpRecord *record);
+Status lift_operator(Lifter *lifter, OpRecord *record, Graph *graph);
 
-/* record.c */
+/* blocks.c */
 
-/* Appends the canonical node for |record| and writes its outputs. NULL, with nothing changed, when there is none. */
-Node *decode_record(Lifter *lifter, const OpRecord *record, Graph *graph);
+Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *graph);
 
 #endif

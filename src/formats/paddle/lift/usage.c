@@ -10,26 +10,11 @@ static const char copying_views[] =
 
 const Signature *signature_of(const Lifter *lifter, const OpRecord *record)
 {
-    const NameMap *signatures = &lifter->source->signatures;
+    const NameMap *signatures = &lifter->signatures;
     size_t length = strlen(record->type);
     if (lifts_pir(lifter) && length && record->type[length - 1] == '_')
         return name_map_get(signatures, arena_printf(lifter->scratch, "%.*s", (int)length - 1, record->type));
     return name_map_get(signatures, record->type);
-}
-
-bool normalizes_with_stored_statistics(const OpRecord *record)
-{
-    return name_in(record->type, "batch_norm batch_norm_") &&
-           (attribute_int(record, "use_global_stats", false) ||
-            (attribute_int(record, "is_test", false) && !attribute_int(record, "trainable_statistics", false)));
-}
-
-bool is_idle_write(const OpRecord *record, const Variable *variable)
-{
-    if (!strcmp(record->type, "rnn"))
-        return attribute_int(record, "is_test", false) && variable == slot_single(&record->outputs, "DropoutState");
-    return normalizes_with_stored_statistics(record) &&
-           (variable == slot_single(&record->inputs, "Mean") || variable == slot_single(&record->inputs, "Variance"));
 }
 
 bool writes_in_place(const Lifter *lifter, const OpRecord *record)
@@ -50,11 +35,6 @@ static Storage *find_root(Storage *storage)
 Storage *storage_of(const Lifter *lifter, const Variable *variable)
 {
     return find_root(&state_of(lifter, variable)->storage);
-}
-
-bool may_be_mutated(const Lifter *lifter, const Variable *variable)
-{
-    return find_root(&state_of(lifter, variable)->family)->is_mutated;
 }
 
 static void merge_storage(Storage *a, Storage *b)
@@ -107,11 +87,15 @@ static void note_mutation(Lifter *lifter, const Block *block, Variable *variable
     storage_of(lifter, variable)->is_volatile |= root->is_parameter || root->block != block;
 }
 
-static void name_slots(Lifter *lifter, Slots *slots, const char *names)
+static void name_slots(Lifter *lifter, OpRecord *record, const Signature *signature)
 {
-    for (size_t i = 0; i < slots->count; i++) {
-        const char *name = name_at(lifter->arena, names, (int)i);
-        slots->items[i].name = name ? name : "";
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const char *name = signature_pir_input(lifter->arena, signature, (int)i);
+        record->inputs.items[i].name = name ? name : "";
+    }
+    for (size_t i = 0; i < record->outputs.count; i++) {
+        const char *name = signature_pir_output(lifter->arena, signature, (int)i);
+        record->outputs.items[i].name = name ? name : "";
     }
 }
 
@@ -155,7 +139,7 @@ static void simplify_assign_value(Lifter *lifter, OpRecord *record)
 {
     const Variable *target = variable_at(&record->inputs, 0);
     const VariableState *state = target ? state_of(lifter, target) : NULL;
-    if (state && state->reads == 1 && state->writer && !strcmp(state->writer->type, "full")) {
+    if (state && contents_of(lifter, target)->reads == 1 && state->writer && !strcmp(state->writer->type, "full")) {
         record->type = "assign_value";
         record->inputs.count = 0;
     }
@@ -165,8 +149,8 @@ static void simplify_assign_value(Lifter *lifter, OpRecord *record)
 static void simplify_in_place_view(Lifter *lifter, const Block *block, OpRecord *record, const Signature *signature)
 {
     const Variable *target = variable_at(&record->inputs, 0);
-    if (target && target->block == block && !target->is_parameter && state_of(lifter, target)->reads == 1)
-        record->type = name_at(lifter->arena, signature->pir_types, 0);
+    if (target && target->block == block && !target->is_parameter && contents_of(lifter, target)->reads == 1)
+        record->type = name_at(lifter->arena, signature->pir, 0);
 }
 
 static void find_pir_storage(Lifter *lifter, const Block *block)
@@ -178,11 +162,8 @@ static void find_pir_storage(Lifter *lifter, const Block *block)
             simplify_assign_value(lifter, record);
         if (name_in(record->type, "reshape_ squeeze_ unsqueeze_ flatten_"))
             simplify_in_place_view(lifter, block, record, signature);
-        if (signature) {
-            name_slots(lifter, &record->inputs, signature->pir_inputs);
-            name_slots(lifter, &record->outputs,
-                       signature->pir_outputs ? signature->pir_outputs : signature_outputs(signature));
-        }
+        if (signature)
+            name_slots(lifter, record, signature);
         Variable *base = variable_at(&record->inputs, strstr(record->type, "_grad") != NULL);
         if (name_in(record->type, sharing_views))
             note_view(lifter, base, variable_at(&record->outputs, 0));
@@ -225,7 +206,7 @@ static void count_accesses(Lifter *lifter, const Block *block)
             for (size_t k = 0; k < slot->variables.count; k++) {
                 const Variable *variable = slot->variables.items[k];
                 if (variable && !reads_only_shape(lifter, block, record, slot, variable))
-                    state_of(lifter, variable)->reads++;
+                    contents_of(lifter, variable)->reads++;
             }
         }
         for (size_t j = 0; j < record->blocks.count; j++)
@@ -263,4 +244,6 @@ void find_usage(Lifter *lifter)
         find_pir_storage(lifter, main);
     else
         find_legacy_storage(lifter, main);
+    for (size_t i = 0; i < lifter->source->program.variables.count; i++)
+        lifter->contents[i].may_be_mutated = find_root(&lifter->states[i].family)->is_mutated;
 }

@@ -203,3 +203,17 @@ Variable *locate_ints(Lowerer *lowerer, IntList ints, ConstantUse use)
     void *items = arena_copy(lowerer->arena, ints.items, (size_t)ints.count * sizeof(int64_t));
     return locate_constant(lowerer, &(Tensor){DTYPE_I64, 1, {ints.count}, items}, use, NULL);
 }
+
+void lower_constant_node(Lowerer *lowerer, const Node *node)
+{
+    const NodeSource *node_source = node->source;
+    const Value *value = node->outputs[0];
+    bool stands_alone = node_source != NULL;
+    for (size_t i = 0; stands_alone && i < node_source->record->inputs.count; i++)
+        stands_alone = !node_source->record->inputs.items[i].variables.count;
+    vacate_outputs(lowerer, node);
+    if (stands_alone)
+        finish_record(lowerer, record_copy(lowerer->arena, node_source->record), define_value(lowerer, value));
+    else
+        emit_constant(lowerer, value->constant, define_value(lowerer, value));
+}

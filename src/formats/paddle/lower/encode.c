@@ -405,7 +405,7 @@ OpRecord *encode_operator(Lowerer *lowerer, const Node *node, const Signature **
     const char *type = type_name(lowerer->model, &node->op, (Value *[]){node_input(node, 0), node_input(node, 1)});
     const char *slot;
     OpRecord *record = new_record(lowerer, type, type);
-    for (int i = 0; lowers_to_pir(lowerer) && (slot = name_at(lowerer->arena, (*signature)->pir_inputs, i)); i++)
+    for (int i = 0; lowers_to_pir(lowerer) && (slot = signature_pir_input(lowerer->arena, *signature, i)); i++)
         slot_get(lowerer->arena, &record->inputs, slot);
     if (encoding->encode)
         encoding->encode(lowerer, node, record);

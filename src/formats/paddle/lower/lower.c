@@ -1,36 +1,8 @@
+#include "formats/paddle/lower/lower.h"
+
 #include <string.h>
 
 #include "formats/paddle/lower/lowerer.h"
-
-static bool is_fetch(const Node *node)
-{
-    return node->source && !strcmp(((const NodeSource *)node->source)->record->type, "fetch") && node->implicit;
-}
-
-/* Other constants, and lists, are written when an operator needs them in a variable. */
-static bool must_stay_in_place(const Lowerer *lowerer, const Value *constant)
-{
-    bool is_yielded = constant->graph->owner && constant->use_count == 1 && constant->uses->node->op.kind == OP_RESULT;
-    return constant->overwritten || constant->producer->pinned || is_yielded || home_of(lowerer, constant);
-}
-
-static Status lower_node(Lowerer *lowerer, const Node *node)
-{
-    if (node->op.kind == OP_IF || node->op.kind == OP_LOOP)
-        return lower_control(lowerer, node);
-    if (node->op.kind != OP_CONSTANT && node->op.kind != OP_PACK && !is_fetch(node))
-        return lower_operator(lowerer, node);
-    if (node->op.kind == OP_CONSTANT && must_stay_in_place(lowerer, node->outputs[0]))
-        lower_constant_node(lowerer, node);
-    return STATUS_OK;
-}
-
-Status lower_nodes(Lowerer *lowerer, const Graph *graph)
-{
-    FOR_EACH_NODE (node, graph)
-        TRY_AT(lowerer->diag, lower_node(lowerer, node), "%s '%s'", node->type, node_label(node));
-    return STATUS_OK;
-}
 
 static int64_t size_to_declare(DeclaredDim dim)
 {

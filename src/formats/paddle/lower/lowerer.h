@@ -2,7 +2,9 @@
 #ifndef REFOLD_FORMATS_PADDLE_LOWER_LOWERER_H
 #define REFOLD_FORMATS_PADDLE_LOWER_LOWERER_H
 
-#include "formats/paddle/source.h"
+#include "formats/paddle/decode/signature.h"
+#include "formats/paddle/fusions.h"
+#include "formats/paddle/lower/lower.h"
 
 typedef struct Lowerer {
     Arena *arena;
@@ -25,6 +27,8 @@ static inline bool lowers_to_pir(const Lowerer *lowerer)
     return lowerer->program->format == FORMAT_PIR;
 }
 
+/* Each file calls only those above it. */
+
 /* variables.c */
 
 /* The counterpart of one of the source's variables, which is declared when first asked for. */
@@ -33,8 +37,6 @@ Variable *carry_variable(Lowerer *lowerer, const Variable *variable);
 Variable *new_variable(Lowerer *lowerer, const char *name, Declared type);
 /* Chooses the variable that a node writes |value| to. */
 Variable *define_value(Lowerer *lowerer, const Value *value);
-/* The variable that holds |value|. Constants and lists are written when first asked for. */
-Variable *locate_value(Lowerer *lowerer, const Value *value);
 /* The shared variable of the source that |value| belongs in, or NULL. */
 const Variable *home_of(const Lowerer *lowerer, const Value *value);
 
@@ -47,26 +49,15 @@ enum {
 bool is_live(const Value *value, const Node *node, unsigned liveness);
 /* Prepares for |node| to overwrite the source's |shared|: a value there that is still needed gets a copy. */
 void vacate(Lowerer *lowerer, const Variable *shared, const Node *node, unsigned liveness);
-/* Makes the source's |shared| hold |value| before |node| runs. */
-void hold(Lowerer *lowerer, const Variable *shared, const Value *value, const Node *node);
 void occupy(Lowerer *lowerer, const Variable *shared, const Value *value);
-
-/* emit.c: single records, appended to the current block */
+void vacate_outputs(Lowerer *lowerer, const Node *node);
 
 OpRecord *new_record(Lowerer *lowerer, const char *legacy_type, const char *pir_type);
-/* Sets the record's only output and appends it. Returns |result|. */
+/* Sets the record's only output and appends it to the current block. Returns |result|. */
 Variable *finish_record(Lowerer *lowerer, OpRecord *record, Variable *result);
 void emit_copy(Lowerer *lowerer, Variable *from, Variable *to);
-Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype);
-/* ProgramDesc's shape is int32. It is widened only for a reader that needs int64. */
-void emit_legacy_shape(Lowerer *lowerer, const Node *node);
-/* Takes one index from |axis|, which the result loses. */
-void emit_pick(Lowerer *lowerer, Variable *x, int64_t axis, int64_t index, Variable *result);
-/* The vector that a list of single elements stands for. */
-Variable *emit_pack(Lowerer *lowerer, const Node *pack);
-void add_xshape(Lowerer *lowerer, OpRecord *record, const Variable *x);
 
-/* lower.constants.c */
+/* constants.c */
 
 typedef enum ConstantUse {
     CONSTANT_DATA,
@@ -84,18 +75,27 @@ Variable *note_written_constant(Lowerer *lowerer, const Tensor *tensor, Variable
 /* Writes |tensor| to |result| here and now. */
 void emit_constant(Lowerer *lowerer, const Tensor *tensor, Variable *result);
 bool can_write_constant(const PaddleSource *source, const Tensor *tensor);
+void lower_constant_node(Lowerer *lowerer, const Node *node);
+
+/* values.c */
+
+/* The variable that holds |value|. Constants and lists are written when first asked for. */
+Variable *locate_value(Lowerer *lowerer, const Value *value);
+/* Makes the source's |shared| hold |value| before |node| runs. */
+void hold(Lowerer *lowerer, const Variable *shared, const Value *value, const Node *node);
+Variable *emit_cast(Lowerer *lowerer, Variable *x, DType dtype);
+/* ProgramDesc's shape is int32. It is widened only for a reader that needs int64. */
+void emit_legacy_shape(Lowerer *lowerer, const Node *node);
+/* Takes one index from |axis|, which the result loses. */
+void emit_pick(Lowerer *lowerer, Variable *x, int64_t axis, int64_t index, Variable *result);
+void add_xshape(Lowerer *lowerer, OpRecord *record, const Variable *x);
 
 /* ints.c */
 
 /* How the constant sizes, axes and factors of |node| must be written. */
 ConstantUse setting_use(const Node *node);
-/* Spells |value| as an FORM_INTS operand of |node|, in place of whatever the record had. */
+/* Spells |value| as a FORM_INTS operand of |node|, in place of whatever the record had. */
 void put_ints(Lowerer *lowerer, OpRecord *record, const OperandSlots *operand, const Node *node, const Value *value);
-
-/* operator.c */
-
-Status lower_operator(Lowerer *lowerer, const Node *node);
-void lower_constant_node(Lowerer *lowerer, const Node *node);
 
 /* encode.c */
 
@@ -103,12 +103,12 @@ void lower_constant_node(Lowerer *lowerer, const Node *node);
 OpRecord *encode_operator(Lowerer *lowerer, const Node *node, const Signature **signature);
 bool is_constant_pick(const Op *op, Value *const *inputs);
 
-/* lower.c */
+/* operator.c */
+
+Status lower_operator(Lowerer *lowerer, const Node *node);
+
+/* blocks.c */
 
 Status lower_nodes(Lowerer *lowerer, const Graph *graph);
-
-/* lower.control.c */
-
-Status lower_control(Lowerer *lowerer, const Node *node);
 
 #endif

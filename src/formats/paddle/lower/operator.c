@@ -93,7 +93,7 @@ static void put_spare_outputs(Lowerer *lowerer, OpRecord *record, const Signatur
     static const char *const statistics[][2] = {{"Mean", "MeanOut"}, {"Variance", "VarianceOut"}};
     bool is_legacy_norm = !lowers_to_pir(lowerer) && node->op.kind == OP_BATCH_NORM;
     bool needs_xshape = signature->has_xshape && !lowers_to_pir(lowerer) && node->output_count == 1 &&
-                        name_in(record->type, name_at(lowerer->arena, signature->legacy_types, 0));
+                        name_in(record->type, name_at(lowerer->arena, signature->legacy, 0));
     for (size_t i = 0; i < record->outputs.count; i++) {
         Slot *slot = &record->outputs.items[i];
         bool is_xshape = !strcmp(slot->name, "XShape");
@@ -150,41 +150,6 @@ static void put_variables_in_order(Lowerer *lowerer, OpRecord *record, const Nod
             variables->items[j] = value ? define_value(lowerer, value) : spare_output(lowerer, variables->items[j]);
         }
     }
-}
-
-static bool reads_variable(const OpRecord *record, const Variable *variable)
-{
-    for (size_t i = 0; i < record->inputs.count; i++)
-        for (size_t j = 0; j < record->inputs.items[i].variables.count; j++)
-            if (record->inputs.items[i].variables.items[j] == variable)
-                return true;
-    return false;
-}
-
-/* Only an operator that the file already ran in place may write over its operand. */
-static void vacate_outputs(Lowerer *lowerer, const Node *node)
-{
-    const NodeSource *node_source = node->source;
-    for (int i = 0; i < node->output_count; i++) {
-        const Variable *home = node->outputs[i] ? home_of(lowerer, node->outputs[i]) : NULL;
-        if (home && !node->outputs[i]->overwritten)
-            vacate(lowerer, home, node,
-                   node_source && reads_variable(node_source->record, home) ? 0 : LIVE_IN_OPERANDS);
-    }
-}
-
-void lower_constant_node(Lowerer *lowerer, const Node *node)
-{
-    const NodeSource *node_source = node->source;
-    const Value *value = node->outputs[0];
-    bool stands_alone = node_source != NULL;
-    for (size_t i = 0; stands_alone && i < node_source->record->inputs.count; i++)
-        stands_alone = !node_source->record->inputs.items[i].variables.count;
-    vacate_outputs(lowerer, node);
-    if (stands_alone)
-        finish_record(lowerer, record_copy(lowerer->arena, node_source->record), define_value(lowerer, value));
-    else
-        emit_constant(lowerer, value->constant, define_value(lowerer, value));
 }
 
 Status lower_operator(Lowerer *lowerer, const Node *node)

@@ -4,6 +4,27 @@
 
 #include "formats/paddle/lower/lowerer.h"
 
+OpRecord *new_record(Lowerer *lowerer, const char *legacy_type, const char *pir_type)
+{
+    OpRecord *record = ARENA_NEW(lowerer->arena, OpRecord);
+    record->type = lowers_to_pir(lowerer) ? pir_type : legacy_type;
+    return record;
+}
+
+Variable *finish_record(Lowerer *lowerer, OpRecord *record, Variable *result)
+{
+    slot_set(lowerer->arena, &record->outputs, "Out", result);
+    VECTOR_PUSH(lowerer->arena, &lowerer->block->records, record);
+    return result;
+}
+
+void emit_copy(Lowerer *lowerer, Variable *from, Variable *to)
+{
+    OpRecord *record = new_record(lowerer, "assign", "assign");
+    slot_set(lowerer->arena, &record->inputs, "X", from);
+    finish_record(lowerer, record, to);
+}
+
 /* The open block that stands for one of the source's, or for the nearest around it when a rule has dissolved that. */
 static Block *counterpart_of(const Lowerer *lowerer, const Block *source)
 {
@@ -94,36 +115,6 @@ Variable *define_value(Lowerer *lowerer, const Value *value)
     return lowerer->locations[value->id] = variable;
 }
 
-static Variable *locate_constant_node(Lowerer *lowerer, const Node *node)
-{
-    const Value *value = node->outputs[0];
-    Variable *equal = find_written_constant(lowerer, value->constant);
-    if (equal)
-        return equal;
-    Block *current = lowerer->block;
-    lowerer->block = lowerer->program->main;
-    lower_constant_node(lowerer, node);
-    lowerer->block = current;
-    return note_written_constant(lowerer, value->constant, lowerer->locations[value->id]);
-}
-
-Variable *locate_value(Lowerer *lowerer, const Value *value)
-{
-    if (!value)
-        return NULL;
-    if (lowerer->locations[value->id])
-        return lowerer->locations[value->id];
-    const Variable *source = value->source;
-    const Node *producer = value->producer;
-    if (producer && producer->op.kind == OP_PACK)
-        return emit_pack(lowerer, producer);
-    if (source && source->is_parameter && value->constant == source->tensor)
-        return lowerer->locations[value->id] = carry_variable(lowerer, source);
-    if (!producer || !producer->source)
-        return locate_constant(lowerer, value->constant, CONSTANT_DATA, value->name);
-    return locate_constant_node(lowerer, producer);
-}
-
 /* A reader outside the graph of |node| was seen to when the lowering entered that graph. */
 bool is_live(const Value *value, const Node *node, unsigned liveness)
 {
@@ -155,15 +146,23 @@ void vacate(Lowerer *lowerer, const Variable *shared, const Node *node, unsigned
     lowerer->occupants[shared->index] = NULL;
 }
 
-void hold(Lowerer *lowerer, const Variable *shared, const Value *value, const Node *node)
+static bool reads_variable(const OpRecord *record, const Variable *variable)
 {
-    Variable *variable = carry_variable(lowerer, shared);
-    bool stands_for_nothing = value->kind == VALUE_LITERAL && value->source == shared;
-    if (stands_for_nothing || lowerer->locations[value->id] == variable)
-        return;
-    vacate(lowerer, shared, node, LIVE_IN_OPERANDS | LIVE_IN_BODIES);
-    lowerer->occupants[shared->index] = NULL;
-    Variable *from = locate_value(lowerer, value);
-    if (from != variable)
-        emit_copy(lowerer, from, variable);
+    for (size_t i = 0; i < record->inputs.count; i++)
+        for (size_t j = 0; j < record->inputs.items[i].variables.count; j++)
+            if (record->inputs.items[i].variables.items[j] == variable)
+                return true;
+    return false;
+}
+
+/* Only an operator that the file already ran in place may write over its operand. */
+void vacate_outputs(Lowerer *lowerer, const Node *node)
+{
+    const NodeSource *node_source = node->source;
+    for (int i = 0; i < node->output_count; i++) {
+        const Variable *home = node->outputs[i] ? home_of(lowerer, node->outputs[i]) : NULL;
+        if (home && !node->outputs[i]->overwritten)
+            vacate(lowerer, home, node,
+                   node_source && reads_variable(node_source->record, home) ? 0 : LIVE_IN_OPERANDS);
+    }
 }

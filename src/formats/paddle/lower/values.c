@@ -1,26 +1,5 @@
-/* Records that the writer adds by itself. */
+/* Finds the variable that holds a value, and adds the records that it takes to get it there. */
 #include "formats/paddle/lower/lowerer.h"
-
-OpRecord *new_record(Lowerer *lowerer, const char *legacy_type, const char *pir_type)
-{
-    OpRecord *record = ARENA_NEW(lowerer->arena, OpRecord);
-    record->type = lowers_to_pir(lowerer) ? pir_type : legacy_type;
-    return record;
-}
-
-Variable *finish_record(Lowerer *lowerer, OpRecord *record, Variable *result)
-{
-    slot_set(lowerer->arena, &record->outputs, "Out", result);
-    VECTOR_PUSH(lowerer->arena, &lowerer->block->records, record);
-    return result;
-}
-
-void emit_copy(Lowerer *lowerer, Variable *from, Variable *to)
-{
-    OpRecord *record = new_record(lowerer, "assign", "assign");
-    slot_set(lowerer->arena, &record->inputs, "X", from);
-    finish_record(lowerer, record, to);
-}
 
 static Variable *emit_cast_to(Lowerer *lowerer, Variable *x, Variable *result)
 {
@@ -107,7 +86,8 @@ static Variable *emit_as_vector(Lowerer *lowerer, Variable *element)
     return finish_record(lowerer, record, new_vector(lowerer, element->type.dtype, 1));
 }
 
-Variable *emit_pack(Lowerer *lowerer, const Node *pack)
+/* The vector that a list of single elements stands for. */
+static Variable *emit_pack(Lowerer *lowerer, const Node *pack)
 {
     Arena *arena = lowerer->arena;
     DType dtype = pack->op.cast.to;
@@ -123,4 +103,47 @@ Variable *emit_pack(Lowerer *lowerer, const Node *pack)
     else
         attribute_set_int(arena, record, "axis", ATTRIBUTE_INT, 0);
     return finish_record(lowerer, record, new_vector(lowerer, dtype, pack->input_count));
+}
+
+static Variable *locate_constant_node(Lowerer *lowerer, const Node *node)
+{
+    const Value *value = node->outputs[0];
+    Variable *equal = find_written_constant(lowerer, value->constant);
+    if (equal)
+        return equal;
+    Block *current = lowerer->block;
+    lowerer->block = lowerer->program->main;
+    lower_constant_node(lowerer, node);
+    lowerer->block = current;
+    return note_written_constant(lowerer, value->constant, lowerer->locations[value->id]);
+}
+
+Variable *locate_value(Lowerer *lowerer, const Value *value)
+{
+    if (!value)
+        return NULL;
+    if (lowerer->locations[value->id])
+        return lowerer->locations[value->id];
+    const Variable *source = value->source;
+    const Node *producer = value->producer;
+    if (producer && producer->op.kind == OP_PACK)
+        return emit_pack(lowerer, producer);
+    if (source && source->is_parameter && value->constant == source->tensor)
+        return lowerer->locations[value->id] = carry_variable(lowerer, source);
+    if (!producer || !producer->source)
+        return locate_constant(lowerer, value->constant, CONSTANT_DATA, value->name);
+    return locate_constant_node(lowerer, producer);
+}
+
+void hold(Lowerer *lowerer, const Variable *shared, const Value *value, const Node *node)
+{
+    Variable *variable = carry_variable(lowerer, shared);
+    bool stands_for_nothing = value->kind == VALUE_LITERAL && value->source == shared;
+    if (stands_for_nothing || lowerer->locations[value->id] == variable)
+        return;
+    vacate(lowerer, shared, node, LIVE_IN_OPERANDS | LIVE_IN_BODIES);
+    lowerer->occupants[shared->index] = NULL;
+    Variable *from = locate_value(lowerer, value);
+    if (from != variable)
+        emit_copy(lowerer, from, variable);
 }

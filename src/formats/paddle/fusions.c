@@ -1,4 +1,5 @@
-/* Paddle's predictor fuses patterns that it finds by operator type. A rule must not take them apart. */
+#include "formats/paddle/fusions.h"
+
 #include <string.h>
 
 #include "formats/paddle/source.h"

@@ -1,4 +1,4 @@
-/* Loops and conditions. PIR passes their state as values; ProgramDesc's blocks write the variables around them. */
+/* Blocks, loops and conditions. PIR passes their state as values; ProgramDesc's blocks write the variables outside. */
 #include <string.h>
 
 #include "formats/paddle/lift/lifter.h"
@@ -6,49 +6,6 @@
 enum {
     MAX_PLACEHOLDER_ELEMENTS = 4096
 };
-
-static void collect_outer(Lifter *lifter, const Block *body, const Block *block, bool written, Variables *found)
-{
-    for (size_t i = 0; i < block->records.count; i++) {
-        const OpRecord *record = block->records.items[i];
-        const Slots *slots = written ? &record->outputs : &record->inputs;
-        for (size_t j = 0; j < slots->count; j++) {
-            for (size_t k = 0; k < slots->items[j].variables.count; k++) {
-                Variable *variable = slots->items[j].variables.items[k];
-                if (!variable || block_encloses(body, variable->block) ||
-                    state_of(lifter, variable)->mark == lifter->last_mark)
-                    continue;
-                if (written && (!variable->is_shared || is_idle_write(record, variable)))
-                    continue;
-                state_of(lifter, variable)->mark = lifter->last_mark;
-                VECTOR_PUSH(lifter->arena, found, variable);
-            }
-        }
-        for (size_t j = 0; j < record->blocks.count; j++)
-            collect_outer(lifter, body, record->blocks.items[j], written, found);
-    }
-}
-
-static Slot outer_variables(Lifter *lifter, const OpRecord *record, bool written)
-{
-    Slot slot = {.name = "", .kind = SLOT_CAPTURED};
-    lifter->last_mark++;
-    for (size_t i = 0; i < record->blocks.count; i++)
-        collect_outer(lifter, record->blocks.items[i], record->blocks.items[i], written, &slot.variables);
-    return slot;
-}
-
-void capture_outer_variables(Lifter *lifter, OpRecord *record)
-{
-    if (!record->blocks.count)
-        return;
-    Slot read = outer_variables(lifter, record, false);
-    Slot written = outer_variables(lifter, record, true);
-    for (size_t i = 0; i < read.variables.count && lifts_pir(lifter); i++)
-        storage_of(lifter, read.variables.items[i])->writes += may_be_mutated(lifter, read.variables.items[i]);
-    VECTOR_PUSH(lifter->arena, &record->inputs, read);
-    VECTOR_PUSH(lifter->arena, &record->outputs, written);
-}
 
 static Graph *add_body(Lifter *lifter, Node *node, const Block *block)
 {
@@ -174,7 +131,7 @@ static Value *placeholder(Lifter *lifter, Graph *graph, const Variable *variable
 static void read_or_stand_in(Lifter *lifter, Graph *graph, const Variables *variables, Values *values)
 {
     for (size_t i = 0; i < variables->count; i++) {
-        Value *value = state_of(lifter, variables->items[i])->current;
+        Value *value = contents_of(lifter, variables->items[i])->current;
         VECTOR_PUSH(lifter->scratch, values, value ? value : placeholder(lifter, graph, variables->items[i]));
     }
 }
@@ -207,8 +164,8 @@ static Status lift_legacy_control(Lifter *lifter, OpRecord *record, Graph *graph
     bool is_loop = !strcmp(record->type, "while");
     bool is_branch = !strcmp(record->type, "conditional_block") && attribute_int(record, "is_scalar_condition", false);
     Variable *condition = slot_single(&record->inputs, "Condition Cond");
-    if (!(is_loop || is_branch) || !condition || !state_of(lifter, condition)->current || record->blocks.count != 1 ||
-        lifter->source->program.has_grad_blocks)
+    if (!(is_loop || is_branch) || !condition || !contents_of(lifter, condition)->current ||
+        record->blocks.count != 1 || lifter->source->program.has_grad_blocks)
         return STATUS_OK;
     Slot state = outer_variables(lifter, record, true);
     *lifted = !is_loop || state_of(lifter, condition)->mark == lifter->last_mark;
@@ -224,7 +181,7 @@ static Status lift_legacy_control(Lifter *lifter, OpRecord *record, Graph *graph
     Values operands = {0};
     if (is_loop)
         VECTOR_PUSH(lifter->scratch, &operands, NULL); /* no trip count */
-    VECTOR_PUSH(lifter->scratch, &operands, state_of(lifter, condition)->current);
+    VECTOR_PUSH(lifter->scratch, &operands, contents_of(lifter, condition)->current);
     if (is_loop)
         read_or_stand_in(lifter, graph, &state.variables, &operands);
     Op op = {is_loop ? OP_LOOP : OP_IF};
@@ -248,11 +205,30 @@ static bool holds_interface(const Block *block)
     return false;
 }
 
-Status lift_control(Lifter *lifter, OpRecord *record, Graph *graph, bool *lifted)
+/* |lifted| stays false for a record that is no loop or condition, or must stay opaque. */
+static Status lift_control(Lifter *lifter, OpRecord *record, Graph *graph, bool *lifted)
 {
     for (size_t i = 0; i < record->blocks.count; i++)
         if (holds_interface(record->blocks.items[i]))
             return STATUS_OK;
     return lifts_pir(lifter) ? lift_pir_control(lifter, record, graph, lifted)
                              : lift_legacy_control(lifter, record, graph, lifted);
+}
+
+static Status lift_record(Lifter *lifter, OpRecord *record, Graph *graph)
+{
+    bool lifted = false;
+    if (record->blocks.count && !touches_changing_storage(lifter, record))
+        TRY(lift_control(lifter, record, graph, &lifted));
+    return lifted ? STATUS_OK : lift_operator(lifter, record, graph);
+}
+
+Status lift_records(Lifter *lifter, const Block *block, size_t count, Graph *graph)
+{
+    for (size_t i = 0; i < count; i++) {
+        OpRecord *record = block->records.items[i];
+        if (block->parent || !is_interface(record))
+            TRY_AT(lifter->diag, lift_record(lifter, record, graph), "%s", record_label(lifter->scratch, record));
+    }
+    return STATUS_OK;
 }

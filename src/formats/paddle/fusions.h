@@ -1,0 +1,17 @@
+/* Paddle's predictor fuses patterns that it finds by operator type. A rule must not take them apart. */
+#ifndef REFOLD_FORMATS_PADDLE_FUSIONS_H
+#define REFOLD_FORMATS_PADDLE_FUSIONS_H
+
+#include "graph/graph.h"
+
+/* Pins the nodes of patterns that Paddle's own passes fuse. */
+void protect_fusions(Graph *graph);
+
+/* Paddle's patterns do not match where a constant operand has other readers. */
+bool needs_own_constants(const Node *node);
+
+/* Paddle 3.3 fuses a reshape and a transpose into the product after them, and then misreads an image that oneDNN keeps
+ * in a layout of its own. It does so only when the target is a full_int_array. */
+bool invites_wrong_fusion(const Node *node);
+
+#endif

@@ -1,0 +1,13 @@
+/* From values back to variables. */
+#ifndef REFOLD_FORMATS_PADDLE_LOWER_LOWER_H
+#define REFOLD_FORMATS_PADDLE_LOWER_LOWER_H
+
+#include "formats/paddle/source.h"
+
+/* The program that spells the graph of |model|. It lives in |arena|, and borrows from the model. */
+Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *program);
+
+/* Dialect.spell. */
+const char *spell_node(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count);
+
+#endif

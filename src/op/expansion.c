@@ -1,0 +1,24 @@
+#include "op/expansion.h"
+
+#include <string.h>
+
+static const Expansion *const families[] = {elementwise_expansions, movement_expansions, normalization_expansions,
+                                            product_expansions};
+
+const Expansion *expansion_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const Expansion *row = families[i]; row->build; row++)
+            if (row->name && strcmp(row->name, name) == 0)
+                return row;
+    return NULL;
+}
+
+const Expansion *expansion_of_kind(OpKind kind)
+{
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const Expansion *row = families[i]; row->build; row++)
+            if (!row->name && row->kind == kind)
+                return row;
+    return NULL;
+}

@@ -1,0 +1,105 @@
+#include "op/expansion.h"
+
+static bool expand_as(Expander *e)
+{
+    enum {
+        X,
+        LIKE
+    };
+    set_output(e, 0, APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], apply_shape(e, e->inputs[LIKE])));
+    return true;
+}
+
+static Value *ones_like_vector(Expander *e, Value *vector)
+{
+    return APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), apply_shape(e, vector), literal_number(e, DTYPE_I64, 1));
+}
+
+/* The shorter of the shape and the repeats is padded with ones in front. */
+static bool tile_any_rank(Expander *e)
+{
+    enum {
+        X,
+        REPEATS
+    };
+    if (!input_at(e, REPEATS))
+        return false;
+    Value *repeats = APPLY(e, op_cast(DTYPE_I64), e->inputs[REPEATS]);
+    Value *x = APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], ones_like_vector(e, repeats));
+    Value *padded = APPLY(e, op_along(OP_CONCAT, 0), ones_like_vector(e, apply_shape(e, x)), repeats);
+    Value *last = APPLY(e, PLAIN(OP_SLICE), padded, apply_shape(e, repeats), INT_VECTOR(e, INT64_MAX));
+    set_output(e, 0, APPLY(e, PLAIN(OP_TILE), x, last));
+    return true;
+}
+
+static bool unstack(Expander *e)
+{
+    int64_t axis = int_attribute(e, "axis", 0);
+    Value **parts = apply_op(e, (Op){OP_SPLIT, .split = {axis}}, e->inputs, 1, e->output_count);
+    for (int i = 0; i < e->output_count; i++)
+        set_output(e, i, APPLY(e, PLAIN(OP_SQUEEZE), parts[i], INT_VECTOR(e, axis)));
+    return true;
+}
+
+static bool flip(Expander *e)
+{
+    IntList axes = ints_attribute(e, "axis");
+    if (!axes.count || axes.count > MAX_RANK)
+        return false;
+    Value *x = e->inputs[0];
+    Value *back = INT_VECTOR(e, -1);
+    for (int i = 0; i < axes.count; i++)
+        x = APPLY(e, PLAIN(OP_SLICE), x, back, INT_VECTOR(e, INT64_MIN), INT_VECTOR(e, axes.items[i]), back);
+    set_output(e, 0, x);
+    return true;
+}
+
+static bool channel_shuffle(Expander *e)
+{
+    Value *x = e->inputs[0];
+    Value *groups = INT_VECTOR(e, int_attribute(e, "group", int_attribute(e, "groups", 1)));
+    Value *members = APPLY(e, PLAIN(OP_DIV), APPLY(e, op_shape(1, 2), x), groups);
+    Value *batch = APPLY(e, op_shape(0, 1), x);
+    Value *image = APPLY(e, op_shape(2, 4), x);
+    Value *grouped = APPLY(e, op_reshape(), x, APPLY(e, op_along(OP_CONCAT, 0), batch, groups, members, image));
+    Value *swapped = APPLY(e, TRANSPOSE(e, 0, 2, 1, 3, 4), grouped);
+    set_output(e, 0, APPLY(e, op_reshape(), swapped, APPLY(e, op_shape(0, 4), x)));
+    return true;
+}
+
+static Value *take_first(Expander *e, Value *const *values)
+{
+    (void)e;
+    return values[0];
+}
+
+static Value *take_second(Expander *e, Value *const *values)
+{
+    (void)e;
+    return values[1];
+}
+
+/* The operand after the index that it counts to. Their shapes may differ. */
+static bool select_of_two(Expander *e)
+{
+    enum {
+        INDEX,
+        FIRST,
+        SECOND
+    };
+    if (e->input_count != SECOND + 1)
+        return false;
+    Value *is_second = APPLY(e, op_cast(DTYPE_BOOL), e->inputs[INDEX]);
+    set_output(e, 0, apply_choice(e, is_second, take_second, take_first, &e->inputs[FIRST]));
+    return true;
+}
+
+const Expansion movement_expansions[] = {
+    {"ExpandAs", expand_as},
+    {"TileAnyRank", tile_any_rank},
+    {"Unstack", unstack},
+    {"Flip", flip},
+    {"ChannelShuffle", channel_shuffle},
+    {"SelectOfTwo", select_of_two},
+    {0},
+};

@@ -1,0 +1,54 @@
+#include "op/expansion.h"
+
+static Value *mean_over(Expander *e, Value *x, Value *axes)
+{
+    Op mean = {OP_REDUCE_MEAN, .reduce = {.keepdims = true}};
+    return APPLY(e, mean, x, axes);
+}
+
+/* |first| and the axes after it. */
+static Value *axes_from(Expander *e, Value *x, int64_t first)
+{
+    Value *end = first < 0 ? literal_number(e, DTYPE_I64, 0) : APPLY(e, PLAIN(OP_SIZE), apply_shape(e, x));
+    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, (double)first), end, literal_number(e, DTYPE_I64, 1));
+}
+
+/* The statistics are floats whatever x is, since squares overflow in half precision. */
+static bool layer_norm(Expander *e)
+{
+    enum {
+        X,
+        SCALE,
+        BIAS
+    };
+    enum {
+        Y,
+        MEAN,
+        INVERSE_DEVIATION
+    };
+    const NormParams *norm = &e->op->norm;
+    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[X]);
+    Value *axes = axes_from(e, x, norm->axis);
+    Value *mean = mean_over(e, x, axes);
+    Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean);
+    Value *variance = mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes);
+    Value *epsilon = literal_number(e, DTYPE_F32, norm->epsilon);
+    Value *deviation = APPLY(e, PLAIN(OP_SQRT), APPLY(e, PLAIN(OP_ADD), variance, epsilon));
+    Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, deviation), e->inputs[X]);
+    for (int i = SCALE; i <= BIAS; i++) {
+        Value *weight = input_at(e, i);
+        if (weight && norm->flat_weights)
+            weight = APPLY(e, op_reshape(), weight, APPLY(e, op_shape(norm->axis, INT64_MAX), x));
+        if (weight)
+            y = APPLY(e, PLAIN(i == SCALE ? OP_MUL : OP_ADD), y, weight);
+    }
+    set_output(e, Y, y);
+    set_output(e, MEAN, mean);
+    set_output(e, INVERSE_DEVIATION, APPLY(e, PLAIN(OP_RECIPROCAL), deviation));
+    return true;
+}
+
+const Expansion normalization_expansions[] = {
+    {.kind = OP_LAYER_NORM, .build = layer_norm},
+    {0},
+};

@@ -1,0 +1,32 @@
+#include <string.h>
+
+#include "op/expansion.h"
+
+/* Flattens both operands to matrices, and gives the outer dims back afterwards. */
+static bool flat_product(Expander *e)
+{
+    enum {
+        X,
+        Y,
+        BIAS
+    };
+    int64_t x_axis = int_attribute(e, "x_num_col_dims", int_attribute(e, "in_num_col_dims", 1));
+    int64_t y_axis = int_attribute(e, "y_num_col_dims", 1);
+    const char *activation = text_attribute(e, "activation_type", "");
+    Value *left = APPLY(e, op_along(OP_FLATTEN, x_axis), e->inputs[X]);
+    Value *right = APPLY(e, op_along(OP_FLATTEN, y_axis), e->inputs[Y]);
+    Value *product = APPLY(e, PLAIN(OP_MATMUL), left, right);
+    if (input_at(e, BIAS))
+        product = APPLY(e, PLAIN(OP_ADD), product, e->inputs[BIAS]);
+    if (activation[0])
+        product = APPLY(e, PLAIN(OP_RELU), product);
+    Value *rows = APPLY(e, op_shape(0, x_axis), e->inputs[X]);
+    Value *columns = APPLY(e, op_shape(y_axis, INT64_MAX), e->inputs[Y]);
+    set_output(e, 0, APPLY(e, op_reshape(), product, APPLY(e, op_along(OP_CONCAT, 0), rows, columns)));
+    return !activation[0] || strcmp(activation, "relu") == 0;
+}
+
+const Expansion product_expansions[] = {
+    {"FlatProduct", flat_product},
+    {0},
+};
