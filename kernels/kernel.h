@@ -10,6 +10,7 @@ enum {
     MAX_FUSED_STEPS = 16,
     MAX_FUSED_EXTRAS = 16,
     MAX_STEP_OPERANDS = 3,
+    PACKED_OPERAND = 1, /* the weights of an OP_PACKS_WEIGHTS operator */
 };
 
 typedef enum FusedSource {
@@ -41,19 +42,19 @@ typedef struct Fusion {
     int step_count, extra_count;
 } Fusion;
 
-/* Where a CPU kernel may keep its own arrangement of operand 1, which is the same at every call with this cache. */
+/* Where a CPU kernel may keep its own arrangement of PACKED_OPERAND, which is the same at every call with this cache.
+ */
 typedef struct WeightCache {
     Arena *arena;
     void *packed; /* starts NULL */
 } WeightCache;
 
 /* The operands have passed infer_concrete(), which also gave the outputs their shapes; a kernel never derives those
- * again. Views, Shape, Size, control flow and sequences never reach a kernel, nor does a call whose outputs are all
+ * again. Views, OP_MEASURES, control flow and sequences never reach a kernel, nor does a call whose outputs are all
  * empty. Absent operands and outputs are zeroed Tensors, and trailing ones may be left off.
  *
- * On the CPU data is aligned for its type, except where weights are read straight from a mapped file: Gather's table,
- * and the factors of a float32 MatMul or Gemm. On a device |data| is a buffer from Backend.allocate(), of at least one
- * byte, except in sizing operands, which stay on the host. */
+ * On the CPU data is aligned for its type, except in operands that are declared |unaligned|. On a device |data| is a
+ * buffer from Backend.allocate(), of at least one byte, except in sizing operands, which stay on the host. */
 typedef struct KernelCall {
     const Op *op;
     const Tensor *inputs;

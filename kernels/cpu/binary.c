@@ -205,8 +205,8 @@ Status run_binary(const KernelCall *call)
     Lane lane = common_lane(&inputs[0], &inputs[1]);
     if (!find_combiner(kind, lane))
         return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel for %s elements", dtype_name(inputs[0].dtype));
-    if (lane != LANE_REAL && (kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_MOD || kind == OP_FMOD))
-        TRY(check_divisors(call->diag, &inputs[1]));
+    if (lane != LANE_REAL && op_has_trait(kind, OP_DIVIDES))
+        TRY(check_divisors(call->diag, &inputs[DIVISOR]));
     for (int i = 1; call_input(call, i); i++)
         combine_anchored(call, &call->op->broadcast, kind, i == 1 ? inputs[0] : *output, inputs[i], output);
     if (call->op->kind == OP_MEAN)
@@ -219,9 +219,9 @@ static void choose(const void *context, Block *operands, int64_t count)
 {
     (void)context;
     for (int64_t i = 0; i < count; i++) {
-        uint64_t if_true = operands[1].naturals[i];
-        uint64_t if_false = operands[2].naturals[i];
-        operands[0].naturals[i] = operands[0].naturals[i] ? if_true : if_false;
+        uint64_t if_true = operands[WHERE_TRUE].naturals[i];
+        uint64_t if_false = operands[WHERE_FALSE].naturals[i];
+        operands[0].naturals[i] = operands[WHERE_CONDITION].naturals[i] ? if_true : if_false;
     }
 }
 
@@ -236,14 +236,14 @@ Status run_where(const KernelCall *call)
 Status run_clip(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
-    Tensor x = call->inputs[0];
-    for (int side = 1; side <= 2; side++) {
+    Tensor x = call->inputs[CLIP_X];
+    for (int side = CLIP_MIN; side <= CLIP_MAX; side++) {
         Tensor bound = x;
         if (call_input(call, side))
             bound = reshaped(&call->inputs[side], NULL, 0);
         else if (dtype_is_float(x.dtype))
-            bound = scratch_scalar(call, x.dtype, (side == 1 ? -1 : 1) * dtype_largest_finite(x.dtype));
-        combine(call, side == 1 ? OP_MAX : OP_MIN, x, bound, output);
+            bound = scratch_scalar(call, x.dtype, (side == CLIP_MIN ? -1 : 1) * dtype_largest_finite(x.dtype));
+        combine(call, side == CLIP_MIN ? OP_MAX : OP_MIN, x, bound, output);
         x = *output;
     }
     return STATUS_OK;

@@ -165,8 +165,8 @@ void convolve(const KernelCall *call, const Tensor *x, const Tensor *weights, co
 Status run_conv(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
-    convolve(call, &call->inputs[0], &call->inputs[1], output);
-    if (call_input(call, 2))
-        combine(call, OP_ADD, *output, along_axis(&call->inputs[2], output->rank - 2), output);
+    convolve(call, &call->inputs[CONV_X], &call->inputs[CONV_WEIGHTS], output);
+    if (call_input(call, CONV_BIAS))
+        combine(call, OP_ADD, *output, along_axis(&call->inputs[CONV_BIAS], output->rank - 2), output);
     return STATUS_OK;
 }

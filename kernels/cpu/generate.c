@@ -15,7 +15,7 @@ Status run_pack(const KernelCall *call)
 
 Status run_constant_of_shape(const KernelCall *call)
 {
-    fill(&call->outputs[0], &call->inputs[1], 0);
+    fill(&call->outputs[0], &call->inputs[FILL_VALUE], 0);
     return STATUS_OK;
 }
 
@@ -24,14 +24,14 @@ Status run_range(const KernelCall *call)
     const Tensor *output = &call->outputs[0];
     int64_t count = tensor_count(output);
     if (dtype_is_float(output->dtype)) {
-        double start = tensor_get_float(&call->inputs[0], 0);
-        double delta = tensor_get_float(&call->inputs[2], 0);
+        double start = tensor_get_float(&call->inputs[RANGE_START], 0);
+        double delta = tensor_get_float(&call->inputs[RANGE_DELTA], 0);
         for (int64_t i = 0; i < count; i++)
             tensor_set_float(output, i, start + (double)i * delta);
         return STATUS_OK;
     }
-    uint64_t start = (uint64_t)tensor_get_int(&call->inputs[0], 0);
-    uint64_t delta = (uint64_t)tensor_get_int(&call->inputs[2], 0);
+    uint64_t start = (uint64_t)tensor_get_int(&call->inputs[RANGE_START], 0);
+    uint64_t delta = (uint64_t)tensor_get_int(&call->inputs[RANGE_DELTA], 0);
     for (int64_t i = 0; i < count; i++)
         tensor_set_int(output, i, (int64_t)(start + (uint64_t)i * delta));
     return STATUS_OK;
@@ -53,11 +53,11 @@ Status run_eye_like(const KernelCall *call)
 Status run_one_hot(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
-    const Tensor *values = &call->inputs[2];
+    const Tensor *values = &call->inputs[ONE_HOT_VALUES];
     AxisSplit split = split_at_axis(output, call->op->along.axis);
     fill(output, values, 0);
     for (int64_t i = 0; i < split.outer * split.inner; i++) {
-        int64_t index = tensor_get_int(&call->inputs[0], i);
+        int64_t index = tensor_get_int(&call->inputs[ONE_HOT_INDICES], i);
         if (index < -split.length || index >= split.length)
             continue;
         int64_t hot = line_span(output, split, i).offset + (index < 0 ? index + split.length : index) * split.inner;
@@ -68,11 +68,11 @@ Status run_one_hot(const KernelCall *call)
 
 Status run_dropout(const KernelCall *call)
 {
-    const Tensor *ratio = call_input(call, 1);
-    const Tensor *training = call_input(call, 2);
+    const Tensor *ratio = call_input(call, DROPOUT_RATIO);
+    const Tensor *training = call_input(call, DROPOUT_TRAINING);
     if (training && tensor_get_int(training, 0) && (!ratio || tensor_get_float(ratio, 0) != 0))
         return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel drops elements at random");
-    const Tensor *mask = call_output(call, 1);
+    const Tensor *mask = call_output(call, DROPOUT_OUT_MASK);
     if (mask) {
         Tensor kept = scratch_scalar(call, mask->dtype, 1);
         fill(mask, &kept, 0);

@@ -5,7 +5,7 @@
 
 static int64_t *load_indices(const KernelCall *call)
 {
-    Span all = whole_span(&call->inputs[1]);
+    Span all = whole_span(&call->inputs[GATHER_INDICES]);
     int64_t *indices = arena_buffer(call->scratch, (size_t)all.count * sizeof(int64_t));
     load_integers(all, indices);
     return indices;
@@ -36,11 +36,11 @@ Status load_lengths(const KernelCall *call, int operand, int64_t count, int64_t 
 
 Status run_gather(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[GATHER_X];
     int axis = axis_index(call->op->along.axis, x->rank);
     int64_t *indices = load_indices(call);
     AxisMap maps[MAX_RANK] = {0};
-    maps[axis] = (AxisMap){indices, tensor_count(&call->inputs[1])};
+    maps[axis] = (AxisMap){indices, tensor_count(&call->inputs[GATHER_INDICES])};
     for (int64_t i = 0; i < maps[axis].length; i++)
         TRY(check_index(call->diag, x->dims[axis], &indices[i]));
     copy_mapped(call, x, maps, NULL, &call->outputs[0]);
@@ -55,8 +55,8 @@ typedef struct Parts {
 
 static Status locate_elements(const KernelCall *call, int64_t listed_axis, Parts *parts)
 {
-    const Tensor *x = &call->inputs[0];
-    const Tensor *indices = &call->inputs[1];
+    const Tensor *x = &call->inputs[GATHER_X];
+    const Tensor *indices = &call->inputs[GATHER_INDICES];
     int axis = axis_index(listed_axis, x->rank);
     int64_t strides[MAX_RANK];
     dense_strides(x, strides);
@@ -80,8 +80,8 @@ static Status locate_elements(const KernelCall *call, int64_t listed_axis, Parts
 
 static Status locate_slices(const KernelCall *call, int batch_dims, Parts *parts)
 {
-    const Tensor *x = &call->inputs[0];
-    const Tensor *indices = &call->inputs[1];
+    const Tensor *x = &call->inputs[GATHER_X];
+    const Tensor *indices = &call->inputs[GATHER_INDICES];
     int depth = (int)indices->dims[indices->rank - 1];
     int64_t *tuples = load_indices(call);
     int64_t per_batch = tensor_span(indices, batch_dims, indices->rank - 1);
@@ -100,7 +100,7 @@ static Status locate_slices(const KernelCall *call, int batch_dims, Parts *parts
 
 static void gather_parts(const KernelCall *call, const Parts *parts)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[GATHER_X];
     Tensor table = reshaped(x, (int64_t[]){tensor_count(x) / parts->length, parts->length}, 2);
     copy_mapped(call, &table, (AxisMap[MAX_RANK]){{parts->starts, parts->count}}, NULL, &call->outputs[0]);
 }
@@ -111,10 +111,10 @@ static void scatter_parts(const KernelCall *call, const Parts *parts)
     static const OpKind reductions[] = {
         [SCATTER_ADD] = OP_ADD, [SCATTER_MUL] = OP_MUL, [SCATTER_MAX] = OP_MAX, [SCATTER_MIN] = OP_MIN};
     ScatterReduction reduction = call->op->scatter.reduction;
-    copy_span(whole_span(&call->outputs[0]), whole_span(&call->inputs[0]));
+    copy_span(whole_span(&call->outputs[0]), whole_span(&call->inputs[SCATTER_X]));
     for (int64_t i = 0; i < parts->count; i++) {
         Span target = {&call->outputs[0], parts->starts[i] * parts->length, 1, parts->length};
-        Span update = {&call->inputs[2], i * parts->length, 1, parts->length};
+        Span update = {&call->inputs[SCATTER_UPDATES], i * parts->length, 1, parts->length};
         if (reduction == SCATTER_REPLACE)
             copy_span(target, update);
         else

@@ -11,10 +11,10 @@ Status run_strided_copy(const KernelCall *call)
 Status run_slice_assign(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
-    copy_span(whole_span(output), whole_span(&call->inputs[0]));
+    copy_span(whole_span(output), whole_span(&call->inputs[SLICE_X]));
     Walk walk = movement_walk(call->op, call->inputs, call->input_count, output);
     for (Cursor at = cursor_start(&walk, 0, walk_count(&walk), INT64_MAX); at.count; cursor_advance(&at))
-        copy_span(cursor_span(&at, 0, output), cursor_span(&at, 1, &call->inputs[5]));
+        copy_span(cursor_span(&at, 0, output), cursor_span(&at, 1, &call->inputs[SLICE_ASSIGNED]));
     return STATUS_OK;
 }
 
@@ -73,13 +73,13 @@ Status run_concat(const KernelCall *call)
 
 Status run_split(const KernelCall *call)
 {
-    copy_bands(call, &call->inputs[0], call->op->split.axis, call->outputs, call->output_count);
+    copy_bands(call, &call->inputs[SPLIT_X], call->op->split.axis, call->outputs, call->output_count);
     return STATUS_OK;
 }
 
 Status run_pad(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[PAD_X];
     const Tensor *output = &call->outputs[0];
     int64_t before[MAX_RANK];
     int64_t after[MAX_RANK];
@@ -93,7 +93,7 @@ Status run_pad(const KernelCall *call)
             return FAIL(call->diag, STATUS_REJECTED, "axis %d has no elements to pad with", axis);
         maps[axis] = (AxisMap){sources, output->dims[axis]};
     }
-    const Tensor *fill = call_input(call, 2); /* before opset 11 it is float32, whatever x is */
+    const Tensor *fill = call_input(call, PAD_VALUE); /* before opset 11 it is float32, whatever x is */
     if (fill && fill->dtype != x->dtype && !(dtype_is_computable(fill->dtype) && dtype_is_computable(x->dtype)))
         return FAIL(call->diag, STATUS_REJECTED, "the value is %s, not %s", dtype_name(fill->dtype),
                     dtype_name(x->dtype));
@@ -106,10 +106,10 @@ Status run_trilu(const KernelCall *call)
     const Tensor *output = &call->outputs[0];
     int64_t height = output->dims[output->rank - 2];
     int64_t width = output->dims[output->rank - 1];
-    int64_t diagonal = call_input(call, 1) ? tensor_get_int(&call->inputs[1], 0) : 0;
+    int64_t diagonal = call_input(call, TRILU_K) ? tensor_get_int(&call->inputs[TRILU_K], 0) : 0;
     diagonal = smaller(larger(diagonal, -height), width);
     bool upper = call->op->trilu.upper;
-    copy_span(whole_span(output), whole_span(&call->inputs[0]));
+    copy_span(whole_span(output), whole_span(&call->inputs[TRILU_X]));
     for (int64_t row = 0, rows = tensor_span(output, 0, output->rank - 1); row < rows; row++) {
         int64_t border = smaller(larger(row % height + diagonal + !upper, 0), width);
         zero_span(upper ? (Span){output, row * width, 1, border}
@@ -120,12 +120,12 @@ Status run_trilu(const KernelCall *call)
 
 Status run_reverse_sequence(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[REVERSE_SEQUENCE_X];
     AxisSplit batch = split_at_axis(x, call->op->reverse_sequence.batch_axis);
     AxisSplit time = split_at_axis(x, call->op->reverse_sequence.time_axis);
     int64_t item = tensor_span(x, 2, x->rank);
     const int64_t *lengths;
-    TRY(load_lengths(call, 1, batch.length, time.length, &lengths));
+    TRY(load_lengths(call, REVERSE_SEQUENCE_LENGTHS, batch.length, time.length, &lengths));
     for (int64_t row = 0; row < batch.length; row++) {
         for (int64_t step = 0; step < time.length; step++) {
             int64_t source = step < lengths[row] ? lengths[row] - 1 - step : step;

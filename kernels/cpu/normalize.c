@@ -53,14 +53,14 @@ static void standardize_line(const LineMap *map, int64_t index, const double *li
     double inverse_deviation = 1 / sqrt(squares / (double)length + call->op->norm.epsilon);
     for (int64_t i = 0; i < length; i++)
         result[i] = (line[i] - mean) * inverse_deviation;
-    if (call_output(call, 1))
-        tensor_set_float(&call->outputs[1], index, mean);
-    if (call_output(call, 2))
-        tensor_set_float(&call->outputs[2], index, inverse_deviation);
+    if (call_output(call, LAYER_NORM_OUT_MEAN))
+        tensor_set_float(&call->outputs[LAYER_NORM_OUT_MEAN], index, mean);
+    if (call_output(call, LAYER_NORM_OUT_INVERSE_DEVIATION))
+        tensor_set_float(&call->outputs[LAYER_NORM_OUT_INVERSE_DEVIATION], index, inverse_deviation);
 }
 
-/* What operands 1 and 2, the scale and the bias, do to the standardized output. */
-static const OpKind affine_steps[] = {[1] = OP_MUL, [2] = OP_ADD};
+/* What the scale and the bias do to the standardized output. */
+static const OpKind affine_steps[] = {[NORM_SCALE] = OP_MUL, [NORM_BIAS] = OP_ADD};
 
 Status run_layer_norm(const KernelCall *call)
 {
@@ -70,7 +70,7 @@ Status run_layer_norm(const KernelCall *call)
     normalize_lines(call, split, standardize_line);
     bool is_flat = call->op->norm.flat_weights;
     Tensor rows = is_flat ? reshaped(output, (int64_t[]){split.outer, split.length}, 2) : *output;
-    for (int operand = 1; operand <= 2; operand++) {
+    for (int operand = NORM_SCALE; operand <= NORM_BIAS; operand++) {
         const Tensor *weights = call_input(call, operand);
         if (weights)
             combine(call, affine_steps[operand], rows, is_flat ? along_axis(weights, 0) : *weights, &rows);
@@ -86,7 +86,7 @@ Status run_group_norm(const KernelCall *call)
     int64_t sample_size = tensor_span(output, 1, output->rank);
     int64_t groups = call->op->kind == OP_GROUP_NORM ? call->op->norm.num_groups : output->dims[1];
     normalize_lines(call, (AxisSplit){batch * groups, sample_size / groups, 1}, standardize_line);
-    for (int operand = 1; operand <= 2; operand++) {
+    for (int operand = NORM_SCALE; operand <= NORM_BIAS; operand++) {
         if (!call_input(call, operand))
             continue;
         int64_t count = tensor_count(&call->inputs[operand]);
@@ -107,18 +107,19 @@ static void center_and_scale(const void *context, Block *operands, int64_t count
 Status run_batch_norm(const KernelCall *call)
 {
     const Tensor *inputs = call->inputs;
-    int64_t channels = tensor_count(&inputs[1]);
+    int64_t channels = tensor_count(&inputs[NORM_SCALE]);
     Tensor factors = scratch_tensor(call, DTYPE_F64, &channels, 1);
     for (int64_t i = 0; i < channels; i++) {
-        double deviation = sqrt(tensor_get_float(&inputs[4], i) + call->op->norm.epsilon);
-        tensor_set_float(&factors, i, tensor_get_float(&inputs[1], i) / deviation);
+        double deviation = sqrt(tensor_get_float(&inputs[NORM_VARIANCE], i) + call->op->norm.epsilon);
+        tensor_set_float(&factors, i, tensor_get_float(&inputs[NORM_SCALE], i) / deviation);
     }
-    int64_t batch = inputs[0].dims[0];
-    int64_t dims[] = {batch, channels, tensor_count(&inputs[0]) / batch / channels};
-    Tensor operands[] = {reshaped(&inputs[0], dims, 3), along_axis(&inputs[3], 1), along_axis(&factors, 1)};
+    int64_t batch = inputs[NORM_X].dims[0];
+    int64_t dims[] = {batch, channels, tensor_count(&inputs[NORM_X]) / batch / channels};
+    Tensor operands[] = {reshaped(&inputs[NORM_X], dims, 3), along_axis(&inputs[NORM_MEAN], 1),
+                         along_axis(&factors, 1)};
     Tensor output = reshaped(&call->outputs[0], dims, 3);
     map_blocks(call, (BlockMap){NULL, operands, 3, &output, LANE_REAL, center_and_scale});
-    combine(call, OP_ADD, output, along_axis(&inputs[2], 1), &output);
+    combine(call, OP_ADD, output, along_axis(&inputs[NORM_BIAS], 1), &output);
     return STATUS_OK;
 }
 
@@ -143,7 +144,7 @@ Status run_lp_norm(const KernelCall *call)
 
 Status run_mean_variance_norm(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[MEAN_VARIANCE_X];
     const Tensor *output = &call->outputs[0];
     uint32_t axes = reduced_axes(call->op, call->inputs, call->input_count);
     Tensor statistic = *x;

@@ -85,7 +85,7 @@ static double finish_window(const Pool *pool, Total total, double divisor)
 static void pool_plane(const LineMap *map, int64_t index, const double *plane, double *result)
 {
     const Pool *pool = map->context;
-    const Tensor *indices = call_output(pool->call, 1);
+    const Tensor *indices = call_output(pool->call, POOL_OUT_INDICES);
     int64_t position[MAX_RANK] = {0};
     for (int64_t i = 0; i < map->output_length; i++) {
         Extent window[MAX_RANK];

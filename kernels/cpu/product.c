@@ -107,7 +107,7 @@ void batched_product(const KernelCall *call, const MatMulParams *params, const T
 
 Status run_matmul(const KernelCall *call)
 {
-    batched_product(call, &call->op->matmul, &call->inputs[0], &call->inputs[1], &call->outputs[0]);
+    batched_product(call, &call->op->matmul, &call->inputs[MATMUL_A], &call->inputs[MATMUL_B], &call->outputs[0]);
     return STATUS_OK;
 }
 
@@ -123,8 +123,8 @@ Status run_gemm(const KernelCall *call)
 {
     const MatMulParams *params = &call->op->matmul;
     const Tensor *output = &call->outputs[0];
-    const Tensor *addend = call_input(call, 2);
-    batched_product(call, params, &call->inputs[0], &call->inputs[1], output);
+    const Tensor *addend = call_input(call, GEMM_C);
+    batched_product(call, params, &call->inputs[MATMUL_A], &call->inputs[MATMUL_B], output);
     scale_by(call, output, params->alpha, output);
     if (addend && params->beta != 0) {
         Tensor scaled = scratch_tensor(call, addend->dtype, addend->dims, addend->rank);

@@ -16,9 +16,9 @@ typedef struct Quantizer {
 static inline void round_run(const Quantizer *quantizer, const Cursor *at, int64_t scale_stride, int64_t zero_stride,
                              int32_t *restrict levels)
 {
-    const float *x = (const float *)quantizer->operands[0].data + at->offsets[0];
-    const float *scales = (const float *)quantizer->operands[1].data + at->offsets[1];
-    const float *zeros = (const float *)quantizer->operands[2].data + at->offsets[2];
+    const float *x = (const float *)quantizer->operands[QUANTIZE_X].data + at->offsets[QUANTIZE_X];
+    const float *scales = (const float *)quantizer->operands[QUANTIZE_SCALE].data + at->offsets[QUANTIZE_SCALE];
+    const float *zeros = (const float *)quantizer->operands[QUANTIZE_ZERO].data + at->offsets[QUANTIZE_ZERO];
     const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
     const float lowest = quantizer->lowest;
     const float highest = quantizer->highest;
@@ -41,8 +41,8 @@ static void quantize_range(const void *context, int64_t begin, int64_t end, int 
 {
     (void)worker;
     const Quantizer *quantizer = context;
-    int64_t scale_stride = quantizer->walk.strides[1][quantizer->walk.rank - 1];
-    int64_t zero_stride = quantizer->walk.strides[2][quantizer->walk.rank - 1];
+    int64_t scale_stride = quantizer->walk.strides[QUANTIZE_SCALE][quantizer->walk.rank - 1];
+    int64_t zero_stride = quantizer->walk.strides[QUANTIZE_ZERO][quantizer->walk.rank - 1];
     bool is_wide = dtype_size(quantizer->levels.dtype) == 2;
     for (Cursor at = cursor_start(&quantizer->walk, begin, end, BLOCK_SIZE); at.count; cursor_advance(&at)) {
         int32_t levels[BLOCK_SIZE];
@@ -95,7 +95,7 @@ static Tensor parameter(const KernelCall *call, int operand, int trailing)
 static Tensor linear_parameter(const KernelCall *call, int operand)
 {
     const QuantizeParams *params = &call->op->quantize;
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[QUANTIZE_X];
     if (!call_input(call, operand) || tensor_count(&call->inputs[operand]) == 1)
         return parameter(call, operand, 0);
     int axis = axis_index(params->axis, x->rank);
@@ -115,7 +115,8 @@ static Tensor linear_parameter(const KernelCall *call, int operand)
 
 Status run_quantize(const KernelCall *call)
 {
-    Tensor operands[] = {call->inputs[0], linear_parameter(call, 1), linear_parameter(call, 2)};
+    Tensor operands[] = {call->inputs[QUANTIZE_X], linear_parameter(call, QUANTIZE_SCALE),
+                         linear_parameter(call, QUANTIZE_ZERO)};
     return quantize(call, operands, false);
 }
 
@@ -130,8 +131,8 @@ Status run_dequantize(const KernelCall *call)
 {
     if (!dtype_is_float(call->outputs[0].dtype))
         return FAIL(call->diag, STATUS_REJECTED, "the output is not of a floating-point type");
-    Tensor x = converted(call, &call->inputs[0], unpacked_type(call->inputs[0].dtype));
-    Tensor operands[] = {x, linear_parameter(call, 1), linear_parameter(call, 2)};
+    Tensor x = converted(call, &call->inputs[DEQUANTIZE_X], unpacked_type(call->inputs[DEQUANTIZE_X].dtype));
+    Tensor operands[] = {x, linear_parameter(call, DEQUANTIZE_SCALE), linear_parameter(call, DEQUANTIZE_ZERO)};
     map_blocks(call, (BlockMap){NULL, operands, 3, call->outputs, LANE_REAL, scale_levels});
     return STATUS_OK;
 }
@@ -149,7 +150,7 @@ Status run_dynamic_quantize(const KernelCall *call)
     float scale = high == low ? 1 : (high - low) / UINT8_MAX;
     float zero = rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX));
     Tensor operands[] = {x, {DTYPE_F32, .data = &scale}, {DTYPE_F32, .data = &zero}};
-    for (int i = 1; i <= 2; i++)
+    for (int i = QUANTIZE_OUT_SCALE; i <= QUANTIZE_OUT_ZERO; i++)
         if (call_output(call, i))
             convert(call, &operands[i], &call->outputs[i]);
     return quantize(call, operands, false);
@@ -175,7 +176,7 @@ static Status multiply_centered(const KernelCall *call, int b, int a_zero, int b
 {
     Tensor left;
     Tensor right;
-    TRY(center(call, 0, a_zero, 1, &left));
+    TRY(center(call, INTEGER_A, a_zero, 1, &left));
     TRY(center(call, b, b_zero, 0, &right));
     batched_product(call, NULL, &left, &right, sums);
     return STATUS_OK;
@@ -186,7 +187,7 @@ static Status convolve_centered(const KernelCall *call, int weights, int x_zero,
 {
     Tensor x;
     Tensor filters;
-    TRY(center(call, 0, x_zero, sums->rank - 2, &x));
+    TRY(center(call, INTEGER_A, x_zero, sums->rank - 2, &x));
     TRY(center(call, weights, weights_zero, sums->rank - 1, &filters));
     convolve(call, &x, &filters, sums);
     return STATUS_OK;
@@ -194,50 +195,37 @@ static Status convolve_centered(const KernelCall *call, int weights, int x_zero,
 
 Status run_matmul_integer(const KernelCall *call)
 {
-    return multiply_centered(call, 1, 2, 3, &call->outputs[0]);
+    return multiply_centered(call, INTEGER_B, INTEGER_A_ZERO, INTEGER_B_ZERO, &call->outputs[0]);
 }
 
 Status run_conv_integer(const KernelCall *call)
 {
-    return convolve_centered(call, 1, 2, 3, &call->outputs[0]);
+    return convolve_centered(call, INTEGER_B, INTEGER_A_ZERO, INTEGER_B_ZERO, &call->outputs[0]);
 }
-
-/* The operands of QLinearMatMul and QLinearConv. */
-enum {
-    INPUT_X,
-    INPUT_X_SCALE,
-    INPUT_X_ZERO,
-    INPUT_W,
-    INPUT_W_SCALE,
-    INPUT_W_ZERO,
-    INPUT_Y_SCALE,
-    INPUT_Y_ZERO,
-    INPUT_BIAS,
-};
 
 static Status requantize(const KernelCall *call, const Tensor *sums, int x_trailing, int w_trailing)
 {
-    Tensor scales[] = {parameter(call, INPUT_X_SCALE, x_trailing), parameter(call, INPUT_W_SCALE, w_trailing),
-                       parameter(call, INPUT_Y_SCALE, x_trailing)};
+    Tensor scales[] = {parameter(call, QLINEAR_A_SCALE, x_trailing), parameter(call, QLINEAR_B_SCALE, w_trailing),
+                       parameter(call, QLINEAR_Y_SCALE, x_trailing)};
     const Tensor *shape = scales[0].rank || scales[2].rank ? sums : &scales[1];
     Tensor factors = scratch_tensor(call, DTYPE_F32, shape->dims, shape->rank);
     combine(call, OP_MUL, scales[0], scales[1], &factors);
     combine(call, OP_DIV, factors, scales[2], &factors);
-    return quantize(call, (Tensor[]){*sums, factors, parameter(call, INPUT_Y_ZERO, x_trailing)}, true);
+    return quantize(call, (Tensor[]){*sums, factors, parameter(call, QLINEAR_Y_ZERO, x_trailing)}, true);
 }
 
 Status run_qlinear_matmul(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
-    TRY(multiply_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
+    TRY(multiply_centered(call, QLINEAR_B, QLINEAR_A_ZERO, QLINEAR_B_ZERO, &sums));
     return requantize(call, &sums, 1, 0);
 }
 
 Status run_qlinear_conv(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
-    TRY(convolve_centered(call, INPUT_W, INPUT_X_ZERO, INPUT_W_ZERO, &sums));
-    if (call_input(call, INPUT_BIAS))
-        combine(call, OP_ADD, sums, along_axis(&call->inputs[INPUT_BIAS], sums.rank - 2), &sums);
+    TRY(convolve_centered(call, QLINEAR_B, QLINEAR_A_ZERO, QLINEAR_B_ZERO, &sums));
+    if (call_input(call, QLINEAR_BIAS))
+        combine(call, OP_ADD, sums, along_axis(&call->inputs[QLINEAR_BIAS], sums.rank - 2), &sums);
     return requantize(call, &sums, sums.rank - 2, sums.rank - 2);
 }

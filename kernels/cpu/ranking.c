@@ -107,9 +107,9 @@ Status run_hardmax(const KernelCall *call)
 static void pick_top(const Picker *picker, int64_t line, Ranking candidates)
 {
     const KernelCall *call = picker->call;
-    Span source = line_span(&call->inputs[0], picker->split, line);
+    Span source = line_span(&call->inputs[TOP_K_X], picker->split, line);
     Span result = line_span(&call->outputs[0], split_at_axis(&call->outputs[0], call->op->top_k.axis), line);
-    const Tensor *indices = call_output(call, 1);
+    const Tensor *indices = call_output(call, TOP_K_OUT_INDICES);
     for (int64_t i = 0; i < candidates.count; i++)
         candidates.indices[i] = i;
     ranking_start(&candidates);
@@ -126,5 +126,6 @@ static void pick_top(const Picker *picker, int64_t line, Ranking candidates)
 Status run_top_k(const KernelCall *call)
 {
     const TopKParams *params = &call->op->top_k;
-    return pick_in_lines((Picker){call, split_at_axis(&call->inputs[0], params->axis), !params->largest, pick_top});
+    return pick_in_lines(
+        (Picker){call, split_at_axis(&call->inputs[TOP_K_X], params->axis), !params->largest, pick_top});
 }

@@ -4,17 +4,6 @@
 #include "kernels/cpu/fast/fast.h"
 #include "kernels/cpu/general.h"
 
-enum {
-    INPUT_X,
-    INPUT_W,
-    INPUT_R,
-    INPUT_BIAS,
-    INPUT_LENGTHS,
-    INPUT_HIDDEN,
-    INPUT_CELL,
-    INPUT_PEEPHOLES,
-};
-
 /* Gates of R, which multiply the hidden state at every step. */
 typedef struct Recurrence {
     Tensor weights; /* [gates * size, size] */
@@ -24,7 +13,7 @@ typedef struct Recurrence {
 
 static Recurrence *start_recurrence(const KernelCall *call, int64_t first_row, int64_t rows)
 {
-    const Tensor *all = &call->inputs[INPUT_R];
+    const Tensor *all = &call->inputs[RECURRENT_R];
     Recurrence *recurrence = ARENA_NEW(call->scratch, Recurrence);
     *recurrence =
         (Recurrence){reshaped(all, (int64_t[]){rows, all->dims[2]}, 2), {call->scratch}, arena_create(call->scratch)};
@@ -118,7 +107,7 @@ static void advance_gru(const Layer *layer, int64_t row)
 
 static const double *peeping_gate(const Layer *layer, int gate, const double *cell)
 {
-    for (int64_t i = 0; call_input(layer->call, INPUT_PEEPHOLES) && i < layer->size; i++)
+    for (int64_t i = 0; call_input(layer->call, RECURRENT_PEEPHOLES) && i < layer->size; i++)
         layer->from_state[gate * layer->size + i] += layer->peepholes[gate * layer->size + i] * cell[i];
     return activate(layer, 0, gate, 1);
 }
@@ -179,23 +168,23 @@ static void start_direction(Layer *layer, const CellType *type)
     int64_t width = layer->gates * layer->size;
     layer->all_gates = start_recurrence(call, layer->direction * width, width);
     layer->candidate = start_recurrence(call, (layer->direction + 1) * width - layer->size, layer->size);
-    layer->input_bias = load_optional(layer, INPUT_BIAS, 2 * width);
+    layer->input_bias = load_optional(layer, RECURRENT_BIAS, 2 * width);
     layer->recurrent_bias = layer->input_bias + width;
-    layer->peepholes = load_optional(layer, INPUT_PEEPHOLES, 3 * layer->size);
+    layer->peepholes = load_optional(layer, RECURRENT_PEEPHOLES, 3 * layer->size);
     layer->cells = ARENA_ARRAY(call->scratch, double, layer->batch * layer->size);
     zero_span(whole_span(&layer->hidden));
     for (int64_t row = 0; row < layer->batch; row++) {
         if (layer->lengths[row] == 0) /* ONNX Runtime gives zeros as the final state of an empty sequence */
             continue;
-        if (call_input(call, INPUT_HIDDEN))
-            copy_span(hidden_span(layer, row), state_span(layer, &call->inputs[INPUT_HIDDEN], row));
-        if (call_input(call, INPUT_CELL))
-            load_reals(state_span(layer, &call->inputs[INPUT_CELL], row), layer->cells + row * layer->size);
+        if (call_input(call, RECURRENT_HIDDEN))
+            copy_span(hidden_span(layer, row), state_span(layer, &call->inputs[RECURRENT_HIDDEN], row));
+        if (call_input(call, RECURRENT_CELL))
+            load_reals(state_span(layer, &call->inputs[RECURRENT_CELL], row), layer->cells + row * layer->size);
     }
-    int64_t features = call->inputs[INPUT_X].dims[2];
+    int64_t features = call->inputs[RECURRENT_X].dims[2];
     matrix_product(call, layer->steps * layer->batch, width, features,
-                   (Submatrix){&call->inputs[INPUT_X], 0, features, 1},
-                   (Submatrix){&call->inputs[INPUT_W], layer->direction * width * features, 1, features},
+                   (Submatrix){&call->inputs[RECURRENT_X], 0, features, 1},
+                   (Submatrix){&call->inputs[RECURRENT_W], layer->direction * width * features, 1, features},
                    (Submatrix){&layer->projected, 0, width, 1});
 }
 
@@ -227,23 +216,23 @@ static void run_direction(Layer *layer, const CellType *type)
                 advance_row(layer, type, row, backwards ? layer->lengths[row] - 1 - step : step);
     }
     for (int64_t row = 0; row < layer->batch; row++) {
-        if (call_output(call, 1))
-            copy_span(state_span(layer, &call->outputs[1], row), hidden_span(layer, row));
-        if (call_output(call, 2))
-            store_reals(state_span(layer, &call->outputs[2], row), layer->cells + row * layer->size);
+        if (call_output(call, RECURRENT_OUT_HIDDEN))
+            copy_span(state_span(layer, &call->outputs[RECURRENT_OUT_HIDDEN], row), hidden_span(layer, row));
+        if (call_output(call, RECURRENT_OUT_CELL))
+            store_reals(state_span(layer, &call->outputs[RECURRENT_OUT_CELL], row), layer->cells + row * layer->size);
     }
 }
 
 Status run_recurrent(const KernelCall *call)
 {
     const CellType *type = &cell_types[call->op->kind];
-    const Tensor *x = &call->inputs[INPUT_X];
+    const Tensor *x = &call->inputs[RECURRENT_X];
     Layer layer = {.call = call, .params = &call->op->recurrent, .gates = type->gates};
     layer.steps = x->dims[layer.params->batch_first];
     layer.batch = x->dims[!layer.params->batch_first];
-    layer.directions = call->inputs[INPUT_R].dims[0];
-    layer.size = call->inputs[INPUT_R].dims[2];
-    TRY(load_lengths(call, INPUT_LENGTHS, layer.batch, layer.steps, &layer.lengths));
+    layer.directions = call->inputs[RECURRENT_R].dims[0];
+    layer.size = call->inputs[RECURRENT_R].dims[2];
+    TRY(load_lengths(call, RECURRENT_LENGTHS, layer.batch, layer.steps, &layer.lengths));
     int64_t width = layer.gates * layer.size;
     layer.projected = scratch_tensor(call, x->dtype, (int64_t[]){layer.steps, layer.batch, width}, 3);
     layer.recurred = scratch_tensor(call, x->dtype, (int64_t[]){layer.batch, width}, 2);

@@ -146,8 +146,8 @@ static void cumulate_lines(const KernelCall *call, AxisSplit split, Span lines)
 
 Status run_cumulate(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
-    int64_t axis = tensor_get_int(&call->inputs[1], 0);
+    const Tensor *x = &call->inputs[CUMULATE_X];
+    int64_t axis = tensor_get_int(&call->inputs[CUMULATE_AXIS], 0);
     int64_t rank = larger(x->rank, 1);
     if (axis < -rank || axis >= rank)
         return FAIL(call->diag, STATUS_REJECTED, "the axis is out of range for rank %d", x->rank);

@@ -26,7 +26,7 @@ static void round_to_range(const void *context, Block *block, int64_t count)
 /* Resamples the axes that shrink before those that grow, so that no step is larger than both ends. */
 static void interpolate(const KernelCall *call, const ResampledAxis *axes, const Tensor *output)
 {
-    Tensor x = call->inputs[0];
+    Tensor x = call->inputs[RESIZE_X];
     int order[MAX_RANK];
     int count = 0;
     for (int grows = 0; grows <= 1; grows++)
@@ -51,7 +51,7 @@ Status run_resize(const KernelCall *call)
 {
     const ResizeParams *params = &call->op->resize;
     const Tensor *output = &call->outputs[0];
-    Tensor x = call->inputs[0];
+    Tensor x = call->inputs[RESIZE_X];
     ResampledAxis axes[MAX_RANK];
     bool interpolates = false;
     for (int axis = 0; axis < x.rank; axis++) {

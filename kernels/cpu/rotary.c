@@ -32,13 +32,13 @@ static void rotate_head(const LineMap *map, int64_t index, const double *head, d
 Status run_rotary_embedding(const KernelCall *call)
 {
     const RotaryParams *params = &call->op->rotary;
-    const Tensor *x = &call->inputs[0];
-    const Tensor *ids = call_input(call, 3);
+    const Tensor *x = &call->inputs[ROTARY_X];
+    const Tensor *ids = call_input(call, ROTARY_POSITIONS);
     int64_t heads = x->rank == 4 ? x->dims[1] : params->num_heads;
     int64_t sequence = x->dims[x->rank - 2];
     int64_t size = x->rank == 4 ? x->dims[3] : x->dims[2] / heads;
     Rotation rotation = {params->interleaved, (params->rotary_embedding_dim ? params->rotary_embedding_dim : size) / 2,
-                         WALK_START, .cosines = &call->inputs[1], .sines = &call->inputs[2]};
+                         WALK_START, .cosines = &call->inputs[ROTARY_COSINES], .sines = &call->inputs[ROTARY_SINES]};
     rotation.cache_width = rotation.cosines->dims[rotation.cosines->rank - 1];
     int64_t cache_rows = tensor_span(rotation.cosines, 0, rotation.cosines->rank - 1);
     int64_t tokens = ids ? tensor_count(ids) : cache_rows;

@@ -89,8 +89,8 @@ static void sample_points(const void *context, int64_t begin, int64_t end, int w
     (void)worker;
     const KernelCall *call = context;
     const GridSampleParams *params = &call->op->grid_sample;
-    const Tensor *x = &call->inputs[0];
-    const Tensor *grid = &call->inputs[1];
+    const Tensor *x = &call->inputs[GRID_SAMPLE_X];
+    const Tensor *grid = &call->inputs[GRID_SAMPLE_GRID];
     int64_t points = tensor_span(grid, 1, grid->rank - 1);
     for (int64_t point = begin; point < end; point++) {
         Taps taps[MAX_RANK];
@@ -112,9 +112,9 @@ static void sample_points(const void *context, int64_t begin, int64_t end, int w
 
 Status run_grid_sample(const KernelCall *call)
 {
-    const Tensor *grid = &call->inputs[1];
-    parallel_ranges(call->threads, tensor_span(grid, 0, grid->rank - 1), 8 * call->inputs[0].dims[1], sample_points,
-                    call);
+    const Tensor *grid = &call->inputs[GRID_SAMPLE_GRID];
+    parallel_ranges(call->threads, tensor_span(grid, 0, grid->rank - 1), 8 * call->inputs[GRID_SAMPLE_X].dims[1],
+                    sample_points, call);
     return STATUS_OK;
 }
 
@@ -127,7 +127,7 @@ typedef struct RoiAxis {
 static RoiAxis roi_axis(const KernelCall *call, int64_t region, int axis)
 {
     const RoiAlignParams *params = &call->op->roi_align;
-    const Tensor *rois = &call->inputs[1];
+    const Tensor *rois = &call->inputs[ROI_ALIGN_REGIONS];
     float shift = params->half_pixel ? 0.5F : 0;
     float start = (float)tensor_get_float(rois, region * 4 + 3 - axis) * params->spatial_scale - shift;
     float end = (float)tensor_get_float(rois, region * 4 + 5 - axis) * params->spatial_scale - shift;
@@ -180,11 +180,11 @@ static void keep_largest_tap(Span channels, const Taps *taps, double *peaks)
 
 static void align_bin(const KernelCall *call, int64_t region, int64_t bin, int64_t first_channel)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[ROI_ALIGN_X];
     const Tensor *output = &call->outputs[0];
     RoiAxis rows = roi_axis(call, region, 2);
     RoiAxis columns = roi_axis(call, region, 3);
-    Span channels = channel_span(x, tensor_get_int(&call->inputs[2], region), first_channel, 0);
+    Span channels = channel_span(x, tensor_get_int(&call->inputs[ROI_ALIGN_BATCH_INDICES], region), first_channel, 0);
     int64_t bin_row = bin / output->dims[3];
     int64_t bin_column = bin % output->dims[3];
     SampleRange down = samples_in_image(rows, bin_row, x->dims[2]);
@@ -223,8 +223,8 @@ Status run_roi_align(const KernelCall *call)
     const Tensor *output = &call->outputs[0];
     int most_samples = call->op->roi_align.sampling_ratio > 0 ? MAX_SAMPLING_RATIO : MAX_ROI_SAMPLES;
     for (int64_t region = 0; region < output->dims[0]; region++) {
-        int64_t sample = tensor_get_int(&call->inputs[2], region);
-        if (sample < 0 || sample >= call->inputs[0].dims[0])
+        int64_t sample = tensor_get_int(&call->inputs[ROI_ALIGN_BATCH_INDICES], region);
+        if (sample < 0 || sample >= call->inputs[ROI_ALIGN_X].dims[0])
             return FAIL(call->diag, STATUS_REJECTED, "a batch index is out of range");
         if (fmax(roi_axis(call, region, 2).samples, roi_axis(call, region, 3).samples) > most_samples)
             return FAIL(call->diag, STATUS_LIMIT, "a bin has more than %d samples to a side", most_samples);

@@ -50,7 +50,8 @@ static void keep_slices(const KernelCall *call, const Tensor *x, AxisMap kept)
 Status run_compress(const KernelCall *call)
 {
     Tensor x = around_axis(call);
-    Tensor condition = reshaped(&call->inputs[1], (int64_t[]){smaller(tensor_count(&call->inputs[1]), x.dims[1])}, 1);
+    Tensor condition = reshaped(&call->inputs[COMPRESS_CONDITION],
+                                (int64_t[]){smaller(tensor_count(&call->inputs[COMPRESS_CONDITION]), x.dims[1])}, 1);
     keep_slices(call, &x, find_true(call, &condition));
     return STATUS_OK;
 }
@@ -123,8 +124,8 @@ Status run_unique(const KernelCall *call)
         counts[inverse[position]]++;
     }
     keep_slices(call, &x, (AxisMap){firsts, unique});
-    output_integers(call, 1, firsts, unique);
-    output_integers(call, 2, inverse, length);
-    output_integers(call, 3, counts, unique);
+    output_integers(call, UNIQUE_OUT_FIRSTS, firsts, unique);
+    output_integers(call, UNIQUE_OUT_INVERSE, inverse, length);
+    output_integers(call, UNIQUE_OUT_COUNTS, counts, unique);
     return STATUS_OK;
 }

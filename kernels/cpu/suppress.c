@@ -51,8 +51,8 @@ static float overlap(const Box *a, const Box *b, float margin)
 static Suppressor start_suppressor(const KernelCall *call)
 {
     Suppressor state = {call->scratch,
-                        converted(call, &call->inputs[1], DTYPE_F32),
-                        converted(call, &call->inputs[0], DTYPE_F32).data,
+                        converted(call, &call->inputs[NMS_SCORES], DTYPE_F32),
+                        converted(call, &call->inputs[NMS_BOXES], DTYPE_F32).data,
                         INT64_MAX,
                         INT64_MAX,
                         .decay = 1};
@@ -95,7 +95,7 @@ static void suppress(Suppressor *state, int64_t sample, int64_t label)
 /* ONNX gives any two opposite corners, or a centre and a size. */
 static const Box *order_corners(const KernelCall *call, const Box *given)
 {
-    int64_t count = tensor_count(&call->inputs[0]) / 4;
+    int64_t count = tensor_count(&call->inputs[NMS_BOXES]) / 4;
     bool centered = call->op->suppression.center_point_box;
     Box *boxes = ARENA_ARRAY(call->scratch, Box, count);
     for (int64_t i = 0; i < count; i++) {
@@ -118,10 +118,12 @@ Status run_non_max_suppression(const KernelCall *call)
 {
     Suppressor state = start_suppressor(call);
     state.boxes = order_corners(call, state.boxes);
-    state.most_kept = has_element(call, 2) ? tensor_get_int(&call->inputs[2], 0) : 0;
-    state.overlap_threshold = has_element(call, 3) ? (float)tensor_get_float(&call->inputs[3], 0) : 0;
-    state.has_score_threshold = has_element(call, 4);
-    state.score_threshold = has_element(call, 4) ? (float)tensor_get_float(&call->inputs[4], 0) : 0;
+    state.most_kept = has_element(call, NMS_MOST_KEPT) ? tensor_get_int(&call->inputs[NMS_MOST_KEPT], 0) : 0;
+    state.overlap_threshold =
+        has_element(call, NMS_OVERLAP_THRESHOLD) ? (float)tensor_get_float(&call->inputs[NMS_OVERLAP_THRESHOLD], 0) : 0;
+    state.has_score_threshold = has_element(call, NMS_SCORE_THRESHOLD);
+    state.score_threshold =
+        has_element(call, NMS_SCORE_THRESHOLD) ? (float)tensor_get_float(&call->inputs[NMS_SCORE_THRESHOLD], 0) : 0;
     if (!(state.overlap_threshold >= 0 && state.overlap_threshold <= 1))
         return FAIL(call->diag, STATUS_REJECTED, "the overlap threshold is not within 0 to 1");
     for (int64_t sample = 0; sample < state.scores.dims[0]; sample++)
@@ -169,12 +171,12 @@ static void output_detections(const KernelCall *call, const Suppressor *state)
 {
     int64_t count = (int64_t)state->kept.count;
     const Tensor *rows = size_output(call, 0, count);
-    const Tensor *indices = size_output(call, 1, count);
+    const Tensor *indices = size_output(call, NMS_OUT_INDICES, count);
     for (int64_t i = 0; i < count; i++) {
         const Detection *found = &state->kept.items[i];
         int64_t index = found->sample * state->scores.dims[2] + found->box;
         double row[6] = {(double)found->label, found->score};
-        load_reals((Span){&call->inputs[0], 4 * index, 1, 4}, row + 2);
+        load_reals((Span){&call->inputs[NMS_BOXES], 4 * index, 1, 4}, row + 2);
         store_reals((Span){rows, 6 * i, 1, 6}, row);
         if (indices)
             tensor_set_int(indices, i, index);
@@ -191,7 +193,7 @@ Status run_multiclass_nms(const KernelCall *call)
     state.overlap_threshold = params->nms_threshold;
     state.decay = fminf(params->nms_eta, 1);
     state.margin = params->normalized ? 0 : 1;
-    const Tensor *counts = size_output(call, 2, call->inputs[1].dims[0]);
+    const Tensor *counts = size_output(call, NMS_OUT_COUNTS, call->inputs[NMS_SCORES].dims[0]);
     if (counts)
         zero_span(whole_span(counts));
     for (int64_t sample = 0; sample < state.scores.dims[0]; sample++) {

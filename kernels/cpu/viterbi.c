@@ -58,15 +58,15 @@ static double decode(const Decoder *decoder, int64_t sample, int64_t length, int
 
 Status run_viterbi(const KernelCall *call)
 {
-    const Tensor *emissions = &call->inputs[0];
+    const Tensor *emissions = &call->inputs[VITERBI_EMISSIONS];
     int64_t batch = emissions->dims[0];
     int64_t steps = emissions->dims[1];
-    Decoder decoder = {emissions, converted(call, &call->inputs[1], DTYPE_F64).data, emissions->dims[2],
-                       call->op->viterbi.has_boundary_tags};
+    Decoder decoder = {emissions, converted(call, &call->inputs[VITERBI_TRANSITIONS], DTYPE_F64).data,
+                       emissions->dims[2], call->op->viterbi.has_boundary_tags};
     if (steps == 0 || decoder.tags < (decoder.has_boundary_tags ? 2 : 1))
         return FAIL(call->diag, STATUS_REJECTED, "there are too few steps or tags");
     const int64_t *lengths;
-    TRY(load_lengths(call, 2, batch, steps, &lengths));
+    TRY(load_lengths(call, VITERBI_LENGTHS, batch, steps, &lengths));
     int64_t longest = 0;
     for (int64_t sample = 0; sample < batch; sample++)
         longest = larger(longest, lengths[sample]);
@@ -77,7 +77,7 @@ Status run_viterbi(const KernelCall *call)
     const Tensor *scores = size_output(call, 0, batch);
     for (int64_t sample = 0; sample < batch; sample++)
         tensor_set_float(scores, sample, decode(&decoder, sample, lengths[sample], paths + sample * longest));
-    if (call_output(call, 1))
-        store_integers(whole_span(size_output(call, 1, longest)), paths);
+    if (call_output(call, VITERBI_OUT_PATHS))
+        store_integers(whole_span(size_output(call, VITERBI_OUT_PATHS, longest)), paths);
     return STATUS_OK;
 }

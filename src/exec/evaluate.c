@@ -5,11 +5,8 @@
 #include "exec/exec.h"
 #include "infer/concrete.h"
 #include "kernels/cpu/cpu.h"
-
-bool measures_operand(const Op *op)
-{
-    return op->kind == OP_SHAPE || op->kind == OP_SIZE;
-}
+#include "op/geometry.h"
+#include "op/operands.h"
 
 void measure_operand(const Op *op, const Tensor *x, const Tensor *output)
 {
@@ -17,16 +14,16 @@ void measure_operand(const Op *op, const Tensor *x, const Tensor *output)
         tensor_set_int(output, 0, tensor_count(x));
         return;
     }
-    int64_t start = op->shape.start < 0 ? op->shape.start + x->rank : op->shape.start;
-    for (int64_t i = 0; i < tensor_count(output); i++)
-        tensor_set_int(output, i, x->dims[(start < 0 ? 0 : start) + i]);
+    int begin, end;
+    shape_op_range(&op->shape, x->rank, &begin, &end);
+    for (int axis = begin; axis < end; axis++)
+        tensor_set_int(output, axis - begin, x->dims[axis]);
 }
 
 bool reads_unaligned(const Op *op, const Tensor *input, int index)
 {
-    if (op->kind == OP_MATMUL || op->kind == OP_GEMM)
-        return index < 2 && input->dtype == DTYPE_F32;
-    return op->kind == OP_GATHER && index == 0;
+    const OpOperand *declared = op_operand(op->kind, index);
+    return declared && declared->unaligned && (op_has_trait(op->kind, OP_MOVES) || input->dtype == DTYPE_F32);
 }
 
 bool call_has_work(const KernelCall *call)
@@ -86,7 +83,7 @@ static Status evaluate(Arena *results, KernelCall *call, int64_t max_bytes)
         call->outputs[i].data = arena_buffer(results, tensor_bytes(&call->outputs[i]));
     if (!call_has_work(call))
         return STATUS_OK;
-    if (measures_operand(op)) {
+    if (op_has_trait(op->kind, OP_MEASURES)) {
         measure_operand(op, &call->inputs[0], &call->outputs[0]);
         return STATUS_OK;
     }

@@ -4,10 +4,7 @@
 
 #include "kernels/kernel.h"
 
-/* Whether the operator is Shape or Size, which need no kernel and no elements. */
-bool measures_operand(const Op *op);
-
-/* Fills the output of such an operator. */
+/* Fills the output of an OP_MEASURES operator, which needs no kernel and no elements. */
 void measure_operand(const Op *op, const Tensor *x, const Tensor *output);
 
 /* Whether the CPU kernel reads that operand at any alignment. */

@@ -95,7 +95,7 @@ static void gather_members(const Fuser *fuser, Group *group)
 
 static bool gather_transposes(const Fuser *fuser, Group *group)
 {
-    for (int i = 0; i < 2 && group->head->op->kind == OP_MATMUL; i++) {
+    for (int i = MATMUL_A; i <= MATMUL_B && group->head->op->kind == OP_MATMUL; i++) {
         const Value *factor = group->head->inputs[i];
         const Node *producer = factor->producer;
         if (producer && producer->op.kind == OP_TRANSPOSE && factor->use_count == 1)
@@ -187,11 +187,9 @@ static bool can_lead(const Fuser *fuser, const Step *step)
 {
     if (step->output_count != 1 || !step->outputs[0] || step->input_count > MAX_HEAD_OPERANDS)
         return false;
-    OpKind kind = step->op->kind;
     const Tensor *output = shape_of(fuser, step->outputs[0]);
     return output->dtype == DTYPE_F32 && tensor_count(output) > 0 &&
-           (op_has_trait(kind, OP_ELEMENTWISE | OP_BROADCASTING) || kind == OP_CONV || kind == OP_MATMUL ||
-            kind == OP_GEMM || kind == OP_BATCH_NORM || kind == OP_SOFTMAX);
+           op_has_trait(step->op->kind, OP_ELEMENTWISE | OP_BROADCASTING | OP_LEADS_FUSION);
 }
 
 static void fuse_into(Fuser *fuser, Step *head)

@@ -6,6 +6,7 @@
 #include "exec/machine.h"
 #include "infer/concrete.h"
 #include "kernels/cpu/cpu.h"
+#include "op/operands.h"
 
 /* A kernel call in the making. |inputs| runs on past the call's operands, into the extras of its fusion. */
 typedef struct Launch {
@@ -46,8 +47,8 @@ static Status describe_outputs(Launch *launch)
     else
         TRY(infer_concrete(call->scratch, call->diag, call->op, call->inputs, call->input_count, call->outputs,
                            call->output_count));
-    /* A Split needs the sizes of the parts that nobody reads. */
-    if (call->op != &operation->node->op || call->op->kind == OP_SPLIT)
+    /* What cuts a tensor into any number of parts needs the sizes of those that nobody reads. */
+    if (call->op != &operation->node->op || op_output_arity(call->op->kind).most == VARIADIC)
         return STATUS_OK;
     for (int i = 0; i < call->output_count; i++) {
         if (!node_output(operation->node, i))
@@ -59,7 +60,7 @@ static Status describe_outputs(Launch *launch)
 static bool is_shape_arithmetic(const Launch *launch)
 {
     const Operation *operation = launch->operation;
-    if (measures_operand(operation->op))
+    if (op_has_trait(operation->op->kind, OP_MEASURES))
         return true;
     for (int i = 0; i < operation->input_count; i++) {
         if (operation->inputs[i] && !operation->inputs[i]->is_shape_data)
@@ -146,7 +147,7 @@ static Status run_kernel(Launch *launch)
         return allocate_outputs(launch, PLACE_HOST, is_shape_data);
     Place place = is_shape_data ? PLACE_HOST : choose_place(launch);
     TRY(allocate_outputs(launch, place, is_shape_data));
-    if (measures_operand(call->op)) {
+    if (op_has_trait(call->op->kind, OP_MEASURES)) {
         measure_operand(call->op, &call->inputs[0], &call->outputs[0]);
         return STATUS_OK;
     }

@@ -44,10 +44,11 @@ typedef struct Draft {
     const Tensor **shapes; /* NULL where unknown */
 } Draft;
 
-static bool has_weights(const Step *step)
+/* The operand that a kernel may rearrange once and for all, or NULL. */
+static const Value *packed_weights(const Step *step)
 {
-    OpKind kind = step->op->kind;
-    return (kind == OP_MATMUL || kind == OP_GEMM || kind == OP_CONV) && step->input_count > 1 && step->inputs[1];
+    bool packs = op_has_trait(step->op->kind, OP_PACKS_WEIGHTS) && step->input_count > PACKED_OPERAND;
+    return packs ? step->inputs[PACKED_OPERAND] : NULL;
 }
 
 static WeightCache *new_cache(Arena *arena)
@@ -61,7 +62,7 @@ static void cache_stored_weights(Arena *arena, Schedule *schedule)
 {
     for (size_t i = 0; i < schedule->count; i++) {
         Step *step = &schedule->steps[i];
-        step->weights = has_weights(step) && value_is_stored(step->inputs[1]) ? new_cache(arena) : NULL;
+        step->weights = packed_weights(step) && value_is_stored(packed_weights(step)) ? new_cache(arena) : NULL;
         for (int body = 0; body < step->node->body_count; body++)
             cache_stored_weights(arena, &step->bodies[body]);
     }
@@ -151,7 +152,7 @@ static Status measure_now(Draft *draft, const Step *step, const Tensor *shape)
 static void keep_step(Draft *draft, Step *step, const Tensor *shapes)
 {
     Plan *plan = draft->plan;
-    Knowledge weights = has_weights(step) ? draft->knowledge[step->inputs[1]->id] : KNOWS_NOTHING;
+    Knowledge weights = packed_weights(step) ? draft->knowledge[packed_weights(step)->id] : KNOWS_NOTHING;
     if (weights == KNOWS_FOR_EVERY_PLAN && !step->weights)
         step->weights = new_cache(draft->machine->arena);
     Step *kept = &plan->schedule.steps[plan->schedule.count++];
@@ -176,7 +177,7 @@ static Status draft_step(Draft *draft, Step *step)
     const Tensor *shapes = NULL;
     if (knowledge >= KNOWS_SHAPE && !op_has_trait(kind, OP_DATA_SIZED))
         TRY(infer_shapes(draft, step, &shapes));
-    if (shapes && measures_operand(step->op) && step->outputs[0])
+    if (shapes && op_has_trait(step->op->kind, OP_MEASURES) && step->outputs[0])
         return measure_now(draft, step, shapes);
     keep_step(draft, step, shapes);
     return STATUS_OK;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "exec/machine.h"
+#include "op/operands.h"
 
 enum {
     MAX_SPLIT_PARTS = 1 << 20
@@ -17,10 +18,10 @@ static Status check_item(Machine *machine, const Live *item, DType dtype)
 /* Leaves |position| as it is when the operand is absent. Only an insertion may name the place past the last item. */
 static Status read_position(Machine *machine, const Operation *operation, int operand, int64_t *position)
 {
-    int64_t count = operation->inputs[0]->item_count;
+    int64_t count = operation->inputs[SEQUENCE_X]->item_count;
     OpKind kind = operation->op->kind;
     const Live *given = operation_input(operation, operand);
-    if (given || kind == OP_SEQUENCE_AT)
+    if (given || !op_operand(kind, operand)->optional)
         TRY(live_read_scalar(machine->store, machine->diag, given, "position", position));
     if (*position < -count || *position >= count + (kind == OP_SEQUENCE_INSERT))
         return FAIL(machine->diag, STATUS_REJECTED, "position %" PRId64 " is outside a sequence of %" PRId64, *position,
@@ -48,11 +49,11 @@ static Status construct(Machine *machine, const Operation *operation)
 
 static Status insert(Machine *machine, const Operation *operation)
 {
-    const Live *old = operation->inputs[0];
-    Live *item = operation_input(operation, 1);
+    const Live *old = operation->inputs[INSERT_INTO];
+    Live *item = operation_input(operation, INSERT_ITEM);
     int64_t position = old->item_count;
     TRY(check_item(machine, item, old->shape.dtype));
-    TRY(read_position(machine, operation, 2, &position));
+    TRY(read_position(machine, operation, INSERT_POSITION, &position));
     TRY(live_sequence(machine->store, machine->diag, old->shape.dtype, old->item_count + 1, operation->outputs));
     Live **items = operation->outputs[0]->items;
     share_items(items, old->items, position);
@@ -63,9 +64,9 @@ static Status insert(Machine *machine, const Operation *operation)
 
 static Status erase(Machine *machine, const Operation *operation)
 {
-    const Live *old = operation->inputs[0];
+    const Live *old = operation->inputs[ERASE_FROM];
     int64_t position = -1;
-    TRY(read_position(machine, operation, 1, &position));
+    TRY(read_position(machine, operation, ERASE_POSITION, &position));
     TRY(live_sequence(machine->store, machine->diag, old->shape.dtype, old->item_count - 1, operation->outputs));
     Live **items = operation->outputs[0]->items;
     share_items(items, old->items, position);
@@ -76,14 +77,14 @@ static Status erase(Machine *machine, const Operation *operation)
 static Status item_at(Machine *machine, const Operation *operation)
 {
     int64_t position = 0;
-    TRY(read_position(machine, operation, 1, &position));
-    operation->outputs[0] = live_retain(operation->inputs[0]->items[position]);
+    TRY(read_position(machine, operation, SEQUENCE_POSITION, &position));
+    operation->outputs[0] = live_retain(operation->inputs[SEQUENCE_X]->items[position]);
     return STATUS_OK;
 }
 
 static Status join(Machine *machine, const Operation *operation)
 {
-    const Live *sequence = operation->inputs[0];
+    const Live *sequence = operation->inputs[SEQUENCE_X];
     if (sequence->item_count == 0)
         return FAIL(machine->diag, STATUS_REJECTED, "the sequence is empty");
     const SequenceParams *params = &operation->op->sequence;
@@ -131,13 +132,14 @@ static void drop_axis(Machine *machine, Live *sequence, int axis)
 static Status split(Machine *machine, const Operation *operation)
 {
     const SequenceParams *params = &operation->op->sequence;
-    const Tensor *x = &operation->inputs[0]->shape;
+    const Tensor *x = &operation->inputs[SPLIT_TO_SEQUENCE_X]->shape;
     if (params->axis < -x->rank || params->axis >= x->rank)
         return FAIL(machine->diag, STATUS_REJECTED, "its operand has no axis %" PRId64, params->axis);
     int axis = (int)(params->axis < 0 ? params->axis + x->rank : params->axis);
-    Live *operands[] = {operation->inputs[0], NULL};
-    TRY(find_part_sizes(machine, operation_input(operation, 1), x->dims[axis], &operands[1]));
-    int count = (int)tensor_count(&operands[1]->shape);
+    Live *operands[] = {operation->inputs[SPLIT_TO_SEQUENCE_X], NULL};
+    TRY(find_part_sizes(machine, operation_input(operation, SPLIT_TO_SEQUENCE_SIZES), x->dims[axis],
+                        &operands[SPLIT_SIZES]));
+    int count = (int)tensor_count(&operands[SPLIT_SIZES]->shape);
     TRY(live_sequence(machine->store, machine->diag, x->dtype, count, operation->outputs));
     Op op = {.kind = OP_SPLIT, .split = {.axis = axis}};
     Operation part = *operation;
@@ -148,8 +150,8 @@ static Status split(Machine *machine, const Operation *operation)
     part.output_count = count;
     if (count > 0)
         TRY(machine_run_operator(machine, &part));
-    live_release(machine->store, operands[1]);
-    if (!operation_input(operation, 1) && !params->keepdims)
+    live_release(machine->store, operands[SPLIT_SIZES]);
+    if (!operation_input(operation, SPLIT_TO_SEQUENCE_SIZES) && !params->keepdims)
         drop_axis(machine, operation->outputs[0], axis);
     return STATUS_OK;
 }
@@ -162,7 +164,7 @@ Status machine_run_sequence(Machine *machine, const Operation *operation)
     if (kind == OP_SEQUENCE_EMPTY)
         return live_sequence(machine->store, machine->diag, operation->op->cast.to, 0, operation->outputs);
     const Live *first = operation_input(operation, 0);
-    bool wants_tensor = kind == OP_SEQUENCE_CONSTRUCT || kind == OP_SPLIT_TO_SEQUENCE;
+    bool wants_tensor = !op_operand(kind, 0)->sequence;
     if (!first || first->is_sequence == wants_tensor)
         return FAIL(machine->diag, STATUS_REJECTED, "operand 0 is not a %s", wants_tensor ? "tensor" : "sequence");
     switch (kind) {

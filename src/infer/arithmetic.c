@@ -128,9 +128,9 @@ static Dim scale(Infer *in, const ScaleParams *params, Dim a)
 
 static Dim clip(Infer *in, Dim a)
 {
-    if (infer_input(in, 1))
-        a = dim_max(in->dims, a, in->inputs[1]->contents[0]);
-    return infer_input(in, 2) ? dim_min(in->dims, a, in->inputs[2]->contents[0]) : a;
+    if (infer_input(in, CLIP_MIN))
+        a = dim_max(in->dims, a, in->inputs[CLIP_MIN]->contents[0]);
+    return infer_input(in, CLIP_MAX) ? dim_min(in->dims, a, in->inputs[CLIP_MAX]->contents[0]) : a;
 }
 
 static Dim map_element(Infer *in, const Op *op, Dim a)
@@ -186,7 +186,8 @@ static Dim compute_element(Infer *in, const Op *op, int64_t index)
         return map_element(in, op, in->inputs[0]->contents[index]);
     Dim result = broadcast_element(in, op, 0, index);
     if (op->kind == OP_WHERE)
-        return choose(in, result, broadcast_element(in, op, 1, index), broadcast_element(in, op, 2, index));
+        return choose(in, result, broadcast_element(in, op, WHERE_TRUE, index),
+                      broadcast_element(in, op, WHERE_FALSE, index));
     for (int i = 1; i < in->input_count && in->inputs[i]; i++)
         result = combine(in, op->kind, result, broadcast_element(in, op, i, index));
     return result;
@@ -216,7 +217,7 @@ void compute_elementwise(Infer *in, const Op *op, Dim *contents)
 
 void compute_reduction(Infer *in, const Op *op, Dim *contents)
 {
-    const Dim *x = in->inputs[0]->contents;
+    const Dim *x = in->inputs[REDUCE_X]->contents;
     bool sums = op->kind == OP_REDUCE_SUM;
     bool multiplies = op->kind == OP_REDUCE_PROD;
     bool selects = op->kind == OP_REDUCE_MIN || op->kind == OP_REDUCE_MAX;

@@ -84,10 +84,10 @@ static void rule_out_unusable_branch(Infer *in, Dim condition, Branch *then_bran
 
 Status infer_if(Infer *in, Meta *out)
 {
-    if (in->node->body_count != 2 || !infer_input(in, 0) || in->node->bodies[0]->inputs.count ||
+    if (in->node->body_count != 2 || !infer_input(in, IF_CONDITION) || in->node->bodies[0]->inputs.count ||
         in->node->bodies[1]->inputs.count)
         return infer_unknown_bodies(in);
-    Dim condition = in->inputs[0]->dtype == DTYPE_BOOL ? scalar_operand(in, 0) : DIM_UNKNOWN;
+    Dim condition = in->inputs[IF_CONDITION]->dtype == DTYPE_BOOL ? scalar_operand(in, IF_CONDITION) : DIM_UNKNOWN;
     Branch then_branch = infer_branch(in, 0, condition, NULL);
     for (int i = 0; i < in->output_count; i++)
         out[i] = then_branch.results[i];

@@ -54,7 +54,7 @@ static Dim moved_element(Infer *in, int operand, int64_t index)
 /* The position that a constant index means along an axis, or -1. */
 static int64_t resolve_index(Infer *in, int64_t at, int64_t length)
 {
-    Dim index = moved_element(in, 1, at);
+    Dim index = moved_element(in, GATHER_INDICES, at);
     if (!dim_is_constant(index) || index.offset < -length || index.offset >= length)
         return -1;
     return index.offset < 0 ? index.offset + length : index.offset;
@@ -75,7 +75,7 @@ static void walk_contents(Infer *in, const Op *op, const Tensor *operands, const
         int64_t offsets[WALK_OPERANDS];
         walk_offsets(&walk, i, offsets);
         if (op->kind == OP_SLICE_ASSIGN)
-            contents[offsets[0]] = moved_element(in, 5, offsets[1]);
+            contents[offsets[0]] = moved_element(in, SLICE_ASSIGNED, offsets[1]);
         else
             contents[i] = moved_element(in, 0, offsets[0]);
     }
@@ -95,21 +95,21 @@ static void join_contents(Infer *in, const Op *op, const Tensor *operands, const
 
 static void gather_contents(Infer *in, const Op *op, const Tensor *operands, const Tensor *output, Dim *contents)
 {
-    AxisSplit x = split_at_axis(&operands[0], op->along.axis);
-    int64_t index_count = tensor_count(&operands[1]);
+    AxisSplit x = split_at_axis(&operands[GATHER_X], op->along.axis);
+    int64_t index_count = tensor_count(&operands[GATHER_INDICES]);
     for (int64_t i = 0; i < tensor_count(output); i++) {
         int64_t position = resolve_index(in, i / x.inner % index_count, x.length);
         if (position >= 0)
             contents[i] =
-                moved_element(in, 0, (i / x.inner / index_count * x.length + position) * x.inner + i % x.inner);
+                moved_element(in, GATHER_X, (i / x.inner / index_count * x.length + position) * x.inner + i % x.inner);
     }
 }
 
 /* The offset in the data that element |at| of the gathered or scattered values has, or -1. */
 static int64_t addressed_offset(Infer *in, const Op *op, const Tensor *operands, int64_t at)
 {
-    const Tensor *x = &operands[0];
-    const Tensor *indices = &operands[1];
+    const Tensor *x = &operands[GATHER_X];
+    const Tensor *indices = &operands[GATHER_INDICES];
     int64_t strides[MAX_RANK], offset = 0;
     dense_strides(x, strides);
     if (op->kind == OP_GATHER_ELEMENTS || op->kind == OP_SCATTER_ELEMENTS) {
@@ -135,36 +135,36 @@ static void pick_contents(Infer *in, const Op *op, const Tensor *operands, const
     if (op->kind == OP_GATHER_ND && op->gather_nd.batch_dims)
         return;
     for (int64_t i = 0; i < tensor_count(output); i++)
-        contents[i] = moved_element(in, 0, addressed_offset(in, op, operands, i));
+        contents[i] = moved_element(in, GATHER_X, addressed_offset(in, op, operands, i));
 }
 
 static void scatter_contents(Infer *in, const Op *op, const Tensor *operands, const Tensor *output, Dim *contents)
 {
     int64_t sources[MAX_CONTENTS] = {0}; /* for each element, 1 + the update that replaces it */
-    if (op->scatter.reduction != SCATTER_REPLACE || tensor_count(&operands[2]) > MAX_CONTENTS)
+    if (op->scatter.reduction != SCATTER_REPLACE || tensor_count(&operands[SCATTER_UPDATES]) > MAX_CONTENTS)
         return;
-    for (int64_t i = 0; i < tensor_count(&operands[2]); i++) {
+    for (int64_t i = 0; i < tensor_count(&operands[SCATTER_UPDATES]); i++) {
         int64_t offset = addressed_offset(in, op, operands, i);
         if (offset < 0 || sources[offset]) /* which of two updates wins is not defined */
             return;
         sources[offset] = i + 1;
     }
     for (int64_t i = 0; i < tensor_count(output); i++)
-        contents[i] = sources[i] ? moved_element(in, 2, sources[i] - 1) : moved_element(in, 0, i);
+        contents[i] = sources[i] ? moved_element(in, SCATTER_UPDATES, sources[i] - 1) : moved_element(in, SCATTER_X, i);
 }
 
 static void pad_contents(Infer *in, const Op *op, const Tensor *operands, const Tensor *output, Dim *contents)
 {
     int64_t before[MAX_RANK], after[MAX_RANK];
-    const Meta *value = infer_input(in, 2);
+    const Meta *value = infer_input(in, PAD_VALUE);
     if (op->pad.mode != PAD_CONSTANT || output->rank != 1 || (value && value->dtype != output->dtype))
         return;
     pad_amounts(operands, in->input_count, before, after);
     for (int64_t i = 0; i < output->dims[0]; i++) {
-        if (i >= before[0] && i - before[0] < operands[0].dims[0])
-            contents[i] = moved_element(in, 0, i - before[0]);
+        if (i >= before[0] && i - before[0] < operands[PAD_X].dims[0])
+            contents[i] = moved_element(in, PAD_X, i - before[0]);
         else
-            contents[i] = value ? moved_element(in, 2, 0) : DIM_ZERO;
+            contents[i] = value ? moved_element(in, PAD_VALUE, 0) : DIM_ZERO;
     }
 }
 
@@ -198,8 +198,8 @@ static void shape_contents(Infer *in, const Op *op, Dim *contents)
 
 static void range_contents(Infer *in, int64_t count, Dim *contents)
 {
-    Dim step = infer_element(in, 2, 0);
-    contents[0] = infer_element(in, 0, 0);
+    Dim step = infer_element(in, RANGE_DELTA, 0);
+    contents[0] = infer_element(in, RANGE_START, 0);
     for (int64_t i = 1; i < count; i++)
         contents[i] = dim_add(in->dims, contents[i - 1], step);
 }
@@ -226,7 +226,7 @@ static void fill_contents(Infer *in, const Op *op, Dim *contents)
         range_contents(in, count, contents);
     } else if (op->kind == OP_PACK || op->kind == OP_CONSTANT_OF_SHAPE) {
         for (int i = 0; i < count; i++)
-            contents[i] = moved_element(in, op->kind == OP_PACK ? i : 1, 0);
+            contents[i] = moved_element(in, op->kind == OP_PACK ? i : FILL_VALUE, 0);
     }
 }
 
@@ -241,16 +241,16 @@ static Dim *start_contents(Infer *in, Meta *out)
 
 static void split_contents(Infer *in, const Op *op)
 {
-    if (!in->inputs[0]->contents || meta_constant_count(in->inputs[0]) == 0)
+    if (!in->inputs[SPLIT_X]->contents || meta_constant_count(in->inputs[SPLIT_X]) == 0)
         return;
-    Tensor whole = meta_as_tensor(in->inputs[0]);
+    Tensor whole = meta_as_tensor(in->inputs[SPLIT_X]);
     AxisSplit x = split_at_axis(&whole, op->split.axis);
     int64_t start = 0;
     for (int i = 0; i < in->output_count && meta_can_hold_contents(&in->outputs[i]); i++) {
         int64_t run = meta_constant_count(&in->outputs[i]) / x.outer;
         Dim *contents = start_contents(in, &in->outputs[i]);
         for (int64_t j = 0; j < run * x.outer; j++)
-            contents[j] = moved_element(in, 0, j / run * x.length * x.inner + start + j % run);
+            contents[j] = moved_element(in, SPLIT_X, j / run * x.length * x.inner + start + j % run);
         start += run;
     }
 }

@@ -105,25 +105,26 @@ Status infer_loop(Infer *in, Meta *out)
 {
     static const Dim truth = {.offset = 1};
     Graph *body = in->node->bodies[0];
-    int carried = (int)body->inputs.count - 2;
-    if (carried < 0 || (carried > 0 && in->input_count != carried + 2) || in->output_count < carried ||
+    int carried = (int)body->inputs.count - LOOP_CARRIED;
+    if (carried < 0 || (carried > 0 && in->input_count != LOOP_CARRIED + carried) || in->output_count < carried ||
         graph_output_count(body) <= in->output_count)
         return infer_unknown_bodies(in);
-    Dim limit = scalar_operand(in, 0);
-    Iteration loop = {body, ARENA_ARRAY(in->scratch, Meta, carried + 2), 1, carried + 1, &limit};
-    loop.inputs[0] = loop_counter(body->inputs.items[0], DTYPE_I64);
-    loop.inputs[1] = loop_counter(body->inputs.items[1], DTYPE_BOOL);
-    loop.inputs[1].contents = &truth;
-    for (int i = 2; i < carried + 2; i++)
+    Dim limit = scalar_operand(in, LOOP_TRIPS);
+    Iteration loop = {body, ARENA_ARRAY(in->scratch, Meta, LOOP_CARRIED + carried), LOOP_CONDITION, carried + 1,
+                      &limit};
+    loop.inputs[LOOP_TRIPS] = loop_counter(body->inputs.items[LOOP_TRIPS], DTYPE_I64);
+    loop.inputs[LOOP_CONDITION] = loop_counter(body->inputs.items[LOOP_CONDITION], DTYPE_BOOL);
+    loop.inputs[LOOP_CONDITION].contents = &truth;
+    for (int i = LOOP_CARRIED; i < LOOP_CARRIED + carried; i++)
         loop.inputs[i] = operand_meta(in, i);
     infer_iteration(in, &loop);
 
-    bool entered = (!infer_input(in, 1) || proves_true(in, in->inputs[1])) &&
-                   (!infer_input(in, 0) || infer_proves_at_least(in, limit, 1));
+    bool entered = (!infer_input(in, LOOP_CONDITION) || proves_true(in, in->inputs[LOOP_CONDITION])) &&
+                   (!infer_input(in, LOOP_TRIPS) || infer_proves_at_least(in, limit, 1));
     Dim trips = proves_true(in, &loop.results[0]) ? limit : DIM_UNKNOWN;
     for (int i = 0; i < in->output_count; i++) {
         if (i < carried)
-            out[i] = loop.inputs[i + 2];
+            out[i] = loop.inputs[LOOP_CARRIED + i];
         else
             TRY(stack_trips(in, &loop.results[i + 1], 0, trips, entered, &out[i]));
     }

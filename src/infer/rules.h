@@ -7,9 +7,6 @@
 #define INFER(rule) InferRule rule;
 #include "op/defs/all.def"
 
-/* The axes from *begin up to *end are those that a Shape reads. */
-void shape_op_range(const ShapeParams *params, int rank, int *begin, int *end);
-
 /* The shape of the product of two operands. */
 Status infer_matrix_product(Infer *in, const MatMulParams *params, const Meta *a, const Meta *b, Meta *out);
 

@@ -115,7 +115,7 @@ static bool range_is_disputed(const Tensor *start, const Tensor *limit, const Te
 static bool windows_are_disputed(const Op *op, const Tensor *operands)
 {
     for (int axis = 2; axis < operands[0].rank; axis++)
-        if (window_length_is_disputed(op, axis - 2, is_pool(op) ? -1 : operands[1].dims[axis]))
+        if (window_length_is_disputed(op, axis - 2, is_pool(op) ? -1 : operands[CONV_WEIGHTS].dims[axis]))
             return true;
     return pool_overhang_is_disputed(op);
 }
@@ -169,7 +169,7 @@ static bool integers_are_disputed(const Op *op, const Tensor *operands)
 {
     DType dtype = operands[0].dtype;
     if (op->kind == OP_POW)
-        return !is_undisputed(power_bound(&operands[0], &operands[1]), dtype);
+        return !is_undisputed(power_bound(&operands[POW_BASE], &operands[POW_EXPONENT]), dtype);
     if (op_has_trait(op->kind, OP_REDUCES) && op->kind != OP_REDUCE_MIN && op->kind != OP_REDUCE_MAX)
         return !is_undisputed(reduction_bound(op->kind, &operands[0]), dtype);
     return op->kind == OP_RESIZE && op->resize.mode != INTERPOLATE_NEAREST; /* they round differently */
@@ -190,14 +190,14 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
     case OP_CAST:
         return casts_out_of_range(x, op->cast.to);
     case OP_CAST_LIKE:
-        return casts_out_of_range(x, operands[1].dtype);
+        return casts_out_of_range(x, operands[CAST_LIKE_TARGET].dtype);
     case OP_SLICE:
         return count > SLICE_STEPS && slice_is_disputed(&operands[SLICE_ENDS], &operands[SLICE_STEPS]);
     case OP_RANGE:
-        return range_is_disputed(x, &operands[1], &operands[2]);
+        return range_is_disputed(x, &operands[RANGE_LIMIT], &operands[RANGE_DELTA]);
     case OP_SQUEEZE:
-        return count > 1 && tensor_is_present(&operands[1]) && tensor_count(&operands[1]) == 0 &&
-               empty_squeeze_is_disputed(op);
+        return count > SQUEEZE_AXES && tensor_is_present(&operands[SQUEEZE_AXES]) &&
+               tensor_count(&operands[SQUEEZE_AXES]) == 0 && empty_squeeze_is_disputed(op);
     case OP_NON_ZERO:
         return non_zero_rows_are_disputed(x->rank);
     case OP_RESIZE: /* they size the grid differently */

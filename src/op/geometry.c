@@ -103,16 +103,24 @@ typedef struct AxisSlice {
     int64_t start, step, length;
 } AxisSlice;
 
-static int64_t clamp_bound(int64_t bound, int64_t dim, int64_t low, int64_t high)
+int64_t slice_bound(int64_t bound, int64_t dim, bool forwards)
 {
-    return smaller(larger(bound < 0 ? bound + dim : bound, low), high);
+    int64_t position = bound < 0 ? bound + dim : bound;
+    return forwards ? smaller(larger(position, 0), dim) : smaller(larger(position, -1), dim - 1);
+}
+
+void shape_op_range(const ShapeParams *params, int rank, int *begin, int *end)
+{
+    *begin = (int)slice_bound(params->start, rank, true);
+    *end = (int)larger(slice_bound(params->end, rank, true), *begin);
 }
 
 static AxisSlice slice_axis(int64_t dim, int64_t start, int64_t end, int64_t step)
 {
-    int64_t high = step > 0 ? dim : dim - 1;
-    start = clamp_bound(start, dim, 0, high);
-    end = clamp_bound(end, dim, step > 0 ? 0 : -1, high);
+    start = slice_bound(start, dim, step > 0);
+    end = slice_bound(end, dim, step > 0);
+    if (start < 0 && dim > 0)
+        start = 0; /* going backwards, only the end may lie before the first element */
     if (step > 0 ? end <= start : end >= start)
         return (AxisSlice){start, step > 0 ? 1 : -1, 0};
     int64_t length = (end - start + (step > 0 ? -1 : 1)) / step + 1;
@@ -121,16 +129,16 @@ static AxisSlice slice_axis(int64_t dim, int64_t start, int64_t end, int64_t ste
 
 static Walk slice_walk(const Op *op, const Tensor *inputs, int input_count, const Tensor *output)
 {
-    const Tensor *x = &inputs[0];
-    const Tensor *steps = operand(inputs, input_count, 4);
-    const Tensor *value = operand(inputs, input_count, 5);
+    const Tensor *x = &inputs[SLICE_X];
+    const Tensor *steps = operand(inputs, input_count, SLICE_STEPS);
+    const Tensor *value = operand(inputs, input_count, SLICE_ASSIGNED);
     AxisSlice slices[MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         slices[axis] = (AxisSlice){0, 1, x->dims[axis]};
-    for (int64_t i = 0; i < tensor_count(&inputs[1]); i++) {
-        int axis = listed_axis(operand(inputs, input_count, 3), i, x->rank);
-        slices[axis] = slice_axis(x->dims[axis], tensor_get_int(&inputs[1], i), tensor_get_int(&inputs[2], i),
-                                  steps ? tensor_get_int(steps, i) : 1);
+    for (int64_t i = 0; i < tensor_count(&inputs[SLICE_STARTS]); i++) {
+        int axis = listed_axis(operand(inputs, input_count, SLICE_AXES), i, x->rank);
+        slices[axis] = slice_axis(x->dims[axis], tensor_get_int(&inputs[SLICE_STARTS], i),
+                                  tensor_get_int(&inputs[SLICE_ENDS], i), steps ? tensor_get_int(steps, i) : 1);
     }
     uint32_t dropped = 0;
     for (int i = 0; x->rank && i < op->slice.drop_axes.count; i++)
@@ -213,11 +221,11 @@ void pad_amounts(const Tensor *inputs, int input_count, int64_t before[MAX_RANK]
 {
     for (int axis = 0; axis < MAX_RANK; axis++)
         before[axis] = after[axis] = 0;
-    int64_t count = tensor_count(&inputs[1]) / 2;
+    int64_t count = tensor_count(&inputs[PAD_PADS]) / 2;
     for (int64_t i = 0; i < count; i++) {
-        int axis = listed_axis(operand(inputs, input_count, 3), i, inputs[0].rank);
-        before[axis] = tensor_get_int(&inputs[1], i);
-        after[axis] = tensor_get_int(&inputs[1], count + i);
+        int axis = listed_axis(operand(inputs, input_count, PAD_AXES), i, inputs[PAD_X].rank);
+        before[axis] = tensor_get_int(&inputs[PAD_PADS], i);
+        after[axis] = tensor_get_int(&inputs[PAD_PADS], count + i);
     }
 }
 
@@ -258,7 +266,7 @@ uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count)
     uint32_t all = (1U << inputs[0].rank) - 1;
     if (op->kind == OP_GLOBAL_MAX_POOL || op->kind == OP_GLOBAL_AVERAGE_POOL)
         return all & ~3U;
-    const Tensor *axes = operand(inputs, input_count, 1);
+    const Tensor *axes = operand(inputs, input_count, REDUCE_AXES);
     if (!axes || tensor_count(axes) == 0 || inputs[0].rank == 0)
         return op_has_trait(op->kind, OP_REDUCES) && op->reduce.noop_with_empty_axes ? 0 : all;
     uint32_t listed = 0;

@@ -24,6 +24,13 @@ static inline int axis_index(int64_t axis, int rank)
     return (int)(axis < 0 ? axis + (rank ? rank : 1) : axis);
 }
 
+/* Where a Slice's start or end lies on an axis: a negative one counts from the back, and all are clamped to
+ * [0, dim] going forwards and to [-1, dim - 1] going backwards. Inference does the same with symbolic dims. */
+int64_t slice_bound(int64_t bound, int64_t dim, bool forwards);
+
+/* The axes from *begin up to *end are those that a Shape reads. */
+void shape_op_range(const ShapeParams *params, int rank, int *begin, int *end);
+
 /* A tensor seen as [outer, length, inner]. */
 typedef struct AxisSplit {
     int64_t outer, length, inner;

@@ -33,10 +33,10 @@ static float common_scale(const ResizeParams *params, const Tensor *x, const Ten
 static AxisScale scale_axis(const ResizeParams *params, const Tensor *inputs, int input_count, const Tensor *output,
                             int axis)
 {
-    const Tensor *x = &inputs[0];
-    const Tensor *roi = filled_operand(inputs, input_count, 1);
-    const Tensor *scales = filled_operand(inputs, input_count, 2);
-    const Tensor *sizes = filled_operand(inputs, input_count, 3);
+    const Tensor *x = &inputs[RESIZE_X];
+    const Tensor *roi = filled_operand(inputs, input_count, RESIZE_ROI);
+    const Tensor *scales = filled_operand(inputs, input_count, RESIZE_SCALES);
+    const Tensor *sizes = filled_operand(inputs, input_count, RESIZE_SIZES);
     AxisScale result = {.input = (float)x->dims[axis], .output = (float)output->dims[axis], .roi_end = 1};
     result.scale = result.output / result.input;
     int entries = params->axes.count ? params->axes.count : x->rank;
@@ -140,7 +140,7 @@ ResampledAxis resample_axis(Arena *arena, const Op *op, const Tensor *inputs, in
 {
     const ResizeParams *params = &op->resize;
     AxisScale scale = scale_axis(params, inputs, input_count, output, axis);
-    int64_t length = inputs[0].dims[axis];
+    int64_t length = inputs[RESIZE_X].dims[axis];
     int64_t count = output->dims[axis];
     bool crops = params->coordinates == RESIZE_TF_CROP_AND_RESIZE;
     ResampledAxis result = {.taps = 1};

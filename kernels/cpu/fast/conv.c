@@ -10,8 +10,8 @@ static bool is_pointwise(const StagedAxis *axis)
 
 static void run_as_product(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
 {
-    const Tensor *x = &call->inputs[0];
-    const Tensor *weights = &call->inputs[1];
+    const Tensor *x = &call->inputs[CONV_X];
+    const Tensor *weights = &call->inputs[CONV_WEIGHTS];
     const Tensor *y = &call->outputs[0];
     int64_t groups = call->op->conv.group;
     int64_t channels = weights->dims[1];
@@ -24,7 +24,7 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
         .a_is_cold = true,
         .c = {y->data, pixels, filters, pixels},
         .c_batch_stride = filters * pixels,
-        .row_starts = call_input(call, 2) ? call->inputs[2].data : NULL,
+        .row_starts = call_input(call, CONV_BIAS) ? call->inputs[CONV_BIAS].data : NULL,
         .batches = WALK_START,
     };
     const float *images =
@@ -56,7 +56,7 @@ static void run_conv(const Simd *simd, const KernelCall *call)
 {
     ImageLayout layout;
     image_describe(call, &layout);
-    const Tensor *weights = &call->inputs[1];
+    const Tensor *weights = &call->inputs[CONV_WEIGHTS];
     if (weights->dims[1] == 1 && weights->dims[0] / call->op->conv.group < TILE_ROWS)
         run_depthwise(simd, call, &layout);
     else if (winograd_suits(call, &layout))

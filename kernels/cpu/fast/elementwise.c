@@ -37,25 +37,25 @@ const FastKernel fast_elementwise = {.accepts = accepts_elementwise, .run = run_
 
 static bool accepts_batch_norm(const KernelCall *call)
 {
-    for (int i = 1; i < 5; i++) {
+    for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
         if (!call_input(call, i) || call->inputs[i].rank != 1)
             return false;
     }
-    return call->inputs[0].rank >= 2;
+    return call->inputs[NORM_X].rank >= 2;
 }
 
 static void run_batch_norm(const Simd *simd, const KernelCall *call)
 {
-    const float *scale = call->inputs[1].data;
-    const float *variance = call->inputs[4].data;
-    Tensor factors = tensor_allocate(call->scratch, DTYPE_F32, call->inputs[1].dims, 1);
+    const float *scale = call->inputs[NORM_SCALE].data;
+    const float *variance = call->inputs[NORM_VARIANCE].data;
+    Tensor factors = tensor_allocate(call->scratch, DTYPE_F32, call->inputs[NORM_SCALE].dims, 1);
     for (int64_t i = 0; i < factors.dims[0]; i++)
         ((float *)factors.data)[i] = scale[i] / sqrtf(variance[i] + call->op->norm.epsilon);
     Chain *chain = chain_create(simd, call);
-    Term *term = chain_input(chain, &call->inputs[0]);
-    term = chain_map(chain, MAP_SUB, term, chain_input_at(chain, &call->inputs[3], 1), NULL);
+    Term *term = chain_input(chain, &call->inputs[NORM_X]);
+    term = chain_map(chain, MAP_SUB, term, chain_input_at(chain, &call->inputs[NORM_MEAN], 1), NULL);
     term = chain_map(chain, MAP_MUL, term, chain_input_at(chain, &factors, 1), NULL);
-    term = chain_map(chain, MAP_ADD, term, chain_input_at(chain, &call->inputs[2], 1), NULL);
+    term = chain_map(chain, MAP_ADD, term, chain_input_at(chain, &call->inputs[NORM_BIAS], 1), NULL);
     chain_finish(chain, term, 0);
     chain_run(chain);
 }

@@ -38,7 +38,7 @@ bool image_describe(const KernelCall *call, ImageLayout *out)
     const Tensor *x = &call->inputs[0];
     if (x->rank < 3 || x->rank > 4 || tensor_count(x) == 0)
         return false;
-    WindowGeometry window = window_geometry(call->op, x, call_input(call, 1), &call->outputs[0]);
+    WindowGeometry window = window_geometry(call->op, x, call_input(call, CONV_WEIGHTS), &call->outputs[0]);
     out->y = (StagedAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1, .phases = 1, .length = 1};
     if (window.kernel_size == 0 || !describe_axis(&window, window.rank - 1, &out->x) ||
         (window.rank == 2 && !describe_axis(&window, 0, &out->y)))

@@ -44,8 +44,8 @@ static int64_t batch_stride(const Factor *factor, int axis)
 
 static Product describe_product(const KernelCall *call)
 {
-    Factor a = view_factor(call, 0);
-    Factor b = view_factor(call, 1);
+    Factor a = view_factor(call, MATMUL_A);
+    Factor b = view_factor(call, MATMUL_B);
     const Tensor *output = &call->outputs[0];
     Product product = {
         .depth = a.columns,
@@ -82,13 +82,13 @@ static void run_matmul(const Simd *simd, const KernelCall *call)
     Term *result = chain_input(chain, output);
     if (call->op->kind == OP_GEMM) {
         result = scaled(chain, result, params->alpha);
-        if (call_input(call, 2) && params->beta != 0) {
-            Term *addend = scaled(chain, chain_input(chain, &call->inputs[2]), params->beta);
+        if (call_input(call, GEMM_C) && params->beta != 0) {
+            Term *addend = scaled(chain, chain_input(chain, &call->inputs[GEMM_C]), params->beta);
             result = chain_map(chain, MAP_ADD, result, addend, NULL);
         }
     }
     Product product = describe_product(call);
-    if (chain_finish(chain, result, output->rank - (call->inputs[1].rank > 1)))
+    if (chain_finish(chain, result, output->rank - (call->inputs[MATMUL_B].rank > 1)))
         product.epilogue = chain;
     product_run(simd, call->threads, call->scratch, &product);
     if (!product.epilogue)

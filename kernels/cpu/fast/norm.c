@@ -29,29 +29,29 @@ static void normalize_layers(const void *context, int64_t begin, int64_t end, in
     (void)worker;
     const Job *job = context;
     const KernelCall *call = job->call;
-    const Tensor *scale = call_input(call, 1);
-    const Tensor *bias = call_input(call, 2);
+    const Tensor *scale = call_input(call, NORM_SCALE);
+    const Tensor *bias = call_input(call, NORM_BIAS);
     for (int64_t row = begin; row < end; row++) {
-        const float *x = (const float *)call->inputs[0].data + row * job->length;
+        const float *x = (const float *)call->inputs[NORM_X].data + row * job->length;
         Normalization how = measure(job, x);
         if (scale)
             how.scale = (Matrix){scale->data, 0, 1};
         if (bias)
             how.bias = (Matrix){bias->data, 0, 1};
         job->simd->normalize(&how, x, (float *)call->outputs[0].data + row * job->length, job->length);
-        if (call_output(call, 1))
-            tensor_set_float(&call->outputs[1], row, how.mean);
-        if (call_output(call, 2))
-            tensor_set_float(&call->outputs[2], row, how.factor);
+        if (call_output(call, LAYER_NORM_OUT_MEAN))
+            tensor_set_float(&call->outputs[LAYER_NORM_OUT_MEAN], row, how.mean);
+        if (call_output(call, LAYER_NORM_OUT_INVERSE_DEVIATION))
+            tensor_set_float(&call->outputs[LAYER_NORM_OUT_INVERSE_DEVIATION], row, how.factor);
     }
 }
 
 /* The scale and the bias must have an element for each normalized one, and no others. */
 static bool accepts_layer_norm(const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[NORM_X];
     int axis = axis_index(call->op->norm.axis, x->rank);
-    for (int i = 1; i < call->input_count; i++) {
+    for (int i = NORM_SCALE; i < call->input_count; i++) {
         const Tensor *weights = call_input(call, i);
         if (!weights)
             continue;
@@ -64,7 +64,7 @@ static bool accepts_layer_norm(const KernelCall *call)
 
 static void run_layer_norm(const Simd *simd, const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[NORM_X];
     Job job = {simd, call, tensor_span(x, axis_index(call->op->norm.axis, x->rank), x->rank)};
     parallel_ranges(call->threads, tensor_count(x) / job.length, job.length, normalize_layers, &job);
 }
@@ -82,11 +82,11 @@ static void normalize_groups(const void *context, int64_t begin, int64_t end, in
     (void)worker;
     const Job *job = context;
     const KernelCall *call = job->call;
-    const Tensor *scale = call_input(call, 1);
-    const Tensor *bias = call_input(call, 2);
-    const float *x = call->inputs[0].data;
-    int64_t channels = call->inputs[0].dims[1];
-    int64_t pixels = tensor_span(&call->inputs[0], 2, call->inputs[0].rank);
+    const Tensor *scale = call_input(call, NORM_SCALE);
+    const Tensor *bias = call_input(call, NORM_BIAS);
+    const float *x = call->inputs[NORM_X].data;
+    int64_t channels = call->inputs[NORM_X].dims[1];
+    int64_t pixels = tensor_span(&call->inputs[NORM_X], 2, call->inputs[NORM_X].rank);
     for (int64_t group = begin; group < end; group++) {
         Normalization how = measure(job, x + group * job->length);
         for (int64_t at = group * job->length; at < (group + 1) * job->length; at += pixels) {
@@ -101,7 +101,7 @@ static void normalize_groups(const void *context, int64_t begin, int64_t end, in
 
 static void run_group_norm(const Simd *simd, const KernelCall *call)
 {
-    const Tensor *x = &call->inputs[0];
+    const Tensor *x = &call->inputs[NORM_X];
     int64_t groups = x->dims[0] * (call->op->kind == OP_GROUP_NORM ? call->op->norm.num_groups : x->dims[1]);
     Job job = {simd, call, tensor_count(x) / groups};
     parallel_ranges(call->threads, groups, job.length, normalize_groups, &job);

@@ -64,9 +64,9 @@ void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *
         .simd = simd,
         .call = call,
         .layout = layout,
-        .weights = call->inputs[1].data,
+        .weights = call->inputs[CONV_WEIGHTS].data,
         .weight_stride = layout->taps,
-        .bias = call_input(call, 2) ? call->inputs[2].data : NULL,
+        .bias = call_input(call, CONV_BIAS) ? call->inputs[CONV_BIAS].data : NULL,
     };
     Chain *chain = chain_create(simd, call);
     run_job(&job, chain, chain_input(chain, &call->outputs[0]));
@@ -111,8 +111,8 @@ static bool every_window_has_pixels(const StagedAxis *axis)
 static bool accepts_pool(const KernelCall *call)
 {
     ImageLayout layout;
-    return !call_output(call, 1) && image_describe(call, &layout) && every_window_has_pixels(&layout.y) &&
-           every_window_has_pixels(&layout.x);
+    return !call_output(call, POOL_OUT_INDICES) && image_describe(call, &layout) &&
+           every_window_has_pixels(&layout.y) && every_window_has_pixels(&layout.x);
 }
 
 static void run_pool(const Simd *simd, const KernelCall *call)

@@ -27,7 +27,7 @@ static bool axis_suits(const StagedAxis *axis)
 
 bool winograd_suits(const KernelCall *call, const ImageLayout *layout)
 {
-    const Tensor *filters = &call->inputs[1];
+    const Tensor *filters = &call->inputs[CONV_WEIGHTS];
     return call->weights && call->op->conv.group == 1 && axis_suits(&layout->y) && axis_suits(&layout->x) &&
            smaller(filters->dims[0], filters->dims[1]) >= MIN_CHANNELS &&
            layout->y.output * layout->x.output >= MIN_PIXELS;
@@ -56,7 +56,7 @@ static const float *transformed_filters(const KernelCall *call)
     WeightCache *cache = call->weights;
     if (cache->packed)
         return cache->packed;
-    const Tensor *filters = &call->inputs[1];
+    const Tensor *filters = &call->inputs[CONV_WEIGHTS];
     int64_t kernels = filters->dims[0] * filters->dims[1];
     int64_t stride = padded_stride(kernels);
     float *points = arena_buffer(cache->arena, (size_t)stride * WINOGRAD_POINTS * sizeof(float));
@@ -76,7 +76,7 @@ static void spread_channels(const void *context, int64_t begin, int64_t end, int
     const Job *job = context;
     for (int64_t channel = begin; channel < end; channel++) {
         Patches patches = job->patches;
-        patches.data += (job->image * job->call->inputs[0].dims[1] + channel) * job->layout.size +
+        patches.data += (job->image * job->call->inputs[CONV_X].dims[1] + channel) * job->layout.size +
                         job->first_row * patches.row_stride;
         job->simd->winograd_spread(&patches, job->rows, job->tiles + channel * WINOGRAD_POINTS * job->point_stride,
                                    job->point_stride);
@@ -88,7 +88,7 @@ static void gather_filters(const void *context, int64_t begin, int64_t end, int 
     (void)worker;
     const Job *job = context;
     const Tensor *y = &job->call->outputs[0];
-    const Tensor *bias = call_input(job->call, 2);
+    const Tensor *bias = call_input(job->call, CONV_BIAS);
     int64_t height = y->dims[2];
     int64_t width = y->dims[3];
     int64_t first_plane = job->image * y->dims[1];
@@ -106,8 +106,8 @@ static void gather_filters(const void *context, int64_t begin, int64_t end, int 
 static void run_band(Job *job)
 {
     const KernelCall *call = job->call;
-    int64_t filters = call->inputs[1].dims[0];
-    int64_t channels = call->inputs[1].dims[1];
+    int64_t filters = call->inputs[CONV_WEIGHTS].dims[0];
+    int64_t channels = call->inputs[CONV_WEIGHTS].dims[1];
     int64_t tiles = job->rows * job->layout.x.output;
     int64_t channel_stride = WINOGRAD_POINTS * job->point_stride;
     Product product = {
@@ -144,7 +144,7 @@ void winograd_run(const Simd *simd, const KernelCall *call, const ImageLayout *l
     int64_t width = job.layout.x.output;
     int64_t band_rows = divide_up(height, divide_up(height, divide_up(BAND_TILES, width)));
     job.point_stride = padded_stride(band_rows * width);
-    int64_t channels = call->inputs[0].dims[1];
+    int64_t channels = call->inputs[CONV_X].dims[1];
     int64_t channel_stride = WINOGRAD_POINTS * job.point_stride;
     job.tiles = arena_buffer(call->scratch, (size_t)((channels + y->dims[1]) * channel_stride) * sizeof(float));
     job.sums = job.tiles + channels * channel_stride;

@@ -4,13 +4,14 @@
 
 static WindowGeometry geometry_of(const Job *job)
 {
-    return window_geometry(job->op, &job->call->inputs[0], &job->call->inputs[1], &job->call->outputs[0]);
+    return window_geometry(job->op, &job->call->inputs[CONV_X], &job->call->inputs[CONV_WEIGHTS],
+                           &job->call->outputs[0]);
 }
 
 static Term add_bias(Formula *epilogue, Term sum)
 {
     Job *job = epilogue->job;
-    View bias = job_input(job, 2);
+    View bias = job_input(job, CONV_BIAS);
     job_require(job, dtype_is_float(epilogue->shape.dtype), "this element type");
     if (view_is_present(bias))
         sum = COMPUTE(epilogue, sum.dtype, "$0 + $1", sum,
@@ -24,13 +25,13 @@ void queue_conv(Job *job)
     WindowGeometry geometry = geometry_of(job);
     Formula *epilogue = formula_begin(job, &y.tensor);
     Term result = add_bias(epilogue, product_sum(epilogue, y.tensor.dtype));
-    product_of_windows(job_input(job, 0), job_input(job, 1), &geometry, epilogue, result, y);
+    product_of_windows(job_input(job, CONV_X), job_input(job, CONV_WEIGHTS), &geometry, epilogue, result, y);
 }
 
 /* A product gives what each input pixel adds through each tap; every output then collects its share. */
 void queue_conv_transpose(Job *job)
 {
-    View x = job_input(job, 0), weights = job_input(job, 1), y = job_output(job, 0);
+    View x = job_input(job, CONV_X), weights = job_input(job, CONV_WEIGHTS), y = job_output(job, 0);
     WindowGeometry geometry = geometry_of(job);
     int64_t groups = job->op->conv.group, images = x.tensor.dims[0], channels = x.tensor.dims[1] / groups;
     int64_t rows = tensor_span(&weights.tensor, 1, weights.tensor.rank);

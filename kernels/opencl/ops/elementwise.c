@@ -158,7 +158,7 @@ Term apply_operator(Formula *formula, const Op *op, DType dtype, const Term *ope
     case OP_CAST_LIKE:
         return apply_cast(formula, dtype, x);
     case OP_CLIP:
-        return apply_bound(formula, apply_bound(formula, x, operands[1], false), operands[2], true);
+        return apply_bound(formula, apply_bound(formula, x, operands[CLIP_MIN], false), operands[CLIP_MAX], true);
     case OP_SCALE:
         return apply_scale(formula, &op->scale, x);
     case OP_IS_INF:
@@ -166,9 +166,10 @@ Term apply_operator(Formula *formula, const Op *op, DType dtype, const Term *ope
     case OP_BITWISE_NOT:
         return dtype == DTYPE_BOOL ? COMPUTE(formula, dtype, "!$0", x) : apply_expression(formula, op, dtype, operands);
     case OP_POW:
-        if (dtype_is_float(dtype) || !dtype_is_float(operands[1].dtype))
+        if (dtype_is_float(dtype) || !dtype_is_float(operands[POW_EXPONENT].dtype))
             return apply_expression(formula, op, dtype, operands);
-        return apply_cast(formula, dtype, COMPUTE(formula, DTYPE_F64, "power_double($0, $1)", x, operands[1]));
+        return apply_cast(formula, dtype,
+                          COMPUTE(formula, DTYPE_F64, "power_double($0, $1)", x, operands[POW_EXPONENT]));
     default:
         return apply_expression(formula, op, dtype, operands);
     }

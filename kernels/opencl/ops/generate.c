@@ -3,12 +3,12 @@
 
 void queue_constant_of_shape(Job *job)
 {
-    copy_view(job, view_as_scalar(job_input(job, 1)), job_output(job, 0));
+    copy_view(job, view_as_scalar(job_input(job, FILL_VALUE)), job_output(job, 0));
 }
 
 void queue_range(Job *job)
 {
-    const Tensor *start = call_input(job->call, 0), *delta = call_input(job->call, 2);
+    const Tensor *start = call_input(job->call, RANGE_START), *delta = call_input(job->call, RANGE_DELTA);
     View y = job_output(job, 0);
     DType dtype = y.tensor.dtype;
     Formula *formula = formula_begin(job, &y.tensor);
@@ -37,12 +37,12 @@ void queue_eye_like(Job *job)
 /* An index that is out of range gives a row of off values. */
 void queue_one_hot(Job *job)
 {
-    View y = view_as_bits(job_output(job, 0)), values = view_as_bits(job_input(job, 2));
+    View y = view_as_bits(job_output(job, 0)), values = view_as_bits(job_input(job, ONE_HOT_VALUES));
     AxisSplit split = split_at_axis(&y.tensor, job->op->along.axis);
     y = view_split(y, split);
     values = VIEW_AS(values, 2);
     Formula *formula = formula_begin(job, &y.tensor);
-    Term index = formula_read(formula, VIEW_AS(job_input(job, 0), split.outer, 1, split.inner));
+    Term index = formula_read(formula, VIEW_AS(job_input(job, ONE_HOT_INDICES), split.outer, 1, split.inner));
     index = COMPUTE(formula, DTYPE_I64, dtype_is_float(index.dtype) ? "integer_part($0)" : "$0", index);
     Term depth = formula_int(formula, DTYPE_I32, split.length);
     Term position = formula_position(formula, 1);

@@ -35,7 +35,7 @@ static void gather(Job *job, View x, int64_t axis, View indices, View y)
 
 void queue_gather(Job *job)
 {
-    gather(job, job_input(job, 0), job->op->along.axis, job_input(job, 1), job_output(job, 0));
+    gather(job, job_input(job, GATHER_X), job->op->along.axis, job_input(job, GATHER_INDICES), job_output(job, 0));
 }
 
 View gather_by_table(Job *job, View x, int axis, int64_t *indices, int64_t count, View output)
@@ -50,10 +50,10 @@ View gather_by_table(Job *job, View x, int axis, int64_t *indices, int64_t count
 
 void queue_gather_elements(Job *job)
 {
-    View x = job_input(job, 0), y = job_output(job, 0);
+    View x = job_input(job, GATHER_ELEMENTS_X), y = job_output(job, 0);
     Formula *formula = formula_begin(job, &y.tensor);
     int axis = axis_index(job->op->along.axis, x.tensor.rank);
-    write_gathered(formula, x, address_along(formula, x, axis, job_input(job, 1)), y);
+    write_gathered(formula, x, address_along(formula, x, axis, job_input(job, GATHER_ELEMENTS_INDICES)), y);
 }
 
 /* Starts a formula over [batches, tuples in each, elements that a tuple selects], and gives their addresses in x. */
@@ -73,9 +73,10 @@ static Formula *address_tuples(Job *job, View x, View indices, int batch_dims, T
 
 void queue_gather_nd(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, GATHER_ND_X);
     Term address;
-    Formula *formula = address_tuples(job, x, job_input(job, 1), (int)job->op->gather_nd.batch_dims, &address);
+    Formula *formula =
+        address_tuples(job, x, job_input(job, GATHER_ND_INDICES), (int)job->op->gather_nd.batch_dims, &address);
     write_gathered(formula, x, address, job_output(job, 0));
 }
 
@@ -89,7 +90,7 @@ static void scatter(Job *job, View addresses, View updates, AxisSplit split)
         [SCATTER_MIN] = COMBINE_MIN,
     };
     View y = job_output(job, 0);
-    copy_view(job, job_input(job, 0), y);
+    copy_view(job, job_input(job, SCATTER_X), y);
     Launch launch = launch_begin(job, KERNEL_SOURCE(scatter));
     if (job->op->scatter.reduction == SCATTER_REPLACE) {
         launch_define(&launch, "COMBINE(old, update)", "(update)");
@@ -105,7 +106,8 @@ static void scatter(Job *job, View addresses, View updates, AxisSplit split)
 
 void queue_scatter_elements(Job *job)
 {
-    View x = job_input(job, 0), indices = job_input(job, 1), updates = job_input(job, 2);
+    View x = job_input(job, SCATTER_X), indices = job_input(job, SCATTER_INDICES),
+         updates = job_input(job, SCATTER_UPDATES);
     int axis = axis_index(job->op->scatter.axis, x.tensor.rank);
     job_require(job, tensor_same_shape(&indices.tensor, &updates.tensor), "updates that differ from their indices");
     Formula *formula = formula_begin(job, &indices.tensor);
@@ -116,6 +118,8 @@ void queue_scatter_elements(Job *job)
 void queue_scatter_nd(Job *job)
 {
     Term address;
-    Formula *formula = address_tuples(job, job_input(job, 0), job_input(job, 1), 0, &address);
-    scatter(job, formula_evaluate(formula, address), job_input(job, 2), split_at_axis(&formula->shape, 1));
+    Formula *formula =
+        address_tuples(job, job_input(job, SCATTER_ND_X), job_input(job, SCATTER_ND_INDICES), 0, &address);
+    scatter(job, formula_evaluate(formula, address), job_input(job, SCATTER_ND_UPDATES),
+            split_at_axis(&formula->shape, 1));
 }

@@ -25,13 +25,13 @@ void queue_matmul(Job *job)
     View y = job_output(job, 0);
     Formula *epilogue = formula_begin(job, &y.tensor);
     Term result = apply_fusion(epilogue, product_sum(epilogue, y.tensor.dtype));
-    product_of_matrices(read_factor(job, 0), read_factor(job, 1), epilogue, result, y);
+    product_of_matrices(read_factor(job, MATMUL_A), read_factor(job, MATMUL_B), epilogue, result, y);
 }
 
 void queue_gemm(Job *job)
 {
     const MatMulParams *params = &job->op->matmul;
-    View y = job_output(job, 0), c = job_input(job, 2);
+    View y = job_output(job, 0), c = job_input(job, GEMM_C);
     bool is_float = dtype_is_float(y.tensor.dtype), adds = view_is_present(c) && params->beta != 0;
     job_require(job, is_float || (params->alpha == 1 && (!adds || params->beta == 1)), "scaled integer products");
     Formula *epilogue = formula_begin(job, &y.tensor);
@@ -44,7 +44,8 @@ void queue_gemm(Job *job)
             addend = COMPUTE(epilogue, sum.dtype, "$0 * $1", addend, formula_float(epilogue, sum.dtype, params->beta));
         sum = apply_operator(epilogue, &(Op){.kind = OP_ADD}, sum.dtype, (Term[MAX_STEP_OPERANDS]){sum, addend});
     }
-    product_of_matrices(read_factor(job, 0), read_factor(job, 1), epilogue, apply_fusion(epilogue, sum), y);
+    product_of_matrices(read_factor(job, MATMUL_A), read_factor(job, MATMUL_B), epilogue, apply_fusion(epilogue, sum),
+                        y);
 }
 
 /* The part that a label of an Einsum plays in a matrix product. */

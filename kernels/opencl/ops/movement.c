@@ -29,8 +29,8 @@ void queue_slice_assign(Job *job)
 {
     Walk walk = walk_of(job);
     View y = job_output(job, 0);
-    copy_view(job, job_input(job, 0), y);
-    copy_view(job, walk_view(job, &walk, 1, job_input(job, 5)), walk_view(job, &walk, 0, y));
+    copy_view(job, job_input(job, SLICE_X), y);
+    copy_view(job, walk_view(job, &walk, 1, job_input(job, SLICE_ASSIGNED)), walk_view(job, &walk, 0, y));
 }
 
 /* Also Stack. */
@@ -49,7 +49,7 @@ void queue_concat(Job *job)
 
 void queue_split(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, SPLIT_X);
     int axis = axis_index(job->op->split.axis, x.tensor.rank);
     int64_t start = 0;
     for (int i = 0; i < job->call->output_count; i++) {
@@ -63,7 +63,7 @@ void queue_split(Job *job)
 
 static void fill_padding(Job *job, View y)
 {
-    View value = job_input(job, 2);
+    View value = job_input(job, PAD_VALUE);
     if (!view_is_present(value) || !tensor_count(&value.tensor)) {
         uint64_t zero[2] = {0};
         value = job_upload(job, &(Tensor){.dtype = y.tensor.dtype, .data = zero});
@@ -87,7 +87,7 @@ static void pad_with_constant(Job *job, View x, const int64_t *before, View y)
 
 void queue_pad(Job *job)
 {
-    View x = job_input(job, 0), y = job_output(job, 0);
+    View x = job_input(job, PAD_X), y = job_output(job, 0);
     int64_t before[MAX_RANK], after[MAX_RANK];
     pad_amounts(job->call->inputs, job->call->input_count, before, after);
     int last_padded = -1;
@@ -111,9 +111,9 @@ void queue_pad(Job *job)
 
 void queue_trilu(Job *job)
 {
-    View y = view_as_bits(job_output(job, 0)), k = job_input(job, 1);
+    View y = view_as_bits(job_output(job, 0)), k = job_input(job, TRILU_K);
     Formula *formula = formula_begin(job, &y.tensor);
-    Term x = formula_read(formula, view_as_bits(job_input(job, 0)));
+    Term x = formula_read(formula, view_as_bits(job_input(job, TRILU_X)));
     Term row = formula_position(formula, y.tensor.rank - 2), column = formula_position(formula, y.tensor.rank - 1);
     Term diagonal = view_is_present(k) ? formula_read(formula, view_as_scalar(k)) : formula_int(formula, DTYPE_I64, 0);
     const char *expression = job->op->trilu.upper ? "$2 - $1 >= $3 ? $0 : ($T)0" : "$2 - $1 <= $3 ? $0 : ($T)0";
@@ -122,9 +122,10 @@ void queue_trilu(Job *job)
 
 void queue_reverse_sequence(Job *job)
 {
-    View x = view_as_bits(job_input(job, 0)), y = view_as_bits(job_output(job, 0));
+    View x = view_as_bits(job_input(job, REVERSE_SEQUENCE_X)), y = view_as_bits(job_output(job, 0));
     int rank = x.tensor.rank, time_axis = axis_index(job->op->reverse_sequence.time_axis, rank);
-    View lengths = view_anchor(job_input(job, 1), axis_index(job->op->reverse_sequence.batch_axis, rank), rank);
+    View lengths = view_anchor(job_input(job, REVERSE_SEQUENCE_LENGTHS),
+                               axis_index(job->op->reverse_sequence.batch_axis, rank), rank);
     Formula *formula = formula_begin(job, &y.tensor);
     Term length = formula_read(formula, lengths);
     Term longest = formula_int(formula, DTYPE_I32, x.tensor.dims[time_axis]);

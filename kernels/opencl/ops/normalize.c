@@ -48,20 +48,20 @@ static void write_normalized(Job *job, View x, Statistics statistics, View scale
 
 static View per_channel(Job *job, View vector)
 {
-    int rank = job->call->inputs[0].rank;
+    int rank = job->call->inputs[NORM_X].rank;
     return rank < 2 ? view_as_scalar(vector) : view_anchor(vector, 1, rank);
 }
 
 void queue_batch_norm(Job *job)
 {
-    View x = job_input(job, 0), variance = job_input(job, 4);
+    View x = job_input(job, NORM_X), variance = job_input(job, NORM_VARIANCE);
     DType dtype = working_type(x.tensor.dtype);
     Formula *formula = formula_begin(job, &variance.tensor);
-    Term scale = formula_read(formula, job_input(job, 1)), spread = formula_read(formula, variance);
+    Term scale = formula_read(formula, job_input(job, NORM_SCALE)), spread = formula_read(formula, variance);
     Term epsilon = formula_float(formula, dtype, job->op->norm.epsilon);
     View factor = formula_evaluate(formula, COMPUTE(formula, dtype, "$0 / sqrt($1 + $2)", scale, spread, epsilon));
-    Statistics statistics = {per_channel(job, job_input(job, 3)), per_channel(job, factor)};
-    write_normalized(job, x, statistics, (View){0}, per_channel(job, job_input(job, 2)));
+    Statistics statistics = {per_channel(job, job_input(job, NORM_MEAN)), per_channel(job, factor)};
+    write_normalized(job, x, statistics, (View){0}, per_channel(job, job_input(job, NORM_BIAS)));
 }
 
 static View per_group(View weights, int64_t groups)
@@ -72,17 +72,18 @@ static View per_group(View weights, int64_t groups)
 /* Also InstanceNormalization, where each channel is a group. */
 void queue_group_norm(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, NORM_X);
     AxisSplit split = split_at_axis(&x.tensor, 1);
     int64_t groups = job->op->kind == OP_GROUP_NORM ? job->op->norm.num_groups : split.length;
     x = VIEW_AS(x, split.outer, groups, split.length / groups, split.inner);
     Statistics statistics = measure(job, x, 1U << 2 | 1U << 3, true, INVERSE_DEVIATION, job->op->norm.epsilon);
-    write_normalized(job, x, statistics, per_group(job_input(job, 1), groups), per_group(job_input(job, 2), groups));
+    write_normalized(job, x, statistics, per_group(job_input(job, NORM_SCALE), groups),
+                     per_group(job_input(job, NORM_BIAS), groups));
 }
 
 static View layer_weights(Job *job, int operand, int axis)
 {
-    const Tensor *x = call_input(job->call, 0);
+    const Tensor *x = call_input(job->call, NORM_X);
     View weights = job_input(job, operand);
     bool is_flat = view_is_present(weights) && job->op->norm.flat_weights;
     return is_flat ? view_reshape(weights, x->dims + axis, x->rank - axis) : weights;
@@ -98,15 +99,15 @@ static void copy_statistic(Job *job, View statistic, int output)
 /* Also RMSNormalization. */
 void queue_layer_norm(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, NORM_X);
     int axis = axis_index(job->op->norm.axis, x.tensor.rank);
     uint32_t axes = (1U << x.tensor.rank) - (1U << axis);
     bool centres = job->op->kind == OP_LAYER_NORM;
     Statistics statistics = measure(job, x, axes, centres, INVERSE_DEVIATION, job->op->norm.epsilon);
     if (call_output(job->call, 0))
-        write_normalized(job, x, statistics, layer_weights(job, 1, axis), layer_weights(job, 2, axis));
-    copy_statistic(job, statistics.mean, 1);
-    copy_statistic(job, statistics.factor, 2);
+        write_normalized(job, x, statistics, layer_weights(job, NORM_SCALE, axis), layer_weights(job, NORM_BIAS, axis));
+    copy_statistic(job, statistics.mean, LAYER_NORM_OUT_MEAN);
+    copy_statistic(job, statistics.factor, LAYER_NORM_OUT_INVERSE_DEVIATION);
 }
 
 void queue_lp_norm(Job *job)
@@ -126,7 +127,7 @@ void queue_lp_norm(Job *job)
 
 void queue_mean_variance_norm(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, MEAN_VARIANCE_X);
     uint32_t axes = reduced_axes(job->op, job->call->inputs, job->call->input_count);
     Statistics statistics = measure(job, x, axes, true, "1 / (sqrt(total / count) + epsilon)", 1e-9F);
     write_normalized(job, x, statistics, (View){0}, (View){0});

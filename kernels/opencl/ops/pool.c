@@ -44,7 +44,7 @@ static void pool(Job *job, const Op *op, View x, View y, View indices)
 
 void queue_pool(Job *job)
 {
-    View x = job_input(job, 0), y = job_output(job, 0), indices = job_output(job, 1);
+    View x = job_input(job, 0), y = job_output(job, 0), indices = job_output(job, POOL_OUT_INDICES);
     if (!view_is_present(y))
         y = job_temporary(job, x.tensor.dtype, &indices.tensor);
     pool(job, job->op, x, y, indices);

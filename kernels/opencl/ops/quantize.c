@@ -50,17 +50,18 @@ static void quantize(Formula *formula, Term scale, Term zero_point)
 
 void queue_quantize(Job *job)
 {
-    Formula *formula = formula_begin(job, call_input(job->call, 0));
-    Term scale = read_linear_parameter(formula, 1);
-    quantize(formula, scale, read_linear_parameter(formula, 2));
+    Formula *formula = formula_begin(job, call_input(job->call, QUANTIZE_X));
+    Term scale = read_linear_parameter(formula, QUANTIZE_SCALE);
+    quantize(formula, scale, read_linear_parameter(formula, QUANTIZE_ZERO));
 }
 
 void queue_dequantize(Job *job)
 {
     View y = job_output(job, 0);
     Formula *formula = formula_begin(job, &y.tensor);
-    Term x = formula_read(formula, job_input(job, 0));
-    Term scale = read_linear_parameter(formula, 1), zero_point = read_linear_parameter(formula, 2);
+    Term x = formula_read(formula, job_input(job, DEQUANTIZE_X));
+    Term scale = read_linear_parameter(formula, DEQUANTIZE_SCALE),
+         zero_point = read_linear_parameter(formula, DEQUANTIZE_ZERO);
     const char *expression =
         dtype_size(x.dtype) < (int)sizeof(int32_t) ? "($T)($0 - $2) * $1" : "($T)((long)$0 - $2) * $1";
     formula_write(formula, COMPUTE(formula, y.tensor.dtype, expression, x, scale, zero_point), y);
@@ -75,7 +76,8 @@ static View output_or_temporary(Job *job, int output, DType dtype)
 void queue_dynamic_quantize(Job *job)
 {
     View x = job_input(job, 0);
-    View scale = output_or_temporary(job, 1, DTYPE_F32), zero_point = output_or_temporary(job, 2, DTYPE_U8);
+    View scale = output_or_temporary(job, QUANTIZE_OUT_SCALE, DTYPE_F32),
+         zero_point = output_or_temporary(job, QUANTIZE_OUT_ZERO, DTYPE_U8);
     uint32_t all = (1U << x.tensor.rank) - 1;
     View low = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MIN, all, "fmin(total, 0)"}));
     View high = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MAX, all, "fmax(total, 0)"}));
@@ -109,7 +111,8 @@ static bool requantizes(const Job *job)
 /* Factor 0 or 1, less its zero point, which may vary along |axis|. */
 static View centre_factor(Job *job, int factor, int axis)
 {
-    static const IntegerOperands plain = {{0, 1}, {2, 3}}, qlinear = {{0, 3}, {2, 5}};
+    static const IntegerOperands plain = {{INTEGER_A, INTEGER_B}, {INTEGER_A_ZERO, INTEGER_B_ZERO}};
+    static const IntegerOperands qlinear = {{QLINEAR_A, QLINEAR_B}, {QLINEAR_A_ZERO, QLINEAR_B_ZERO}};
     const IntegerOperands *operands = requantizes(job) ? &qlinear : &plain;
     View x = job_input(job, operands->factors[factor]);
     job_require(job, dtype_is_integer(x.tensor.dtype) && dtype_size(x.tensor.dtype) == 1, "this element type");

@@ -3,23 +3,6 @@
 #include "kernels/opencl/product.h"
 
 enum {
-    INPUT_X,
-    INPUT_WEIGHTS,
-    INPUT_RECURRENCE,
-    INPUT_BIAS,
-    INPUT_LENGTHS,
-    INPUT_HIDDEN,
-    INPUT_CELL,
-    INPUT_PEEPHOLES,
-};
-
-enum {
-    OUTPUT_ALL,
-    OUTPUT_HIDDEN,
-    OUTPUT_CELL
-};
-
-enum {
     GRU_UPDATE,
     GRU_RESET,
     GRU_CANDIDATE,
@@ -119,7 +102,7 @@ static Term activate_gate(const Pass *pass, Formula *formula, int which, Term x)
 /* |value| in the sequences that have not ended, and |otherwise| in the rest; zero if that is absent. */
 static Term while_running(const Pass *pass, Formula *formula, Term value, View otherwise)
 {
-    View lengths = job_input(pass->job, INPUT_LENGTHS);
+    View lengths = job_input(pass->job, RECURRENT_LENGTHS);
     if (!view_is_present(lengths))
         return value;
     Term length = formula_read(formula, view_anchor(lengths, 0, 2));
@@ -219,19 +202,19 @@ static void prepare(Pass *pass, View x)
     Job *job = pass->job;
     int gate_count = pass->cell_kind->gate_count;
     int64_t width = gate_count * pass->state_shape.dims[1];
-    View bias = own_weights(pass, INPUT_BIAS), recurrence = view_swap_axes(own_weights(pass, INPUT_RECURRENCE), 0, 1);
+    View bias = own_weights(pass, RECURRENT_BIAS), recurrence = view_swap_axes(own_weights(pass, RECURRENT_R), 0, 1);
     pass->projected = job_temporary_along(job, pass->dtype, &x.tensor, 2, width);
-    multiply(job, x, view_swap_axes(own_weights(pass, INPUT_WEIGHTS), 0, 1), gates_of(pass, bias, 0, gate_count),
+    multiply(job, x, view_swap_axes(own_weights(pass, RECURRENT_W), 0, 1), gates_of(pass, bias, 0, gate_count),
              pass->projected);
     pass->recurrence = job_temporary(job, pass->dtype, &recurrence.tensor);
     copy_view(job, recurrence, pass->recurrence);
     pass->recurrent_bias = gates_of(pass, bias, gate_count, gate_count);
-    pass->peepholes = own_weights(pass, INPUT_PEEPHOLES);
+    pass->peepholes = own_weights(pass, RECURRENT_PEEPHOLES);
     pass->gates = job_temporary_along(job, pass->dtype, &pass->state_shape, 1, width);
-    pass->hidden = initial_state(pass, INPUT_HIDDEN);
+    pass->hidden = initial_state(pass, RECURRENT_HIDDEN);
     pass->next_hidden = job_temporary(job, pass->dtype, &pass->state_shape);
     if (job->op->kind == OP_LSTM) {
-        pass->cell = initial_state(pass, INPUT_CELL);
+        pass->cell = initial_state(pass, RECURRENT_CELL);
         pass->next_cell = job_temporary(job, pass->dtype, &pass->state_shape);
     }
 }
@@ -263,7 +246,7 @@ static void take_step(Pass *pass)
     swap(&pass->hidden, &pass->next_hidden);
     swap(&pass->cell, &pass->next_cell);
 
-    View all = job_output(job, OUTPUT_ALL);
+    View all = job_output(job, RECURRENT_OUT);
     if (view_is_present(all))
         write_running(pass, pass->hidden, view_select(all, pass->params->batch_first ? 1 : 0, pass->time));
 }
@@ -292,18 +275,18 @@ static void run_pass(Pass *pass, View x, bool is_reverse)
         job->status = job_end(&step);
     }
     pass->job = job;
-    write_final_state(pass, pass->hidden, OUTPUT_HIDDEN);
-    write_final_state(pass, pass->cell, OUTPUT_CELL);
+    write_final_state(pass, pass->hidden, RECURRENT_OUT_HIDDEN);
+    write_final_state(pass, pass->cell, RECURRENT_OUT_CELL);
 }
 
 void queue_recurrent(Job *job)
 {
     const RecurrentParams *params = &job->op->recurrent;
-    View x = job_input(job, INPUT_X);
+    View x = job_input(job, RECURRENT_X);
     if (params->batch_first)
         x = view_swap_axes(x, 0, 1);
     job_require(job, dtype_is_float(x.tensor.dtype), "this element type");
-    Tensor state_shape = {.rank = 2, .dims = {x.tensor.dims[1], job->call->inputs[INPUT_RECURRENCE].dims[2]}};
+    Tensor state_shape = {.rank = 2, .dims = {x.tensor.dims[1], job->call->inputs[RECURRENT_R].dims[2]}};
     for (int direction = 0; direction < (params->direction == DIRECTION_BOTH ? 2 : 1); direction++) {
         Pass pass = {job, params, cell_of(job->op->kind), working_type(x.tensor.dtype), direction, 0, state_shape};
         run_pass(&pass, x, params->direction == DIRECTION_REVERSE || direction == 1);

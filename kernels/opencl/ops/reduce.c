@@ -132,7 +132,7 @@ void queue_softmax(Job *job)
 /* The axis is an operand that only the device can see, so the kernel finds the lanes itself. */
 void queue_cumulate(Job *job)
 {
-    View x = job_input(job, 0);
+    View x = job_input(job, CUMULATE_X);
     const CumulateParams *params = &job->op->cumulate;
     CumulateArguments arguments = {
         (int)tensor_count(&x.tensor), x.tensor.rank, {0}, params->exclusive, params->reverse};
@@ -144,7 +144,7 @@ void queue_cumulate(Job *job)
     define_combiner(&launch, job->op->kind == OP_CUM_SUM ? COMBINE_SUM : COMBINE_PRODUCT, x.tensor.dtype);
     launch_add_value(&launch, &arguments, sizeof arguments);
     launch_add_fault(&launch);
-    launch_add_tensor(&launch, "AXIS", job_input(job, 1));
+    launch_add_tensor(&launch, "AXIS", job_input(job, CUMULATE_AXIS));
     launch_add_tensor(&launch, "X", x);
     launch_add_buffer(&launch, job_output(job, 0));
     launch_items(&launch, arguments.count, 1);
@@ -152,7 +152,7 @@ void queue_cumulate(Job *job)
 
 void queue_top_k(Job *job)
 {
-    View x = job_input(job, 0), values = job_output(job, 0), indices = job_output(job, 1);
+    View x = job_input(job, TOP_K_X), values = job_output(job, 0), indices = job_output(job, TOP_K_OUT_INDICES);
     if (!view_is_present(values))
         values = job_temporary(job, x.tensor.dtype, &indices.tensor);
     if (!view_is_present(indices))

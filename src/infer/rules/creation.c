@@ -2,21 +2,7 @@
 #include <math.h>
 
 #include "infer/rules.h"
-
-static int clamp_axis(int64_t axis, int rank)
-{
-    if (axis < 0)
-        return axis < -rank ? 0 : (int)axis + rank;
-    return axis > rank ? rank : (int)axis;
-}
-
-void shape_op_range(const ShapeParams *params, int rank, int *begin, int *end)
-{
-    *begin = clamp_axis(params->start, rank);
-    *end = clamp_axis(params->end, rank);
-    if (*end < *begin)
-        *end = *begin;
-}
+#include "op/geometry.h"
 
 Status infer_shape(Infer *in, const Op *op, Meta *out)
 {
@@ -42,10 +28,10 @@ Status infer_pack(Infer *in, const Op *op, Meta *out)
     return infer_set_shape(in, out, SHAPE(dim_constant(in->input_count)));
 }
 
-static Status shape_from_operand(Infer *in, Meta *out)
+static Status shape_from_operand(Infer *in, int operand, Meta *out)
 {
     DimList sizes;
-    if (!infer_elements(in, 0, &sizes))
+    if (!infer_elements(in, operand, &sizes))
         return STATUS_OK;
     Shape shape = {0};
     shape_append(&shape, sizes.items, sizes.count);
@@ -55,31 +41,32 @@ static Status shape_from_operand(Infer *in, Meta *out)
 Status infer_constant_of_shape(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    out->dtype = in->inputs[1]->dtype;
-    TRY(infer_expect_count(in, 1, DIM_ONE));
-    return shape_from_operand(in, out);
+    out->dtype = in->inputs[FILL_VALUE]->dtype;
+    TRY(infer_expect_count(in, FILL_VALUE, DIM_ONE));
+    return shape_from_operand(in, FILL_SHAPE, out);
 }
 
 static Status float_range_length(Infer *in, Dim *length)
 {
-    double values[3];
-    for (int i = 0; i < 3; i++) {
+    double values[RANGE_DELTA + 1];
+    for (int i = RANGE_START; i <= RANGE_DELTA; i++) {
         if (!in->inputs[i]->constant)
             return STATUS_OK;
         values[i] = tensor_get_float(in->inputs[i]->constant, 0);
     }
-    double steps = ceil((values[1] - values[0]) / values[2]);
-    if (values[2] == 0 || !(steps < (double)BEYOND_ANY_SIZE))
+    double steps = ceil((values[RANGE_LIMIT] - values[RANGE_START]) / values[RANGE_DELTA]);
+    if (values[RANGE_DELTA] == 0 || !(steps < (double)BEYOND_ANY_SIZE))
         return REFUSE(in, "the range has no end");
-    bool disputed = range_length_is_disputed(in->inputs[0]->dtype, values[0], values[1], values[2]);
+    bool disputed = range_length_is_disputed(in->inputs[RANGE_START]->dtype, values[RANGE_START], values[RANGE_LIMIT],
+                                             values[RANGE_DELTA]);
     *length = infer_unless_disputed(in, disputed, dim_constant(steps > 0 ? (int64_t)steps : 0));
     return STATUS_OK;
 }
 
 static Status integer_range_length(Infer *in, Dim *length)
 {
-    Dim span = dim_sub(in->dims, infer_element(in, 1, 0), infer_element(in, 0, 0));
-    Dim step = infer_element(in, 2, 0);
+    Dim span = dim_sub(in->dims, infer_element(in, RANGE_LIMIT, 0), infer_element(in, RANGE_START, 0));
+    Dim step = infer_element(in, RANGE_DELTA, 0);
     if (dim_is(step, 0))
         return REJECT(in, "the step is 0");
     Bounds range = dim_bounds(in->dims, step);
@@ -97,7 +84,7 @@ Status infer_range(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
     bool scalars = true;
-    for (int i = 0; i < 3; i++) {
+    for (int i = RANGE_START; i <= RANGE_DELTA; i++) {
         TRY(infer_expect_count(in, i, DIM_ONE));
         scalars &= meta_constant_count(in->inputs[i]) == 1 && in->inputs[i]->dtype == out->dtype;
     }
@@ -120,11 +107,11 @@ Status infer_eye_like(Infer *in, const Op *op, Meta *out)
 
 Status infer_one_hot(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *indices = in->inputs[0];
-    const Meta *depth = in->inputs[1];
-    out->dtype = in->inputs[2]->dtype;
-    TRY(infer_expect_count(in, 1, DIM_ONE));
-    TRY(infer_expect_count(in, 2, dim_constant(2)));
+    const Meta *indices = in->inputs[ONE_HOT_INDICES];
+    const Meta *depth = in->inputs[ONE_HOT_DEPTH];
+    out->dtype = in->inputs[ONE_HOT_VALUES]->dtype;
+    TRY(infer_expect_count(in, ONE_HOT_DEPTH, DIM_ONE));
+    TRY(infer_expect_count(in, ONE_HOT_VALUES, dim_constant(2)));
     if (!indices->ranked)
         return STATUS_OK;
     int axis;
@@ -132,7 +119,7 @@ Status infer_one_hot(Infer *in, const Op *op, Meta *out)
     bool known = meta_constant_count(depth) == 1 && (depth->constant || depth->contents);
     Shape shape = {0};
     shape_append(&shape, indices->dims, axis);
-    shape_push(&shape, known ? infer_element(in, 1, 0) : DIM_UNKNOWN);
+    shape_push(&shape, known ? infer_element(in, ONE_HOT_DEPTH, 0) : DIM_UNKNOWN);
     shape_append(&shape, indices->dims + axis, indices->rank - axis);
     return infer_set_shape(in, out, &shape);
 }
@@ -140,7 +127,7 @@ Status infer_one_hot(Infer *in, const Op *op, Meta *out)
 Status infer_random(Infer *in, const Op *op, Meta *out)
 {
     out->dtype = op->random.dtype;
-    return shape_from_operand(in, out);
+    return shape_from_operand(in, RANDOM_DIMS, out);
 }
 
 Status infer_random_like(Infer *in, const Op *op, Meta *out)

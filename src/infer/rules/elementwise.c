@@ -19,15 +19,15 @@ Status infer_cast(Infer *in, const Op *op, Meta *out)
 Status infer_cast_like(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    out->dtype = in->inputs[1]->dtype;
-    return infer_copy_shape(out, in->inputs[0]);
+    out->dtype = in->inputs[CAST_LIKE_TARGET]->dtype;
+    return infer_copy_shape(out, in->inputs[CAST_LIKE_X]);
 }
 
 Status infer_dropout(Infer *in, const Op *op, Meta *out)
 {
-    infer_set_type(in, 1, DTYPE_BOOL);
-    if (in->output_count > 1)
-        TRY(infer_copy_shape(&out[1], in->inputs[0]));
+    infer_set_type(in, DROPOUT_OUT_MASK, DTYPE_BOOL);
+    if (in->output_count > DROPOUT_OUT_MASK)
+        TRY(infer_copy_shape(&out[DROPOUT_OUT_MASK], in->inputs[DROPOUT_X]));
     return infer_elementwise(in, op, out);
 }
 
@@ -36,9 +36,9 @@ static DType broadcast_type(const Infer *in, const Op *op)
     if (op_has_trait(op->kind, OP_PREDICATE))
         return DTYPE_BOOL;
     if (op->kind == OP_POW)
-        return in->inputs[0]->dtype;
+        return in->inputs[POW_BASE]->dtype;
     DType dtype = DTYPE_UNKNOWN;
-    for (int i = op->kind == OP_WHERE ? 1 : 0; i < in->input_count; i++) {
+    for (int i = op->kind == OP_WHERE ? WHERE_TRUE : 0; i < in->input_count; i++) {
         DType own = in->inputs[i] ? in->inputs[i]->dtype : DTYPE_UNKNOWN;
         if (own != DTYPE_UNKNOWN && dtype != DTYPE_UNKNOWN && own != dtype)
             return DTYPE_UNKNOWN; /* a runtime that accepts this promotes them in its own way */

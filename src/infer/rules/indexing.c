@@ -17,8 +17,8 @@ static Status check_indices(Infer *in, const Meta *indices, Dim dim, bool copies
 
 Status infer_gather(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
-    const Meta *indices = in->inputs[1];
+    const Meta *x = in->inputs[GATHER_X];
+    const Meta *indices = in->inputs[GATHER_INDICES];
     if (!x->ranked || !indices->ranked)
         return STATUS_OK;
     int axis;
@@ -34,13 +34,13 @@ Status infer_gather(Infer *in, const Op *op, Meta *out)
 /* Off the axis, each index addresses the element at its own position. */
 static Status check_element_indices(Infer *in, int64_t along)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[GATHER_X];
     if (!x->ranked)
         return STATUS_OK;
     int axis;
     const Dim *indices;
     TRY(infer_axis(in, along, x->rank, &axis));
-    TRY(infer_ranked(in, 1, x->rank, &indices));
+    TRY(infer_ranked(in, GATHER_INDICES, x->rank, &indices));
     for (int i = 0; i < x->rank; i++)
         if (i != axis)
             TRY(infer_expect(in, REQUIRE_LESS_EQUAL, indices[i], x->dims[i], "the dims of the indices and the data"));
@@ -50,24 +50,24 @@ static Status check_element_indices(Infer *in, int64_t along)
 Status infer_gather_elements(Infer *in, const Op *op, Meta *out)
 {
     TRY(check_element_indices(in, op->along.axis));
-    return infer_copy_shape(out, in->inputs[1]);
+    return infer_copy_shape(out, in->inputs[GATHER_ELEMENTS_INDICES]);
 }
 
 Status infer_scatter_elements(Infer *in, const Op *op, Meta *out)
 {
     TRY(check_element_indices(in, op->scatter.axis));
-    if (in->inputs[1]->ranked) {
-        Shape indices = meta_shape(in->inputs[1]);
-        TRY(infer_expect_shape(in, 2, &indices));
+    if (in->inputs[SCATTER_INDICES]->ranked) {
+        Shape indices = meta_shape(in->inputs[SCATTER_INDICES]);
+        TRY(infer_expect_shape(in, SCATTER_UPDATES, &indices));
     }
-    return infer_copy_shape(out, in->inputs[0]);
+    return infer_copy_shape(out, in->inputs[SCATTER_X]);
 }
 
 /* The shape of what tuples of indices address. Its rank is -1 when it is unknown. */
 static Status addressed_shape(Infer *in, int64_t batch_dims, Shape *shape)
 {
-    const Meta *x = in->inputs[0];
-    const Meta *indices = in->inputs[1];
+    const Meta *x = in->inputs[GATHER_X];
+    const Meta *indices = in->inputs[GATHER_INDICES];
     shape->rank = -1;
     if (!x->ranked || !indices->ranked)
         return STATUS_OK;
@@ -100,6 +100,6 @@ Status infer_scatter_nd(Infer *in, const Op *op, Meta *out)
     Shape updates;
     TRY(addressed_shape(in, 0, &updates));
     if (updates.rank >= 0)
-        TRY(infer_expect_shape(in, 2, &updates));
-    return infer_copy_shape(out, in->inputs[0]);
+        TRY(infer_expect_shape(in, SCATTER_ND_UPDATES, &updates));
+    return infer_copy_shape(out, in->inputs[SCATTER_ND_X]);
 }

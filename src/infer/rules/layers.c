@@ -22,9 +22,9 @@ Status infer_recurrent(Infer *in, const Op *op, Meta *out)
     if (params->activations.count && params->activations.count < cell.activations * direction_count)
         return REFUSE(in, "there are too few activations");
     if (out->dtype == DTYPE_UNKNOWN)
-        out->dtype = in->inputs[1]->dtype;
+        out->dtype = in->inputs[RECURRENT_W]->dtype;
     const Dim *x;
-    TRY(infer_ranked(in, 0, 3, &x));
+    TRY(infer_ranked(in, RECURRENT_X, 3, &x));
     Dim steps = x[params->batch_first ? 1 : 0];
     Dim batch = x[params->batch_first ? 0 : 1];
     Dim directions = dim_constant(direction_count);
@@ -32,15 +32,15 @@ Status infer_recurrent(Infer *in, const Op *op, Meta *out)
     Dim gates = dim_constant(cell.gates * params->hidden_size);
     const Shape *state = params->batch_first ? SHAPE(batch, directions, hidden) : SHAPE(directions, batch, hidden);
 
-    TRY(infer_expect_shape(in, 1, SHAPE(directions, gates, x[2])));
-    TRY(infer_expect_shape(in, 2, SHAPE(directions, gates, hidden)));
-    TRY(infer_expect_shape(in, 3, SHAPE(directions, dim_constant(2 * gates.offset))));
-    TRY(infer_expect_shape(in, 4, SHAPE(batch)));
-    TRY(infer_expect_shape(in, 5, state));
-    TRY(infer_expect_shape(in, 6, state));
-    TRY(infer_expect_shape(in, 7, SHAPE(directions, dim_constant(3 * hidden.offset))));
-    TRY(infer_set_output(in, 1, out->dtype, state));
-    TRY(infer_set_output(in, 2, out->dtype, state));
+    TRY(infer_expect_shape(in, RECURRENT_W, SHAPE(directions, gates, x[2])));
+    TRY(infer_expect_shape(in, RECURRENT_R, SHAPE(directions, gates, hidden)));
+    TRY(infer_expect_shape(in, RECURRENT_BIAS, SHAPE(directions, dim_constant(2 * gates.offset))));
+    TRY(infer_expect_shape(in, RECURRENT_LENGTHS, SHAPE(batch)));
+    TRY(infer_expect_shape(in, RECURRENT_HIDDEN, state));
+    TRY(infer_expect_shape(in, RECURRENT_CELL, state));
+    TRY(infer_expect_shape(in, RECURRENT_PEEPHOLES, SHAPE(directions, dim_constant(3 * hidden.offset))));
+    TRY(infer_set_output(in, RECURRENT_OUT_HIDDEN, out->dtype, state));
+    TRY(infer_set_output(in, RECURRENT_OUT_CELL, out->dtype, state));
     return infer_set_shape(in, out,
                            params->batch_first ? SHAPE(batch, steps, directions, hidden)
                                                : SHAPE(steps, directions, batch, hidden));
@@ -133,25 +133,25 @@ Status infer_attention(Infer *in, const Op *op, Meta *out)
 
 Status infer_rotary_embedding(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[ROTARY_X];
     if (!x->ranked)
         return STATUS_OK;
     if (op->rotary.rotary_embedding_dim < 0)
         return REFUSE(in, "the rotated size is negative");
     Heads heads;
-    TRY(read_heads(in, 0, x->rank, op->rotary.num_heads, &heads));
+    TRY(read_heads(in, ROTARY_X, x->rank, op->rotary.num_heads, &heads));
     Dim rotated = op->rotary.rotary_embedding_dim ? dim_constant(op->rotary.rotary_embedding_dim) : heads.size;
     TRY(infer_expect(in, REQUIRE_LESS_EQUAL, rotated, heads.size, "the rotated size and the head size"));
     TRY(infer_expect(in, REQUIRE_DIVISIBLE, rotated, dim_constant(2), "the rotated size and its pairs"));
     Dim pairs = dim_floor_div(in->dims, rotated, dim_constant(2));
     Shape cache = *SHAPE(heads.batch, heads.length, pairs);
-    if (infer_input(in, 3)) {
+    if (infer_input(in, ROTARY_POSITIONS)) {
         const Dim *table;
-        TRY(infer_ranked(in, 1, 2, &table));
-        TRY(infer_expect_shape(in, 3, SHAPE(heads.batch, heads.length)));
+        TRY(infer_ranked(in, ROTARY_COSINES, 2, &table));
+        TRY(infer_expect_shape(in, ROTARY_POSITIONS, SHAPE(heads.batch, heads.length)));
         cache = *SHAPE(table[0], pairs);
     }
-    TRY(infer_expect_shape(in, 1, &cache));
-    TRY(infer_expect_shape(in, 2, &cache));
+    TRY(infer_expect_shape(in, ROTARY_COSINES, &cache));
+    TRY(infer_expect_shape(in, ROTARY_SINES, &cache));
     return infer_copy_shape(out, x);
 }

@@ -25,9 +25,9 @@ static Dim aligned_dim(const Meta *x, int axis, int rank)
 
 Status infer_expand(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[EXPAND_X];
     DimList sizes;
-    if (!x->ranked || !infer_elements(in, 1, &sizes))
+    if (!x->ranked || !infer_elements(in, EXPAND_SHAPE, &sizes))
         return STATUS_OK;
     int rank = sizes.count > x->rank ? sizes.count : x->rank;
     Shape shape = {0};
@@ -47,9 +47,9 @@ Status infer_expand(Infer *in, const Op *op, Meta *out)
 Status infer_tile(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[TILE_X];
     DimList repeats;
-    if (!x->ranked || !infer_elements(in, 1, &repeats))
+    if (!x->ranked || !infer_elements(in, TILE_REPEATS, &repeats))
         return STATUS_OK;
     int rank = repeats.count > x->rank ? repeats.count : x->rank;
     Shape shape = {0};
@@ -77,28 +77,28 @@ static Status check_pad_source(Infer *in, PadMode mode, Dim dim, Dim before, Dim
 
 Status infer_pad(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
-    const Meta *value = infer_input(in, 2);
+    const Meta *x = in->inputs[PAD_X];
+    const Meta *value = infer_input(in, PAD_VALUE);
     if (value && value->dtype != x->dtype && !(dtype_is_computable(value->dtype) && dtype_is_computable(x->dtype)) &&
         !in->analysis)
         return REJECT(in, "the padding is %s, not %s", dtype_name(value->dtype), dtype_name(x->dtype));
-    TRY(infer_expect_count(in, 2, DIM_ONE));
+    TRY(infer_expect_count(in, PAD_VALUE, DIM_ONE));
     DimList pads;
     IntList listed;
-    bool counted = infer_elements(in, 1, &pads);
-    if (!x->ranked && (!counted || infer_input(in, 3)))
+    bool counted = infer_elements(in, PAD_PADS, &pads);
+    if (!x->ranked && (!counted || infer_input(in, PAD_AXES)))
         return STATUS_OK;
     int rank = x->ranked ? x->rank : pads.count / 2;
     Shape shape = shape_unknown(rank);
-    if (!counted || !infer_constants(in, 3, &listed))
+    if (!counted || !infer_constants(in, PAD_AXES, &listed))
         return infer_set_shape(in, out, &shape);
-    int count = infer_input(in, 3) ? listed.count : rank;
+    int count = infer_input(in, PAD_AXES) ? listed.count : rank;
     if (pads.count != 2 * count)
         return REJECT(in, "there are %d pads for %d axes", pads.count, count);
 
     const Dim *dims;
     int axes[MAX_RANK];
-    TRY(infer_ranked(in, 0, rank, &dims));
+    TRY(infer_ranked(in, PAD_X, rank, &dims));
     TRY(infer_axis_list(in, listed, count, rank, axes));
     shape.rank = 0;
     shape_append(&shape, dims, rank);
@@ -151,19 +151,19 @@ Status infer_space_to_depth(Infer *in, const Op *op, Meta *out)
 Status infer_trilu(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    if (in->inputs[0]->ranked && in->inputs[0]->rank < 2)
+    if (in->inputs[TRILU_X]->ranked && in->inputs[TRILU_X]->rank < 2)
         return REJECT(in, "the input is not a matrix");
-    TRY(infer_expect_count(in, 1, DIM_ONE));
-    return infer_copy_shape(out, in->inputs[0]);
+    TRY(infer_expect_count(in, TRILU_K, DIM_ONE));
+    return infer_copy_shape(out, in->inputs[TRILU_X]);
 }
 
 Status infer_reverse_sequence(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[REVERSE_SEQUENCE_X];
     int64_t batch = op->reverse_sequence.batch_axis;
     if ((batch != 0 && batch != 1) || op->reverse_sequence.time_axis != 1 - batch || (x->ranked && x->rank < 2))
         return REFUSE(in, "the batch and the time must be the first two axes");
     if (x->ranked)
-        TRY(infer_expect_shape(in, 1, SHAPE(x->dims[batch])));
+        TRY(infer_expect_shape(in, REVERSE_SEQUENCE_LENGTHS, SHAPE(x->dims[batch])));
     return infer_copy_shape(out, x);
 }

@@ -10,23 +10,23 @@ static Status check_has_channels(Infer *in)
 Status infer_channel_norm(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[NORM_X];
     TRY(check_has_channels(in));
-    for (int i = 1; x->ranked && i < in->input_count; i++)
+    for (int i = NORM_SCALE; x->ranked && i < in->input_count; i++)
         TRY(infer_expect_count(in, i, x->dims[1]));
     return infer_copy_shape(out, x);
 }
 
 Status infer_group_norm(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[NORM_X];
     Dim groups = dim_constant(op->norm.num_groups);
     TRY(check_has_channels(in));
     if (groups.offset < 1)
         return REFUSE(in, "there are no groups");
     if (x->ranked)
         TRY(infer_expect(in, REQUIRE_DIVISIBLE, x->dims[1], groups, "the channels and the groups"));
-    for (int i = 1; x->ranked && i <= 2; i++)
+    for (int i = NORM_SCALE; x->ranked && i <= NORM_BIAS; i++)
         if (meta_constant_count(in->inputs[i]) != groups.offset)
             TRY(infer_expect_count(in, i, x->dims[1]));
     return infer_copy_shape(out, x);
@@ -34,11 +34,11 @@ Status infer_group_norm(Infer *in, const Op *op, Meta *out)
 
 Status infer_layer_norm(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[NORM_X];
     if (op->kind == OP_RMS_NORM)
-        out->dtype = in->inputs[1]->dtype;
-    infer_set_type(in, 1, DTYPE_F32);
-    infer_set_type(in, 2, DTYPE_F32);
+        out->dtype = in->inputs[NORM_SCALE]->dtype;
+    infer_set_type(in, LAYER_NORM_OUT_MEAN, DTYPE_F32);
+    infer_set_type(in, LAYER_NORM_OUT_INVERSE_DEVIATION, DTYPE_F32);
     if (!x->ranked)
         return STATUS_OK;
     int first;
@@ -46,13 +46,14 @@ Status infer_layer_norm(Infer *in, const Op *op, Meta *out)
     Shape statistics = meta_shape(x);
     for (int axis = first; axis < x->rank; axis++)
         statistics.dims[axis] = DIM_ONE;
-    for (int i = 1; i <= 2; i++) {
+    for (int i = NORM_SCALE; i <= NORM_BIAS; i++) {
         if (op->norm.flat_weights)
             TRY(infer_expect_count(in, i, dim_product(in->dims, x->dims + first, x->rank - first)));
         else
             TRY(infer_expect_stretch(in, i, x->dims, x->rank));
-        TRY(infer_set_output(in, i, DTYPE_F32, &statistics));
     }
+    TRY(infer_set_output(in, LAYER_NORM_OUT_MEAN, DTYPE_F32, &statistics));
+    TRY(infer_set_output(in, LAYER_NORM_OUT_INVERSE_DEVIATION, DTYPE_F32, &statistics));
     return infer_copy_shape(out, x);
 }
 
@@ -71,9 +72,9 @@ Status infer_mean_variance_norm(Infer *in, const Op *op, Meta *out)
     (void)op;
     IntList axes;
     AxisSet listed;
-    if (in->inputs[0]->ranked && infer_constants(in, 1, &axes))
-        TRY(infer_axis_set(in, axes, in->inputs[0]->rank, &listed));
-    return infer_copy_shape(out, in->inputs[0]);
+    if (in->inputs[MEAN_VARIANCE_X]->ranked && infer_constants(in, MEAN_VARIANCE_AXES, &axes))
+        TRY(infer_axis_set(in, axes, in->inputs[MEAN_VARIANCE_X]->rank, &listed));
+    return infer_copy_shape(out, in->inputs[MEAN_VARIANCE_X]);
 }
 
 Status infer_lrn(Infer *in, const Op *op, Meta *out)

@@ -137,13 +137,13 @@ static Status split_evenly(Infer *in, const SplitParams *params, Dim whole, DimL
 
 Status infer_split(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[SPLIT_X];
     if (!x->ranked)
         return STATUS_OK;
     int axis;
     TRY(infer_axis(in, op->split.axis, x->rank, &axis));
     DimList sizes;
-    bool counted = infer_elements(in, 1, &sizes);
+    bool counted = infer_elements(in, SPLIT_SIZES, &sizes);
     if (counted && sizes.count == 0) {
         sizes = (DimList){ARENA_ARRAY(in->scratch, Dim, in->output_count), in->output_count};
         TRY(split_evenly(in, &op->split, x->dims[axis], sizes));
@@ -189,17 +189,18 @@ static Dim slice_length(Infer *in, Dim dim, Dim start, Dim end, int64_t step)
 /* The part of operand 0 that a Slice selects, before any axis is dropped. */
 static Status slice_axes(Infer *in, Shape *part)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[SLICE_X];
     DimList starts, ends, steps;
     IntList listed;
-    bool counted = infer_elements(in, 1, &starts) && infer_elements(in, 2, &ends) && infer_elements(in, 4, &steps);
-    if (!infer_constants(in, 3, &listed) || (!counted && !listed.count)) {
+    bool counted = infer_elements(in, SLICE_STARTS, &starts) && infer_elements(in, SLICE_ENDS, &ends) &&
+                   infer_elements(in, SLICE_STEPS, &steps);
+    if (!infer_constants(in, SLICE_AXES, &listed) || (!counted && !listed.count)) {
         *part = shape_unknown(x->rank);
         return STATUS_OK;
     }
     int count = counted ? starts.count : listed.count;
-    if (counted && (ends.count != count || (infer_input(in, 3) && listed.count != count) ||
-                    (infer_input(in, 4) && steps.count != count)))
+    if (counted && (ends.count != count || (infer_input(in, SLICE_AXES) && listed.count != count) ||
+                    (infer_input(in, SLICE_STEPS) && steps.count != count)))
         return REFUSE(in, "the starts, ends, axes and steps differ in number");
     int axes[MAX_RANK];
     TRY(infer_axis_list(in, listed, count, x->rank, axes));
@@ -233,7 +234,7 @@ static Status slice_part(Infer *in, const SliceParams *params, Shape *part)
 
 Status infer_slice(Infer *in, const Op *op, Meta *out)
 {
-    if (!in->inputs[0]->ranked)
+    if (!in->inputs[SLICE_X]->ranked)
         return STATUS_OK;
     Shape part;
     TRY(slice_part(in, &op->slice, &part));
@@ -245,7 +246,7 @@ Status infer_slice_assign(Infer *in, const Op *op, Meta *out)
     if (!in->analysis) {
         Shape part;
         TRY(slice_part(in, &op->slice, &part));
-        TRY(infer_expect_stretch(in, 5, part.dims, part.rank));
+        TRY(infer_expect_stretch(in, SLICE_ASSIGNED, part.dims, part.rank));
     }
-    return infer_copy_shape(out, in->inputs[0]);
+    return infer_copy_shape(out, in->inputs[SLICE_X]);
 }

@@ -25,15 +25,15 @@ Status infer_matrix_product(Infer *in, const MatMulParams *params, const Meta *a
 Status infer_matmul(Infer *in, const Op *op, Meta *out)
 {
     if (out->dtype == DTYPE_UNKNOWN)
-        out->dtype = in->inputs[1]->dtype;
-    return infer_matrix_product(in, &op->matmul, in->inputs[0], in->inputs[1], out);
+        out->dtype = in->inputs[MATMUL_B]->dtype;
+    return infer_matrix_product(in, &op->matmul, in->inputs[MATMUL_A], in->inputs[MATMUL_B], out);
 }
 
 Status infer_gemm(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *a = in->inputs[0];
-    const Meta *b = in->inputs[1];
-    const Meta *c = infer_input(in, 2);
+    const Meta *a = in->inputs[MATMUL_A];
+    const Meta *b = in->inputs[MATMUL_B];
+    const Meta *c = infer_input(in, GEMM_C);
     if ((a->ranked && a->rank != 2) || (b->ranked && b->rank != 2) || (c && c->rank > 2))
         return REFUSE(in, "an operand is not a matrix");
     if (!a->ranked || !b->ranked) {
@@ -41,7 +41,7 @@ Status infer_gemm(Infer *in, const Op *op, Meta *out)
         return infer_set_shape(in, out, SHAPE(DIM_UNKNOWN, columns));
     }
     TRY(infer_matmul(in, op, out));
-    return infer_expect_stretch(in, 2, out->dims, out->rank);
+    return infer_expect_stretch(in, GEMM_C, out->dims, out->rank);
 }
 
 /* Between operands a label's dims broadcast; within one, as on a diagonal, they are equal. */

@@ -14,10 +14,10 @@ static Status expect_one_or(Infer *in, int operand, Dim count)
 
 static Status check_granularity(Infer *in, const QuantizeParams *params)
 {
-    const Meta *x = in->inputs[0];
-    if (is_single(in, 1))
-        return infer_expect_count(in, 2, DIM_ONE);
-    if (!x->ranked || meta_constant_count(in->inputs[1]) < 0)
+    const Meta *x = in->inputs[QUANTIZE_X];
+    if (is_single(in, QUANTIZE_SCALE))
+        return infer_expect_count(in, QUANTIZE_ZERO, DIM_ONE);
+    if (!x->ranked || meta_constant_count(in->inputs[QUANTIZE_SCALE]) < 0)
         return STATUS_OK;
     if (params->block_size < 0)
         return REFUSE(in, "the block size is negative");
@@ -28,35 +28,36 @@ static Status check_granularity(Infer *in, const QuantizeParams *params)
         scales = meta_shape(x);
         scales.dims[axis] = infer_ceil_div(in, x->dims[axis], dim_constant(params->block_size));
     }
-    TRY(infer_expect_shape(in, 1, &scales));
-    return infer_expect_shape(in, 2, &scales);
+    TRY(infer_expect_shape(in, QUANTIZE_SCALE, &scales));
+    return infer_expect_shape(in, QUANTIZE_ZERO, &scales);
 }
 
 Status infer_quantize(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *zero_point = infer_input(in, 2);
+    const Meta *zero_point = infer_input(in, QUANTIZE_ZERO);
     out->dtype = op->quantize.output_dtype;
     if (out->dtype == DTYPE_UNKNOWN)
         out->dtype = zero_point ? zero_point->dtype : DTYPE_U8;
     if (zero_point && zero_point->dtype != out->dtype)
         return REFUSE(in, "the zero point is %s, not %s", dtype_name(zero_point->dtype), dtype_name(out->dtype));
     TRY(check_granularity(in, &op->quantize));
-    return infer_copy_shape(out, in->inputs[0]);
+    return infer_copy_shape(out, in->inputs[QUANTIZE_X]);
 }
 
 Status infer_dequantize(Infer *in, const Op *op, Meta *out)
 {
-    out->dtype = op->quantize.output_dtype == DTYPE_UNKNOWN ? in->inputs[1]->dtype : op->quantize.output_dtype;
+    out->dtype =
+        op->quantize.output_dtype == DTYPE_UNKNOWN ? in->inputs[DEQUANTIZE_SCALE]->dtype : op->quantize.output_dtype;
     TRY(check_granularity(in, &op->quantize));
-    return infer_copy_shape(out, in->inputs[0]);
+    return infer_copy_shape(out, in->inputs[DEQUANTIZE_X]);
 }
 
 Status infer_dynamic_quantize(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
     out->dtype = DTYPE_U8;
-    TRY(infer_set_output(in, 1, DTYPE_F32, SCALAR_SHAPE));
-    TRY(infer_set_output(in, 2, DTYPE_U8, SCALAR_SHAPE));
+    TRY(infer_set_output(in, QUANTIZE_OUT_SCALE, DTYPE_F32, SCALAR_SHAPE));
+    TRY(infer_set_output(in, QUANTIZE_OUT_ZERO, DTYPE_U8, SCALAR_SHAPE));
     return infer_copy_shape(out, in->inputs[0]);
 }
 
@@ -72,41 +73,41 @@ Status infer_matmul_integer(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
     out->dtype = DTYPE_I32;
-    TRY(check_matrix_parameter(in, 2, in->inputs[0], true));
-    TRY(check_matrix_parameter(in, 3, in->inputs[1], false));
-    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[0], in->inputs[1], out);
+    TRY(check_matrix_parameter(in, INTEGER_A_ZERO, in->inputs[INTEGER_A], true));
+    TRY(check_matrix_parameter(in, INTEGER_B_ZERO, in->inputs[INTEGER_B], false));
+    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[INTEGER_A], in->inputs[INTEGER_B], out);
 }
 
 Status infer_qlinear_matmul(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    out->dtype = in->inputs[7]->dtype;
-    for (int i = 0; i < 2; i++) {
-        TRY(check_matrix_parameter(in, 1 + i, in->inputs[0], true));
-        TRY(check_matrix_parameter(in, 4 + i, in->inputs[3], false));
-        TRY(infer_expect_count(in, 6 + i, DIM_ONE));
+    out->dtype = in->inputs[QLINEAR_Y_ZERO]->dtype;
+    for (int i = 0; i < 2; i++) { /* the scales, then the zero points */
+        TRY(check_matrix_parameter(in, QLINEAR_A_SCALE + i, in->inputs[QLINEAR_A], true));
+        TRY(check_matrix_parameter(in, QLINEAR_B_SCALE + i, in->inputs[QLINEAR_B], false));
+        TRY(infer_expect_count(in, QLINEAR_Y_SCALE + i, DIM_ONE));
     }
-    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[0], in->inputs[3], out);
+    return infer_matrix_product(in, &(MatMulParams){0}, in->inputs[QLINEAR_A], in->inputs[QLINEAR_B], out);
 }
 
 Status infer_conv_integer(Infer *in, const Op *op, Meta *out)
 {
     out->dtype = DTYPE_I32;
-    TRY(infer_expect_count(in, 2, DIM_ONE));
-    TRY(infer_convolution(in, &op->conv, 1, out));
-    return out->ranked ? expect_one_or(in, 3, out->dims[1]) : STATUS_OK;
+    TRY(infer_expect_count(in, INTEGER_A_ZERO, DIM_ONE));
+    TRY(infer_convolution(in, &op->conv, INTEGER_B, out));
+    return out->ranked ? expect_one_or(in, INTEGER_B_ZERO, out->dims[1]) : STATUS_OK;
 }
 
 Status infer_qlinear_conv(Infer *in, const Op *op, Meta *out)
 {
-    out->dtype = in->inputs[7]->dtype;
-    TRY(infer_convolution(in, &op->conv, 3, out));
+    out->dtype = in->inputs[QLINEAR_Y_ZERO]->dtype;
+    TRY(infer_convolution(in, &op->conv, QLINEAR_B, out));
     if (!out->ranked)
         return STATUS_OK;
-    for (int i = 0; i < 2; i++) {
-        TRY(infer_expect_count(in, 1 + i, DIM_ONE));
-        TRY(expect_one_or(in, 4 + i, out->dims[1]));
-        TRY(infer_expect_count(in, 6 + i, DIM_ONE));
+    for (int i = 0; i < 2; i++) { /* the scales, then the zero points */
+        TRY(infer_expect_count(in, QLINEAR_A_SCALE + i, DIM_ONE));
+        TRY(expect_one_or(in, QLINEAR_B_SCALE + i, out->dims[1]));
+        TRY(infer_expect_count(in, QLINEAR_Y_SCALE + i, DIM_ONE));
     }
-    return infer_expect_count(in, 8, out->dims[1]);
+    return infer_expect_count(in, QLINEAR_BIAS, out->dims[1]);
 }

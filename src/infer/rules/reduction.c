@@ -18,10 +18,10 @@ static Status set_reduced_shape(Infer *in, AxisSet reduced, bool keepdims, Meta 
 
 Status infer_reduce(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[REDUCE_X];
     const ReduceParams *params = &op->reduce;
     IntList axes;
-    bool known = infer_constants(in, 1, &axes);
+    bool known = infer_constants(in, REDUCE_AXES, &axes);
     if (axes.count == 0 && params->noop_with_empty_axes)
         return infer_copy_shape(out, x);
     if (!x->ranked)
@@ -51,27 +51,27 @@ Status infer_arg(Infer *in, const Op *op, Meta *out)
 
 Status infer_top_k(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
-    infer_set_type(in, 1, DTYPE_I64);
-    TRY(infer_expect_count(in, 1, DIM_ONE));
-    if (!x->ranked || !in->inputs[1]->ranked || meta_constant_count(in->inputs[1]) != 1)
+    const Meta *x = in->inputs[TOP_K_X];
+    infer_set_type(in, TOP_K_OUT_INDICES, DTYPE_I64);
+    TRY(infer_expect_count(in, TOP_K_COUNT, DIM_ONE));
+    if (!x->ranked || !in->inputs[TOP_K_COUNT]->ranked || meta_constant_count(in->inputs[TOP_K_COUNT]) != 1)
         return STATUS_OK;
     if (x->rank == 0)
         return REFUSE(in, "the input is a scalar");
     int axis;
     TRY(infer_axis(in, op->top_k.axis, x->rank, &axis));
     Shape shape = meta_shape(x);
-    shape.dims[axis] = infer_element(in, 1, 0);
+    shape.dims[axis] = infer_element(in, TOP_K_COUNT, 0);
     TRY(infer_require(in, REQUIRE_LESS_EQUAL, shape.dims[axis], x->dims[axis], "k and the dim to choose from"));
-    TRY(infer_set_output(in, 1, DTYPE_I64, &shape));
+    TRY(infer_set_output(in, TOP_K_OUT_INDICES, DTYPE_I64, &shape));
     return infer_set_shape(in, out, &shape);
 }
 
 Status infer_cumulate(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    TRY(infer_expect_count(in, 1, DIM_ONE));
-    return infer_copy_shape(out, in->inputs[0]);
+    TRY(infer_expect_count(in, CUMULATE_AXIS, DIM_ONE));
+    return infer_copy_shape(out, in->inputs[CUMULATE_X]);
 }
 
 Status infer_softmax(Infer *in, const Op *op, Meta *out)

@@ -28,7 +28,7 @@ static Status scale_dim(Infer *in, Dim dim, float scale, Dim *scaled)
 
 static Status resize_by_scales(Infer *in, const int *axes, int count, Shape *shape)
 {
-    const Tensor *scales = in->inputs[2]->constant;
+    const Tensor *scales = in->inputs[RESIZE_SCALES]->constant;
     if (scales && tensor_count(scales) != count)
         return REFUSE(in, "there is not one scale for each of %d axes", count);
     for (int i = 0; i < count; i++) {
@@ -60,7 +60,7 @@ static void keep_aspect(AspectPolicy policy, const Shape *shape, const int *axes
 static Status resize_to_sizes(Infer *in, AspectPolicy policy, const int *axes, int count, Shape *shape)
 {
     DimList sizes;
-    bool counted = infer_elements(in, 3, &sizes);
+    bool counted = infer_elements(in, RESIZE_SIZES, &sizes);
     if (counted && sizes.count != count)
         return REFUSE(in, "there is not one size for each of %d axes", count);
     if (counted && policy != ASPECT_STRETCH)
@@ -77,7 +77,7 @@ static bool is_given(const Infer *in, int operand)
 
 Status infer_resize(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[RESIZE_X];
     const ResizeParams *params = &op->resize;
     if (!x->ranked)
         return STATUS_OK;
@@ -85,9 +85,9 @@ Status infer_resize(Infer *in, const Op *op, Meta *out)
     int axes[MAX_RANK];
     TRY(infer_axis_list(in, params->axes, count, x->rank, axes));
     Shape shape = meta_shape(x);
-    if (is_given(in, 3))
+    if (is_given(in, RESIZE_SIZES))
         TRY(resize_to_sizes(in, params->aspect, axes, count, &shape));
-    else if (is_given(in, 2))
+    else if (is_given(in, RESIZE_SCALES))
         TRY(resize_by_scales(in, axes, count, &shape));
     else
         return REFUSE(in, "there are neither scales nor sizes");
@@ -101,15 +101,15 @@ Status infer_resize(Infer *in, const Op *op, Meta *out)
 Status infer_grid_sample(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    const Meta *ranked = in->inputs[0]->ranked ? in->inputs[0] : in->inputs[1];
+    const Meta *ranked = in->inputs[GRID_SAMPLE_X]->ranked ? in->inputs[GRID_SAMPLE_X] : in->inputs[GRID_SAMPLE_GRID];
     int rank = ranked->rank;
     if (!ranked->ranked)
         return STATUS_OK;
     if (rank < 3)
         return REFUSE(in, "the input has no spatial axes");
     const Dim *x, *grid;
-    TRY(infer_ranked(in, 0, rank, &x));
-    TRY(infer_ranked(in, 1, rank, &grid));
+    TRY(infer_ranked(in, GRID_SAMPLE_X, rank, &x));
+    TRY(infer_ranked(in, GRID_SAMPLE_GRID, rank, &grid));
     TRY(infer_require(in, REQUIRE_EQUAL, x[0], grid[0], "the batches of the input and the grid"));
     TRY(infer_require(in, REQUIRE_EQUAL, grid[rank - 1], dim_constant(rank - 2), "the coordinates and the axes"));
     for (int axis = 2; axis < rank; axis++)
@@ -125,10 +125,10 @@ Status infer_roi_align(Infer *in, const Op *op, Meta *out)
     const Dim *x, *regions;
     if (params->output_height < 1 || params->output_width < 1 || params->sampling_ratio < 0)
         return REFUSE(in, "the output's size or the sampling ratio is out of range");
-    TRY(infer_ranked(in, 0, 4, &x));
-    TRY(infer_ranked(in, 1, 2, &regions));
+    TRY(infer_ranked(in, ROI_ALIGN_X, 4, &x));
+    TRY(infer_ranked(in, ROI_ALIGN_REGIONS, 2, &regions));
     TRY(infer_expect(in, REQUIRE_EQUAL, regions[1], dim_constant(4), "the coordinates of a region and 4"));
-    TRY(infer_expect_shape(in, 2, SHAPE(regions[0])));
+    TRY(infer_expect_shape(in, ROI_ALIGN_BATCH_INDICES, SHAPE(regions[0])));
     TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, dim_min(in->dims, x[2], x[3]), "1 and a dim to sample from"));
     Dim height = dim_constant(params->output_height);
     Dim width = dim_constant(params->output_width);

@@ -19,7 +19,7 @@ Status infer_sequence_empty(Infer *in, const Op *op, Meta *out)
 /* Also serves SequenceInsert, whose first two operands supply the tensors. */
 Status infer_sequence_construct(Infer *in, const Op *op, Meta *out)
 {
-    int count = op->kind == OP_SEQUENCE_INSERT ? 2 : in->input_count;
+    int count = op->kind == OP_SEQUENCE_INSERT ? INSERT_ITEM + 1 : in->input_count;
     out->kind = TYPE_SEQUENCE;
     out->dtype = in->inputs[count - 1]->dtype;
     for (int i = 1; i < count; i++)
@@ -37,7 +37,7 @@ Status infer_sequence_erase(Infer *in, const Op *op, Meta *out)
 Status infer_sequence_at(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    return infer_copy_shape(out, in->inputs[0]);
+    return infer_copy_shape(out, in->inputs[SEQUENCE_X]);
 }
 
 Status infer_sequence_length(Infer *in, const Op *op, Meta *out)
@@ -49,11 +49,11 @@ Status infer_sequence_length(Infer *in, const Op *op, Meta *out)
 static Dim common_part_length(Infer *in, Dim whole)
 {
     DimList sizes;
-    if (!infer_elements(in, 1, &sizes) || sizes.count == 0)
+    if (!infer_elements(in, SPLIT_TO_SEQUENCE_SIZES, &sizes) || sizes.count == 0)
         return DIM_UNKNOWN;
     Dim first = sizes.items[0];
     Dim parts;
-    bool common = in->inputs[1]->rank > 0 || dim_exact_div(in->dims, whole, first, &parts);
+    bool common = in->inputs[SPLIT_TO_SEQUENCE_SIZES]->rank > 0 || dim_exact_div(in->dims, whole, first, &parts);
     for (int i = 1; i < sizes.count; i++)
         common &= infer_proves_equal(in, first, sizes.items[i]);
     return common ? first : DIM_UNKNOWN;
@@ -61,15 +61,15 @@ static Dim common_part_length(Infer *in, Dim whole)
 
 Status infer_split_to_sequence(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[SPLIT_TO_SEQUENCE_X];
     out->kind = TYPE_SEQUENCE;
     if (!x->ranked)
         return STATUS_OK;
     int axis;
     TRY(infer_axis(in, op->sequence.axis, x->rank, &axis));
-    Dim length = infer_input(in, 1) ? common_part_length(in, x->dims[axis]) : DIM_ONE;
+    Dim length = infer_input(in, SPLIT_TO_SEQUENCE_SIZES) ? common_part_length(in, x->dims[axis]) : DIM_ONE;
     /* ONNX Runtime heeds keepdims beside a scalar size too. */
-    if (dim_identical(length, DIM_UNKNOWN) || (infer_input(in, 1) && !op->sequence.keepdims))
+    if (dim_identical(length, DIM_UNKNOWN) || (infer_input(in, SPLIT_TO_SEQUENCE_SIZES) && !op->sequence.keepdims))
         return STATUS_OK;
     Shape shape = {0};
     shape_append(&shape, x->dims, axis);
@@ -80,7 +80,7 @@ Status infer_split_to_sequence(Infer *in, const Op *op, Meta *out)
 
 Status infer_concat_from_sequence(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *items = in->inputs[0];
+    const Meta *items = in->inputs[SEQUENCE_X];
     if (!items->ranked)
         return STATUS_OK;
     int axis;

@@ -24,18 +24,19 @@ static Status drop_unit_axes(Infer *in, const Meta *x, AxisSet candidates, Meta 
 
 Status infer_squeeze(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[SQUEEZE_X];
     bool lenient = op->squeeze.lenient;
     IntList axes;
     if (!x->ranked)
         return STATUS_OK;
-    if (!infer_constants(in, 1, &axes)) {
+    if (!infer_constants(in, SQUEEZE_AXES, &axes)) {
         Shape shape = shape_unknown(x->rank - 1);
         return axes.count == 1 && !lenient ? infer_set_shape(in, out, &shape) : STATUS_OK;
     }
     if (axes.count == 0) {
         TRY(drop_unit_axes(in, x, ~0U, out));
-        bool disputed = in->analysis && empty_squeeze_is_disputed(op) && infer_input(in, 1) && out->rank != x->rank;
+        bool disputed =
+            in->analysis && empty_squeeze_is_disputed(op) && infer_input(in, SQUEEZE_AXES) && out->rank != x->rank;
         return disputed ? infer_copy_shape(out, &(Meta){0}) : STATUS_OK;
     }
 
@@ -68,9 +69,9 @@ static Status sequential_axes(Infer *in, IntList axes, int rank, AxisSet *insert
 
 Status infer_unsqueeze(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *x = in->inputs[0];
+    const Meta *x = in->inputs[UNSQUEEZE_X];
     IntList axes;
-    bool known = infer_constants(in, 1, &axes);
+    bool known = infer_constants(in, UNSQUEEZE_AXES, &axes);
     if (!x->ranked || axes.count < 0)
         return STATUS_OK;
     Shape shape = shape_unknown(x->rank + axes.count);

@@ -62,14 +62,14 @@ typedef struct ConvOperands {
 
 static Status read_conv_operands(Infer *in, const ConvParams *params, int weights, ConvOperands *conv)
 {
-    const Meta *ranked = in->inputs[weights]->ranked ? in->inputs[weights] : in->inputs[0];
+    const Meta *ranked = in->inputs[weights]->ranked ? in->inputs[weights] : in->inputs[CONV_X];
     *conv = (ConvOperands){.groups = dim_constant(params->group)};
     if (!ranked->ranked)
         return STATUS_OK;
     if (params->group < 1)
         return REFUSE(in, "there are no groups");
     TRY(check_window(in, &params->window, ranked->rank - 2));
-    TRY(infer_ranked(in, 0, ranked->rank, &conv->x));
+    TRY(infer_ranked(in, CONV_X, ranked->rank, &conv->x));
     TRY(infer_ranked(in, weights, ranked->rank, &conv->weights));
     TRY(infer_expect(in, REQUIRE_DIVISIBLE, conv->weights[0], conv->groups, "the weights and the groups"));
     for (int axis = 2; axis < ranked->rank; axis++) {
@@ -108,9 +108,9 @@ Status infer_convolution(Infer *in, const ConvParams *params, int weights, Meta 
 Status infer_conv(Infer *in, const Op *op, Meta *out)
 {
     if (out->dtype == DTYPE_UNKNOWN)
-        out->dtype = in->inputs[1]->dtype;
-    TRY(infer_convolution(in, &op->conv, 1, out));
-    return out->ranked ? infer_expect_count(in, 2, out->dims[1]) : STATUS_OK;
+        out->dtype = in->inputs[CONV_WEIGHTS]->dtype;
+    TRY(infer_convolution(in, &op->conv, CONV_WEIGHTS, out));
+    return out->ranked ? infer_expect_count(in, CONV_BIAS, out->dims[1]) : STATUS_OK;
 }
 
 static Status transposed_length(Infer *in, const Op *op, const ConvOperands *conv, int axis, Dim *length)
@@ -138,7 +138,7 @@ Status infer_conv_transpose(Infer *in, const Op *op, Meta *out)
 {
     const ConvParams *params = &op->conv;
     ConvOperands conv;
-    TRY(read_conv_operands(in, params, 1, &conv));
+    TRY(read_conv_operands(in, params, CONV_WEIGHTS, &conv));
     if (!conv.rank)
         return STATUS_OK;
     int listed = params->output_shape.count == conv.rank ? conv.rank : conv.rank - 2;
@@ -148,7 +148,7 @@ Status infer_conv_transpose(Infer *in, const Op *op, Meta *out)
     Shape shape = {conv.rank, {conv.x[0], dim_mul(in->dims, conv.weights[1], conv.groups)}};
     for (int axis = 2; axis < conv.rank; axis++)
         TRY(transposed_length(in, op, &conv, axis, &shape.dims[axis]));
-    TRY(infer_expect_count(in, 2, shape.dims[1]));
+    TRY(infer_expect_count(in, CONV_BIAS, shape.dims[1]));
     return infer_set_shape(in, out, &shape);
 }
 
@@ -190,7 +190,7 @@ Status infer_pool(Infer *in, const Op *op, Meta *out)
 {
     const Window *window = &op->pool.window;
     const Dim *x;
-    infer_set_type(in, 1, DTYPE_I64);
+    infer_set_type(in, POOL_OUT_INDICES, DTYPE_I64);
     if (op->kind == OP_LP_POOL && op->pool.p < 1)
         return REFUSE(in, "p is not positive");
     TRY(read_pool_input(in, window, &x));
@@ -201,7 +201,7 @@ Status infer_pool(Infer *in, const Op *op, Meta *out)
         Dim length = pooled_length(in, &op->pool, along, x[axis + 2]);
         shape_push(&shape, infer_unless_disputed(in, window_length_is_disputed(op, axis, -1), length));
     }
-    TRY(infer_set_output(in, 1, DTYPE_I64, &shape));
+    TRY(infer_set_output(in, POOL_OUT_INDICES, DTYPE_I64, &shape));
     return infer_set_shape(in, out, &shape);
 }
 
