@@ -17,7 +17,7 @@ typedef enum OpTrait {
     OP_READS_SHAPE = 1 << 8, /* never reads its operand's elements */
     OP_CONTRACTS = 1 << 9,   /* sums products, so its work can far exceed its output */
     OP_QUANTIZED = 1 << 10,
-    OP_DISCRETE = 1 << 11,   /* a rounding error in its input can change its output by a step */
+    OP_DISCRETE = 1 << 11,   /* picks or counts, so that a rounding error in its input can change its choice */
     OP_DATA_SIZED = 1 << 12, /* only running it tells its output's shape */
     OP_CONTROL = 1 << 13,
     OP_SEQUENCE = 1 << 14,
@@ -27,6 +27,9 @@ typedef enum OpTrait {
     OP_DIVIDES = 1 << 18,       /* by operand 1, so that an integer 0 there fails */
     OP_LEADS_FUSION = 1 << 19,  /* a kernel may apply the elementwise operators after it on the way */
     OP_PACKS_WEIGHTS = 1 << 20, /* a CPU kernel may keep its own arrangement of a constant operand 1 */
+    OP_STEP = 1 << 21,          /* a rounding error in its input can move any element by a step, not just break a tie */
+    OP_NEVER_ROUNDS = 1 << 22,  /* each element of the output is copied, chosen or whole */
+    OP_IEEE = 1 << 23,          /* IEEE 754 defines its result to the bit */
 } OpTrait;
 
 typedef enum OpKind {

@@ -7,28 +7,12 @@ static bool is_step(const Op *op, int operand)
     switch (op->kind) {
     case OP_CAST:
         return !dtype_is_float(op->cast.to);
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_SIGN:
-    case OP_MOD:
-    case OP_FMOD:
-    case OP_FLOOR_DIV:
-    case OP_THRESHOLDED_RELU:
-    case OP_SHRINK:
-    case OP_NON_ZERO:
-    case OP_UNIQUE:
-        return true;
     case OP_ONE_HOT:
         return operand != ONE_HOT_VALUES;
     case OP_GRID_SAMPLE:
         return operand == GRID_SAMPLE_GRID && op->grid_sample.mode == INTERPOLATE_NEAREST;
-    case OP_IS_NAN:
-    case OP_IS_INF:
-        return false;
     default:
-        return op_has_trait(op->kind, OP_PREDICATE) || op_is_sizing_operand(op->kind, operand) ||
-               (op_has_trait(op->kind, OP_QUANTIZED) && op_has_trait(op->kind, OP_DISCRETE));
+        return op_has_trait(op->kind, OP_STEP) || op_is_sizing_operand(op->kind, operand);
     }
 }
 
@@ -44,42 +28,20 @@ Sensitivity op_sensitivity(const Op *op, int operand)
 static bool never_rounds(const Op *op)
 {
     switch (op->kind) {
-    case OP_CONSTANT_OF_SHAPE:
-    case OP_EYE_LIKE:
-    case OP_ONE_HOT:
-    case OP_ABS:
-    case OP_NEG:
-    case OP_SIGN:
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-    case OP_RELU:
-    case OP_CLIP:
-    case OP_MIN:
-    case OP_MAX:
-    case OP_WHERE:
-    case OP_REDUCE_MIN:
-    case OP_REDUCE_MAX:
-    case OP_MAX_POOL:
-    case OP_GLOBAL_MAX_POOL:
-    case OP_COMPRESS:
-        return true;
     case OP_SCATTER_ELEMENTS:
     case OP_SCATTER_ND:
         return op->scatter.reduction == SCATTER_REPLACE;
     case OP_RESIZE:
         return op->resize.mode == INTERPOLATE_NEAREST;
     default:
-        return op_has_trait(op->kind, OP_VIEW | OP_MOVES | OP_DISCRETE);
+        return op_has_trait(op->kind, OP_NEVER_ROUNDS | OP_VIEW | OP_MOVES | OP_DISCRETE);
     }
 }
 
 /* IEEE 754 defines these to the bit. Runtimes keep more digits of a half-precision result than its type has. */
 static bool is_correctly_rounded(OpKind kind, DType dtype)
 {
-    bool is_basic =
-        kind == OP_ADD || kind == OP_SUB || kind == OP_MUL || kind == OP_DIV || kind == OP_SQRT || kind == OP_FMOD;
-    return kind == OP_CAST || kind == OP_CAST_LIKE || (is_basic && dtype_bits(dtype) >= 32);
+    return kind == OP_CAST || kind == OP_CAST_LIKE || (op_has_trait(kind, OP_IEEE) && dtype_bits(dtype) >= 32);
 }
 
 /* The sum of the sizes of the elements, or infinity if one of them is not whole. */
