@@ -49,6 +49,7 @@ typedef struct PassResult {
     VECTOR(RuleCount) fired; /* in the order of the rule list */
     bool changed_rounding;   /* a rule that is not exact fired */
     bool rounded_constants;  /* a constant was folded that another runtime may round differently than ours */
+    Strings rounded_bodies;  /* for each branch or loop in which either happened, a value that it computes */
     VECTOR(Change) changes;
     Strings assumed_names;        /* with PassOptions.trust_dim_names: those that several input dims share */
     VECTOR(FoldKind) folds;       /* with PassOptions.explain */

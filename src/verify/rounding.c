@@ -31,12 +31,9 @@ static bool is_one_of(const Node *node, const OpKind *kinds, size_t count)
 
 static bool is_step(const Node *node)
 {
-    static const OpKind kinds[] = {
-        OP_FLOOR,      OP_CEIL, OP_ROUND, OP_SIGN, OP_FLOOR_DIV, OP_MOD, OP_FMOD, OP_SHRINK, OP_THRESHOLDED_RELU,
-        OP_GRID_SAMPLE};
     if (node->op.kind == OP_CAST)
         return !dtype_is_float(node->op.cast.to);
-    return is_one_of(node, kinds, COUNT_OF(kinds)) || node_has_trait(node, OP_DISCRETE | OP_PREDICATE);
+    return node->op.kind == OP_GRID_SAMPLE || node_has_trait(node, OP_STEP | OP_DISCRETE | OP_PREDICATE);
 }
 
 bool value_feeds_step(const Value *value)

@@ -4,6 +4,7 @@
 
 #include "verify/campaign.h"
 #include "verify/matching.h"
+#include "verify/rounding_doubt.h"
 
 static const char *find_obstacle(Arena *arena, const Model *model)
 {
@@ -29,22 +30,6 @@ static void give_up(Arena *arena, const VerifyOptions *options, const char *reas
     result->reason = text_string(&text);
 }
 
-/* After trials that agreed: why they do not show that the changes in rounding are harmless, or NULL. */
-static const char *doubt_rounding(Arena *arena, const Judge *judge, int64_t missed)
-{
-    const PassResult *passes = judge->options->passes;
-    const Node *stand_in = judge->blind_stand_in;
-    if (!passes || !passes->changed_rounding)
-        return NULL;
-    if (judge->accepts_prefix)
-        return "those that change rounding could move the outputs, which were never reached";
-    if (stand_in)
-        return arena_printf(
-            arena, "those that change rounding moved an input of %s '%s', whose effect on the outputs is unknown",
-            stand_in->type, node_label(stand_in));
-    return missed ? "those that change rounding may have changed nodes that never ran" : NULL;
-}
-
 static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *result)
 {
     Coverage coverage = judge_coverage(explorer->judge);
@@ -66,7 +51,7 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
-    result->rounding_doubt = doubt_rounding(arena, explorer->judge, missed);
+    result->rounding_doubt = find_rounding_doubt(arena, explorer->judge, missed);
     if (explorer->judge->excused_output)
         VECTOR_PUSH(
             arena, &result->notes,

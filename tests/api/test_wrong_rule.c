@@ -76,7 +76,7 @@ static void rounding_that_may_move_an_output_is_given_up(void **state)
         const char *nodes, *cause;
     } cases[] = {
         {"d = Div(i, 1.000001) a = Mul(d, 1000.0) y = Sin(a)", "with those that change rounding, output 'y' differs"},
-        {"d = Div(i, 1.000001) s = com.example.Spectrum(d) y = Neg(s)", "moved an input of com.example.Spectrum"},
+        {"d = Div(i, 1.000001) s = Dropout(d, 0.5, true) y = Neg(s)", "moved an input of Dropout"},
         {"d = Div(i, 1.000001) s = com.example.Spectrum(i) y = Einsum<equation=\"abc,ab->a\">(s, d)", "never reached"},
         {RARELY "y = If<then_branch=() -> (a) { d = Div(i, 1.000001) a = Neg(d) }, else_branch=() -> (b) { b = Abs(i) "
                 "}>(rare)",
@@ -96,6 +96,10 @@ static void rounding_that_is_seen_to_be_harmless_stays(void **state)
     static const char *const cases[] = {
         "d = Div(i, 1.000001) y = Sin(d)",
         "s = com.example.Spectrum(i) d = Div(s, 1.000001) y = Sin(d)",
+        RARELY "d = Div(i, 1.000001) y = If<then_branch=() -> (a) { j = Identity(d) a = Neg(j) }, else_branch=() -> "
+               "(b) { b = Abs(d) }>(rare)",
+        RARELY "y = If<then_branch=() -> (a) { a = Tanh(i) }, else_branch=() -> (b) { d = Div(i, 1.000001) b = Abs(d) "
+               "}>(rare)",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *saved, *summary = optimize_nodes(*state, cases[i], &saved);

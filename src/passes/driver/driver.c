@@ -58,11 +58,12 @@ static bool attempt(Driver *driver, int rule_index, Node *node)
     rw->root = node;
     rw->removed.count = 0;
     rw->has_rounded = false;
+    const Graph *graph = node->graph;
     bool fired = rw->rule->apply(rw, node) == OUTCOME_FIRED;
     if (!fired && rw->drafts.count > 0)
         discard_drafts(rw, NULL, 0);
     else if (fired)
-        journal_fired(rw, rule_index);
+        journal_fired(rw, rule_index, graph);
     driver->firings += fired;
     rw->drafts.count = 0;
     arena_clear(rw->scratch);

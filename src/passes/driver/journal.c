@@ -9,6 +9,7 @@ struct Journal {
     NameMap fold_kinds; /* from a rule and its operators to the index in result->folds */
     Strings reasons;    /* by node */
     Strings makers;     /* by value, the rule that made a constant */
+    Strings rounders;   /* by the result node of a body, a rule that changed rounding within it */
     uint32_t seen_values;
 };
 
@@ -117,12 +118,15 @@ static void record_fold(Rewriter *rw)
     journal->result->folds.items[*index].count++;
 }
 
-void journal_fired(Rewriter *rw, int rule_index)
+void journal_fired(Rewriter *rw, int rule_index, const Graph *graph)
 {
     Journal *journal = rw->journal;
     journal->fired[rule_index]++;
     journal->result->changed_rounding |= rw->rule->changes_rounding;
     journal->result->rounded_constants |= rw->has_rounded;
+    /* The bodies around it count too, since it may yet be inlined into them. */
+    for (; graph && graph->owner && (rw->rule->changes_rounding || rw->has_rounded); graph = graph->owner->graph)
+        *entry(rw, &journal->rounders, graph->result->id) = rw->rule->name;
     for (; journal->seen_values < rw->model->value_count; journal->seen_values++)
         *entry(rw, &journal->makers, journal->seen_values) = rw->rule->name;
     if (rw->options->explain && rw->rule->stage != STAGE_PRUNE)
@@ -160,10 +164,15 @@ static void finish_graph(Rewriter *rw, const Graph *graph)
 {
     Arena *arena = rw->journal->arena;
     PassResult *result = rw->journal->result;
+    bool needs_witness = *entry(rw, &rw->journal->rounders, graph->result->id);
     FOR_EACH_NODE (node, graph) {
         const Value *output = node_output(node, 0);
         for (int i = 1; !output && i < node->output_count; i++)
             output = node->outputs[i];
+        if (needs_witness && output && !node->implicit && node->op.kind != OP_CONSTANT) {
+            VECTOR_PUSH(arena, &result->rounded_bodies, arena_strdup(arena, output->name));
+            needs_witness = false;
+        }
         if (node->rule && output && !node->implicit)
             VECTOR_PUSH(arena, &result->changes,
                         (Change){arena_strdup(arena, output->name), node->rule, node->op.kind == OP_CONSTANT});

@@ -7,8 +7,8 @@
 /* The result is built in |arena|. */
 Journal *journal_create(Rewriter *rw, Arena *arena, PassResult *result);
 
-/* The attempt under way has fired. */
-void journal_fired(Rewriter *rw, int rule_index);
+/* The attempt under way has fired, on a node of |graph|. */
+void journal_fired(Rewriter *rw, int rule_index, const Graph *graph);
 
 /* No rule fired on the root. */
 void journal_stayed(Rewriter *rw);
