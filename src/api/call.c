@@ -4,6 +4,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "api/model.h"
+#include "base/fault_guard.h"
+
 enum {
     PROGRESS_INTERVAL_MS = 50
 };
@@ -51,6 +54,15 @@ static bool forward_progress(void *context, const char *stage, int64_t done, int
     return !frame->cancelled;
 }
 
+/* Whatever was computed from a file that changed meanwhile, a finding or an error too, cannot be trusted. */
+static Status check_models(const Call *call)
+{
+    if (call->model)
+        TRY(files_check(call->diag, call->model->graph_arena));
+    return call->other && call->other->context == call->context ? files_check(call->diag, call->other->graph_arena)
+                                                                : STATUS_OK;
+}
+
 static Status run_body(void *context)
 {
     Frame *frame = context;
@@ -60,6 +72,7 @@ static Status run_body(void *context)
     call->handle = ARENA_NEW(call->results, refold_report);
     call->handle->arena = call->results;
     call->report = &call->handle->contents;
+    TRY(check_models(call));
     if (call->path && !*call->path)
         return FAIL(call->diag, STATUS_BAD_USAGE, "the path of a model is empty");
     return frame->body(call);
@@ -91,7 +104,10 @@ refold_status call_run(Call call, Status (*body)(Call *call), refold_report **re
     frame.call.diag = &context->diag;
     frame.call.progress = (Progress){context->progress ? forward_progress : NULL, &frame};
 
+    fault_guard_enter();
     Status status = arena_guard(context->arena, &context->diag, run_body, &frame);
+    if (!frame.call.has_saved && check_models(&frame.call) != STATUS_OK)
+        status = STATUS_IO;
     refold_status outcome = status == STATUS_OK ? frame.call.finding : public_statuses[status];
     publish_error(&frame.call, outcome);
     arena_destroy(frame.call.scratch);
@@ -99,5 +115,6 @@ refold_status call_run(Call call, Status (*body)(Call *call), refold_report **re
         *report = status == STATUS_OK ? frame.call.handle : NULL;
     if (!report || status != STATUS_OK)
         arena_destroy(frame.call.results);
+    fault_guard_leave();
     return outcome;
 }

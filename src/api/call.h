@@ -36,6 +36,7 @@ typedef struct Call {
     refold_report *handle; /* in |results| */
     Report *report;
     refold_status finding; /* what a body that succeeds gives the caller, explained in |diag| unless REFOLD_OK */
+    bool has_saved;        /* files are in place, so no error may follow */
 } Call;
 
 /* Completes |call|, which has its context and arguments, and runs |body| under a guard. |report| may be NULL. */

@@ -1,7 +1,7 @@
 #include "api/model.h"
 
 #include "api/requests.h"
-#include "formats/format.h"
+#include "api/saving.h"
 
 Status source_load(const Call *call, Arena *arena, const Source *source, Model **model)
 {
@@ -21,11 +21,26 @@ void handle_unload(refold_model *handle)
     handle->runner = NULL;
 }
 
+/* Another program, or another save, may replace the files between two reads, or between one file and the next. */
+static Status read_same_files(const Call *call, refold_model *handle, Model **model)
+{
+    Status status = source_load(call, handle->graph_arena, &handle->source, model);
+    TRY(stamps_check(call->diag, &handle->files));
+    TRY(status);
+    if (handle->files.count && !stamps_find(&handle->files, (*model)->path))
+        return FAIL(call->diag, STATUS_IO, "%s: leads to another file than when it was opened", (*model)->path);
+    if (handle->source.path && !handle->files.count) {
+        handle->main_file = arena_strdup(handle->source_arena, (*model)->path);
+        handle->files = files_stamp(handle->source_arena, handle->graph_arena);
+    }
+    return stamps_check(call->diag, &handle->files);
+}
+
 Status handle_read(const Call *call, refold_model *handle, Model **model)
 {
     if (!handle->graph || handle->is_spent || handle->is_frozen != call->options->freeze_initializers) {
         handle_unload(handle);
-        TRY(source_load(call, handle->graph_arena, &handle->source, model));
+        TRY(read_same_files(call, handle, model));
         handle->graph = *model;
         handle->is_frozen = call->options->freeze_initializers;
         handle->is_spent = false;
@@ -47,6 +62,8 @@ void handle_replace(refold_model *handle, Arena *arena, Source source)
     arena_destroy(handle->source_arena);
     handle->source_arena = arena;
     handle->source = source;
+    handle->files = (FileStamps){0};
+    handle->main_file = NULL;
 }
 
 typedef struct Loading {
@@ -103,8 +120,17 @@ static Status save(Call *call)
     Model *model;
     StagedModel staged;
     TRY(handle_read(call, call->model, &model));
+    TRY(saving_check_path(call, call->path));
     TRY(model_stage(call->scratch, call->diag, model, call->path, call->progress, &staged));
-    return model_commit(call->diag, &staged);
+    TRY(saving_prepare(call, &staged, NULL));
+    bool is_in_place = saving_is_in_place(call, &staged);
+    TRY(model_commit(call->diag, &staged));
+    call->has_saved = true;
+    if (is_in_place) {
+        handle_unload(call->model);
+        call->model->files = (FileStamps){0};
+    }
+    return STATUS_OK;
 }
 
 refold_status refold_save(refold_model *model, const char *path)

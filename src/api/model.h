@@ -3,6 +3,7 @@
 #define REFOLD_API_MODEL_H
 
 #include "api/call.h"
+#include "base/file.h"
 
 typedef struct Source {
     const char *path; /* NULL for a model in memory */
@@ -14,8 +15,10 @@ struct refold_model {
     refold_context *context;
     Arena *arena;
     Source source;
-    Arena *source_arena; /* holds what |source| points to, apart from the caller's bytes */
-    Arena *saved_arena;  /* holds the result of refold_save_memory() */
+    Arena *source_arena;   /* holds what |source| points to, apart from the caller's bytes */
+    FileStamps files;      /* as first read, in |source_arena|; every later read must find the same */
+    const char *main_file; /* the one of them that names the others */
+    Arena *saved_arena;    /* holds the result of refold_save_memory() */
 
     Model *graph; /* NULL until needed; the rest goes with its arena */
     Arena *graph_arena;

@@ -1,10 +1,8 @@
 /* The pipeline: load, fold, write aside, read both models back, verify, and only then move the result into place. */
-#include <string.h>
-#include <sys/stat.h>
-
 #include "api/compare.h"
 #include "api/describe.h"
 #include "api/model.h"
+#include "api/saving.h"
 #include "base/staging.h"
 #include "formats/format.h"
 
@@ -19,18 +17,10 @@ typedef struct Pipeline {
     Staging *page;       /* for the HTML report, or NULL */
 } Pipeline;
 
-static bool is_same_inode(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* Neither has to exist yet, and |b| may be NULL. */
 static bool is_same_file(Arena *scratch, const char *a, const char *b)
 {
-    return b && (is_same_inode(a, b) || (strcmp(path_name(a), path_name(b)) == 0 &&
-                                         is_same_inode(path_folder(scratch, a), path_folder(scratch, b))));
+    return b && (path_is_same_file(a, b) || path_is_same_entry(scratch, a, b));
 }
 
 /* Comes first, so that a bad path for the report wastes no work. */
@@ -38,8 +28,9 @@ static Status open_page(Pipeline *pipeline)
 {
     const Call *call = pipeline->call;
     const char *path = call->options->report_path;
-    if (is_same_file(call->scratch, path, call->path) || is_same_file(call->scratch, path, call->model->source.path))
+    if (is_same_file(call->scratch, path, call->path) || is_same_file(call->scratch, path, call->model->main_file))
         return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is the model; give the report a name of its own", path);
+    TRY(saving_check_path(call, path));
     if (path_is_folder(path))
         return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is a folder; name a file such as report.html", path);
     return staging_open(call->scratch, call->diag, path_folder(call->scratch, path), call->progress, &pipeline->page);
@@ -124,6 +115,7 @@ static Status verify_written(const Pipeline *pipeline)
 static Status commit(Pipeline *pipeline)
 {
     const Call *call = pipeline->call;
+    TRY(saving_prepare(call, call->path ? &pipeline->staged : NULL, call->options->report_path));
     call->report->saved = true;
     if (pipeline->page)
         TRY(write_page(pipeline));
@@ -184,6 +176,8 @@ static Status optimize(Call *call)
 {
     Pipeline *pipeline = call->arguments;
     pipeline->call = call;
+    TRY(handle_read(call, call->model, &(Model *){NULL})); /* to know its files */
+    TRY(saving_check_path(call, call->path));
     if (call->options->report_path)
         TRY_AT(call->diag, open_page(pipeline), "--report");
     TRY(make_safe_result(pipeline));

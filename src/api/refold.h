@@ -100,7 +100,7 @@ void refold_reset_options(refold_context *context);
 void refold_set_progress(refold_context *context, refold_progress progress, void *user);
 
 /* |path| is an ONNX file, a Paddle program file, a Paddle path prefix, or a folder with one Paddle model. The files
- * are mapped and may be read again, so nothing else may change them while the model is in use. */
+ * are mapped and may be read again. If another program changes one, a call that depends on it gives REFOLD_ERROR_IO. */
 refold_status refold_load(refold_context *context, const char *path, refold_model **model);
 
 /* An ONNX model without external data. |bytes| is not copied, and must outlast the model. */

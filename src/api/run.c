@@ -195,7 +195,12 @@ static Status run(Call *call)
     TRY_AT(call->diag, execute(call, runner->executor, inputs, outputs), "%s", model->path);
     record_outputs(call, model->graph, outputs);
     record_stats(call, runner);
-    return call->options->output_folder ? outputs_save(call, call->options->output_folder) : STATUS_OK;
+    if (!call->options->output_folder)
+        return STATUS_OK;
+    TRY(files_check(call->diag, call->model->graph_arena));
+    TRY(outputs_save(call, call->options->output_folder));
+    call->has_saved = true;
+    return STATUS_OK;
 }
 
 refold_status refold_run(refold_model *model, refold_report **report)

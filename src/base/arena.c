@@ -210,6 +210,16 @@ void arena_defer(Arena *arena, void (*release)(void *resource), void *resource)
     arena->deferred = call;
 }
 
+void arena_visit(const Arena *arena, void (*release)(void *resource), void (*visit)(void *context, void *resource),
+                 void *context)
+{
+    for (const Deferred *call = arena->deferred; call; call = call->next)
+        if (call->release == release)
+            visit(context, call->resource);
+    for (const Arena *child = arena->first_child; child; child = child->next)
+        arena_visit(child, release, visit, context);
+}
+
 void *arena_alloc(Arena *arena, size_t count, size_t size)
 {
     size_t total;

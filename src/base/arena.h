@@ -29,6 +29,10 @@ Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void
 /* Calls release(resource) when the arena goes, or at once if even that cannot be recorded. */
 void arena_defer(Arena *arena, void (*release)(void *resource), void *resource);
 
+/* Calls |visit| for each resource that |arena|, or an arena below it, will pass to |release|. */
+void arena_visit(const Arena *arena, void (*release)(void *resource), void (*visit)(void *context, void *resource),
+                 void *context);
+
 /* Zeroed memory for |count| items, aligned for any scalar type. */
 void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 #define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, 1, sizeof(Type)))

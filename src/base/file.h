@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/vector.h"
 
@@ -17,9 +18,29 @@ typedef struct MappedFiles {
     size_t count, capacity;
 } MappedFiles;
 
-/* Maps a regular file for as long as |arena| lasts; no descriptor stays open. The error gives only the cause, so the
- * caller adds the path. */
+/* A file as it was when it was mapped. */
+typedef struct FileStamp {
+    const char *path, *real_path;
+    struct stat status;
+} FileStamp;
+
+typedef VECTOR(FileStamp) FileStamps;
+
+/* Maps a regular file for as long as |arena| lasts. The error gives only the cause, so the caller adds the path.
+ * Another program may change the bytes: read them under the fault guard, and trust them after files_check(). */
 Status file_map(Arena *arena, Diag *diag, const char *path, MappedFile *file);
+
+/* Fails if a file that is mapped in |arena| or below it has been written to. Does not allocate. */
+Status files_check(Diag *diag, const Arena *arena);
+
+/* Of the files that are mapped in |arena| or below it. */
+FileStamps files_stamp(Arena *results, const Arena *arena);
+
+/* Fails unless each path still leads to the same file, unchanged. */
+Status stamps_check(Diag *diag, const FileStamps *stamps);
+
+/* The first stamp of the file that |path| leads to, or NULL. */
+const FileStamp *stamps_find(const FileStamps *stamps, const char *path);
 
 /* Gives back the resident memory of a range within one of |files|, which stays readable. Does nothing for any other
  * range. */
@@ -28,6 +49,10 @@ void file_drop_pages(const MappedFiles *files, const void *bytes, size_t size);
 /* These follow links. */
 bool path_is_file(const char *path);
 bool path_is_folder(const char *path);
+bool path_is_same_file(const char *a, const char *b);
+
+/* Whether both are one name in one folder, which need not be in use. */
+bool path_is_same_entry(Arena *scratch, const char *a, const char *b);
 
 /* Removes what it can, and follows no links. */
 void path_remove_tree(const char *path);

@@ -15,6 +15,7 @@ enum {
     MAX_VERIFY_TRIPS = 100000,    /* loop trips in one verification run */
 };
 
+#define MAX_SPARSE_BYTES ((size_t)1 << 27)  /* all sparse tensors of a model, with their zeros */
 #define MAX_FOLD_BYTES ((int64_t)1 << 30)   /* results of one constant fold */
 #define MAX_FOLD_WORK ((int64_t)1 << 32)    /* multiply-adds of one constant fold */
 #define MAX_VERIFY_BYTES ((int64_t)8 << 30) /* live values of one verification run */

@@ -6,13 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/access.h"
 #include "base/text.h"
 
 #define HIDDEN_PREFIX ".refold-"
 #define DISPLACED_PREFIX "old"
+#define LOCK_NAME HIDDEN_PREFIX "lock"
 
 enum {
     /* Every write but the last is one full buffer. The kernel takes whole, aligned pieces from the processor's cache
@@ -21,6 +24,7 @@ enum {
     WRITEBACK_SIZE = 1 << 21,
     PIECE_SIZE = 1 << 22, /* of a mapped source, that is resident at a time */
     LEAST_DROPPED_SIZE = 1 << 16,
+    LOCK_RETRY_MICROSECONDS = 2000,
 };
 
 /* Where something is written, where it goes, and where what it replaces is kept during the commit. */
@@ -37,7 +41,8 @@ struct StagedFile {
     uint8_t *buffer;
     size_t buffered;
     int64_t written, sent_to_disk;
-    int error; /* an errno, or 0 */
+    int error;     /* an errno, or 0 */
+    bool is_fresh; /* must replace nothing */
     bool synced, replaces, displaced, placed;
 };
 
@@ -53,6 +58,10 @@ struct Staging {
     VECTOR(StagedFile *) files;
     VECTOR(Subfolder) subfolders; /* parents first */
     int64_t bytes;
+    mode_t most_permissions; /* of a file that replaces none */
+    const char *lock_path;   /* beside the last file */
+    int lock;                /* a descriptor during a commit that holds the lock, or -1 */
+    pid_t process;
     bool holds_only_copy; /* of a file that could not be put back */
 };
 
@@ -64,7 +73,7 @@ static Status fail_to(Diag *diag, const char *action, const char *path, int erro
 static void remove_hidden_folder(void *resource)
 {
     const Staging *staging = resource;
-    if (!staging->holds_only_copy)
+    if (!staging->holds_only_copy && staging->process == getpid())
         path_remove_tree(staging->root.staged);
 }
 
@@ -78,7 +87,12 @@ static Places places_of(const Staging *staging, const char *name)
 Status staging_open(Arena *arena, Diag *diag, const char *folder, Progress progress, Staging **result)
 {
     Staging *staging = ARENA_NEW(arena, Staging);
-    *staging = (Staging){.arena = arena, .progress = progress, .root.final = arena_strdup(arena, folder)};
+    *staging = (Staging){.arena = arena,
+                         .progress = progress,
+                         .root.final = arena_strdup(arena, folder),
+                         .most_permissions = ACCESSPERMS,
+                         .lock = -1,
+                         .process = getpid()};
     const char *hidden = mkdtemp(arena_printf(arena, "%s/" HIDDEN_PREFIX "XXXXXX", folder));
     if (!hidden)
         return fail_to(diag, "write to this folder", folder, errno);
@@ -98,6 +112,19 @@ const char *staging_path(const Staging *staging, const char *name)
 const char *staging_final_path(const Staging *staging, const char *name)
 {
     return path_join(staging->arena, staging->root.final, name);
+}
+
+Strings staging_final_paths(Arena *arena, const Staging *staging)
+{
+    Strings paths = {0};
+    for (size_t i = 0; i < staging->files.count; i++)
+        VECTOR_PUSH(arena, &paths, staging->files.items[i]->path.final);
+    return paths;
+}
+
+void staging_restrict(Staging *staging, mode_t mode)
+{
+    staging->most_permissions &= mode;
 }
 
 int64_t staging_bytes(const Staging *staging)
@@ -146,8 +173,68 @@ Status staging_add(Staging *staging, Diag *diag, const char *name, const MappedF
         return fail_to(diag, "write", file->path.final, errno);
     arena_defer(file->while_open, close_descriptor, file);
     VECTOR_PUSH(staging->arena, &staging->files, file);
+    staging->lock_path = path_join(staging->arena, path_folder(staging->arena, file->path.final), LOCK_NAME);
     *result = file;
     return STATUS_OK;
+}
+
+/* Has glob() take |text| literally. */
+static void append_literally(Text *pattern, const char *text)
+{
+    for (; *text; text++)
+        text_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
+}
+
+static void free_matches(void *matches)
+{
+    globfree(matches);
+}
+
+/* Finds the paths that start as |name| does in |place|, a pattern within the hidden folders of |folder|. */
+static const glob_t *find_hidden(Arena *arena, const char *folder, const char *place, const char *name)
+{
+    Text pattern = {.arena = arena};
+    append_literally(&pattern, folder);
+    text_printf(&pattern, "/" HIDDEN_PREFIX "*/%s", place);
+    append_literally(&pattern, name);
+    text_append(&pattern, "*");
+    glob_t *matches = ARENA_NEW(arena, glob_t);
+    arena_defer(arena, free_matches, matches);
+    glob(text_string(&pattern), 0, NULL, matches);
+    return matches;
+}
+
+static bool is_in_use(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+/* Each save makes its file before it looks for others, so of two that want one name, at least one gives way. */
+Status staging_add_fresh(Staging *staging, Diag *diag, const char *stem, const char *extension,
+                         const MappedFiles *sources, StagedFile **result)
+{
+    Arena *arena = staging->arena;
+    for (unsigned serial = 0;; serial++) {
+        const char *name = serial ? arena_printf(arena, "%s.%u.%s", stem, serial, extension)
+                                  : arena_printf(arena, "%s.%s", stem, extension);
+        if (is_in_use(staging_final_path(staging, name)))
+            continue;
+        TRY(staging_add(staging, diag, name, sources, result));
+        StagedFile *file = *result;
+        file->is_fresh =
+            find_hidden(arena, staging->root.final, "", name)->gl_pathc <= 1 && !is_in_use(file->path.final);
+        if (file->is_fresh)
+            return STATUS_OK;
+        arena_destroy(file->while_open);
+        unlink(file->path.staged);
+        staging->files.count--;
+    }
+}
+
+const char *staged_file_name(const StagedFile *file)
+{
+    return path_name(file->path.final);
 }
 
 /* Lets the disk work while we go on, so that the commit has little to wait for. */
@@ -271,8 +358,9 @@ static Status displace_old_files(Diag *diag, Staging *staging)
     bool replaces_others = false;
     for (size_t i = 0; i < staging->files.count; i++) {
         StagedFile *file = staging->files.items[i];
-        struct stat status;
-        file->replaces = lstat(file->path.final, &status) == 0;
+        file->replaces = is_in_use(file->path.final);
+        if (file->replaces && file->is_fresh)
+            return FAIL(diag, STATUS_IO, "%s: another program has just made this file; try again", file->path.final);
         replaces_others |= file->replaces && file != last;
     }
     if (replaces_others || last->replaces)
@@ -291,10 +379,68 @@ static Status displace_old_files(Diag *diag, Staging *staging)
     return sync_folders(diag, staging);
 }
 
+static void keep_access(const Staging *staging)
+{
+    const StagedFile *last = staging->files.items[staging->files.count - 1];
+    for (size_t i = 0; i < staging->files.count; i++) {
+        const Places *path = &staging->files.items[i]->path;
+        if (path_is_file(path->final))
+            access_copy(path->final, path->staged, ACCESSPERMS);
+        else
+            access_copy(last->path.final, path->staged, staging->most_permissions);
+    }
+}
+
+static bool is_at(int descriptor, const char *path)
+{
+    struct stat opened, named;
+    return fstat(descriptor, &opened) == 0 && lstat(path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+/* The holder removes the file, so a lock counts only while the file still has its name. */
+static Status take_lock(Diag *diag, Staging *staging)
+{
+    for (;;) {
+        int descriptor = open(staging->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
+        if (descriptor < 0)
+            return fail_to(diag, "lock", staging->lock_path, errno);
+        bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        if (!is_taken && is_at(descriptor, staging->lock_path)) {
+            fchmod(descriptor, DEFFILEMODE); /* for the next user, should we be killed */
+            staging->lock = descriptor;
+            return STATUS_OK;
+        }
+        close(descriptor);
+        TRY(progress_step(staging->progress, diag, "waiting for another save", 0, 0));
+        usleep(LOCK_RETRY_MICROSECONDS);
+    }
+}
+
+static void release_lock(Staging *staging)
+{
+    if (staging->lock < 0)
+        return;
+    unlink(staging->lock_path);
+    close(staging->lock);
+    staging->lock = -1;
+}
+
+/* With fresh names for the others, the rename of the last file decides alone. */
+static bool needs_lock(const Staging *staging)
+{
+    for (size_t i = 0; i + 1 < staging->files.count; i++)
+        if (!staging->files.items[i]->is_fresh)
+            return true;
+    return false;
+}
+
 static Status place_files(Diag *diag, Staging *staging)
 {
     TRY(staging_sync(diag, staging));
     TRY(make_subfolders(diag, staging));
+    if (needs_lock(staging))
+        TRY(take_lock(diag, staging));
+    keep_access(staging);
     TRY(displace_old_files(diag, staging));
     for (size_t i = 0; i < staging->files.count; i++) {
         StagedFile *file = staging->files.items[i];
@@ -323,6 +469,7 @@ static void undo_commit(Diag *diag, Staging *staging)
         const StagedFile *file = staging->files.items[i];
         staging->holds_only_copy = file->displaced && rename(file->path.displaced, file->path.final) != 0;
     }
+    release_lock(staging);
     for (size_t i = staging->subfolders.count; i-- > 0;)
         if (staging->subfolders.items[i].made)
             rmdir(staging->subfolders.items[i].path.final);
@@ -337,30 +484,14 @@ Status staging_commit(Diag *diag, Staging *staging)
     Status status = place_files(diag, staging);
     if (status != STATUS_OK)
         undo_commit(diag, staging);
+    release_lock(staging);
     return status;
-}
-
-/* Has glob() take |text| literally. */
-static void append_literally(Text *pattern, const char *text)
-{
-    for (; *text; text++)
-        text_printf(pattern, "%s%c", strchr("*?[\\", *text) ? "\\" : "", *text);
-}
-
-static void free_matches(void *matches)
-{
-    globfree(matches);
 }
 
 const char *staging_find_displaced(Arena *arena, const char *path)
 {
     bool is_folder = path_is_folder(path);
-    Text pattern = {.arena = arena};
-    append_literally(&pattern, is_folder ? path : path_folder(arena, path));
-    text_append(&pattern, "/" HIDDEN_PREFIX "*/" DISPLACED_PREFIX "-*/");
-    append_literally(&pattern, is_folder ? "" : path_name(path));
-    text_append(&pattern, "*");
-    glob_t *matches = ARENA_NEW(arena, glob_t);
-    arena_defer(arena, free_matches, matches);
-    return glob(text_string(&pattern), 0, NULL, matches) == 0 ? path_folder(arena, matches->gl_pathv[0]) : NULL;
+    const glob_t *matches = find_hidden(arena, is_folder ? path : path_folder(arena, path), DISPLACED_PREFIX "-*/",
+                                        is_folder ? "" : path_name(path));
+    return matches->gl_pathc ? path_folder(arena, matches->gl_pathv[0]) : NULL;
 }

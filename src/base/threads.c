@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 enum {
     MAX_THREADS = 256,
@@ -20,7 +21,8 @@ typedef struct Worker {
 struct Threads {
     int count;
     Worker *workers;
-    int started; /* -1 until the first loop that needs workers */
+    int started;   /* -1 until the first loop that needs workers */
+    pid_t process; /* in which they were started */
 
     /* The current loop. Workers read it only while they are counted in |busy| and |epoch| is odd. */
     void (*task)(void *context, int64_t index, int worker);
@@ -80,8 +82,25 @@ static void wake_sleepers(Threads *pool)
     pthread_mutex_unlock(&pool->lock);
 }
 
+static void forget_workers(Threads *pool)
+{
+    pool->started = -1;
+    pool->busy = 0;
+    pool->sleepers = 0;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->wakeup, NULL);
+}
+
+/* A forked process has none of the workers, and may have their lock in any state. */
+static void notice_fork(Threads *pool)
+{
+    if (pool->started >= 0 && pool->process != getpid())
+        forget_workers(pool);
+}
+
 static void start_workers(Threads *pool)
 {
+    pool->process = getpid();
     for (pool->started = 0; pool->started < pool->count - 1; pool->started++) {
         Worker *worker = &pool->workers[pool->started];
         *worker = (Worker){.pool = pool, .number = pool->started + 1};
@@ -93,6 +112,7 @@ static void start_workers(Threads *pool)
 static void stop_workers(void *resource)
 {
     Threads *pool = resource;
+    notice_fork(pool);
     pool->stopping = true;
     wake_sleepers(pool);
     for (int i = 0; i < pool->started; i++)
@@ -114,9 +134,7 @@ Threads *threads_create(Arena *arena, int count)
     Threads *pool = ARENA_NEW(arena, Threads);
     pool->count = count < MAX_THREADS ? count : MAX_THREADS;
     pool->workers = ARENA_ARRAY(arena, Worker, pool->count - 1);
-    pool->started = -1;
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->wakeup, NULL);
+    forget_workers(pool);
     arena_defer(arena, stop_workers, pool);
     return pool;
 }
@@ -133,6 +151,7 @@ void threads_for(Threads *threads, int64_t count, void (*task)(void *context, in
             task(context, index, 0);
         return;
     }
+    notice_fork(threads);
     if (threads->started < 0)
         start_workers(threads);
     threads->task = task;

@@ -23,6 +23,7 @@ typedef struct Invocation {
     CommandId command;
     char **operands;
     bool json, help;
+    bool writes_files, has_saved; /* once it has, the status is 0 whatever becomes of the summary */
 } Invocation;
 
 static void print_json_error(const char *message)
@@ -35,11 +36,13 @@ static void print_json_error(const char *message)
 
 __attribute__((format(printf, 2, 3))) static ExitStatus fail(const Invocation *invocation, const char *format, ...)
 {
-    char message[8192];
+    char raw[8192];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
+    char message[4 * sizeof raw];
+    escape_text(message, raw);
     fprintf(stderr, wants_color(stderr) ? "\033[31mrefold:\033[0m %s\n" : "refold: %s\n", message);
     if (invocation->json)
         print_json_error(message);
@@ -86,6 +89,7 @@ static ExitStatus take_option(Invocation *invocation, const Option *option, char
         return reject_name(invocation, word);
     if (!option_applies(option, invocation->command))
         return fail(invocation, "%s has no option --%s; see 'refold %s --help'", command, option->name, command);
+    invocation->writes_files |= strcmp(option->name, "output-dir") == 0;
     if (strcmp(option->name, "help") == 0)
         invocation->help = true;
     else if (strcmp(option->name, "json") == 0)
@@ -156,13 +160,15 @@ static refold_status perform(const Invocation *invocation, refold_report **repor
     }
 }
 
-static ExitStatus run_command(const Invocation *invocation)
+static ExitStatus run_command(Invocation *invocation)
 {
     ProgressLine line;
     refold_report *report = NULL;
     progress_begin(&line, invocation->context);
     refold_status status = perform(invocation, &report);
-    progress_end(&line);
+    invocation->has_saved =
+        status == REFOLD_OK && (invocation->command == COMMAND_OPTIMIZE || invocation->writes_files);
+    progress_end(&line, invocation->has_saved);
     if (!report)
         return fail(invocation, "%s", refold_error(invocation->context));
 
@@ -209,14 +215,16 @@ static ExitStatus dispatch(Invocation *invocation, int count, char **words)
 
 int main(int argc, char **argv)
 {
+    reserve_standard_streams();
     Invocation invocation = {.context = refold_context_create()};
     if (!invocation.context)
         return fail(&invocation, "out of memory");
     ExitStatus status = dispatch(&invocation, argc > 0 ? argc - 1 : 0, argv + 1);
     refold_context_free(invocation.context);
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "refold: cannot write to standard output: %s\n", strerror(errno));
-        return EXIT_ERROR;
+        fprintf(stderr, "refold: %scannot write to standard output: %s\n", invocation.has_saved ? "saved, but " : "",
+                strerror(errno));
+        status = EXIT_ERROR;
     }
-    return status;
+    return invocation.has_saved ? EXIT_OK : (int)status;
 }

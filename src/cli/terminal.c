@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,12 +71,59 @@ void progress_begin(ProgressLine *line, refold_context *context)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void progress_end(const ProgressLine *line)
+void progress_end(const ProgressLine *line, bool has_saved)
 {
+    if (has_saved) {
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGALRM, SIG_IGN);
+    }
     if (line->visible)
         fputs(ERASE_LINE, stderr);
-    if (caught_signal) {
+    if (caught_signal && !has_saved) {
         signal(caught_signal, SIG_DFL);
         raise(caught_signal);
     }
+}
+
+/* Writing to such a stream still fails. */
+void reserve_standard_streams(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
+/* The length of the character at |bytes| if it is valid and no control character, else 0. */
+static size_t printable_length(const unsigned char *bytes)
+{
+    static const struct {
+        unsigned char first_low, first_high, second_low, second_high, length;
+    } forms[] = {
+        {0xc2, 0xc2, 0xa0, 0xbf, 2}, {0xc3, 0xdf, 0x80, 0xbf, 2}, {0xe0, 0xe0, 0xa0, 0xbf, 3},
+        {0xe1, 0xec, 0x80, 0xbf, 3}, {0xed, 0xed, 0x80, 0x9f, 3}, {0xee, 0xef, 0x80, 0xbf, 3},
+        {0xf0, 0xf0, 0x90, 0xbf, 4}, {0xf1, 0xf3, 0x80, 0xbf, 4}, {0xf4, 0xf4, 0x80, 0x8f, 4},
+    };
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        if (bytes[0] < forms[i].first_low || bytes[0] > forms[i].first_high || bytes[1] < forms[i].second_low ||
+            bytes[1] > forms[i].second_high)
+            continue;
+        for (size_t k = 2; k < forms[i].length; k++)
+            if ((bytes[k] & 0xc0) != 0x80)
+                return 0;
+        return forms[i].length;
+    }
+    return bytes[0] >= ' ' && bytes[0] < 0x7f;
+}
+
+void escape_text(char *result, const char *text)
+{
+    while (*text) {
+        size_t length = printable_length((const unsigned char *)text);
+        if (length)
+            result = mempcpy(result, text, length);
+        else
+            result += sprintf(result, "\\x%02x", (unsigned char)*text);
+        text += length ? length : 1;
+    }
+    *result = '\0';
 }

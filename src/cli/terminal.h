@@ -17,7 +17,13 @@ typedef struct ProgressLine {
 /* Shows the context's progress on standard error if that is a terminal, and lets a signal cancel its work. */
 void progress_begin(ProgressLine *line, refold_context *context);
 
-/* Erases the line. If a signal came, it ends the process now. */
-void progress_end(const ProgressLine *line);
+/* Erases the line. If a signal came, it ends the process now, unless it came too late to stop a save. */
+void progress_end(const ProgressLine *line, bool has_saved);
+
+/* Keeps the files that are opened later from taking the place of a standard stream that is closed. */
+void reserve_standard_streams(void);
+
+/* Copies |text| with control characters and invalid UTF-8 spelled \xNN. |result| needs four bytes for each. */
+void escape_text(char *result, const char *text);
 
 #endif

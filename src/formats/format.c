@@ -20,7 +20,7 @@ static Status load_onnx(Arena *arena, Diag *diag, const char *path, MappedFile f
 static Status load_path(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model)
 {
     if (paddle_recognizes(arena, path))
-        return paddle_load(arena, diag, path, model);
+        return paddle_load(arena, diag, path, options, model);
     MappedFile file;
     TRY_AT(diag, file_map(arena, diag, path, &file), "%s", path);
     TRY_AT(diag, load_onnx(arena, diag, path, file, options, model), "%s", path);

@@ -7,6 +7,7 @@
 
 typedef struct LoadOptions {
     bool freeze_initializers; /* an input with a default is read as a constant, and saved as no input once rewritten */
+    bool files_only;          /* the files are mapped, but no model is made */
 } LoadOptions;
 
 /* |path| is a model file, a Paddle path prefix, or a folder that holds one Paddle model. The model and its mapped

@@ -136,6 +136,7 @@ static void put_optimize(Place root, const Report *report)
     put_strings(root, "assumed_names", &passes->assumed_names);
     put_verification(root, &report->verification);
     put(root, "saved", json_boolean(report->saved));
+    put_strings(root, "unused_files", &report->unused_files);
     Place remaining = put(root, "remaining", report->explains ? json_array() : json_null());
     for (size_t i = 0; report->explains && i < passes->remainders.count; i++) {
         Place entry = put(remaining, NULL, json_object());

@@ -77,6 +77,7 @@ typedef struct Report {
     ModelSummary first, second; /* the model, and the result or the model it is compared with */
     PassResult passes;
     bool explains, saved;
+    Strings unused_files; /* that the model at OUT needed before the save, and no longer does */
     VerifyResult verification;
     CheckResult check;
     InspectReport inspection;

@@ -192,6 +192,9 @@ static void show_optimize(const Screen *screen, const Report *report)
         SHOW_LINE(screen, RED, "Nothing was saved. Try --skip-rules %s", rule);
     else
         SHOW_LINE(screen, RED, "Nothing was saved.");
+    for (size_t i = 0; i < report->unused_files.count; i++)
+        SHOW_LINE(screen, PLAIN, "It no longer uses %s; delete that unless another model does",
+                  report->unused_files.items[i]);
 }
 
 static void show_verify(const Screen *screen, const Report *report)

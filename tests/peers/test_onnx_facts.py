@@ -14,7 +14,11 @@ from onnxruntime.capi import _pybind_state
 UNDECODED_ATTRIBUTES = {"activation_alpha", "activation_beta", ("MeanVarianceNormalization", "epsilon")}
 UNDECODED_VERSIONS = {("Scan", 8), ("Gemm", 29)}
 # Messages that hold no tensor or graph, and survive as unknown fields.
-OMITTED_FIELDS = {"onnx.ModelProto.configuration", "onnx.NodeProto.device_configurations"}
+OMITTED_FIELDS = {
+    "onnx.ModelProto.configuration",
+    "onnx.NodeDeviceConfigurationProto.pipeline_stage",
+    *(f"onnx.ShardingSpecProto.{name}" for name in ("device", "index_to_device_group_map", "sharded_dim")),
+}
 SECOND_OPERAND_IS_TYPED = {"Where"}
 
 

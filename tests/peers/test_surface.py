@@ -83,6 +83,7 @@ REPORTS = {
         **fields("exact saved", bool),
         "rules": {"*": int},
         "assumed_names": [str],
+        "unused_files": [str],
         "verification": VERIFICATION,
         "remaining": [fields("node type reason", str)],
     },

@@ -33,9 +33,11 @@ MappedFile read_test_file(Arena *arena, const char *path)
 {
     Diag diag;
     MappedFile file;
-    if (file_map(arena, &diag, path, &file) != STATUS_OK)
+    Arena *mapping = arena_create(arena);
+    if (file_map(mapping, &diag, path, &file) != STATUS_OK)
         fail_msg("%s: %s", path, diag.message);
     file.bytes = memcpy(arena_alloc(arena, file.size + 1, 1), file.bytes, file.size);
+    arena_destroy(mapping);
     return file;
 }
 

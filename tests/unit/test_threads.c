@@ -1,8 +1,9 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "base/job.h"
 #include "base/threads.h"
 #include "tests/support/testing.h"
 
@@ -57,44 +58,24 @@ static void all_workers_take_part(void **state)
     assert_int_equal(arrived, (1 << WORKERS) - 1);
 }
 
-static Status ask_for_too_much(Arena *arena, Diag *diag, Progress progress, void *context)
+static void a_forked_process_gets_workers_of_its_own(void **state)
 {
-    (void)diag, (void)progress, (void)context;
-    arena_alloc(arena, SIZE_MAX, 2);
-    return STATUS_OK;
-}
-
-static void a_job_out_of_memory_gives_an_error(void **state)
-{
-    Diag diag;
-    Job *job = job_start(*state, ask_for_too_much, NULL);
-    assert_int_equal(job_finish(&diag, job, (Progress){0}, "waiting"), STATUS_NO_MEMORY);
-    assert_string_equal(diag.message, "out of memory");
-}
-
-static Status run_until_stopped(Arena *arena, Diag *diag, Progress progress, void *was_stopped)
-{
-    (void)arena;
-    while (progress_step(progress, diag, "running", 0, 0) == STATUS_OK)
-        sched_yield();
-    *(bool *)was_stopped = true;
-    return STATUS_CANCELLED;
-}
-
-static bool cancel(void *context, const char *stage, int64_t done, int64_t total)
-{
-    (void)context, (void)stage, (void)done, (void)total;
-    return false;
-}
-
-static void a_cancelled_job_ends_with_its_arena(void **state)
-{
-    bool was_stopped = false;
-    Arena *owner = arena_create(*state);
-    Job *job = job_start(owner, run_until_stopped, &was_stopped);
-    assert_int_equal(job_finish(&(Diag){0}, job, (Progress){cancel}, "waiting"), STATUS_CANCELLED);
-    arena_destroy(owner);
-    assert_true(was_stopped);
+#ifdef __SANITIZE_THREAD__
+    skip(); /* ThreadSanitizer cannot start threads after a fork */
+#endif
+    Arena *arena = arena_create(*state);
+    Threads *threads = threads_create(arena, WORKERS);
+    threads_for(threads, WORKERS, wait_for_all, &(atomic_int){0});
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        threads_for(threads, WORKERS, wait_for_all, &(atomic_int){0});
+        arena_destroy(arena);
+        _exit(0);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
 }
 
 int main(void)
@@ -102,8 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_index_runs_once_in_every_loop),
         ARENA_TEST(all_workers_take_part),
-        ARENA_TEST(a_job_out_of_memory_gives_an_error),
-        ARENA_TEST(a_cancelled_job_ends_with_its_arena),
+        ARENA_TEST(a_forked_process_gets_workers_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,6 +155,7 @@ Status npy_load(Arena *arena, Diag *diag, const char *path, Tensor *tensor)
     MappedFile file;
     TRY_AT(diag, file_map(mapping, diag, path, &file), "%s", path);
     TRY_AT(diag, npy_parse(arena, diag, file.bytes, file.size, tensor), "%s", path);
+    TRY(files_check(diag, mapping));
     arena_destroy(mapping);
     return STATUS_OK;
 }

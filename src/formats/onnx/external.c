@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "formats/onnx/tensors.h"
 #include "formats/protobuf.h"
+#include "formats/steering.h"
 
 enum {
-    LEAST_EXTERNAL_BYTES = 1024, /* shape inference in other tools cannot read external tensors */
+    LEAST_EXTERNAL_BYTES = 1024, /* of a new tensor */
+    LEAST_LARGE_BYTES = 1 << 20, /* of a tensor that was inline */
     VECTOR_ALIGNMENT = 64,
     LEAST_MAPPED_BYTES = 1 << 20,
     MAPPING_ALIGNMENT = 1 << 16, /* that runtimes need on any system to map a tensor */
@@ -31,8 +32,13 @@ typedef struct Placement {
 
 typedef struct DataWriter {
     Arena *arena;
-    const char *location;
-    StagedFile *file;
+    Diag *diag;
+    const Model *model;
+    Staging *staging;
+    const char *model_name;
+    bool is_crowded;  /* the model file needs all the room that it can get */
+    StagedFile *file; /* NULL until a tensor goes there */
+    Status status;
     Table placements; /* tensors that shared a range go on sharing it */
 } DataWriter;
 
@@ -152,11 +158,40 @@ static void add_entry(Arena *arena, TensorProto *tensor, const char *key, const 
     tensor->external_data[tensor->n_external_data++] = entry;
 }
 
+static bool was_inline(const DataWriter *writer, const TensorProto *tensor)
+{
+    const MappedFile *file = writer->model->files->items; /* the model's own comes first */
+    return file && (uintptr_t)tensor->raw_data.data - (uintptr_t)file->bytes < file->size;
+}
+
+/* Runtimes cannot read sizes and axes from a data file. A fold may have given that role to an external tensor too. */
+static bool belongs_outside(const DataWriter *writer, const TensorProto *tensor)
+{
+    if (may_steer(onnx_dtype(tensor->data_type), tensor->n_dims, tensor->raw_data.len))
+        return is_external(tensor) && !writer->model->rewritten;
+    size_t least = writer->is_crowded || !was_inline(writer, tensor) ? LEAST_EXTERNAL_BYTES : LEAST_LARGE_BYTES;
+    return is_external(tensor) || tensor->raw_data.len >= least;
+}
+
+/* Only the tensors of initializers and Constant nodes are looked for in a data file by every reader. */
+static bool keeps_tensors_inline(const ProtobufCMessage *message)
+{
+    if (message->descriptor != &onnx__attribute_proto__descriptor)
+        return message->descriptor == &onnx__sparse_tensor_proto__descriptor;
+    const AttributeProto *attribute = (const AttributeProto *)message;
+    return attribute->n_tensors || (attribute->t && strcmp(or_empty(attribute->name), "value") != 0);
+}
+
 static ProtobufCMessage *move_out(void *context, ProtobufCMessage *message)
 {
     DataWriter *writer = context;
     const TensorProto *tensor = as_tensor(message);
-    if (!tensor || (!is_external(tensor) && tensor->raw_data.len < LEAST_EXTERNAL_BYTES))
+    if (keeps_tensors_inline(message) || (tensor && !belongs_outside(writer, tensor)))
+        return copy_record(writer->arena, onnx_embed_external_data(writer->arena, message));
+    if (tensor && !writer->file && writer->status == STATUS_OK)
+        writer->status = staging_add_fresh(writer->staging, writer->diag, writer->model_name, "data",
+                                           writer->model->files, &writer->file);
+    if (!tensor || writer->status != STATUS_OK)
         return message;
     TensorProto *moved = copy_record(writer->arena, tensor);
     moved->has_raw_data = false;
@@ -164,29 +199,22 @@ static ProtobufCMessage *move_out(void *context, ProtobufCMessage *message)
     moved->data_location = ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
     moved->external_data = ARENA_ARRAY(writer->arena, EntryProto *, 3);
     moved->n_external_data = 0;
-    add_entry(writer->arena, moved, "location", writer->location);
+    add_entry(writer->arena, moved, "location", staged_file_name(writer->file));
     add_entry(writer->arena, moved, "offset", arena_printf(writer->arena, "%" PRId64, place(writer, tensor->raw_data)));
     add_entry(writer->arena, moved, "length", arena_printf(writer->arena, "%zu", tensor->raw_data.len));
     return &moved->base;
 }
 
-/* The file that has the name may belong to the input, or to the output that is there now. */
-static const char *unused_data_name(Arena *arena, const Staging *staging, const char *model_name)
+Status onnx_write_external_data(Arena *arena, Diag *diag, Staging *staging, const char *model_name, const Model *model,
+                                const ModelProto **record)
 {
-    const char *name = arena_printf(arena, "%s.data", model_name);
-    struct stat status;
-    for (unsigned serial = 1; lstat(staging_final_path(staging, name), &status) == 0; serial++)
-        name = arena_printf(arena, "%s.%u.data", model_name, serial);
-    return name;
-}
-
-Status onnx_write_external_data(Arena *arena, Diag *diag, Staging *staging, const char *model_name,
-                                const MappedFiles *sources, const ModelProto **model)
-{
-    DataWriter writer = {.arena = arena, .location = unused_data_name(arena, staging, model_name)};
-    TRY(staging_add(staging, diag, writer.location, sources, &writer.file));
-    *model = (const ModelProto *)protobuf_replace(arena, &(*model)->base, move_out, &writer);
-    return staged_file_close(diag, writer.file);
+    size_t size = protobuf_c_message_get_packed_size(&(*record)->base);
+    if (!((const OnnxSource *)model->source)->has_external_data && size <= PROTOBUF_MAX_BYTES)
+        return STATUS_OK;
+    DataWriter writer = {arena, diag, model, staging, model_name, .is_crowded = size > PROTOBUF_MAX_BYTES / 2};
+    *record = (const ModelProto *)protobuf_replace(arena, &(*record)->base, move_out, &writer);
+    TRY(writer.status);
+    return writer.file ? staged_file_close(diag, writer.file) : STATUS_OK;
 }
 
 static ProtobufCMessage *move_in(void *arena, ProtobufCMessage *message)

@@ -6,6 +6,7 @@
 #include "formats/onnx/functions.h"
 #include "formats/onnx/names.h"
 #include "formats/onnx/scope.h"
+#include "formats/onnx/sparse.h"
 #include "formats/onnx/types.h"
 
 enum {
@@ -28,6 +29,7 @@ typedef struct Loader {
     LoadOptions options;
     NamePool names;
     size_t bound_bytes; /* of the nodes that got attributes from a call */
+    size_t sparse_bytes_left;
 } Loader;
 
 /* One graph or function body that is being loaded. */
@@ -168,6 +170,18 @@ static const Function *called_function(Loader *loader, const NodeProto *record)
     return fits ? function : NULL;
 }
 
+static bool is_sparse(const Value *value)
+{
+    if (!value)
+        return false;
+    if (value->kind == VALUE_CONSTANT)
+        return value->source &&
+               ((const ProtobufCMessage *)value->source)->descriptor == &onnx__sparse_tensor_proto__descriptor;
+    const NodeProto *record =
+        value->producer && value->producer->op.kind == OP_CONSTANT ? value->producer->source : NULL;
+    return record && record->attribute[0]->type == ATTRIBUTE_TYPE(SPARSE_TENSOR) && record->attribute[0]->sparse_tensor;
+}
+
 static Node *add_node(Loader *loader, Frame *frame, const NodeProto *record, const Op *op, const Values *operands)
 {
     Node *node = node_create(frame->graph->result, op, operands->items, (int)operands->count, (int)record->n_output);
@@ -181,6 +195,9 @@ static Node *add_node(Loader *loader, Frame *frame, const NodeProto *record, con
     /* Training graphs read and update the main graph's values by name. */
     node->pinned = loader->source->record->n_training_info > 0;
     node->has_effect = node->pinned || !record->n_output;
+    /* What a rule made of a sparse tensor would be dense. */
+    for (size_t i = 0; i < operands->count; i++)
+        node->pinned |= is_sparse(operands->items[i]);
     for (size_t i = 0; i < record->n_output; i++)
         if (record->output[i][0])
             scope_find(&frame->scope, record->output[i])->value =
@@ -223,6 +240,11 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
     TRY(onnx_decode_constant(arena, loader->diag, opset, record, &stored));
     if (stored.elements || stored.declared) {
         Value *output = node_output(add_node(loader, frame, record, &(Op){.kind = OP_CONSTANT}, &operands), 0);
+        if (is_sparse(output)) {
+            output->producer->pinned = true;
+            TRY(onnx_expand_sparse(arena, loader->diag, record->attribute[0]->sparse_tensor, &loader->sparse_bytes_left,
+                                   &stored));
+        }
         output->constant = stored.elements;
         output->declared = stored.declared;
         return STATUS_OK;
@@ -261,6 +283,10 @@ static Status load_inputs(Loader *loader, Frame *frame, const GraphProto *record
     NameMap constants = {0};
     for (size_t i = 0; lists_constants && i < record->n_initializer; i++)
         name_map_set(frame->scope.arena, &constants, or_empty(record->initializer[i]->name), record->initializer[i]);
+    for (size_t i = 0; lists_constants && i < record->n_sparse_initializer; i++) {
+        TensorProto *values = record->sparse_initializer[i]->values;
+        name_map_set(frame->scope.arena, &constants, or_empty(values->name), values);
+    }
     for (size_t i = 0; i < record->n_input; i++) {
         const ValueInfoProto *input = record->input[i];
         if (!or_empty(input->name)[0])
@@ -305,7 +331,10 @@ static Status load_initializers(Loader *loader, Frame *frame, const GraphProto *
     for (size_t i = 0; i < record->n_sparse_initializer; i++) {
         const SparseTensorProto *sparse = record->sparse_initializer[i];
         const char *name = sparse->values ? or_empty(sparse->values->name) : "";
-        TRY(add_initializer(loader, frame, name, onnx_read_sparse_tensor(arena, sparse), sparse));
+        StoredTensor stored = onnx_read_sparse_tensor(arena, sparse);
+        TRY_AT(loader->diag, onnx_expand_sparse(arena, loader->diag, sparse, &loader->sparse_bytes_left, &stored),
+               "initializer '%s'", name);
+        TRY(add_initializer(loader, frame, name, stored, sparse));
     }
     return STATUS_OK;
 }
@@ -346,6 +375,7 @@ Status onnx_load_graph(Diag *diag, Model *model, LoadOptions options)
                      .model = model,
                      .source = model->source,
                      .options = options,
+                     .sparse_bytes_left = MAX_SPARSE_BYTES,
                      .names = {.arena = arena, .model = model}};
     Frame frame = {.graph = model->graph, .scope = {.arena = arena}};
     TRY(load_graph(&loader, &frame, loader.source->record->graph));

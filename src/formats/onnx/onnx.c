@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/onnx/element_types.h"
 #include "formats/onnx/encode.h"
 #include "formats/onnx/external.h"
 #include "formats/onnx/functions.h"
@@ -26,8 +27,11 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
         return FAIL(diag, STATUS_BAD_MODEL, "is truncated or not an ONNX model: it has no graph");
     if (!record->n_opset_import)
         return FAIL(diag, STATUS_BAD_MODEL, "is truncated or older than IR version 3: it names no opset");
+    TRY(onnx_check_element_types(diag, record));
     TRY(onnx_index_functions(arena, diag, source));
     TRY(onnx_attach_external_data(arena, diag, path, record, source));
+    if (options.files_only)
+        return STATUS_OK;
 
     Model *model = model_create(arena, &dialect, path ? path : "model in memory");
     model->source = source;
@@ -72,8 +76,7 @@ Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path
     Arena *scratch = arena_create(arena);
     const ModelProto *record = NULL;
     TRY(current_record(scratch, diag, model, &record));
-    if (source->has_external_data || protobuf_c_message_get_packed_size(&record->base) > PROTOBUF_MAX_BYTES)
-        TRY(onnx_write_external_data(scratch, diag, staging, name, &source->files, &record));
+    TRY(onnx_write_external_data(scratch, diag, staging, name, model, &record));
     StagedFile *file = NULL;
     TRY(staging_add(staging, diag, name, &source->files, &file));
     TRY_AT(diag, protobuf_write(diag, &record->base, file), "%s", path);

@@ -4,6 +4,7 @@
 #include "formats/onnx/encode.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/names.h"
+#include "formats/onnx/references.h"
 #include "formats/onnx/tensors.h"
 
 /* Sets a repeated field of |record| from a vector. */
@@ -128,6 +129,7 @@ static Status build_node(Builder *builder, const Node *node, NodeProto **record)
     const OnnxOperator *row = NULL;
     TRY(onnx_encode_node(builder->arena, builder->diag, node, record, &row));
     name_operands(builder, node, row, *record);
+    onnx_prune_sharding(builder->arena, *record);
     return update_bodies(builder, node, *record);
 }
 
@@ -249,28 +251,15 @@ static void build_inputs(Builder *builder, const Graph *graph, Lists *lists)
     }
 }
 
-static NameMap quantization_parameters(Arena *arena, const GraphProto *graph)
-{
-    NameMap names = {0};
-    for (size_t i = 0; i < graph->n_quantization_annotation; i++) {
-        Onnx__TensorAnnotation *annotation = graph->quantization_annotation[i];
-        for (size_t k = 0; k < annotation->n_quant_parameter_tensor_names; k++)
-            name_map_set(arena, &names, or_empty(annotation->quant_parameter_tensor_names[k]->value), annotation);
-    }
-    return names;
-}
-
 static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
 {
     const GraphProto *source = graph->source;
     size_t first = lists->initializers.count;
-    NameMap parameters = quantization_parameters(builder->arena, source);
     NameMap former_infos =
         index_infos(builder->arena, source->value_info, graph->constants.count ? source->n_value_info : 0);
     for (size_t i = 0; i < graph->constants.count; i++) {
         const Value *value = graph->constants.items[i];
-        bool is_needed =
-            builder->is_named[value->id] || builder->source->n_training_info || name_map_get(&parameters, value->name);
+        bool is_needed = builder->is_named[value->id] || builder->source->n_training_info;
         if (value->graph != graph || !is_needed)
             continue;
         add_initializer(builder, lists, value, value->source);
@@ -300,14 +289,17 @@ static Status build_graph(Builder *builder, const Graph *graph, GraphProto **res
     TRY(build_nodes(builder, graph, &lists));
     build_outputs(builder, graph, &lists);
     finish_nodes(builder, graph, &lists);
-    build_constants(builder, graph, &lists);
 
     GraphProto *record = copy_record(builder->arena, graph->source);
     SET_LIST(record, node, lists.nodes);
-    SET_LIST(record, initializer, lists.initializers);
-    SET_LIST(record, sparse_initializer, lists.sparse_initializers);
     SET_LIST(record, input, lists.inputs);
     SET_LIST(record, output, lists.outputs);
+    onnx_prune_quantization(builder->arena, graph, record, builder->is_named);
+
+    build_constants(builder, graph, &lists);
+    SET_LIST(record, input, lists.inputs); /* which list the constants too in an old file */
+    SET_LIST(record, initializer, lists.initializers);
+    SET_LIST(record, sparse_initializer, lists.sparse_initializers);
     SET_LIST(record, value_info, lists.infos);
     *result = record;
     return STATUS_OK;

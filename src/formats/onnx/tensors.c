@@ -1,5 +1,7 @@
 #include "formats/onnx/tensors.h"
 
+#include "formats/steering.h"
+
 /* The numbers in one of a record's typed fields. */
 typedef struct TypedField {
     const void *items;
@@ -82,6 +84,7 @@ Status onnx_read_tensor(Arena *arena, Diag *diag, const TensorProto *record, Sto
             return FAIL(diag, STATUS_BAD_MODEL, "holds %zu bytes, its dims need %zu", bytes.len, need);
         Tensor tensor = tensor_describe(dtype, record->dims, (int)record->n_dims);
         tensor.data = bytes.data;
+        copy_if_steering(arena, &tensor);
         if (dtype != DTYPE_BOOL || holds_only_bits(bytes)) /* runtimes disagree about any other byte */
             stored->elements = arena_copy(arena, &tensor, sizeof tensor);
     }

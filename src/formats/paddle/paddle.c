@@ -65,12 +65,14 @@ static const char *describe(Arena *arena, const PaddleProgram *program)
                         version % 1000);
 }
 
-Status paddle_load(Arena *arena, Diag *diag, const char *path, Model **result)
+Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result)
 {
     PaddleSource *source = ARENA_NEW(arena, PaddleSource);
     TRY(find_model_files(arena, diag, path, &source->files));
     TRY_AT(diag, read_program(arena, diag, source), "%s", source->files.program);
     TRY(parameters_read(arena, diag, &source->program, &source->files, &source->parameters));
+    if (options.files_only)
+        return STATUS_OK;
 
     Model *model = model_create(arena, &dialects[source->files.format], source->files.program);
     model->source = source;
@@ -98,22 +100,14 @@ static Status open_staging(Arena *arena, Diag *diag, const char *path, Progress 
     return staging_open(arena, diag, folder, progress, staging);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* New parameters must not take the place of those that the input, or its twin in the other format, still needs. */
 static Status check_shared_parameters(Arena *arena, Diag *diag, const PaddleSource *source, const ModelFiles *files)
 {
     const char *old_path = path_join(arena, path_folder(arena, source->files.program), source->files.parameters);
     const char *new_path = path_join(arena, path_folder(arena, files->program), files->parameters);
-    if (!source->parameters.mapped.count || !is_same_file(old_path, new_path))
+    if (!source->parameters.mapped.count || !path_is_same_file(old_path, new_path))
         return STATUS_OK;
-    bool in_place = is_same_file(source->files.program, files->program);
+    bool in_place = path_is_same_file(source->files.program, files->program);
     const char *other = in_place ? find_twin_program(arena, files) : source->files.program;
     if (other)
         return FAIL(diag, STATUS_BAD_USAGE,

@@ -12,7 +12,7 @@ bool paddle_recognizes(Arena *arena, const char *path);
 bool paddle_owns(const Model *model);
 
 /* As model_load() and model_stage(). model_commit() needs nothing more than the staging. */
-Status paddle_load(Arena *arena, Diag *diag, const char *path, Model **result);
+Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result);
 Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
                     StagedModel *staged);
 

@@ -92,6 +92,7 @@ class OptimizeReport(Report):
     assumed_names: list[str]
     verification: Verification
     saved: bool
+    unused_files: list[str]
     remaining: list[Remainder] | None
 
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/protobuf.h"
+#include "formats/steering.h"
 #include "schema/paddle.pb-c.h"
 
 typedef struct Cursor {
@@ -113,6 +114,7 @@ static Status read_parameter(Arena *arena, Diag *diag, Cursor *cursor, Variable 
     }
     tensor->data = (void *)cursor->at;
     TRY(skip(diag, cursor, tensor_bytes(tensor)));
+    copy_if_steering(arena, tensor);
     parameter->tensor = tensor;
     parameter->stored = start;
     parameter->stored_size = (size_t)(cursor->at - start);

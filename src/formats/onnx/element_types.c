@@ -1,0 +1,90 @@
+#include "formats/onnx/element_types.h"
+
+#include <inttypes.h>
+
+#include "tensor/tensor.h"
+
+enum {
+    LAST_IR_WITH_KNOWN_TYPES = 13,
+    LAST_FORESEEN_TYPE = 63, /* ONNX numbers its types in order, and adds one or two a year */
+};
+
+typedef struct TypeCheck {
+    Diag *diag;
+    int32_t last_type; /* that the file's version may define */
+    const char *holder;
+    Status status;
+} TypeCheck;
+
+static void check_type(TypeCheck *check, const char *what, const char *name, int32_t type)
+{
+    if (check->status == STATUS_OK && (type <= 0 || type > check->last_type))
+        check->status =
+            FAIL(check->diag, STATUS_BAD_MODEL,
+                 "%s '%s': has no element type that ONNX defines, but the number %" PRId32, what, or_empty(name), type);
+}
+
+static void check_sparse_types(TypeCheck *check, const char *what, const char *name, const SparseTensorProto *sparse)
+{
+    check_type(check, what, name, sparse->values ? sparse->values->data_type : 0);
+    if (sparse->indices)
+        check_type(check, what, name, sparse->indices->data_type);
+}
+
+/* Exporters leave a declared type out where they do not know it. */
+static void check_declared_types(TypeCheck *check, const char *what, ValueInfoProto *const *infos, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const TypeProto *type = infos[i]->type;
+        if (type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE && type->tensor_type->elem_type)
+            check_type(check, what, infos[i]->name, type->tensor_type->elem_type);
+    }
+}
+
+static void check_graph_types(TypeCheck *check, const GraphProto *graph)
+{
+    for (size_t i = 0; i < graph->n_initializer; i++)
+        check_type(check, "initializer", graph->initializer[i]->name, graph->initializer[i]->data_type);
+    for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
+        const SparseTensorProto *sparse = graph->sparse_initializer[i];
+        check_sparse_types(check, "initializer", sparse->values ? sparse->values->name : NULL, sparse);
+    }
+    check_declared_types(check, "input", graph->input, graph->n_input);
+    check_declared_types(check, "output", graph->output, graph->n_output);
+}
+
+static void check_attribute_types(TypeCheck *check, const AttributeProto *attribute)
+{
+    if (attribute->t && attribute->type == ATTRIBUTE_TYPE(TENSOR))
+        check_type(check, "an attribute of node", check->holder, attribute->t->data_type);
+    if (attribute->sparse_tensor && attribute->type == ATTRIBUTE_TYPE(SPARSE_TENSOR))
+        check_sparse_types(check, "an attribute of node", check->holder, attribute->sparse_tensor);
+    for (size_t i = 0; i < attribute->n_tensors; i++)
+        check_type(check, "an attribute of node", check->holder, attribute->tensors[i]->data_type);
+}
+
+static void check_nodes_types(TypeCheck *check, NodeProto *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < nodes[i]->n_attribute; k++) {
+            const AttributeProto *attribute = nodes[i]->attribute[k];
+            check->holder = or_empty(nodes[i]->name)[0] || !nodes[i]->n_output ? nodes[i]->name : nodes[i]->output[0];
+            check_attribute_types(check, attribute);
+            for (size_t body = 0; body < attribute->n_graphs + (attribute->g != NULL); body++) {
+                const GraphProto *graph = body < attribute->n_graphs ? attribute->graphs[body] : attribute->g;
+                check_graph_types(check, graph);
+                check_nodes_types(check, graph->node, graph->n_node);
+            }
+        }
+    }
+}
+
+Status onnx_check_element_types(Diag *diag, const ModelProto *model)
+{
+    TypeCheck check = {diag, model->ir_version > LAST_IR_WITH_KNOWN_TYPES ? LAST_FORESEEN_TYPE : DTYPE_COUNT - 1};
+    check_graph_types(&check, model->graph);
+    check_nodes_types(&check, model->graph->node, model->graph->n_node);
+    for (size_t i = 0; i < model->n_functions; i++)
+        check_nodes_types(&check, model->functions[i]->node, model->functions[i]->n_node);
+    return check.status;
+}
