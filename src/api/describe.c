@@ -99,7 +99,7 @@ static Status check(Call *call)
     CheckResult *result = &call->report->check;
     call->report->kind = REPORT_CHECK;
     call->report->first = describe_model(call, model);
-    check_model(call->results, model, call->options->strict, result);
+    check_model(call->results, model, (CheckOptions){call->options->strict, call->options->trust_dim_names}, result);
     if (result->errors) {
         const Finding *first = &result->findings.items[0];
         call->finding = REFOLD_INVALID;

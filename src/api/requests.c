@@ -144,14 +144,6 @@ Status requests_change_interface(const Call *call, Model *model)
     return STATUS_OK;
 }
 
-const GivenInput *given_find(const GivenInputs *given, const char *name)
-{
-    for (size_t i = 0; i < given->count; i++)
-        if (strcmp(given->items[i].name, name) == 0)
-            return &given->items[i];
-    return NULL;
-}
-
 static Status give(const Call *call, GivenInputs *given, GivenInput input)
 {
     if (given_find(given, input.name))

@@ -10,7 +10,4 @@ Status requests_change_interface(const Call *call, Model *model);
 /* Gathers input, test-shape and the inputs set in memory. |given| lasts as long as the call and the model. */
 Status requests_given_inputs(const Call *call, const Model *model, GivenInputs *given);
 
-/* NULL when nothing is given for that input. */
-const GivenInput *given_find(const GivenInputs *given, const char *name);
-
 #endif

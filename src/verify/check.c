@@ -187,13 +187,19 @@ static void check_node(void *context, Node *node)
         check_declaration(checker, node->outputs[i]);
 }
 
-static void prove(Checker *checker, Model *model, bool strict)
+/* A shared name is the author's claim that the dims are equal, and findings are about the model as it is meant. */
+static bool joins_names(CheckOptions options)
+{
+    return !options.strict || options.trust_dim_names;
+}
+
+static void prove(Checker *checker, Model *model, CheckOptions options)
 {
     Arena *arena = arena_create(checker->scratch);
     Analysis *proof = analysis_create(arena, model,
-                                      (AnalysisOptions){.strict = strict,
-                                                        .trust_dim_names = !strict,
-                                                        .ignore_empty_reshapes = !strict,
+                                      (AnalysisOptions){.strict = options.strict,
+                                                        .trust_dim_names = joins_names(options),
+                                                        .ignore_empty_reshapes = !options.strict,
                                                         .learn_facts = true,
                                                         .record_requirements = true});
     analysis_run(proof);
@@ -201,7 +207,7 @@ static void prove(Checker *checker, Model *model, bool strict)
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
         for (int axis = 0; input->declared && input->meta.ranked && axis < input->declared->rank; axis++)
-            if (input->declared->dims[axis].name && !strict)
+            if (input->declared->dims[axis].name && joins_names(options))
                 name_map_set(arena, &checker->input_dims, input->declared->dims[axis].name,
                              arena_copy(arena, &input->meta.dims[axis], sizeof(Dim)));
     }
@@ -256,9 +262,10 @@ static void report_unexplained(void *context, Node *node)
 }
 
 /* Each open view gets the weightiest finding among its requirements, which are listed together. */
-static void explain(Checker *checker, Model *model, bool strict)
+static void explain(Checker *checker, Model *model, CheckOptions options)
 {
-    const InputSpace *space = space_create(checker->scratch, model, (SpaceOptions){.strict = strict});
+    const InputSpace *space =
+        space_create(checker->scratch, model, (SpaceOptions){.joins_names = joins_names(options), .explains = true});
     Explainer explainer = {checker, space};
     const Requirement *requirements = space->analysis->requirements.items;
     size_t count = space->analysis->requirements.count;
@@ -295,14 +302,14 @@ static int compare_findings(const void *first, const void *second)
                                       : strcmp(a->finding.message, b->finding.message);
 }
 
-void check_model(Arena *arena, Model *model, bool strict, CheckResult *result)
+void check_model(Arena *arena, Model *model, CheckOptions options, CheckResult *result)
 {
     *result = (CheckResult){0};
     Arena *scratch = arena_create(arena);
     Checker checker = {arena, scratch, result, .is_open = ARENA_ARRAY(scratch, bool, model->node_count),
                        .is_rejected = ARENA_ARRAY(scratch, bool, model->node_count)};
-    prove(&checker, model, strict);
-    explain(&checker, model, strict);
+    prove(&checker, model, options);
+    explain(&checker, model, options);
     if (checker.found.count)
         qsort(checker.found.items, checker.found.count, sizeof *checker.found.items, compare_findings);
     for (size_t i = 0; i < checker.found.count; i++) {

@@ -5,7 +5,12 @@
 #include "graph/graph.h"
 #include "verify/result.h"
 
+typedef struct CheckOptions {
+    bool strict; /* sizes may pass 31 bits, and a shared dim name counts only with |trust_dim_names| */
+    bool trust_dim_names;
+} CheckOptions;
+
 /* |result| lives in |arena| and does not refer to the model. Overwrites the model's metas. */
-void check_model(Arena *arena, Model *model, bool strict, CheckResult *result);
+void check_model(Arena *arena, Model *model, CheckOptions options, CheckResult *result);
 
 #endif

@@ -222,6 +222,18 @@ static void collect_goals(void *context, Node *node)
     }
 }
 
+static void collect_target_entries(void *context, Node *node)
+{
+    Collector *collector = context;
+    bool copies = node->op.kind == OP_RESHAPE && node->op.reshape.zero != ZERO_IS_LITERAL;
+    const Value *target = copies ? node_input(node, 1) : NULL;
+    for (int64_t i = 0; target && target->meta.contents && i < meta_constant_count(&target->meta); i++) {
+        Dim entry = target->meta.contents[i];
+        if (!dim_is_constant(entry) && hash_is_new(collector->arena, &collector->seen, dim_hash(2, entry)))
+            VECTOR_PUSH(collector->arena, &collector->found.target_entries, entry);
+    }
+}
+
 Conditions conditions_collect(Arena *arena, const Analysis *analysis)
 {
     Collector collector = {arena, analysis->dims};
@@ -234,5 +246,6 @@ Conditions conditions_collect(Arena *arena, const Analysis *analysis)
         if (analysis->rejections.items[i].node->graph->owner)
             add_constraint(&collector, analysis->rejections.items[i].node, never);
     graph_walk(analysis->model->graph, collect_goals, &collector);
+    graph_walk(analysis->model->graph, collect_target_entries, &collector);
     return collector.found;
 }

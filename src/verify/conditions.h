@@ -28,6 +28,7 @@ typedef struct Constraint {
 typedef struct Conditions {
     VECTOR(Constraint) constraints;
     VECTOR(const Clause *) goals; /* each leads into a branch, or gives a comparison of sizes one of its results */
+    VECTOR(Dim) target_entries;   /* of Reshapes, where they are computed and a 0 is no size */
 } Conditions;
 
 /* |analysis| has run and recorded its requirements. Those in a body whose way in is unknown are left out. */

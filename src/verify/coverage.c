@@ -1,107 +1,75 @@
 #include "verify/coverage.h"
 
-/* What depends on the elements of the model's inputs. */
-enum {
-    VARIES_IN_ELEMENTS = 1 << 0,
-    VARIES_IN_SHAPE = 1 << 1,
-    VARIES_FULLY = VARIES_IN_ELEMENTS | VARIES_IN_SHAPE,
-};
-
-typedef enum Access {
-    ACCESS_ENTERED,
-    ACCESS_BEHIND_SIZES,
-    ACCESS_BEHIND_DATA,
-} Access;
-
-typedef struct Surveyor {
+typedef struct Marker {
     const Pairing *pairing;
-    const bool *reached;
-    uint8_t *variations; /* by value id */
-    Coverage coverage;
-} Surveyor;
+    const uint8_t *closed_in_first, *closed_in_second;
+    bool *unreachable;
+} Marker;
 
-static unsigned operand_variation(const Surveyor *surveyor, const Node *node, int index)
+static const Value *partner_of(const Marker *marker, const Value *value)
 {
-    const Value *operand = node_input(node, index);
-    return operand ? surveyor->variations[operand->id] : 0;
+    return value ? marker->pairing->partners[value->id] : NULL;
 }
 
-static unsigned variation_from_operands(const Surveyor *surveyor, const Node *node)
+/* The node of the first model that gives the same outputs and decides by the same values, or NULL. */
+static const Node *find_same_decision(const Marker *marker, const Node *node)
 {
-    unsigned variation = node_has_trait(node, OP_IMPURE) ? VARIES_IN_ELEMENTS : 0;
-    for (int i = 0; i < node->input_count; i++) {
-        unsigned operand = operand_variation(surveyor, node, i);
-        bool sizes = op_is_sizing_operand(node->op.kind, i) || node_has_trait(node, OP_DATA_SIZED);
-        if ((operand & VARIES_IN_SHAPE) || (operand && sizes))
-            return VARIES_FULLY;
-        if (!node_has_trait(node, OP_READS_SHAPE))
-            variation |= operand;
-    }
-    return variation;
+    const Node *twin = NULL;
+    for (int i = 0; !twin && i < node->output_count; i++)
+        twin = partner_of(marker, node->outputs[i]) ? partner_of(marker, node->outputs[i])->producer : NULL;
+    if (!twin || twin->op.kind != node->op.kind)
+        return NULL;
+    for (int i = 0; i < (node->op.kind == OP_LOOP ? 2 : 1); i++)
+        if (partner_of(marker, node_input(node, i)) != node_input(twin, i))
+            return NULL;
+    return twin;
 }
 
-/* Whether the data decides if the bodies run. */
-static bool is_steered_by_data(const Surveyor *surveyor, const Node *node)
+static void mark(const Marker *marker, const Graph *graph, bool is_closed)
 {
-    if (node->op.kind == OP_IF || node->op.kind == OP_LOOP)
-        return operand_variation(surveyor, node, 0) || operand_variation(surveyor, node, 1);
-    return node->op.kind == OP_OPAQUE || (variation_from_operands(surveyor, node) & VARIES_IN_SHAPE);
-}
-
-static bool was_entered(const Surveyor *surveyor, const Graph *body)
-{
-    FOR_EACH_NODE (node, body)
-        if (surveyor->reached[node->id])
-            return true;
-    return false;
-}
-
-static void count_node(Surveyor *surveyor, const Node *node, Access access)
-{
-    Coverage *coverage = &surveyor->coverage;
-    if (surveyor->pairing->kinships[node->id] != KIN_CHANGED)
-        return;
-    if (surveyor->reached[node->id]) {
-        coverage->run++;
-    } else if (access == ACCESS_BEHIND_SIZES) {
-        coverage->first_behind_sizes = coverage->behind_sizes++ ? coverage->first_behind_sizes : node;
-    } else {
-        coverage->first_missed = coverage->missed++ ? coverage->first_missed : node;
-    }
-}
-
-static void survey(Surveyor *surveyor, const Graph *graph, Access access)
-{
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const Node *owner = graph->owner;
-        unsigned variation = VARIES_IN_ELEMENTS;
-        if (owner && owner->op.kind == OP_CALL)
-            variation = operand_variation(surveyor, owner, (int)i);
-        else if (owner)
-            variation = VARIES_FULLY;
-        surveyor->variations[graph->inputs.items[i]->id] = (uint8_t)variation;
-    }
     FOR_EACH_NODE (node, graph) {
-        count_node(surveyor, node, access);
-        unsigned variation = variation_from_operands(surveyor, node);
-        for (int i = 0; i < node->body_count; i++) {
-            const Graph *body = node->bodies[i];
-            Access barrier = is_steered_by_data(surveyor, node) ? ACCESS_BEHIND_DATA : ACCESS_BEHIND_SIZES;
-            survey(surveyor, body, access != ACCESS_ENTERED || was_entered(surveyor, body) ? access : barrier);
-            variation |= variation_from_operands(surveyor, body->result);
-            variation |= barrier == ACCESS_BEHIND_DATA ? VARIES_FULLY : 0;
-        }
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i])
-                surveyor->variations[node->outputs[i]->id] = (uint8_t)variation;
+        marker->unreachable[node->id] = is_closed;
+        const Node *twin = node->body_count ? find_same_decision(marker, node) : NULL;
+        unsigned closed = marker->closed_in_second[node->id] | (twin ? marker->closed_in_first[twin->id] : 0U);
+        for (int i = 0; i < node->body_count; i++, closed >>= 1)
+            mark(marker, node->bodies[i], is_closed || (closed & 1));
     }
 }
 
-Coverage coverage_measure(Arena *arena, const Pairing *pairing, const bool *reached)
+/* That the second model would fail in a body is no proof: the failure may be the very difference. */
+const bool *coverage_prove_unreachable(Arena *arena, const Pairing *pairing, Model *first, Model *second,
+                                       const GivenInputs *given, bool trust_dim_names)
 {
-    Arena *scratch = arena_create(arena);
-    Surveyor surveyor = {pairing, reached, ARENA_ARRAY(scratch, uint8_t, pairing->second->value_count)};
-    survey(&surveyor, pairing->second->graph, ACCESS_ENTERED);
-    arena_destroy(scratch);
-    return surveyor.coverage;
+    Marker marker = {pairing, .unreachable = ARENA_ARRAY(arena, bool, second->node_count)};
+    marker.closed_in_first = prove_closed_bodies(arena, first, (Premises){given, trust_dim_names, true});
+    marker.closed_in_second = prove_closed_bodies(arena, second, (Premises){given, trust_dim_names, false});
+    mark(&marker, second->graph, false);
+    return marker.unreachable;
+}
+
+typedef struct Counter {
+    const Pairing *pairing;
+    const bool *reached, *unreachable;
+    Coverage coverage;
+} Counter;
+
+static void count_node(void *context, Node *node)
+{
+    Counter *counter = context;
+    Coverage *coverage = &counter->coverage;
+    if (counter->pairing->kinships[node->id] != KIN_CHANGED)
+        return;
+    if (counter->reached[node->id])
+        coverage->run++;
+    else if (counter->unreachable && counter->unreachable[node->id])
+        coverage->unreachable++;
+    else if (coverage->missed++ == 0)
+        coverage->first_missed = node;
+}
+
+Coverage coverage_measure(const Pairing *pairing, const bool *reached, const bool *unreachable)
+{
+    Counter counter = {pairing, reached, unreachable};
+    graph_walk(pairing->second->graph, count_node, &counter);
+    return counter.coverage;
 }

@@ -3,15 +3,21 @@
 #define REFOLD_VERIFY_COVERAGE_H
 
 #include "verify/pairing.h"
+#include "verify/reachability.h"
 
 typedef struct Coverage {
     int64_t run;
-    int64_t behind_sizes; /* in a body that was not entered, the way into which depends on the sizes alone */
-    int64_t missed;       /* the rest */
-    const Node *first_behind_sizes, *first_missed;
+    int64_t unreachable; /* by proof */
+    int64_t missed;      /* the rest */
+    const Node *first_missed;
 } Coverage;
 
-/* |reached| is by node id in the second model. */
-Coverage coverage_measure(Arena *arena, const Pairing *pairing, const bool *reached);
+/* By node id in the second model: no input that the first model accepts gets there. The models are those of |pairing|.
+ * Overwrites their metas with ones in |arena|. */
+const bool *coverage_prove_unreachable(Arena *arena, const Pairing *pairing, Model *first, Model *second,
+                                       const GivenInputs *given, bool trust_dim_names);
+
+/* Both lists are by node id in the second model. |unreachable| may be NULL. */
+Coverage coverage_measure(const Pairing *pairing, const bool *reached, const bool *unreachable);
 
 #endif

@@ -1,5 +1,6 @@
 #include "verify/draw.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -28,10 +29,9 @@ typedef struct Drawer {
     size_t bytes_left, override_bytes_left;
 } Drawer;
 
-static void draw_floats(Random *random, const Tensor *tensor, FloatRange range)
+static void draw_floats_between(Random *random, const Tensor *tensor, double low, double high)
 {
-    double low = float_ranges[range].low;
-    double width = float_ranges[range].high - low;
+    double width = high - low;
     int64_t count = tensor_count(tensor);
     for (int64_t i = 0; i < count; i++) {
         double value = low + width * random_unit(random);
@@ -40,6 +40,11 @@ static void draw_floats(Random *random, const Tensor *tensor, FloatRange range)
         else
             tensor_set_float(tensor, i, value);
     }
+}
+
+static void draw_floats(Random *random, const Tensor *tensor, FloatRange range)
+{
+    draw_floats_between(random, tensor, float_ranges[range].low, float_ranges[range].high);
 }
 
 static void draw_integers(Random *random, const Tensor *tensor, int64_t low, int64_t high)
@@ -160,8 +165,14 @@ static void draw_target(Drawer *drawer, const Role *role, const Tensor *tensor)
 
 static void draw_data(Drawer *drawer, const Tensor *tensor)
 {
-    if (dtype_is_float(tensor->dtype))
+    double reach = 2 * fabs(drawer->style.threshold);
+    bool is_float = dtype_is_float(tensor->dtype);
+    if (is_float && reach > 0 && reach < dtype_largest_finite(tensor->dtype))
+        draw_floats_between(&drawer->random, tensor, -reach, reach);
+    else if (is_float)
         draw_floats(&drawer->random, tensor, drawer->style.floats);
+    else if (reach > 0)
+        draw_integers(&drawer->random, tensor, drawer->style.threshold < 0 ? -(int64_t)reach : 0, (int64_t)reach);
     else if (dtype_size(tensor->dtype) == 1)
         draw_integers(&drawer->random, tensor, INT8_MIN, UINT8_MAX);
     else
@@ -181,7 +192,8 @@ static void draw_for_role(Drawer *drawer, const Role *role, const Tensor *tensor
         draw_mask(random, tensor);
         break;
     case ROLE_COUNT:
-        draw_integers(random, tensor, 1, 3);
+        draw_integers(random, tensor, drawer->style.counts ? drawer->style.counts : 1,
+                      drawer->style.counts ? drawer->style.counts : 3);
         break;
     case ROLE_INDEX:
         draw_integers(random, tensor, may_wrap ? -limit : 0, may_wrap ? -1 : limit - 1);
@@ -226,6 +238,39 @@ static void scatter_landmarks(Drawer *drawer, const Role *role, const Tensor *te
     }
 }
 
+/* The first element takes the style's threshold for certain, as a small input might miss it otherwise. */
+static void scatter_threshold(Drawer *drawer, const Role *role, const Tensor *tensor)
+{
+    double threshold = drawer->style.threshold;
+    bool is_index = role->kind == ROLE_INDEX && threshold > 0 && threshold < (double)least_limit(drawer, role);
+    if (threshold == 0 || tensor->dtype == DTYPE_BOOL || (role->kind != ROLE_DATA && !is_index) ||
+        (dtype_is_float(tensor->dtype) && fabs(threshold) > dtype_largest_finite(tensor->dtype)))
+        return;
+    int64_t count = tensor_count(tensor);
+    for (int64_t i = 0; i < count; i += LANDMARK_ODDS)
+        tensor_set_float(tensor, i, threshold);
+}
+
+/* Gives each token its number of elements, in one run each, and takes it from the others. */
+static void place_occurrences(Drawer *drawer, const Occurrences *occurrences, const Tensor *tensor)
+{
+    int64_t count = tensor_count(tensor);
+    int64_t position = count ? random_between(&drawer->random, 0, count - 1) : 0;
+    for (size_t i = 0; i < occurrences->count; i++) {
+        int64_t token = occurrences->items[i].token;
+        for (int64_t element = 0; element < count; element++)
+            if (tensor_get_int(tensor, element) == token)
+                tensor_set_int(tensor, element, token == 0);
+    }
+    for (size_t i = 0; i < occurrences->count; i++) {
+        const Occurrence *occurrence = &occurrences->items[i];
+        int64_t copies = space_evaluate(drawer->space, occurrence->copies, 1);
+        int64_t wanted = copies > 0 ? space_evaluate(drawer->space, occurrence->total, 0) / copies : 0;
+        for (int64_t placed = 0; placed < wanted && placed < count; placed++, position = (position + 1) % count)
+            tensor_set_int(tensor, position, occurrence->token);
+    }
+}
+
 static void fill(Drawer *drawer, const InputSlot *slot, const Tensor *tensor)
 {
     const Role *role = &slot->role;
@@ -238,7 +283,10 @@ static void fill(Drawer *drawer, const InputSlot *slot, const Tensor *tensor)
     } else {
         draw_for_role(drawer, tensor->dtype == DTYPE_BOOL ? &(Role){ROLE_MASK} : role, tensor);
         scatter_landmarks(drawer, role, tensor);
+        scatter_threshold(drawer, role, tensor);
     }
+    if (slot->occurrences.count)
+        place_occurrences(drawer, &slot->occurrences, tensor);
     int64_t count = slot->meta.contents ? tensor_count(tensor) : 0;
     for (int64_t i = 0; i < count; i++)
         if (space_unknown_of(drawer->space, slot->meta.contents[i]) >= 0)

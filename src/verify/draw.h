@@ -36,6 +36,8 @@ typedef struct DrawStyle {
     IntegerRange integers;
     Overrides overrides;
     bool from_the_end; /* small sets of indices and axes may be negative, and a Reshape target may hold a -1 */
+    int64_t counts;    /* unless 0, the value of each count that is no unknown */
+    double threshold;  /* unless 0, data lies on both sides of it, and some elements on it */
 } DrawStyle;
 
 /* Fills |inputs|, parallel to the main graph's. False when they would be too large to verify with. */

@@ -28,6 +28,18 @@ void explorer_enter(Explorer *explorer, const InputSpace *space)
                                      (ExecOptions){.threads = options->threads, .progress = options->progress});
 }
 
+void explorer_refine(Explorer *explorer, const InputSpace *space)
+{
+    for (size_t i = 0; i < explorer->anchors.count; i++) {
+        Sizes sizes = wish_uniform(explorer->arena, space, 1).sizes;
+        space_transfer(explorer->space, explorer->anchors.items[i], space, sizes);
+        explorer->anchors.items[i] = sizes;
+    }
+    size_t count = explorer->anchors.count;
+    explorer_enter(explorer, space);
+    explorer->anchors.count = count;
+}
+
 bool explorer_is_done(const Explorer *explorer)
 {
     return explorer->status != STATUS_OK || explorer->verdict == TRIAL_DIFFERED ||
@@ -50,6 +62,8 @@ static const char *describe_trial(const Explorer *explorer, const int64_t *sizes
     const char *what = space->chose_ranks || !space->unknowns.count
                            ? inputs_print(explorer->arena, space->model, inputs)
                            : sizes_print(explorer->arena, space, sizes);
+    if (style.threshold != 0)
+        return arena_printf(arena, "%s, values around %g", what, style.threshold);
     return arena_printf(arena, "%s%s%s", what, float_names[style.floats], style.overrides ? ", other defaults" : "");
 }
 
@@ -138,7 +152,7 @@ static bool is_new(Explorer *explorer, const int64_t *sizes, uint64_t salt)
     return hash_is_new(explorer->arena, &explorer->tried, hash);
 }
 
-static bool run_if_new(Explorer *explorer, Sizes sizes)
+bool explorer_try_new(Explorer *explorer, Sizes sizes)
 {
     return is_new(explorer, sizes, 0) && explorer_try(explorer, sizes, explorer->style);
 }
@@ -171,17 +185,15 @@ bool explorer_pursue(Explorer *explorer, Wish wish, Effort effort)
         sizes = sizes_copy(explorer->arena, space, wish.sizes);
     if (!sizes)
         return false;
-    if (explorer_predict_work(explorer, sizes) > MAX_TRIAL_WORK + explorer->work) {
-        explorer->skipped_goal |= wish.goal != NULL;
+    if (explorer_predict_work(explorer, sizes) > MAX_TRIAL_WORK + explorer->work)
         return false;
-    }
-    if (explorer_has_anchor(explorer, sizes) || run_if_new(explorer, sizes))
+    if (explorer_has_anchor(explorer, sizes) || explorer_try_new(explorer, sizes))
         return true;
     if (effort == EFFORT_NONE || explorer_is_done(explorer) || !is_new(explorer, sizes, effort))
         return false;
     if (effort == EFFORT_FULL && redraw(explorer, sizes))
         return true;
     if (repair(explorer, &wish, sizes, effort))
-        return explorer_has_anchor(explorer, sizes) || run_if_new(explorer, sizes);
+        return explorer_has_anchor(explorer, sizes) || explorer_try_new(explorer, sizes);
     return effort == EFFORT_FULL && is_new(explorer, sizes, effort) && redraw(explorer, sizes);
 }

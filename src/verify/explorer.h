@@ -19,7 +19,6 @@ typedef struct Explorer {
     Status status;        /* a fatal one ends the exploration */
     TrialVerdict verdict; /* agreed if any trial did and none differed or was unsupported */
     const char *reason;   /* of the trial that tells most, for invalid and unsupported */
-    bool skipped_goal;    /* sizes that lead into some branch were found, but cost too much */
     bool suspicious;      /* some trial was */
     bool *telling;        /* by output: it was not flat in some trial */
     int telling_count;
@@ -28,7 +27,7 @@ typedef struct Explorer {
     double work, elements; /* of the first trial that agreed */
     /* Since the last explorer_enter(). */
     const InputSpace *space;
-    VECTOR(Sizes) anchors; /* sizes without a 0 at which the models agreed */
+    SizesList anchors; /* sizes without a 0 at which the models agreed */
     Table tried;
     Mender mender;
 } Explorer;
@@ -39,11 +38,17 @@ Explorer explorer_create(Arena *arena, Diag *diag, Judge *judge);
 /* |space| is of the first model, and is borrowed until the next call. */
 void explorer_enter(Explorer *explorer, const InputSpace *space);
 
+/* The same for a space that tells more dims apart than the last. It keeps the anchors. */
+void explorer_refine(Explorer *explorer, const InputSpace *space);
+
 /* Whether the verdict is final. The functions below then do nothing. */
 bool explorer_is_done(const Explorer *explorer);
 
 /* Runs a trial on fresh data, and tells whether the models ran and agreed. */
 bool explorer_try(Explorer *explorer, Sizes sizes, DrawStyle style);
+
+/* The same in the usual style, unless those sizes have been tried. */
+bool explorer_try_new(Explorer *explorer, Sizes sizes);
 
 /* Sees to a trial at sizes near the wish, and tells whether the models have agreed there, now or before. */
 bool explorer_pursue(Explorer *explorer, Wish wish, Effort effort);

@@ -4,12 +4,22 @@
 #include <string.h>
 
 #include "verify/draw.h"
+#include "verify/namesakes.h"
 #include "verify/repair.h"
+#include "verify/stacked_types.h"
 
 enum {
     MAX_PRINTED_INPUTS = 8,
     MAX_PRINTED_ELEMENTS = 6,
 };
+
+const GivenInput *given_find(const GivenInputs *given, const char *name)
+{
+    for (size_t i = 0; given && i < given->count; i++)
+        if (strcmp(given->items[i].name, name) == 0)
+            return &given->items[i];
+    return NULL;
+}
 
 bool input_accepts(const Value *input, const Tensor *tensor)
 {
@@ -125,7 +135,7 @@ static bool has_choice(const InputSpace *space)
     return false;
 }
 
-/* When no sizes seem to suit, the caller's run will say what is wrong with the first. */
+/* STATUS_REJECTED when no sizes seem to suit. |chosen| is then the likeliest, on which a run will say what is wrong. */
 static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Sizes *chosen)
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
@@ -138,9 +148,23 @@ static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Si
             return status;
     }
     *chosen = solver_solve(arena, space, wishes[0]);
-    if (!*chosen)
-        *chosen = wishes[0].sizes;
-    return STATUS_OK;
+    if (*chosen)
+        return has_choice(space) ? STATUS_REJECTED : STATUS_OK;
+    *chosen = wishes[0].sizes;
+    return STATUS_REJECTED;
+}
+
+static Status choose_space_and_sizes(Arena *arena, Diag *diag, Model *model, const GivenInputs *given,
+                                     const InputSpace **space, Sizes *sizes)
+{
+    *space = space_create(arena, model, (SpaceOptions){given, .joins_names = true});
+    bool are_joinable = space_check_given_names(diag, *space) == STATUS_OK;
+    Status status = are_joinable ? choose_sizes(arena, diag, *space, sizes) : STATUS_REJECTED;
+    if (status == STATUS_REJECTED && (!are_joinable || has_namesake_dims(arena, model))) {
+        *space = space_create(arena, model, (SpaceOptions){given});
+        status = choose_sizes(arena, diag, *space, sizes);
+    }
+    return status == STATUS_REJECTED ? STATUS_OK : status;
 }
 
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs)
@@ -148,9 +172,10 @@ Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *
     TRY(require_weights(diag, model));
     TRY(inputs_check_given(arena, diag, model, given));
     Arena *scratch = arena_create(arena);
-    const InputSpace *space = space_create(scratch, model, (SpaceOptions){.given = given});
+    declare_stacked_types(scratch, model, DTYPE_UNKNOWN);
+    const InputSpace *space;
     Sizes sizes;
-    Status status = choose_sizes(scratch, diag, space, &sizes);
+    Status status = choose_space_and_sizes(scratch, diag, model, given, &space, &sizes);
     if (status == STATUS_OK && !draw_inputs(arena, space, sizes, (DrawStyle){0}, inputs))
         status =
             FAIL(diag, STATUS_LIMIT, "%s: the inputs are too large to make up; give them with --input", model->path);

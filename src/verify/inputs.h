@@ -14,6 +14,9 @@ typedef struct GivenInput {
 
 typedef VECTOR(GivenInput) GivenInputs;
 
+/* NULL when that input was not given. |given| may be NULL. */
+const GivenInput *given_find(const GivenInputs *given, const char *name);
+
 /* Whether the declaration of |input| admits that shape, in which -1 matches anything, and that type unless unknown. */
 bool input_accepts(const Value *input, const Tensor *tensor);
 
@@ -28,7 +31,7 @@ const char *inputs_print(Arena *arena, const Model *model, const Datum *inputs);
 
 /* Fills |inputs|, which is parallel to the main graph's, for executor_run(): given data as it is, an input with a
  * default left absent, and all others seeded, in |arena|, at small sizes that suit the graph and what is given.
- * Fails as the two checks above do. Overwrites the model's metas. */
+ * Dims of one name are equal where they can be. Fails as the two checks above do. Overwrites the model's metas. */
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs);
 
 #endif

@@ -154,6 +154,8 @@ static void note_use(Tracer *tracer, const Use *use, bool whole)
     if (found.role == ROLE_DATA || divides_floats || !node_input(node, 0))
         return;
     if (found.role >= ROLE_PARTS && !whole) {
+        if (found.role == ROLE_TARGET && !node->graph->owner && !role->reshape)
+            role->reshape = node;
         raise_role(role, ROLE_COUNT);
         return;
     }
@@ -178,7 +180,9 @@ static void trace_through(Tracer *tracer, const Use *use, bool whole, int depth)
     bool renames = operand == 0 && (node_has_trait(node, OP_VIEW) || kind == OP_CAST);
     bool joins = kind == OP_CONCAT || kind == OP_STACK || kind == OP_PACK || (kind == OP_WHERE && operand > 0);
     bool moves = joins || (operand == 0 && node_has_trait(node, OP_MOVES));
-    bool shifts = (kind == OP_ADD || kind == OP_SUB || kind == OP_MUL) && dtype_is_integer(use->value->meta.dtype);
+    bool scales = operand == 0 && (kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_REDUCE_PROD);
+    bool shifts =
+        (scales || kind == OP_ADD || kind == OP_SUB || kind == OP_MUL) && dtype_is_integer(use->value->meta.dtype);
     for (int i = 0; (renames || moves || shifts) && i < node->output_count; i++)
         trace(tracer, node->outputs[i], whole && renames, depth);
 }

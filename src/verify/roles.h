@@ -27,6 +27,7 @@ enum {
 typedef struct Role {
     RoleKind kind;
     Meta subject;
+    const Node *reshape; /* one of the main graph, of whose target the elements make a part; or NULL */
     Dim limits[MAX_ROLE_FACTS];
     double landmarks[MAX_ROLE_FACTS]; /* constants that the elements are compared with */
     int limit_count, landmark_count;

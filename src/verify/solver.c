@@ -9,6 +9,8 @@ enum {
     ROOT_TRIES = 3,     /* a computed root and its neighbours */
     ECHO_TRIES = 16,    /* sizes of earlier levels */
     ROOT_BASELINE = 1 << 16,
+    QUICK_TESTS = 2000,
+    QUICK_SWEEP = 64,
 };
 
 /* How many sizes are tried one by one on each side of the wish. A wide search finds a large minimum or multiple. When
@@ -32,6 +34,8 @@ typedef struct Level {
     int step;
     LevelSet conflicts;
     const Check *obstacle; /* the last that failed in the upward sweep */
+    bool has_root;
+    int64_t root;
 } Level;
 
 typedef struct Solver {
@@ -67,6 +71,8 @@ Wish wish_distinct(Arena *arena, const InputSpace *space, bool ample)
         const Unknown *unknown = &space->unknowns.items[i];
         int64_t least = ample ? unknown->ample : 2;
         wish.sizes[i] = unknown->is_given ? unknown->given : least - 1 + (sizes[i % COUNT_OF(sizes)] - 1) * (least / 2);
+        if (!unknown->is_given && unknown->namesake >= 0)
+            wish.sizes[i] = wish.sizes[unknown->namesake];
     }
     return wish;
 }
@@ -155,14 +161,11 @@ static double gap_at(const Solver *solver, int level, const Test *test, int64_t 
     return (double)space_evaluate(solver->space, test->a, 0) - (double)space_evaluate(solver->space, test->b, 0);
 }
 
-/* Where the two sides of the level's obstacle meet, if they are about linear in its unknown. */
-static bool find_root(const Solver *solver, int level, int64_t *root)
+/* Where the two sides of a test meet, if they are about linear in the level's unknown. */
+static bool find_linear_root(const Solver *solver, int level, const Test *test, int64_t *root)
 {
-    const Check *obstacle = solver->levels[level].obstacle;
-    if (!obstacle)
-        return false;
-    double near = gap_at(solver, level, obstacle->test, 0);
-    double far = gap_at(solver, level, obstacle->test, ROOT_BASELINE);
+    double near = gap_at(solver, level, test, 0);
+    double far = gap_at(solver, level, test, ROOT_BASELINE);
     double crossing = near == far ? INFINITY : near * ROOT_BASELINE / (near - far);
     if (fabs(crossing) > 0x1p53)
         return false;
@@ -170,10 +173,57 @@ static bool find_root(const Solver *solver, int level, int64_t *root)
     return true;
 }
 
+static bool holds_at(const Solver *solver, int level, const Test *test, int64_t value)
+{
+    *level_value(solver, level) = value;
+    return test_evaluate(solver->space->analysis->dims, test, solver->space->symbols) == TRUTH_YES;
+}
+
+/* Whether the test holds, or its sides have changed places since they were |gap| apart. */
+static bool has_turned(const Solver *solver, int level, const Test *test, double gap, int64_t value)
+{
+    return holds_at(solver, level, test, value) || gap_at(solver, level, test, value) * gap < 0;
+}
+
+/* The same by bisection above the wish, for sides that grow in steps or curves, as size // 4096 does. */
+static bool find_turning_point(const Solver *solver, int level, const Test *test, int64_t *root)
+{
+    int64_t low = solver->levels[level].wished;
+    int64_t high = MAX_CHOSEN_SIZE;
+    double gap = gap_at(solver, level, test, low);
+    if (low < 0 || low >= high || !has_turned(solver, level, test, gap, high))
+        return false;
+    while (high - low > 1) {
+        int64_t middle = low + (high - low) / 2;
+        if (has_turned(solver, level, test, gap, middle))
+            high = middle;
+        else
+            low = middle;
+    }
+    *root = high;
+    return true;
+}
+
+/* A value at or next to which the level's obstacle may give way. Narrow searches come here too often to bisect. */
+static bool find_root(const Solver *solver, int level, int64_t *root)
+{
+    const Check *obstacle = solver->levels[level].obstacle;
+    if (!obstacle)
+        return false;
+    const Test *test = obstacle->test;
+    bool found = find_linear_root(solver, level, test, root);
+    if (solver->sweep < QUICK_SWEEP || test->kind > REQUIRE_LESS_EQUAL)
+        return found;
+    for (int step = -1; found && step <= 1; step++)
+        if (*root + step > 0 && holds_at(solver, level, test, *root + step))
+            return true;
+    return find_turning_point(solver, level, test, root) || found;
+}
+
 /* The values of a level, best first: the wish, larger ones, roots, those of other unknowns, smaller ones. */
 static bool candidate_at(const Solver *solver, int level, int step, int64_t *value)
 {
-    const Level *at = &solver->levels[level];
+    Level *at = &solver->levels[level];
     const Unknown *unknown = &solver->space->unknowns.items[at->unknown];
     int root_step = step - solver->sweep - 1;
     int echo_step = root_step - ROOT_TRIES;
@@ -185,9 +235,11 @@ static bool candidate_at(const Solver *solver, int level, int step, int64_t *val
         if (__builtin_add_overflow(at->wished, step, value) || (solver->distinct && is_taken(solver, level, *value)))
             return false;
     } else if (echo_step < 0) {
-        if (!find_root(solver, level, value))
+        if (root_step == 0)
+            at->has_root = find_root(solver, level, &at->root);
+        if (!at->has_root)
             return false;
-        *value += root_step == 2 ? -1 : root_step;
+        *value = at->root + (root_step == 2 ? -1 : root_step);
     } else if (down_step < 0) {
         if (echo_step >= level)
             return false;
@@ -259,10 +311,12 @@ static bool search(Solver *solver)
     return level == solver->count;
 }
 
-static bool search_in_widths(Solver *solver, int64_t tests)
+static bool search_in_widths(Solver *solver, bool quick)
 {
-    for (size_t i = 0; i < COUNT_OF(sweeps); i++) {
-        solver->sweep = sweeps[i];
+    int64_t tests =
+        (quick ? QUICK_TESTS : MAX_TESTS) + 4 * (solver->count + (int64_t)solver->space->conditions.constraints.count);
+    for (size_t i = 0; i < (quick ? 1 : COUNT_OF(sweeps)); i++) {
+        solver->sweep = quick ? QUICK_SWEEP : sweeps[i];
         solver->tests_left = tests;
         for (int level = 0; level < solver->count; level++)
             restart(&solver->levels[level]);
@@ -287,12 +341,12 @@ Sizes solver_solve(Arena *arena, const InputSpace *space, Wish wish)
         possible &= add_check(&solver, &goal->test, NULL);
     for (size_t i = 0; i < space->conditions.constraints.count; i++) {
         const Constraint *constraint = &space->conditions.constraints.items[i];
-        if (!wish.before || constraint->node->id < wish.before->id)
+        bool is_ignored = wish.ignores_reshapes && constraint->node->op.kind == OP_RESHAPE;
+        if (!is_ignored && (!wish.before || constraint->node->id < wish.before->id))
             add_check(&solver, &constraint->test, constraint->guard);
     }
     Sizes sizes = NULL;
-    if (possible && search_in_widths(&solver, MAX_TESTS + 4 * (int64_t)(space->unknowns.count +
-                                                                        space->conditions.constraints.count))) {
+    if (possible && search_in_widths(&solver, wish.quick)) {
         sizes = ARENA_ARRAY(arena, int64_t, solver.count);
         for (int i = 0; i < solver.count; i++)
             sizes[i] = *level_value(&solver, solver.level_of_unknown[i]);

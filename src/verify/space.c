@@ -3,32 +3,27 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "verify/target_inputs.h"
+
 enum {
     MAX_RANK_SEARCHES = 8, /* further inputs without a rank take the first that is offered */
     ITEM_SIZE = 2,         /* of the dynamic dims of the items of a sequence */
     MAX_AMPLE_SIZE = 256,
     MAX_AMPLE_DIMS = 4096,
     MAX_PRINTED_UNKNOWNS = 12,
-    MAX_CHOSEN_SIZE = 1 << 24,
 };
 
 static const int offered_ranks[RANK_CHOICES] = {3, 4, 2, 1, 5, 0};
 
-static const GivenInput *find_given(const GivenInputs *given, const char *name)
-{
-    for (size_t i = 0; given && i < given->count; i++)
-        if (strcmp(given->items[i].name, name) == 0)
-            return &given->items[i];
-    return NULL;
-}
-
-/* An input that may be left out is taken at its default. */
+/* An input that may be left out is taken at its default. With a symbol for each dim of a shared name, expressions stay
+ * small only if the equalities between them are learned. */
 static Analysis *analyze(Arena *arena, const InputSpace *space)
 {
     const Tensor **defaults = ARENA_ARRAY(arena, const Tensor *, space->input_count);
     for (int i = 0; i < space->input_count; i++)
         defaults[i] = space->inputs[i].given ? NULL : space->inputs[i].value->fallback;
-    AnalysisOptions options = {.trust_dim_names = !space->options.strict,
+    AnalysisOptions options = {.trust_dim_names = space->options.joins_names,
+                               .learn_facts = !space->options.joins_names && !space->options.explains,
                                .ignore_empty_reshapes = true,
                                .record_requirements = true,
                                .inputs = defaults};
@@ -83,7 +78,8 @@ static void analyze_with_ranks(Arena *arena, InputSpace *space)
     for (int i = 0; i < space->input_count; i++) {
         const GivenInput *given = space->inputs[i].given;
         originals[i] = inputs[i]->declared;
-        if ((originals[i] && originals[i]->ranked) || (inputs[i]->fallback && !given))
+        if ((originals[i] && (originals[i]->ranked || originals[i]->kind == TYPE_OTHER)) ||
+            (inputs[i]->fallback && !given))
             continue;
         int rank = given ? given->tensor.rank : offered_ranks[space->options.rank_choice];
         if (!given && searches++ < MAX_RANK_SEARCHES)
@@ -92,6 +88,8 @@ static void analyze_with_ranks(Arena *arena, InputSpace *space)
     }
     space->chose_ranks = searches > 0;
     space->analysis = analyze(arena, space);
+    if (!space->options.explains)
+        take_target_inputs_as_sizes(space->analysis);
     for (int i = 0; i < space->input_count; i++)
         inputs[i]->declared = originals[i];
 }
@@ -127,6 +125,7 @@ static Unknown *add_unknown(Arena *arena, InputSpace *space, Dim dim, Unknown fr
     if (!is_symbol(space->analysis->dims, dim, &fresh.symbol))
         return NULL;
     fresh.name = dim_symbol_name(space->analysis->dims, fresh.symbol);
+    fresh.namesake = -1;
     int *index = &space->unknown_of_symbol[fresh.symbol];
     if (*index < 0) {
         *index = (int)space->unknowns.count;
@@ -135,7 +134,17 @@ static Unknown *add_unknown(Arena *arena, InputSpace *space, Dim dim, Unknown fr
     return &space->unknowns.items[*index];
 }
 
-static void add_dims(Arena *arena, InputSpace *space, int input)
+/* |last_of_name| leads from a name to the index of the last unknown that has it. */
+static void link_namesake(Arena *arena, InputSpace *space, NameMap *last_of_name, const char *name, Unknown *unknown)
+{
+    int index = (int)(unknown - space->unknowns.items);
+    const int *last = name_map_get(last_of_name, name);
+    if (last && *last != index)
+        unknown->namesake = *last;
+    name_map_set(arena, last_of_name, name, arena_copy(arena, &index, sizeof index));
+}
+
+static void add_dims(Arena *arena, InputSpace *space, NameMap *last_of_name, int input)
 {
     const InputSlot *slot = &space->inputs[input];
     const Declared *declared = slot->value->declared;
@@ -144,6 +153,8 @@ static void add_dims(Arena *arena, InputSpace *space, int input)
             declared && declared->ranked && axis < declared->rank ? declared->dims[axis] : (DeclaredDim){0};
         Unknown fresh = {.input = input, .index = axis, .range = {0, MAX_CHOSEN_SIZE}, .hint = dim.hint, .ample = 2};
         Unknown *unknown = add_unknown(arena, space, slot->meta.dims[axis], fresh);
+        if (unknown && dim.name)
+            link_namesake(arena, space, last_of_name, dim.name, unknown);
         if (unknown && !unknown->is_given && slot->given && slot->given->tensor.dims[axis] >= 0) {
             unknown->is_given = true;
             unknown->given = slot->given->tensor.dims[axis];
@@ -164,6 +175,59 @@ static void add_elements(Arena *arena, InputSpace *space, int input)
         fresh.range = (Bounds){dtype_lowest(slot->meta.dtype), dtype_highest(slot->meta.dtype)};
         fresh.given = has_data ? tensor_get_int(&slot->given->tensor, i) : 0;
         add_unknown(arena, space, slot->meta.contents[i], fresh);
+    }
+}
+
+static bool has_symbol(Dim dim, SymbolId symbol)
+{
+    SymbolId symbols[MAX_DIM_UNKNOWNS];
+    for (int i = dim_symbols(dim, symbols, MAX_DIM_UNKNOWNS) - 1; i >= 0; i--)
+        if (symbols[i] == symbol)
+            return true;
+    return false;
+}
+
+/* The first node that requires something of |dim|, if that is a symbol and not yet an unknown. */
+static const Node *find_demanding_node(const InputSpace *space, Dim dim)
+{
+    SymbolId symbol;
+    if (!is_symbol(space->analysis->dims, dim, &symbol) || space->unknown_of_symbol[symbol] >= 0)
+        return NULL;
+    for (size_t i = 0; i < space->conditions.constraints.count; i++) {
+        const Constraint *constraint = &space->conditions.constraints.items[i];
+        if (has_symbol(constraint->test.a, symbol) || has_symbol(constraint->test.b, symbol))
+            return constraint->node;
+    }
+    return NULL;
+}
+
+/* Keeps the occurrences whose number matters to some node. Where the input can grow, one element stays free of the
+ * token, so that both cases are computed. */
+static void add_occurrences(Arena *arena, InputSpace *space, int input)
+{
+    InputSlot *slot = &space->inputs[input];
+    Occurrences all = slot->occurrences;
+    slot->occurrences = (Occurrences){0};
+    for (size_t i = 0; i < all.count; i++) {
+        Occurrence occurrence = all.items[i];
+        const Node *node = find_demanding_node(space, occurrence.total);
+        if (!node)
+            continue;
+        Unknown fresh = {.input = input,
+                         .index = (int)slot->occurrences.count,
+                         .is_element = true,
+                         .is_occurrence = true,
+                         .range = {0, MAX_CHOSEN_SIZE},
+                         .ample = 2};
+        add_unknown(arena, space, occurrence.total, fresh)->name =
+            arena_printf(arena, "count(%s=%" PRId64 ")", slot->value->name, occurrence.token);
+        VECTOR_PUSH(arena, &slot->occurrences, occurrence);
+        Dim most = occurrence.candidates;
+        most.offset -= !dim_is_constant(most) && !slot->given;
+        const Test tests[] = {{REQUIRE_LESS_EQUAL, false, occurrence.total, most},
+                              {REQUIRE_DIVISIBLE, false, occurrence.total, occurrence.copies}};
+        for (size_t j = 0; j < COUNT_OF(tests); j++)
+            VECTOR_PUSH(arena, &space->conditions.constraints, (Constraint){tests[j], NULL, node});
     }
 }
 
@@ -220,9 +284,12 @@ InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
     *space = (InputSpace){.model = model, .options = options, .input_count = (int)inputs->count};
     space->inputs = ARENA_ARRAY(arena, InputSlot, inputs->count);
     for (size_t i = 0; i < inputs->count; i++)
-        space->inputs[i] = (InputSlot){inputs->items[i], find_given(options.given, inputs->items[i]->name)};
+        space->inputs[i] = (InputSlot){inputs->items[i], given_find(options.given, inputs->items[i]->name)};
     analyze_with_ranks(arena, space);
     space->conditions = conditions_collect(arena, space->analysis);
+    for (size_t i = 0; i < inputs->count && !options.explains; i++)
+        if (!(space->inputs[i].given && space->inputs[i].given->has_data))
+            space->inputs[i].occurrences = occurrences_find(arena, space->analysis->dims, inputs->items[i]);
 
     int symbol_count = dim_symbol_count(space->analysis->dims);
     space->unknown_of_symbol = ARENA_ARRAY(arena, int, symbol_count);
@@ -231,13 +298,16 @@ InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options)
         space->unknown_of_symbol[i] = -1;
         space->symbols[i] = DIM_UNBOUND;
     }
+    NameMap last_of_name = {0};
     for (int i = 0; i < space->input_count; i++) {
         space->inputs[i].meta = input_meta(arena, inputs->items[i]);
         space->inputs[i].role = role_of_input(inputs->items[i]);
-        add_dims(arena, space, i);
+        add_dims(arena, space, &last_of_name, i);
     }
-    for (int i = 0; i < space->input_count; i++)
+    for (int i = 0; i < space->input_count; i++) {
         add_elements(arena, space, i);
+        add_occurrences(arena, space, i);
+    }
     graph_walk(model->graph, find_ample_sizes, &(AmpleSearch){arena, space});
     return space;
 }
@@ -253,7 +323,7 @@ Status space_check_given_names(Diag *diag, const InputSpace *space)
             if (unknown && size >= 0 && size != unknown->given)
                 return FAIL(diag, STATUS_BAD_USAGE,
                             "%s: dim '%s' is given as %" PRId64 " and, in input '%s', as %" PRId64
-                            "; --strict lets dims of one name differ",
+                            "; without --trust-dim-names, dims of one name may differ",
                             space->model->path, unknown->name, unknown->given, slot->value->name, size);
         }
     }
@@ -300,8 +370,12 @@ void space_transfer(const InputSpace *from, const int64_t *sizes, const InputSpa
             const Meta *meta = &from->inputs[input].meta;
             if (strcmp(from->inputs[input].value->name, to->inputs[unknown->input].value->name) != 0)
                 continue;
+            const Occurrences *occurrences = &from->inputs[input].occurrences;
+            if (unknown->is_occurrence && (size_t)unknown->index < occurrences->count)
+                result[i] = space_evaluate(from, occurrences->items[unknown->index].total, result[i]);
             const Dim *dims = unknown->is_element ? meta->contents : meta->dims;
-            if (dims && unknown->index < (unknown->is_element ? meta_constant_count(meta) : meta->rank))
+            if (dims && !unknown->is_occurrence &&
+                unknown->index < (unknown->is_element ? meta_constant_count(meta) : meta->rank))
                 result[i] = space_evaluate(from, dims[unknown->index], result[i]);
         }
     }

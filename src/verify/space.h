@@ -4,14 +4,17 @@
 
 #include "verify/conditions.h"
 #include "verify/inputs.h"
+#include "verify/occurrences.h"
 #include "verify/roles.h"
 
-/* A dynamic dim, or an element of a small integer input that steers the graph. */
+/* A dynamic dim, an element of a small integer input that steers the graph, or how often an input holds a token. */
 typedef struct Unknown {
     const char *name;
     SymbolId symbol;
-    int input, index; /* where it first occurs: an axis, or an element */
-    bool is_element;
+    int input, index; /* where it first occurs: an axis, an element, or one of the slot's occurrences */
+    bool is_element;  /* it is no dim */
+    bool is_occurrence;
+    int namesake;  /* the last unknown before it that is a dim of the same name, or -1 */
     bool is_given; /* the user chose |given| */
     int64_t given;
     Bounds range;
@@ -24,16 +27,21 @@ typedef struct InputSlot {
     const GivenInput *given; /* or NULL */
     Meta meta;               /* ranked */
     Role role;
+    Occurrences occurrences; /* those that are unknowns */
 } InputSlot;
 
 typedef struct SpaceOptions {
     const GivenInputs *given; /* may be NULL; has passed inputs_check_given() */
-    bool strict;
+    bool joins_names;         /* the dims of one name are one unknown */
+    /* Keeps each condition as its node states it, and the inputs' elements free, to explain a model. Otherwise the
+     * space is narrowed to what helps in finding inputs. */
+    bool explains;
     int rank_choice; /* which of the ranks that suit it an input without a declared one takes */
 } SpaceOptions;
 
 enum {
-    RANK_CHOICES = 6
+    RANK_CHOICES = 6,
+    MAX_CHOSEN_SIZE = 1 << 24,
 };
 
 typedef struct InputSpace {
@@ -51,10 +59,11 @@ typedef struct InputSpace {
 
 /* A value for each unknown. */
 typedef int64_t *Sizes;
+typedef VECTOR(Sizes) SizesList;
 
 InputSpace *space_create(Arena *arena, Model *model, SpaceOptions options);
 
-/* STATUS_BAD_USAGE when two given dims of one name differ, which breaks the first assumption. */
+/* STATUS_BAD_USAGE when the space joins two given dims that differ. */
 Status space_check_given_names(Diag *diag, const InputSpace *space);
 
 Sizes sizes_copy(Arena *arena, const InputSpace *space, const int64_t *sizes);

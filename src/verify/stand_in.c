@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/map.h"
 #include "infer/concrete.h"
 #include "verify/draw.h"
 
@@ -66,6 +67,58 @@ static Status reserve(StandInLog *log, Diag *diag, size_t bytes)
     return STATUS_OK;
 }
 
+/* Whether each element of the output follows from the same element of the only operand. */
+static bool maps_elements(const Node *node)
+{
+    return !node_has_trait(node, OP_IMPURE) && node->input_count == 1 && node->output_count == 1 && node->outputs[0] &&
+           (node->op.kind == OP_CAST || node_has_trait(node, OP_ELEMENTWISE));
+}
+
+/* Strings have no bytes here, so all are alike. */
+static uint64_t hash_element(const Tensor *tensor, int64_t index)
+{
+    size_t size = (size_t)dtype_size(tensor->dtype);
+    return size ? hash_bytes(0, (const char *)tensor->data + (size_t)index * size, size) : 0;
+}
+
+/* Equal elements get equal results, so that it does not matter whether they are moved before or after. */
+static void map_elements(const Tensor *input, const Tensor *output)
+{
+    size_t size = (size_t)dtype_size(output->dtype);
+    int64_t count = size ? tensor_count(output) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        Tensor element = {.dtype = output->dtype, .data = (char *)output->data + (size_t)i * size};
+        draw_plain(&(Random){hash_element(input, i)}, &element);
+    }
+}
+
+/* Packed types have no bytes of their own for each element. */
+static bool can_map(const Node *node, const Datum *input, const Tensor *output)
+{
+    return maps_elements(node) && !input->is_sequence && tensor_is_present(&input->tensor) &&
+           tensor_same_shape(&input->tensor, output) && dtype_bits(input->tensor.dtype) % 8 == 0 &&
+           dtype_bits(output->dtype) % 8 == 0;
+}
+
+static Status make_outputs(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, const Tensor *shapes,
+                           Datum *outputs)
+{
+    Random random = {hash_mix(0, log->calls.count)};
+    for (int i = 0; i < node->output_count; i++) {
+        size_t bytes = SIZE_MAX;
+        if (!node->outputs[i])
+            continue;
+        TRY(reserve(log, diag,
+                    tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes) ? bytes : SIZE_MAX));
+        outputs[i] = (Datum){tensor_allocate(log->arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank)};
+        if (can_map(node, inputs, &shapes[i]))
+            map_elements(&inputs->tensor, &outputs[i].tensor);
+        else
+            draw_plain(&random, &outputs[i].tensor);
+    }
+    return STATUS_OK;
+}
+
 Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, Datum *outputs)
 {
     Datum *kept = ARENA_ARRAY(log->arena, Datum, node->input_count);
@@ -78,17 +131,7 @@ Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datu
         TRY(reserve(log, diag, datum_bytes(&inputs[i])));
         kept[i] = datum_clone(log->arena, &inputs[i]);
     }
-    const Tensor *shapes = describe_outputs(log, node, kept);
-    Random random = {hash_mix(0, log->calls.count)};
-    for (int i = 0; i < node->output_count; i++) {
-        size_t bytes = SIZE_MAX;
-        if (!node->outputs[i])
-            continue;
-        TRY(reserve(log, diag,
-                    tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes) ? bytes : SIZE_MAX));
-        outputs[i] = (Datum){tensor_allocate(log->arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank)};
-        draw_plain(&random, &outputs[i].tensor);
-    }
+    TRY(make_outputs(log, diag, node, kept, describe_outputs(log, node, kept), outputs));
     const Datum *invented = arena_copy(log->arena, outputs, (size_t)node->output_count * sizeof *outputs);
     VECTOR_PUSH(log->arena, &log->calls, (StandInCall){node, kept, invented});
     return STATUS_OK;
@@ -127,6 +170,51 @@ static const char *find_objection(const StandInLog *log, const StandInCall *call
     return NULL;
 }
 
+static bool has_only_elements_of(Arena *arena, const Tensor *part, const Tensor *whole)
+{
+    Arena *scratch = arena_create(arena);
+    Table seen = {0};
+    for (int64_t i = 0; i < tensor_count(whole); i++)
+        hash_is_new(scratch, &seen, hash_element(whole, i));
+    bool all = true;
+    for (int64_t i = 0; all && i < tensor_count(part); i++)
+        all = !hash_is_new(scratch, &seen, hash_element(part, i));
+    arena_destroy(scratch);
+    return all;
+}
+
+/* Whether the first model applied the same map to these elements, though perhaps to more or fewer, or in another order.
+ */
+static bool was_mapped(const StandInLog *log, const Node *node, const Tensor *input)
+{
+    for (size_t i = 0; i < log->calls.count; i++) {
+        const StandInCall *call = &log->calls.items[i];
+        if (!op_equal(&call->node->op, &node->op) || !maps_elements(call->node))
+            continue;
+        const Tensor *mapped = &call->inputs->tensor;
+        if (mapped->dtype == input->dtype &&
+            (has_only_elements_of(log->arena, input, mapped) || has_only_elements_of(log->arena, mapped, input)))
+            return true;
+    }
+    return false;
+}
+
+static bool mapped_to_strings(const StandInLog *log)
+{
+    for (size_t i = 0; i < log->calls.count; i++)
+        if (maps_elements(log->calls.items[i].node) && log->calls.items[i].outputs->tensor.dtype == DTYPE_STRING)
+            return true;
+    return false;
+}
+
+/* Whether a node that matches no call is explained by a map and a movement of elements having changed places. */
+static bool has_changed_places(const StandInLog *log, const Node *node, const Datum *inputs, const Tensor *output)
+{
+    if (can_map(node, inputs, output))
+        return was_mapped(log, node, &inputs->tensor);
+    return node_has_trait(node, OP_MOVES | OP_VIEW) && output->dtype == DTYPE_STRING && mapped_to_strings(log);
+}
+
 Status stand_in_replay(StandInLog *log, Diag *diag, const Node *node, const Node *twin, const Datum *inputs,
                        Tolerance tolerance, Datum *outputs)
 {
@@ -150,6 +238,9 @@ Status stand_in_replay(StandInLog *log, Diag *diag, const Node *node, const Node
                 outputs[output] = call->outputs[output];
         return STATUS_OK;
     }
+    const Tensor *shapes = describe_outputs(log, node, inputs);
+    if (!has_twin && node->output_count && has_changed_places(log, node, inputs, shapes))
+        return make_outputs(log, diag, node, inputs, shapes, outputs);
     if (objection || has_twin)
         return FAIL(diag, STATUS_REJECTED, "%s", objection ? objection : "it does not run in the first model");
     return FAIL(diag, STATUS_UNSUPPORTED, "there is no kernel for this operator, and the first model does not use it");

@@ -1,5 +1,6 @@
 /* Stand-ins for operators that cannot be run, or not twice alike. In the first model such a node gets seeded outputs;
- * in the second it gets the same ones, provided that its inputs are the same. */
+ * in the second it gets the same ones, provided that its inputs are the same. An elementwise one may also have changed
+ * places with a node that only moves elements. */
 #ifndef REFOLD_VERIFY_STAND_IN_H
 #define REFOLD_VERIFY_STAND_IN_H
 

@@ -424,5 +424,5 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
 
 Coverage judge_coverage(const Judge *judge)
 {
-    return coverage_measure(judge->arena, judge->pairing, judge->runners[0].second->reached);
+    return coverage_measure(judge->pairing, judge->runners[0].second->reached, judge->unreachable);
 }

@@ -18,6 +18,7 @@ typedef struct Judge {
     VerifyResult *result;
     const Pairing *pairing;
     const Pairing *self_pairing; /* of the first model with itself; made when needed */
+    const bool *unreachable;     /* see coverage_prove_unreachable(); made when needed */
     const int *input_sources;    /* see matching_create() */
     RunnerPair *runners;         /* parallel to result->backends; the CPU's comes first */
     /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */

@@ -10,7 +10,7 @@ static const char *find_obstacle(Arena *arena, const Model *model)
 {
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
-        if (input->declared && input->declared->kind == TYPE_OTHER && !input->fallback)
+        if (input->declared && input->declared->kind == TYPE_OTHER && !input->fallback && input->use_count)
             return arena_printf(arena, "input '%s' is neither a tensor nor a sequence, so it cannot be made up",
                                 input->name);
     }
@@ -34,8 +34,8 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
 {
     Coverage coverage = judge_coverage(explorer->judge);
     result->changed_nodes_run = coverage.run;
-    result->changed_nodes_unreachable = explorer->skipped_goal ? 0 : coverage.behind_sizes;
-    int64_t missed = result->changed_nodes - coverage.run - result->changed_nodes_unreachable;
+    result->changed_nodes_unreachable = coverage.unreachable;
+    int64_t missed = coverage.missed;
     Text reason = {.arena = arena};
     for (size_t i = 0; i < result->stand_ins.count; i++)
         text_printf(&reason, "%s%s", i ? ", " : "stand-ins replaced ", result->stand_ins.items[i]);
@@ -43,7 +43,7 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
         text_printf(&reason, "; the models were compared on the CPU, and only until the first failed %s",
                     explorer->reason);
     if (missed) {
-        const Node *example = coverage.missed ? coverage.first_missed : coverage.first_behind_sizes;
+        const Node *example = coverage.first_missed;
         text_printf(&reason,
                     "%s%" PRId64 " changed node%s never ran, such as %s '%s'; data that gets there can be "
                     "given with --input",

@@ -154,7 +154,7 @@ Status trial_exercise(Trial *trial, const char *path)
     TRY(load(trial, path, &model));
     graph_print(&(Text){.arena = trial->arena}, model->graph, (PrintOptions){0});
     if (is_thorough(trial))
-        check_model(trial->arena, model, false, &(CheckResult){0});
+        check_model(trial->arena, model, (CheckOptions){0}, &(CheckResult){0});
     Status first_run = execute(trial, model, false);
 
     PassOptions options = {.rules = rules_all(), .growth_budget = -1, .explain = true};

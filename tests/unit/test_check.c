@@ -6,7 +6,7 @@
 static CheckResult check_text(void **state, const char *text)
 {
     CheckResult result;
-    check_model(*state, model_from_text(*state, text), false, &result);
+    check_model(*state, model_from_text(*state, text), (CheckOptions){0}, &result);
     return result;
 }
 
@@ -85,6 +85,17 @@ static void counts_like_findings_together(void **state)
     assert_int_equal(result.findings.items[0].count, 2);
 }
 
+static void reads_a_shared_name_as_a_claim_unless_strict(void **state)
+{
+    const char *text = "onnx 17 (x: f32[N], z: f32[N]) -> (y) s = Shape(z) y = Reshape<allowzero=1>(x, s)";
+    const CheckOptions choices[] = {{0}, {.strict = true}, {.strict = true, .trust_dim_names = true}};
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        CheckResult result;
+        check_model(*state, model_from_text(*state, text), choices[i], &result);
+        assert_int_equal(result.warnings, i == 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +103,7 @@ int main(void)
         ARENA_TEST(explains_the_others),
         ARENA_TEST(uses_the_condition_of_a_branch),
         ARENA_TEST(counts_like_findings_together),
+        ARENA_TEST(reads_a_shared_name_as_a_claim_unless_strict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,6 +31,15 @@ static const char *const demanding_models[] = {
     "(x: f32[T,B,2], n: i32[B]) -> (y) y = GRU<hidden_size=1>(x, f32[1,3,2], f32[1,3,1], _, n)",
     "(a: i32[N,30], b: i32[N,30]) -> (y) y = Div(a, b)",
     "(x: f32[1,1,H,W], s: f32[4]) -> (y) y = Resize(x, _, s)",
+    /* Elements that are sizes. */
+    ("(x: f32[S,4], g: i64[1,2]) -> (y) f = Reshape(g, [-1]) h = Div(f, 14) t = Concat<axis=0>(h, [14,14,4]) y = "
+     "Reshape(x, t)"),
+    /* The number of times that a token occurs. */
+    ("(ids: i64[S], x: f32[S,4], v: f32[576,4]) -> (y) m = Equal(ids, 32000) n = NonZero(m) i = Transpose(n) y = "
+     "ScatterND(x, i, v)"),
+    ("(ids: i64[B,S], x: f32[B,S,8], v: f32[V,49,8]) -> (y) e = Equal(ids, 7) u = Unsqueeze(e, [2]) s = Shape(x) m = "
+     "Expand(u, s) n = NonZero(m) i = Transpose(n) f = Reshape(v, [-1]) y = ScatterND(x, i, f)"),
+    "(m: bool[S], x: f32[S]) -> (y) c = Compress(x, m) y = Reshape(c, [10,10])",
 };
 
 static Model *demanding_model(Arena *arena, size_t index)
@@ -63,6 +72,17 @@ static void verification_finds_several(void **state)
             fail_msg("%s\n%zu trials; %s", demanding_models[i], result.trials.count,
                      result.reason ? result.reason : "");
     }
+}
+
+static void dims_of_one_name_may_be_given_unequal(void **state)
+{
+    Model *model = model_from_text(*state, "onnx 17 (x: f32[B,N], z: f32[B,N]) -> (y) y = Concat<axis=1>(x, z)");
+    GivenInput given[] = {{"x", {.rank = 2, .dims = {-1, 11}}}, {"z", {.rank = 2, .dims = {5, 12}}}};
+    Datum inputs[2];
+    Diag diag;
+    assert_ok(&diag, inputs_choose(*state, &diag, model, &(GivenInputs){given, 2}, inputs));
+    assert_true(tensor_same_shape(&inputs[0].tensor, &(Tensor){.rank = 2, .dims = {5, 11}}));
+    assert_true(tensor_same_shape(&inputs[1].tensor, &given[1].tensor));
 }
 
 static void indices_vary_and_masks_are_binary(void **state)
@@ -108,6 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(chosen_inputs_run),
         ARENA_TEST(verification_finds_several),
+        ARENA_TEST(dims_of_one_name_may_be_given_unequal),
         ARENA_TEST(indices_vary_and_masks_are_binary),
         ARENA_TEST(given_inputs_are_kept_and_checked),
     };

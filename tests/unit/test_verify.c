@@ -356,6 +356,7 @@ static void keeps_to_given_sizes(void **state)
     for (size_t i = 0; i < result.trials.count; i++)
         assert_contains(result.trials.items[i], "N=11");
     assert_tried(&result, "M=1");
+    expect_with(state, VERDICT_VERIFIED, model, model, (VerifyOptions){.given = {given, 2}});
     Diag diag;
     options.given.count = 2;
     Status status =
