@@ -140,6 +140,9 @@ static Status stand_in(void *context, const Node *node, const Datum *inputs, Dat
     const Replayer *replayer = context;
     const Value *partner = partner_of(replayer, node_output(node, 0));
     const Node *twin = partner ? partner->producer : NULL;
+    if (twin && twin->op.kind == OP_OPAQUE && node->attribute_count > twin->attribute_count)
+        return FAIL(replayer->diag, STATUS_UNSUPPORTED,
+                    "it is unknown, and has more attributes than in the first model, which may or may not be defaults");
     StandInLog *log = &replayer->recording->stand_ins;
     if (stand_in_replay(log, replayer->diag, node, twin, inputs, (Tolerance){TOLERATE_NOTHING}, outputs) == STATUS_OK)
         return STATUS_OK;

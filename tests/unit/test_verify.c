@@ -312,6 +312,8 @@ static void stands_in_for_unknown_and_random_operators(void **state)
     expect(state, VERDICT_DIFFERENT, first,
            "onnx 17 (x: f32[N,4]) -> (y) m = com.example.Mystery<level=1>(x) y = Abs(m)");
     expect(state, VERDICT_UNVERIFIED, first, "onnx 17 (x: f32[N,4]) -> (y) y = com.example.Fused(x)");
+    expect(state, VERDICT_UNVERIFIED, first,
+           "onnx 17 (x: f32[N,4]) -> (y) m = com.example.Mystery<level=1, mode=0>(x) y = Neg(m)");
     const char *twice = "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)";
     expect(state, VERDICT_PARTIAL, twice, twice);
     expect(state, VERDICT_DIFFERENT, twice, "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) y = Sub(a, a)");

@@ -257,8 +257,10 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
     if (function)
         op = (Op){.kind = OP_CALL, .call.may_inline = function->may_inline};
     Node *node = add_node(loader, frame, record, &op, &operands);
-    if (op.kind == OP_OPAQUE)
+    if (op.kind == OP_OPAQUE) {
         TRY(onnx_hash_attributes(loader->scratch, loader->diag, record, &node->attribute_hash));
+        node->attribute_count = (int)record->n_attribute;
+    }
     if (!function)
         return load_subgraphs(loader, frame, node, row);
     TRY_AT(loader->diag, load_call_body(loader, frame, node, function), "function '%s'", or_empty(record->op_type));
