@@ -41,7 +41,7 @@ typedef struct Campaign {
 
 static double usual_spare_work(const Campaign *campaign)
 {
-    return campaign->explorer->judge->options->passes ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
+    return campaign->explorer->comparer->options->passes ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
 }
 
 static bool draws_counts(const InputSpace *space)
@@ -189,7 +189,7 @@ static void pursue_goals_of_second(Campaign *campaign)
 {
     Model *second = campaign->second;
     if (explorer_is_done(campaign->explorer) ||
-        !has_changed_decision(campaign->explorer->judge->pairing, second->graph))
+        !has_changed_decision(campaign->explorer->comparer->pairing, second->graph))
         return;
     Arena *scratch = arena_create(campaign->arena);
     pursue_goals(campaign, space_create(scratch, second, campaign->space->options));
@@ -314,7 +314,7 @@ static void use_spare_work(Campaign *campaign)
     Wish hinted = wish_hinted(campaign->space, wish_near(campaign->arena, campaign->space, campaign->anchor));
     if (!explorer_has_anchor(explorer, hinted.sizes))
         try_if_cheap(campaign, hinted, explorer->style);
-    if (!explorer->judge->options->passes)
+    if (!explorer->comparer->options->passes)
         try_large_sizes(campaign);
 }
 
@@ -398,27 +398,28 @@ static Sizes smallest_anchor(const Campaign *campaign)
  * still be those of the space. */
 static void try_around_constants(Campaign *campaign)
 {
-    const Judge *judge = campaign->explorer->judge;
+    const Comparer *comparer = campaign->explorer->comparer;
     ThresholdTrials trials = {{thresholds_collect(campaign->arena, campaign->space)}, smallest_anchor(campaign)};
     if (explorer_is_done(campaign->explorer))
         return;
     trials.models[1] =
         thresholds_collect(campaign->arena, space_create(campaign->arena, campaign->second, campaign->space->options));
-    campaign->spare_work = judge->options->passes ? EXTRA_SHARE * SPARE_WORK_AFTER_PASSES : PERSISTENT_WORK;
+    campaign->spare_work = comparer->options->passes ? EXTRA_SHARE * SPARE_WORK_AFTER_PASSES : PERSISTENT_WORK;
     try_thresholds(campaign, &trials, false);
     campaign->spare_work = fmin(campaign->spare_work, usual_spare_work(campaign));
-    if (!judge->options->passes || judge_coverage(judge).missed)
+    if (!comparer->options->passes || comparer_coverage(comparer).missed)
         try_thresholds(campaign, &trials, true);
 }
 
 /* Whether some changed node has not run, and is not proved unreachable either. */
 static bool misses_nodes(const Campaign *campaign)
 {
-    Judge *judge = campaign->explorer->judge;
-    if (!judge->unreachable && judge_coverage(judge).missed)
-        judge->unreachable = coverage_prove_unreachable(judge->arena, judge->pairing, campaign->first, campaign->second,
-                                                        &judge->options->given, judge->options->trust_dim_names);
-    return judge_coverage(judge).missed;
+    Comparer *comparer = campaign->explorer->comparer;
+    if (!comparer->unreachable && comparer_coverage(comparer).missed)
+        comparer->unreachable =
+            coverage_prove_unreachable(comparer->arena, comparer->pairing, campaign->first, campaign->second,
+                                       &comparer->options->given, comparer->options->trust_dim_names);
+    return comparer_coverage(comparer).missed;
 }
 
 static void settle_open_questions(Campaign *campaign)
@@ -448,7 +449,7 @@ static void try_unequal_namesakes(Campaign *campaign)
 /* Empty inputs tell little, so they count alone only where it is proved that no others run. */
 static bool settle_for_empty_inputs(Campaign *campaign)
 {
-    const VerifyOptions *options = campaign->explorer->judge->options;
+    const VerifyOptions *options = campaign->explorer->comparer->options;
     if (!prove_only_empty_inputs_run(campaign->arena, campaign->first,
                                      (Premises){&options->given, options->trust_dim_names, true}))
         return false;
@@ -462,11 +463,11 @@ static bool settle_for_empty_inputs(Campaign *campaign)
 static bool settle_for_prefix(Campaign *campaign)
 {
     Explorer *explorer = campaign->explorer;
-    explorer->judge->accepts_prefix = explorer->judge->options->passes;
+    explorer->comparer->accepts_prefix = explorer->comparer->options->passes;
     const Wish wishes[] = {wish_distinct(campaign->arena, campaign->space, true),
                            wish_uniform(campaign->arena, campaign->space, 1)};
     bool agreed = false;
-    for (size_t i = 0; i < COUNT_OF(wishes) && explorer->judge->accepts_prefix; i++) {
+    for (size_t i = 0; i < COUNT_OF(wishes) && explorer->comparer->accepts_prefix; i++) {
         Sizes sizes = solver_solve(campaign->arena, campaign->space, wishes[i]);
         agreed |= sizes && explorer_try(explorer, sizes, explorer->style);
     }
@@ -477,12 +478,12 @@ static bool settle_for_prefix(Campaign *campaign)
 static bool explore(Campaign *campaign)
 {
     Explorer *explorer = campaign->explorer;
-    const Judge *judge = explorer->judge;
+    const Comparer *comparer = explorer->comparer;
     explorer_enter(explorer, campaign->space);
     campaign->spare_work = usual_spare_work(campaign);
     Wish ones = wish_uniform(campaign->arena, campaign->space, 1);
     /* Where the passes only removed nodes, there is nothing that other sizes could show. */
-    if (judge->options->passes && !judge->pairing->changed_count && explorer_pursue(explorer, ones, EFFORT_NONE))
+    if (comparer->options->passes && !comparer->pairing->changed_count && explorer_pursue(explorer, ones, EFFORT_NONE))
         return true;
     if (!find_anchor(campaign))
         return false;
@@ -525,7 +526,7 @@ static bool explore_namesakes(Campaign *campaign, bool has_run)
 
 static Status explore_ranks(Campaign *campaign, int rank_choice, bool *has_run)
 {
-    const VerifyOptions *options = campaign->explorer->judge->options;
+    const VerifyOptions *options = campaign->explorer->comparer->options;
     campaign->space = space_create(campaign->arena, campaign->first,
                                    (SpaceOptions){&options->given, .joins_names = true, .rank_choice = rank_choice});
     Status joinable = space_check_given_names(campaign->explorer->diag, campaign->space);

@@ -12,10 +12,10 @@ enum {
 #define BRIEF_REPAIR_WORK 4e7
 #define MAX_TRIAL_WORK 6e10
 
-Explorer explorer_create(Arena *arena, Diag *diag, Judge *judge)
+Explorer explorer_create(Arena *arena, Diag *diag, Comparer *comparer)
 {
-    bool *telling = ARENA_ARRAY(arena, bool, graph_output_count(judge->pairing->first->graph));
-    return (Explorer){arena, diag, judge, .verdict = TRIAL_INVALID, .telling = telling};
+    bool *telling = ARENA_ARRAY(arena, bool, graph_output_count(comparer->pairing->first->graph));
+    return (Explorer){arena, diag, comparer, .verdict = TRIAL_INVALID, .telling = telling};
 }
 
 void explorer_enter(Explorer *explorer, const InputSpace *space)
@@ -23,7 +23,7 @@ void explorer_enter(Explorer *explorer, const InputSpace *space)
     explorer->space = space;
     explorer->anchors.count = 0;
     explorer->tried = (Table){0};
-    const VerifyOptions *options = explorer->judge->options;
+    const VerifyOptions *options = explorer->comparer->options;
     explorer->mender = mender_create(explorer->arena, space,
                                      (ExecOptions){.threads = options->threads, .progress = options->progress});
 }
@@ -57,7 +57,7 @@ static const char *describe_trial(const Explorer *explorer, const int64_t *sizes
 {
     static const char *const float_names[FLOAT_RANGES] = {"", ", large values", ", positive values", ", small values",
                                                           ", negative values"};
-    Arena *arena = explorer->judge->result_arena;
+    Arena *arena = explorer->comparer->result_arena;
     const InputSpace *space = explorer->space;
     const char *what = space->chose_ranks || !space->unknowns.count
                            ? inputs_print(explorer->arena, space->model, inputs)
@@ -91,7 +91,7 @@ static void note_agreement(Explorer *explorer, Sizes sizes, const Trial *trial)
 
 bool explorer_try(Explorer *explorer, Sizes sizes, DrawStyle style)
 {
-    VerifyResult *result = explorer->judge->result;
+    VerifyResult *result = explorer->comparer->result;
     if (explorer_is_done(explorer))
         return false;
     Arena *arena = arena_create(explorer->arena);
@@ -99,11 +99,11 @@ bool explorer_try(Explorer *explorer, Sizes sizes, DrawStyle style)
     Trial trial = {TRIAL_INVALID, "the inputs would take too much memory"};
     style.seed = explorer->draws++;
     if (draw_inputs(arena, explorer->space, sizes, style, inputs))
-        explorer->status = judge_trial(explorer->judge, arena, explorer->diag, inputs, &trial);
+        explorer->status = comparer_run_trial(explorer->comparer, arena, explorer->diag, inputs, &trial);
     bool agreed = explorer->status == STATUS_OK && trial.verdict == TRIAL_AGREED;
     if (agreed) {
         note_agreement(explorer, sizes, &trial);
-        VECTOR_PUSH(explorer->judge->result_arena, &result->trials, describe_trial(explorer, sizes, style, inputs));
+        VECTOR_PUSH(explorer->comparer->result_arena, &result->trials, describe_trial(explorer, sizes, style, inputs));
     } else if (explorer->status == STATUS_OK && (trial.verdict != TRIAL_INVALID || !explorer->reason)) {
         if (trial.reason)
             explorer->reason = arena_printf(explorer->arena, "with %s: %s",

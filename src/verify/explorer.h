@@ -15,7 +15,7 @@ typedef enum Effort {
 typedef struct Explorer {
     Arena *arena;
     Diag *diag;
-    Judge *judge;
+    Comparer *comparer;
     Status status;        /* a fatal one ends the exploration */
     TrialVerdict verdict; /* agreed if any trial did and none differed or was unsupported */
     const char *reason;   /* of the trial that tells most, for invalid and unsupported */
@@ -32,8 +32,8 @@ typedef struct Explorer {
     Mender mender;
 } Explorer;
 
-/* Trials that agree are added to the judge's result. */
-Explorer explorer_create(Arena *arena, Diag *diag, Judge *judge);
+/* Trials that agree are added to the comparer's result. */
+Explorer explorer_create(Arena *arena, Diag *diag, Comparer *comparer);
 
 /* |space| is of the first model, and is borrowed until the next call. */
 void explorer_enter(Explorer *explorer, const InputSpace *space);

@@ -4,7 +4,7 @@
 
 #include "verify/trial.h"
 
-/* NULL if they have; else why not, as VerifyResult.rounding_doubt. |missed| counts the changed nodes that never ran. */
-const char *find_rounding_doubt(Arena *arena, const Judge *judge, int64_t missed);
+/* NULL if they have; else why not, as VerifyResult.rounding_doubt. */
+const char *find_rounding_doubt(Arena *arena, const Comparer *comparer);
 
 #endif

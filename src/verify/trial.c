@@ -7,7 +7,7 @@
 
 /* The part of a trial that compares two runners. */
 typedef struct TrialPart {
-    Judge *judge;
+    Comparer *comparer;
     Arena *arena;
     Diag *diag;
     Trial *trial;
@@ -18,22 +18,22 @@ typedef struct TrialPart {
     bool across_backends; /* the first model on the CPU, against itself on a device */
 } TrialPart;
 
-Judge *judge_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
-                    const VerifyOptions *options, VerifyResult *result)
+Comparer *comparer_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
+                          const VerifyOptions *options, VerifyResult *result)
 {
-    Judge *judge = ARENA_NEW(arena, Judge);
-    *judge = (Judge){arena, result_arena, options, result, pairing, .input_sources = input_sources};
-    judge->runners = ARENA_ARRAY(arena, RunnerPair, options->device_count + 1);
+    Comparer *comparer = ARENA_NEW(arena, Comparer);
+    *comparer = (Comparer){arena, result_arena, options, result, pairing, .input_sources = input_sources};
+    comparer->runners = ARENA_ARRAY(arena, RunnerPair, options->device_count + 1);
     for (int i = 0; i <= options->device_count; i++) {
         Backend *device = i ? options->devices[i - 1] : NULL;
         ExecOptions exec = {.device = device, .threads = options->threads, .progress = options->progress};
-        judge->runners[i] =
+        comparer->runners[i] =
             (RunnerPair){runner_create(arena, pairing->first, exec), runner_create(arena, pairing->second, exec)};
         BackendReport report = {device ? "opencl" : "cpu", device ? arena_strdup(result_arena, device->name) : "CPU",
                                 .identical = true};
         VECTOR_PUSH(result_arena, &result->backends, report);
     }
-    return judge;
+    return comparer;
 }
 
 static void add_once(Arena *arena, Strings *strings, const char *string)
@@ -53,7 +53,7 @@ static void note_placement(const TrialPart *part, const Runner *runner)
     if (stats->fallback_nodes > report->fallback_nodes)
         report->fallback_nodes = stats->fallback_nodes;
     for (size_t i = 0; i < stats->fallback_types.count; i++)
-        add_once(part->judge->result_arena, &report->fallback_types, stats->fallback_types.items[i]);
+        add_once(part->comparer->result_arena, &report->fallback_types, stats->fallback_types.items[i]);
 }
 
 static bool is_on_cpu(const TrialPart *part)
@@ -63,18 +63,18 @@ static bool is_on_cpu(const TrialPart *part)
 
 static bool rules_changed_rounding(const TrialPart *part)
 {
-    const PassResult *passes = part->judge->options->passes;
+    const PassResult *passes = part->comparer->options->passes;
     return passes && passes->changed_rounding && !part->across_backends;
 }
 
 static void report_difference(const TrialPart *part, const Value *culprit, const char *detail)
 {
-    Arena *arena = part->judge->result_arena;
-    const PassResult *passes = part->across_backends ? NULL : part->judge->options->passes;
+    Arena *arena = part->comparer->result_arena;
+    const PassResult *passes = part->across_backends ? NULL : part->comparer->options->passes;
     const char *rule = passes && culprit ? blame_rule(part->arena, passes, culprit) : NULL;
     if (part->across_backends)
         detail = arena_printf(part->arena, "the CPU and the device disagree on the first model: %s", detail);
-    part->judge->result->difference = (Difference){
+    part->comparer->result->difference = (Difference){
         .detail = arena_strdup(arena, detail),
         .value = culprit && culprit->name ? arena_strdup(arena, culprit->name) : NULL,
         .rule = rule ? arena_strdup(arena, rule) : NULL,
@@ -87,15 +87,15 @@ static void report_difference(const TrialPart *part, const Value *culprit, const
 /* Says of the difference just reported that the exact rules would not have made it. */
 static void blame_rounding(const TrialPart *part)
 {
-    VerifyResult *result = part->judge->result;
+    VerifyResult *result = part->comparer->result;
     if (rules_changed_rounding(part) && part->trial->verdict == TRIAL_DIFFERED)
-        result->rounding_doubt =
-            arena_printf(part->judge->result_arena, "with those that change rounding, %s", result->difference.detail);
+        result->rounding_doubt = arena_printf(part->comparer->result_arena, "with those that change rounding, %s",
+                                              result->difference.detail);
 }
 
 static bool trusts_names(const TrialPart *part)
 {
-    return part->across_backends || part->judge->options->passes;
+    return part->across_backends || part->comparer->options->passes;
 }
 
 static const Mismatch *wrong_output(const Replay *replay)
@@ -151,7 +151,7 @@ static ChannelCheck channels_to_check(const TrialPart *part, RecordMode mode)
  * CPU is held to the bit. */
 static Status record_first(const TrialPart *part, RecordMode mode, Recording *recording)
 {
-    const PassResult *passes = part->judge->options->passes;
+    const PassResult *passes = part->comparer->options->passes;
     RecordOptions options = {part->pairing, mode, .exact = passes && !passes->changed_rounding && is_on_cpu(part),
                              .channels = channels_to_check(part, mode)};
     return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);
@@ -232,10 +232,10 @@ static Status look_closely(const TrialPart *part, const Replay *first_look)
         blame_rounding(part);
         return STATUS_OK;
     }
-    Judge *judge = part->judge;
-    if (is_on_cpu(part) && first_look->wrong_output.value && !judge->excused_output)
-        judge->excused_output =
-            arena_printf(judge->arena, "output '%s' differs %s", output->value->name, output->detail);
+    Comparer *comparer = part->comparer;
+    if (is_on_cpu(part) && first_look->wrong_output.value && !comparer->excused_output)
+        comparer->excused_output =
+            arena_printf(comparer->arena, "output '%s' differs %s", output->value->name, output->detail);
     return check_drift(part);
 }
 
@@ -247,8 +247,8 @@ static Status compare_models(const TrialPart *part, Recording *recording)
     part->report->identical &= replay.agreement <= AGREE_EQUAL;
     part->report->max_error = fmax(part->report->max_error, replay.output_error);
     part->trial->suspicious |= replay.far_off;
-    if (is_on_cpu(part) && !part->judge->blind_stand_in)
-        part->judge->blind_stand_in = replay.blind_stand_in;
+    if (is_on_cpu(part) && !part->comparer->blind_stand_in)
+        part->comparer->blind_stand_in = replay.blind_stand_in;
     bool in_doubt = ends_badly(&replay) || replay.wrong_channel.value ||
                     (trusts_names(part) && replay.wrong_value.value) ||
                     (replay.wrong_elements.value && all_flat(part->pairing->first, recording->outputs));
@@ -264,18 +264,18 @@ static Status compare_models(const TrialPart *part, Recording *recording)
 /* |outputs| are the first model's on the device, or NULL if it refused the inputs there. */
 static Status compare_backends(TrialPart part, const Datum *outputs)
 {
-    Judge *judge = part.judge;
-    const Model *model = judge->pairing->first;
+    Comparer *comparer = part.comparer;
+    const Model *model = comparer->pairing->first;
     Replay first_look = {.status = outputs ? STATUS_OK : STATUS_REJECTED};
     for (int i = 0; outputs && i < graph_output_count(model->graph); i++)
         replay_compare_output(part.arena, graph_output(model->graph, i), &part.trial->outputs[i], &outputs[i],
                               (Tolerance){TOLERATE_ACCUMULATED}, &first_look);
     if (!ends_badly(&first_look))
         return STATUS_OK;
-    if (!judge->self_pairing)
-        judge->self_pairing = pairing_create(judge->arena, model, model);
-    part.pairing = judge->self_pairing;
-    part.runners = (RunnerPair){judge->runners[0].first, part.runners.first};
+    if (!comparer->self_pairing)
+        comparer->self_pairing = pairing_create(comparer->arena, model, model);
+    part.pairing = comparer->self_pairing;
+    part.runners = (RunnerPair){comparer->runners[0].first, part.runners.first};
     part.second_inputs = part.first_inputs;
     part.across_backends = true;
     return look_closely(&part, &first_look);
@@ -290,8 +290,8 @@ static Status try_on_device(const TrialPart *part)
         return status;
     note_placement(part, part->runners.first);
     TRY(compare_backends(*part, recording.outputs));
-    if (part->trial->verdict == TRIAL_DIFFERED && part->judge->options->devices_are_optional)
-        return FAIL(part->diag, STATUS_DEVICE, "%s", part->judge->result->difference.detail);
+    if (part->trial->verdict == TRIAL_DIFFERED && part->comparer->options->devices_are_optional)
+        return FAIL(part->diag, STATUS_DEVICE, "%s", part->comparer->result->difference.detail);
     return part->trial->verdict == TRIAL_AGREED && status == STATUS_OK ? compare_models(part, &recording) : STATUS_OK;
 }
 
@@ -324,10 +324,10 @@ static const char *explain_refusal(const TrialPart *part, const Recording *recor
         part->diag->message, node->type, node_label(node));
 }
 
-static void note_stand_ins(const Judge *judge, const Recording *recording)
+static void note_stand_ins(const Comparer *comparer, const Recording *recording)
 {
     for (size_t i = 0; i < recording->stand_ins.calls.count; i++)
-        add_once(judge->result_arena, &judge->result->stand_ins, recording->stand_ins.calls.items[i].node->type);
+        add_once(comparer->result_arena, &comparer->result->stand_ins, recording->stand_ins.calls.items[i].node->type);
 }
 
 /* The second model is expected to fail where the first did, so only the values on the way there tell. */
@@ -340,7 +340,7 @@ static Status compare_prefix(const TrialPart *part, Recording *recording)
         blame_rounding(part);
         return STATUS_OK;
     }
-    note_stand_ins(part->judge, recording);
+    note_stand_ins(part->comparer, recording);
     part->report->identical &= replay.agreement <= AGREE_EQUAL;
     part->report->trials++;
     return STATUS_OK;
@@ -349,14 +349,14 @@ static Status compare_prefix(const TrialPart *part, Recording *recording)
 /* The first model's outputs are put in |results|. */
 static Status try_on_cpu(const TrialPart *part, Arena *results)
 {
-    Judge *judge = part->judge;
+    Comparer *comparer = part->comparer;
     Trial *trial = part->trial;
     Recording recording;
     Status status = record_first(part, RECORD_BRIEF, &recording);
     trial->work = part->runners.first->work;
     if (status_is_fatal(status))
         return status;
-    if (status == STATUS_REJECTED && judge->accepts_prefix && recording.stand_ins.calls.count)
+    if (status == STATUS_REJECTED && comparer->accepts_prefix && recording.stand_ins.calls.count)
         return compare_prefix(part, &recording);
     if (status != STATUS_OK) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
@@ -368,42 +368,43 @@ static Status try_on_cpu(const TrialPart *part, Arena *results)
     for (int i = 0; i < output_count; i++)
         outputs[i] = datum_clone(results, &recording.outputs[i]);
     trial->outputs = outputs;
-    note_stand_ins(judge, &recording);
+    note_stand_ins(comparer, &recording);
     return second_accepts(part) ? compare_models(part, &recording) : STATUS_OK;
 }
 
 /* Takes the device out of this trial and all later ones, and out of the report. */
-static void set_device_aside(Judge *judge, size_t index, const char *cause)
+static void set_device_aside(Comparer *comparer, size_t index, const char *cause)
 {
-    VerifyResult *result = judge->result;
-    VECTOR_PUSH(judge->result_arena, &result->notes,
-                arena_printf(judge->result_arena, "the device %s was set aside: %s", result->backends.items[index].name,
-                             cause));
+    VerifyResult *result = comparer->result;
+    VECTOR_PUSH(comparer->result_arena, &result->notes,
+                arena_printf(comparer->result_arena, "the device %s was set aside: %s",
+                             result->backends.items[index].name, cause));
     result->difference = (Difference){0};
     result->backends.count--;
     for (size_t i = index; i < result->backends.count; i++) {
         result->backends.items[i] = result->backends.items[i + 1];
-        judge->runners[i] = judge->runners[i + 1];
+        comparer->runners[i] = comparer->runners[i + 1];
     }
 }
 
-Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial)
+Status comparer_run_trial(Comparer *comparer, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial)
 {
-    size_t input_count = judge->pairing->second->graph->inputs.count;
+    size_t input_count = comparer->pairing->second->graph->inputs.count;
     Datum *second_inputs = ARENA_ARRAY(arena, Datum, input_count);
     for (size_t i = 0; i < input_count; i++)
-        if (judge->input_sources[i] >= 0)
-            second_inputs[i] = inputs[judge->input_sources[i]];
+        if (comparer->input_sources[i] >= 0)
+            second_inputs[i] = inputs[comparer->input_sources[i]];
     *trial = (Trial){TRIAL_AGREED};
     size_t index = 0;
-    while (index < judge->result->backends.count && trial->verdict == TRIAL_AGREED && (index == 0 || trial->outputs)) {
-        TrialPart part = {.judge = judge,
+    while (index < comparer->result->backends.count && trial->verdict == TRIAL_AGREED &&
+           (index == 0 || trial->outputs)) {
+        TrialPart part = {.comparer = comparer,
                           .arena = arena_create(arena),
                           .diag = diag,
                           .trial = trial,
-                          .report = &judge->result->backends.items[index],
-                          .runners = judge->runners[index],
-                          .pairing = judge->pairing,
+                          .report = &comparer->result->backends.items[index],
+                          .runners = comparer->runners[index],
+                          .pairing = comparer->pairing,
                           .first_inputs = inputs,
                           .second_inputs = second_inputs};
         Status status = index == 0 ? try_on_cpu(&part, arena) : try_on_device(&part);
@@ -412,8 +413,8 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
         arena_destroy(part.arena);
         if (status == STATUS_OK) {
             index++;
-        } else if (index > 0 && status != STATUS_CANCELLED && judge->options->devices_are_optional) {
-            set_device_aside(judge, index, diag->message);
+        } else if (index > 0 && status != STATUS_CANCELLED && comparer->options->devices_are_optional) {
+            set_device_aside(comparer, index, diag->message);
             trial->verdict = TRIAL_AGREED;
         } else {
             return status;
@@ -422,7 +423,7 @@ Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, 
     return STATUS_OK;
 }
 
-Coverage judge_coverage(const Judge *judge)
+Coverage comparer_coverage(const Comparer *comparer)
 {
-    return coverage_measure(judge->pairing, judge->runners[0].second->reached, judge->unreachable);
+    return coverage_measure(comparer->pairing, comparer->runners[0].second->reached, comparer->unreachable);
 }

@@ -10,8 +10,8 @@ typedef struct RunnerPair {
     Runner *first, *second;
 } RunnerPair;
 
-/* What all trials have in common. */
-typedef struct Judge {
+/* Runs the trials of one pair of models, and holds what they have in common. */
+typedef struct Comparer {
     Arena *arena;
     Arena *result_arena;
     const VerifyOptions *options;
@@ -25,7 +25,7 @@ typedef struct Judge {
     bool accepts_prefix;
     const Node *blind_stand_in; /* on the CPU, in any trial; see Replay */
     const char *excused_output; /* the first that was out of tolerance, and how, where rounding explained it */
-} Judge;
+} Comparer;
 
 typedef enum TrialVerdict {
     TRIAL_AGREED,
@@ -43,13 +43,13 @@ typedef struct Trial {
 } Trial;
 
 /* Starts the reports of the backends in |result|, whose strings go to |result_arena|. */
-Judge *judge_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
-                    const VerifyOptions *options, VerifyResult *result);
+Comparer *comparer_create(Arena *arena, Arena *result_arena, const Pairing *pairing, const int *input_sources,
+                          const VerifyOptions *options, VerifyResult *result);
 
 /* |inputs| are the first model's. |trial| lives in |arena|. Fails only as verify_models() does. */
-Status judge_trial(Judge *judge, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial);
+Status comparer_run_trial(Comparer *comparer, Arena *arena, Diag *diag, const Datum *inputs, Trial *trial);
 
 /* Over the trials so far. */
-Coverage judge_coverage(const Judge *judge);
+Coverage comparer_coverage(const Comparer *comparer);
 
 #endif

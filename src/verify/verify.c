@@ -32,14 +32,14 @@ static void give_up(Arena *arena, const VerifyOptions *options, const char *reas
 
 static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *result)
 {
-    Coverage coverage = judge_coverage(explorer->judge);
+    Coverage coverage = comparer_coverage(explorer->comparer);
     result->changed_nodes_run = coverage.run;
     result->changed_nodes_unreachable = coverage.unreachable;
     int64_t missed = coverage.missed;
     Text reason = {.arena = arena};
     for (size_t i = 0; i < result->stand_ins.count; i++)
         text_printf(&reason, "%s%s", i ? ", " : "stand-ins replaced ", result->stand_ins.items[i]);
-    if (explorer->judge->accepts_prefix)
+    if (explorer->comparer->accepts_prefix)
         text_printf(&reason, "; the models were compared on the CPU, and only until the first failed %s",
                     explorer->reason);
     if (missed) {
@@ -51,15 +51,15 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
-    result->rounding_doubt = find_rounding_doubt(arena, explorer->judge, missed);
-    if (explorer->judge->excused_output)
+    result->rounding_doubt = find_rounding_doubt(arena, explorer->comparer);
+    if (explorer->comparer->excused_output)
         VECTOR_PUSH(
             arena, &result->notes,
             arena_printf(
                 arena,
                 "%s, which is past the tolerance; rounding errors that add up, overflow or tip a step over explain it",
-                explorer->judge->excused_output));
-    if (!explorer->telling_count && result->changed_nodes && !explorer->judge->accepts_prefix)
+                explorer->comparer->excused_output));
+    if (!explorer->telling_count && result->changed_nodes && !explorer->comparer->accepts_prefix)
         VECTOR_PUSH(arena, &result->notes,
                     "the outputs were flat or not finite on every input, so the verdict rests on the values inside");
 }
@@ -88,14 +88,14 @@ static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Mo
     }
     const Pairing *pairing = pairing_create(scratch, first, second);
     result->changed_nodes = pairing->changed_count;
-    Judge *judge = judge_create(scratch, arena, pairing, matching.input_sources, options, result);
-    Explorer explorer = explorer_create(scratch, diag, judge);
+    Comparer *comparer = comparer_create(scratch, arena, pairing, matching.input_sources, options, result);
+    Explorer explorer = explorer_create(scratch, diag, comparer);
     TRY(campaign_run(&explorer, first, second, !matching.froze_defaults));
     if (explorer.verdict == TRIAL_AGREED) {
         conclude(arena, &explorer, result);
     } else if (explorer.verdict == TRIAL_DIFFERED) {
         result->verdict = VERDICT_DIFFERENT;
-        result->changed_nodes_run = judge_coverage(judge).run;
+        result->changed_nodes_run = comparer_coverage(comparer).run;
     } else {
         bool invalid = explorer.verdict == TRIAL_INVALID;
         const char *lead =
