@@ -4,20 +4,6 @@
 
 #include "kernels/cpu/general.h"
 
-enum {
-    INPUT_QUERY,
-    INPUT_KEY,
-    INPUT_VALUE,
-    INPUT_MASK,
-    INPUT_PAST_KEY,
-    INPUT_PAST_VALUE,
-    INPUT_KEY_LENGTHS,
-};
-
-enum {
-    OUTPUT_SCORES = 3
-};
-
 /* The values of qk_matmul_output_mode. */
 typedef enum Stage {
     STAGE_SCALED,
@@ -72,15 +58,15 @@ typedef struct Scoring {
 
 static void report_stage(const KernelCall *call, Stage stage, int64_t first, int64_t count, const double *scores)
 {
-    if (call_output(call, OUTPUT_SCORES) && call->op->attention.qk_matmul_output_mode == stage)
-        store_reals((Span){&call->outputs[OUTPUT_SCORES], first, 1, count}, scores);
+    if (call_output(call, ATTENTION_OUT_SCORES) && call->op->attention.qk_matmul_output_mode == stage)
+        store_reals((Span){&call->outputs[ATTENTION_OUT_SCORES], first, 1, count}, scores);
 }
 
 /* How many of the first keys a row may see. Causal queries come after the past, or end where the valid keys do. */
 static int64_t count_visible_keys(const KernelCall *call, const Tensor *scores, int64_t row)
 {
-    const Tensor *past = call_input(call, INPUT_PAST_KEY);
-    const Tensor *lengths = call_input(call, INPUT_KEY_LENGTHS);
+    const Tensor *past = call_input(call, ATTENTION_PAST_KEY);
+    const Tensor *lengths = call_input(call, ATTENTION_KEY_LENGTHS);
     int64_t queries = scores->dims[2];
     int64_t visible = scores->dims[3];
     int64_t first_position = past ? past->dims[2] : 0;
@@ -98,7 +84,7 @@ static int64_t count_visible_keys(const KernelCall *call, const Tensor *scores, 
 /* Sets what the masks add to a row. A mask that is too short hides the keys that it lacks. */
 static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row, double *bias)
 {
-    const Tensor *mask = call_input(scoring->call, INPUT_MASK);
+    const Tensor *mask = call_input(scoring->call, ATTENTION_MASK);
     int64_t visible = count_visible_keys(scoring->call, scores, row);
     if (mask) {
         int64_t offsets[WALK_OPERANDS];
@@ -147,14 +133,14 @@ static void score_row(const LineMap *map, int64_t row, const double *products, d
 static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *scores, Tensor *weights)
 {
     const AttentionParams *params = &call->op->attention;
-    bool is_reported = call_output(call, OUTPUT_SCORES) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
-    *weights = is_reported ? call->outputs[OUTPUT_SCORES] : scratch_tensor(call, scores->dtype, scores->dims, 4);
+    bool is_reported = call_output(call, ATTENTION_OUT_SCORES) && params->qk_matmul_output_mode == STAGE_SOFTMAX;
+    *weights = is_reported ? call->outputs[ATTENTION_OUT_SCORES] : scratch_tensor(call, scores->dtype, scores->dims, 4);
     if (tensor_count(scores) == 0) /* there may be very many empty rows */
         return STATUS_OK;
     Tensor rows = scratch_tensor(call, DTYPE_BOOL, scores->dims, 3);
     Scoring scoring = {call, params->has_scale ? params->scale : 1 / sqrt((double)head_size),
                        .sees_nothing = rows.data};
-    const Tensor *mask = call_input(call, INPUT_MASK);
+    const Tensor *mask = call_input(call, ATTENTION_MASK);
     if (mask) {
         Tensor mask_rows = reshaped(mask, mask->dims, mask->rank - 1);
         scoring.mask_rows = broadcast_walk(NULL, &mask_rows, 1, &rows);
@@ -188,9 +174,9 @@ Status run_attention(const KernelCall *call)
     Tensor queries;
     Tensor keys;
     Tensor values;
-    TRY(split_heads(call, INPUT_QUERY, call->op->attention.q_num_heads, &queries));
-    TRY(join_past(call, INPUT_KEY, INPUT_PAST_KEY, &keys));
-    TRY(join_past(call, INPUT_VALUE, INPUT_PAST_VALUE, &values));
+    TRY(split_heads(call, ATTENTION_QUERY, call->op->attention.q_num_heads, &queries));
+    TRY(join_past(call, ATTENTION_KEY, ATTENTION_PAST_KEY, &keys));
+    TRY(join_past(call, ATTENTION_VALUE, ATTENTION_PAST_VALUE, &values));
     int64_t dims[] = {queries.dims[0], queries.dims[1], queries.dims[2], keys.dims[2]};
     Tensor scores = scratch_tensor(call, queries.dtype, dims, 4);
     TRY(multiply_by_heads(call, &queries, &keys, true, &scores));

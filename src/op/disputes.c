@@ -69,9 +69,11 @@ bool non_zero_rows_are_disputed(int rank)
     return rank == 0;
 }
 
-/* Whether some float has no integer of that type to become. */
-static bool casts_out_of_range(const Tensor *x, DType to)
+/* Whether some float has no integer of that type to become. To a type below a byte, some round and some truncate. */
+static bool cast_is_disputed(const Tensor *x, DType to)
 {
+    if (dtype_is_float(x->dtype) && !dtype_is_computable(to))
+        return true;
     for (int64_t i = 0; dtype_is_float(x->dtype) && dtype_is_integer(to) && i < tensor_count(x); i++) {
         double value = tensor_get_float(x, i);
         if (!(value > (double)dtype_lowest(to) - 1 && value < (double)dtype_highest(to) + 1))
@@ -175,6 +177,35 @@ static bool integers_are_disputed(const Op *op, const Tensor *operands)
     return op->kind == OP_RESIZE && op->resize.mode != INTERPOLATE_NEAREST; /* they round differently */
 }
 
+/* ONNX Runtime takes the lowest finite number as hiding a key, and some stretch a mask that others pad. */
+static bool mask_is_disputed(const Tensor *mask, int64_t keys)
+{
+    for (int64_t i = 0; dtype_is_float(mask->dtype) && i < tensor_count(mask); i++)
+        if (tensor_get_float(mask, i) == -dtype_largest_finite(mask->dtype))
+            return true;
+    return mask->dims[mask->rank - 1] != keys;
+}
+
+/* ONNX Runtime reports a hidden key's score as finite, caps by a negative softcap, and after a past lets a lone causal
+ * query see all the new keys. */
+static bool attention_is_disputed(const AttentionParams *params, const Tensor *operands, int count)
+{
+    enum {
+        REPORTS_MASKED_SCORES = 2
+    };
+    int length_axis = operands[ATTENTION_QUERY].rank - 2;
+    int64_t queries = operands[ATTENTION_QUERY].dims[length_axis];
+    int64_t keys = operands[ATTENTION_KEY].dims[length_axis];
+    bool has_past = count > ATTENTION_PAST_KEY && tensor_is_present(&operands[ATTENTION_PAST_KEY]);
+    bool has_mask = count > ATTENTION_MASK && tensor_is_present(&operands[ATTENTION_MASK]);
+    if (params->qk_matmul_output_mode == REPORTS_MASKED_SCORES || params->softcap < 0)
+        return true;
+    if (params->is_causal && has_past && queries == 1 && keys > 1)
+        return true;
+    int64_t past = has_past ? operands[ATTENTION_PAST_KEY].dims[2] : 0;
+    return has_mask && mask_is_disputed(&operands[ATTENTION_MASK], past + keys);
+}
+
 bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
 {
     if (count == 0)
@@ -188,9 +219,9 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
         return true;
     switch (op->kind) {
     case OP_CAST:
-        return casts_out_of_range(x, op->cast.to);
+        return cast_is_disputed(x, op->cast.to);
     case OP_CAST_LIKE:
-        return casts_out_of_range(x, operands[CAST_LIKE_TARGET].dtype);
+        return cast_is_disputed(x, operands[CAST_LIKE_TARGET].dtype);
     case OP_SLICE:
         return count > SLICE_STEPS && slice_is_disputed(&operands[SLICE_ENDS], &operands[SLICE_STEPS]);
     case OP_RANGE:
@@ -202,6 +233,8 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
         return non_zero_rows_are_disputed(x->rank);
     case OP_RESIZE: /* they size the grid differently */
         return op->resize.coordinates == RESIZE_ALIGN_CORNERS;
+    case OP_ATTENTION:
+        return attention_is_disputed(&op->attention, operands, count);
     default:
         return (is_pool(op) || op->kind == OP_CONV_TRANSPOSE) && windows_are_disputed(op, operands);
     }

@@ -11,6 +11,7 @@ import onnx
 import pytest
 from node_tests import NodeTest, node_tests
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 MODEL_TESTS = Path(onnx.__file__).parent / "backend/test/data/simple"
 NO_DEVICE = 77
@@ -96,6 +97,54 @@ def test_too_precise_tests_agree_to_the_last_digits_of_their_largest_output(refo
         for info, stored in zip(test.model.graph.output, test.outputs, strict=True):
             tolerance = 2 * np.finfo(stored.dtype).eps * np.abs(stored).max()
             np.testing.assert_allclose(np.load(tmp_path / f"{info.name}.npy"), stored, 0, tolerance, err_msg=test.name)
+
+
+def agree(got, want, tolerance):
+    """The tolerance is a share of the largest magnitude, and never finer than the type."""
+    if want is None or isinstance(want, list):
+        alike = isinstance(got, list) and isinstance(want, list) and len(got) == len(want)
+        return got is want or (alike and all(agree(a, b, tolerance) for a, b in zip(got, want, strict=True)))
+    got, want = as_array(got), as_array(want)
+    if want.dtype.kind in "OUS":
+        return np.array_equal(got.astype(str), want.astype(str))
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return False
+    if "float" not in want.dtype.name:
+        return np.array_equal(got, want)
+    tolerance = {"bfloat16": 2**-6, "float16": 2e-3}.get(want.dtype.name, tolerance)
+    got, want = got.astype(float), want.astype(float)
+    return np.allclose(got, want, 0, 1e-7 + tolerance * np.abs(want[np.isfinite(want)]).max(initial=0), equal_nan=True)
+
+
+def folding_fault(test, result, referee):
+    """ONNX Runtime says what is right where it runs the original. Elsewhere the stored outputs do, or, since it has
+    mistakes of its own, what ONNX's evaluator makes of the original."""
+    feed = {info.name: value for info, value in zip(test.model.graph.input, test.inputs, strict=True)}
+    try:
+        expected = referee(test.model).run(None, feed)
+    except Exception:  # ONNX Runtime's errors share no narrower base
+        got = ReferenceEvaluator(result).run(None, feed)
+        if agree(got, list(test.outputs), 1e-3) or agree(got, ReferenceEvaluator(test.model).run(None, feed), 1e-5):
+            return None
+        return "not as stored"
+    try:
+        return None if agree(referee(result).run(None, feed), expected, 1e-5) else "not as in ONNX Runtime"
+    except Exception as error:
+        return str(error)
+
+
+def test_node_tests_fold_to_their_outputs(refold, referee, tmp_path):
+    source, saved = tmp_path / "source.onnx", tmp_path / "saved.onnx"
+    faults, folded = {}, 0
+    for test in map(NodeTest.with_constants, node_tests()):
+        onnx.save(test.model, source)
+        refold("optimize", source, saved, "--no-verify", "--threads", 1)
+        result = onnx.load(saved)
+        folded += all(node.op_type == "Constant" for node in result.graph.node)
+        if result.graph.node != test.model.graph.node and (fault := folding_fault(test, result, referee)):
+            faults[test.name] = fault
+    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    assert folded >= 1350
 
 
 def test_a_wrong_answer_is_reported(conformance, tmp_path):
