@@ -1,6 +1,7 @@
 /* Chains of views. Views keep the order of elements, so of a whole chain only the last shape matters. */
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
+#include "rewrites/shared/shape_vector.h"
 #include "rewrites/shared/view_plan.h"
 
 enum {
@@ -146,8 +147,26 @@ const Rule rule_copy_to_view = {
     .apply = copy_to_view,
 };
 
+/* For a target that folding has left with one computed entry. Terminates because the new one has two. */
+static Value *draft_sturdier_target(Rewriter *rw, const Node *root)
+{
+    const Node *concat = root->op.kind == OP_RESHAPE ? producer_of_kind(node_input(root, 1), OP_CONCAT) : NULL;
+    const Meta *entries = concat && concat->rule ? &concat->outputs[0]->meta : NULL;
+    if (!entries || !entries->contents || meta_constant_count(entries) > MAX_RANK)
+        return NULL;
+    Shape target = {.rank = (int)meta_constant_count(entries)};
+    for (int i = 0; i < target.rank; i++)
+        target.dims[i] = dim_simplify(rewriter_dims(rw), entries->contents[i]);
+    if (!spell_out_fragile_zero(rw, node_input(root, 0), root->op.reshape.zero, &target))
+        return NULL;
+    return draft_shape_vector(rw, DTYPE_I64, &target, REUSE_ANY);
+}
+
 static Outcome replan_views(Rewriter *rw, Node *root)
 {
+    Value *target = draft_sturdier_target(rw, root);
+    if (target)
+        return replace_operand(rw, 1, target);
     if (!only_first_output_is_read(root) || !has_shape(root->outputs[0]) || !node_keeps_order(rw, root))
         return OUTCOME_DECLINED;
     Chain chain = chain_before(rw, root);

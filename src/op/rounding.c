@@ -24,8 +24,7 @@ Sensitivity op_sensitivity(const Op *op, int operand)
     return op_has_trait(op->kind, OP_DISCRETE) || counts_samples ? SENSITIVITY_TIES : SENSITIVITY_NONE;
 }
 
-/* Whether each element of the result is copied, chosen or whole, so that nothing is rounded. */
-static bool never_rounds(const Op *op)
+bool op_never_rounds(const Op *op)
 {
     switch (op->kind) {
     case OP_SCATTER_ELEMENTS:
@@ -78,6 +77,6 @@ static bool stays_whole(OpKind kind, const Tensor *operands, int count, const Te
 
 bool result_is_reproducible(const Op *op, const Tensor *operands, int count, const Tensor *result)
 {
-    return !dtype_is_float(result->dtype) || never_rounds(op) || is_correctly_rounded(op->kind, result->dtype) ||
+    return !dtype_is_float(result->dtype) || op_never_rounds(op) || is_correctly_rounded(op->kind, result->dtype) ||
            stays_whole(op->kind, operands, count, result);
 }

@@ -12,11 +12,12 @@
 typedef struct ValueNotes {
     uint32_t stamp; /* |lost_uses| counts only while this is the rewriter's */
     int lost_uses;
-    uint8_t fold_depth;   /* for a foldable value that is no constant, the nodes on the longest path to it */
-    uint8_t sensitivity;  /* a Sensitivity; see rounding.c */
-    bool borrows_name;    /* its name is only a stem, to be made unique at the end */
-    bool moved;           /* out of a body, so its name may clash */
-    bool known_as_unique; /* a large constant that has been compared with the others */
+    uint8_t fold_depth;    /* for a foldable value that is no constant, the nodes on the longest path to it */
+    uint8_t sensitivity;   /* a Sensitivity; see rounding.c */
+    bool has_extra_digits; /* float16 that a runtime may hold more precisely */
+    bool borrows_name;     /* its name is only a stem, to be made unique at the end */
+    bool moved;            /* out of a body, so its name may clash */
+    bool known_as_unique;  /* a large constant that has been compared with the others */
 } ValueNotes;
 
 typedef struct NodeNotes {
@@ -103,6 +104,9 @@ int count_output_uses(const Value *value);
 void rounding_mark_model(Rewriter *rw);
 void rounding_mark_node(Rewriter *rw, const Node *node);
 void rounding_pass_mark(Rewriter *rw, const Value *old, Value *value);
+
+/* After rounding_mark_model(). */
+void pin_half_precision_before_steps(Rewriter *rw);
 
 /* Whether the results of |node| must keep their last bits. */
 bool rounding_must_stay(Rewriter *rw, const Node *node);

@@ -189,6 +189,7 @@ static void analyze_afresh(Driver *driver)
     rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
     analysis_run(rw->analysis);
     rounding_mark_model(rw);
+    pin_half_precision_before_steps(rw);
     pin_loops_without_trips(rw);
     rw->analysis->visit_body = visit_body;
     rw->analysis->context = driver;

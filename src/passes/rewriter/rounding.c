@@ -38,7 +38,7 @@ static bool mixes_with_weights(const Node *node)
 {
     const Value *weights = node_has_trait(node, OP_CONTRACTS) ? node_input(node, 1) : NULL;
     const Tensor *tensor = weights ? weights->constant : NULL;
-    if (!tensor || tensor->rank < 2 || dtype_significand_bits(tensor->dtype) < dtype_significand_bits(DTYPE_F32))
+    if (!tensor || tensor->rank < 2)
         return false;
     int last = tensor->rank - 1;
     if (node->op.kind == OP_CONV)
@@ -60,7 +60,9 @@ static Sensitivity own_sensitivity(const Node *node, int operand)
     if (node->op.kind == OP_CAST_LIKE)
         return dtype_is_float(node_input(node, 1)->meta.dtype) ? SENSITIVITY_NONE : SENSITIVITY_STEP;
     const Value *indices = node->op.kind == OP_MAX_POOL ? node_output(node, 1) : NULL;
-    if (node->op.kind == OP_OPAQUE || (indices && indices->use_count > 0))
+    if (node->op.kind == OP_OPAQUE)
+        return SENSITIVITY_REMOTE;
+    if (indices && indices->use_count > 0)
         return SENSITIVITY_TIES;
     return compares_with_infinity(node, operand) ? SENSITIVITY_NONE : op_sensitivity(&node->op, operand);
 }
@@ -75,7 +77,10 @@ static Sensitivity passed_sensitivity(Rewriter *rw, const Node *node)
     for (int i = 0; i < node->body_count; i++)
         for (size_t j = 0; j < node->bodies[i]->inputs.count; j++)
             worst = worse(worst, sensitivity_of(rw, node->bodies[i]->inputs.items[j]));
-    return worst == SENSITIVITY_TIES && mixes_with_weights(node) ? SENSITIVITY_NONE : worst;
+    if (worst == SENSITIVITY_NONE || worst == SENSITIVITY_STEP || !mixes_with_weights(node))
+        return worst;
+    bool is_coarse = dtype_significand_bits(node_input(node, 1)->constant->dtype) < dtype_significand_bits(DTYPE_F32);
+    return is_coarse ? SENSITIVITY_REMOTE : SENSITIVITY_NONE;
 }
 
 static void mark_operands(Rewriter *rw, const Node *node)
@@ -115,6 +120,61 @@ void rounding_mark_model(Rewriter *rw)
     for (size_t i = 0; i < rw->value_notes.capacity; i++)
         rw->value_notes.items[i].sensitivity = SENSITIVITY_NONE;
     graph_walk(rw->model->graph, mark_node, rw);
+}
+
+static bool may_hold_extra_digits(Rewriter *rw, const Value *value)
+{
+    bool is_half = value && value->meta.dtype == DTYPE_F16;
+    return is_half && (value_notes(rw, value)->has_extra_digits || (value->kind == VALUE_INPUT && value->graph->owner));
+}
+
+static bool adds_digits(Rewriter *rw, const Node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (may_hold_extra_digits(rw, node_input(node, i)))
+            return true;
+    if (node->op.kind != OP_CAST && node->op.kind != OP_CAST_LIKE)
+        return !op_never_rounds(&node->op) && node->op.kind != OP_CONSTANT;
+    return dtype_bits(node_input(node, 0)->meta.dtype) > 8 && node_input(node, 0)->meta.dtype != DTYPE_F16;
+}
+
+/* Which operators run in float32 depends on their neighbours too. */
+static void pin_with_neighbours(Node *node)
+{
+    node->pinned = true;
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *operand = node_input(node, i);
+        if (operand && operand->meta.dtype == DTYPE_F16 && operand->producer && !operand->constant)
+            operand->producer->pinned = true;
+    }
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->meta.dtype == DTYPE_F16)
+            FOR_EACH_USE (use, node->outputs[i])
+                use->node->pinned |= use->node->op.kind != OP_RESULT;
+}
+
+static void pin_if_digits_decide(void *context, Node *node)
+{
+    Rewriter *rw = context;
+    for (int i = 0; i < node->output_count; i++) {
+        const Value *output = node->outputs[i];
+        if (!output || output->meta.dtype != DTYPE_F16 || !adds_digits(rw, node))
+            continue;
+        value_notes(rw, output)->has_extra_digits = true;
+        if (sensitivity_of(rw, output) < SENSITIVITY_TIES)
+            continue;
+        pin_with_neighbours(node);
+        FOR_EACH_USE (use, output)
+            if (use->node->op.kind != OP_RESULT)
+                pin_with_neighbours(use->node);
+    }
+}
+
+/* ONNX Runtime computes most float16 operators in float32, and rounds only where one of the others, such as a Reshape,
+ * comes between. So even a rule that moves no bit may move a rounding. */
+void pin_half_precision_before_steps(Rewriter *rw)
+{
+    graph_walk(rw->model->graph, pin_if_digits_decide, rw);
 }
 
 void rounding_pass_mark(Rewriter *rw, const Value *old, Value *value)
