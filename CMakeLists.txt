@@ -5,6 +5,7 @@ project(refold VERSION 0.1.0 DESCRIPTION "Folds reshape chains in ONNX and Paddl
 option(REFOLD_OPENCL "Build the OpenCL backend" ON)
 option(REFOLD_WERROR "Treat warnings as errors" OFF)
 option(REFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(REFOLD_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,6 +29,10 @@ endif()
 if(REFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(REFOLD_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -g1)
+  add_link_options(-fsanitize=thread)
 endif()
 
 find_package(PkgConfig REQUIRED)

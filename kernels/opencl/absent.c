@@ -15,6 +15,12 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
     return FAIL(diag, STATUS_DEVICE, "this build has no OpenCL; configure with -DREFOLD_OPENCL=ON, or use the CPU");
 }
 
+void opencl_watch(Backend *backend, Progress progress)
+{
+    (void)backend;
+    (void)progress;
+}
+
 bool opencl_has_kernel(OpKind kind)
 {
     (void)kind;

@@ -36,31 +36,68 @@ static Status finish(Backend *backend, Diag *diag)
                 fault % FAULT_COUNT == FAULT_INDEX ? "an index that is out of range" : "an integer division by zero");
 }
 
+typedef struct Connection {
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+} Connection;
+
+static cl_int open_connection(void *arguments)
+{
+    Connection *connection = arguments;
+    cl_int error = CL_SUCCESS;
+    driver_begin_exclusive();
+    connection->context = clCreateContext(NULL, 1, &connection->id, NULL, NULL, &error);
+    if (error == CL_SUCCESS)
+        connection->queue = clCreateCommandQueue(connection->context, connection->id, 0, &error);
+    driver_end_exclusive();
+    return error;
+}
+
+static cl_int close_connection(void *arguments)
+{
+    const Connection *connection = arguments;
+    if (connection->queue)
+        clFinish(connection->queue);
+    driver_begin_exclusive();
+    if (connection->queue)
+        clReleaseCommandQueue(connection->queue);
+    if (connection->context)
+        clReleaseContext(connection->context);
+    driver_end_exclusive();
+    return CL_SUCCESS;
+}
+
 static void close_device(void *resource)
 {
     Device *device = resource;
-    if (device->queue) {
-        clFinish(device->queue);
-        clReleaseCommandQueue(device->queue);
-    }
+    if (device->queue)
+        driver_post(device->driver, device_drain(device));
     buffers_close(device);
-    if (device->context)
-        clReleaseContext(device->context);
+    Connection connection = {device->id, device->context, device->queue};
+    driver_post(device->driver, (Task){"close", close_connection, &connection, sizeof connection});
 }
 
 static Status connect_device(Device *device, Diag *diag)
 {
-    cl_int error = CL_SUCCESS;
+    TRY(driver_open(device->arena, diag, device->backend.name, &device->driver));
     arena_defer(device->arena, close_device, device);
-    device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &error);
-    TRY(device_check(device, diag, error, "create a context"));
-    device->queue = clCreateCommandQueue(device->context, device->id, 0, &error);
-    TRY(device_check(device, diag, error, "create a queue"));
+    Connection connection = {device->id};
+    Status status = driver_call(
+        device->driver, diag, (Task){"create a context and a queue", open_connection, &connection, sizeof connection});
+    device->context = connection.context;
+    device->queue = connection.queue;
+    TRY(status);
 
     void *fault = NULL;
     TRY(buffer_allocate(&device->backend, diag, sizeof(cl_int), &fault));
     device->fault = fault;
     return clear_fault(device, diag);
+}
+
+void opencl_watch(Backend *backend, Progress progress)
+{
+    driver_watch(device_of(backend)->driver, progress);
 }
 
 Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)

@@ -6,9 +6,54 @@
 enum {
     SMALLEST_BUFFER = 256,
     CLASSES_PER_DOUBLING = 4,
-    MAX_UPLOAD_BYTES = 2 << 20, /* of copies that wait in the queue */
-    SPARE_SHARE = 8,            /* spare buffers may hold one part in this many of the device's memory */
+    SPARE_SHARE = 8, /* spare buffers may hold one part in this many of the device's memory */
 };
+
+typedef struct Creation {
+    cl_context context;
+    size_t capacity;
+    cl_mem memory;
+} Creation;
+
+typedef struct Transfer {
+    cl_command_queue queue;
+    cl_mem memory;
+    size_t offset, size;
+    void *host; /* in the transfer area */
+} Transfer;
+
+static cl_int create_memory(void *arguments)
+{
+    Creation *creation = arguments;
+    cl_int error = CL_SUCCESS;
+    creation->memory = clCreateBuffer(creation->context, CL_MEM_READ_WRITE, creation->capacity, NULL, &error);
+    return error;
+}
+
+static cl_int release_memory(void *memory)
+{
+    return clReleaseMemObject(*(cl_mem *)memory);
+}
+
+static cl_int write_memory(void *arguments)
+{
+    const Transfer *piece = arguments;
+    return clEnqueueWriteBuffer(piece->queue, piece->memory, CL_FALSE, piece->offset, piece->size, piece->host, 0, NULL,
+                                NULL);
+}
+
+static cl_int read_memory(void *arguments)
+{
+    const Transfer *piece = arguments;
+    return clEnqueueReadBuffer(piece->queue, piece->memory, CL_TRUE, piece->offset, piece->size, piece->host, 0, NULL,
+                               NULL);
+}
+
+static void give_back(Device *device, Buffer *buffer)
+{
+    driver_post(device->driver, (Task){"free memory", release_memory, (void *)&buffer->memory, sizeof(cl_mem)});
+    buffer->memory = NULL;
+}
 
 static size_t class_capacity(int size_class)
 {
@@ -37,20 +82,21 @@ static Buffer *pop(Buffer **list)
     return buffer;
 }
 
-static void drop_spares(BufferPool *pool)
+static void drop_spares(Device *device)
 {
+    BufferPool *pool = &device->pool;
     for (int size_class = 0; size_class < SIZE_CLASSES; size_class++) {
         while (pool->spare[size_class]) {
             Buffer *buffer = pop(&pool->spare[size_class]);
-            clReleaseMemObject(buffer->memory);
-            buffer->memory = NULL;
+            give_back(device, buffer);
             push(&pool->vacant, buffer);
         }
     }
     pool->spare_bytes = 0;
 }
 
-static cl_int create_buffer(Device *device, size_t capacity, void **created)
+/* The driver's refusal goes to |error|. */
+static Status create_buffer(Device *device, Diag *diag, size_t capacity, void **created, cl_int *error)
 {
     BufferPool *pool = &device->pool;
     if (!pool->vacant) {
@@ -58,19 +104,21 @@ static cl_int create_buffer(Device *device, size_t capacity, void **created)
         VECTOR_PUSH(device->arena, &pool->all, record);
         push(&pool->vacant, record);
     }
-    cl_int error = CL_SUCCESS;
-    pool->vacant->capacity = capacity;
-    pool->vacant->memory = clCreateBuffer(device->context, CL_MEM_READ_WRITE, capacity, NULL, &error);
-    if (error == CL_SUCCESS)
+    Creation creation = {device->context, capacity};
+    TRY(driver_try(device->driver, diag, (Task){"allocate memory", create_memory, &creation, sizeof creation}, error));
+    if (*error == CL_SUCCESS) {
+        pool->vacant->capacity = capacity;
+        pool->vacant->memory = creation.memory;
         *created = pop(&pool->vacant);
-    return error;
+    }
+    return STATUS_OK;
 }
 
 static Status allocation_status(const Device *device, Diag *diag, cl_int error, size_t size)
 {
     char action[64];
     snprintf(action, sizeof action, "allocate %zu bytes", size);
-    return device_check(device, diag, error, action);
+    return driver_check(device->driver, diag, error, action);
 }
 
 /* The queue runs in order, so work that still uses a spare buffer ends before its next owner's begins. */
@@ -88,15 +136,18 @@ Status buffer_allocate(Backend *backend, Diag *diag, size_t size, void **buffer)
         return STATUS_OK;
     }
     if (pool->spare_bytes > device->memory_bytes / SPARE_SHARE)
-        drop_spares(pool);
+        drop_spares(device);
     size_t capacity = class_capacity(size_class);
     if (capacity > device->max_buffer_bytes)
         capacity = device->max_buffer_bytes;
-    if (create_buffer(device, capacity, buffer) == CL_SUCCESS)
+    cl_int error = CL_SUCCESS;
+    TRY(create_buffer(device, diag, capacity, buffer, &error));
+    if (error == CL_SUCCESS)
         return STATUS_OK;
-    drop_spares(pool);
-    clFinish(device->queue);
-    return allocation_status(device, diag, create_buffer(device, capacity, buffer), size);
+    drop_spares(device);
+    driver_post(device->driver, device_drain(device));
+    TRY(create_buffer(device, diag, capacity, buffer, &error));
+    return allocation_status(device, diag, error, size);
 }
 
 void buffer_release(Backend *backend, void *buffer)
@@ -109,37 +160,41 @@ void buffer_release(Backend *backend, void *buffer)
     pool->spare_bytes += spare->capacity;
 }
 
-/* Small writes are copied and queued. A large one waits instead, which also keeps the host from running ahead with
- * a copy of every weight in a model. */
+static Transfer next_piece(Device *device, const Buffer *buffer, size_t offset, size_t size)
+{
+    size_t rest = size - offset;
+    return (Transfer){device->queue, buffer->memory, offset, rest < TRANSFER_BYTES ? rest : TRANSFER_BYTES,
+                      driver_transfer_area(device->driver)};
+}
+
+/* Writes are copied and queued. Waiting when the transfer area is full also keeps the host from running ahead. */
 Status buffer_upload(Backend *backend, Diag *diag, void *buffer, const void *host, size_t size)
 {
-    if (!size)
-        return STATUS_OK;
     Device *device = device_of(backend);
     BufferPool *pool = &device->pool;
-    bool waits = pool->upload_bytes + size > MAX_UPLOAD_BYTES;
-    if (!waits) {
-        if (!pool->uploads)
-            pool->uploads = arena_buffer(device->arena, MAX_UPLOAD_BYTES);
-        host = memcpy(pool->uploads + pool->upload_bytes, host, size);
-        pool->upload_bytes += size;
+    for (size_t done = 0; done < size; done += TRANSFER_BYTES) {
+        Transfer piece = next_piece(device, buffer, done, size);
+        if (pool->upload_bytes + piece.size > TRANSFER_BYTES) {
+            TRY(driver_call(device->driver, diag, device_drain(device)));
+            pool->upload_bytes = 0;
+        }
+        piece.host = memcpy((char *)piece.host + pool->upload_bytes, (const char *)host + done, piece.size);
+        pool->upload_bytes += piece.size;
+        driver_post(device->driver, (Task){"write a tensor", write_memory, &piece, sizeof piece});
     }
-    cl_int error = clEnqueueWriteBuffer(device->queue, ((Buffer *)buffer)->memory, waits, 0, size, host, 0, NULL, NULL);
-    TRY(device_check(device, diag, error, "write a tensor"));
-    if (waits)
-        pool->upload_bytes = 0;
     return STATUS_OK;
 }
 
+/* Every write ends before a later read begins, so the read has the transfer area to itself. */
 Status buffer_download(Backend *backend, Diag *diag, void *host, void *buffer, size_t size)
 {
-    if (!size)
-        return STATUS_OK;
     Device *device = device_of(backend);
-    cl_int error =
-        clEnqueueReadBuffer(device->queue, ((Buffer *)buffer)->memory, CL_TRUE, 0, size, host, 0, NULL, NULL);
-    TRY(device_check(device, diag, error, "read a result"));
-    device->pool.upload_bytes = 0; /* every write before the read has ended */
+    for (size_t done = 0; done < size; done += TRANSFER_BYTES) {
+        Transfer piece = next_piece(device, buffer, done, size);
+        TRY(driver_call(device->driver, diag, (Task){"read a result", read_memory, &piece, sizeof piece}));
+        memcpy((char *)host + done, piece.host, piece.size);
+        device->pool.upload_bytes = 0;
+    }
     return STATUS_OK;
 }
 
@@ -147,5 +202,5 @@ void buffers_close(Device *device)
 {
     for (size_t i = 0; i < device->pool.all.count; i++)
         if (device->pool.all.items[i]->memory)
-            clReleaseMemObject(device->pool.all.items[i]->memory);
+            give_back(device, device->pool.all.items[i]);
 }

@@ -1,11 +1,41 @@
-/* Finding devices, reading their limits, and wording their errors. */
+/* Finding devices and reading their limits, once for the process. */
 #include "kernels/opencl/device.h"
 
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/opencl/cl/arguments.h"
 
-typedef VECTOR(cl_device_id) DeviceIds;
+enum {
+    MOST_PLATFORMS = 32,
+    MOST_DEVICES = 128,
+    TEXT_SIZE = 256,
+};
+
+typedef struct Facts {
+    cl_device_id id;
+    char name[TEXT_SIZE], platform[TEXT_SIZE], driver[TEXT_SIZE], version[TEXT_SIZE];
+    const char *type;
+    Variant variant;
+    int compute_units;
+    size_t memory_bytes, max_buffer_bytes;
+    bool is_too_old, has_double, can_round, is_nvidia;
+} Facts;
+
+typedef enum Preference {
+    PREFERENCE_GPU,
+    PREFERENCE_OTHER,
+    PREFERENCE_TOO_OLD,
+} Preference;
+
+/* Written by one driver thread, and read once |is_complete| is set. */
+static struct {
+    Facts devices[MOST_DEVICES];
+    size_t count;
+    atomic_bool is_complete;
+} found;
 
 /* For the properties that are unsigned integers, of either width. 0 when the driver does not say. */
 static cl_ulong device_number(cl_device_id id, cl_device_info property)
@@ -15,22 +45,30 @@ static cl_ulong device_number(cl_device_id id, cl_device_info property)
     return value;
 }
 
-static const char *device_text(Arena *arena, cl_device_id id, cl_device_info property)
+/* Returns a string to free, or NULL. */
+static char *ask_for_text(cl_device_id id, cl_device_info property)
 {
     size_t size = 0;
     clGetDeviceInfo(id, property, 0, NULL, &size);
-    char *text = ARENA_ARRAY(arena, char, size + 1);
-    clGetDeviceInfo(id, property, size, text, NULL);
+    char *text = calloc(size + 1, 1);
+    if (text)
+        clGetDeviceInfo(id, property, size, text, NULL);
     return text;
 }
 
-static const char *platform_name(Arena *arena, cl_device_id id)
+static void copy_text(cl_device_id id, cl_device_info property, char result[TEXT_SIZE])
 {
-    cl_platform_id platform = NULL;
-    char name[256] = "";
-    clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
-    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    return arena_strdup(arena, name);
+    char *text = ask_for_text(id, property);
+    snprintf(result, TEXT_SIZE, "%s", text ? text : "");
+    free(text);
+}
+
+static bool text_contains(cl_device_id id, cl_device_info property, const char *part)
+{
+    char *text = ask_for_text(id, property);
+    bool contains = text && strstr(text, part);
+    free(text);
+    return contains;
 }
 
 static bool is_gpu(cl_device_id id)
@@ -44,57 +82,6 @@ static bool is_usable(cl_device_id id)
            device_number(id, CL_DEVICE_ENDIAN_LITTLE);
 }
 
-static void add_devices(Arena *arena, cl_platform_id platform, bool gpus, DeviceIds *found)
-{
-    cl_uint count = 0;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count) != CL_SUCCESS)
-        return;
-    cl_device_id *ids = ARENA_ARRAY(arena, cl_device_id, count);
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids, NULL) != CL_SUCCESS)
-        return;
-    for (cl_uint i = 0; i < count; i++)
-        if (is_gpu(ids[i]) == gpus && is_usable(ids[i]))
-            VECTOR_PUSH(arena, found, ids[i]);
-}
-
-static DeviceIds find_devices(Arena *arena)
-{
-    DeviceIds found = {0};
-    cl_uint count = 0;
-    if (clGetPlatformIDs(0, NULL, &count) != CL_SUCCESS)
-        return found;
-    cl_platform_id *platforms = ARENA_ARRAY(arena, cl_platform_id, count);
-    if (clGetPlatformIDs(count, platforms, NULL) != CL_SUCCESS)
-        return found;
-    for (cl_uint i = 0; i < count; i++)
-        add_devices(arena, platforms[i], true, &found);
-    for (cl_uint i = 0; i < count; i++)
-        add_devices(arena, platforms[i], false, &found);
-    return found;
-}
-
-static DeviceInfo describe(Arena *arena, cl_device_id id)
-{
-    const char *other_type = device_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU ? "cpu" : "other";
-    return (DeviceInfo){
-        .name = device_text(arena, id, CL_DEVICE_NAME),
-        .platform = platform_name(arena, id),
-        .driver = device_text(arena, id, CL_DRIVER_VERSION),
-        .type = is_gpu(id) ? "gpu" : other_type,
-        .compute_units = (int)device_number(id, CL_DEVICE_MAX_COMPUTE_UNITS),
-        .memory_bytes = (int64_t)device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-    };
-}
-
-DeviceList opencl_devices(Arena *arena)
-{
-    DeviceIds ids = find_devices(arena);
-    DeviceList list = {0};
-    for (size_t i = 0; i < ids.count; i++)
-        VECTOR_PUSH(arena, &list, describe(arena, ids.items[i]));
-    return list;
-}
-
 /* A CPU's local memory is no faster than the rest, and its barriers are slow. */
 static Variant choose_variant(cl_device_id id)
 {
@@ -104,68 +91,143 @@ static Variant choose_variant(cl_device_id id)
     return suits_tiles ? VARIANT_GPU : VARIANT_CPU;
 }
 
-/* Warnings are off because some drivers print them. With 128 registers, two groups of product_gpu share a unit. */
-static const char *build_options(Arena *arena, cl_device_id id)
+static bool is_too_old(cl_device_id id)
 {
-    bool can_round = device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    bool is_nvidia = strstr(device_text(arena, id, CL_DEVICE_EXTENSIONS), "cl_nv_compiler_options");
-    return arena_printf(arena, "-cl-std=CL1.2 -w%s%s", can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-                        is_nvidia ? " -cl-nv-maxrregcount=128" : "");
+    return text_contains(id, CL_DEVICE_VERSION, "OpenCL 1.0") || text_contains(id, CL_DEVICE_VERSION, "OpenCL 1.1") ||
+           text_contains(id, CL_DEVICE_OPENCL_C_VERSION, "OpenCL C 1.0") ||
+           text_contains(id, CL_DEVICE_OPENCL_C_VERSION, "OpenCL C 1.1");
+}
+
+static Preference preference_of(cl_device_id id)
+{
+    if (is_too_old(id))
+        return PREFERENCE_TOO_OLD;
+    return is_gpu(id) ? PREFERENCE_GPU : PREFERENCE_OTHER;
+}
+
+static void gather_facts(cl_platform_id platform, cl_device_id id, Facts *facts)
+{
+    const char *other_type = device_number(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU ? "cpu" : "other";
+    *facts = (Facts){
+        .id = id,
+        .type = is_gpu(id) ? "gpu" : other_type,
+        .variant = choose_variant(id),
+        .compute_units = (int)device_number(id, CL_DEVICE_MAX_COMPUTE_UNITS),
+        .memory_bytes = device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE),
+        .max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        .is_too_old = is_too_old(id),
+        .has_double = device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+        .can_round = device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+        .is_nvidia = text_contains(id, CL_DEVICE_EXTENSIONS, "cl_nv_compiler_options"),
+    };
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, TEXT_SIZE - 1, facts->platform, NULL);
+    copy_text(id, CL_DEVICE_NAME, facts->name);
+    copy_text(id, CL_DRIVER_VERSION, facts->driver);
+    copy_text(id, CL_DEVICE_VERSION, facts->version);
+}
+
+static void add_devices(cl_platform_id platform, Preference preference)
+{
+    cl_device_id ids[MOST_DEVICES];
+    cl_uint count = 0;
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count) != CL_SUCCESS)
+        return;
+    for (cl_uint i = 0; i < count && i < MOST_DEVICES && found.count < MOST_DEVICES; i++)
+        if (preference_of(ids[i]) == preference && is_usable(ids[i]))
+            gather_facts(platform, ids[i], &found.devices[found.count++]);
+}
+
+/* Drivers start up here, and PoCL crashes when two threads do that at once. */
+static cl_int discover(void *arguments)
+{
+    (void)arguments;
+    driver_begin_exclusive();
+    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_uint count = 0;
+    if (found.is_complete || clGetPlatformIDs(MOST_PLATFORMS, platforms, &count) != CL_SUCCESS)
+        count = 0;
+    for (Preference preference = PREFERENCE_GPU; preference <= PREFERENCE_TOO_OLD; preference++)
+        for (cl_uint i = 0; i < count && i < MOST_PLATFORMS; i++)
+            add_devices(platforms[i], preference);
+    found.is_complete = true;
+    driver_end_exclusive();
+    return CL_SUCCESS;
+}
+
+static Status find_devices(Arena *parent, Diag *diag)
+{
+    if (found.is_complete)
+        return STATUS_OK;
+    Arena *arena = arena_create(parent);
+    Driver *driver = NULL;
+    Status status = driver_open(arena, diag, "the OpenCL driver", &driver);
+    if (status == STATUS_OK)
+        status = driver_call(driver, diag, (Task){"list the devices", discover});
+    arena_destroy(arena);
+    return status;
+}
+
+DeviceList opencl_devices(Arena *arena)
+{
+    Diag diag;
+    DeviceList list = {0};
+    if (find_devices(arena, &diag) != STATUS_OK)
+        return (DeviceList){.failure = arena_strdup(arena, diag.message)};
+    for (size_t i = 0; i < found.count; i++) {
+        const Facts *facts = &found.devices[i];
+        DeviceInfo info = {facts->name, facts->platform,      facts->driver,
+                           facts->type, facts->compute_units, (int64_t)facts->memory_bytes};
+        VECTOR_PUSH(arena, &list, info);
+    }
+    return list;
+}
+
+/* Warnings are off because some drivers print them. With 128 registers, two groups of product_gpu share a unit. */
+static const char *build_options(Arena *arena, const Facts *facts)
+{
+    return arena_printf(arena, "-cl-std=CL1.2 -w%s%s",
+                        facts->can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                        facts->is_nvidia ? " -cl-nv-maxrregcount=128" : "");
 }
 
 Status device_select(Device *device, Diag *diag, int index)
 {
-    DeviceIds ids = find_devices(device->scratch);
-    if (!ids.count)
+    TRY(find_devices(device->scratch, diag));
+    if (!found.count)
         return FAIL(diag, STATUS_DEVICE,
                     "no OpenCL device was found; install your GPU's OpenCL driver or PoCL (pocl-opencl-icd, which "
                     "needs a writable ~/.cache or POCL_CACHE_DIR), or use the CPU");
-    if (index < 0 || (size_t)index >= ids.count)
+    if (index < 0 || (size_t)index >= found.count)
         return FAIL(diag, STATUS_DEVICE,
                     "there is no OpenCL device %d, as the last is %zu; 'refold devices' lists them", index,
-                    ids.count - 1);
+                    found.count - 1);
+    const Facts *facts = &found.devices[index];
+    if (facts->is_too_old)
+        return FAIL(diag, STATUS_DEVICE,
+                    "%s is too old (%s): refold needs OpenCL C 1.2; update the driver or use the CPU", facts->name,
+                    facts->version);
 
-    cl_device_id id = ids.items[index];
-    DeviceInfo info = describe(device->arena, id);
-    device->id = id;
-    device->backend.name = info.name;
-    device->identity = arena_printf(device->arena, "%s\n%s\n%s\n%s", info.platform, info.name, info.driver,
-                                    device_text(device->scratch, id, CL_DEVICE_VERSION));
-    device->variant = choose_variant(id);
-    device->compute_units = info.compute_units;
-    device->memory_bytes = (size_t)info.memory_bytes;
-    device->max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-    device->has_double = device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    device->build_options = build_options(device->arena, id);
+    device->id = facts->id;
+    device->backend.name = facts->name;
+    device->identity =
+        arena_printf(device->arena, "%s\n%s\n%s\n%s", facts->platform, facts->name, facts->driver, facts->version);
+    device->variant = facts->variant;
+    device->compute_units = facts->compute_units;
+    device->memory_bytes = facts->memory_bytes;
+    device->max_buffer_bytes = facts->max_buffer_bytes;
+    device->has_double = facts->has_double;
+    device->build_options = build_options(device->arena, facts);
     return STATUS_OK;
 }
 
-static const char *error_meaning(cl_int error)
+static cl_int drain(void *queue)
 {
-    switch (error) {
-    case CL_DEVICE_NOT_AVAILABLE:
-        return "the device is not available";
-    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
-        return "the device is out of memory";
-    case CL_OUT_OF_RESOURCES:
-        return "the device is out of resources";
-    case CL_OUT_OF_HOST_MEMORY:
-        return "the driver is out of host memory";
-    case CL_INVALID_BUFFER_SIZE:
-        return "the device allows no buffer of that size";
-    case CL_INVALID_WORK_GROUP_SIZE:
-        return "the device allows no work-group of that size";
-    default:
-        return "the driver refused";
-    }
+    return clFinish(*(cl_command_queue *)queue);
 }
 
-Status device_check(const Device *device, Diag *diag, cl_int error, const char *action)
+Task device_drain(Device *device)
 {
-    if (error == CL_SUCCESS)
-        return STATUS_OK;
-    return FAIL(diag, STATUS_DEVICE, "cannot %s on %s: %s (OpenCL error %d)", action, device->backend.name,
-                error_meaning(error), error);
+    return (Task){"finish the work", drain, (void *)&device->queue, sizeof(cl_command_queue)};
 }
 
 #ifdef __SANITIZE_ADDRESS__

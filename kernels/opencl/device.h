@@ -2,9 +2,8 @@
 #ifndef REFOLD_KERNELS_OPENCL_DEVICE_H
 #define REFOLD_KERNELS_OPENCL_DEVICE_H
 
-#include <CL/cl.h>
-
 #include "base/map.h"
+#include "kernels/opencl/driver.h"
 #include "kernels/opencl/opencl.h"
 
 /* How kernels share out their work. Either variant is correct on any device that can launch it. */
@@ -29,16 +28,17 @@ typedef struct BufferPool {
     Buffer *spare[SIZE_CLASSES]; /* released, and ready for reuse */
     Buffer *vacant;              /* records whose memory went back to the driver */
     size_t spare_bytes;
-    char *uploads; /* copies of the host data that queued writes have yet to read */
-    size_t upload_bytes;
+    size_t upload_bytes; /* of the transfer area, that queued writes have yet to read */
 } BufferPool;
 
 typedef struct Device {
     Backend backend;
     Arena *arena, *scratch;
+    Driver *driver;
     cl_device_id id;
     cl_context context;
     cl_command_queue queue;
+    uint64_t launches;
 
     Variant variant;
     int compute_units;
@@ -63,7 +63,7 @@ static inline Device *device_of(Backend *backend)
 /* Fills in |id|, the name and the limits for that entry of opencl_devices(). */
 Status device_select(Device *device, Diag *diag, int index);
 
-/* STATUS_DEVICE, with "cannot |action|" and the driver's reason, unless |error| is CL_SUCCESS. */
-Status device_check(const Device *device, Diag *diag, cl_int error, const char *action);
+/* A task that waits until the queue is empty. */
+Task device_drain(Device *device);
 
 #endif

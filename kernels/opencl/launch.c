@@ -1,11 +1,22 @@
 #include "kernels/opencl/launch.h"
 
+#include <string.h>
+
 #include "kernels/opencl/programs.h"
 
 enum {
     GROUPS_PER_UNIT = 16,
     CPU_GROUP_COST = 1 << 15, /* less work than this is not worth waking a thread for */
+    LAUNCHES_PER_DRAIN = 256, /* so that a long queue is not taken for a device that hangs */
+    ARGUMENT_ALIGNMENT = 16,
 };
+
+typedef struct Dispatch {
+    cl_command_queue queue;
+    cl_kernel kernel;
+    size_t global, local, argument_count;
+    size_t sizes[]; /* of the arguments, whose bytes follow */
+} Dispatch;
 
 static const DeviceType device_types[DTYPE_COUNT] = {
     [DTYPE_F16] = {"ushort", "float", "load_f16", "store_f16"},
@@ -99,23 +110,58 @@ void launch_add_fault(Launch *launch)
     launch_add_value(launch, &first_code, sizeof first_code);
 }
 
+static size_t padded(size_t size)
+{
+    return size + -size % ARGUMENT_ALIGNMENT;
+}
+
+static size_t first_argument_offset(size_t argument_count)
+{
+    return padded(sizeof(Dispatch) + argument_count * sizeof(size_t));
+}
+
+static cl_int run_dispatch(void *arguments)
+{
+    const Dispatch *dispatch = arguments;
+    const char *bytes = (const char *)arguments + first_argument_offset(dispatch->argument_count);
+    for (cl_uint i = 0; i < dispatch->argument_count; bytes += padded(dispatch->sizes[i++])) {
+        cl_int error = clSetKernelArg(dispatch->kernel, i, dispatch->sizes[i], bytes);
+        if (error != CL_SUCCESS)
+            return error;
+    }
+    return clEnqueueNDRangeKernel(dispatch->queue, dispatch->kernel, 1, NULL, &dispatch->global, &dispatch->local, 0,
+                                  NULL, NULL);
+}
+
+static Task describe_dispatch(const Launch *launch, cl_kernel kernel, size_t groups)
+{
+    const Device *device = launch->job->device;
+    const Argument *arguments = launch->arguments.items;
+    size_t count = launch->arguments.count;
+    size_t size = first_argument_offset(count);
+    for (size_t i = 0; i < count; i++)
+        size += padded(arguments[i].size);
+    Dispatch *dispatch = arena_alloc(launch->job->scratch, size, 1);
+    size_t local = device->variant == VARIANT_GPU ? GROUP_SIZE : 1;
+    *dispatch = (Dispatch){device->queue, kernel, groups * local, local, count};
+    char *bytes = (char *)dispatch + first_argument_offset(count);
+    for (size_t i = 0; i < count; bytes += padded(arguments[i++].size)) {
+        dispatch->sizes[i] = arguments[i].size;
+        memcpy(bytes, arguments[i].bytes, arguments[i].size);
+    }
+    return (Task){"launch a kernel", run_dispatch, dispatch, size};
+}
+
 static Status enqueue(const Launch *launch, size_t groups)
 {
     Device *device = launch->job->device;
     Diag *diag = launch->job->diag;
     Program *program = NULL;
     TRY(program_get(device, diag, launch->source, text_string(&launch->definitions), &program));
-    for (cl_uint i = 0; i < launch->arguments.count; i++) {
-        Argument argument = launch->arguments.items[i];
-        TRY(device_check(device, diag, clSetKernelArg(program->kernel, i, argument.size, argument.bytes),
-                         "pass an argument"));
-    }
-    size_t local = device->variant == VARIANT_GPU ? GROUP_SIZE : 1;
-    size_t global = groups * local;
-    cl_int error = clEnqueueNDRangeKernel(device->queue, program->kernel, 1, NULL, &global, &local, 0, NULL, NULL);
-    TRY(device_check(device, diag, error, "launch a kernel"));
-    program_launched(device, program);
-    return STATUS_OK;
+    driver_post(device->driver, describe_dispatch(launch, program->kernel, groups));
+    if (++device->launches % LAUNCHES_PER_DRAIN == 0)
+        TRY(driver_call(device->driver, diag, device_drain(device)));
+    return program_launched(device, diag, program);
 }
 
 void launch_groups(Launch *launch, int64_t groups)

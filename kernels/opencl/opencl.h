@@ -2,6 +2,7 @@
 #ifndef REFOLD_KERNELS_OPENCL_OPENCL_H
 #define REFOLD_KERNELS_OPENCL_OPENCL_H
 
+#include "base/progress.h"
 #include "base/vector.h"
 #include "kernels/kernel.h"
 
@@ -12,13 +13,20 @@ typedef struct DeviceInfo {
     int64_t memory_bytes;
 } DeviceInfo;
 
-typedef VECTOR(DeviceInfo) DeviceList;
+typedef struct DeviceList {
+    DeviceInfo *items; /* a vector */
+    size_t count, capacity;
+    const char *failure; /* why the drivers could not be asked, or NULL */
+} DeviceList;
 
-/* GPUs come first. Empty when there is no platform or no device. */
+/* GPUs come first, and devices that are too old last. Empty when there is no platform or no device. */
 DeviceList opencl_devices(Arena *arena);
 
 /* Opens that entry of opencl_devices() for as long as |arena| lasts. STATUS_DEVICE names a remedy. */
 Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend);
+
+/* Lets |progress| cancel a long wait for the device, which is then of no more use. */
+void opencl_watch(Backend *backend, Progress progress);
 
 bool opencl_has_kernel(OpKind kind);
 

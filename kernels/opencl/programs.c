@@ -1,8 +1,32 @@
 #include "kernels/opencl/programs.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/opencl/cache.h"
+
+enum {
+    LOG_SIZE = 600
+};
+
+/* A program and its kernel, made from source or from a binary. */
+typedef struct Build {
+    cl_context context;
+    cl_device_id id;
+    bool is_binary;
+    size_t options_at, code_at, code_size;
+    cl_program handle;
+    cl_kernel kernel;
+    char log[LOG_SIZE];
+    char bytes[]; /* the kernel's name, the options and the code */
+} Build;
+
+typedef struct Binary {
+    cl_program handle;
+    size_t size;
+    unsigned char bytes[];
+} Binary;
 
 static const char *program_text(const Device *device, const Program *program)
 {
@@ -20,61 +44,105 @@ static const char *cache_key(const Device *device, const Program *program)
                         program_text(device, program));
 }
 
+static cl_int release_handles(void *arguments)
+{
+    const Program *program = arguments;
+    driver_begin_exclusive();
+    if (program->kernel)
+        clReleaseKernel(program->kernel);
+    clReleaseProgram(program->handle);
+    driver_end_exclusive();
+    return CL_SUCCESS;
+}
+
 static void release_program(void *resource)
 {
     Program *program = resource;
-    if (program->kernel)
-        clReleaseKernel(program->kernel);
     if (program->handle)
-        clReleaseProgram(program->handle);
+        driver_post(program->driver, (Task){"free a kernel", release_handles, program, sizeof *program});
     program->kernel = NULL;
     program->handle = NULL;
 }
 
-static cl_int build(const Device *device, Program *program)
+static void read_log(Build *build)
 {
-    cl_int error = clBuildProgram(program->handle, 1, &device->id, device->build_options, NULL, NULL);
+    size_t size = 0;
+    clGetProgramBuildInfo(build->handle, build->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = calloc(size + 1, 1);
+    if (log && clGetProgramBuildInfo(build->handle, build->id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS)
+        snprintf(build->log, sizeof build->log, "%s", log);
+    free(log);
+}
+
+static cl_int run_build(void *arguments)
+{
+    Build *build = arguments;
+    const char *text = build->bytes + build->code_at;
+    const unsigned char *binary = (const unsigned char *)text;
+    cl_int error = CL_SUCCESS;
+    driver_begin_exclusive();
+    build->handle = build->is_binary ? clCreateProgramWithBinary(build->context, 1, &build->id, &build->code_size,
+                                                                 &binary, NULL, &error)
+                                     : clCreateProgramWithSource(build->context, 1, &text, NULL, &error);
     if (error == CL_SUCCESS)
-        program->kernel = clCreateKernel(program->handle, program->source.name, &error);
+        error = clBuildProgram(build->handle, 1, &build->id, build->bytes + build->options_at, NULL, NULL);
+    if (error == CL_SUCCESS)
+        build->kernel = clCreateKernel(build->handle, build->bytes, &error);
+    else if (error == CL_BUILD_PROGRAM_FAILURE)
+        read_log(build);
+    driver_end_exclusive();
     return error;
 }
 
-static bool load_cached(Device *device, Program *program)
+static Build *describe_build(const Device *device, const Program *program, const void *code, size_t size)
+{
+    size_t options_at = strlen(program->source.name) + 1;
+    size_t code_at = options_at + strlen(device->build_options) + 1;
+    Build *build = arena_alloc(device->scratch, sizeof *build + code_at + size, 1);
+    *build = (Build){device->context, device->id, .options_at = options_at, .code_at = code_at, .code_size = size};
+    memcpy(build->bytes, program->source.name, options_at);
+    memcpy(build->bytes + options_at, device->build_options, code_at - options_at);
+    memcpy(build->bytes + code_at, code, size);
+    return build;
+}
+
+static Status try_build(const Device *device, Diag *diag, Build *build, Program *program, cl_int *error)
+{
+    Task task = {"compile a kernel", run_build, build, sizeof *build + build->code_at + build->code_size};
+    Status status = driver_try(device->driver, diag, task, error);
+    program->handle = build->handle;
+    program->kernel = build->kernel;
+    return status;
+}
+
+/* Leaves |program| without a kernel if the cache has none that the driver takes. */
+static Status load_cached(Device *device, Diag *diag, Program *program)
 {
     MappedFile binary;
     if (!device->cache_folder ||
         !cache_load(device->scratch, device->cache_folder, cache_key(device, program), &binary))
-        return false;
-    program->handle =
-        clCreateProgramWithBinary(device->context, 1, &device->id, &binary.size, &binary.bytes, NULL, NULL);
-    if (!program->handle || build(device, program) != CL_SUCCESS) {
+        return STATUS_OK;
+    Build *build = describe_build(device, program, binary.bytes, binary.size);
+    build->is_binary = true;
+    cl_int error = CL_SUCCESS;
+    TRY(try_build(device, diag, build, program, &error));
+    if (error == CL_SUCCESS)
+        device->programs_loaded++;
+    else
         release_program(program);
-        return false;
-    }
-    device->programs_loaded++;
-    return true;
-}
-
-static const char *build_log(const Device *device, const Program *program)
-{
-    size_t size = 0;
-    clGetProgramBuildInfo(program->handle, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    char *log = ARENA_ARRAY(device->scratch, char, size + 1);
-    clGetProgramBuildInfo(program->handle, device->id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    return log;
+    return STATUS_OK;
 }
 
 static Status compile(Device *device, Diag *diag, Program *program)
 {
     const char *text = program_text(device, program);
+    Build *build = describe_build(device, program, text, strlen(text) + 1);
     cl_int error = CL_SUCCESS;
-    program->handle = clCreateProgramWithSource(device->context, 1, &text, NULL, &error);
-    if (error == CL_SUCCESS)
-        error = build(device, program);
+    TRY(try_build(device, diag, build, program, &error));
     if (error == CL_BUILD_PROGRAM_FAILURE)
-        return FAIL(diag, STATUS_DEVICE, "cannot compile the kernel %s on %s; update the driver or use the CPU: %.600s",
-                    program->source.name, device->backend.name, build_log(device, program));
-    TRY(device_check(device, diag, error, "compile a kernel"));
+        return FAIL(diag, STATUS_DEVICE, "cannot compile the kernel %s on %s; update the driver or use the CPU: %s",
+                    program->source.name, device->backend.name, build->log[0] ? build->log : "it gives no reason");
+    TRY(driver_check(device->driver, diag, error, "compile a kernel"));
     device->programs_compiled++;
     program->awaits_caching = device->cache_folder != NULL;
     return STATUS_OK;
@@ -88,7 +156,7 @@ static bool same_program(const void *item, const void *key)
 
 Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, Program **program)
 {
-    Program wanted = {source, definitions};
+    Program wanted = {source, definitions, .driver = device->driver};
     uint64_t hash = hash_bytes((uintptr_t)source.text, definitions, strlen(definitions));
     *program = table_find(&device->programs, hash, same_program, &wanted);
     if (*program)
@@ -97,22 +165,42 @@ Status program_get(Device *device, Diag *diag, KernelSource source, const char *
     wanted.definitions = arena_strdup(device->arena, definitions);
     *program = arena_copy(device->arena, &wanted, sizeof wanted);
     arena_defer(device->arena, release_program, *program);
-    if (!load_cached(device, *program))
+    TRY(load_cached(device, diag, *program));
+    if (!(*program)->kernel)
         TRY(compile(device, diag, *program));
     table_insert(device->arena, &device->programs, hash, *program);
     return STATUS_OK;
 }
 
-void program_launched(Device *device, Program *program)
+/* Asks for the size if there is none yet, and else for the bytes. */
+static cl_int read_binary(void *arguments)
+{
+    Binary *binary = arguments;
+    unsigned char *bytes = binary->bytes;
+    driver_begin_exclusive();
+    cl_int error = binary->size
+                       ? clGetProgramInfo(binary->handle, CL_PROGRAM_BINARIES, sizeof bytes, (void *)&bytes, NULL)
+                       : clGetProgramInfo(binary->handle, CL_PROGRAM_BINARY_SIZES, sizeof(size_t), &binary->size, NULL);
+    driver_end_exclusive();
+    return error;
+}
+
+Status program_launched(Device *device, Diag *diag, Program *program)
 {
     if (!program->awaits_caching)
-        return;
+        return STATUS_OK;
     program->awaits_caching = false;
-    size_t size = 0;
-    if (clFinish(device->queue) != CL_SUCCESS ||
-        clGetProgramInfo(program->handle, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL) != CL_SUCCESS || !size)
-        return;
-    void *binary = arena_alloc(device->scratch, size, 1);
-    if (clGetProgramInfo(program->handle, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary, NULL) == CL_SUCCESS)
-        cache_store(device->scratch, device->cache_folder, cache_key(device, program), binary, size);
+    TRY(driver_call(device->driver, diag, device_drain(device)));
+    Binary header = {program->handle};
+    cl_int error = CL_SUCCESS;
+    TRY(driver_try(device->driver, diag, (Task){"read a kernel", read_binary, &header, sizeof header}, &error));
+    if (error != CL_SUCCESS || !header.size)
+        return STATUS_OK;
+    Binary *binary = arena_alloc(device->scratch, sizeof header + header.size, 1);
+    *binary = header;
+    TRY(driver_try(device->driver, diag, (Task){"read a kernel", read_binary, binary, sizeof header + header.size},
+                   &error));
+    if (error == CL_SUCCESS)
+        cache_store(device->scratch, device->cache_folder, cache_key(device, program), binary->bytes, binary->size);
+    return STATUS_OK;
 }

@@ -11,12 +11,13 @@ typedef struct Program {
     cl_program handle;
     cl_kernel kernel;
     bool awaits_caching;
+    Driver *driver;
 } Program;
 
 /* From memory, the disk cache or the compiler. The program lasts as long as the device. */
 Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, Program **program);
 
 /* Caches a newly compiled program. PoCL generates machine code at the first launch, so that must come first. */
-void program_launched(Device *device, Program *program);
+Status program_launched(Device *device, Diag *diag, Program *program);
 
 #endif

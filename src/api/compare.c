@@ -14,7 +14,10 @@ static Status open_device(const Call *call, Backend **device, const char **absen
         return STATUS_OK;
     if (choice.kind == DEVICE_OPENCL)
         return opencl_open(call->scratch, call->diag, choice.index, device);
-    if (!opencl_devices(call->scratch).count) {
+    DeviceList devices = opencl_devices(call->scratch);
+    if (devices.failure) {
+        *absence = arena_printf(call->results, "OpenCL was set aside, so only the CPU ran: %s", devices.failure);
+    } else if (!devices.count) {
         *absence = "no OpenCL device was found, so only the CPU ran";
     } else if (opencl_open(call->scratch, call->diag, 0, device) != STATUS_OK) {
         *device = NULL;
@@ -51,6 +54,8 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     TRY_AT(call->diag, requests_given_inputs(call, first, &options.given), "%s", first->path);
     TRY(open_device(call, &device, &absence));
     options.device_count = device != NULL;
+    if (device)
+        opencl_watch(device, call->progress);
 
     VerifyResult *result = &call->report->verification;
     TRY(verify_models(call->results, call->diag, first, second, &options, result));

@@ -116,6 +116,8 @@ refold_status refold_check(refold_model *model, refold_report **report)
 static Status list_devices(Call *call)
 {
     DeviceList devices = opencl_devices(call->results);
+    if (devices.failure)
+        return FAIL(call->diag, STATUS_DEVICE, "%s", devices.failure);
     call->report->kind = REPORT_DEVICES;
     for (size_t i = 0; i < devices.count; i++) {
         const DeviceInfo *info = &devices.items[i];

@@ -48,6 +48,7 @@ static Status prepare_runner(const Call *call, const Model *model, Runner *runne
     };
     if (options->device.kind == DEVICE_OPENCL) {
         TRY(opencl_open(runner->arena, call->diag, options->device.index, &exec.device));
+        opencl_watch(exec.device, exec.progress);
         runner->device_name = exec.device->name;
     }
     runner->executor = executor_create(runner->arena, model, exec);
@@ -209,5 +210,10 @@ refold_status refold_run(refold_model *model, refold_report **report)
     /* The executor may have been left halfway through changing its plan. */
     if (status == REFOLD_ERROR_MEMORY)
         handle_unload(model);
+    /* The device may have been given up on. */
+    Runner *runner = model->runner;
+    if (runner && runner->device.kind == DEVICE_OPENCL &&
+        (status == REFOLD_ERROR_DEVICE || status == REFOLD_ERROR_CANCELLED))
+        runner->executor = NULL;
     return status;
 }

@@ -60,8 +60,10 @@ Status saving_prepare(const Call *call, const StagedModel *staged, const char *r
     if (is_in_place) /* what was put there meanwhile is newer than the result */
         TRY(stamps_check(call->diag, &handle->files));
     Strings written = staging_final_paths(call->scratch, staged->staging);
+    /* A copy that is made of links loses only those. */
+    bool is_own_copy = handle->source.path && path_is_same_file(staged->final_path, handle->main_file);
     for (size_t i = 0; i < written.count; i++) {
-        if (!is_in_place)
+        if (!is_own_copy)
             TRY(saving_check_path(call, written.items[i]));
         if (report_path && path_is_same_entry(call->scratch, report_path, written.items[i]))
             return FAIL(call->diag, STATUS_BAD_USAGE,

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/help.h"
@@ -226,5 +227,11 @@ int main(int argc, char **argv)
                 strerror(errno));
         status = EXIT_ERROR;
     }
-    return invocation.has_saved ? EXIT_OK : (int)status;
+    if (invocation.has_saved)
+        status = EXIT_OK;
+#ifdef __SANITIZE_ADDRESS__
+    return (int)status; /* leaks are looked for at the exit */
+#else
+    _Exit((int)status); /* a driver that hangs would do so in its exit handlers too */
+#endif
 }

@@ -43,14 +43,48 @@ typedef struct Guarded {
     Buffer buffer;
     cl_mem whole;
     size_t size, guard;
+    const Device *device;
+    void *image; /* all its bytes on the host, to fill it with or to read it into; or NULL */
 } Guarded;
+
+/* Oclgrind keeps state for each thread, so the harness too leaves its calls to the driver's thread. */
+static void call_driver(cl_int (*run)(void *guarded), Guarded *guarded)
+{
+    Diag diag;
+    assert_ok(&diag, driver_call(guarded->device->driver, &diag, (Task){"test", run, guarded, sizeof *guarded}));
+}
+
+static cl_int create_memory(void *arguments)
+{
+    Guarded *guarded = arguments;
+    cl_buffer_region region = {guarded->guard, guarded->size ? guarded->size : 1};
+    cl_int error = CL_SUCCESS;
+    guarded->whole = clCreateBuffer(guarded->device->context, guarded->image ? CL_MEM_COPY_HOST_PTR : 0,
+                                    region.size + 2 * guarded->guard, guarded->image, &error);
+    guarded->buffer.memory = guarded->guard
+                                 ? clCreateSubBuffer(guarded->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error)
+                                 : guarded->whole;
+    return error;
+}
+
+static cl_int read_memory(void *arguments)
+{
+    const Guarded *guarded = arguments;
+    return clEnqueueReadBuffer(guarded->device->queue, guarded->whole, CL_TRUE, 0, guarded->size + 2 * guarded->guard,
+                               guarded->image, 0, NULL, NULL);
+}
+
+static cl_int release_memory(void *arguments)
+{
+    const Guarded *guarded = arguments;
+    clReleaseMemObject(guarded->buffer.memory);
+    return guarded->guard ? clReleaseMemObject(guarded->whole) : CL_SUCCESS;
+}
 
 static void release_guarded(void *resource)
 {
     Guarded *guarded = resource;
-    clReleaseMemObject(guarded->buffer.memory);
-    if (guarded->guard)
-        clReleaseMemObject(guarded->whole);
+    driver_post(guarded->device->driver, (Task){"test", release_memory, guarded, sizeof *guarded});
 }
 
 /* Without data, the buffer stays uninitialized under Oclgrind. There it also lasts to the end, because the check for
@@ -61,30 +95,24 @@ static Guarded *create_guarded(const Rig *rig, Arena *arena, const Tensor *tenso
     Guarded *guarded = ARENA_NEW(owner, Guarded);
     guarded->size = tensor_bytes(tensor);
     guarded->guard = rig->simulated ? 0 : GUARD_BYTES;
-    cl_buffer_region region = {guarded->guard, guarded->size ? guarded->size : 1};
-    size_t total = region.size + 2 * guarded->guard;
+    size_t total = (guarded->size ? guarded->size : 1) + 2 * guarded->guard;
     char *image = memset(arena_buffer(arena, total), GUARD_PATTERN, total);
     if (tensor->data)
         memcpy(image + guarded->guard, tensor->data, guarded->size);
-    bool is_filled = tensor->data || guarded->guard;
-    guarded->whole = clCreateBuffer(rig->device->context, is_filled ? CL_MEM_COPY_HOST_PTR : 0, total,
-                                    is_filled ? image : NULL, NULL);
-    guarded->buffer.memory = guarded->guard
-                                 ? clCreateSubBuffer(guarded->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL)
-                                 : guarded->whole;
-    assert_non_null(guarded->buffer.memory);
+    guarded->device = rig->device;
+    guarded->image = tensor->data || guarded->guard ? image : NULL;
+    call_driver(create_memory, guarded);
     arena_defer(owner, release_guarded, guarded);
     return guarded;
 }
 
-static void *read_guarded(const Rig *rig, Arena *arena, const Guarded *guarded)
+static void *read_guarded(Arena *arena, Guarded *guarded)
 {
     size_t total = guarded->size + 2 * guarded->guard;
     uint8_t *image = arena_buffer(arena, total);
+    guarded->image = image;
     if (total)
-        assert_int_equal(
-            clEnqueueReadBuffer(rig->device->queue, guarded->whole, CL_TRUE, 0, total, image, 0, NULL, NULL),
-            CL_SUCCESS);
+        call_driver(read_memory, guarded);
     for (size_t i = 0; i < guarded->guard; i++)
         if (image[i] != GUARD_PATTERN || image[total - 1 - i] != GUARD_PATTERN)
             fail_msg("a kernel wrote outside its output");
@@ -132,7 +160,7 @@ Status run_on_device(const Rig *rig, const KernelCall *call, Tensor *outputs)
     TRY(status);
     TRY(backend->finish(backend, call->diag));
     for (int i = 0; i < call->output_count; i++)
-        outputs[i].data = read_guarded(rig, arena, outputs[i].data);
+        outputs[i].data = read_guarded(arena, outputs[i].data);
     return STATUS_OK;
 }
 

@@ -87,7 +87,7 @@ static void what_kernels_cannot_count_is_refused(void **state)
     assert_false(backend->supports(backend, &call));
 }
 
-/* Uploads on either side of the size that is queued without a wait, into buffers that are reused. */
+/* Uploads on either side of the size of the transfer area, into buffers that are reused. */
 static void uploads_are_taken_at_once(void **state)
 {
     const Rig *rig = *state;

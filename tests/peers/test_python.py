@@ -170,3 +170,36 @@ def test_ctrl_c_ends_a_run_and_the_session_goes_on(package, interruptible):
     with pytest.raises(KeyboardInterrupt):
         session.run({"n": np.int64(2**62), "x": np.float32(1)})
     assert session.run({"n": np.int64(3), "x": np.float32(1)})["y"] == -1
+
+
+@pytest.mark.parametrize("size", [0, 10**6])
+def test_a_session_whose_file_is_overwritten_raises(package, sample_models, size):
+    (onnx_path, _), (program, _) = sample_models
+    for model, overwritten in (onnx_path, onnx_path), (program, os.path.splitext(program)[0] + ".pdiparams"):
+        session = package.Session(model)
+        session.run()
+        with open(overwritten, "wb") as file:
+            file.write(bytes(size))
+        with pytest.raises(package.Error, match="has changed since it was opened"):
+            session.run()
+
+
+THREADS_THEN_FORK = """
+import multiprocessing, refold
+from concurrent.futures import ThreadPoolExecutor
+
+def work(name):
+    session.run()
+    return refold.optimize("models/cnn.onnx", f"{name}.onnx").verification.status
+
+session = refold.Session("models/cnn.onnx", threads=2)
+with ThreadPoolExecutor(3) as threads:
+    assert list(threads.map(work, "abc")) == ["verified"] * 3
+with multiprocessing.get_context("fork").Pool(2) as workers:
+    assert workers.map(work, "de") == ["verified"] * 2
+"""
+
+
+def test_threads_and_forked_workers_share_the_real_driver(site):
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    subprocess.run([sys.executable, "-c", THREADS_THEN_FORK], env=environment, timeout=200, check=True)

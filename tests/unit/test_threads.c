@@ -65,11 +65,13 @@ static void a_forked_process_gets_workers_of_its_own(void **state)
 #endif
     Arena *arena = arena_create(*state);
     Threads *threads = threads_create(arena, WORKERS);
-    threads_for(threads, WORKERS, wait_for_all, &(atomic_int){0});
+    atomic_int arrived = 0;
+    threads_for(threads, WORKERS, wait_for_all, &arrived);
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        threads_for(threads, WORKERS, wait_for_all, &(atomic_int){0});
+        arrived = 0;
+        threads_for(threads, WORKERS, wait_for_all, &arrived);
         arena_destroy(arena);
         _exit(0);
     }

@@ -1,0 +1,70 @@
+"""Devices that go wrong, through the driver in tests/mock."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+FAULTS = [
+    ({"MOCK_VERSION": "1.1"}, "Mock device is too old (OpenCL 1.1)"),
+    ({"MOCK_FAILS": "clCreateContext:-2"}, "the device is not available"),
+    ({"MOCK_FAILS": "clCreateCommandQueue:-6"}, "the driver is out of host memory"),
+    ({"MOCK_FAILS": "clBuildProgram:-11"}, "the mock's log"),
+    ({"MOCK_FAILS": "clCreateKernel:-5"}, "cannot compile a kernel"),
+    ({"MOCK_FAILS": "clCreateBuffer:-4"}, "the device is out of memory"),
+    ({"MOCK_FAILS": "clEnqueueWriteBuffer:-4"}, "cannot write a tensor on Mock device: the device is out of memory"),
+    ({"MOCK_FAILS": "clEnqueueNDRangeKernel:-54"}, "allows no work-group of that size"),
+    ({"MOCK_FAILS": "clEnqueueReadBuffer:-5"}, "cannot read a result"),
+    ({"MOCK_FAILS": "clFinish:-5"}, "the device is out of resources"),
+    *(
+        ({"MOCK_HANGS": function, "REFOLD_DEVICE_TIMEOUT": "0.5"}, "has not answered for 0.5 s")
+        for function in ("clGetDeviceIDs", "clBuildProgram", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer")
+    ),
+]
+
+
+@pytest.fixture
+def mock(build, tmp_path):
+    vendors = build / "tests/mock-vendors"
+    if not vendors.exists():
+        pytest.skip("this build has no OpenCL")
+    return {"OCL_ICD_VENDORS": str(vendors), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+
+@pytest.mark.parametrize(("fault", "cause"), FAULTS, ids=[next(iter(fault.values())) for fault, _ in FAULTS])
+def test_a_failing_device_stops_the_save_only_when_asked_for(refold, models, tmp_path, mock, fault, cause):
+    out = tmp_path / "out.onnx"
+    command = ("optimize", models / "cnn.onnx", out)
+    assert cause in refold(*command, "--device", "opencl", env=mock | fault, status=2).stderr
+    assert not list(tmp_path.iterdir())
+    verification = refold.json(*command, env=mock | fault)["verification"]
+    assert verification["status"] == "verified" and out.exists()
+    assert any(cause in note for note in verification["notes"])
+
+
+@pytest.mark.parametrize("fault", [{}, {"MOCK_HANGS": "clReleaseContext", "REFOLD_DEVICE_TIMEOUT": "0.5"}])
+def test_a_device_that_computes_nonsense_is_set_aside(refold, sample_models, mock, fault):
+    for source, out in sample_models:
+        assert refold("optimize", source, out, "--device", "opencl", env=mock | fault, status=None).returncode > 0
+        assert not os.path.exists(out)
+        assert "set aside" in refold("optimize", source, out, env=mock | fault).stdout
+        assert os.path.exists(out)
+
+
+def test_run_and_devices_say_why_they_fail(refold, models, mock):
+    failed = refold("run", models / "cnn.onnx", "--device", "opencl", env=mock | FAULTS[3][0], status=2)
+    assert "cannot compile the kernel" in failed.stderr
+    hangs = {"MOCK_HANGS": "clGetDeviceIDs", "REFOLD_DEVICE_TIMEOUT": "0.2"}
+    assert "has not answered" in refold("devices", env=mock | hangs, status=2).stderr
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_ctrl_c_ends_the_wait_for_a_device(refold, models, tmp_path, mock):
+    command = [refold.path, "optimize", models / "cnn.onnx", tmp_path / "out.onnx"]
+    with subprocess.Popen(command, env=os.environ | mock | {"MOCK_HANGS": "clBuildProgram"}) as run:
+        with pytest.raises(subprocess.TimeoutExpired):
+            run.wait(1)
+        run.send_signal(signal.SIGINT)
+        assert run.wait() == -signal.SIGINT
+    assert not list(tmp_path.iterdir())
