@@ -1,6 +1,7 @@
 #include "kernels/opencl/driver.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -115,6 +116,9 @@ static void serve_first(Driver *driver)
 static void *serve(void *context)
 {
     Driver *driver = context;
+    /* A driver's compiler may put in its own, which the sanitizers would unmap when the thread ends. */
+    stack_t signal_stack;
+    sigaltstack(NULL, &signal_stack);
     pthread_mutex_lock(&driver->lock);
     while (driver->first || !driver->is_closing) {
         if (driver->first)
@@ -126,6 +130,7 @@ static void *serve(void *context)
     pthread_mutex_unlock(&driver->lock);
     if (is_orphan)
         free_driver(driver);
+    sigaltstack(&signal_stack, NULL);
     return NULL;
 }
 
