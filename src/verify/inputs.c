@@ -139,10 +139,10 @@ static bool has_choice(const InputSpace *space)
 static Status choose_sizes(Arena *arena, Diag *diag, const InputSpace *space, Sizes *chosen)
 {
     Wish wishes[] = {wish_typical(arena, space), wish_uniform(arena, space, 1)};
-    Mender mender = mender_create(arena, space, (ExecOptions){0});
+    Repairer repairer = repairer_create(arena, space, (ExecOptions){0});
     for (size_t i = 0; i < COUNT_OF(wishes) && has_choice(space); i++) {
         *chosen = solver_solve(arena, space, wishes[i]);
-        Status status = *chosen ? repair_sizes(&mender, diag, &wishes[i], (DrawStyle){0}, full_allowance, *chosen)
+        Status status = *chosen ? repair_sizes(&repairer, diag, &wishes[i], (DrawStyle){0}, full_allowance, *chosen)
                                 : STATUS_REJECTED;
         if (status != STATUS_REJECTED)
             return status;

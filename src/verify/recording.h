@@ -4,7 +4,7 @@
 
 #include "verify/pairing.h"
 #include "verify/runner.h"
-#include "verify/stand_in.h"
+#include "verify/stand_in_replay.h"
 
 /* What a value held on one occasion. */
 typedef struct Record {

@@ -30,7 +30,7 @@ typedef struct Move {
 
 typedef struct Repair {
     Diag *diag;
-    Mender *mender;
+    Repairer *repairer;
     const Wish *wish;
     DrawStyle style;
     Allowance left;
@@ -43,12 +43,12 @@ typedef struct Repair {
 
 const Allowance full_allowance = {1000, INFINITY, INFINITY};
 
-Mender mender_create(Arena *arena, const InputSpace *space, ExecOptions options)
+Repairer repairer_create(Arena *arena, const InputSpace *space, ExecOptions options)
 {
     /* A model with many weights or nodes needs more for each run. */
     double budget = fmin(2e8 + 500 * (double)space->model->file_bytes, 3e10);
     options.max_bytes = (int64_t)(budget / WORK_PER_BYTE);
-    return (Mender){arena, space, options, .budget = budget};
+    return (Repairer){arena, space, options, .budget = budget};
 }
 
 static void forget_stand_ins(void *context)
@@ -71,18 +71,18 @@ static bool may_go_on(const Repair *repair)
 /* How many nodes run before one fails. */
 static int64_t measure_reach(Repair *repair, const int64_t *sizes)
 {
-    Mender *mender = repair->mender;
-    Arena *scratch = arena_create(mender->arena);
-    Datum *inputs = ARENA_ARRAY(scratch, Datum, mender->space->input_count);
+    Repairer *repairer = repair->repairer;
+    Arena *scratch = arena_create(repairer->arena);
+    Datum *inputs = ARENA_ARRAY(scratch, Datum, repairer->space->input_count);
     Status status = STATUS_LIMIT;
     repair->left.runs--;
-    if (draw_inputs(scratch, mender->space, sizes, repair->style, inputs)) {
+    if (draw_inputs(scratch, repairer->space, sizes, repair->style, inputs)) {
         Watcher watcher = {forget_stand_ins, {.context = repair}, stand_in, repair->left.work};
         Datum *outputs;
         repair->stand_ins = (StandInLog){scratch, inputs};
-        status = runner_run(mender->runner, scratch, repair->diag, &watcher, inputs, &outputs);
-        double work = mender->runner->work + WORK_PER_BYTE * space_count_elements(mender->space, sizes);
-        mender->budget -= work;
+        status = runner_run(repairer->runner, scratch, repair->diag, &watcher, inputs, &outputs);
+        double work = repairer->runner->work + WORK_PER_BYTE * space_count_elements(repairer->space, sizes);
+        repairer->budget -= work;
         repair->left.work -= work;
     }
     arena_destroy(scratch);
@@ -90,18 +90,18 @@ static int64_t measure_reach(Repair *repair, const int64_t *sizes)
         repair->fatal = status;
     if (status == STATUS_OK || status == STATUS_UNSUPPORTED)
         return INT64_MAX;
-    return status == STATUS_REJECTED ? mender->runner->steps : 0;
+    return status == STATUS_REJECTED ? repairer->runner->steps : 0;
 }
 
 static bool is_dim(const Repair *repair, int unknown)
 {
-    return !repair->mender->space->unknowns.items[unknown].is_element;
+    return !repair->repairer->space->unknowns.items[unknown].is_element;
 }
 
 /* The size that |move| gives an unknown, or -1. */
 static int64_t changed_size(const Repair *repair, Move move, int index)
 {
-    const Unknown *unknown = &repair->mender->space->unknowns.items[index];
+    const Unknown *unknown = &repair->repairer->space->unknowns.items[index];
     switch (move.scope) {
     case ONE_UNKNOWN:
         return index == move.target ? move.size : -1;
@@ -122,7 +122,7 @@ static int64_t changed_size(const Repair *repair, Move move, int index)
 /* Keeps the change if it helps. */
 static bool try_move(Repair *repair, Move move)
 {
-    const InputSpace *space = repair->mender->space;
+    const InputSpace *space = repair->repairer->space;
     int moved = 0;
     for (int i = 0; i < (int)space->unknowns.count; i++) {
         const Unknown *unknown = &space->unknowns.items[i];
@@ -149,7 +149,7 @@ static bool try_move(Repair *repair, Move move)
 /* Gives a dim the size of another, or with |as_sum| that of two others together. */
 static bool relate(Repair *repair, int target, bool as_sum)
 {
-    int count = (int)repair->mender->space->unknowns.count;
+    int count = (int)repair->repairer->space->unknowns.count;
     for (int a = 0; a < count && a < MAX_RELATED && is_dim(repair, target); a++) {
         for (int b = 0; b < (as_sum ? a : 1) && a != target && is_dim(repair, a); b++) {
             int64_t size = repair->sizes[a];
@@ -165,7 +165,7 @@ static bool relate(Repair *repair, int target, bool as_sum)
 /* The likelier changes come first. Later unknowns yield to earlier ones. */
 static bool improve(Repair *repair)
 {
-    int last = (int)repair->mender->space->unknowns.count - 1;
+    int last = (int)repair->repairer->space->unknowns.count - 1;
     for (int as_sum = 0; as_sum < 2; as_sum++)
         for (int target = last; target >= 0 && may_go_on(repair); target--)
             if (relate(repair, target, as_sum))
@@ -188,14 +188,15 @@ static bool improve(Repair *repair)
     return false;
 }
 
-Status repair_sizes(Mender *mender, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance, Sizes sizes)
+Status repair_sizes(Repairer *repairer, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance, Sizes sizes)
 {
-    if (!mender->runner)
-        mender->runner = runner_create(mender->arena, mender->space->model, mender->options);
-    Repair repair = {diag, mender, wish, style, allowance, sizes, sizes_copy(mender->arena, mender->space, sizes)};
-    repair.left.work = fmin(allowance.work, mender->budget);
-    repair.max_elements = fmin(allowance.growth * space_count_elements(mender->space, sizes),
-                               (double)mender->options.max_bytes / sizeof(double));
+    if (!repairer->runner)
+        repairer->runner = runner_create(repairer->arena, repairer->space->model, repairer->options);
+    Repair repair = {
+        diag, repairer, wish, style, allowance, sizes, sizes_copy(repairer->arena, repairer->space, sizes)};
+    repair.left.work = fmin(allowance.work, repairer->budget);
+    repair.max_elements = fmin(allowance.growth * space_count_elements(repairer->space, sizes),
+                               (double)repairer->options.max_bytes / sizeof(double));
     repair.reach = may_go_on(&repair) ? measure_reach(&repair, sizes) : 0;
     while (repair.reach != INT64_MAX)
         if (!improve(&repair))

@@ -7,13 +7,13 @@
 #include "verify/runner.h"
 #include "verify/solver.h"
 
-typedef struct Mender {
+typedef struct Repairer {
     Arena *arena;
     const InputSpace *space;
     ExecOptions options;
     Runner *runner; /* made when first needed */
     double budget;  /* of work, for all repairs together */
-} Mender;
+} Repairer;
 
 /* Limits on one repair. */
 typedef struct Allowance {
@@ -25,10 +25,11 @@ typedef struct Allowance {
 extern const Allowance full_allowance;
 
 /* |options| gives the threads and the progress callback. */
-Mender mender_create(Arena *arena, const InputSpace *space, ExecOptions options);
+Repairer repairer_create(Arena *arena, const InputSpace *space, ExecOptions options);
 
 /* Changes |sizes| until the model runs, keeping what |wish| holds fixed, and its goal. STATUS_REJECTED when no change
  * helps or the allowance runs out; any other failure is fatal. */
-Status repair_sizes(Mender *mender, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance, Sizes sizes);
+Status repair_sizes(Repairer *repairer, Diag *diag, const Wish *wish, DrawStyle style, Allowance allowance,
+                    Sizes sizes);
 
 #endif

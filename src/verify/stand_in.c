@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "infer/concrete.h"
+#include "verify/compare.h"
 #include "verify/draw.h"
 
 enum {
@@ -43,7 +44,7 @@ static Tensor guess_output(const StandInLog *log, const Value *output, const Ten
     return guess;
 }
 
-static Tensor *describe_outputs(StandInLog *log, const Node *node, const Datum *inputs)
+Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs)
 {
     Tensor *operands = ARENA_ARRAY(log->arena, Tensor, node->input_count + 1);
     Tensor *outputs = ARENA_ARRAY(log->arena, Tensor, node->output_count);
@@ -74,8 +75,7 @@ static bool maps_elements(const Node *node)
            (node->op.kind == OP_CAST || node_has_trait(node, OP_ELEMENTWISE));
 }
 
-/* Strings have no bytes here, so all are alike. */
-static uint64_t hash_element(const Tensor *tensor, int64_t index)
+uint64_t stand_in_hash_element(const Tensor *tensor, int64_t index)
 {
     size_t size = (size_t)dtype_size(tensor->dtype);
     return size ? hash_bytes(0, (const char *)tensor->data + (size_t)index * size, size) : 0;
@@ -88,20 +88,20 @@ static void map_elements(const Tensor *input, const Tensor *output)
     int64_t count = size ? tensor_count(output) : 0;
     for (int64_t i = 0; i < count; i++) {
         Tensor element = {.dtype = output->dtype, .data = (char *)output->data + (size_t)i * size};
-        draw_plain(&(Random){hash_element(input, i)}, &element);
+        draw_plain(&(Random){stand_in_hash_element(input, i)}, &element);
     }
 }
 
 /* Packed types have no bytes of their own for each element. */
-static bool can_map(const Node *node, const Datum *input, const Tensor *output)
+bool stand_in_maps(const Node *node, const Datum *input, const Tensor *output)
 {
     return maps_elements(node) && !input->is_sequence && tensor_is_present(&input->tensor) &&
            tensor_same_shape(&input->tensor, output) && dtype_bits(input->tensor.dtype) % 8 == 0 &&
            dtype_bits(output->dtype) % 8 == 0;
 }
 
-static Status make_outputs(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, const Tensor *shapes,
-                           Datum *outputs)
+Status stand_in_fill(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, const Tensor *shapes,
+                     Datum *outputs)
 {
     Random random = {hash_mix(0, log->calls.count)};
     for (int i = 0; i < node->output_count; i++) {
@@ -111,7 +111,7 @@ static Status make_outputs(StandInLog *log, Diag *diag, const Node *node, const 
         TRY(reserve(log, diag,
                     tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes) ? bytes : SIZE_MAX));
         outputs[i] = (Datum){tensor_allocate(log->arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank)};
-        if (can_map(node, inputs, &shapes[i]))
+        if (stand_in_maps(node, inputs, &shapes[i]))
             map_elements(&inputs->tensor, &outputs[i].tensor);
         else
             draw_plain(&random, &outputs[i].tensor);
@@ -131,117 +131,8 @@ Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datu
         TRY(reserve(log, diag, datum_bytes(&inputs[i])));
         kept[i] = datum_clone(log->arena, &inputs[i]);
     }
-    TRY(make_outputs(log, diag, node, kept, describe_outputs(log, node, kept), outputs));
+    TRY(stand_in_fill(log, diag, node, kept, stand_in_describe(log, node, kept), outputs));
     const Datum *invented = arena_copy(log->arena, outputs, (size_t)node->output_count * sizeof *outputs);
     VECTOR_PUSH(log->arena, &log->calls, (StandInCall){node, kept, invented});
     return STATUS_OK;
-}
-
-void stand_in_rewind(StandInLog *log)
-{
-    log->cursor = 0;
-    for (size_t i = 0; i < log->calls.count; i++)
-        log->calls.items[i].replayed = false;
-}
-
-static bool same_operator(const Node *a, const Node *b)
-{
-    return a->op.kind == b->op.kind && (a->op.kind != OP_OPAQUE || strcmp(a->type, b->type) == 0);
-}
-
-/* Returns NULL when |call| can stand for this one, or else why not. */
-static const char *find_objection(const StandInLog *log, const StandInCall *call, const Node *node, const Datum *inputs,
-                                  Tolerance tolerance)
-{
-    if (!op_equal(&call->node->op, &node->op) || call->node->attribute_hash != node->attribute_hash)
-        return "it has other attributes than in the first model";
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && !node_output(call->node, i))
-            return "it has other outputs than in the first model";
-    const Datum absent = {0};
-    for (int i = 0; i < node->input_count || i < call->node->input_count; i++) {
-        const Datum *first = i < call->node->input_count ? &call->inputs[i] : &absent;
-        const Datum *second = i < node->input_count ? &inputs[i] : &absent;
-        Comparison comparison = compare_data(first, second, tolerance);
-        if (!agrees(comparison))
-            return arena_printf(log->arena, "its input %d differs %s", i,
-                                comparison_print(log->arena, first, second, comparison));
-    }
-    return NULL;
-}
-
-static bool has_only_elements_of(Arena *arena, const Tensor *part, const Tensor *whole)
-{
-    Arena *scratch = arena_create(arena);
-    Table seen = {0};
-    for (int64_t i = 0; i < tensor_count(whole); i++)
-        hash_is_new(scratch, &seen, hash_element(whole, i));
-    bool all = true;
-    for (int64_t i = 0; all && i < tensor_count(part); i++)
-        all = !hash_is_new(scratch, &seen, hash_element(part, i));
-    arena_destroy(scratch);
-    return all;
-}
-
-/* Whether the first model applied the same map to these elements, though perhaps to more or fewer, or in another order.
- */
-static bool was_mapped(const StandInLog *log, const Node *node, const Tensor *input)
-{
-    for (size_t i = 0; i < log->calls.count; i++) {
-        const StandInCall *call = &log->calls.items[i];
-        if (!op_equal(&call->node->op, &node->op) || !maps_elements(call->node))
-            continue;
-        const Tensor *mapped = &call->inputs->tensor;
-        if (mapped->dtype == input->dtype &&
-            (has_only_elements_of(log->arena, input, mapped) || has_only_elements_of(log->arena, mapped, input)))
-            return true;
-    }
-    return false;
-}
-
-static bool mapped_to_strings(const StandInLog *log)
-{
-    for (size_t i = 0; i < log->calls.count; i++)
-        if (maps_elements(log->calls.items[i].node) && log->calls.items[i].outputs->tensor.dtype == DTYPE_STRING)
-            return true;
-    return false;
-}
-
-/* Whether a node that matches no call is explained by a map and a movement of elements having changed places. */
-static bool has_changed_places(const StandInLog *log, const Node *node, const Datum *inputs, const Tensor *output)
-{
-    if (can_map(node, inputs, output))
-        return was_mapped(log, node, &inputs->tensor);
-    return node_has_trait(node, OP_MOVES | OP_VIEW) && output->dtype == DTYPE_STRING && mapped_to_strings(log);
-}
-
-Status stand_in_replay(StandInLog *log, Diag *diag, const Node *node, const Node *twin, const Datum *inputs,
-                       Tolerance tolerance, Datum *outputs)
-{
-    const char *objection = NULL;
-    bool has_twin = twin && same_operator(twin, node);
-    for (size_t i = 0; i < log->calls.count; i++) {
-        size_t index = (log->cursor + i) % log->calls.count;
-        StandInCall *call = &log->calls.items[index];
-        if (has_twin ? call->node != twin : !same_operator(call->node, node))
-            continue;
-        const char *found = call->replayed ? "it runs more often than in the first model"
-                                           : find_objection(log, call, node, inputs, tolerance);
-        if (found) {
-            objection = objection ? objection : found;
-            continue;
-        }
-        call->replayed = true;
-        log->cursor = index + 1;
-        for (int output = 0; output < node->output_count; output++)
-            if (node->outputs[output])
-                outputs[output] = call->outputs[output];
-        return STATUS_OK;
-    }
-    const Tensor *shapes = describe_outputs(log, node, inputs);
-    if (!has_twin && node->output_count && has_changed_places(log, node, inputs, shapes))
-        return make_outputs(log, diag, node, inputs, shapes, outputs);
-    if (objection || has_twin)
-        return FAIL(diag, STATUS_REJECTED, "%s", objection ? objection : "it does not run in the first model");
-    return FAIL(diag, STATUS_UNSUPPORTED, "there is no kernel for this operator, and the first model does not use it");
 }

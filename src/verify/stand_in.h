@@ -1,10 +1,8 @@
-/* Stand-ins for operators that cannot be run, or not twice alike. In the first model such a node gets seeded outputs;
- * in the second it gets the same ones, provided that its inputs are the same. An elementwise one may also have changed
- * places with a node that only moves elements. */
+/* Seeded outputs that stand in for operators that cannot be run, or not twice alike. */
 #ifndef REFOLD_VERIFY_STAND_IN_H
 #define REFOLD_VERIFY_STAND_IN_H
 
-#include "verify/compare.h"
+#include "exec/exec.h"
 
 typedef struct StandInCall {
     const Node *node;
@@ -24,12 +22,15 @@ typedef struct StandInLog {
 /* The outputs last as long as the log. STATUS_LIMIT when it grows too large. */
 Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, Datum *outputs);
 
-/* Starts a run of the second model. */
-void stand_in_rewind(StandInLog *log);
+/* The two steps of that, which add no call to the log. There is a shape for each of the node's outputs. */
+Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs);
+Status stand_in_fill(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, const Tensor *shapes,
+                     Datum *outputs);
 
-/* |twin| is the node of the first model whose outputs have the same names, or NULL. STATUS_REJECTED when no call had
- * these inputs, STATUS_UNSUPPORTED when none was of this operator at all. */
-Status stand_in_replay(StandInLog *log, Diag *diag, const Node *node, const Node *twin, const Datum *inputs,
-                       Tolerance tolerance, Datum *outputs);
+/* Whether each element of the stand-in follows from the hash of the same element of the node's only operand. */
+bool stand_in_maps(const Node *node, const Datum *input, const Tensor *output);
+
+/* Strings have no bytes here, so all are alike. */
+uint64_t stand_in_hash_element(const Tensor *tensor, int64_t index);
 
 #endif

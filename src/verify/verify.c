@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "verify/campaign.h"
 #include "verify/matching.h"
 #include "verify/rounding_doubt.h"
+#include "verify/trial_plan.h"
 
 static const char *find_obstacle(Arena *arena, const Model *model)
 {
@@ -30,18 +30,18 @@ static void give_up(Arena *arena, const VerifyOptions *options, const char *reas
     result->reason = text_string(&text);
 }
 
-static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *result)
+static void conclude(Arena *arena, const SizeSearch *search, VerifyResult *result)
 {
-    Coverage coverage = comparer_coverage(explorer->comparer);
+    Coverage coverage = comparer_coverage(search->comparer);
     result->changed_nodes_run = coverage.run;
     result->changed_nodes_unreachable = coverage.unreachable;
     int64_t missed = coverage.missed;
     Text reason = {.arena = arena};
     for (size_t i = 0; i < result->stand_ins.count; i++)
         text_printf(&reason, "%s%s", i ? ", " : "stand-ins replaced ", result->stand_ins.items[i]);
-    if (explorer->comparer->accepts_prefix)
+    if (search->comparer->accepts_prefix)
         text_printf(&reason, "; the models were compared on the CPU, and only until the first failed %s",
-                    explorer->reason);
+                    search->reason);
     if (missed) {
         const Node *example = coverage.first_missed;
         text_printf(&reason,
@@ -51,15 +51,15 @@ static void conclude(Arena *arena, const Explorer *explorer, VerifyResult *resul
     }
     result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->reason = reason.length ? text_string(&reason) : NULL;
-    result->rounding_doubt = find_rounding_doubt(arena, explorer->comparer);
-    if (explorer->comparer->excused_output)
+    result->rounding_doubt = find_rounding_doubt(arena, search->comparer);
+    if (search->comparer->excused_output)
         VECTOR_PUSH(
             arena, &result->notes,
             arena_printf(
                 arena,
                 "%s, which is past the tolerance; rounding errors that add up, overflow or tip a step over explain it",
-                explorer->comparer->excused_output));
-    if (!explorer->telling_count && result->changed_nodes && !explorer->comparer->accepts_prefix)
+                search->comparer->excused_output));
+    if (!search->telling_count && result->changed_nodes && !search->comparer->accepts_prefix)
         VECTOR_PUSH(arena, &result->notes,
                     "the outputs were flat or not finite on every input, so the verdict rests on the values inside");
 }
@@ -89,18 +89,18 @@ static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Mo
     const Pairing *pairing = pairing_create(scratch, first, second);
     result->changed_nodes = pairing->changed_count;
     Comparer *comparer = comparer_create(scratch, arena, pairing, matching.input_sources, options, result);
-    Explorer explorer = explorer_create(scratch, diag, comparer);
-    TRY(campaign_run(&explorer, first, second, !matching.froze_defaults));
-    if (explorer.verdict == TRIAL_AGREED) {
-        conclude(arena, &explorer, result);
-    } else if (explorer.verdict == TRIAL_DIFFERED) {
+    SizeSearch search = search_create(scratch, diag, comparer);
+    TRY(trial_plan_run(&search, first, second, !matching.froze_defaults));
+    if (search.verdict == TRIAL_AGREED) {
+        conclude(arena, &search, result);
+    } else if (search.verdict == TRIAL_DIFFERED) {
         result->verdict = VERDICT_DIFFERENT;
         result->changed_nodes_run = comparer_coverage(comparer).run;
     } else {
-        bool invalid = explorer.verdict == TRIAL_INVALID;
+        bool invalid = search.verdict == TRIAL_INVALID;
         const char *lead =
             invalid ? "no inputs were found on which the first model runs; for example," : "a run stopped";
-        give_up(arena, options, arena_printf(scratch, "%s %s", lead, explorer.reason), invalid, result);
+        give_up(arena, options, arena_printf(scratch, "%s %s", lead, search.reason), invalid, result);
     }
     return STATUS_OK;
 }

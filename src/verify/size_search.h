@@ -1,6 +1,6 @@
 /* Turns wishes for sizes into trials, and remembers what came of them. */
-#ifndef REFOLD_VERIFY_EXPLORER_H
-#define REFOLD_VERIFY_EXPLORER_H
+#ifndef REFOLD_VERIFY_SIZE_SEARCH_H
+#define REFOLD_VERIFY_SIZE_SEARCH_H
 
 #include "verify/repair.h"
 #include "verify/trial.h"
@@ -12,11 +12,11 @@ typedef enum Effort {
     EFFORT_FULL
 } Effort;
 
-typedef struct Explorer {
+typedef struct SizeSearch {
     Arena *arena;
     Diag *diag;
     Comparer *comparer;
-    Status status;        /* a fatal one ends the exploration */
+    Status status;        /* a fatal one ends the search */
     TrialVerdict verdict; /* agreed if any trial did and none differed or was unsupported */
     const char *reason;   /* of the trial that tells most, for invalid and unsupported */
     bool suspicious;      /* some trial was */
@@ -25,37 +25,37 @@ typedef struct Explorer {
     DrawStyle style; /* the last that served well */
     uint64_t draws;
     double work, elements; /* of the first trial that agreed */
-    /* Since the last explorer_enter(). */
+    /* Since the last search_enter(). */
     const InputSpace *space;
     SizesList anchors; /* sizes without a 0 at which the models agreed */
     Table tried;
-    Mender mender;
-} Explorer;
+    Repairer repairer;
+} SizeSearch;
 
 /* Trials that agree are added to the comparer's result. */
-Explorer explorer_create(Arena *arena, Diag *diag, Comparer *comparer);
+SizeSearch search_create(Arena *arena, Diag *diag, Comparer *comparer);
 
 /* |space| is of the first model, and is borrowed until the next call. */
-void explorer_enter(Explorer *explorer, const InputSpace *space);
+void search_enter(SizeSearch *search, const InputSpace *space);
 
 /* The same for a space that tells more dims apart than the last. It keeps the anchors. */
-void explorer_refine(Explorer *explorer, const InputSpace *space);
+void search_refine(SizeSearch *search, const InputSpace *space);
 
 /* Whether the verdict is final. The functions below then do nothing. */
-bool explorer_is_done(const Explorer *explorer);
+bool search_is_done(const SizeSearch *search);
 
 /* Runs a trial on fresh data, and tells whether the models ran and agreed. */
-bool explorer_try(Explorer *explorer, Sizes sizes, DrawStyle style);
+bool search_try(SizeSearch *search, Sizes sizes, DrawStyle style);
 
 /* The same in the usual style, unless those sizes have been tried. */
-bool explorer_try_new(Explorer *explorer, Sizes sizes);
+bool search_try_new(SizeSearch *search, Sizes sizes);
 
 /* Sees to a trial at sizes near the wish, and tells whether the models have agreed there, now or before. */
-bool explorer_pursue(Explorer *explorer, Wish wish, Effort effort);
+bool search_pursue(SizeSearch *search, Wish wish, Effort effort);
 
-bool explorer_has_anchor(const Explorer *explorer, const int64_t *sizes);
+bool search_has_anchor(const SizeSearch *search, const int64_t *sizes);
 
 /* In the units of Runner.work; 0 before the first trial. */
-double explorer_predict_work(const Explorer *explorer, const int64_t *sizes);
+double search_predict_work(const SizeSearch *search, const int64_t *sizes);
 
 #endif
