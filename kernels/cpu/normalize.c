@@ -142,28 +142,6 @@ Status run_lp_norm(const KernelCall *call)
     return STATUS_OK;
 }
 
-Status run_mean_variance_norm(const KernelCall *call)
-{
-    const Tensor *x = &call->inputs[MEAN_VARIANCE_X];
-    const Tensor *output = &call->outputs[0];
-    uint32_t axes = reduced_axes(call->op, call->inputs, call->input_count);
-    Tensor statistic = *x;
-    for (int axis = 0; axis < x->rank; axis++)
-        if (axes >> axis & 1U)
-            statistic.dims[axis] = 1;
-    statistic = scratch_tensor(call, DTYPE_F64, statistic.dims, statistic.rank);
-    reduce(call, OP_REDUCE_MEAN, x, axes, &statistic);
-    combine(call, OP_SUB, *x, statistic, output);
-    reduce(call, OP_REDUCE_L2, output, axes, &statistic);
-    int64_t count = tensor_count(&statistic);
-    int64_t length = tensor_count(x) / count;
-    double *deviations = statistic.data;
-    for (int64_t i = 0; i < count; i++)
-        deviations[i] = deviations[i] / sqrt((double)length) + 1e-9; /* as in the operator's definition */
-    combine(call, OP_DIV, *output, statistic, output);
-    return STATUS_OK;
-}
-
 static void lrn_line(const LineMap *map, int64_t index, const double *line, double *result)
 {
     (void)index;

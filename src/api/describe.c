@@ -12,7 +12,7 @@ ModelSummary describe_model(const Call *call, const Model *model)
 {
     return (ModelSummary){
         .path = arena_strdup(call->results, model->path),
-        .format = model->dialect->name,
+        .format = model->target.format->name,
         .description = arena_strdup(call->results, model->description),
         .bytes = model->file_bytes,
         .census = census_take(call->results, model),

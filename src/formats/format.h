@@ -17,7 +17,7 @@ Status model_load(Arena *arena, Diag *diag, const char *path, LoadOptions option
 /* An ONNX model without external data. |bytes| is borrowed for as long as the model lasts. */
 Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t size, LoadOptions options, Model **model);
 
-/* Frees what only saving needs, right after loading. The model can then be run, but neither rewritten nor saved. */
+/* Frees what only saving needs, right after loading. The model is then only to be run. */
 void model_drop_records(Model *model);
 
 /* A model that is fully written, but not yet where the user will look for it. */
@@ -28,7 +28,7 @@ typedef struct StagedModel {
     struct Staging *staging;
 } StagedModel;
 
-/* Writes |model| in its own format, to be placed at |path|. Nothing that exists is changed. |staged| does not refer to
+/* Writes |model| as its target says, to be placed at |path|. Nothing that exists is changed. |staged| does not refer to
  * the model, and its files are removed with |arena| unless committed. */
 Status model_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
                    StagedModel *staged);

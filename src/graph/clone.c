@@ -60,7 +60,7 @@ static void copy_graph(Value **copies, Graph *copy, const Graph *graph)
 
 Model *model_clone(Arena *arena, const Model *model)
 {
-    Model *clone = model_create(arena, model->dialect, model->path);
+    Model *clone = model_create(arena, model->read_as, model->path);
     Graph *graph = clone->graph;
     copy_graph(ARENA_ARRAY(arena, Value *, model->value_count), graph, model->graph);
     *clone = *model;

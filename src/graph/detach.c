@@ -17,7 +17,7 @@ static const char *own_string(const Detacher *detacher, const char *string)
 /* Elements in a mapped file stay there. */
 static const Tensor *own_tensor(const Detacher *detacher, const Tensor *tensor)
 {
-    if (!tensor || !arena_holds(detacher->records, tensor->data))
+    if (!tensor || !detacher->records || !arena_holds(detacher->records, tensor->data))
         return tensor;
     Tensor copy = tensor_clone(detacher->arena, tensor);
     return arena_copy(detacher->arena, &copy, sizeof copy);
@@ -54,7 +54,7 @@ static void detach_node(const Detacher *detacher, Node *node)
 {
     node->name = own_string(detacher, node->name);
     node->type = own_string(detacher, node->type);
-    node->source = NULL;
+    node->source = node->origin = NULL;
     detach_op(detacher, &node->op);
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i) && node_input(node, i)->kind == VALUE_LITERAL)

@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 
 /* Copies what |model| borrows from |records| into its own arena, and clears every |source|. The model must not have
- * been analyzed yet. It can afterwards be run, but neither rewritten nor saved. */
+ * been analyzed yet, unless |records| is NULL and they all stay. The ONNX writer can then save what was decoded. */
 void model_detach(Model *model, const Arena *records);
 
 #endif

@@ -24,10 +24,11 @@ static Graph *create_graph(Model *model, Node *owner)
     return graph;
 }
 
-Model *model_create(Arena *arena, const Dialect *dialect, const char *path)
+Model *model_create(Arena *arena, Target read_as, const char *path)
 {
     Model *model = ARENA_NEW(arena, Model);
-    *model = (Model){.arena = arena, .dialect = dialect, .path = arena_strdup(arena, path), .description = ""};
+    *model = (Model){
+        .arena = arena, .read_as = read_as, .target = read_as, .path = arena_strdup(arena, path), .description = ""};
     model->graph = create_graph(model, NULL);
     return model;
 }

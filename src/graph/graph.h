@@ -4,13 +4,9 @@
 #define REFOLD_GRAPH_GRAPH_H
 
 #include "base/vector.h"
-#include "graph/meta.h"
-#include "op/op.h"
+#include "graph/target.h"
 
-typedef struct Model Model;
 typedef struct Graph Graph;
-typedef struct Node Node;
-typedef struct Value Value;
 
 /* One operand of one node. */
 typedef struct Use {
@@ -93,20 +89,10 @@ struct Graph {
     const void *source;
 };
 
-/* What rules and reports may ask about a model's file format. */
-typedef struct Dialect {
-    const char *name; /* "onnx", "paddle-program", "paddle-pir" */
-    /* Returns the type name under which the writer can save a new node with |op| and these operands (NULL where
-     * absent), with the same results wherever |op| runs, or NULL when it cannot. Operands have their metas; constant
-     * ones may be saved as attributes. For OP_CONSTANT, the only operand is the value to hold. */
-    const char *(*spell)(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count);
-    /* For a format that cannot save just any name: an unused one for a node's result. May be NULL. */
-    const char *(*fresh_name)(Model *model);
-} Dialect;
-
 struct Model {
     Arena *arena;
-    const Dialect *dialect;
+    Target read_as;
+    Target target;           /* starts as |read_as|. Before its format is changed, the model must be detached. */
     const char *path;        /* for messages */
     const char *description; /* "ONNX, IR 8, opset 17" */
     Graph *graph;
@@ -126,7 +112,7 @@ struct Model {
 #define FOR_EACH_USE(use, value) for (Use *use = (value)->uses; use; (use) = (use)->next)
 
 /* The model starts with an empty main graph. */
-Model *model_create(Arena *arena, const Dialect *dialect, const char *path);
+Model *model_create(Arena *arena, Target read_as, const char *path);
 
 /* Adds an empty body to |owner|, which must be in a graph. */
 Graph *node_add_body(Node *owner);

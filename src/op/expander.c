@@ -44,10 +44,10 @@ const char *text_attribute(Expander *e, const char *name, const char *fallback)
     return attribute ? attribute->text : fallback;
 }
 
-IntList ints_attribute(Expander *e, const char *name)
+IntList ints_attribute(Expander *e, const char *name, IntList fallback)
 {
     const CompositeAttribute *attribute = read_attribute(e, name, false, true);
-    return attribute ? (IntList){attribute->ints, attribute->count} : (IntList){0};
+    return attribute ? (IntList){attribute->ints, attribute->count} : fallback;
 }
 
 int floats_attribute(Expander *e, const char *name, const double **items)

@@ -7,6 +7,7 @@
 #define REFOLD_OP_EXPANDER_H
 
 #include "base/vector.h"
+#include "base/vector.h"
 #include "op/op.h"
 #include "tensor/tensor.h"
 
@@ -50,12 +51,12 @@ Value *input_at(const Expander *e, int index);
 /* Does nothing past the end. Nodes that only an absent output needs are dropped. */
 void set_output(Expander *e, int index, Value *value);
 
-/* These give |fallback|, or an empty list, for an attribute that is absent. */
+/* These give |fallback| for an attribute that is absent. */
 int64_t int_attribute(Expander *e, const char *name, int64_t fallback);
 double float_attribute(Expander *e, const char *name, double fallback);
 const char *text_attribute(Expander *e, const char *name, const char *fallback);
-IntList ints_attribute(Expander *e, const char *name);
-/* Returns the length of the list. */
+IntList ints_attribute(Expander *e, const char *name, IntList fallback);
+/* Returns the length of the list, which is 0 when absent. */
 int floats_attribute(Expander *e, const char *name, const double **items);
 
 /* Adds a node, and returns its outputs. */

@@ -268,7 +268,7 @@ uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count)
         return all & ~3U;
     const Tensor *axes = operand(inputs, input_count, REDUCE_AXES);
     if (!axes || tensor_count(axes) == 0 || inputs[0].rank == 0)
-        return op_has_trait(op->kind, OP_REDUCES) && op->reduce.noop_with_empty_axes ? 0 : all;
+        return op->reduce.noop_with_empty_axes ? 0 : all;
     uint32_t listed = 0;
     for (int64_t i = 0; i < tensor_count(axes); i++)
         listed |= 1U << listed_axis(axes, i, inputs[0].rank);

@@ -80,7 +80,7 @@ void pad_amounts(const Tensor *inputs, int input_count, int64_t before[MAX_RANK]
  * False when nothing is left to repeat. */
 bool pad_sources(PadMode mode, int64_t dim, int64_t before, int64_t after, int64_t *sources);
 
-/* A bit for each axis of x that a reduction, a global pool or MeanVarianceNormalization sums over. */
+/* A bit for each axis of x that a reduction or a global pool sums over. */
 uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count);
 
 /* Output element i covers the elements of x at offset i of |kept| plus each offset of |reduced|, both as operand 0. */

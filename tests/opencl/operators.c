@@ -174,7 +174,6 @@ static void normalizations(void **state)
         {"RMSNormalization(f32[3,19], f32[19])"},
         {"LpNormalization(f32[2,3]{0,0,0,1,-2,3})"},
         {"LpNormalization<p=1>(f32[3,5])"},
-        {"MeanVarianceNormalization(f32[2,3,5,3])"},
         {"LRN<size=4, alpha=0.5>(f32[2,7,3,3])"},
     };
     CHECK_CASES(state, cases);

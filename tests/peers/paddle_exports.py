@@ -40,6 +40,7 @@ def restore_program_desc_functions():
     paddle.tanh = lambda x: append_op("tanh", {"X": x})[0]
     F.gelu = lambda x: append_op("gelu", {"X": x})[0]
     paddle.logical_not = lambda x: append_op("logical_not", {"X": x})[0]
+    del paddle.Tensor.device  # exporting reads each property, and this one throws for a recurrent layer's unset state
 
 
 if paddle.__version__ >= "3" and not builds_pir():

@@ -144,7 +144,8 @@ class Model:
         if self.is_per_variable:
             config = inference.Config(str(self.folder))
         else:
-            config = inference.Config(str(self.program), str(self.parameter_file))
+            has_file = self.parameters or paddle.__version__ >= "3"  # Paddle 2 cannot load an empty one
+            config = inference.Config(str(self.program), str(self.parameter_file) if has_file else "")
         config.switch_ir_optim(level != "plain")
         if level != "oneDNN":
             config.disable_mkldnn()

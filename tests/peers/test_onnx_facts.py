@@ -11,7 +11,7 @@ from onnx import TensorProto, defs, helper
 from onnxruntime.capi import _pybind_state
 
 # A node that has one of these is opaque.
-UNDECODED_ATTRIBUTES = {"activation_alpha", "activation_beta", ("MeanVarianceNormalization", "epsilon")}
+UNDECODED_ATTRIBUTES = {"activation_alpha", "activation_beta"}
 UNDECODED_VERSIONS = {("Scan", 8), ("Gemm", 29)}
 # Messages that hold no tensor or graph, and survive as unknown fields.
 OMITTED_FIELDS = {
@@ -63,7 +63,7 @@ def test_attributes_have_the_official_defaults(rows):
     for row, schema in rows:
         for name, attribute in schema.attributes.items():
             place = (row["name"], row["opset"], name)
-            assert name in row["attributes"] or {name, (row["name"], name)} & UNDECODED_ATTRIBUTES, place
+            assert name in row["attributes"] or name in UNDECODED_ATTRIBUTES or row["is_composite"], place
             ours = row["attributes"].get(name)
             if ours is not None and attribute.default_value.name:
                 default = helper.get_attribute_value(attribute.default_value)
@@ -75,7 +75,7 @@ def type_name(number):
 
 
 def typed_parameter(schema):
-    if schema.name == "ConstantOfShape":
+    if schema.name == "ConstantOfShape" or not schema.inputs:
         return schema.outputs[0]
     return schema.inputs[schema.name in SECOND_OPERAND_IS_TYPED]
 
@@ -95,5 +95,6 @@ def test_new_nodes_have_types_that_the_standard_and_onnx_runtime_take(rows):
         if "tensor(float)" in runs:
             runs.add("tensor(float16)")
         allowed = parameter.types & runs if found else parameter.types  # without a kernel, it runs as a function
+        allowed = {name[4:-1] if name.startswith("seq(") else name for name in allowed}
         refused |= {(schema.name, schema.since_version, name) for name in set(map(type_name, row["types"])) - allowed}
     assert not refused

@@ -59,7 +59,8 @@ static json_t *describe_row(const OnnxOperator *row, int opset)
     for (DType dtype = DTYPE_F32; dtype < DTYPE_COUNT; dtype++)
         if (operator_types(row, opset) & TYPE_BIT(dtype))
             json_array_append_new(types, json_integer(dtype));
-    return json_pack("{ss si so so}", "name", row->name, "opset", opset, "attributes", attributes, "types", types);
+    return json_pack("{ss sb si so so}", "name", row->name, "is_composite", row->expansion != NULL, "opset", opset,
+                     "attributes", attributes, "types", types);
 }
 
 int main(void)
@@ -69,7 +70,7 @@ int main(void)
     json_t *operators = json_array();
     for (size_t i = 0; i < onnx_operator_count; i++)
         for (int opset = 7; opset <= NEWEST_OPSET; opset++)
-            if (operator_is_in_opset(&onnx_operators[i], opset))
+            if (onnx_operators[i].domain == DOMAIN_STANDARD && operator_is_in_opset(&onnx_operators[i], opset))
                 json_array_append_new(operators, describe_row(&onnx_operators[i], opset));
     json_t *facts = json_pack("{so so}", "messages", messages, "operators", operators);
     int status = json_dumpf(facts, stdout, 0);

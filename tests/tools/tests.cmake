@@ -1,2 +1,5 @@
 add_executable(print_onnx_facts ${CMAKE_CURRENT_LIST_DIR}/print_onnx_facts.c)
 target_link_libraries(print_onnx_facts PRIVATE refold_formats)
+
+add_executable(write_without_records ${CMAKE_CURRENT_LIST_DIR}/write_without_records.c)
+target_link_libraries(write_without_records PRIVATE refold_formats refold_infer)

@@ -1,6 +1,7 @@
 /* The writer, driven by edits such as rules make. */
 #include "formats/onnx/decode.h"
 #include "graph/print.h"
+#include "op/expansion.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -50,7 +51,7 @@ static bool transplant(Model *model, const Model *pattern)
             operands[i]->meta.dtype = value->declared->dtype;
         }
     }
-    if (!model->dialect->spell(model, &wanted->op, operands, wanted->input_count, wanted->output_count))
+    if (!target_spell(model, &(Proposal){&wanted->op, operands, wanted->input_count, wanted->output_count}))
         return false;
     node_remove(value_named(model, "y")->producer);
     Node *node = node_create(model->graph->result, &wanted->op, operands, wanted->input_count, wanted->output_count);
@@ -121,6 +122,7 @@ static void the_operator_table_is_sorted_and_its_fields_exist(void **state)
     for (size_t i = 0; i < onnx_operator_count; i++) {
         const OnnxOperator *row = &onnx_operators[i];
         assert_true(i == 0 || strcmp(row[-1].name, row->name) <= 0);
+        assert_true(!row->expansion || expansion_named(row->expansion));
         FOR_EACH_ATTRIBUTE (attribute, row) {
             const OpField *field = op_fields(row->kind);
             while (field->name && field->offset != attribute->slot)

@@ -95,7 +95,6 @@ static void families_agree_on_their_operands(void **state)
         {NORM_BIAS, LAYER_NORM_BIAS},
         {QUANTIZE_SCALE, DEQUANTIZE_SCALE},
         {QUANTIZE_ZERO, DEQUANTIZE_ZERO},
-        {REDUCE_AXES, MEAN_VARIANCE_AXES},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         assert_int_equal(pairs[i][0], pairs[i][1]);

@@ -215,7 +215,7 @@ static void value_ids_stay_within_their_limit(void **state)
     assert_refused(arena, write_pir(arena, folder, PARAMETER(2147483648, "w") FETCH(2147483648)), "no valid id");
 
     Model *model = load(arena, write_pir(arena, folder, PARAMETER(2147483647, "w") FETCH(2147483647)));
-    model->dialect->fresh_name(model);
+    model->target.format->fresh_name(model);
     Diag diag;
     StagedModel staged;
     assert_int_equal(model_stage(arena, &diag, as_rewritten(arena, model), folder, (Progress){0}, &staged),

@@ -124,11 +124,3 @@ void queue_lp_norm(Job *job)
         fold_evaluate(formula, COMPUTE(formula, element.dtype, is_euclidean ? "$0 * $0" : "fabs($0)", element), fold);
     write_normalized(job, x, (Statistics){.factor = factor}, (View){0}, (View){0});
 }
-
-void queue_mean_variance_norm(Job *job)
-{
-    View x = job_input(job, MEAN_VARIANCE_X);
-    uint32_t axes = reduced_axes(job->op, job->call->inputs, job->call->input_count);
-    Statistics statistics = measure(job, x, axes, true, "1 / (sqrt(total / count) + epsilon)", 1e-9F);
-    write_normalized(job, x, statistics, (View){0}, (View){0});
-}

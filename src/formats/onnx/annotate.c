@@ -34,6 +34,8 @@ static bool same_dim(DeclaredDim a, DeclaredDim b)
 /* Returns whether the user changed the shape of this input of the model. */
 static bool note_redeclaration(Annotator *annotator, const Value *input)
 {
+    if (!input->source)
+        return false;
     const Declared *former = onnx_read_type(annotator->arena, ((const ValueInfoProto *)input->source)->type);
     const Declared *current = input->declared;
     bool same_rank = former->ranked == current->ranked && former->rank == current->rank;
@@ -51,7 +53,7 @@ static bool note_redeclaration(Annotator *annotator, const Value *input)
 static void note_node(void *context, Node *node)
 {
     Annotator *annotator = context;
-    bool counts_overhang = ((const OnnxSource *)annotator->model->source)->opset < FIRST_OPSET_WITHOUT_OVERHANG;
+    bool counts_overhang = annotator->model->target.opsets.of[DOMAIN_STANDARD] < FIRST_OPSET_WITHOUT_OVERHANG;
     annotator->sizes_disputed |= counts_overhang && pool_overhang_is_disputed(&node->op);
     annotator->has_unknown_operator |= node->op.kind == OP_OPAQUE;
 }
@@ -194,7 +196,13 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
                                    const ValueInfoProto *former)
 {
     ValueInfoProto *info = make_info(annotator, name, former);
-    if (value->kind == VALUE_INPUT && !value->graph->owner && value->source == former) {
+    bool is_fed = value->kind == VALUE_INPUT && !value->graph->owner;
+    const Declared *declared = value->declared;
+    /* Without its record, what the file declared still serves where nothing is proved. */
+    if (!former && !value->source && declared && is_storable(declared->kind, declared->dtype) &&
+        (is_fed || !has_shape(&value->meta))) {
+        info->type = onnx_write_type(annotator->arena, declared, NULL);
+    } else if (is_fed && value->source == former) {
         if (annotator->inputs_changed && note_redeclaration(annotator, value))
             info->type = onnx_write_type(annotator->arena, value->declared, info->type);
     } else if (former) {

@@ -98,19 +98,20 @@ static bool is_canonical(const NodeProto *record, const Op *op)
     return true;
 }
 
-const OnnxOperator *onnx_decode_op(Arena *arena, int64_t opset, const NodeProto *record, Op *op)
+const OnnxOperator *onnx_decode_op(Arena *arena, Opsets opsets, const NodeProto *record, Op *op)
 {
-    const char *name = is_standard_domain(record->domain) ? or_empty(record->op_type) : "";
+    const char *name = or_empty(record->op_type);
     const OnnxOperator *end = onnx_operators + onnx_operator_count;
     for (const OnnxOperator *row = first_row_from(name); row < end && strcmp(row->name, name) == 0; row++) {
-        Arity outputs = op_output_arity(row->kind);
-        if (!operator_is_in_opset(row, opset) ||
+        int64_t opset = opsets.of[row->domain];
+        Arity outputs = operator_outputs(row);
+        if (!is_domain(record->domain, row->domain) || !operator_is_in_opset(row, opset) ||
             !names_fit(operator_inputs(row), record->input, record->n_input,
                        row->kind == OP_LOOP ? LOOP_CONTROLS : 0) ||
             !names_fit(outputs, record->output, record->n_output, outputs.most == VARIADIC ? SIZE_MAX : 0))
             continue;
         *op = onnx_preset_op(row);
-        if (read_attributes(arena, row, opset, record, op) && is_canonical(record, op))
+        if (row->expansion || (read_attributes(arena, row, opset, record, op) && is_canonical(record, op)))
             return row;
     }
     *op = (Op){.kind = OP_OPAQUE};
@@ -137,18 +138,6 @@ static Status read_attribute_tensor(Arena *arena, Diag *diag, const AttributePro
     return STATUS_OK;
 }
 
-/* The operand for an absent attribute, where the canonical operator needs one. */
-static const Tensor *preset_operand(Arena *arena, OpKind kind)
-{
-    static const float zero = 0;
-    static const int64_t all_but_channels[] = {0, 2, 3};
-    if (kind == OP_CONSTANT_OF_SHAPE)
-        return onnx_borrow_list(arena, DTYPE_F32, 1, &zero, 1);
-    if (kind == OP_MEAN_VARIANCE_NORM)
-        return onnx_borrow_list(arena, DTYPE_I64, 1, all_but_channels, COUNT_OF(all_but_channels));
-    return NULL;
-}
-
 /* Resize in opset 10 rounds down when it enlarges and up when it shrinks, which no later mode does. */
 static bool may_round_up(const OnnxOperator *row, const Op *op, const Values *inputs)
 {
@@ -173,6 +162,7 @@ static void set_operand(Arena *scratch, Values *operands, size_t index, Value *v
 Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const OnnxOperator *row, const NodeProto *record,
                             Op *op, Values *operands)
 {
+    static const float usual_fill = 0;
     Arena *arena = graph->model->arena;
     if (may_round_up(row, op, operands)) {
         *op = (Op){.kind = OP_OPAQUE};
@@ -186,7 +176,9 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
         if (!attribute_is_operand(attribute))
             continue;
         const AttributeProto *given = onnx_find_attribute(record, attribute->name);
-        StoredTensor stored = {.elements = given ? NULL : preset_operand(arena, op->kind)};
+        StoredTensor stored = {0};
+        if (!given && op->kind == OP_CONSTANT_OF_SHAPE)
+            stored.elements = onnx_borrow_list(arena, DTYPE_F32, 1, &usual_fill, 1);
         if (given)
             TRY(read_attribute_tensor(arena, diag, given, attribute->role == ROLE_INT_OPERAND, &stored));
         if (stored.declared) { /* only a tensor gives this, and it is its operator's one literal */

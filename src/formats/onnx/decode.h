@@ -1,4 +1,4 @@
-/* From the record of a standard node to its canonical operator. */
+/* From the record of a node to its canonical operator. */
 #ifndef REFOLD_FORMATS_ONNX_DECODE_H
 #define REFOLD_FORMATS_ONNX_DECODE_H
 
@@ -10,7 +10,7 @@
 const AttributeProto *onnx_find_attribute(const NodeProto *record, const char *name);
 
 /* Returns the row that accounts for all of |record| and sets |op|, or else returns NULL and makes |op| opaque. */
-const OnnxOperator *onnx_decode_op(Arena *arena, int64_t opset, const NodeProto *record, Op *op);
+const OnnxOperator *onnx_decode_op(Arena *arena, Opsets opsets, const NodeProto *record, Op *op);
 
 /* Turns a decoded node's inputs into its canonical operands, with literals of |graph| for attributes. |operands| grows
  * in |scratch|. When the operands show that the node is not the canonical operator after all, they are left as they

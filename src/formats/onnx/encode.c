@@ -7,31 +7,25 @@ enum {
     FIRST_OPSET_WITH_ANY_CONSTANT = 9,
     FIRST_OPSET_WITH_NEGATIVE_INDICES = 11,
     FIRST_OPSET_WITH_BF16 = 13,
+    FIRST_OPSET_WITH_OPTIONAL_ROI = 13,
     FIRST_OPSET_WITH_NUM_OUTPUTS = 18,
+    FIRST_OPSET_WITH_SCATTERED_EXTREMES = 18,
+    FIRST_OPSET_WITH_SYMMETRIC_RESIZE = 19,
     FIRST_OPSET_WITH_WRAP = 19,
+    FIRST_OPSET_WITH_NORM_BY_CHANNEL = 21,
+    FIRST_OPSET_WITH_KEY_LENGTHS = 24,
     MAX_ADDED_ATTRIBUTES = 12, /* no row has more */
 };
 
-/* A node that a rule asks for. */
-typedef struct Request {
-    int64_t opset;
-    const Op *op;
-    Value *const *operands;
-    int operand_count, output_count;
-} Request;
-
-static int64_t opset_of(const Model *model)
+static const Value *operand(const Proposal *proposal, int index)
 {
-    return ((const OnnxSource *)model->source)->opset;
-}
-
-static const Value *operand(const Request *request, int index)
-{
-    return index < request->operand_count ? request->operands[index] : NULL;
+    return index < proposal->input_count ? proposal->inputs[index] : NULL;
 }
 
 static DType dtype_of(const Value *value)
 {
+    if (!value)
+        return DTYPE_UNKNOWN;
     return value->constant ? value->constant->dtype : value->meta.dtype;
 }
 
@@ -67,15 +61,17 @@ static const OnnxAttribute *attribute_for_operand(const OnnxOperator *row, int i
     return NULL;
 }
 
-static bool operand_fits(const OnnxOperator *row, const Request *request, int index)
+static bool operand_fits(const OnnxOperator *row, const Proposal *proposal, int index)
 {
-    const Value *value = operand(request, index);
+    const Value *value = operand(proposal, index);
     const OnnxAttribute *attribute = attribute_for_operand(row, index);
     if (attribute)
         return value ? fits_attribute(attribute, value->constant) : !attribute->required;
     Arity inputs = operator_inputs(row);
+    if (row->lacks_roi)
+        return (value != NULL) == (index == RESIZE_X || index == RESIZE_SCALES);
     if (!value)
-        return index >= inputs.required && inputs.most != VARIADIC;
+        return (index >= inputs.required && inputs.most != VARIADIC) || (row->kind == OP_LOOP && index < LOOP_CARRIED);
     bool is_unit_step = row->kind == OP_SLICE && index == SLICE_STEPS && value->constant && !holds_outside(value, 1, 1);
     return index < inputs.most || is_unit_step;
 }
@@ -88,69 +84,124 @@ static int indexing_operand(OpKind kind)
     return kind == OP_SLICE ? SLICE_AXES : -1;
 }
 
-/* What opsets differ in beyond the table. */
-static bool values_fit(const Request *request)
+static bool resize_fits(const Proposal *proposal, int64_t opset)
 {
-    const Op *op = request->op;
-    int indexing = indexing_operand(op->kind);
-    if (indexing >= 0 && request->opset < FIRST_OPSET_WITH_NEGATIVE_INDICES &&
-        holds_outside(operand(request, indexing), 0, INT64_MAX))
+    ResizeCoordinates coordinates = proposal->op->resize.coordinates;
+    if (coordinates == RESIZE_HALF_PIXEL_SYMMETRIC && opset < FIRST_OPSET_WITH_SYMMETRIC_RESIZE)
         return false;
-    if (op->kind == OP_SPLIT)
-        return !holds_outside(operand(request, 1), 0, INT64_MAX);
-    return op->kind != OP_PAD || op->pad.mode != PAD_WRAP || request->opset >= FIRST_OPSET_WITH_WRAP;
+    if (opset < FIRST_OPSET_WITH_OPTIONAL_ROI)
+        return operand(proposal, RESIZE_ROI) && operand(proposal, RESIZE_SCALES);
+    return coordinates != RESIZE_TF_HALF_PIXEL_FOR_NN;
 }
 
-static bool row_fits(const OnnxOperator *row, const Request *request)
+static bool group_norm_fits(const Proposal *proposal, int64_t opset)
 {
-    Arity outputs = op_output_arity(row->kind);
-    if (!operator_is_in_opset(row, request->opset) || request->output_count < outputs.required ||
-        request->output_count > outputs.most || request->operand_count < operator_inputs(row).required)
+    const Meta *x = &operand(proposal, NORM_X)->meta;
+    int64_t length = meta_constant_count(&operand(proposal, NORM_SCALE)->meta);
+    if (opset < FIRST_OPSET_WITH_NORM_BY_CHANNEL)
+        return length == proposal->op->norm.num_groups;
+    return x->rank > 1 && dim_is(x->dims[1], length);
+}
+
+/* What opsets differ in beyond the table. */
+static bool values_fit(const Proposal *proposal, int64_t opset)
+{
+    const Op *op = proposal->op;
+    int indexing = indexing_operand(op->kind);
+    if (indexing >= 0 && opset < FIRST_OPSET_WITH_NEGATIVE_INDICES &&
+        holds_outside(operand(proposal, indexing), 0, INT64_MAX))
         return false;
-    for (int i = 0; i < request->operand_count; i++)
-        if (!operand_fits(row, request, i))
+    switch (op->kind) {
+    case OP_SPLIT:
+        return !holds_outside(operand(proposal, SPLIT_SIZES), 0, INT64_MAX);
+    case OP_PAD:
+        return op->pad.mode != PAD_WRAP || opset >= FIRST_OPSET_WITH_WRAP;
+    case OP_SCATTER_ELEMENTS:
+    case OP_SCATTER_ND:
+        return op->scatter.reduction < SCATTER_MAX || opset >= FIRST_OPSET_WITH_SCATTERED_EXTREMES;
+    case OP_ATTENTION:
+        return !operand(proposal, ATTENTION_KEY_LENGTHS) || opset >= FIRST_OPSET_WITH_KEY_LENGTHS;
+    case OP_RESIZE:
+        return resize_fits(proposal, opset);
+    case OP_GROUP_NORM:
+        return group_norm_fits(proposal, opset);
+    default:
+        return true;
+    }
+}
+
+static bool row_fits(const OnnxOperator *row, const Proposal *proposal, int64_t opset)
+{
+    if (row->expansion && !(proposal->composite && proposal->composite->expansion == expansion_named(row->expansion)))
+        return false;
+    Arity outputs = operator_outputs(row);
+    if (!operator_is_in_opset(row, opset) || proposal->output_count < outputs.required ||
+        proposal->output_count > outputs.most || proposal->input_count < operator_inputs(row).required)
+        return false;
+    for (int i = 0; i < proposal->input_count; i++)
+        if (!operand_fits(row, proposal, i))
             return false;
     FOR_EACH_ATTRIBUTE (attribute, row)
-        if (attribute_is_operand(attribute) && !operand_fits(row, request, (int)attribute->slot))
+        if (attribute_is_operand(attribute) && !operand_fits(row, proposal, (int)attribute->slot))
             return false;
-    return onnx_parameters_fit(row, request->opset, request->op);
+    return onnx_parameters_fit(row, opset, proposal->op);
 }
 
-static const OnnxOperator *choose_row(const Request *request)
+/* The standard domain comes first. */
+static const OnnxOperator *choose_row(const Proposal *proposal, Opsets opsets)
 {
-    OpKind kind = request->op->kind;
-    for (size_t i = 0; i < onnx_operator_count; i++)
-        if (onnx_operators[i].kind == kind && row_fits(&onnx_operators[i], request))
-            return &onnx_operators[i];
-    return NULL;
+    const OnnxOperator *chosen = NULL;
+    for (const OnnxOperator *row = onnx_operators; row < onnx_operators + onnx_operator_count; row++) {
+        if (row->kind != proposal->op->kind || !row_fits(row, proposal, opsets.of[row->domain]))
+            continue;
+        if (row->domain == DOMAIN_STANDARD)
+            return row;
+        chosen = chosen ? chosen : row;
+    }
+    return chosen;
 }
 
 /* Shapes and axes that are inputs must be int64; a Slice's bounds may all be int32 instead. */
-static bool sizing_types_fit(const OnnxOperator *row, const Request *request)
+static bool sizing_types_fit(const OnnxOperator *row, const Proposal *proposal)
 {
     DType wanted = DTYPE_I64;
     if (row->kind == OP_RANGE)
-        wanted = dtype_of(operand(request, 0));
-    else if (row->kind == OP_SLICE && dtype_of(operand(request, 1)) == DTYPE_I32)
+        wanted = dtype_of(operand(proposal, 0));
+    else if (row->kind == OP_SLICE && dtype_of(operand(proposal, 1)) == DTYPE_I32)
         wanted = DTYPE_I32;
-    for (int i = 0; i < request->operand_count && i < operator_inputs(row).most; i++) {
-        const Value *value = operand(request, i);
-        if (value && op_is_sizing_operand(row->kind, i) && dtype_of(value) != wanted &&
-            dtype_of(value) != DTYPE_UNKNOWN)
+    for (int i = 0; i < proposal->input_count && i < operator_inputs(row).most; i++) {
+        const Value *value = operand(proposal, i);
+        bool is_size = op_is_sizing_operand(row->kind, i) &&
+                       (op_operand(row->kind, i)->types == TYPES_INTEGER || row->kind == OP_RANGE);
+        if (value && is_size && dtype_of(value) != wanted && dtype_of(value) != DTYPE_UNKNOWN)
             return false;
     }
     return true;
 }
 
-static bool types_fit(const OnnxOperator *row, const Request *request)
+/* The type that the row's list of types is about. */
+static DType main_type(const Proposal *proposal)
 {
-    TypeSet types = operator_types(row, request->opset);
-    const Value *typed = operand(request, row->kind == OP_WHERE || row->kind == OP_CONSTANT_OF_SHAPE ? 1 : 0);
-    if (!typed || !(types & TYPE_BIT(dtype_of(typed))))
+    const Op *op = proposal->op;
+    if (op->kind == OP_RANDOM)
+        return op->random.dtype;
+    if (op->kind == OP_SEQUENCE_EMPTY)
+        return op->cast.to;
+    if (op->kind == OP_LOOP && !operand(proposal, LOOP_TRIPS))
+        return DTYPE_I64;
+    if (op->kind == OP_WHERE)
+        return dtype_of(operand(proposal, WHERE_TRUE));
+    return dtype_of(operand(proposal, op->kind == OP_CONSTANT_OF_SHAPE ? FILL_VALUE : 0));
+}
+
+static bool types_fit(const OnnxOperator *row, const Proposal *proposal, int64_t opset)
+{
+    TypeSet types = operator_types(row, opset);
+    if (!(types & TYPE_BIT(main_type(proposal))))
         return false;
-    if (row->kind == OP_CAST && !(types & TYPE_BIT(request->op->cast.to)))
+    if (row->kind == OP_CAST && !(types & TYPE_BIT(proposal->op->cast.to)))
         return false;
-    return sizing_types_fit(row, request);
+    return sizing_types_fit(row, proposal);
 }
 
 static bool can_hold(int64_t opset, const Tensor *tensor)
@@ -162,13 +213,18 @@ static bool can_hold(int64_t opset, const Tensor *tensor)
     return dtype_is_float(tensor->dtype) || opset >= FIRST_OPSET_WITH_ANY_CONSTANT;
 }
 
-const char *onnx_spell(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count)
+const char *onnx_spell(const Model *model, const Proposal *proposal)
 {
-    Request request = {opset_of(model), op, inputs, input_count, output_count};
-    if (op->kind == OP_CONSTANT)
-        return input_count == 1 && can_hold(request.opset, inputs[0]->constant) ? "Constant" : NULL;
-    const OnnxOperator *row = choose_row(&request);
-    return row && types_fit(row, &request) && values_fit(&request) ? row->name : NULL;
+    Opsets opsets = model->target.opsets;
+    if (proposal->op->kind == OP_CONSTANT)
+        return can_hold(opsets.of[DOMAIN_STANDARD], operand(proposal, 0)->constant) ? "Constant" : NULL;
+    const OnnxOperator *row = choose_row(proposal, opsets);
+    int64_t opset = row ? opsets.of[row->domain] : 0;
+    if (!row || !types_fit(row, proposal, opset) || !values_fit(proposal, opset))
+        return NULL;
+    if (row->domain == DOMAIN_STANDARD)
+        return row->name;
+    return arena_printf(model->arena, "%s.%s", domain_name(row->domain), row->name);
 }
 
 static AttributeProto *tensor_attribute(Arena *arena, const char *name, const Tensor *tensor)
@@ -224,7 +280,7 @@ static Status write_operands(Arena *arena, Diag *diag, const OnnxOperator *row, 
             continue;
         const Value *value = node_input(node, (int)attribute->slot);
         const AttributeProto *former = onnx_find_attribute(record, attribute->name);
-        const void *former_source = former ? former : node->source;
+        const void *former_source = former ? former : (const void *)onnx_kept_record(node);
         if (value && former_source && value->source == former_source)
             continue;
         if (value && (!value->constant || !dtype_is_computable(value->constant->dtype) ||
@@ -236,58 +292,77 @@ static Status write_operands(Arena *arena, Diag *diag, const OnnxOperator *row, 
     return STATUS_OK;
 }
 
-static void write_parameters(Arena *arena, const OnnxOperator *row, const Request *request, NodeProto *record)
+static void write_parameters(Arena *arena, const OnnxOperator *row, int64_t opset, const Node *node, NodeProto *record)
 {
     FOR_EACH_ATTRIBUTE (attribute, row) {
         const char *name = attribute->name;
-        if (attribute_is_field(attribute))
-            set_attribute(record, name, onnx_write_parameter(arena, attribute, request->op));
+        if (attribute_is_field(attribute) && attribute->role != ROLE_IMPLIED && attribute->role != ROLE_PRESENCE)
+            set_attribute(record, name, onnx_write_parameter(arena, attribute, &node->op));
         else if (attribute->role == ROLE_FIXED && attribute->required)
             set_attribute(record, name,
                           attribute->word ? onnx_string_attribute(arena, name, attribute->word)
                                           : onnx_int_attribute(arena, name, (int64_t)attribute->preset));
     }
-    if (row->kind == OP_SPLIT && request->opset >= FIRST_OPSET_WITH_NUM_OUTPUTS && !operand(request, 1))
-        set_attribute(record, "num_outputs", onnx_int_attribute(arena, "num_outputs", request->output_count));
+    if (row->kind == OP_SPLIT && opset >= FIRST_OPSET_WITH_NUM_OUTPUTS && !node_input(node, SPLIT_SIZES))
+        set_attribute(record, "num_outputs", onnx_int_attribute(arena, "num_outputs", node->output_count));
+    for (size_t i = 0; row->expansion && i < node->composite->attributes.count; i++)
+        record->attribute[record->n_attribute++] =
+            onnx_write_composite_attribute(arena, &node->composite->attributes.items[i]);
 }
 
 static Status encode_new_node(Arena *arena, Diag *diag, const Node *node, NodeProto *record, const OnnxOperator **row)
 {
-    const NodeProto *origin = node->origin;
+    const NodeProto *origin = node->source ? node->source : node->origin;
     if (origin) {
         record->doc_string = origin->doc_string;
         record->metadata_props = origin->metadata_props;
         record->n_metadata_props = origin->n_metadata_props;
     }
-    if (node->op.kind == OP_CONSTANT) {
+    if (node->op.kind == OP_CONSTANT && node->outputs[0]->constant) {
         record->op_type = "Constant";
-        set_attribute(record, "value", tensor_attribute(arena, "value", node_output(node, 0)->constant));
+        set_attribute(record, "value", tensor_attribute(arena, "value", node->outputs[0]->constant));
         return STATUS_OK;
     }
-    Value **operands = ARENA_ARRAY(arena, Value *, node->input_count);
-    for (int i = 0; i < node->input_count; i++)
-        operands[i] = node_input(node, i);
-    Request request = {opset_of(node->graph->model), &node->op, operands, node->input_count, node->output_count};
-    *row = choose_row(&request);
-    if (!*row || node->body_count)
+    Opsets opsets = node->graph->model->target.opsets;
+    Proposal proposal = node_as_proposal(arena, node);
+    *row = choose_row(&proposal, opsets);
+    if (!*row)
         return FAIL(diag, STATUS_UNSUPPORTED, "this %s cannot be written in the model's opset", node->type);
     record->op_type = (char *)(*row)->name;
-    write_parameters(arena, *row, &request, record);
+    if ((*row)->domain != DOMAIN_STANDARD)
+        record->domain = (char *)domain_name((*row)->domain);
+    write_parameters(arena, *row, opsets.of[(*row)->domain], node, record);
     return STATUS_OK;
+}
+
+/* What was not decoded has no other way to be written. */
+const NodeProto *onnx_kept_record(const Node *node)
+{
+    bool is_decoded = node->op.kind != OP_OPAQUE && (node->op.kind != OP_CONSTANT || node->outputs[0]->constant);
+    return is_decoded && !target_keeps_records(node->graph->model) ? NULL : node->source;
+}
+
+bool onnx_writes_body_instead(Arena *scratch, const Node *node)
+{
+    if (node->op.kind != OP_CALL || onnx_kept_record(node))
+        return false;
+    Proposal proposal = node_as_proposal(scratch, node);
+    return !choose_row(&proposal, node->graph->model->target.opsets);
 }
 
 Status onnx_encode_node(Arena *arena, Diag *diag, const Node *node, NodeProto **result, const OnnxOperator **row)
 {
-    const NodeProto *source = node->source;
+    const NodeProto *source = onnx_kept_record(node);
     NodeProto *record = copy_or_new_record(arena, source, &onnx__node_proto__descriptor);
-    record->attribute = ARENA_ARRAY(arena, AttributeProto *, record->n_attribute + MAX_ADDED_ATTRIBUTES);
+    size_t room = MAX_ADDED_ATTRIBUTES + (node->composite ? node->composite->attributes.count : 0);
+    record->attribute = ARENA_ARRAY(arena, AttributeProto *, record->n_attribute + room);
     for (size_t i = 0; source && i < source->n_attribute; i++)
         record->attribute[i] = source->attribute[i];
     *result = record;
     *row = NULL;
     if (!source)
         TRY(encode_new_node(arena, diag, node, record, row));
-    else if (node->op.kind != OP_OPAQUE)
-        *row = onnx_decode_op(arena, opset_of(node->graph->model), source, &(Op){0});
+    else if (node->op.kind != OP_OPAQUE && node->op.kind != OP_CALL)
+        *row = onnx_decode_op(arena, node->graph->model->target.opsets, source, &(Op){0});
     return *row ? write_operands(arena, diag, *row, node, record) : STATUS_OK;
 }

@@ -209,7 +209,8 @@ Status onnx_write_external_data(Arena *arena, Diag *diag, Staging *staging, cons
                                 const ModelProto **record)
 {
     size_t size = protobuf_c_message_get_packed_size(&(*record)->base);
-    if (!((const OnnxSource *)model->source)->has_external_data && size <= PROTOBUF_MAX_BYTES)
+    const OnnxSource *source = model->source;
+    if (!(source && source->has_external_data) && size <= PROTOBUF_MAX_BYTES)
         return STATUS_OK;
     DataWriter writer = {arena, diag, model, staging, model_name, .is_crowded = size > PROTOBUF_MAX_BYTES / 2};
     *record = (const ModelProto *)protobuf_replace(arena, &(*record)->base, move_out, &writer);

@@ -34,17 +34,23 @@ static const char *key_of(Arena *arena, const FunctionProto *record)
     return function_key(arena, record->domain, record->name, record->overload);
 }
 
+static void note_import(Opsets *opsets, const OpsetProto *import)
+{
+    for (Domain domain = 0; domain < DOMAIN_COUNT; domain++)
+        if (is_domain(import->domain, domain))
+            opsets->of[domain] = import->version;
+}
+
 static Function *describe_function(Arena *arena, const OnnxSource *source, const NameMap *model_imports,
                                    const FunctionProto *record)
 {
     Function *function = ARENA_NEW(arena, Function);
-    *function = (Function){.record = record, .opset = source->opset, .may_inline = true};
+    *function = (Function){.record = record, .opsets = source->opsets, .may_inline = true};
     for (size_t i = 0; i < record->n_opset_import; i++) {
         const OpsetProto *import = record->opset_import[i];
         const OpsetProto *in_model = name_map_get(model_imports, domain_key(import->domain));
         function->may_inline &= in_model && in_model->version == import->version;
-        if (is_standard_domain(import->domain))
-            function->opset = import->version;
+        note_import(&function->opsets, import);
     }
     for (size_t i = 0; i < record->n_attribute_proto; i++)
         name_map_set(arena, &function->defaults, or_empty(record->attribute_proto[i]->name),
@@ -97,10 +103,10 @@ Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source)
 {
     const ModelProto *model = source->record;
     NameMap imports = {0};
-    for (size_t i = 0; i < model->n_opset_import; i++)
+    for (size_t i = 0; i < model->n_opset_import; i++) {
         name_map_set(arena, &imports, domain_key(model->opset_import[i]->domain), model->opset_import[i]);
-    const OpsetProto *standard = name_map_get(&imports, "");
-    source->opset = standard ? standard->version : 0;
+        note_import(&source->opsets, model->opset_import[i]);
+    }
 
     for (size_t i = 0; i < model->n_functions; i++) {
         const FunctionProto *record = model->functions[i];

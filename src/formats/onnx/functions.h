@@ -6,14 +6,14 @@
 
 typedef struct Function {
     const FunctionProto *record;
-    int64_t opset;         /* of the standard domain */
+    Opsets opsets;
     bool may_inline;       /* its nodes mean the same in the main graph */
     size_t expanded_nodes; /* of one call, once measured */
     bool is_being_measured;
     NameMap defaults;
 } Function;
 
-/* Sets the opset and the functions of |source| from its record. Refuses calls that are recursive, or that would
+/* Sets the opsets and the functions of |source| from its record. Refuses calls that are recursive, or that would
  * expand past the limit. */
 Status onnx_index_functions(Arena *arena, Diag *diag, OnnxSource *source);
 

@@ -5,9 +5,11 @@
 #include "formats/onnx/decode.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/names.h"
+#include "formats/onnx/parameters.h"
 #include "formats/onnx/scope.h"
 #include "formats/onnx/sparse.h"
 #include "formats/onnx/types.h"
+#include "graph/expand.h"
 
 enum {
     LONGEST_MADE_NAME = 200,
@@ -63,6 +65,11 @@ static const char *value_name(Loader *loader, const Frame *frame, const char *na
         return name;
     const char *stem = qualify(loader, frame->call ? frame->call->prefix : "inner", name);
     return name_pool_take(&loader->names, loader->model->arena, stem);
+}
+
+static Opsets opsets_of(const Loader *loader, const Frame *frame)
+{
+    return frame->call ? frame->call->function->opsets : loader->source->opsets;
 }
 
 static Status resolve(Loader *loader, const Frame *frame, const char *name, Value **value)
@@ -127,7 +134,7 @@ static Status set_outputs(Loader *loader, Frame *frame, char *const *names, size
     }
     graph_set_outputs(frame->graph, outputs, (int)count);
     FOR_EACH_NODE (node, frame->graph)
-        onnx_settle_node(frame->call ? frame->call->function->opset : loader->source->opset, node);
+        onnx_settle_node(opsets_of(loader, frame).of[DOMAIN_STANDARD], node);
     return STATUS_OK;
 }
 
@@ -225,10 +232,40 @@ static Status resolve_inputs(Loader *loader, const Frame *frame, const NodeProto
     return STATUS_OK;
 }
 
+/* The values in a composite are named after its first output, so that equal names mean equal tensors across models. */
+typedef struct InnerNames {
+    Loader *loader;
+    const char *prefix;
+    int count;
+} InnerNames;
+
+static const char *next_inner_name(void *context)
+{
+    InnerNames *names = context;
+    Loader *loader = names->loader;
+    const char *stem = qualify(loader, names->prefix, arena_printf(loader->scratch, "%d", names->count++));
+    return name_pool_take(&loader->names, loader->model->arena, stem);
+}
+
+static bool load_composite(Loader *loader, Node *node, const OnnxOperator *row)
+{
+    Arena *arena = loader->model->arena;
+    const NodeProto *record = node->source;
+    Composite *composite = arena_copy(arena, &(Composite){expansion_named(row->expansion)}, sizeof *composite);
+    for (size_t i = 0; i < record->n_attribute; i++) {
+        CompositeAttribute attribute;
+        if (!onnx_read_composite_attribute(arena, record->attribute[i], &attribute))
+            return false;
+        VECTOR_PUSH(arena, &composite->attributes, attribute);
+    }
+    InnerNames names = {loader, node_output(node, 0) ? node_output(node, 0)->name : node->type};
+    return call_expand(loader->scratch, node, composite, (Namer){next_inner_name, &names});
+}
+
 static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
 {
     Arena *arena = loader->model->arena;
-    int64_t opset = frame->call ? frame->call->function->opset : loader->source->opset;
+    Opsets opsets = opsets_of(loader, frame);
     if (frame->call)
         TRY(onnx_bind_attributes(arena, loader->diag, frame->call->function, &frame->call->arguments,
                                  &loader->bound_bytes, &record));
@@ -237,7 +274,7 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
     TRY(resolve_inputs(loader, frame, &record, &operands));
 
     StoredTensor stored;
-    TRY(onnx_decode_constant(arena, loader->diag, opset, record, &stored));
+    TRY(onnx_decode_constant(arena, loader->diag, opsets.of[DOMAIN_STANDARD], record, &stored));
     if (stored.elements || stored.declared) {
         Value *output = node_output(add_node(loader, frame, record, &(Op){.kind = OP_CONSTANT}, &operands), 0);
         if (is_sparse(output)) {
@@ -250,14 +287,20 @@ static Status load_node(Loader *loader, Frame *frame, const NodeProto *record)
         return STATUS_OK;
     }
     Op op;
-    const OnnxOperator *row = onnx_decode_op(arena, opset, record, &op);
+    const OnnxOperator *row = onnx_decode_op(arena, opsets, record, &op);
+    const Function *function = row && row->domain == DOMAIN_STANDARD ? NULL : called_function(loader, record);
+    if (function)
+        row = NULL;
     if (row)
         TRY(onnx_decode_operands(loader->scratch, loader->diag, frame->graph, row, record, &op, &operands));
-    const Function *function = row ? NULL : called_function(loader, record);
     if (function)
         op = (Op){.kind = OP_CALL, .call.may_inline = function->may_inline};
     Node *node = add_node(loader, frame, record, &op, &operands);
-    if (op.kind == OP_OPAQUE) {
+    if (row && row->expansion && !load_composite(loader, node, row)) {
+        node->op = (Op){.kind = OP_OPAQUE};
+        row = NULL;
+    }
+    if (node->op.kind == OP_OPAQUE) {
         TRY(onnx_hash_attributes(loader->scratch, loader->diag, record, &node->attribute_hash));
         node->attribute_count = (int)record->n_attribute;
     }

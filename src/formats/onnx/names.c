@@ -41,7 +41,9 @@ static void reserve_graph(NamePool *pool, const Graph *graph)
 const char *name_pool_take(NamePool *pool, Arena *results, const char *stem)
 {
     if (!pool->taken.table.count) {
-        protobuf_walk(&((const OnnxSource *)pool->model->source)->record->graph->base, reserve_recorded, pool);
+        const OnnxSource *source = pool->model->source;
+        if (source)
+            protobuf_walk(&source->record->graph->base, reserve_recorded, pool);
         reserve_graph(pool, pool->model->graph);
     }
     const char *name = stem;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/mistakes.h"
 #include "formats/onnx/element_types.h"
 #include "formats/onnx/encode.h"
 #include "formats/onnx/external.h"
@@ -11,9 +12,8 @@
 #include "formats/protobuf.h"
 #include "graph/detach.h"
 
-static const Dialect dialect = {.name = "onnx", .spell = onnx_spell};
-
-Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **result)
+static Status read_model(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options,
+                         Model **result)
 {
     OnnxSource *source = ARENA_NEW(arena, OnnxSource);
     if (path)
@@ -33,10 +33,11 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
     if (options.files_only)
         return STATUS_OK;
 
-    Model *model = model_create(arena, &dialect, path ? path : "model in memory");
+    Model *model = model_create(arena, (Target){&onnx_format, source->opsets}, path ? path : "model in memory");
     model->source = source;
     model->files = &source->files;
-    model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version, source->opset);
+    model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version,
+                                      source->opsets.of[DOMAIN_STANDARD]);
     model->file_bytes = (int64_t)file.size;
     for (size_t i = 1; i < source->files.count; i++)
         model->file_bytes += (int64_t)source->files.items[i].size;
@@ -46,7 +47,27 @@ Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, Lo
     return STATUS_OK;
 }
 
-void onnx_drop_records(Model *model)
+Status onnx_load_bytes(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **model)
+{
+    const char *mistake = mistaken_file(file);
+    if (mistake)
+        return FAIL(diag, STATUS_BAD_MODEL, "%s", mistake);
+    Status status = read_model(arena, diag, path, file, options, model);
+    const uint8_t ir_version_key = 0x08; /* the first byte that every exporter writes */
+    if (status == STATUS_BAD_MODEL && file.bytes[0] != ir_version_key)
+        diag_locate(diag, "not an ONNX model");
+    return status;
+}
+
+static Status onnx_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **model)
+{
+    MappedFile file;
+    TRY_AT(diag, file_map(arena, diag, path, &file), "%s", path);
+    TRY_AT(diag, onnx_load_bytes(arena, diag, path, file, options, model), "%s", path);
+    return STATUS_OK;
+}
+
+static void onnx_drop_records(Model *model)
 {
     const OnnxSource *source = model->source;
     if (source->record->n_functions)
@@ -57,16 +78,16 @@ void onnx_drop_records(Model *model)
 
 static Status current_record(Arena *arena, Diag *diag, const Model *model, const ModelProto **record)
 {
-    *record = ((const OnnxSource *)model->source)->record;
-    if (model->rewritten)
+    if (model->source && !model->rewritten && target_keeps_records(model))
+        *record = ((const OnnxSource *)model->source)->record;
+    else
         TRY_AT(diag, onnx_rebuild(arena, diag, model, record), "%s", model->path);
     return STATUS_OK;
 }
 
-Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
-                  StagedModel *staged)
+static Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
+                         StagedModel *staged)
 {
-    const OnnxSource *source = model->source;
     const char *name = path_name(path);
     if (!name[0] || path_is_folder(path))
         return FAIL(diag, STATUS_BAD_USAGE, "'%s' is a folder; give the path of a file to write", path);
@@ -78,7 +99,7 @@ Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path
     TRY(current_record(scratch, diag, model, &record));
     TRY(onnx_write_external_data(scratch, diag, staging, name, model, &record));
     StagedFile *file = NULL;
-    TRY(staging_add(staging, diag, name, &source->files, &file));
+    TRY(staging_add(staging, diag, name, model->files, &file));
     TRY_AT(diag, protobuf_write(diag, &record->base, file), "%s", path);
     TRY(staged_file_close(diag, file));
     arena_destroy(scratch);
@@ -98,3 +119,6 @@ Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void
     arena_destroy(scratch);
     return STATUS_OK;
 }
+
+const Format onnx_format = {"onnx", .load = onnx_load, .stage = onnx_stage, .drop_records = onnx_drop_records,
+                            .spell = onnx_spell};

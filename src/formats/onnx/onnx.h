@@ -5,13 +5,12 @@
 #include "base/file.h"
 #include "formats/format.h"
 
-/* |path| is where |file| was mapped from, or NULL for bytes in memory. Errors do not name it. */
-Status onnx_load(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **result);
+extern const Format onnx_format;
 
-/* As model_drop_records(), model_stage() and model_save_memory(). */
-void onnx_drop_records(Model *model);
-Status onnx_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
-                  StagedModel *staged);
+/* |path| is where |file| was mapped from, or NULL for bytes in memory. Errors do not name it. */
+Status onnx_load_bytes(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options, Model **model);
+
+/* As model_save_memory(). */
 Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void **bytes, size_t *size);
 
 #endif

@@ -11,7 +11,7 @@ typedef enum AttributeRole {
     /* |slot| is the offset of a field of Op. */
     ROLE_FIELD,
     ROLE_FLAG,        /* 0 or 1, for an enum that has further values */
-    ROLE_PRESENCE,    /* the field says whether the attribute is there */
+    ROLE_PRESENCE,    /* the field says whether the attribute is there; it follows any row for its value */
     ROLE_ACTIVATIONS, /* names of operators, for a list of kinds */
     ROLE_IMPLIED,     /* no attribute: the field has its preset */
     /* |slot| is the index of the operand that stands for the attribute. */
@@ -47,7 +47,8 @@ typedef struct OnnxOperator {
     struct {
         int first, last; /* 0 for no last */
     } opsets;
-    /* The element types for which we write new nodes: those that the standard and ONNX Runtime's CPU both take. */
+    /* The element types for which rules may make new nodes: those that the standard and ONNX Runtime's CPU both take.
+     */
     struct {
         TypeSet always;
         int since;
@@ -55,15 +56,18 @@ typedef struct OnnxOperator {
     } types;
     const OnnxAttribute *attributes; /* NULL for none */
     bool lacks_roi;                  /* its second input is RESIZE_SCALES */
-    Arity inputs;                    /* only where operator_inputs() cannot tell from the declaration */
+    Arity inputs, outputs;           /* only where the operator's declaration does not tell */
+    Domain domain;
+    const char *expansion; /* of a composite, which gets all the node's attributes. Its kind is OP_CALL. */
 } OnnxOperator;
 
-/* Sorted by name. */
+/* Sorted by name, whatever the domain. */
 extern const OnnxOperator onnx_operators[];
 extern const size_t onnx_operator_count;
 
 /* The operands that the operator declares, up to the first that is an attribute in this row. */
 Arity operator_inputs(const OnnxOperator *row);
+Arity operator_outputs(const OnnxOperator *row);
 
 #define FOR_EACH_ATTRIBUTE(attribute, row) \
     for (const OnnxAttribute *attribute = (row)->attributes; (attribute) && (attribute)->role; (attribute)++)

@@ -229,7 +229,10 @@ static AttributeProto *write_list(Arena *arena, const OnnxAttribute *attribute, 
 AttributeProto *onnx_write_parameter(Arena *arena, const OnnxAttribute *attribute, const Op *op)
 {
     const OpField *field = field_of(op->kind, attribute);
-    if (attribute->role == ROLE_IMPLIED || attribute->role == ROLE_PRESENCE)
+    const OnnxAttribute *presence = attribute[1].role == ROLE_PRESENCE ? &attribute[1] : NULL;
+    if (presence && strcmp(presence->name, attribute->name) != 0)
+        presence = NULL;
+    if (presence && !get_number(op, field_of(op->kind, presence)))
         return NULL;
     if (field->type == FIELD_STRING)
         return onnx_string_attribute(arena, attribute->name, *(const char **)member(op, field));
@@ -239,14 +242,59 @@ AttributeProto *onnx_write_parameter(Arena *arena, const OnnxAttribute *attribut
     }
     if (field->type == FIELD_FLOAT) {
         float value = *(float *)member(op, field);
-        return value == (float)attribute->preset ? NULL : onnx_float_attribute(arena, attribute->name, value);
+        return value == (float)attribute->preset && !presence ? NULL
+                                                              : onnx_float_attribute(arena, attribute->name, value);
     }
     int64_t number = get_number(op, field);
     /* Runtimes' fusions look for a spelled-out axis and group. */
-    bool is_customary = field->type == FIELD_INT && !attribute->since;
+    bool is_customary =
+        !attribute->since && (strcmp(attribute->name, "axis") == 0 || strcmp(attribute->name, "group") == 0);
     if (number == preset_number(attribute) && !attribute->required && !is_customary)
         return NULL;
     const char *const *choices = choices_of(attribute, field);
     return choices ? onnx_string_attribute(arena, attribute->name, choices[number])
                    : onnx_int_attribute(arena, attribute->name, number);
+}
+
+bool onnx_read_composite_attribute(Arena *arena, const AttributeProto *record, CompositeAttribute *attribute)
+{
+    AttributeType type = record->type;
+    *attribute = (CompositeAttribute){.name = arena_strdup(arena, or_empty(record->name)),
+                                      .is_list = type == ATTRIBUTE_TYPE(INTS) || type == ATTRIBUTE_TYPE(FLOATS),
+                                      .is_float = type == ATTRIBUTE_TYPE(FLOAT) || type == ATTRIBUTE_TYPE(FLOATS)};
+    if (record->ref_attr_name || record->g || record->n_graphs)
+        return false;
+    if (!attribute->is_list && !attribute->is_float && type != ATTRIBUTE_TYPE(INT))
+        return read_string(arena, record, &attribute->text);
+    Tensor numbers = {DTYPE_I64, 1, {(int64_t)record->n_ints}, record->ints};
+    if (attribute->is_float)
+        numbers = (Tensor){DTYPE_F32, 1, {(int64_t)record->n_floats}, record->floats};
+    if (!attribute->is_list)
+        numbers = (Tensor){numbers.dtype, .data = attribute->is_float ? (void *)&record->f : (void *)&record->i};
+    attribute->count = (int)tensor_count(&numbers);
+    int64_t *ints = ARENA_ARRAY(arena, int64_t, attribute->count);
+    double *floats = ARENA_ARRAY(arena, double, attribute->count);
+    for (int i = 0; i < attribute->count; i++) {
+        ints[i] = tensor_get_int(&numbers, i);
+        floats[i] = tensor_get_float(&numbers, i);
+    }
+    attribute->ints = ints;
+    attribute->floats = floats;
+    return true;
+}
+
+AttributeProto *onnx_write_composite_attribute(Arena *arena, const CompositeAttribute *attribute)
+{
+    if (attribute->text)
+        return onnx_string_attribute(arena, attribute->name, attribute->text);
+    if (!attribute->is_list)
+        return attribute->is_float ? onnx_float_attribute(arena, attribute->name, (float)attribute->floats[0])
+                                   : onnx_int_attribute(arena, attribute->name, attribute->ints[0]);
+    if (!attribute->is_float)
+        return write_list(arena, &(OnnxAttribute){attribute->name}, (IntList){attribute->ints, attribute->count});
+    AttributeProto *record = onnx_new_attribute(arena, attribute->name, ATTRIBUTE_TYPE(FLOATS));
+    record->floats = ARENA_ARRAY(arena, float, attribute->count);
+    for (int i = 0; i < attribute->count; i++)
+        record->floats[record->n_floats++] = (float)attribute->floats[i];
+    return record;
 }

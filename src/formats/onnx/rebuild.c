@@ -4,6 +4,7 @@
 #include "formats/onnx/encode.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/names.h"
+#include "formats/onnx/parameters.h"
 #include "formats/onnx/references.h"
 #include "formats/onnx/tensors.h"
 
@@ -16,24 +17,33 @@ typedef struct Builder {
     Arena *arena;
     Diag *diag;
     const Model *model;
-    const ModelProto *source;
+    const ModelProto *header; /* the model's record, but for its graph */
     Annotator *annotator;
     NamePool names;
-    bool *is_named;  /* by value: some record refers to it */
-    bool *is_output; /* by value: of the graph that makes it */
-    Table constants; /* the main graph's small ones and the stored literals, as Values, by contents */
-    Values literals; /* named copies of those that need an initializer */
+    bool *is_named;         /* by value: some record refers to it */
+    bool *is_output;        /* by value: of the graph that makes it */
+    const Value **operands; /* by value: for an input of a body that is written in its call's place */
+    Table constants;        /* the main graph's small ones and the stored literals, as Values, by contents */
+    Values literals;        /* named copies of those that need an initializer */
 } Builder;
 
 /* The lists of one graph's record. */
 typedef struct Lists {
     VECTOR(NodeProto *) nodes;
+    VECTOR(const Node *) origins; /* of each of |nodes|; NULL for an added Identity */
+    NameMap node_names;
     VECTOR(TensorProto *) initializers;
     VECTOR(SparseTensorProto *) sparse_initializers;
     Infos inputs, outputs, infos;
 } Lists;
 
 static Status build_graph(Builder *builder, const Graph *graph, GraphProto **result);
+
+static const GraphProto *record_of_graph(const Graph *graph)
+{
+    static const GraphProto blank = ONNX__GRAPH_PROTO__INIT;
+    return graph->source ? graph->source : &blank;
+}
 
 static uint64_t hash_tensor(const Tensor *tensor)
 {
@@ -74,6 +84,8 @@ static const Value *store_literal(Builder *builder, const Value *literal)
 
 static char *refer_to(Builder *builder, const Value *value)
 {
+    while (value && builder->operands[value->id])
+        value = builder->operands[value->id];
     if (!value)
         return "";
     if (value->kind == VALUE_LITERAL)
@@ -124,42 +136,75 @@ static Status update_bodies(Builder *builder, const Node *node, NodeProto *recor
     return STATUS_OK;
 }
 
-static Status build_node(Builder *builder, const Node *node, NodeProto **record)
+static Status add_bodies(Builder *builder, const Node *node, const OnnxOperator *row, NodeProto *record)
 {
-    const OnnxOperator *row = NULL;
-    TRY(onnx_encode_node(builder->arena, builder->diag, node, record, &row));
-    name_operands(builder, node, row, *record);
-    onnx_prune_sharding(builder->arena, *record);
-    return update_bodies(builder, node, *record);
-}
-
-static Status build_nodes(Builder *builder, const Graph *graph, Lists *lists)
-{
-    NameMap node_names = {0};
-    FOR_EACH_NODE (node, graph) {
-        NodeProto *record = NULL;
-        TRY_AT(builder->diag, build_node(builder, node, &record), "node '%s'", node_label(node));
-        /* ONNX Runtime refuses a repeated name, which inlining can bring. */
-        if (node->name[0] || or_empty(record->name)[0]) {
-            record->name = name_map_get(&node_names, node->name) ? NULL : (char *)node->name;
-            name_map_set(builder->arena, &node_names, node->name, record);
-        }
-        VECTOR_PUSH(builder->arena, &lists->nodes, record);
+    FOR_EACH_ATTRIBUTE (attribute, row) {
+        if (attribute->role != ROLE_BODY)
+            continue;
+        AttributeProto *body = onnx_new_attribute(builder->arena, attribute->name, ATTRIBUTE_TYPE(GRAPH));
+        TRY(build_graph(builder, node->bodies[attribute->slot], &body->g));
+        record->attribute[record->n_attribute++] = body;
     }
     return STATUS_OK;
 }
 
-/* Returns the name of a copy of |input|. */
-static char *add_identity(Builder *builder, char *input, Lists *lists)
+static void add_node(Builder *builder, const Node *node, NodeProto *record, Lists *lists)
 {
-    char *output = (char *)name_pool_take(&builder->names, builder->arena, input);
+    VECTOR_PUSH(builder->arena, &lists->nodes, record);
+    VECTOR_PUSH(builder->arena, &lists->origins, node);
+}
+
+/* Returns |output|. */
+static char *add_identity(Builder *builder, char *input, const char *output, Lists *lists)
+{
     NodeProto *record = new_record(builder->arena, &onnx__node_proto__descriptor);
     record->op_type = "Identity";
     record->n_input = record->n_output = 1;
     record->input = arena_copy(builder->arena, (void *)&input, sizeof input);
     record->output = arena_copy(builder->arena, (void *)&output, sizeof output);
-    VECTOR_PUSH(builder->arena, &lists->nodes, record);
-    return output;
+    add_node(builder, NULL, record, lists);
+    return record->output[0];
+}
+
+static Status build_node(Builder *builder, const Node *node, Lists *lists)
+{
+    NodeProto *record = NULL;
+    const OnnxOperator *row = NULL;
+    TRY(onnx_encode_node(builder->arena, builder->diag, node, &record, &row));
+    name_operands(builder, node, row, record);
+    onnx_prune_sharding(builder->arena, record);
+    TRY(row && !onnx_kept_record(node) ? add_bodies(builder, node, row, record) : update_bodies(builder, node, record));
+    /* ONNX Runtime refuses a repeated name, which inlining can bring. */
+    if (node->name[0] || or_empty(record->name)[0]) {
+        record->name = name_map_get(&lists->node_names, node->name) ? NULL : (char *)node->name;
+        name_map_set(builder->arena, &lists->node_names, node->name, record);
+    }
+    add_node(builder, node, record, lists);
+    return STATUS_OK;
+}
+
+static Status build_nodes(Builder *builder, const Graph *graph, Lists *lists);
+
+static Status build_call_in_place(Builder *builder, const Node *call, Lists *lists)
+{
+    const Graph *body = call->bodies[0];
+    for (size_t i = 0; i < body->inputs.count; i++)
+        builder->operands[body->inputs.items[i]->id] = node_input(call, (int)i);
+    TRY(build_nodes(builder, body, lists));
+    for (int i = 0; i < call->output_count; i++)
+        if (call->outputs[i])
+            add_identity(builder, refer_to(builder, graph_output(body, i)), call->outputs[i]->name, lists);
+    return STATUS_OK;
+}
+
+static Status build_nodes(Builder *builder, const Graph *graph, Lists *lists)
+{
+    FOR_EACH_NODE (node, graph) {
+        bool in_place = onnx_writes_body_instead(builder->arena, node);
+        TRY_AT(builder->diag, (in_place ? build_call_in_place : build_node)(builder, node, lists), "node '%s'",
+               node_label(node));
+    }
+    return STATUS_OK;
 }
 
 static NameMap index_infos(Arena *arena, ValueInfoProto *const *infos, size_t count)
@@ -172,7 +217,7 @@ static NameMap index_infos(Arena *arena, ValueInfoProto *const *infos, size_t co
 
 static void build_outputs(Builder *builder, const Graph *graph, Lists *lists)
 {
-    const GraphProto *source = graph->source;
+    const GraphProto *source = record_of_graph(graph);
     bool has_same_outputs = source->n_output == (size_t)graph_output_count(graph);
     NameMap formers = index_infos(builder->arena, source->output, has_same_outputs ? 0 : source->n_output);
     for (int i = 0; i < graph_output_count(graph); i++) {
@@ -183,22 +228,22 @@ static void build_outputs(Builder *builder, const Graph *graph, Lists *lists)
         bool is_own = value->kind != VALUE_LITERAL && value->graph == graph && !builder->is_output[value->id];
         builder->is_output[value->id] |= is_own;
         if (graph->owner && !is_own && !(former && strcmp(former->name, name) == 0))
-            name = add_identity(builder, name, lists);
+            name = add_identity(builder, name, name_pool_take(&builder->names, builder->arena, name), lists);
         VECTOR_PUSH(builder->arena, &lists->outputs, annotate_interface(builder->annotator, value, name, former));
     }
 }
 
 /* Leaves out the Constant nodes that became attributes, and describes the outputs of the other nodes. */
-static void finish_nodes(Builder *builder, const Graph *graph, Lists *lists)
+static void finish_nodes(Builder *builder, Lists *lists)
 {
     size_t kept = 0;
-    size_t index = 0;
-    FOR_EACH_NODE (node, graph) {
-        NodeProto *record = lists->nodes.items[index++];
-        if (node->op.kind == OP_CONSTANT && node->outputs[0]->uses && !builder->is_named[node->outputs[0]->id])
+    for (size_t index = 0; index < lists->nodes.count; index++) {
+        const Node *node = lists->origins.items[index];
+        NodeProto *record = lists->nodes.items[index];
+        if (node && node->op.kind == OP_CONSTANT && node->outputs[0]->uses && !builder->is_named[node->outputs[0]->id])
             continue;
         lists->nodes.items[kept++] = record;
-        for (int i = 0; i < node->output_count; i++) {
+        for (int i = 0; node && i < node->output_count; i++) {
             const Value *value = node->outputs[i];
             ValueInfoProto *info =
                 value && !builder->is_output[value->id] ? annotate_result(builder->annotator, value) : NULL;
@@ -206,8 +251,6 @@ static void finish_nodes(Builder *builder, const Graph *graph, Lists *lists)
                 VECTOR_PUSH(builder->arena, &lists->infos, info);
         }
     }
-    while (index < lists->nodes.count)
-        lists->nodes.items[kept++] = lists->nodes.items[index++];
     lists->nodes.count = kept;
 }
 
@@ -222,7 +265,8 @@ static void add_initializer(Builder *builder, Lists *lists, const Value *value, 
 {
     Arena *arena = builder->arena;
     if (!record) {
-        VECTOR_PUSH(arena, &lists->initializers, onnx_write_tensor(arena, value->name, value->constant));
+        const Tensor *elements = value->constant ? value->constant : value->fallback;
+        VECTOR_PUSH(arena, &lists->initializers, onnx_write_tensor(arena, value->name, elements));
     } else if (((const ProtobufCMessage *)record)->descriptor == &onnx__tensor_proto__descriptor) {
         VECTOR_PUSH(arena, &lists->initializers, rename_tensor(arena, record, value->name));
     } else {
@@ -234,7 +278,7 @@ static void add_initializer(Builder *builder, Lists *lists, const Value *value, 
 
 static void build_inputs(Builder *builder, const Graph *graph, Lists *lists)
 {
-    const GraphProto *source = graph->source;
+    const GraphProto *source = record_of_graph(graph);
     NameMap defaults = {0};
     for (size_t i = 0; i < source->n_initializer; i++)
         name_map_set(builder->arena, &defaults, source->initializer[i]->name, source->initializer[i]);
@@ -246,20 +290,20 @@ static void build_inputs(Builder *builder, const Graph *graph, Lists *lists)
         const ValueInfoProto *former = input->source;
         VECTOR_PUSH(builder->arena, &lists->inputs, annotate_interface(builder->annotator, input, input->name, former));
         const void *preset = former ? name_map_get(&defaults, former->name) : NULL;
-        if (preset)
+        if (preset || input->fallback)
             add_initializer(builder, lists, input, preset);
     }
 }
 
 static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
 {
-    const GraphProto *source = graph->source;
+    const GraphProto *source = record_of_graph(graph);
     size_t first = lists->initializers.count;
     NameMap former_infos =
         index_infos(builder->arena, source->value_info, graph->constants.count ? source->n_value_info : 0);
     for (size_t i = 0; i < graph->constants.count; i++) {
         const Value *value = graph->constants.items[i];
-        bool is_needed = builder->is_named[value->id] || builder->source->n_training_info;
+        bool is_needed = builder->is_named[value->id] || builder->header->n_training_info;
         if (value->graph != graph || !is_needed)
             continue;
         add_initializer(builder, lists, value, value->source);
@@ -270,7 +314,7 @@ static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
     for (size_t i = 0; !graph->owner && i < builder->literals.count; i++)
         add_initializer(builder, lists, builder->literals.items[i], NULL);
 
-    if (builder->source->ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS)
+    if (builder->header->ir_version >= FIRST_IR_WITH_PLAIN_INITIALIZERS)
         return;
     NameMap former_inputs = index_infos(builder->arena, source->input, source->n_input);
     for (size_t i = first; i < lists->initializers.count; i++) {
@@ -282,15 +326,34 @@ static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
     }
 }
 
+/* Of strings, maps and optional values, only the records say enough. */
+static Status check_unrecorded_values(Diag *diag, const Graph *graph)
+{
+    for (size_t i = 0; i < graph->constants.count; i++) {
+        const Value *value = graph->constants.items[i];
+        if (!value->source && !value->constant)
+            return FAIL(diag, STATUS_UNSUPPORTED, "the elements of '%s' cannot be written", value->name);
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const Value *value = graph->inputs.items[i];
+        if (!value->source && value->declared && value->declared->kind == TYPE_OTHER)
+            return FAIL(diag, STATUS_UNSUPPORTED, "the type of '%s' cannot be written", value->name);
+    }
+    return STATUS_OK;
+}
+
 static Status build_graph(Builder *builder, const Graph *graph, GraphProto **result)
 {
+    TRY(check_unrecorded_values(builder->diag, graph));
     Lists lists = {0};
     build_inputs(builder, graph, &lists);
     TRY(build_nodes(builder, graph, &lists));
     build_outputs(builder, graph, &lists);
-    finish_nodes(builder, graph, &lists);
+    finish_nodes(builder, &lists);
 
-    GraphProto *record = copy_record(builder->arena, graph->source);
+    GraphProto *record = copy_record(builder->arena, record_of_graph(graph));
+    if (!graph->source)
+        record->name = graph->owner ? "body" : "main";
     SET_LIST(record, node, lists.nodes);
     SET_LIST(record, input, lists.inputs);
     SET_LIST(record, output, lists.outputs);
@@ -305,18 +368,54 @@ static Status build_graph(Builder *builder, const Graph *graph, GraphProto **res
     return STATUS_OK;
 }
 
+/* The oldest that has |opset|, and initializers that are no inputs. */
+static int64_t ir_version_for(int64_t opset)
+{
+    static const int64_t first_opsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
+    int64_t version = FIRST_IR_WITH_PLAIN_INITIALIZERS;
+    for (size_t i = 0; i < COUNT_OF(first_opsets); i++)
+        version += opset >= first_opsets[i];
+    return version;
+}
+
+static void import_opsets(Arena *arena, Opsets opsets, ModelProto *record)
+{
+    VECTOR(OpsetProto *) imports = {0};
+    for (Domain domain = 0; domain < DOMAIN_COUNT; domain++) {
+        OpsetProto *import = new_record(arena, &onnx__operator_set_id_proto__descriptor);
+        import->domain = (char *)domain_name(domain);
+        import->has_version = true;
+        import->version = opsets.of[domain];
+        if (import->version)
+            VECTOR_PUSH(arena, &imports, import);
+    }
+    for (size_t i = 0; i < record->n_opset_import; i++) {
+        bool is_ours = false;
+        for (Domain domain = 0; domain < DOMAIN_COUNT; domain++)
+            is_ours |= is_domain(record->opset_import[i]->domain, domain);
+        if (!is_ours)
+            VECTOR_PUSH(arena, &imports, record->opset_import[i]);
+    }
+    SET_LIST(record, opset_import, imports);
+    record->has_ir_version = true;
+    record->ir_version = ir_version_for(opsets.of[DOMAIN_STANDARD]);
+}
+
 Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **result)
 {
     const OnnxSource *source = model->source;
+    ModelProto *record = copy_or_new_record(arena, source ? source->record : NULL, &onnx__model_proto__descriptor);
+    if (!source || !target_keeps_records(model))
+        import_opsets(arena, model->target.opsets, record);
     Builder builder = {.arena = arena,
                        .diag = diag,
                        .model = model,
-                       .source = source->record,
+                       .header = record,
+                       .operands = ARENA_ARRAY(arena, const Value *, model->value_count),
                        .annotator = annotator_create(arena, model),
                        .names = {.arena = arena, .model = model},
                        .is_named = ARENA_ARRAY(arena, bool, model->value_count),
                        .is_output = ARENA_ARRAY(arena, bool, model->value_count)};
-    ModelProto *record = copy_record(arena, source->record);
     TRY(build_graph(&builder, model->graph, &record->graph));
     onnx_drop_uncalled_functions(arena, source, record);
     *result = record;

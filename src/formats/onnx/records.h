@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "graph/target.h"
 #include "schema/onnx.pb-c.h"
 
 typedef Onnx__AttributeProto AttributeProto;
@@ -39,7 +40,7 @@ enum {
 typedef struct OnnxSource {
     Arena *records; /* holds |record| */
     const ModelProto *record;
-    int64_t opset;     /* of the standard domain; 0 when the model does not import it */
+    Opsets opsets;
     NameMap functions; /* see functions.h */
     MappedFiles files;
     bool has_external_data;
@@ -54,6 +55,17 @@ static inline const char *or_empty(const char *string)
 static inline bool is_standard_domain(const char *domain)
 {
     return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
+}
+
+static inline const char *domain_name(Domain domain)
+{
+    static const char *const names[DOMAIN_COUNT] = {[DOMAIN_STANDARD] = "", [DOMAIN_MICROSOFT] = "com.microsoft"};
+    return names[domain];
+}
+
+static inline bool is_domain(const char *name, Domain domain)
+{
+    return is_standard_domain(name) ? domain == DOMAIN_STANDARD : strcmp(name, domain_name(domain)) == 0;
 }
 
 static inline bool bytes_spell(ProtobufCBinaryData bytes, const char *string)

@@ -27,19 +27,9 @@ static const char *fresh_legacy_name(Model *model)
     return source_make_name(model->arena, model->source, "refold", NULL);
 }
 
-static const Dialect dialects[] = {
-    [FORMAT_PROGRAM_DESC] = {.name = "paddle-program", .spell = spell_node, .fresh_name = fresh_legacy_name},
-    [FORMAT_PIR] = {.name = "paddle-pir", .spell = spell_node, .fresh_name = fresh_pir_name},
-};
-
-bool paddle_recognizes(Arena *arena, const char *path)
+static bool paddle_recognizes(Arena *arena, const char *path)
 {
     return path_is_folder(path) || names_paddle_model(arena, path);
-}
-
-bool paddle_owns(const Model *model)
-{
-    return model->dialect->spell == spell_node;
 }
 
 static Status read_program(Arena *arena, Diag *diag, PaddleSource *source)
@@ -65,7 +55,7 @@ static const char *describe(Arena *arena, const PaddleProgram *program)
                         version % 1000);
 }
 
-Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result)
+static Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result)
 {
     PaddleSource *source = ARENA_NEW(arena, PaddleSource);
     TRY(find_model_files(arena, diag, path, &source->files));
@@ -74,7 +64,8 @@ Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions optio
     if (options.files_only)
         return STATUS_OK;
 
-    Model *model = model_create(arena, &dialects[source->files.format], source->files.program);
+    const Format *format = source->files.format == FORMAT_PIR ? &paddle_pir_format : &paddle_program_format;
+    Model *model = model_create(arena, (Target){format}, source->files.program);
     model->source = source;
     model->description = describe(arena, &source->program);
     model->files = &source->parameters.mapped;
@@ -128,8 +119,8 @@ static Status write_program(Arena *scratch, Diag *diag, const Model *model, cons
     return staged_file_close(diag, file);
 }
 
-Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
-                    StagedModel *staged)
+static Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
+                           StagedModel *staged)
 {
     const PaddleSource *source = model->source;
     Arena *scratch = arena_create(arena);
@@ -151,3 +142,8 @@ Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const char *pa
     arena_destroy(scratch);
     return STATUS_OK;
 }
+
+const Format paddle_program_format = {"paddle-program", paddle_recognizes,   paddle_load,
+                                      paddle_stage,     .spell = spell_node, .fresh_name = fresh_legacy_name};
+const Format paddle_pir_format = {"paddle-pir", paddle_recognizes,   paddle_load,
+                                  paddle_stage, .spell = spell_node, .fresh_name = fresh_pir_name};

@@ -67,16 +67,6 @@ Status infer_lp_norm(Infer *in, const Op *op, Meta *out)
     return infer_copy_shape(out, in->inputs[0]);
 }
 
-Status infer_mean_variance_norm(Infer *in, const Op *op, Meta *out)
-{
-    (void)op;
-    IntList axes;
-    AxisSet listed;
-    if (in->inputs[MEAN_VARIANCE_X]->ranked && infer_constants(in, MEAN_VARIANCE_AXES, &axes))
-        TRY(infer_axis_set(in, axes, in->inputs[MEAN_VARIANCE_X]->rank, &listed));
-    return infer_copy_shape(out, in->inputs[MEAN_VARIANCE_X]);
-}
-
 Status infer_lrn(Infer *in, const Op *op, Meta *out)
 {
     TRY(check_has_channels(in));

@@ -43,7 +43,7 @@ static bool unstack(Expander *e)
 
 static bool flip(Expander *e)
 {
-    IntList axes = ints_attribute(e, "axis");
+    IntList axes = ints_attribute(e, "axis", (IntList){0});
     if (!axes.count || axes.count > MAX_RANK)
         return false;
     Value *x = e->inputs[0];

@@ -16,39 +16,42 @@ static Value *axes_from(Expander *e, Value *x, int64_t first)
 /* The statistics are floats whatever x is, since squares overflow in half precision. */
 static bool layer_norm(Expander *e)
 {
-    enum {
-        X,
-        SCALE,
-        BIAS
-    };
-    enum {
-        Y,
-        MEAN,
-        INVERSE_DEVIATION
-    };
     const NormParams *norm = &e->op->norm;
-    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[X]);
+    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[LAYER_NORM_X]);
     Value *axes = axes_from(e, x, norm->axis);
     Value *mean = mean_over(e, x, axes);
     Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean);
     Value *variance = mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes);
     Value *epsilon = literal_number(e, DTYPE_F32, norm->epsilon);
     Value *deviation = APPLY(e, PLAIN(OP_SQRT), APPLY(e, PLAIN(OP_ADD), variance, epsilon));
-    Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, deviation), e->inputs[X]);
-    for (int i = SCALE; i <= BIAS; i++) {
+    Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, deviation), e->inputs[LAYER_NORM_X]);
+    for (int i = LAYER_NORM_SCALE; i <= LAYER_NORM_BIAS; i++) {
         Value *weight = input_at(e, i);
         if (weight && norm->flat_weights)
             weight = APPLY(e, op_reshape(), weight, APPLY(e, op_shape(norm->axis, INT64_MAX), x));
         if (weight)
-            y = APPLY(e, PLAIN(i == SCALE ? OP_MUL : OP_ADD), y, weight);
+            y = APPLY(e, PLAIN(i == LAYER_NORM_SCALE ? OP_MUL : OP_ADD), y, weight);
     }
-    set_output(e, Y, y);
-    set_output(e, MEAN, mean);
-    set_output(e, INVERSE_DEVIATION, APPLY(e, PLAIN(OP_RECIPROCAL), deviation));
+    set_output(e, LAYER_NORM_OUT, y);
+    set_output(e, LAYER_NORM_OUT_MEAN, mean);
+    set_output(e, LAYER_NORM_OUT_INVERSE_DEVIATION, APPLY(e, PLAIN(OP_RECIPROCAL), deviation));
+    return true;
+}
+
+static bool mean_variance_norm(Expander *e)
+{
+    IntList listed = ints_attribute(e, "axes", (IntList){(const int64_t[]){0, 2, 3}, 3});
+    Value *axes = literal_ints(e, listed.items, listed.count);
+    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[0]);
+    Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean_over(e, x, axes));
+    Value *deviation = APPLY(e, PLAIN(OP_SQRT), mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes));
+    Value *divisor = APPLY(e, PLAIN(OP_ADD), deviation, literal_number(e, DTYPE_F32, 1e-9));
+    set_output(e, 0, APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, divisor), e->inputs[0]));
     return true;
 }
 
 const Expansion normalization_expansions[] = {
+    {"MeanVarianceNormalization", mean_variance_norm},
     {.kind = OP_LAYER_NORM, .build = layer_norm},
     {0},
 };

@@ -84,8 +84,8 @@ static void name_values(Naming *naming)
         Value *value = naming->pending_values.items[i];
         if (!value_notes(rw, value)->borrows_name && name_use(rw->arena, &naming->values, value->name)->count <= 1)
             continue;
-        if (value->producer && rw->model->dialect->fresh_name)
-            value->name = rw->model->dialect->fresh_name(rw->model);
+        if (value->producer && rw->model->target.format->fresh_name)
+            value->name = rw->model->target.format->fresh_name(rw->model);
         else
             value->name = fresh_name(rw, &naming->values, value->name);
     }

@@ -19,7 +19,7 @@ static bool can_share_source(const Node *ancestor, const Op *op, Value *const *i
     return true;
 }
 
-/* A record that the dialect does not vouch for may be one that takes only these shapes, as Sum did before opset 8. */
+/* A record that the target does not vouch for may be one that takes only these shapes, as Sum did before opset 8. */
 static bool keeps_operand_shapes(const Node *ancestor, Value *const *inputs)
 {
     for (int i = 0; i < ancestor->input_count; i++) {
@@ -43,9 +43,10 @@ static const char *name_stem(const Rewriter *rw)
 
 Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_count, int output_count, Node *ancestor)
 {
-    const char *type = rw->model->dialect->spell(rw->model, op, inputs, input_count, output_count);
+    const char *type = target_spell(rw->model, &(Proposal){op, inputs, input_count, output_count});
     bool shares_source = can_share_source(ancestor, op, inputs, input_count, output_count) &&
                          (type || op_has_trait(op->kind, OP_ELEMENTWISE) || keeps_operand_shapes(ancestor, inputs));
+    shares_source &= target_keeps_records(rw->model);
     if (shares_source)
         type = ancestor->type;
     if (!type)
@@ -63,7 +64,7 @@ Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_cou
         value_notes(rw, output)->borrows_name = true;
     }
     VECTOR_PUSH(rw->arena, &rw->drafts, (Draft){node, ancestor});
-    if (!analysis_infer_draft(rw->analysis, node))
+    if (!analysis_infer_draft(rw->analysis, node) || !target_allows_tensors(node))
         return NULL;
     rounding_mark_node(rw, node);
     return node;

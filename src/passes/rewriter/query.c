@@ -109,5 +109,5 @@ int count_calls(const Rewriter *rw, const Node *call)
 
 bool can_spell(const Rewriter *rw, const Op *op, Value *const *inputs, int input_count)
 {
-    return rw->model->dialect->spell(rw->model, op, inputs, input_count, 1) != NULL;
+    return target_spell(rw->model, &(Proposal){op, inputs, input_count, 1}) != NULL;
 }

@@ -8,14 +8,6 @@ enum {
     MAX_UNSQUEEZED_RANK = 8,
 };
 
-/* An operator that a rule would like to make. */
-typedef struct Proposal {
-    const PaddleSource *source;
-    const Op *op;
-    Value *const *inputs;
-    int input_count;
-} Proposal;
-
 typedef struct Encoding {
     OpKind kind;
     bool (*accepts)(const Proposal *proposal);                            /* NULL for always */
@@ -30,11 +22,6 @@ static const Value *operand(const Proposal *proposal, int index)
 static const Tensor *constant_operand(const Proposal *proposal, int index)
 {
     return operand(proposal, index) ? operand(proposal, index)->constant : NULL;
-}
-
-static bool is_pir(const Proposal *proposal)
-{
-    return proposal->source->program.format == FORMAT_PIR;
 }
 
 static bool holds_zero(const Tensor *tensor)
@@ -149,8 +136,7 @@ static bool accepts_scale(const Proposal *proposal)
 static bool accepts_binary(const Proposal *proposal)
 {
     DType dtype = operand(proposal, 0)->meta.dtype;
-    return proposal->input_count == 2 && operand(proposal, 1)->meta.dtype == dtype && dtype != DTYPE_BOOL &&
-           !(proposal->op->broadcast.anchored && is_pir(proposal));
+    return proposal->input_count == 2 && operand(proposal, 1)->meta.dtype == dtype && dtype != DTYPE_BOOL;
 }
 
 static bool accepts_reduce(const Proposal *proposal)
@@ -371,20 +357,25 @@ static const char *type_name(const Model *model, const Op *op, Value *const *inp
     return name_at(model->arena, signature_types(signature_of_kind(op->kind, format), format), 0);
 }
 
-const char *spell_node(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count)
+const char *spell_node(const Model *model, const Proposal *proposal)
 {
-    Proposal proposal = {model->source, op, inputs, input_count};
+    const PaddleSource *source = model->source;
+    bool is_pir = source->program.format == FORMAT_PIR;
+    const Op *op = proposal->op;
     const Encoding *encoding = encoding_of(op->kind);
-    if (output_count != 1 || !input_count || !inputs[0])
+    if (proposal->output_count != 1 || !operand(proposal, 0))
         return NULL;
-    for (int i = 0; i < input_count; i++)
-        if (inputs[i] && inputs[i]->constant && !can_write_constant(proposal.source, inputs[i]->constant))
+    for (int i = 0; i < proposal->input_count; i++)
+        if (constant_operand(proposal, i) && !can_write_constant(source, constant_operand(proposal, i)))
             return NULL;
     if (op->kind == OP_CONSTANT)
-        return is_pir(&proposal) ? "full" : "fill_constant";
-    if (!encoding || !has_kernel(op, &inputs[0]->meta) || (encoding->accepts && !encoding->accepts(&proposal)))
+        return is_pir ? "full" : "fill_constant";
+    if (is_pir && op_has_trait(op->kind, OP_BROADCASTING) && op->broadcast.anchored)
         return NULL;
-    return type_name(model, op, inputs);
+    if (!encoding || !has_kernel(op, &operand(proposal, 0)->meta) ||
+        (encoding->accepts && !encoding->accepts(proposal)))
+        return NULL;
+    return type_name(model, op, proposal->inputs);
 }
 
 static void inherit_notes(Lowerer *lowerer, const NodeSource *origin, OpRecord *record)

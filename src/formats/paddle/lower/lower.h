@@ -7,7 +7,7 @@
 /* The program that spells the graph of |model|. It lives in |arena|, and borrows from the model. */
 Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *program);
 
-/* Dialect.spell. */
-const char *spell_node(const Model *model, const Op *op, Value *const *inputs, int input_count, int output_count);
+/* Format.spell. */
+const char *spell_node(const Model *model, const Proposal *proposal);
 
 #endif

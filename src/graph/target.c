@@ -1,0 +1,63 @@
+#include "graph/target.h"
+
+#include <string.h>
+
+#include "graph/graph.h"
+
+const char *target_spell(const Model *model, const Proposal *proposal)
+{
+    return model->target.format->spell(model, proposal);
+}
+
+static bool allows_rank(const Target *target, const Value *value)
+{
+    return !value || !target->max_rank || (value->meta.ranked && value->meta.rank <= target->max_rank);
+}
+
+static bool allows_type(const Target *target, const Value *value)
+{
+    DType dtype = value ? value->meta.dtype : DTYPE_UNKNOWN;
+    return target->float_type == DTYPE_UNKNOWN || dtype == target->float_type ||
+           (dtype != DTYPE_F32 && dtype != DTYPE_F16);
+}
+
+/* A Cast is how a model gets from the types of its interface to the target's, and back. */
+bool target_allows_tensors(const Node *node)
+{
+    const Target *target = &node->graph->model->target;
+    for (int i = 0; i < node->input_count; i++)
+        if (!allows_rank(target, node_input(node, i)))
+            return false;
+    for (int i = 0; i < node->output_count; i++)
+        if (!allows_rank(target, node->outputs[i]) ||
+            (node->op.kind != OP_CAST && !allows_type(target, node->outputs[i])))
+            return false;
+    return true;
+}
+
+bool target_keeps_records(const Model *model)
+{
+    return model->target.format == model->read_as.format &&
+           memcmp(&model->target.opsets, &model->read_as.opsets, sizeof(Opsets)) == 0;
+}
+
+Proposal node_as_proposal(Arena *arena, const Node *node)
+{
+    if (node->op.kind == OP_CONSTANT)
+        return (Proposal){&node->op, node->outputs, 1, 1};
+    Value **inputs = ARENA_ARRAY(arena, Value *, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = node_input(node, i);
+    return (Proposal){&node->op, inputs, node->input_count, node->output_count, node->composite};
+}
+
+bool target_allows(Arena *scratch, const Node *node)
+{
+    const Model *model = node->graph->model;
+    if (!target_allows_tensors(node))
+        return false;
+    if (node->source && target_keeps_records(model))
+        return true;
+    Proposal proposal = node_as_proposal(scratch, node);
+    return target_spell(model, &proposal) != NULL;
+}
