@@ -1,113 +1,114 @@
 """Optimizes random graphs and holds each result against the original in ONNX Runtime.
 
-Usage: differential.py REFOLD [--first SEED] [--count N] [--keep FOLDER]
+Wherever the original runs in a session, the result must run in a session with the same options and give the same
+outputs. The sessions are one with default options and one that runs the graph as written. ONNX Runtime has mistakes of
+its own, and the runs that meet one are counted:
 
-Every other graph is optimized with --strict. A result must pass refold's own verification, give the original's
-outputs at sizes that include 0 and 1, and come out of a second run unchanged.
-That run gets no growth budget, because the first has spent it.
+- Its optimizer changes the original's outputs. The result may then give either.
+- Its optimizer makes up outputs for an original that fails as written, as by trusting a stale shape. Nothing is right.
+- It returns memory that it never wrote. The other elements are compared.
+
+The result must also pass refold's own verification, and come out of a second run unchanged. That run gets no growth
+budget, because the first has spent it.
 """
 
 import argparse
 import json
+import random
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
+from graph_builder import DYNAMIC
 from numpy.typing import NDArray
-from random_graphs import RandomGraph, random_graph
+from random_graphs import TRAITS, RandomGraph, random_graph
+from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all, unwritten_elements
 
-Feed = dict[str, NDArray[Any]]
-SIZES = [{5: 5, 7: 7}, {5: 1, 7: 1}, {5: 2, 7: 3}, {5: 1, 7: 4}, {5: 6, 7: 1}, {5: 0, 7: 2}, {5: 3, 7: 0}, {5: 0, 7: 0}]
-TOLERANCE = 1e-4
+OPTIONS = ([], [], ["--strict"], ["--trust-dim-names"])
+EQUAL_SIZES = ((5, 7), (1, 1), (2, 3), (1, 4), (6, 1), (0, 2), (3, 0), (0, 0))
+UNEQUAL_FEEDS = 6
+TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
 SECONDS = 60
+KINDS = TRAITS | {"external data", "--strict", "--trust-dim-names", "unequal sizes", "empty inputs", *MODES}
 
 
 @dataclass
 class Tally:
     graphs: int = 0
     runs: int = 0
-    needed_sizes: int = 0
+    mistakes: Counter[str] = field(default_factory=Counter)
+    """The runs on which ONNX Runtime gets the original wrong, by how."""
+    kinds: Counter[str] = field(default_factory=Counter)
+    """The runs of each of KINDS."""
     rules: Counter[str] = field(default_factory=Counter)
     faults: list[str] = field(default_factory=list)
 
 
-def open_session(model: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_reuse = False
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+class FaultError(Exception):
+    pass
 
 
-def reference_runs(graph: RandomGraph) -> list[tuple[Feed, list[NDArray[Any]]]]:
-    """The inputs on which the original runs, each with its outputs."""
-    rng = np.random.default_rng(0)
-    runs = []
-    try:
-        session = open_session(graph.model.SerializeToString())
-    except Exception:  # ONNX Runtime's errors share no base class
-        return []
-    for sizes in SIZES:
-        shapes = {name: [sizes.get(size, size) for size in shape] for name, shape in graph.input_shapes.items()}
-        feed: Feed = {name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
-        try:
-            runs.append((feed, session.run(None, feed)))
-        except Exception:
-            continue
-    return runs
+def draw_elements(rng: np.random.Generator, shape: list[int], dtype: Any) -> NDArray[Any]:
+    """Round numbers land on the edges of steps, and tie."""
+    style = rng.integers(3)
+    if style == 0:
+        return rng.uniform(-1, 1, shape).astype(dtype)
+    return (rng.integers(-10, 11, shape) / 10 if style == 1 else rng.integers(-3, 4, shape)).astype(dtype)
 
 
-def watch(graph: RandomGraph, feed: Feed, wanted: set[str]) -> Feed:
-    """Inner values of the original."""
-    probe = onnx.ModelProto()
-    probe.CopyFrom(graph.model)
-    known = {output.name for output in probe.graph.output}
-    names = sorted(wanted - feed.keys())
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name not in known)
-    return feed | dict(zip(names, open_session(probe.SerializeToString()).run(names, feed), strict=False))
+def draw_feeds(graph: RandomGraph, seed: int, unequal: bool) -> list[Feed]:
+    rng = np.random.default_rng(seed)
+    drawn = graph.input_shapes.values()
+    choices = []
+    for sizes in EQUAL_SIZES:
+        resized = dict(zip(DYNAMIC, sizes, strict=True))
+        choices.append([[resized.get(size, size) for size in shape] for shape in drawn])
+    for _ in range(UNEQUAL_FEEDS * unequal):
+        choices.append(
+            [
+                [rng.choice((size, size, 1, 1, 2, 3, 0)) if size in DYNAMIC else size for size in shape]
+                for shape in drawn
+            ]
+        )
+    return [
+        {name: draw_elements(rng, shape, graph.dtype) for name, shape in zip(graph.input_shapes, shapes, strict=True)}
+        for shapes in choices
+    ]
 
 
-def is_odd_reshape(x: NDArray[Any], target: NDArray[Any], allowzero: bool) -> bool:
-    if allowzero:
-        return 0 in target and -1 in target
-    return x.size == 0 and any(entry == 0 and size != 0 for entry, size in zip(target, x.shape, strict=False))
+def kinds_of_feed(model: onnx.ModelProto, feed: Feed) -> set[str]:
+    named = {
+        (dim.dim_param, size)
+        for info in model.graph.input
+        for dim, size in zip(info.type.tensor_type.shape.dim, feed[info.name].shape, strict=False)
+        if dim.dim_param
+    }
+    found = {"unequal sizes": len(named) > len(dict(named)), "empty inputs": any(x.size == 0 for x in feed.values())}
+    return {kind for kind, holds in found.items() if holds}
 
 
-def breaks_assumption(graph: RandomGraph, feed: Feed) -> bool:
-    """Whether a computed 0 copies another dim from an empty tensor, or stands beside -1, which the spec forbids."""
-    if graph.reshapes_in_bodies and any(x.size == 0 for x in feed.values()):
-        return True  # their operands cannot be watched; the strict half of the graphs covers them
-    values = watch(graph, feed, {name for x, target, _ in graph.computed_reshapes for name in (x, target)})
-    return any(is_odd_reshape(values[x], values[target], literal) for x, target, literal in graph.computed_reshapes)
-
-
-def is_undefined(graph: RandomGraph, feed: Feed) -> bool:
-    """Whether a Concat has an empty operand that does not fit, for which ONNX Runtime leaves a part unwritten."""
-    concats = [node for node in graph.model.graph.node if node.op_type == "Concat"]
-    values = watch(graph, feed, {name for node in concats for name in (*node.input, *node.output)})
-    return any(sum(values[name].size for name in node.input) != values[node.output[0]].size for node in concats)
-
-
-def difference(session: onnxruntime.InferenceSession, feed: Feed, expected: list[NDArray[Any]]) -> str | None:
-    try:
-        outputs = session.run(None, feed)
-    except Exception as error:
-        return f"the result fails: {error}"
-    for want, got in zip(expected, outputs, strict=True):
+def difference(outcome: Outcome, expected: list[NDArray[Any]], unwritten: Sequence[NDArray[Any]] = ()) -> str | None:
+    if isinstance(outcome, str):
+        return outcome
+    for index, (want, got) in enumerate(zip(expected, outcome, strict=True)):
         if (want.shape, want.dtype) != (got.shape, got.dtype):
-            return f"got {got.dtype}{got.shape}, want {want.dtype}{want.shape}"
-        scale = np.abs(want[np.isfinite(want)]).max(initial=1)
-        if not np.allclose(got, want, rtol=0, atol=TOLERANCE * scale, equal_nan=True):
-            return "values differ"
+            return f"gives {got.dtype}{got.shape} as output {index}, not {want.dtype}{want.shape}"
+        tolerance = TOLERANCES.get(want.dtype.name, 0) * float(np.abs(want[np.isfinite(want)]).max(initial=1))
+        wrong = ~np.isclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance, equal_nan=True)
+        if unwritten:
+            wrong &= ~unwritten[index]
+        if wrong.any():
+            return (
+                f"gives {got[wrong][0]} in output {index}, not {want[wrong][0]}; {wrong.sum()} of {wrong.size} differ"
+            )
     return None
 
 
@@ -120,61 +121,97 @@ def inference_error(path: Path) -> str | None:
     return None
 
 
-def optimize(program: Path, source: Path, result: Path, *options: str) -> tuple[dict[str, Any], str | None]:
-    command = [str(program), "optimize", str(source), str(result), "--json", *options]
+def optimize(program: Path, source: Path, result: Path, *options: str) -> dict[str, int]:
+    """Returns the rules that fired."""
+    command = [str(program), "optimize", str(source), str(result), "--json", "--threads=1", *options]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
     except subprocess.TimeoutExpired:
-        return {}, f"no answer in {SECONDS} s"
+        raise FaultError(f"no answer in {SECONDS} s") from None
     if done.returncode:
-        return {}, f"exit {done.returncode}: {done.stderr.strip() or done.stdout.strip()}"
-    return json.loads(done.stdout), None
+        raise FaultError(f"exit {done.returncode}: {done.stderr.strip() or done.stdout.strip()}")
+    return dict(json.loads(done.stdout)["rules"])
 
 
-def find_fault(program: Path, seed: int, folder: Path, tally: Tally) -> str | None:
-    graph = random_graph(seed)
+def save_source(model: onnx.ModelProto, path: Path, rng: random.Random) -> set[str]:
+    """Returns the kinds that the file adds."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    data = path.with_suffix(".weights")
+    share = rng.choice((0, 0, 0, 0, 0.5, 1))
+    for tensor in copy.graph.initializer:
+        is_size = tensor.data_type == onnx.TensorProto.INT64  # ONNX Runtime reads most of those while loading
+        if rng.random() < share * (0.05 if is_size else 1):
+            onnx.external_data_helper.set_external_data(tensor, data.name)
+    onnx.save(copy, path)
+    return {"external data"} if data.exists() else set()
+
+
+def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
+    """Raises FaultError. A graph that ONNX Runtime runs on no input does not count."""
+    graph, rng = random_graph(seed), random.Random(f"options {seed}")
+    options = rng.choice(OPTIONS)
     source, result, again = (folder / f"{name}.onnx" for name in ("source", "result", "again"))
-    source.write_bytes(graph.model.SerializeToString())
-    runs = reference_runs(graph)
-    if not runs:
-        return None
+    kinds = graph.traits | set(options) | save_source(graph.model, source, rng)
+    feeds = draw_feeds(graph, seed, unequal="--trust-dim-names" not in options)
+    originals = {mode: run_all(source, mode, feeds) for mode in MODES}
+    if all(isinstance(outcome, str) for outcome in originals[AS_WRITTEN]):
+        return
     tally.graphs += 1
-    strict = ["--strict"] * (seed % 2)
-    report, fault = optimize(program, source, result, "--device", "cpu", *strict)
-    if fault and fault.startswith("exit 3"):  # some graphs run on one shape only, and refold then asks for it
-        tally.needed_sizes += 1
-        sizes = [f"--test-shape={name}:{','.join(map(str, x.shape))}" for name, x in runs[0][0].items()]
-        report, fault = optimize(program, source, result, "--device", "cpu", *strict, *sizes)
-    if fault:
-        return fault
-    tally.rules.update(report["rules"].keys())
-    try:
-        session = open_session(result.read_bytes())
-    except Exception as error:
-        return f"the result does not load: {error}"
+    tally.rules.update(optimize(program, source, result, "--device=cpu", *options).keys())
+
+    for mode in MODES:
+        runs = zip(feeds, run_all(result, mode, feeds), originals[mode], originals[AS_WRITTEN], strict=True)
+        for feed, outcome, expected, as_written in runs:
+            if isinstance(expected, str):
+                continue
+            if isinstance(as_written, str):
+                tally.mistakes["made-up outputs"] += 1
+                continue
+            tally.runs += 1
+            tally.kinds.update(kinds | kinds_of_feed(graph.model, feed) | {mode})
+            is_changed = bool(difference(as_written, expected))
+            tally.mistakes["changed outputs"] += is_changed
+            fault = difference(outcome, expected)
+            if not fault or (is_changed and not difference(outcome, as_written)):
+                continue
+            if difference(outcome, expected, unwritten_elements(source, mode, feed)):
+                shapes = [list(x.shape) for x in feed.values()]
+                raise FaultError(
+                    f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"
+                )
+            tally.mistakes["unwritten memory"] += 1
+
     if (complaint := inference_error(result)) and not inference_error(source):
-        return f"the result is invalid: {complaint}"
-    for feed, expected in runs:
-        tally.runs += 1
-        fault = difference(session, feed, expected)
-        if fault and not is_undefined(graph, feed) and (strict or not breaks_assumption(graph, feed)):
-            return f"at {[list(x.shape) for x in feed.values()]}: {fault}"
-    report, fault = optimize(program, result, again, "--no-verify", "--growth-budget=0", *strict)
-    return fault or (f"a second run fires {report['rules']}" if again.read_bytes() != result.read_bytes() else None)
+        raise FaultError(f"the result is invalid: {complaint}")
+    if onnx.load(result).graph.output != graph.model.graph.output:  # a corrected declaration may free a fold
+        optimize(program, result, result, "--no-verify", *options)
+    rules = optimize(program, result, again, "--no-verify", "--growth-budget=0", *options)
+    if rules or as_text(again) != as_text(result):
+        raise FaultError(f"a second run changes the result, and fires {rules}")
 
 
-def fuzz(program: Path, first: int, count: int, keep: Path | None = None) -> Tally:
+def as_text(path: Path) -> str:
+    model = onnx.load(path)
+    return str(onnx.printer.to_text(model))
+
+
+def fuzz(program: Path, first: int, count: int, keep: Path | None = None, show: bool = False) -> Tally:
     """Goes on from seed `first` until `count` graphs that ONNX Runtime accepts have been tried."""
     tally = Tally()
-    with tempfile.TemporaryDirectory() as scratch:
-        seed = first
-        while tally.graphs < count:
-            if fault := find_fault(program, seed, Path(scratch), tally):
-                tally.faults.append(f"seed {seed}: {' '.join(fault.split())}")
+    seed = first
+    while tally.graphs < count:
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                check_graph(program, seed, Path(scratch), tally)
+            except FaultError as fault:
+                tally.faults.append(f"seed {seed}: {' '.join(str(fault).split())}")
                 print(tally.faults[-1], flush=True)
+                for path in sorted(Path(scratch).glob("*.onnx"), reverse=True) if show else []:
+                    print(f"# {path.stem}\n{as_text(path)}")
                 if keep:
                     shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
-            seed += 1
+        seed += 1
     return tally
 
 
@@ -186,16 +223,18 @@ def silent_rules(program: Path, tally: Tally) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("refold", type=Path)
-    parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--count", type=int, default=20000)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=20000, help="how many graphs to try")
     parser.add_argument("--keep", type=Path, help="where to copy the models of each fault")
+    parser.add_argument("--show", action="store_true", help="print the models of each fault as ONNX text")
     args = parser.parse_args()
-    tally = fuzz(args.refold, args.first, args.count, args.keep)
-    silent = silent_rules(args.refold, tally)
-    print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; rules that never fired: {silent}")
-    print(f"{tally.needed_sizes} graphs were verified only with --test-shape")
-    print(", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
-    return int(bool(tally.faults or silent))
+    tally = fuzz(args.refold, args.first, args.count, args.keep, args.show)
+    missing = silent_rules(args.refold, tally) + sorted(KINDS - tally.kinds.keys())
+    print("Graphs by rule:", ", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
+    print("Runs by kind:", ", ".join(f"{name} {count}" for name, count in tally.kinds.most_common()))
+    print("ONNX Runtime's own mistakes:", ", ".join(f"{name} {count}" for name, count in tally.mistakes.most_common()))
+    print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; never reached: {missing}")
+    return int(bool(tally.faults or missing))
 
 
 if __name__ == "__main__":

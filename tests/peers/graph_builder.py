@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 # The dynamic dims are primes that no fixed dim holds, so a size tells what it is made of.
 DYNAMIC = {5: "A", 7: "B"}
-FLOAT, INT64, INT32, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL
+INT64, INT32, BOOL = TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL
 
 
 def is_dynamic(size: int) -> bool:
@@ -20,7 +20,7 @@ def is_dynamic(size: int) -> bool:
 
 @dataclass(frozen=True)
 class Tensor:
-    """A float32 value, and its shape at the sizes in DYNAMIC."""
+    """A value of the graph's float type, and its shape at the sizes in DYNAMIC."""
 
     name: str
     shape: tuple[int, ...]
@@ -38,15 +38,18 @@ class Tensor:
 class Builder:
     rng: random.Random
     opset: int
+    dtype: Any = np.float32
     inputs: list[onnx.ValueInfoProto] = field(default_factory=list)
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     initializers: list[onnx.TensorProto] = field(default_factory=list)
     functions: list[onnx.FunctionProto] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)
-    computed_reshapes: list[tuple[str, str, bool]] = field(default_factory=list)
-    reshapes_in_bodies: bool = False
     depth: int = 0
     names: int = 0
+
+    @property
+    def float_type(self) -> int:
+        return int(helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype)))
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -74,9 +77,15 @@ class Builder:
         self.initializers.append(numpy_helper.from_array(array, self.fresh()))
         return str(self.initializers[-1].name)
 
+    def number(self, value: Any) -> str:
+        return self.constant(value, self.dtype)
+
+    def fill(self, shape: str, value: float) -> str:
+        return self.add("ConstantOfShape", shape, value=numpy_helper.from_array(np.array([value], self.dtype)))
+
     def weights(self, *shape: int, low: float = -1.0) -> str:
         values = [self.rng.uniform(low, 1) for _ in range(math.prod(shape))]
-        return self.constant(np.reshape(values, shape), np.float32)
+        return self.number(np.reshape(np.round(values, 1) if self.chance(0.3) else values, shape))
 
     def either_end(self, axis: int, rank: int) -> int:
         return axis - rank if self.chance(0.4) else axis

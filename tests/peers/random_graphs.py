@@ -7,10 +7,11 @@ import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
-from graph_builder import BOOL, DYNAMIC, FLOAT, Builder, Tensor, is_dynamic
+from graph_builder import BOOL, DYNAMIC, INT32, INT64, Builder, Tensor, is_dynamic
 from onnx import TensorProto, helper, numpy_helper
 
 Step = Callable[[Builder, Tensor], Tensor | None]
@@ -39,10 +40,6 @@ def reshape_to(b: Builder, x: Tensor, shape: list[int] | tuple[int, ...]) -> Ten
         entries[b.rng.choice(dynamic or range(len(entries)))] = -1
     computed = any(map(is_dynamic, entries)) or b.chance(0.2)
     target = b.compute_shape(entries) if computed else b.constant(entries)
-    if computed and b.depth > 0:
-        b.reshapes_in_bodies = True
-    elif computed:
-        b.computed_reshapes.append((x.name, target, literal))
     return b.tensor(b.add("Reshape", x.name, target, **({"allowzero": 1} if literal else {})), shape)
 
 
@@ -101,10 +98,10 @@ def unary(b: Builder, x: Tensor) -> Tensor:
     if op == "Casts":
         wide = b.add("Cast", x.name, to=TensorProto.DOUBLE)
         like = b.opset >= 15 and b.chance(0.3)
-        return b.tensor(b.add("CastLike", wide, x.name) if like else b.add("Cast", wide, to=FLOAT), x.shape)
+        return b.tensor(b.add("CastLike", wide, x.name) if like else b.add("Cast", wide, to=b.float_type), x.shape)
     if op == "Clip":
-        return b.tensor(b.add(op, x.name, b.constant(-0.5, np.float32), b.constant(0.75, np.float32)), x.shape)
-    return b.tensor(b.add(op, x.name, **({"to": FLOAT} if op == "Cast" else {})), x.shape)
+        return b.tensor(b.add(op, x.name, b.number(-0.5), b.number(0.75)), x.shape)
+    return b.tensor(b.add(op, x.name, **({"to": b.float_type} if op == "Cast" else {})), x.shape)
 
 
 def broadcast_partner(b: Builder, x: Tensor) -> Tensor:
@@ -114,12 +111,11 @@ def broadcast_partner(b: Builder, x: Tensor) -> Tensor:
     if b.chance(0.4):
         return b.rng.choice([t for t in b.tensors if fits(t)])
     if b.chance(0.2):
-        fill = numpy_helper.from_array(np.array([b.rng.choice((0, 1, 2))], np.float32))
-        return Tensor(b.add("ConstantOfShape", b.add("Shape", x.name), value=fill), x.shape)
+        return Tensor(b.fill(b.add("Shape", x.name), b.rng.choice((0, 1, 2))), x.shape)
     shape = tuple(1 if is_dynamic(size) or b.chance(0.5) else size for size in x.shape[b.rng.randint(0, x.rank) :])
     shape = (1,) * b.chance(0.1) + shape
     if b.chance(0.3):
-        return Tensor(b.constant(np.full(shape, b.rng.choice((0, 1, 1, 2))), np.float32), shape)
+        return Tensor(b.number(np.full(shape, b.rng.choice((0, 1, 1, 2)))), shape)
     return Tensor(b.weights(*shape), shape)
 
 
@@ -129,11 +125,11 @@ def binary(b: Builder, x: Tensor) -> Tensor:
     operands = b.rng.sample([x.name, other.name], 2)
     op = b.rng.choice(("Add", "Add", "Mul", "Mul", "Sub", "Max", "Where", "Div"))
     if op == "Div":
-        return b.tensor(b.add(op, x.name, b.constant(b.rng.choice((1, 2, -0.5)), np.float32)), x.shape)
+        return b.tensor(b.add(op, x.name, b.number(b.rng.choice((1, 2, -0.5)))), x.shape)
     if op != "Where":
         return b.tensor(b.add(op, *operands), shape)
     # A comparison that rounding cannot flip.
-    condition = b.add("Less", x.name, b.constant(b.rng.choice((-1e9, 1e9)), np.float32))
+    condition = b.add("Less", x.name, b.number(b.rng.choice((-6e4, 6e4))))
     if b.chance(0.3):
         condition = b.add("And", condition, b.constant(True, bool))
     if b.chance(0.4):
@@ -152,7 +148,7 @@ def sandwich(b: Builder, x: Tensor) -> Tensor | None:
 def in_parallel(b: Builder, x: Tensor) -> Tensor | None:
     """Takes the same step on two tensors of one shape, or on a fill, and combines the results."""
     step = b.rng.choice((transpose, unsqueeze, flatten, regroup))
-    twin = Tensor(b.add("Tanh", x.name) if b.chance(0.6) else b.add("ConstantOfShape", b.add("Shape", x.name)), x.shape)
+    twin = Tensor(b.add("Tanh", x.name) if b.chance(0.6) else b.fill(b.add("Shape", x.name), 0), x.shape)
     state = b.rng.getstate()
     first = step(b, x)
     b.rng.setstate(state)
@@ -281,31 +277,28 @@ def normalize(b: Builder, x: Tensor) -> Tensor | None:
 def spell_out(b: Builder, x: Tensor) -> Tensor | None:
     """Short idioms of exporters."""
 
-    def number(value: float) -> str:
-        return b.constant(value, np.float32)
-
     def row_mean(name: str) -> str:
         return b.with_axes("ReduceMean", name, [-1], since=18)
 
     idiom = b.rng.randrange(6)
     if idiom == 0:
-        gate = b.add("Add", b.add("Erf", b.add("Div", x.name, number(math.sqrt(2)))), number(1))
-        first, second, third = b.rng.sample([x.name, gate, number(0.5)], 3)
+        gate = b.add("Add", b.add("Erf", b.add("Div", x.name, b.number(math.sqrt(2)))), b.number(1))
+        first, second, third = b.rng.sample([x.name, gate, b.number(0.5)], 3)
         name = b.add("Mul", b.add("Mul", first, second), third)
     elif idiom == 1:
-        name = b.add(b.rng.choice(("Mul", "Div")), b.add("Mul", x.name, number(3)), number(b.rng.choice((3, -2))))
+        name = b.add(b.rng.choice(("Mul", "Div")), b.add("Mul", x.name, b.number(3)), b.number(b.rng.choice((3, -2))))
     elif idiom == 2:
-        bounded = b.add(b.rng.choice(("Min", "Max")), x.name, number(b.rng.choice((-0.5, 0.5))))
-        name = b.add("Relu", bounded) if b.chance(0.5) else b.add("Min", number(0.25), bounded)
+        bounded = b.add(b.rng.choice(("Min", "Max")), x.name, b.number(b.rng.choice((-0.5, 0.5))))
+        name = b.add("Relu", bounded) if b.chance(0.5) else b.add("Min", b.number(0.25), bounded)
     elif x.rank == 0:
         return None
     elif idiom == 3:
         centred = b.add("Sub", x.name, row_mean(x.name)) if b.chance(0.7) else x.name
         name = b.add(
-            "Div", centred, b.add("Sqrt", b.add("Add", row_mean(b.add("Pow", centred, number(2))), number(0.1)))
+            "Div", centred, b.add("Sqrt", b.add("Add", row_mean(b.add("Pow", centred, b.number(2))), b.number(0.1)))
         )
     elif idiom == 4:
-        zeros = b.add("ConstantOfShape", b.add("Shape", x.name))
+        zeros = b.fill(b.add("Shape", x.name), 0)
         name = b.add("Concat", x.name, b.add(b.rng.choice(("Cos", "Neg")), zeros), axis=0)
         return b.tensor(name, (2 * x.shape[0], *x.shape[1:]))
     else:
@@ -316,6 +309,8 @@ def spell_out(b: Builder, x: Tensor) -> Tensor | None:
 
 
 def product(b: Builder, x: Tensor) -> Tensor | None:
+    if x.rank == 2 and b.chance(0.3):
+        x = b.tensor(b.add("Transpose", x.name), x.shape[::-1])
     if x.rank < 2 or is_dynamic(x.shape[-1]):
         return None
     inner, columns = x.shape[-1], b.rng.choice((1, 2, 3, 4))
@@ -351,7 +346,7 @@ def convolve(b: Builder, x: Tensor) -> Tensor | None:
     else:
         pads = [1] * 2 * spatial
         if b.chance(0.5):
-            fill = [b.constant(b.rng.choice((0, 0, 1)), np.float32)] * b.chance(0.4)
+            fill = [b.number(b.rng.choice((0, 0, 1)))] * b.chance(0.4)
             name, pads = b.add("Pad", name, b.constant([0, 0, *[1] * spatial] * 2), *fill), [0] * 2 * spatial
         name = b.add(
             "Conv", name, b.weights(channels, x.shape[1] // group, *[3] * spatial), *bias, group=group, pads=pads
@@ -359,6 +354,52 @@ def convolve(b: Builder, x: Tensor) -> Tensor | None:
     if b.chance(0.4):
         name = b.add("BatchNormalization", name, *(b.weights(channels) for _ in range(3)), b.weights(channels, low=0.3))
     return b.tensor(name, (x.shape[0], channels, *x.shape[2:]))
+
+
+def rescale(b: Builder, x: Tensor) -> Tensor:
+    """Arithmetic with constants that cancels or merges, though not to the last bit."""
+    name = x.name
+    factor = b.rng.choice((3, 10, 0.1, 0.3, 7))
+    for op in b.rng.choice((("Mul", "Div"), ("Div", "Mul"), ("Mul", "Mul"), ("Add", "Sub"), ("Add", "Add"), ("Div",))):
+        name = b.add(op, name, b.number(factor if b.chance(0.7) else 1 / factor))
+    return b.tensor(name, x.shape)
+
+
+def logarithm(b: Builder, x: Tensor) -> Tensor:
+    """To a base whose powers are among the inputs, as in relative position buckets."""
+    positive = b.add("Add", b.add("Abs", x.name), b.number(1))
+    return b.tensor(b.add("Div", b.add("Log", positive), b.add("Log", b.number(b.rng.choice((2, 3))))), x.shape)
+
+
+def jump(b: Builder, x: Tensor) -> Tensor | None:
+    """An operator that turns a last bit into a whole step, behind arithmetic that a rule would round differently."""
+    y = b.rng.choice((rescale, rescale, rescale, logarithm, spell_out, product, convolve, reduce, binary))(b, x)
+    if y and b.chance(0.4):
+        y = b.rng.choice((rescale, unsqueeze, transpose, unary, binary))(b, y)
+    if not y:
+        return None
+    op = b.rng.choice(("Floor", "Ceil", "Round", "Sign", "Cast", "Greater", "Less", "Equal", "ArgMax"))
+    if op in ("Floor", "Ceil", "Round", "Sign"):
+        return b.tensor(b.add(op, y.name), y.shape)
+    shape = y.shape
+    if op == "Cast":
+        whole = b.add(op, y.name, to=b.rng.choice((INT32, INT64)))
+    elif op == "ArgMax" and y.rank:
+        axis = b.rng.randrange(y.rank)
+        whole, shape = b.add(op, y.name, axis=axis), (*shape[:axis], 1, *shape[axis + 1 :])
+    else:
+        bound = x.name if x.shape == y.shape and b.chance(0.4) else b.number(b.rng.choice((0, 0.3, 0.5, 1)))
+        whole = b.add("Equal" if op == "ArgMax" else op, y.name, bound)
+    return b.tensor(b.add("Cast", whole, to=b.float_type), shape)
+
+
+def compare_dims(b: Builder, x: Tensor) -> Tensor | None:
+    """Makes the elements depend on two dims that are equal as drawn, and may share a name."""
+    if x.rank == 0:
+        return None
+    axis = b.rng.randrange(x.rank)
+    sizes = b.add(b.rng.choice(("Sub", "Equal", "Max")), b.read_dim(x, axis), b.compute_dim(x.shape[axis]))
+    return b.tensor(b.add("Add", x.name, b.add("Cast", sizes, to=b.float_type)), x.shape)
 
 
 def pad(b: Builder, x: Tensor) -> Tensor | None:
@@ -370,9 +411,8 @@ def pad(b: Builder, x: Tensor) -> Tensor | None:
 def recur(b: Builder, x: Tensor) -> Tensor | None:
     if x.rank != 3 or is_dynamic(x.shape[2]):
         return None
-    fill = numpy_helper.from_array(np.array([b.rng.choice((0, 0, 1))], np.float32))
     shape = b.add("Concat", b.constant([1]), b.read_dim(x, 1), b.constant([2]), axis=0)
-    state = b.add("ConstantOfShape", shape, value=fill)
+    state = b.fill(shape, b.rng.choice((0, 0, 1)))
     name = b.add("RNN", x.name, b.weights(1, 2, x.shape[2]), b.weights(1, 2, 2), "", "", state, hidden_size=2)
     return b.tensor(name, (x.shape[0], 1, x.shape[1], 2))
 
@@ -395,7 +435,6 @@ def detour(b: Builder, x: Tensor) -> str:
         y = b.rng.choice((unary, unsqueeze, squeeze, flatten, transpose, regroup))(b, y) or y
     if y.shape == x.shape:
         return b.add("Identity", y.name)
-    b.reshapes_in_bodies = True
     return b.add("Reshape", y.name, b.add("Shape", x.name))
 
 
@@ -406,13 +445,16 @@ def branch(b: Builder, x: Tensor) -> Tensor | None:
     if x.rank > 1 and b.chance(0.3):
         # A guarded squeeze whose result must keep its rank.
         condition = b.add("Equal", b.read_dim(x, axis), b.constant([1]))
-        squeezed = body(b, lambda: [b.with_axes("Squeeze", x.name, [axis])], [], [FLOAT])
+        squeezed = body(b, lambda: [b.with_axes("Squeeze", x.name, [axis])], [], [b.float_type])
         y = b.add(
-            "If", condition, then_branch=squeezed, else_branch=body(b, lambda: [b.add("Identity", x.name)], [], [FLOAT])
+            "If",
+            condition,
+            then_branch=squeezed,
+            else_branch=body(b, lambda: [b.add("Identity", x.name)], [], [b.float_type]),
         )
         return transpose(b, Tensor(y, x.shape)) if x.shape[axis] != 1 else None
     condition = b.add(b.rng.choice(("Equal", "Greater")), b.read_dim(x, axis), b.constant([b.rng.choice((1, 2))]))
-    then_branch, else_branch = (body(b, lambda: [detour(b, x)], [], [FLOAT]) for _ in range(2))
+    then_branch, else_branch = (body(b, lambda: [detour(b, x)], [], [b.float_type]) for _ in range(2))
     return b.tensor(b.add("If", condition, then_branch=then_branch, else_branch=else_branch), x.shape)
 
 
@@ -423,7 +465,7 @@ def loop(b: Builder, x: Tensor) -> Tensor | None:
     inputs = [
         helper.make_tensor_value_info(trip, TensorProto.INT64, []),
         helper.make_tensor_value_info(go, BOOL, []),
-        helper.make_tensor_value_info(state, FLOAT, None),
+        helper.make_tensor_value_info(state, b.float_type, None),
     ]
     grows = b.chance(0.3)
 
@@ -431,7 +473,9 @@ def loop(b: Builder, x: Tensor) -> Tensor | None:
         carried = detour(b, b.tensor(state, x.shape)) if not grows else b.add("Concat", state, x.name, axis=0)
         return [b.add("Identity", go), carried]
 
-    name = b.add("Loop", b.constant(2), b.constant(True, bool), x.name, body=body(b, build, inputs, [BOOL, FLOAT]))
+    name = b.add(
+        "Loop", b.constant(2), b.constant(True, bool), x.name, body=body(b, build, inputs, [BOOL, b.float_type])
+    )
     return b.tensor(name, (3 * x.shape[0], *x.shape[1:]) if grows else x.shape)
 
 
@@ -451,7 +495,7 @@ def call(b: Builder, x: Tensor) -> Tensor | None:
 STEPS: dict[Step, int] = {
     reshape: 8, regroup: 10, unsqueeze: 10, squeeze: 12, flatten: 3, transpose: 10, unary: 8, binary: 12, expand: 5,
     slice_: 7, gather: 3, take_apart: 4, concat: 3, reduce: 4, normalize: 3, product: 6, convolve: 4, pad: 1, recur: 1,
-    branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4, sandwich: 5,
+    branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4, sandwich: 5, rescale: 2, jump: 6, compare_dims: 2,
 }  # fmt: skip
 
 
@@ -459,43 +503,98 @@ STEPS: dict[Step, int] = {
 class RandomGraph:
     model: onnx.ModelProto
     input_shapes: dict[str, tuple[int, ...]]
-    computed_reshapes: list[tuple[str, str, bool]]
-    """The operands and allowzero of each Reshape in the main graph that has a computed target."""
-    reshapes_in_bodies: bool
+    """At the sizes in DYNAMIC."""
+    dtype: Any
+    traits: set[str]
+    """Which of TRAITS it has."""
+
+
+TRAITS = {"float16", "constant operands", "declared outputs", "stored shapes", "stale stored shapes"}
 
 
 def add_inputs(b: Builder) -> None:
-    for _ in range(b.rng.choice((1, 1, 2))):
+    for _ in range(b.rng.choice((1, 1, 2, 2))):
         shape = [b.rng.choice((1, 1, 2, 3, 4, 6, 5, 5, 7)) for _ in range(b.rng.randint(1, 4))]
+        if b.tensors and b.chance(0.4):
+            shape = list(b.tensors[0].shape)
         declared = [(DYNAMIC[size] if b.chance(0.9) else None) if size in DYNAMIC else size for size in shape]
         x = b.tensor(b.fresh(), shape)
-        b.inputs.append(helper.make_tensor_value_info(x.name, FLOAT, None if b.chance(0.06) else declared))
+        b.inputs.append(helper.make_tensor_value_info(x.name, b.float_type, None if b.chance(0.06) else declared))
 
 
-def random_graph(seed: int) -> RandomGraph:
-    rng = random.Random(seed)
-    b = Builder(rng, opset=rng.choice((11, 12, 13, 14, 17, 17, 18, 21, 23)))
-    add_inputs(b)
-    input_shapes = {t.name: t.shape for t in b.tensors}
-    x = b.tensors[0]
+def add_constant(b: Builder) -> Tensor:
+    """One that broadcasts to the first input."""
+    shape = [1 if is_dynamic(size) else size for size in b.tensors[0].shape]
+    values = [b.rng.randint(-30, 30) / b.rng.choice((1, 10, 10)) for _ in range(math.prod(shape))]
+    return b.tensor(b.number(np.reshape(values, shape)), shape)
+
+
+def take_steps(b: Builder, x: Tensor, count: int) -> list[Tensor]:
+    """Returns the results that should be outputs."""
     results: list[Tensor] = []
-    for _ in range(rng.randint(3, 14)):
-        source = rng.choice(b.tensors) if b.chance(0.08) else x
-        y = rng.choices(list(STEPS), list(STEPS.values()))[0](b, source)
+    for _ in range(count):
+        source = b.rng.choice(b.tensors) if b.chance(0.08) else x
+        y = b.rng.choices(list(STEPS), list(STEPS.values()))[0](b, source)
         if y and y.rank <= HIGHEST_RANK and y.count <= MOST_ELEMENTS:
             results += [x] * (source != x or b.chance(0.05))
             x = y
         elif y:
             b.tensors.remove(y)
-    names = dict.fromkeys(t.name for t in (*results, x) if t.name not in input_shapes) or [b.add("Neg", x.name)]
-    outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in names]
-    if b.chance(0.2):
-        outputs.append(
-            helper.make_tensor_value_info(b.add("Shape", rng.choice(b.tensors).name), TensorProto.INT64, None)
+    return [*results, x]
+
+
+def claim_shape(b: Builder, shape: tuple[int, ...]) -> list[int | str | None]:
+    """What an exporter might declare: the sizes that it traced, names that may or may not fit, or sheer mistakes."""
+    style = b.rng.choice(("traced", "traced", "named", "named", "misnamed", "mistaken"))
+    if style == "named":
+        return [DYNAMIC.get(size, "C" if is_dynamic(size) else size) for size in shape]
+    if style == "misnamed":
+        return [b.rng.choice(("A", "B", None)) if is_dynamic(size) or b.chance(0.2) else size for size in shape]
+    if style == "mistaken":
+        return [1 if b.chance(0.4) else size for size in shape[b.chance(0.2) :]]
+    return list(shape)
+
+
+def traced_shapes(model: onnx.ModelProto, input_shapes: dict[str, tuple[int, ...]]) -> list[onnx.ValueInfoProto]:
+    """The shapes that stay in a file whose inputs were made dynamic after its export."""
+    fixed = onnx.ModelProto()
+    fixed.CopyFrom(model)
+    for info in fixed.graph.input:
+        info.CopyFrom(
+            helper.make_tensor_value_info(info.name, info.type.tensor_type.elem_type, input_shapes[info.name])
         )
+    return list(onnx.shape_inference.infer_shapes(fixed, data_prop=True).graph.value_info)
+
+
+def random_graph(seed: int) -> RandomGraph:
+    rng = random.Random(seed)
+    chances = {"float16": 0.15, "constant operands": 0.25, "declared outputs": 0.4}
+    traits = {trait for trait, chance in chances.items() if rng.random() < chance}
+    traits.update(rng.choices(([], ["stored shapes"], ["stale stored shapes"]), (6, 2, 1))[0])
+    opset = rng.choice((11, 12, 13, 14, 17, 17, 18, 21, 23))
+    b = Builder(rng, opset, np.float16 if "float16" in traits else np.float32)
+    add_inputs(b)
+    input_shapes = {t.name: t.shape for t in b.tensors}
+    results = take_steps(b, add_constant(b), rng.randint(1, 5)) if "constant operands" in traits else []
+    results += take_steps(b, b.tensors[0], rng.randint(3, 14))
+    computed = {name for node in b.nodes for name in node.output}
+    first = b.tensors[0]
+    results = [t for t in dict.fromkeys(results) if t.name in computed] or [
+        Tensor(b.add("Neg", first.name), first.shape)
+    ]
+    outputs = [
+        helper.make_tensor_value_info(
+            t.name, b.float_type, claim_shape(b, t.shape) if "declared outputs" in traits else None
+        )
+        for t in results
+    ]
+    if b.chance(0.2):
+        outputs.append(helper.make_tensor_value_info(b.add("Shape", rng.choice(b.tensors).name), INT64, None))
     graph = helper.make_graph(b.nodes, "random", b.inputs, outputs, b.initializers)
     opsets = [helper.make_opsetid("", b.opset), helper.make_opsetid("local", 1)]
     model = helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=b.functions)
-    if b.chance(0.3):
+    if "stored shapes" in traits:
         model.graph.value_info.extend(onnx.shape_inference.infer_shapes(model).graph.value_info)
-    return RandomGraph(model, input_shapes, b.computed_reshapes, b.reshapes_in_bodies)
+    if "stale stored shapes" in traits:
+        model.graph.value_info.extend(traced_shapes(model, input_shapes))
+    return RandomGraph(model, input_shapes, b.dtype, traits)

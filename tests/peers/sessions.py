@@ -1,0 +1,66 @@
+"""Runs models in ONNX Runtime, in a process of its own, because some random graphs crash it."""
+
+import ctypes
+import functools
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+Feed = dict[str, NDArray[Any]]
+Outcome = list[NDArray[Any]] | str
+"""A session's outputs, or why it gave none."""
+
+MODES = AS_WRITTEN, DEFAULT = "as written", "default"
+M_PERTURB = -6  # of mallopt(): fills new memory with the complement of a byte, unless that is 0
+
+
+def run_here(path: Path, mode: str, feeds: list[Feed], perturbation: int) -> list[Outcome]:
+    onnxruntime.set_default_logger_severity(4)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    if mode == AS_WRITTEN:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_reuse = False
+    if perturbation:
+        options.enable_mem_reuse = options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+    ctypes.CDLL(None).mallopt(M_PERTURB, perturbation)
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        return [f"does not load: {error}"] * len(feeds)
+    outcomes: list[Outcome] = []
+    for feed in feeds:
+        try:
+            outcomes.append(session.run(None, feed))
+        except Exception as error:
+            outcomes.append(f"fails: {error}")
+    return outcomes
+
+
+@functools.cache
+def worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1)
+
+
+def run_all(path: Path, mode: str, feeds: list[Feed], perturbation: int = 0) -> list[Outcome]:
+    try:
+        return worker().submit(run_here, path, mode, feeds, perturbation).result()
+    except BrokenProcessPool:
+        worker.cache_clear()
+    if len(feeds) == 1:
+        return ["crashes ONNX Runtime"]
+    return [run_all(path, mode, [feed], perturbation)[0] for feed in feeds]
+
+
+def unwritten_elements(path: Path, mode: str, feed: Feed) -> list[NDArray[Any]]:
+    """For each output, where it depends on what the memory held before. Empty when that cannot be told."""
+    outcomes = [run_all(path, mode, [feed], byte)[0] for byte in (0xFF, 0xBD, 0x3D)]
+    if any(isinstance(outcome, str) for outcome in outcomes):
+        return []
+    return [~np.isclose(runs, runs[0], 0, 0, equal_nan=True).all(axis=0) for runs in zip(*outcomes, strict=True)]
