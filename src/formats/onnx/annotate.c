@@ -155,11 +155,26 @@ static ValueInfoProto *make_info(Annotator *annotator, const char *name, const V
     return info;
 }
 
-static void update_type(Annotator *annotator, ValueInfoProto *info, const Meta *meta)
+/* ONNX Runtime merges a chain of views into one Reshape to the sizes that its end declares, if all are given. */
+static bool may_become_target(const Annotator *annotator, const Declared *stored, const Value *value)
 {
+    const Node *view = value->producer;
+    if (!view || !node_has_trait(view, OP_VIEW) || !stored->ranked || annotator->has_unknown_operator)
+        return false;
+    for (int i = 0; i < stored->rank; i++)
+        if (stored->dims[i].size < 0)
+            return false;
+    const Node *earlier = node_input(view, 0)->producer;
+    return earlier && node_has_trait(earlier, OP_VIEW) && meta_constant_count(&value->meta) < 0;
+}
+
+static void update_type(Annotator *annotator, ValueInfoProto *info, const Value *value)
+{
+    const Meta *meta = &value->meta;
     const Declared *stored = onnx_read_type(annotator->arena, info->type);
-    bool is_stale =
-        annotator->inputs_changed || (has_shape(meta) && !annotator->sizes_disputed && contradicts(stored, meta));
+    bool is_stale = annotator->inputs_changed ||
+                    (has_shape(meta) && !annotator->sizes_disputed && contradicts(stored, meta)) ||
+                    may_become_target(annotator, stored, value);
     if (is_stale && (stored->kind == TYPE_TENSOR || stored->kind == TYPE_SEQUENCE)) {
         Declared fresh = refresh(annotator, stored, meta);
         info->type = onnx_write_type(annotator->arena, &fresh, info->type);
@@ -206,7 +221,7 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
         if (annotator->inputs_changed && note_redeclaration(annotator, value))
             info->type = onnx_write_type(annotator->arena, value->declared, info->type);
     } else if (former) {
-        update_type(annotator, info, &value->meta);
+        update_type(annotator, info, value);
     } else if (is_storable(value->meta.kind, value->meta.dtype)) {
         info->type = type_of_meta(annotator, &value->meta);
     }
@@ -241,7 +256,7 @@ ValueInfoProto *annotate_result(Annotator *annotator, const Value *value)
     if (is_inferred && (!former || has_shape(meta) || !annotator->has_unknown_operator)) {
         info->type = type_of_meta(annotator, meta);
     } else {
-        update_type(annotator, info, meta);
+        update_type(annotator, info, value);
         rename_ambiguous_dims(annotator, info);
     }
     return info;
