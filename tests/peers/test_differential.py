@@ -1,4 +1,7 @@
-from differential import KINDS, fuzz, silent_rules
+import numpy as np
+from differential import KINDS, difference, fuzz, silent_rules
+from onnx_text import write_model
+from sessions import DEFAULT, run_all
 
 
 def test_random_graphs_keep_their_outputs_and_reach_every_rule(refold):
@@ -6,3 +9,22 @@ def test_random_graphs_keep_their_outputs_and_reach_every_rule(refold):
     assert tally.faults == []
     assert set(tally.kinds) == KINDS
     assert silent_rules(refold.path, tally) == []
+
+
+def test_stale_sizes_do_not_become_the_target_of_two_views(refold, tmp_path):
+    """ONNX Runtime leaves the original's views apart, because a Shape reads what lies between them."""
+    graph = """(float[A,B,4] x) => (float[3,1,5,2,2] y, int64[1] area)
+    <int64[4] pairs = {0,0,2,2}, int64[1] axes = {1}> {
+        a = Reshape(x, pairs)
+        y = Unsqueeze(a, axes)
+        first = Shape<end=1>(x)
+        again = Shape<end=1>(a)
+        area = Mul(first, again)
+    }"""
+    source, result = write_model(graph, tmp_path / "source.onnx"), tmp_path / "result.onnx"
+    refold("optimize", source, result, "--device", "cpu")
+    feeds = [{"x": np.ones((2, 6, 4), np.float32)}]
+    for path in (source, result):
+        assert (
+            difference(run_all(path, DEFAULT, feeds)[0], [np.ones((2, 1, 6, 2, 2), np.float32), np.array([4])]) is None
+        )
