@@ -147,6 +147,18 @@ const Rule rule_copy_to_view = {
     .apply = copy_to_view,
 };
 
+/* |target|, with the entry on that axis read from the shape of x, whose rank is unknown. */
+static Value *draft_target_that_reads(Rewriter *rw, Value *x, const Shape *target, int axis)
+{
+    Value *shape = draft(rw, &(Op){.kind = OP_SHAPE, .shape = {.end = INT64_MAX, .dtype = DTYPE_I64}}, OPERANDS(x));
+    Value *parts[MAX_RANK];
+    for (int i = 0; i < target->rank; i++)
+        parts[i] = i == axis
+                       ? draft(rw, &(Op){.kind = OP_GATHER}, OPERANDS(shape, draft_vector(rw, &(int64_t){i}, 1)))
+                       : draft_shape_vector(rw, DTYPE_I64, &(Shape){.rank = 1, .dims = {target->dims[i]}}, REUSE_ANY);
+    return draft(rw, &(Op){.kind = OP_CONCAT}, parts, target->rank);
+}
+
 /* For a target that folding has left with one computed entry. Terminates because the new one has two. */
 static Value *draft_sturdier_target(Rewriter *rw, const Node *root)
 {
@@ -157,8 +169,13 @@ static Value *draft_sturdier_target(Rewriter *rw, const Node *root)
     Shape target = {.rank = (int)meta_constant_count(entries)};
     for (int i = 0; i < target.rank; i++)
         target.dims[i] = dim_simplify(rewriter_dims(rw), entries->contents[i]);
-    if (!spell_out_fragile_zero(rw, node_input(root, 0), root->op.reshape.zero, &target))
+    Value *x = node_input(root, 0);
+    int axis = find_fragile_zero(rw, x, root->op.reshape.zero, &target);
+    if (axis < 0)
         return NULL;
+    if (!has_shape(x))
+        return draft_target_that_reads(rw, x, &target, axis);
+    target.dims[axis] = x->meta.dims[axis];
     return draft_shape_vector(rw, DTYPE_I64, &target, REUSE_ANY);
 }
 
@@ -167,6 +184,8 @@ static Outcome replan_views(Rewriter *rw, Node *root)
     Value *target = draft_sturdier_target(rw, root);
     if (target)
         return replace_operand(rw, 1, target);
+    if (!node_is_open(root))
+        return OUTCOME_DECLINED;
     if (!only_first_output_is_read(root) || !has_shape(root->outputs[0]) || !node_keeps_order(rw, root))
         return OUTCOME_DECLINED;
     Chain chain = chain_before(rw, root);
@@ -184,6 +203,7 @@ const Rule rule_replan_views = {
     .name = "replan-views",
     .summary = "Spells what no single constant view can as two views, or with a cheaper computed target",
     .stage = STAGE_LATE,
+    .sees_pinned_roots = true,
     .root_traits = OP_VIEW | OP_MOVES,
     .apply = replan_views,
 };

@@ -254,24 +254,24 @@ static bool target_is_exact(Rewriter *rw, const Value *x, ReshapeZero zero, cons
     return true;
 }
 
-bool spell_out_fragile_zero(Rewriter *rw, const Value *x, ReshapeZero zero, Shape *target)
+int find_fragile_zero(Rewriter *rw, const Value *x, ReshapeZero zero, const Shape *target)
 {
     int computed = 0;
     for (int i = 0; i < target->rank; i++) {
         if (dim_is(target->dims[i], -1))
-            return false;
+            return -1;
         computed += !dim_is_constant(target->dims[i]);
     }
-    if (computed != 1 || zero != ZERO_COPIES || !has_shape(x))
-        return false;
-    for (int i = 0; i < target->rank && i < x->meta.rank; i++) {
-        Dim copied = dim_simplify(rewriter_dims(rw), x->meta.dims[i]);
-        if (dim_is(target->dims[i], 0) && !dim_is_constant(copied) && !dim_is_at_least(rw, copied, 1)) {
-            target->dims[i] = copied;
-            return true;
-        }
+    for (int i = 0; computed == 1 && zero == ZERO_COPIES && i < target->rank; i++) {
+        if (!dim_is(target->dims[i], 0))
+            continue;
+        if (!has_shape(x))
+            return i;
+        Dim copied = i < x->meta.rank ? dim_simplify(rewriter_dims(rw), x->meta.dims[i]) : dim_constant(1);
+        if (!dim_is_constant(copied) && !dim_is_at_least(rw, copied, 1))
+            return i;
     }
-    return false;
+    return -1;
 }
 
 Value *draft_computed_view(Rewriter *rw, Value *x, const Shape *to)
@@ -285,7 +285,9 @@ Value *draft_computed_view(Rewriter *rw, Value *x, const Shape *to)
         if (!entries) {
             Shape target;
             spell_target(rw, x, zero, to, &target);
-            spell_out_fragile_zero(rw, x, zero, &target);
+            int fragile = find_fragile_zero(rw, x, zero, &target);
+            if (fragile >= 0)
+                target.dims[fragile] = to->dims[fragile];
             entries = draft_shape_vector(rw, DTYPE_I64, &target, REUSE_ANY);
         }
         Value *y = draft_reshape(rw, x, zero, entries);

@@ -15,8 +15,8 @@ Value *draft_view_pair(Rewriter *rw, Value *x, const Shape *to);
 Value *draft_computed_view(Rewriter *rw, Value *x, const Shape *to);
 
 /* ONNX Runtime's optimizer turns the only computed entry of a target into -1, which fails beside a 0 that copies an
- * empty dim. Where that could happen, puts the dim in the place of the 0 and returns true. */
-bool spell_out_fragile_zero(Rewriter *rw, const Value *x, ReshapeZero zero, Shape *target);
+ * empty dim. The axis of such a 0, whose dim should be computed instead, or -1. */
+int find_fragile_zero(Rewriter *rw, const Value *x, ReshapeZero zero, const Shape *target);
 
 /* The first of the constant and the computed spelling that exists. NULL for x gives NULL. */
 Value *draft_view(Rewriter *rw, Value *x, const Shape *to);

@@ -24,6 +24,7 @@ typedef struct Rule {
     const char *summary;     /* one line */
     bool changes_rounding;   /* the driver then keeps it from values that a step follows */
     bool changes_only_zeros; /* of that rounding: only the sign of a zero, which no step can tell */
+    bool sees_pinned_roots;  /* to mend what edits around them have done; it must check node_is_open() for the rest */
     Stage stage;
     /* It is tried on nodes that have one of these traits or kinds (ended by OP_OPAQUE); with neither, on all. */
     unsigned root_traits;

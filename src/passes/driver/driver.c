@@ -74,8 +74,12 @@ static bool try_rules(Driver *driver, Node *node, bool pruning)
 {
     const Rewriter *rw = &driver->rw;
     const RuleIndices *indices = &driver->rules_for[node->op.kind];
+    bool is_open = pruning || node_is_open(node);
     for (size_t i = 0; i < indices->count && driver->firings < driver->most_firings; i++) {
-        Stage stage = rw->options->rules.items[indices->items[i]]->stage;
+        const Rule *rule = rw->options->rules.items[indices->items[i]];
+        if (!is_open && !rule->sees_pinned_roots)
+            continue;
+        Stage stage = rule->stage;
         bool is_due = pruning ? stage == STAGE_PRUNE : stage == STAGE_EARLY || (stage == STAGE_LATE && rw->late);
         if (is_due && attempt(driver, indices->items[i], node))
             return true;
@@ -91,7 +95,7 @@ static void visit(Driver *driver, Node *node)
     bool can_run = analysis_infer_node(rw->analysis, node);
     rw->root = node;
     rw->reason = can_run ? NULL : "it fails for every input";
-    if (can_run && node_is_open(node) && node_is_read(node) && try_rules(driver, node, false))
+    if (can_run && !node->has_effect && node_is_read(node) && try_rules(driver, node, false))
         return;
     remember_node(rw, node);
     journal_stayed(rw);
