@@ -6,7 +6,7 @@ its own, and the runs that meet one are counted:
 
 - Its optimizer changes the original's outputs. The result may then give either.
 - Its optimizer makes up outputs for an original that fails as written, as by trusting a stale shape. Nothing is right.
-- It returns memory that it never wrote. The other elements are compared.
+- It returns memory that it never wrote. Both models are then compared on memory that was filled before.
 
 The result must also pass refold's own verification, and come out of a second run unchanged. That run gets no growth
 budget, because the first has spent it.
@@ -30,7 +30,7 @@ import onnx
 from graph_builder import DYNAMIC
 from numpy.typing import NDArray
 from random_graphs import TRAITS, RandomGraph, random_graph
-from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all, unwritten_elements
+from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all, run_on_filled_memory
 
 OPTIONS = ([], [], ["--strict"], ["--trust-dim-names"])
 EQUAL_SIZES = ((5, 7), (1, 1), (2, 3), (1, 4), (6, 1), (0, 2), (3, 0), (0, 0))
@@ -112,6 +112,16 @@ def difference(outcome: Outcome, expected: list[NDArray[Any]], unwritten: Sequen
     return None
 
 
+def is_due_to_unwritten_memory(source: Path, result: Path, mode: str, feed: Feed, expected: list[NDArray[Any]]) -> bool:
+    """Whether the original's outputs depend on what the memory held, and the result's agree wherever they do not."""
+    originals = [outcome for outcome in run_on_filled_memory(source, mode, feed) if not isinstance(outcome, str)]
+    outcomes = run_on_filled_memory(result, mode, feed)
+    if len(originals) < len(outcomes) or not any(difference(original, expected) for original in originals):
+        return False
+    unwritten = [~np.isclose(runs, runs[0], 0, 0, equal_nan=True).all(axis=0) for runs in zip(*originals, strict=True)]
+    return not any(difference(got, want, unwritten) for got, want in zip(outcomes, originals, strict=True))
+
+
 def inference_error(path: Path) -> str | None:
     """What ONNX's own shape inference finds wrong, stored shapes included."""
     try:
@@ -175,7 +185,7 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
             fault = difference(outcome, expected)
             if not fault or (is_changed and not difference(outcome, as_written)):
                 continue
-            if difference(outcome, expected, unwritten_elements(source, mode, feed)):
+            if not is_due_to_unwritten_memory(source, result, mode, feed, expected):
                 shapes = [list(x.shape) for x in feed.values()]
                 raise FaultError(
                     f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"

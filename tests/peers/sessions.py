@@ -7,7 +7,6 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
@@ -58,9 +57,6 @@ def run_all(path: Path, mode: str, feeds: list[Feed], perturbation: int = 0) -> 
     return [run_all(path, mode, [feed], perturbation)[0] for feed in feeds]
 
 
-def unwritten_elements(path: Path, mode: str, feed: Feed) -> list[NDArray[Any]]:
-    """For each output, where it depends on what the memory held before. Empty when that cannot be told."""
-    outcomes = [run_all(path, mode, [feed], byte)[0] for byte in (0xFF, 0xBD, 0x3D)]
-    if any(isinstance(outcome, str) for outcome in outcomes):
-        return []
-    return [~np.isclose(runs, runs[0], 0, 0, equal_nan=True).all(axis=0) for runs in zip(*outcomes, strict=True)]
+def run_on_filled_memory(path: Path, mode: str, feed: Feed) -> list[Outcome]:
+    """Three runs, in which memory that no operator writes holds zeros, positive numbers and negative ones."""
+    return [run_all(path, mode, [feed], byte)[0] for byte in (0xFF, 0xBD, 0x3D)]
