@@ -131,8 +131,8 @@ def inference_error(path: Path) -> str | None:
     return None
 
 
-def optimize(program: Path, source: Path, result: Path, *options: str) -> dict[str, int]:
-    """Returns the rules that fired."""
+def optimize(program: Path, source: Path, result: Path, *options: str) -> dict[str, Any]:
+    """Returns the report."""
     command = [str(program), "optimize", str(source), str(result), "--json", "--threads=1", *options]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS, check=False)
@@ -140,7 +140,7 @@ def optimize(program: Path, source: Path, result: Path, *options: str) -> dict[s
         raise FaultError(f"no answer in {SECONDS} s") from None
     if done.returncode:
         raise FaultError(f"exit {done.returncode}: {done.stderr.strip() or done.stdout.strip()}")
-    return dict(json.loads(done.stdout)["rules"])
+    return dict(json.loads(done.stdout))
 
 
 def save_source(model: onnx.ModelProto, path: Path, rng: random.Random) -> set[str]:
@@ -168,7 +168,8 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
     if all(isinstance(outcome, str) for outcome in originals[AS_WRITTEN]):
         return
     tally.graphs += 1
-    tally.rules.update(optimize(program, source, result, "--device=cpu", *options).keys())
+    report = optimize(program, source, result, "--device=cpu", *options)
+    tally.rules.update(report["rules"].keys())
 
     for mode in MODES:
         runs = zip(feeds, run_all(result, mode, feeds), originals[mode], originals[AS_WRITTEN], strict=True)
@@ -194,9 +195,10 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
 
     if (complaint := inference_error(result)) and not inference_error(source):
         raise FaultError(f"the result is invalid: {complaint}")
+    options = options + ["--exact"] * report["exact"]  # verification may have ruled out the other rules
     if onnx.load(result).graph.output != graph.model.graph.output:  # a corrected declaration may free a fold
         optimize(program, result, result, "--no-verify", *options)
-    rules = optimize(program, result, again, "--no-verify", "--growth-budget=0", *options)
+    rules = optimize(program, result, again, "--no-verify", "--growth-budget=0", *options)["rules"]
     if rules or as_text(again) != as_text(result):
         raise FaultError(f"a second run changes the result, and fires {rules}")
 
