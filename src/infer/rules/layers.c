@@ -76,55 +76,56 @@ static Status match_heads(Infer *in, const Heads *query, const Heads *key, const
     return infer_expect(in, REQUIRE_DIVISIBLE, query->heads, key->heads, "the heads of the queries and the keys");
 }
 
-/* The length of the cache, whose keys and values are operands 4 and 5. */
+/* The length of the cache. */
 static Status read_past(Infer *in, const Heads *key, const Heads *value, Dim *length)
 {
     *length = DIM_ZERO;
-    if (!infer_input(in, 4) != !infer_input(in, 5))
+    if (!infer_input(in, ATTENTION_PAST_KEY) != !infer_input(in, ATTENTION_PAST_VALUE))
         return REFUSE(in, "past keys and past values must come together");
-    if (!infer_input(in, 4))
+    if (!infer_input(in, ATTENTION_PAST_KEY))
         return STATUS_OK;
     const Dim *past;
-    TRY(infer_ranked(in, 4, 4, &past));
+    TRY(infer_ranked(in, ATTENTION_PAST_KEY, 4, &past));
     *length = past[2];
-    TRY(infer_expect_shape(in, 4, SHAPE(key->batch, key->heads, *length, key->size)));
-    return infer_expect_shape(in, 5, SHAPE(key->batch, key->heads, *length, value->size));
+    TRY(infer_expect_shape(in, ATTENTION_PAST_KEY, SHAPE(key->batch, key->heads, *length, key->size)));
+    return infer_expect_shape(in, ATTENTION_PAST_VALUE, SHAPE(key->batch, key->heads, *length, value->size));
 }
 
 /* A mask may be shorter than the keys. */
 static Status check_mask(Infer *in, Shape scores)
 {
-    const Meta *mask = infer_input(in, 3);
+    const Meta *mask = infer_input(in, ATTENTION_MASK);
     if (!mask || !mask->ranked)
         return STATUS_OK;
     if (mask->rank < 1 || mask->rank > 4)
         return REFUSE(in, "the mask has %d axes", mask->rank);
     TRY(infer_expect(in, REQUIRE_LESS_EQUAL, mask->dims[mask->rank - 1], scores.dims[3], "the mask and the keys"));
     scores.dims[3] = mask->dims[mask->rank - 1];
-    return infer_expect_stretch(in, 3, scores.dims, scores.rank);
+    return infer_expect_stretch(in, ATTENTION_MASK, scores.dims, scores.rank);
 }
 
 Status infer_attention(Infer *in, const Op *op, Meta *out)
 {
-    int rank = in->inputs[0]->rank;
-    infer_set_type(in, 2, in->inputs[2]->dtype);
-    if (!in->inputs[0]->ranked)
+    int rank = in->inputs[ATTENTION_QUERY]->rank;
+    infer_set_type(in, ATTENTION_OUT_VALUE, in->inputs[ATTENTION_VALUE]->dtype);
+    if (!in->inputs[ATTENTION_QUERY]->ranked)
         return STATUS_OK;
     Heads query, key, value;
     Dim past;
-    TRY(read_heads(in, 0, rank, op->attention.q_num_heads, &query));
-    TRY(read_heads(in, 1, rank, op->attention.kv_num_heads, &key));
-    TRY(read_heads(in, 2, rank, op->attention.kv_num_heads, &value));
+    TRY(read_heads(in, ATTENTION_QUERY, rank, op->attention.q_num_heads, &query));
+    TRY(read_heads(in, ATTENTION_KEY, rank, op->attention.kv_num_heads, &key));
+    TRY(read_heads(in, ATTENTION_VALUE, rank, op->attention.kv_num_heads, &value));
     TRY(match_heads(in, &query, &key, &value));
     TRY(read_past(in, &key, &value, &past));
     Dim total = dim_add(in->dims, past, key.length);
     const Shape *scores = SHAPE(query.batch, query.heads, query.length, total);
     TRY(check_mask(in, *scores));
-    TRY(infer_expect_shape(in, 6, SHAPE(query.batch)));
+    TRY(infer_expect_shape(in, ATTENTION_KEY_LENGTHS, SHAPE(query.batch)));
 
-    TRY(infer_set_output(in, 1, out->dtype, SHAPE(query.batch, key.heads, total, key.size)));
-    TRY(infer_set_output(in, 2, in->inputs[2]->dtype, SHAPE(query.batch, key.heads, total, value.size)));
-    TRY(infer_set_output(in, 3, out->dtype, scores));
+    TRY(infer_set_output(in, ATTENTION_OUT_KEY, out->dtype, SHAPE(query.batch, key.heads, total, key.size)));
+    TRY(infer_set_output(in, ATTENTION_OUT_VALUE, in->inputs[ATTENTION_VALUE]->dtype,
+                         SHAPE(query.batch, key.heads, total, value.size)));
+    TRY(infer_set_output(in, ATTENTION_OUT_SCORES, out->dtype, scores));
     Dim hidden = dim_mul(in->dims, query.heads, value.size);
     return infer_set_shape(in, out,
                            rank == 4 ? SHAPE(query.batch, query.heads, query.length, value.size)
