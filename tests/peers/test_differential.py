@@ -1,5 +1,5 @@
 import numpy as np
-from differential import KINDS, difference, fuzz, silent_rules
+from differential import KINDS, difference, fuzz, inference_error, silent_rules
 from onnx_text import write_model
 from sessions import DEFAULT, run_all
 
@@ -28,3 +28,17 @@ def test_stale_sizes_do_not_become_the_target_of_two_views(refold, tmp_path):
         assert (
             difference(run_all(path, DEFAULT, feeds)[0], [np.ones((2, 1, 6, 2, 2), np.float32), np.array([4])]) is None
         )
+
+
+def test_stale_sizes_do_not_contradict_what_is_stored_behind_them(refold, tmp_path):
+    graph = """(float[A] x) => (float[1] y, float[8] z)
+    <int64[1] start = {-9}, int64[1] end = {-1}, int64[1] eight = {8}> {
+        y = Neg(x)
+        a = Slice(y, start, end)
+        b = Identity(a)
+        c = Tanh(b)
+        z = Reshape(c, eight)
+    }"""
+    source, result = write_model(graph, tmp_path / "source.onnx"), tmp_path / "result.onnx"
+    refold("optimize", source, result, "--device", "cpu")
+    assert inference_error(result) is None

@@ -155,17 +155,35 @@ static ValueInfoProto *make_info(Annotator *annotator, const char *name, const V
     return info;
 }
 
-/* ONNX Runtime merges a chain of views into one Reshape to the sizes that its end declares, if all are given. */
-static bool may_become_target(const Annotator *annotator, const Declared *stored, const Value *value)
+static bool is_read_by_nodes(const Value *value)
 {
-    const Node *view = value->producer;
-    if (!view || !node_has_trait(view, OP_VIEW) || !stored->ranked || annotator->has_unknown_operator)
+    FOR_EACH_USE (use, value)
+        if (use->node->op.kind != OP_RESULT)
+            return true;
+    return false;
+}
+
+static bool ends_two_views(const Node *node)
+{
+    const Node *earlier = node_has_trait(node, OP_VIEW) ? node_input(node, 0)->producer : NULL;
+    return earlier && node_has_trait(earlier, OP_VIEW);
+}
+
+/* Whether a runtime would act on a size that is declared and not proved. It infers the shapes of the readers from it,
+ * and ONNX Runtime merges a chain of views into one Reshape to the declared sizes, if all are given. */
+static bool may_mislead(const Annotator *annotator, const Declared *stored, const Value *value)
+{
+    const Meta *meta = &value->meta;
+    if (!value->producer || value->producer->keeps_stored_shapes || annotator->has_unknown_operator)
         return false;
-    for (int i = 0; i < stored->rank; i++)
-        if (stored->dims[i].size < 0)
-            return false;
-    const Node *earlier = node_input(view, 0)->producer;
-    return earlier && node_has_trait(earlier, OP_VIEW) && meta_constant_count(&value->meta) < 0;
+    bool gives_all = true;
+    bool is_unproved = false;
+    for (int i = 0; i < stored->rank; i++) {
+        gives_all &= stored->dims[i].size >= 0;
+        is_unproved |=
+            stored->dims[i].size >= 0 && !(has_shape(meta) && i < meta->rank && dim_is_constant(meta->dims[i]));
+    }
+    return is_unproved && (is_read_by_nodes(value) || (gives_all && ends_two_views(value->producer)));
 }
 
 static void update_type(Annotator *annotator, ValueInfoProto *info, const Value *value)
@@ -174,7 +192,7 @@ static void update_type(Annotator *annotator, ValueInfoProto *info, const Value 
     const Declared *stored = onnx_read_type(annotator->arena, info->type);
     bool is_stale = annotator->inputs_changed ||
                     (has_shape(meta) && !annotator->sizes_disputed && contradicts(stored, meta)) ||
-                    may_become_target(annotator, stored, value);
+                    may_mislead(annotator, stored, value);
     if (is_stale && (stored->kind == TYPE_TENSOR || stored->kind == TYPE_SEQUENCE)) {
         Declared fresh = refresh(annotator, stored, meta);
         info->type = onnx_write_type(annotator->arena, &fresh, info->type);
