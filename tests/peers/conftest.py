@@ -2,7 +2,7 @@
 
 REFOLD_BUILD    the build folder (default: build/)
 REFOLD_PADDLE   a Python with paddlepaddle 3 (default: this one)
-REFOLD_PADDLE2  a Python with paddlepaddle 2 (optional)
+REFOLD_PADDLE2  a Python with paddlepaddle 2 (default: the one in .venv/paddle2)
 """
 
 import importlib.util
@@ -94,9 +94,10 @@ def paddle_python():
 
 @pytest.fixture(scope="session")
 def paddle2_python():
-    if "REFOLD_PADDLE2" not in os.environ:
-        pytest.skip("REFOLD_PADDLE2 does not name a Python with paddlepaddle 2")
-    return os.environ["REFOLD_PADDLE2"]
+    python = Path(os.environ.get("REFOLD_PADDLE2", ROOT / ".venv/paddle2/bin/python"))
+    if not python.exists():
+        pytest.skip(f"{python} is missing; set REFOLD_PADDLE2 to a Python with paddlepaddle 2")
+    return python
 
 
 @pytest.fixture(scope="session")

@@ -325,12 +325,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--chains", type=int, default=0, help="write this many programs of random view chains")
+    parser.add_argument("--chains", type=int, default=0, help="also write this many programs of random view chains")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     for seed in range(options.seed, options.seed + options.chains):
         write_case(options.folder / f"chains_{seed}", view_chains, seed)
-    for name in options.names or ([] if options.chains else CASES):
+    for name in options.names or CASES:
         write_case(options.folder / name, CASES[name], options.seed)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 HERE = Path(__file__).parent
-EXPORTS = ["encoder", "view_chains", "gradients"]
-CASES = {
-    "pir": ["in_place_views", "write_through_view", "write_to_one_of_two_equal_values", "view_shape"],
-    "program": ["written_twice", "xshape_is_read"],
-    "both": ["view_gradients", "unsqueeze_forms", "squeeze_of_a_dynamic_dim", "other_size_than_declared"],
-}
+CASE_COUNTS = {"pir": 16, "program": 12}
+EXPORT_COUNT = 7
+# With oneDNN, Paddle 3.3 hangs on the first as exported, and throws on the result of the second.
+WITHOUT_ONEDNN = ["tensor_functions", "swapped_loop_state"]
+# A copy to a variable that a branch shared stays when the branch is dissolved, and only a second run removes it.
+NEEDS_A_SECOND_RUN = {"pir": [], "program": ["settled_condition"]}
 
 
 class Paddle:
@@ -24,7 +24,7 @@ class Paddle:
     def __init__(self, python, form, refold, folder):
         self.python, self.form, self.refold, self.folder = python, form, refold, folder
 
-    def __call__(self, *arguments, exports=True):
+    def __call__(self, *arguments, exports=True, status=0):
         flags = {"FLAGS_enable_pir_api": "0"} if exports and self.form == "program" else {}
         done = subprocess.run(
             [self.python, *map(str, arguments)],
@@ -34,23 +34,19 @@ class Paddle:
             text=True,
             check=False,
         )
-        assert done.returncode == 0, done.stdout + done.stderr[-3000:]
+        assert done.returncode == status, done.stdout + done.stderr[-3000:]
         return done.stdout
 
     def judge(self, folder, *options):
         """Each model's line. Paddle's own optimizations fail on some originals, but it must run them all."""
-        text = self(
-            "paddle_referee.py",
-            folder,
-            "--refold",
-            self.refold.path,
-            "--keep",
-            folder / ".kept",
-            *options,
-            exports=False,
-        )
-        lines = dict(line.split(": ", 1) for line in text.splitlines() if ": ok: " in line)
-        assert not [line for line in lines.values() if "refuses the original, plain" in line or "verified" not in line]
+        unfinished = [name for name in NEEDS_A_SECOND_RUN[self.form] if name in options]
+        arguments = [folder, "--refold", self.refold.path, "--keep", folder / ".kept", *options]
+        text = self("paddle_referee.py", *arguments, exports=False, status=int(bool(unfinished)))
+        lines = dict(line.split(": ", 1) for line in text.splitlines() if re.match(r"\w+: (ok|FAILED): ", line))
+        for name, line in lines.items():
+            assert "verified" in line, line
+            assert "refuses the original, plain" not in line, line
+            assert line.endswith("optimizing again changes the operators") if name in unfinished else line[:3] == "ok:"
         return lines
 
     def graph(self, folder, name):
@@ -65,10 +61,17 @@ def paddle(request, paddle_python, refold, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cases(paddle):
     """The folder of the cases, once the predictor has agreed with all their results."""
-    folder, names = paddle.folder / "cases", CASES[paddle.form] + CASES["both"]
-    paddle("paddle_cases.py", folder, *names, "swapped_loop_state", "reshape_forms", "--chains", 2)
-    assert len(paddle.judge(folder, "--no-layer", "--only", *names, "chains_1", "chains_2")) == len(names) + 2
+    folder = paddle.folder / "cases"
+    paddle("paddle_cases.py", folder, "--chains", 2)
+    names = names_in(folder)
+    assert len(names) == CASE_COUNTS[paddle.form] + 2
+    usual = [name for name in names if name not in WITHOUT_ONEDNN]
+    assert list(paddle.judge(folder, "--no-layer", "--only", *usual)) == usual
     return folder
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
 
 
 def views_left(line):
@@ -77,8 +80,9 @@ def views_left(line):
 
 def test_exports_fold_and_still_load(paddle):
     folder = paddle.folder / "exports"
-    paddle("paddle_exports.py", folder, *EXPORTS)
+    paddle("paddle_exports.py", folder)
     lines = paddle.judge(folder)
+    assert len(lines) == EXPORT_COUNT
     assert "no jit.load" not in lines["encoder"] + lines["view_chains"]
     assert views_left(lines["encoder"]) == 9  # the mask, and four reshapes around the heads of each layer
     assert views_left(lines["view_chains"]) == 1
@@ -113,8 +117,17 @@ def test_a_squeeze_of_a_dynamic_dim_stays(paddle, cases):
     assert re.search(r"f32\[\*\] = squeeze", paddle.graph(cases, "squeeze_of_a_dynamic_dim"))
 
 
-def test_loop_state_survives_merging(paddle, cases):
-    assert paddle.judge(cases, "--no-layer", "--no-onednn", "--only", "swapped_loop_state")
+def test_cases_that_onednn_cannot_run(paddle, cases):
+    names = [name for name in names_in(cases) if name in WITHOUT_ONEDNN]
+    assert list(paddle.judge(cases, "--no-layer", "--no-onednn", "--only", *names)) == names
+
+
+def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tmp_path):
+    paddle2 = Paddle(paddle2_python, "program", refold, tmp_path)
+    paddle2("paddle_cases.py", tmp_path)
+    paddle2("paddle_exports.py", tmp_path)
+    lines = paddle2.judge(tmp_path, "--no-layer", "--no-onednn", "--only", *names_in(tmp_path))
+    assert len(lines) == CASE_COUNTS["program"] + EXPORT_COUNT
 
 
 def test_reshape_targets_on_opencl(paddle, cases, refold):
