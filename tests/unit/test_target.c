@@ -1,5 +1,6 @@
 /* What a target allows, and what the ONNX writer makes of one that is not the source's. */
 #include "infer/analysis.h"
+#include "rewrites/fit/fit.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -86,11 +87,40 @@ static void a_node_that_the_opset_lacks_is_named(void **state)
     assert_non_null(strstr(diag.message, "node 'y': this Gelu cannot be written"));
 }
 
+static void fitting_writes_the_expansion_of_what_the_target_lacks(void **state)
+{
+    Model *model = model_from_text(*state, "onnx 20 (x: f16[N,4]) -> (y) "
+                                           "g = Gelu(x)  n = LayerNormalization(g, f16[4]) "
+                                           "y = MeanVarianceNormalization<axes=[1]>(n)");
+    model->target.opsets.of[DOMAIN_STANDARD] = 18;
+    Diag diag;
+    assert_ok(&diag, fit_to_target(&diag, model));
+    assert_int_equal(node_input(value_named(model, "g")->producer, 0)->producer->op.kind, OP_MUL);
+    assert_int_equal(value_named(model, "n")->producer->op.kind, OP_LAYER_NORM);
+    assert_int_equal(value_named(model, "y")->producer->op.kind, OP_CALL);
+
+    model->target.opsets.of[DOMAIN_STANDARD] = 8;
+    assert_int_equal(fit_to_target(&diag, model), STATUS_UNSUPPORTED);
+    assert_non_null(strstr(diag.message, "as they are used: Erf"));
+}
+
+static void fitting_looks_into_functions(void **state)
+{
+    Model *model = model_from_text(*state, "onnx 17 (x: f32[N,4]) -> (y) y = local.F(x) function local.F(p) -> (q) "
+                                           "{ u = Unsqueeze(p, [0,1,2])  q = Flatten<axis=4>(u) }");
+    model->target.max_rank = 4;
+    Diag diag;
+    assert_int_equal(fit_to_target(&diag, model), STATUS_UNSUPPORTED);
+    assert_non_null(strstr(diag.message, "as they are used: Unsqueeze, Flatten"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_target_says_which_nodes_may_be_written),
         ARENA_TEST(nodes_are_written_anew_in_another_opset),
+        ARENA_TEST(fitting_writes_the_expansion_of_what_the_target_lacks),
+        ARENA_TEST(fitting_looks_into_functions),
         ARENA_TEST(a_node_that_the_opset_lacks_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -68,7 +68,7 @@ static bool needs_its_operands(const Node *node)
 /* It is smallest as it is. */
 static bool is_large_fill(const Node *node)
 {
-    return is_kind(node, OP_CONSTANT_OF_SHAPE) && node_input(node, 0)->constant;
+    return is_kind(node, OP_CONSTANT_OF_SHAPE) && node_input(node, FILL_SHAPE)->constant;
 }
 
 /* Each part of a loop's state starts from a value of its own. */

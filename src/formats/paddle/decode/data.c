@@ -51,12 +51,13 @@ static Value *take_fill_value(Decoder *decoder)
 
 bool decode_full(Decoder *decoder)
 {
-    Value *fill = decoder->inputs[1] = take_fill_value(decoder);
-    if (!fill || !decoder->inputs[0] || attribute_int(decoder->record, "dtype", 5) != dtype_code(output_dtype(decoder)))
+    Value *fill = decoder->inputs[FILL_VALUE] = take_fill_value(decoder);
+    if (!fill || !decoder->inputs[FILL_SHAPE] ||
+        attribute_int(decoder->record, "dtype", 5) != dtype_code(output_dtype(decoder)))
         return false;
     IntList shape;
     Tensor described;
-    if (!constant_ints(decoder, decoder->inputs[0], &shape) ||
+    if (!constant_ints(decoder, decoder->inputs[FILL_SHAPE], &shape) ||
         !shape_to_tensor(output_dtype(decoder), shape, MAX_FILLED_ELEMENTS, &described))
         return true;
     Tensor *tensor = ARENA_NEW(decoder->arena, Tensor);
@@ -152,8 +153,8 @@ bool decode_one_hot(Decoder *decoder)
     const Tensor *off_on =
         model_int_tensor(decoder->around.graph->model, output_dtype(decoder), 1, (int64_t[]){0, 1}, 2);
     decoder->op.along.axis = -1;
-    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)depth);
-    decoder->inputs[2] = literal_tensor(decoder->e, off_on);
+    decoder->inputs[ONE_HOT_DEPTH] = literal_number(decoder->e, DTYPE_I64, (double)depth);
+    decoder->inputs[ONE_HOT_VALUES] = literal_tensor(decoder->e, off_on);
     return true;
 }
 
@@ -167,7 +168,7 @@ bool decode_split(Decoder *decoder)
     if (attribute_int(decoder->record, "num", 0) > 0) {
         if (slot_find(&decoder->record->inputs, "Sections SectionsTensorList"))
             return false;
-        decoder->inputs[1] = NULL;
+        decoder->inputs[SPLIT_SIZES] = NULL;
     }
     return take_int(decoder, "AxisTensor", "axis", &decoder->op.split.axis);
 }
@@ -175,25 +176,25 @@ bool decode_split(Decoder *decoder)
 bool decode_slice(Decoder *decoder)
 {
     decoder->op.slice.drop_axes = attribute_ints(decoder->record, "decrease_axis decrease_axes");
-    return decoder->inputs[1] && decoder->inputs[2] && decoder->inputs[3];
+    return decoder->inputs[SLICE_STARTS] && decoder->inputs[SLICE_ENDS] && decoder->inputs[SLICE_AXES];
 }
 
 bool decode_slice_assign(Decoder *decoder)
 {
     if (!decode_slice(decoder) || attribute_ints(decoder->record, "none_axes").count)
         return false;
-    if (decoder->inputs[5])
-        return type_of(decoder->inputs[5])->dtype == output_dtype(decoder);
+    if (decoder->inputs[SLICE_ASSIGNED])
+        return type_of(decoder->inputs[SLICE_ASSIGNED])->dtype == output_dtype(decoder);
     const Tensor *values = listed_values(decoder, output_dtype(decoder));
     if (values)
-        decoder->inputs[5] = literal_tensor(decoder->e, values);
+        decoder->inputs[SLICE_ASSIGNED] = literal_tensor(decoder->e, values);
     return values != NULL;
 }
 
 bool decode_expand(Decoder *decoder)
 {
     decoder->op.expand.minus_one_keeps = true;
-    return decoder->inputs[1] != NULL;
+    return decoder->inputs[EXPAND_SHAPE] != NULL;
 }
 
 /* pad lists a pair for each axis. pad3d lists pairs for width, height and depth. */
@@ -214,8 +215,8 @@ bool decode_pad(Decoder *decoder)
     int64_t pads[2 * MAX_RANK] = {0};
     for (int i = 0; i < pairs.count; i++)
         pads[(is_3d ? width_axis - i / 2 : i / 2) + i % 2 * rank] = pairs.items[i];
-    decoder->inputs[1] = literal_ints(decoder->e, pads, 2 * rank);
-    decoder->inputs[2] = literal_number(decoder->e, output_dtype(decoder), fill);
+    decoder->inputs[PAD_PADS] = literal_ints(decoder->e, pads, 2 * rank);
+    decoder->inputs[PAD_VALUE] = literal_number(decoder->e, output_dtype(decoder), fill);
     for (size_t mode = 0; mode < COUNT_OF(modes); mode++) {
         decoder->op.pad.mode = (PadMode)mode;
         if (!strcmp(attribute_text(decoder->record, "mode", "constant"), modes[mode]))
@@ -229,10 +230,10 @@ bool decode_gather(Decoder *decoder)
 {
     if (!decode_axis(decoder))
         return false;
-    if (type_of(decoder->inputs[1])->rank > 1) {
+    if (type_of(decoder->inputs[GATHER_INDICES])->rank > 1) {
         Expander *e = open_body(decoder);
-        Value *indices = APPLY(e, PLAIN(OP_SQUEEZE), e->inputs[1], INT_VECTOR(e, 1));
-        e->outputs[0] = APPLY(e, decoder->op, e->inputs[0], indices);
+        Value *indices = APPLY(e, PLAIN(OP_SQUEEZE), e->inputs[GATHER_INDICES], INT_VECTOR(e, 1));
+        e->outputs[0] = APPLY(e, decoder->op, e->inputs[GATHER_X], indices);
     }
     return true;
 }
@@ -244,11 +245,11 @@ bool decode_embedding(Decoder *decoder)
     if (padding == -1)
         return true;
     Expander *e = open_body(decoder);
-    Value *ids = e->inputs[1];
-    Value *rows = APPLY(e, decoder->op, e->inputs[0], ids);
+    Value *ids = e->inputs[GATHER_INDICES];
+    Value *rows = APPLY(e, decoder->op, e->inputs[GATHER_X], ids);
     Value *column = APPLY(e, PLAIN(OP_UNSQUEEZE), ids, INT_VECTOR(e, -1));
-    Value *is_padding =
-        APPLY(e, PLAIN(OP_EQUAL), column, literal_number(e, type_of(decoder->inputs[1])->dtype, (double)padding));
+    Value *is_padding = APPLY(e, PLAIN(OP_EQUAL), column,
+                              literal_number(e, type_of(decoder->inputs[GATHER_INDICES])->dtype, (double)padding));
     e->outputs[0] = APPLY(e, PLAIN(OP_WHERE), is_padding, literal_number(e, output_dtype(decoder), 0), rows);
     return true;
 }
@@ -257,7 +258,7 @@ bool decode_trilu(Decoder *decoder)
 {
     const OpRecord *record = decoder->record;
     decoder->op.trilu.upper = !attribute_int(record, "lower", name_in(record->type, "tril tril_"));
-    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)attribute_int(record, "diagonal", 0));
+    decoder->inputs[TRILU_K] = literal_number(decoder->e, DTYPE_I64, (double)attribute_int(record, "diagonal", 0));
     return true;
 }
 

@@ -1,6 +1,14 @@
 /* Gradient operators, which an inference program has when one of its outputs is a derivative. */
 #include "formats/paddle/decode/decoder.h"
 
+/* The operands of the gradient of a binary operator or a reduction. */
+enum {
+    GRAD_X,
+    GRAD_Y,
+    GRAD_AXES = GRAD_Y,
+    GRAD_INCOMING
+};
+
 /* ProgramDesc's gradients find x's shape in XShape. NULL when that was made by something other than a view of x. */
 static Value *take_forward_input(Decoder *decoder)
 {
@@ -22,8 +30,8 @@ bool decode_view_grad(Decoder *decoder)
     Value *x = take_forward_input(decoder);
     if (!x)
         return false;
-    decoder->inputs[1] = apply_shape(decoder->e, x);
-    decoder->inputs[1]->producer->type = decodes_pir(decoder) ? "shape64" : "shape";
+    decoder->inputs[RESHAPE_SHAPE] = apply_shape(decoder->e, x);
+    decoder->inputs[RESHAPE_SHAPE]->producer->type = decodes_pir(decoder) ? "shape64" : "shape";
     decoder->op.reshape.zero = ZERO_COPIES_UNLESS_EMPTY;
     decoder->is_respelled = true;
     return true;
@@ -98,13 +106,13 @@ static Value *undo_broadcast(Expander *e, Value *gradient, Value *x)
 bool decode_binary_grad(Decoder *decoder)
 {
     int64_t axis = attribute_int(decoder->record, "axis", -1);
-    if (axis != -1 && axis != type_of(decoder->inputs[0])->rank - type_of(decoder->inputs[1])->rank)
+    if (axis != -1 && axis != type_of(decoder->inputs[GRAD_X])->rank - type_of(decoder->inputs[GRAD_Y])->rank)
         return false;
     Expander *e = open_body(decoder);
     for (int i = 0; i < 2; i++) {
         if (!decoder->outputs.items[i])
             continue;
-        Value *gradient = e->inputs[2];
+        Value *gradient = e->inputs[GRAD_INCOMING];
         if (decoder->op.kind == OP_MUL)
             gradient = multiply(e, gradient, e->inputs[1 - i]);
         if (decoder->op.kind == OP_SUB && i == 1)
@@ -122,14 +130,14 @@ static Value *product(Expander *e, Value *a, bool transpose_a, Value *b, bool tr
 
 bool decode_matmul_grad(Decoder *decoder)
 {
-    if (type_of(decoder->inputs[0])->rank < 2 || type_of(decoder->inputs[1])->rank < 2)
+    if (type_of(decoder->inputs[GRAD_X])->rank < 2 || type_of(decoder->inputs[GRAD_Y])->rank < 2)
         return false;
     bool flips_x = attribute_int(decoder->record, "trans_x transpose_x", false);
     bool flips_y = attribute_int(decoder->record, "trans_y transpose_y", false);
     Expander *e = open_body(decoder);
-    Value *x = e->inputs[0];
-    Value *y = e->inputs[1];
-    Value *gradient = e->inputs[2];
+    Value *x = e->inputs[GRAD_X];
+    Value *y = e->inputs[GRAD_Y];
+    Value *gradient = e->inputs[GRAD_INCOMING];
     if (decoder->outputs.items[0]) {
         Value *full = flips_x ? product(e, y, flips_y, gradient, true) : product(e, gradient, false, y, !flips_y);
         e->outputs[0] = undo_broadcast(e, full, x);
@@ -145,11 +153,11 @@ bool decode_reduce_grad(Decoder *decoder)
 {
     const OpRecord *record = decoder->record;
     IntList axes = {0};
-    if (decoder->inputs[1] && !constant_ints(decoder, decoder->inputs[1], &axes))
+    if (decoder->inputs[GRAD_AXES] && !constant_ints(decoder, decoder->inputs[GRAD_AXES], &axes))
         return false;
     Expander *e = open_body(decoder);
-    Value *x = e->inputs[0];
-    Value *gradient = e->inputs[2];
+    Value *x = e->inputs[GRAD_X];
+    Value *gradient = e->inputs[GRAD_INCOMING];
     Value *spread = gradient;
     if (axes.count && !attribute_int(record, "reduce_all", false) && !attribute_int(record, "keep_dim keepdim", false))
         spread = APPLY(e, PLAIN(OP_UNSQUEEZE), gradient, literal_ints(e, axes.items, axes.count));

@@ -26,13 +26,13 @@ bool decode_matmul(Decoder *decoder)
     double alpha = attribute_float(record, "alpha", 1);
     if (alpha != 1) {
         Expander *e = open_body(decoder);
-        Value *product = APPLY(e, decoder->op, e->inputs[0], e->inputs[1]);
+        Value *product = APPLY(e, decoder->op, e->inputs[MATMUL_A], e->inputs[MATMUL_B]);
         e->outputs[0] = APPLY(e, op_scale(alpha, 0), product);
     }
     /* The first matmul has rules of its own for vectors. */
     bool is_old = !decodes_pir(decoder) && !strcmp(record->type, "matmul");
-    return attribute_int(record, "head_number", 1) == 1 &&
-           !(is_old && (type_of(decoder->inputs[0])->rank == 1 || type_of(decoder->inputs[1])->rank == 1));
+    return attribute_int(record, "head_number", 1) == 1 && !(is_old && (type_of(decoder->inputs[MATMUL_A])->rank == 1 ||
+                                                                        type_of(decoder->inputs[MATMUL_B])->rank == 1));
 }
 
 /* Paddle lists one padding for each axis, or a pair for each. */
@@ -112,9 +112,9 @@ static Value *literal_scales(Decoder *decoder, const Attribute *scale)
 /* With aligned corners Paddle samples by the sizes, which it rounds down, and not by the scales. */
 static void resize_by_rounded_sizes(Decoder *decoder)
 {
-    Value *scales = decoder->inputs[2];
+    Value *scales = decoder->inputs[RESIZE_SCALES];
     Expander *e = open_body(decoder);
-    Value *x = e->inputs[0];
+    Value *x = e->inputs[RESIZE_X];
     Value *image = APPLY(e, op_cast(DTYPE_F32), APPLY(e, op_shape(2, 4), x));
     Value *sizes = APPLY(e, op_cast(DTYPE_I64), APPLY(e, PLAIN(OP_MUL), image, scales));
     e->outputs[0] = APPLY(e, decoder->op, x, NULL, NULL, sizes);
@@ -136,12 +136,12 @@ bool decode_resize(Decoder *decoder)
     }
     const Attribute *scale = attribute_find(record, "scale");
     bool has_scale = scale && scale->count > 0;
-    if (!is_channels_first(record) || (has_scale && (scale->count != 2 || decoder->inputs[3])))
+    if (!is_channels_first(record) || (has_scale && (scale->count != 2 || decoder->inputs[RESIZE_SIZES])))
         return false;
     if (has_scale)
-        decoder->inputs[2] = literal_scales(decoder, scale);
-    else if (!decoder->inputs[3])
-        decoder->inputs[3] =
+        decoder->inputs[RESIZE_SCALES] = literal_scales(decoder, scale);
+    else if (!decoder->inputs[RESIZE_SIZES])
+        decoder->inputs[RESIZE_SIZES] =
             INT_VECTOR(decoder->e, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));
     if (has_scale && aligns)
         resize_by_rounded_sizes(decoder);
@@ -166,5 +166,5 @@ bool decode_nms(Decoder *decoder)
         .nms_eta = (float)attribute_float(record, "nms_eta", 1),
         .normalized = attribute_int(record, "normalized", true),
     };
-    return type_of(decoder->inputs[1])->rank != 2;
+    return type_of(decoder->inputs[NMS_SCORES])->rank != 2;
 }

@@ -80,8 +80,8 @@ static bool clip_between(Decoder *decoder, double low, double high)
     DType dtype = output_dtype(decoder);
     if (dtype_is_integer(dtype) && (low < (double)dtype_lowest(dtype) || high > (double)dtype_highest(dtype)))
         return false;
-    decoder->inputs[1] = literal_number(decoder->e, dtype, low);
-    decoder->inputs[2] = literal_number(decoder->e, dtype, high);
+    decoder->inputs[CLIP_MIN] = literal_number(decoder->e, dtype, low);
+    decoder->inputs[CLIP_MAX] = literal_number(decoder->e, dtype, high);
     return true;
 }
 
@@ -111,16 +111,17 @@ bool decode_power(Decoder *decoder)
     double exponent = 1;
     if (!take_float(decoder, "FactorTensor", "factor y", &exponent))
         return false;
-    decoder->inputs[1] = literal_number(decoder->e, output_dtype(decoder), exponent);
+    decoder->inputs[POW_EXPONENT] = literal_number(decoder->e, output_dtype(decoder), exponent);
     return dtype_is_float(output_dtype(decoder));
 }
 
 bool decode_prelu(Decoder *decoder)
 {
     const char *mode = attribute_text(decoder->record, "mode", "all");
-    if (!strcmp(mode, "channel") && is_channels_first(decoder->record) && type_of(decoder->inputs[1])->rank == 1)
+    if (!strcmp(mode, "channel") && is_channels_first(decoder->record) && type_of(decoder->inputs[BINARY_B])->rank == 1)
         decoder->op.broadcast = (BroadcastParams){.anchored = true, .axis = 1};
-    return name_in(mode, "all channel") && type_of(decoder->inputs[1])->rank <= type_of(decoder->inputs[0])->rank;
+    return name_in(mode, "all channel") &&
+           type_of(decoder->inputs[BINARY_B])->rank <= type_of(decoder->inputs[BINARY_A])->rank;
 }
 
 /* A sum widens bool and int32, and any and all take numbers too. */
@@ -128,16 +129,16 @@ bool decode_reduce(Decoder *decoder)
 {
     decoder->op.reduce.keepdims = attribute_int(decoder->record, "keep_dim keepdim", false);
     if (attribute_int(decoder->record, "reduce_all", false)) {
-        decoder->inputs[1] = NULL;
+        decoder->inputs[REDUCE_AXES] = NULL;
         if (!take_ints(decoder, "dim", "", &(IntList){0}))
             return false;
     }
     DType dtype = output_dtype(decoder);
-    if (type_of(decoder->inputs[0])->dtype == dtype)
+    if (type_of(decoder->inputs[REDUCE_X])->dtype == dtype)
         return true;
     Expander *e = open_body(decoder);
-    Value *converted = APPLY(e, op_cast(dtype), e->inputs[0]);
-    e->outputs[0] = APPLY(e, decoder->op, converted, e->inputs[1]);
+    Value *converted = APPLY(e, op_cast(dtype), e->inputs[REDUCE_X]);
+    e->outputs[0] = APPLY(e, decoder->op, converted, e->inputs[REDUCE_AXES]);
     return true;
 }
 
@@ -146,7 +147,7 @@ bool decode_p_norm(Decoder *decoder)
     const OpRecord *record = decoder->record;
     double order = attribute_float(record, "porder", 2);
     decoder->op = (Op){order == 1 ? OP_REDUCE_L1 : OP_REDUCE_L2, .reduce = {attribute_int(record, "keepdim", false)}};
-    decoder->inputs[1] = INT_VECTOR(decoder->e, attribute_int(record, "axis", -1));
+    decoder->inputs[REDUCE_AXES] = INT_VECTOR(decoder->e, attribute_int(record, "axis", -1));
     return (order == 1 || order == 2) && !attribute_int(record, "asvector", false);
 }
 
@@ -176,7 +177,7 @@ bool decode_top_k(Decoder *decoder)
     if (!take_int(decoder, "K", "k", &k))
         return false;
     decoder->op.top_k = (TopKParams){attribute_int(record, "axis", -1), attribute_int(record, "largest", true), true};
-    decoder->inputs[1] = INT_VECTOR(decoder->e, k);
+    decoder->inputs[TOP_K_COUNT] = INT_VECTOR(decoder->e, k);
     return attribute_int(record, "sorted", true);
 }
 
@@ -188,7 +189,7 @@ bool decode_cumsum(Decoder *decoder)
         return false;
     decoder->op.cumulate =
         (CumulateParams){attribute_int(record, "exclusive", false), attribute_int(record, "reverse", false)};
-    decoder->inputs[1] = literal_number(decoder->e, DTYPE_I64, (double)axis);
+    decoder->inputs[CUMULATE_AXIS] = literal_number(decoder->e, DTYPE_I64, (double)axis);
     return !attribute_int(record, "flatten", false) && type_of(decoder->inputs[0])->dtype == output_dtype(decoder);
 }
 

@@ -3,6 +3,14 @@
 
 #include "formats/paddle/decode/decoder.h"
 
+/* The operands of Paddle's operator. After the initial states come all weights, then all biases. */
+enum {
+    STACK_X,
+    STACK_LENGTHS,
+    STACK_DROPOUT_STATE,
+    STACK_STATES
+};
+
 typedef struct Cell {
     const char *mode;
     OpKind kind;
@@ -43,29 +51,28 @@ static Value *stack_directions(Expander *e, const Cell *cell, Value *const *weig
     return apply_op(e, op_along(OP_STACK, 0), parts, directions, 1)[0];
 }
 
-/* The operands are the input, the lengths, the dropout state, the initial states, all weights, then all biases. */
 static void build_recurrent_layers(Expander *e, const Cell *cell, Op op, int layers, int directions)
 {
-    Value *x = e->inputs[0];
-    Value *const *states = &e->inputs[3];
+    Value *x = e->inputs[STACK_X];
+    Value *const *states = &e->inputs[STACK_STATES];
     Value *const *weights = states + cell->state_count;
     Value *const *biases = weights + (ptrdiff_t)2 * directions * layers;
-    Value *lengths = e->inputs[1] ? APPLY(e, op_cast(DTYPE_I32), e->inputs[1]) : NULL;
+    Value *lengths = e->inputs[STACK_LENGTHS] ? APPLY(e, op_cast(DTYPE_I32), e->inputs[STACK_LENGTHS]) : NULL;
     Value **initial[2];
     Values final[2] = {0};
     for (int i = 0; i < cell->state_count; i++)
         initial[i] = apply_op(e, PLAIN(OP_SPLIT), &states[i], 1, layers);
     for (int layer = 0; layer < layers; layer++) {
         int first = 2 * directions * layer;
-        Value *inputs[7] = {x, [4] = lengths};
-        inputs[1] = stack_directions(e, cell, &weights[first], directions);
-        inputs[2] = stack_directions(e, cell, &weights[first + 1], directions);
+        Value *inputs[RECURRENT_CELL + 1] = {x, [RECURRENT_LENGTHS] = lengths};
+        inputs[RECURRENT_W] = stack_directions(e, cell, &weights[first], directions);
+        inputs[RECURRENT_R] = stack_directions(e, cell, &weights[first + 1], directions);
         Value *input_bias = stack_directions(e, cell, &biases[first], directions);
         Value *state_bias = stack_directions(e, cell, &biases[first + 1], directions);
-        inputs[3] = APPLY(e, op_along(OP_CONCAT, 1), input_bias, state_bias);
+        inputs[RECURRENT_BIAS] = APPLY(e, op_along(OP_CONCAT, 1), input_bias, state_bias);
         for (int i = 0; i < cell->state_count; i++)
-            inputs[5 + i] = initial[i][layer];
-        Value **outputs = apply_op(e, op, inputs, 5 + cell->state_count, 1 + cell->state_count);
+            inputs[RECURRENT_HIDDEN + i] = initial[i][layer];
+        Value **outputs = apply_op(e, op, inputs, RECURRENT_HIDDEN + cell->state_count, 1 + cell->state_count);
         for (int i = 0; i < cell->state_count; i++)
             VECTOR_PUSH(e->arena, &final[i], outputs[1 + i]);
         Op merge = {OP_MERGE_AXES, .merge_axes = {2, 3}};
@@ -87,7 +94,7 @@ bool decode_recurrent(Decoder *decoder)
     int directions = attribute_int(record, "is_bidirec", false) ? 2 : 1;
     int64_t layers = attribute_int(record, "num_layers", 1);
     if (!attribute_int(record, "is_test", false) || layers < 1 || layers > decoder->input_count ||
-        decoder->input_count != 3 + cell->state_count + 4 * layers * directions ||
+        decoder->input_count != STACK_STATES + cell->state_count + 4 * layers * directions ||
         decoder->outputs.count != 1 + (size_t)cell->state_count)
         return false;
     Op op = {cell->kind, .recurrent = {attribute_int(record, "hidden_size", 0)}};

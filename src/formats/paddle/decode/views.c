@@ -5,14 +5,14 @@
 bool decode_reshape(Decoder *decoder)
 {
     decoder->op.reshape.zero = ZERO_COPIES_UNLESS_EMPTY;
-    return decoder->inputs[1] != NULL;
+    return decoder->inputs[RESHAPE_SHAPE] != NULL;
 }
 
 /* It takes its shape from "dims", though Paddle's own symbolic rule gives it the shape of its input. */
 bool decode_view_shape(Decoder *decoder)
 {
     decoder->op.reshape.zero = ZERO_IS_LITERAL;
-    return decoder->inputs[1] != NULL;
+    return decoder->inputs[RESHAPE_SHAPE] != NULL;
 }
 
 bool decode_squeeze(Decoder *decoder)
@@ -24,7 +24,7 @@ bool decode_squeeze(Decoder *decoder)
 bool decode_unsqueeze(Decoder *decoder)
 {
     decoder->op.unsqueeze.sequential = true;
-    return decoder->inputs[1] != NULL;
+    return decoder->inputs[UNSQUEEZE_AXES] != NULL;
 }
 
 bool decode_merge_axes(Decoder *decoder)

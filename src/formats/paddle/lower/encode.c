@@ -35,22 +35,22 @@ static bool holds_zero(const Tensor *tensor)
 /* On a tensor that is not empty, a literal 0 cannot run; on one that is, Paddle's 0 is literal. */
 static bool accepts_reshape(const Proposal *proposal)
 {
-    const Tensor *target = constant_operand(proposal, 1);
-    int64_t rank = meta_constant_count(&operand(proposal, 1)->meta);
+    const Tensor *target = constant_operand(proposal, RESHAPE_SHAPE);
+    int64_t rank = meta_constant_count(&operand(proposal, RESHAPE_SHAPE)->meta);
     return rank >= 0 && rank <= PADDLE_MAX_RANK &&
            (proposal->op->reshape.zero != ZERO_COPIES || (target && !holds_zero(target)));
 }
 
 static bool accepts_squeeze(const Proposal *proposal)
 {
-    const Tensor *axes = constant_operand(proposal, 1);
+    const Tensor *axes = constant_operand(proposal, SQUEEZE_AXES);
     return axes && (tensor_count(axes) > 0 || proposal->op->squeeze.lenient);
 }
 
 static bool accepts_unsqueeze(const Proposal *proposal)
 {
-    const Tensor *axes = constant_operand(proposal, 1);
-    if (!axes || operand(proposal, 0)->meta.rank + tensor_count(axes) > MAX_UNSQUEEZED_RANK)
+    const Tensor *axes = constant_operand(proposal, UNSQUEEZE_AXES);
+    if (!axes || operand(proposal, UNSQUEEZE_X)->meta.rank + tensor_count(axes) > MAX_UNSQUEEZED_RANK)
         return false;
     for (int64_t i = 0; i < tensor_count(axes) && !proposal->op->unsqueeze.sequential; i++)
         if (tensor_get_int(axes, i) <= (i ? tensor_get_int(axes, i - 1) : -1))
@@ -73,9 +73,10 @@ static bool accepts_shape(const Proposal *proposal)
 
 static bool accepts_slice(const Proposal *proposal)
 {
-    const Tensor *axes = constant_operand(proposal, 3);
-    const Tensor *steps = constant_operand(proposal, 4);
-    if (!axes || !constant_operand(proposal, 1) || !constant_operand(proposal, 2) || (operand(proposal, 4) && !steps))
+    const Tensor *axes = constant_operand(proposal, SLICE_AXES);
+    const Tensor *steps = constant_operand(proposal, SLICE_STEPS);
+    if (!axes || !constant_operand(proposal, SLICE_STARTS) || !constant_operand(proposal, SLICE_ENDS) ||
+        (operand(proposal, SLICE_STEPS) && !steps))
         return false;
     for (int64_t i = 0; i < tensor_count(axes); i++)
         if (tensor_get_int(axes, i) < 0 || (steps && tensor_get_int(steps, i) != 1))
@@ -88,16 +89,16 @@ static bool accepts_slice(const Proposal *proposal)
 
 bool is_constant_pick(const Op *op, Value *const *inputs)
 {
-    if (op->kind != OP_GATHER || !inputs[0]->meta.ranked || inputs[0]->meta.rank > MAX_KERNEL_RANK)
+    if (op->kind != OP_GATHER || !inputs[GATHER_X]->meta.ranked || inputs[GATHER_X]->meta.rank > MAX_KERNEL_RANK)
         return false;
-    const Tensor *index = inputs[1]->constant;
+    const Tensor *index = inputs[GATHER_INDICES]->constant;
     return index && index->rank == 0 && tensor_get_int(index, 0) > INT32_MIN && tensor_get_int(index, 0) < INT32_MAX;
 }
 
 /* Paddle 2 has no negative indices. */
 static bool accepts_gather(const Proposal *proposal)
 {
-    const Tensor *indices = constant_operand(proposal, 1);
+    const Tensor *indices = constant_operand(proposal, GATHER_INDICES);
     if (is_constant_pick(proposal->op, proposal->inputs))
         return true;
     for (int64_t i = 0; indices && i < tensor_count(indices); i++)
@@ -109,8 +110,8 @@ static bool accepts_gather(const Proposal *proposal)
 /* Paddle stretches the operand only, never the shape. */
 static bool accepts_expand(const Proposal *proposal)
 {
-    const Meta *x = &operand(proposal, 0)->meta;
-    const Tensor *shape = constant_operand(proposal, 1);
+    const Meta *x = &operand(proposal, EXPAND_X)->meta;
+    const Tensor *shape = constant_operand(proposal, EXPAND_SHAPE);
     if (!shape || tensor_count(shape) < x->rank || tensor_count(shape) > MAX_KERNEL_RANK || holds_zero(shape))
         return false;
     for (int i = 0; i < x->rank; i++) {
@@ -135,14 +136,14 @@ static bool accepts_scale(const Proposal *proposal)
 
 static bool accepts_binary(const Proposal *proposal)
 {
-    DType dtype = operand(proposal, 0)->meta.dtype;
-    return proposal->input_count == 2 && operand(proposal, 1)->meta.dtype == dtype && dtype != DTYPE_BOOL;
+    DType dtype = operand(proposal, BINARY_A)->meta.dtype;
+    return proposal->input_count == 2 && operand(proposal, BINARY_B)->meta.dtype == dtype && dtype != DTYPE_BOOL;
 }
 
 static bool accepts_reduce(const Proposal *proposal)
 {
-    const Tensor *axes = constant_operand(proposal, 1);
-    DType dtype = operand(proposal, 0)->meta.dtype;
+    const Tensor *axes = constant_operand(proposal, REDUCE_AXES);
+    DType dtype = operand(proposal, REDUCE_X)->meta.dtype;
     return axes && tensor_count(axes) > 0 &&
            (dtype_is_float(dtype) || (dtype == DTYPE_I64 && proposal->op->kind != OP_REDUCE_MEAN));
 }
@@ -160,8 +161,9 @@ static bool accepts_softmax(const Proposal *proposal)
 static bool accepts_conv(const Proposal *proposal)
 {
     const ConvParams *conv = &proposal->op->conv;
-    return accepts_floats(proposal) && !operand(proposal, 2) && operand(proposal, 1)->meta.rank == 4 &&
-           conv->window.auto_pad == AUTO_PAD_NONE && !conv->output_shape.count;
+    return accepts_floats(proposal) && !operand(proposal, CONV_BIAS) &&
+           operand(proposal, CONV_WEIGHTS)->meta.rank == 4 && conv->window.auto_pad == AUTO_PAD_NONE &&
+           !conv->output_shape.count;
 }
 
 static const char *by_format(const Lowerer *lowerer, const char *legacy, const char *pir)
@@ -214,7 +216,7 @@ static void encode_stack(Lowerer *lowerer, const Node *node, OpRecord *record)
 static void encode_slice(Lowerer *lowerer, const Node *node, OpRecord *record)
 {
     AttributeType list = lowers_to_pir(lowerer) ? ATTRIBUTE_LONGS : ATTRIBUTE_INTS;
-    int count = (int)tensor_count(node_input(node, 3)->constant);
+    int count = (int)tensor_count(node_input(node, SLICE_AXES)->constant);
     int64_t *is_static = ARENA_ARRAY(lowerer->arena, int64_t, count);
     for (int i = 0; i < count; i++)
         is_static[i] = 1;
@@ -352,7 +354,7 @@ static const char *type_name(const Model *model, const Op *op, Value *const *inp
         return "slice";
     if (op->kind == OP_SHAPE)
         return op->shape.dtype == DTYPE_I64 && format == FORMAT_PIR ? "shape64" : "shape";
-    if (op->kind == OP_CONV && op->conv.group > 1 && dim_is(inputs[1]->meta.dims[1], 1))
+    if (op->kind == OP_CONV && op->conv.group > 1 && dim_is(inputs[CONV_WEIGHTS]->meta.dims[1], 1))
         return "depthwise_conv2d";
     return name_at(model->arena, signature_types(signature_of_kind(op->kind, format), format), 0);
 }
