@@ -99,6 +99,10 @@ static void fitting_writes_the_expansion_of_what_the_target_lacks(void **state)
     assert_int_equal(value_named(model, "n")->producer->op.kind, OP_LAYER_NORM);
     assert_int_equal(value_named(model, "y")->producer->op.kind, OP_CALL);
 
+    model->target.opsets.of[DOMAIN_STANDARD] = 11;
+    assert_ok(&diag, fit_to_target(&diag, model));
+    assert_int_equal(value_named(model, "n")->producer->op.kind, OP_IDENTITY);
+
     model->target.opsets.of[DOMAIN_STANDARD] = 8;
     assert_int_equal(fit_to_target(&diag, model), STATUS_UNSUPPORTED);
     assert_non_null(strstr(diag.message, "as they are used: Erf"));

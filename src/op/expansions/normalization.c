@@ -6,11 +6,18 @@ static Value *mean_over(Expander *e, Value *x, Value *axes)
     return APPLY(e, mean, x, axes);
 }
 
-/* |first| and the axes after it. */
+/* |first| and the axes after it. Older opsets need them constant, which they can be without the rank when negative. */
 static Value *axes_from(Expander *e, Value *x, int64_t first)
 {
-    Value *end = first < 0 ? literal_number(e, DTYPE_I64, 0) : APPLY(e, PLAIN(OP_SIZE), apply_shape(e, x));
-    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, (double)first), end, literal_number(e, DTYPE_I64, 1));
+    if (first < 0 && first >= -MAX_RANK) {
+        int64_t axes[MAX_RANK];
+        for (int i = 0; i < -first; i++)
+            axes[i] = first + i;
+        return literal_ints(e, axes, (int)-first);
+    }
+    Value *rank = APPLY(e, PLAIN(OP_SIZE), apply_shape(e, x));
+    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, (double)first), rank,
+                 literal_number(e, DTYPE_I64, 1));
 }
 
 /* The statistics are floats whatever x is, since squares overflow in half precision. */
