@@ -276,7 +276,7 @@ class Referee:
         notes.append(report["verification"]["status"])
         result, feeds = Model(self.scratch / "result"), original.feeds()
         self.check_level(original, result, feeds, "plain", notes)
-        if self.options.no_onednn or not self.check_level(original, result, feeds, "oneDNN", notes):
+        if folder.name in self.options.no_onednn or not self.check_level(original, result, feeds, "oneDNN", notes):
             self.check_level(original, result, feeds, "optimized", notes)
         if not self.options.no_layer:
             self.check_layer(original, result, feeds[0], notes)
@@ -296,7 +296,9 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each model's files here")
     parser.add_argument("--time", action="store_true", help="print the result's time over the original's")
     parser.add_argument("--no-verify", action="store_true")
-    parser.add_argument("--no-onednn", action="store_true", help="turn on only Paddle's other optimizations")
+    parser.add_argument(
+        "--no-onednn", nargs="+", default=[], metavar="NAME", help="use only the other optimizations for these"
+    )
     parser.add_argument("--no-layer", action="store_true", help="leave out paddle.jit.load")
     options = parser.parse_args()
     failures = 0

@@ -12,7 +12,7 @@ import pytest
 HERE = Path(__file__).parent
 CASE_COUNTS = {"pir": 16, "program": 12}
 EXPORT_COUNT = 7
-# With oneDNN, Paddle 3.3 hangs on the first as exported, and throws on the result of the second.
+# With oneDNN and PIR, Paddle 3.3 hangs on the first as exported, and throws on the result of the second.
 WITHOUT_ONEDNN = ["tensor_functions", "swapped_loop_state"]
 # A copy to a variable that a branch shared stays when the branch is dissolved, and only a second run removes it.
 NEEDS_A_SECOND_RUN = {"pir": [], "program": ["settled_condition"]}
@@ -65,8 +65,8 @@ def cases(paddle):
     paddle("paddle_cases.py", folder, "--chains", 2)
     names = names_in(folder)
     assert len(names) == CASE_COUNTS[paddle.form] + 2
-    usual = [name for name in names if name not in WITHOUT_ONEDNN]
-    assert list(paddle.judge(folder, "--no-layer", "--only", *usual)) == usual
+    options = ["--no-onednn", *WITHOUT_ONEDNN] if paddle.form == "pir" else []
+    assert list(paddle.judge(folder, "--no-layer", *options, "--only", *names)) == names
     return folder
 
 
@@ -117,16 +117,11 @@ def test_a_squeeze_of_a_dynamic_dim_stays(paddle, cases):
     assert re.search(r"f32\[\*\] = squeeze", paddle.graph(cases, "squeeze_of_a_dynamic_dim"))
 
 
-def test_cases_that_onednn_cannot_run(paddle, cases):
-    names = [name for name in names_in(cases) if name in WITHOUT_ONEDNN]
-    assert list(paddle.judge(cases, "--no-layer", "--no-onednn", "--only", *names)) == names
-
-
 def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tmp_path):
     paddle2 = Paddle(paddle2_python, "program", refold, tmp_path)
     paddle2("paddle_cases.py", tmp_path)
     paddle2("paddle_exports.py", tmp_path)
-    lines = paddle2.judge(tmp_path, "--no-layer", "--no-onednn", "--only", *names_in(tmp_path))
+    lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
     assert len(lines) == CASE_COUNTS["program"] + EXPORT_COUNT
 
 
