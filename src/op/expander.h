@@ -7,7 +7,6 @@
 #define REFOLD_OP_EXPANDER_H
 
 #include "base/vector.h"
-#include "base/vector.h"
 #include "op/op.h"
 #include "tensor/tensor.h"
 

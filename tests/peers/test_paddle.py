@@ -46,7 +46,8 @@ class Paddle:
         for name, line in lines.items():
             assert "verified" in line, line
             assert "refuses the original, plain" not in line, line
-            assert line.endswith("optimizing again changes the operators") if name in unfinished else line[:3] == "ok:"
+            is_unfinished = line.endswith("optimizing again changes the operators")
+            assert is_unfinished if name in unfinished else line.startswith("ok"), f"{name}: {line}"
         return lines
 
     def graph(self, folder, name):
@@ -121,7 +122,8 @@ def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tm
     paddle2 = Paddle(paddle2_python, "program", refold, tmp_path)
     paddle2("paddle_cases.py", tmp_path)
     paddle2("paddle_exports.py", tmp_path)
-    lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
+    # With oneDNN, Paddle 2.6 runs this original but throws on the result.
+    lines = paddle2.judge(tmp_path, "--no-layer", "--no-onednn", "view_gradients", "--only", *names_in(tmp_path))
     assert len(lines) == CASE_COUNTS["program"] + EXPORT_COUNT
 
 
