@@ -6,6 +6,12 @@
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/scaling.h"
 
+/* Products, convolutions and normalizations all have these in one place. */
+enum {
+    LINEAR_WEIGHTS = CONV_WEIGHTS,
+    LINEAR_BIAS = CONV_BIAS
+};
+
 /* An operator whose result is linear in its constant weights, and the bias that is added to it. */
 typedef struct Linear {
     Node *node;
@@ -29,9 +35,9 @@ static bool is_float_constant(const Value *value)
 
 static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
 {
-    if (!node || !is_float_constant(node_input(node, 1)) || !has_shape(node->outputs[0]))
+    if (!node || !is_float_constant(node_input(node, LINEAR_WEIGHTS)) || !has_shape(node->outputs[0]))
         return false;
-    *linear = (Linear){.node = node, .bias = node_input(node, 2), .bias_factor = 1, .channel_axis = 1};
+    *linear = (Linear){.node = node, .bias = node_input(node, LINEAR_BIAS), .bias_factor = 1, .channel_axis = 1};
     linear->rank = node->outputs[0]->meta.rank;
     switch (node->op.kind) {
     case OP_CONV:
@@ -44,12 +50,12 @@ static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
     case OP_LAYER_NORM:
     case OP_RMS_NORM:
         linear->channel_axis = linear->rank - 1;
-        if (node_input(node, 1)->constant->rank != 1 ||
+        if (node_input(node, LINEAR_WEIGHTS)->constant->rank != 1 ||
             (node->op.norm.axis != -1 && node->op.norm.axis != linear->channel_axis))
             return false;
         break;
     case OP_MATMUL:
-        linear->channel_axis = node_input(node, 1)->constant->rank == 2 ? linear->rank - 1 : linear->rank;
+        linear->channel_axis = node_input(node, LINEAR_WEIGHTS)->constant->rank == 2 ? linear->rank - 1 : linear->rank;
         break;
     default:
         return false;
@@ -58,7 +64,7 @@ static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
         (linear->bias && !is_float_constant(linear->bias)))
         return false;
     Dim channels = shape_of(rw, node->outputs[0]).dims[linear->channel_axis];
-    int64_t weight_count = tensor_count(node_input(node, 1)->constant);
+    int64_t weight_count = tensor_count(node_input(node, LINEAR_WEIGHTS)->constant);
     linear->channels = channels.offset;
     if (!dim_is_constant(channels) || channels.offset < 1 || weight_count == 0 || weight_count % channels.offset != 0)
         return false;
@@ -275,7 +281,7 @@ static bool may_cancel(const Linear *linear, const Affine *affine, const Roundin
         LARGEST_HALF_BIAS = 4, /* times the results */
         LARGEST_BIAS = 1024,
     };
-    DType dtype = node_input(linear->node, 1)->constant->dtype;
+    DType dtype = node_input(linear->node, LINEAR_WEIGHTS)->constant->dtype;
     for (int64_t c = 0; c < linear->channels && (affine->spread || is_half(dtype)); c++) {
         double bias = affine->shift[c];
         double results = affine->spread ? affine->spread[c] : roundings[c].magnitude;
@@ -289,7 +295,8 @@ static bool may_cancel(const Linear *linear, const Affine *affine, const Roundin
 /* With |for_add|, the bias has the shape that an Add needs. */
 static Value *draft_bias(Rewriter *rw, const Linear *linear, const double *values, bool for_add)
 {
-    Tensor bias = {.dtype = node_input(linear->node, 1)->constant->dtype, .rank = 1, .dims = {linear->channels}};
+    Tensor bias = {
+        .dtype = node_input(linear->node, LINEAR_WEIGHTS)->constant->dtype, .rank = 1, .dims = {linear->channels}};
     if (for_add && linear->channel_axis != linear->rank - 1) {
         bias.rank = linear->rank;
         for (int i = 0; i < bias.rank; i++)
@@ -314,27 +321,29 @@ static Outcome replace_with_fused(Rewriter *rw, const Node *root, const Linear *
     Node *node = linear->node;
     for (int64_t c = 0; linear->bias && c < linear->channels; c++)
         affine->shift[c] += channel_value(linear->bias, c) * linear->bias_factor * affine->scale[c];
-    bool needs_bias = node_input(node, 2) || !all_equal(affine->shift, linear->channels, 0);
+    bool needs_bias = node_input(node, LINEAR_BIAS) || !all_equal(affine->shift, linear->channels, 0);
     bool may_add = linear->bias_node || root->op.kind == OP_BATCH_NORM;
 
     Op op = node->op;
     if (op.kind == OP_GEMM)
         op.matmul.beta = 1;
     Value **operands = copy_operands(rw, node, 1);
-    int count = node->input_count > 3 ? node->input_count : 2 + needs_bias;
+    int count = node->input_count > LINEAR_BIAS + 1 ? node->input_count : LINEAR_BIAS + needs_bias;
     if (needs_bias)
-        operands[2] = draft_bias(rw, linear, affine->shift, false);
-    if (needs_bias && !operands[2])
+        operands[LINEAR_BIAS] = draft_bias(rw, linear, affine->shift, false);
+    if (needs_bias && !operands[LINEAR_BIAS])
         return decline(rw, "the new bias would not be finite");
-    bool needs_add = needs_bias && !node_input(node, 2) && (!takes_bias(node) || !can_spell(rw, &op, operands, count));
+    bool needs_add =
+        needs_bias && !node_input(node, LINEAR_BIAS) && (!takes_bias(node) || !can_spell(rw, &op, operands, count));
     if (needs_add && !may_add)
         return OUTCOME_DECLINED;
 
     Rounding *roundings = ARENA_ARRAY(rewriter_scratch(rw), Rounding, linear->channels);
-    const Tensor *weights = operands[1]->constant;
+    const Tensor *weights = operands[LINEAR_WEIGHTS]->constant;
     if (!all_equal(affine->scale, linear->channels, 1))
-        operands[1] = draft_scaled_weights(rw, operands[1], weight_layout(linear, weights), affine->scale, roundings);
-    if (!operands[1])
+        operands[LINEAR_WEIGHTS] = draft_scaled_weights(rw, operands[LINEAR_WEIGHTS], weight_layout(linear, weights),
+                                                        affine->scale, roundings);
+    if (!operands[LINEAR_WEIGHTS])
         return decline(rw, "the new weights would not fit their type, or would pass the growth budget");
     if (may_cancel(linear, affine, roundings))
         return decline(rw, "the new bias would cancel against the products");
@@ -376,7 +385,7 @@ const Rule rule_fuse_affine = {
 static Outcome fuse_input_scale(Rewriter *rw, Node *root)
 {
     const Node *product = sole_producer(node_input(root, 0));
-    const Value *weights = node_input(root, 1);
+    const Value *weights = node_input(root, LINEAR_WEIGHTS);
     Scaling scaling;
     Shape factors;
     if (!read_scaling(product, &scaling) || !is_float_constant(weights) || tensor_count(weights->constant) == 0 ||
@@ -398,9 +407,10 @@ static Outcome fuse_input_scale(Rewriter *rw, Node *root)
                            tensor_span(kernel, 2, kernel->rank)};
     Value **operands = copy_operands(rw, root, 0);
     operands[0] = scaling.x;
-    operands[1] =
+    operands[LINEAR_WEIGHTS] =
         draft_scaled_weights(rw, weights, layout, scale, ARENA_ARRAY(rewriter_scratch(rw), Rounding, channels));
-    return operands[1] ? replace_with_node(rw, root, &root->op, operands, root->input_count) : OUTCOME_DECLINED;
+    return operands[LINEAR_WEIGHTS] ? replace_with_node(rw, root, &root->op, operands, root->input_count)
+                                    : OUTCOME_DECLINED;
 }
 
 const Rule rule_fuse_input_scale = {

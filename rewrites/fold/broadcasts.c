@@ -14,10 +14,10 @@ static Value *unexpanded(Rewriter *rw, const Value *value)
 {
     const Node *node = producer_of(value);
     if (node && node->op.kind == OP_EXPAND)
-        return node_input(node, 0);
+        return node_input(node, EXPAND_X);
     if (node && node_has_trait(node, OP_VIEW) && has_shape(value)) {
         Shape shape = shape_of(rw, value);
-        return extends_to(rw, node_input(node, 0), &shape) ? node_input(node, 0) : NULL;
+        return extends_to(rw, node_input(node, EXPAND_X), &shape) ? node_input(node, EXPAND_X) : NULL;
     }
     const Tensor *fill = node && node->op.kind == OP_CONSTANT_OF_SHAPE ? uniform_fill(value) : NULL;
     if (!fill)
@@ -68,7 +68,7 @@ static bool are_scalars_apart_from(const Node *node, int index)
 static bool may_fail_on_elements(const Node *node)
 {
     OpKind kind = node->op.kind;
-    bool divides = kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_MOD || kind == OP_FMOD || kind == OP_POW;
+    bool divides = op_has_trait(kind, OP_DIVIDES) || kind == OP_POW;
     return divides && !dtype_is_float(node->outputs[0]->meta.dtype);
 }
 
@@ -83,10 +83,10 @@ static Outcome sink_expand(Rewriter *rw, Node *root)
             !are_scalars_apart_from(root, i))
             continue;
         Value **operands = copy_operands(rw, root, 0);
-        operands[i] = node_input(expand, 0);
+        operands[i] = node_input(expand, EXPAND_X);
         Value *small = draft_successor(rw, &root->op, operands, root->input_count, root);
         if (small)
-            return replace(rw, draft(rw, &expand->op, OPERANDS(small, node_input(expand, 1))));
+            return replace(rw, draft(rw, &expand->op, OPERANDS(small, node_input(expand, EXPAND_SHAPE))));
     }
     return OUTCOME_DECLINED;
 }
@@ -108,12 +108,13 @@ static Outcome fold_fill(Rewriter *rw, Node *root)
         if (!filling || !has_shape(filling->outputs[0]) || !are_scalars_apart_from(root, i))
             continue;
         Value **operands = copy_operands(rw, root, 0);
-        operands[i] = node_input(filling, 1);
+        operands[i] = node_input(filling, FILL_VALUE);
         const Value *result = draft_evaluated(rw, &root->op, operands, root->input_count);
         if (!result)
             continue;
         Tensor fill = {.dtype = result->constant->dtype, .rank = 1, .dims = {1}, .data = result->constant->data};
-        return replace(rw, draft(rw, &filling->op, OPERANDS(node_input(filling, 0), draft_constant(rw, &fill))));
+        return replace(rw,
+                       draft(rw, &filling->op, OPERANDS(node_input(filling, FILL_SHAPE), draft_constant(rw, &fill))));
     }
     return OUTCOME_DECLINED;
 }

@@ -81,8 +81,8 @@ static bool read_pick(Rewriter *rw, const Node *node, int64_t *axis, Range *rang
         return *axis >= 0 && range->step == 1;
     }
     *axis = node->op.along.axis;
-    if (node->op.kind != OP_GATHER || !constant_integers(node_input(node, 1), &index) || index.count != 1 ||
-        index.items[0] == INT64_MAX)
+    if (node->op.kind != OP_GATHER || !constant_integers(node_input(node, GATHER_INDICES), &index) ||
+        index.count != 1 || index.items[0] == INT64_MAX)
         return false;
     *range = (Range){true, index.items[0], index.items[0] + 1, 1};
     return true;
@@ -127,8 +127,8 @@ const Rule rule_pick_operand = {
 /* The sizes of the parts that a SplitToSequence makes of a fixed axis. */
 static bool read_part_sizes(Rewriter *rw, const Node *split, int64_t *axis, Integers *sizes)
 {
-    const Value *x = node_input(split, 0);
-    const Value *operand = node_input(split, 1);
+    const Value *x = node_input(split, SPLIT_TO_SEQUENCE_X);
+    const Value *operand = node_input(split, SPLIT_TO_SEQUENCE_SIZES);
     *axis = split->op.sequence.axis;
     *sizes = (Integers){1, {1}};
     if (!has_shape(x) || !resolve_axis(axis, x->meta.rank) || (operand && !constant_integers(operand, sizes)))
@@ -153,8 +153,8 @@ static Value *draft_part(Rewriter *rw, const Node *split, int64_t position)
     Integers sizes;
     if (!read_part_sizes(rw, split, &axis, &sizes) || !resolve_axis(&position, sizes.count))
         return NULL;
-    Value *x = node_input(split, 0);
-    if (!node_input(split, 1) && !split->op.sequence.keepdims)
+    Value *x = node_input(split, SPLIT_TO_SEQUENCE_X);
+    if (!node_input(split, SPLIT_TO_SEQUENCE_SIZES) && !split->op.sequence.keepdims)
         return draft(rw, &(Op){.kind = OP_GATHER, .along = {axis}},
                      OPERANDS(x, draft_integers(rw, DTYPE_I64, 0, &position, 1)));
     int64_t start = 0;
@@ -171,7 +171,7 @@ static Value *draft_part(Rewriter *rw, const Node *split, int64_t position)
 /* Terminates because each use removes a reader of a sequence. */
 static Outcome unpack_sequence(Rewriter *rw, Node *root)
 {
-    const Node *maker = producer_of(node_input(root, 0));
+    const Node *maker = producer_of(node_input(root, SEQUENCE_X));
     bool is_listed = maker && maker->op.kind == OP_SEQUENCE_CONSTRUCT;
     if (root->op.kind == OP_CONCAT_FROM_SEQUENCE) {
         if (!is_listed || root->op.sequence.new_axis)
@@ -180,7 +180,7 @@ static Outcome unpack_sequence(Rewriter *rw, Node *root)
         return replace(rw, draft(rw, &concat, copy_operands(rw, maker, 0), maker->input_count));
     }
     Integers position;
-    if (!maker || !constant_integers(node_input(root, 1), &position) || position.count != 1)
+    if (!maker || !constant_integers(node_input(root, SEQUENCE_POSITION), &position) || position.count != 1)
         return OUTCOME_DECLINED;
     if (is_listed && resolve_axis(position.items, maker->input_count))
         return replace(rw, node_input(maker, (int)position.items[0]));

@@ -12,7 +12,7 @@ static Outcome inline_if(Rewriter *rw, Node *root)
     /* A branch that cannot run must not stay: once it is folded, a runtime may see its error on loading the model. */
     if (root->body_count == 2 && (root->bodies[THEN]->never_runs || root->bodies[ELSE]->never_runs))
         return replace_with_body(rw, root->bodies[root->bodies[THEN]->never_runs ? ELSE : THEN]);
-    const Meta *condition = &node_input(root, 0)->meta;
+    const Meta *condition = &node_input(root, IF_CONDITION)->meta;
     if (!condition->contents || meta_constant_count(condition) != 1)
         return OUTCOME_DECLINED;
     Truth is_false = dim_equal(rewriter_dims(rw), condition->contents[0], dim_constant(0));

@@ -59,9 +59,9 @@ static Outcome pick_with_gather(Rewriter *rw, Node *root)
     Value *x = node_input(inner, 0);
     if (inner->op.kind == OP_GATHER) {
         int64_t axis = inner->op.along.axis;
-        if (!resolve_axis(&axis, x->meta.rank) || !has_shape(node_input(inner, 1)))
+        if (!resolve_axis(&axis, x->meta.rank) || !has_shape(node_input(inner, GATHER_INDICES)))
             return OUTCOME_DECLINED;
-        return replace_if_cheaper(rw, draft_gather(rw, x, (int)axis, node_input(inner, 1), y));
+        return replace_if_cheaper(rw, draft_gather(rw, x, (int)axis, node_input(inner, GATHER_INDICES), y));
     }
     Ranges ranges;
     int axis = read_ranges(rw, inner, &ranges) ? only_sliced_axis(&ranges) : -1;
@@ -126,18 +126,18 @@ static bool counts_up(const Value *indices)
     const Node *node = producer_of(indices);
     if (node && node_has_trait(node, OP_VIEW))
         node = producer_of(node_input(node, 0));
-    return tensor || (node && node->op.kind == OP_RANGE && is_filled_with(node_input(node, 0), 0) &&
-                      is_filled_with(node_input(node, 2), 1));
+    return tensor || (node && node->op.kind == OP_RANGE && is_filled_with(node_input(node, RANGE_START), 0) &&
+                      is_filled_with(node_input(node, RANGE_DELTA), 1));
 }
 
 /* Exporters spell x[:] = y so. Terminates because each use removes a node. */
 static Outcome drop_full_scatter(Rewriter *rw, Node *root)
 {
-    const Value *indices = node_input(root, 1);
-    Value *updates = node_input(root, 2);
+    const Value *indices = node_input(root, SCATTER_ND_INDICES);
+    Value *updates = node_input(root, SCATTER_ND_UPDATES);
     bool names_rows = has_shape(indices) && indices->meta.rank == 2 && dim_is_one(rw, indices->meta.dims[1]);
     if (root->op.scatter.reduction != SCATTER_REPLACE || !names_rows ||
-        !have_same_shape(rw, node_input(root, 0), updates))
+        !have_same_shape(rw, node_input(root, SCATTER_ND_X), updates))
         return OUTCOME_DECLINED;
     return counts_up(indices) ? replace(rw, updates) : OUTCOME_DECLINED;
 }

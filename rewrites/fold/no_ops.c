@@ -1,6 +1,7 @@
 /* Nodes and operands that change nothing. Each use removes one of them. */
 #include <math.h>
 
+#include "op/operands.h"
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/slice_ranges.h"
@@ -46,24 +47,15 @@ static bool changes_nothing(Rewriter *rw, const Node *node)
     case OP_CAST:
         return x->meta.dtype == node->op.cast.to && x->meta.dtype != DTYPE_UNKNOWN;
     case OP_PAD:
-        return is_filled_with(node_input(node, 1), 0);
+        return is_filled_with(node_input(node, PAD_PADS), 0);
     case OP_SLICE:
         return slices_nothing(rw, node);
     case OP_SPLIT:
         return node->output_count == 1;
-    case OP_MIN:
-    case OP_MAX:
-    case OP_SUM:
-    case OP_MEAN:
-        return node->input_count == 1;
-    case OP_RELU:
-    case OP_ABS:
-    case OP_FLOOR:
-    case OP_CEIL:
-    case OP_ROUND:
-        return producer_of_kind(x, node->op.kind) != NULL;
     default:
-        return false;
+        if (node_has_trait(node, OP_BROADCASTING))
+            return node->input_count == 1 && op_operand_arity(node->op.kind).most == VARIADIC;
+        return node_has_trait(node, OP_IDEMPOTENT) && producer_of_kind(x, node->op.kind);
     }
 }
 
@@ -87,10 +79,11 @@ static Outcome drop_idle_loop(Rewriter *rw, const Node *loop)
     const Graph *body = loop->bodies[0];
     if (!body->never_runs)
         return OUTCOME_DECLINED;
-    int carried = (int)body->inputs.count - 2;
+    int carried = (int)body->inputs.count - LOOP_CARRIED;
     Value **results = ARENA_ARRAY(rewriter_scratch(rw), Value *, loop->output_count);
     for (int i = 0; carried >= 0 && i < loop->output_count; i++)
-        results[i] = i < carried ? node_input(loop, i + 2) : draft_empty_stack(rw, node_input(body->result, i + 1));
+        results[i] =
+            i < carried ? node_input(loop, LOOP_CARRIED + i) : draft_empty_stack(rw, node_input(body->result, i + 1));
     return replace_values(rw, loop->outputs, results, loop->output_count, DEMAND_NOTHING);
 }
 
@@ -102,9 +95,10 @@ static Outcome drop_no_op(Rewriter *rw, Node *root)
         return OUTCOME_DECLINED;
     if (root->op.kind != OP_WHERE)
         return changes_nothing(rw, root) ? replace(rw, node_input(root, 0)) : OUTCOME_DECLINED;
-    if (node_input(root, 1) == node_input(root, 2) || is_filled_with(node_input(root, 0), 1))
-        return replace_with_operand(rw, root, 1);
-    return is_filled_with(node_input(root, 0), 0) ? replace_with_operand(rw, root, 2) : OUTCOME_DECLINED;
+    const Value *condition = node_input(root, WHERE_CONDITION);
+    if (node_input(root, WHERE_TRUE) == node_input(root, WHERE_FALSE) || is_filled_with(condition, 1))
+        return replace_with_operand(rw, root, WHERE_TRUE);
+    return is_filled_with(condition, 0) ? replace_with_operand(rw, root, WHERE_FALSE) : OUTCOME_DECLINED;
 }
 
 const Rule rule_drop_no_op = {
@@ -199,7 +193,7 @@ static bool converts_alike(DType from, DType middle, DType to)
 static Outcome merge_casts(Rewriter *rw, Node *root)
 {
     if (root->op.kind == OP_CAST_LIKE) {
-        Op cast = {.kind = OP_CAST, .cast = {node_input(root, 1)->meta.dtype}};
+        Op cast = {.kind = OP_CAST, .cast = {node_input(root, CAST_LIKE_TARGET)->meta.dtype}};
         return dtype_is_computable(cast.cast.to) ? replace_with_node(rw, root, &cast, OPERANDS(node_input(root, 0)))
                                                  : OUTCOME_DECLINED;
     }
@@ -226,11 +220,12 @@ static Outcome drop_negation(Rewriter *rw, Node *root)
         const Node *inner = producer_of_kind(node_input(root, 0), root->op.kind);
         return inner ? replace(rw, node_input(inner, 0)) : OUTCOME_DECLINED;
     }
-    const Node *negation = producer_of_kind(node_input(root, 0), OP_NOT);
+    const Node *negation = producer_of_kind(node_input(root, WHERE_CONDITION), OP_NOT);
     if (!negation)
         return OUTCOME_DECLINED;
-    return replace_with_node(rw, root, &root->op,
-                             OPERANDS(node_input(negation, 0), node_input(root, 2), node_input(root, 1)));
+    return replace_with_node(
+        rw, root, &root->op,
+        OPERANDS(node_input(negation, 0), node_input(root, WHERE_FALSE), node_input(root, WHERE_TRUE)));
 }
 
 const Rule rule_drop_negation = {

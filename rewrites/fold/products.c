@@ -7,15 +7,16 @@
 /* The Pad's amounts for every axis, beginnings first, if it only adds zeros. */
 static bool read_zero_padding(const Node *pad, int rank, int64_t *amounts)
 {
-    const Value *fill = node_input(pad, 2);
+    const Value *fill = node_input(pad, PAD_VALUE);
     Integers pads;
     Integers axes = {.count = rank};
     for (int i = 0; i < rank; i++)
         axes.items[i] = i;
     if (pad->op.pad.mode != PAD_CONSTANT || (fill && !is_filled_with(fill, 0)) ||
-        !constant_integers(node_input(pad, 1), &pads))
+        !constant_integers(node_input(pad, PAD_PADS), &pads))
         return false;
-    if ((node_input(pad, 3) && !constant_integers(node_input(pad, 3), &axes)) || pads.count != 2 * axes.count)
+    if ((node_input(pad, PAD_AXES) && !constant_integers(node_input(pad, PAD_AXES), &axes)) ||
+        pads.count != 2 * axes.count)
         return false;
     for (int i = 0; i < pads.count; i++) {
         int64_t axis = axes.items[i % axes.count];
@@ -93,8 +94,8 @@ static bool is_matrix(const Value *value)
 /* A Gemm that computes the product of two matrices as |node| does. */
 static bool as_gemm(const Node *node, Op *gemm)
 {
-    if (!node || (node->op.kind != OP_MATMUL && node->op.kind != OP_GEMM) || !is_matrix(node_input(node, 0)) ||
-        !is_matrix(node_input(node, 1)))
+    if (!node || (node->op.kind != OP_MATMUL && node->op.kind != OP_GEMM) || !is_matrix(node_input(node, MATMUL_A)) ||
+        !is_matrix(node_input(node, MATMUL_B)))
         return false;
     *gemm = (Op){.kind = OP_GEMM, .matmul = node->op.matmul};
     if (node->op.kind == OP_MATMUL)
@@ -108,15 +109,16 @@ static Outcome matmul_to_gemm(Rewriter *rw, Node *root)
         Node *product = sole_producer(node_input(root, i));
         Value *bias = node_input(root, 1 - i);
         Op gemm;
-        if (!as_gemm(product, &gemm) || node_input(product, 2) || !has_shape(bias) ||
+        if (!as_gemm(product, &gemm) || node_input(product, GEMM_C) || !has_shape(bias) ||
             !have_same_shape(rw, product->outputs[0], root->outputs[0]))
             continue;
         /* Runtimes disagree on whether a product over nothing still adds the bias. */
-        if (!dim_is_at_least(rw, node_input(product, 1)->meta.dims[gemm.matmul.transpose_b], 1))
+        if (!dim_is_at_least(rw, node_input(product, MATMUL_B)->meta.dims[gemm.matmul.transpose_b], 1))
             continue;
         gemm.matmul.beta = 1;
-        return replace(
-            rw, draft_successor(rw, &gemm, OPERANDS(node_input(product, 0), node_input(product, 1), bias), product));
+        return replace(rw, draft_successor(rw, &gemm,
+                                           OPERANDS(node_input(product, MATMUL_A), node_input(product, MATMUL_B), bias),
+                                           product));
     }
     return OUTCOME_DECLINED;
 }
@@ -132,7 +134,7 @@ const Rule rule_matmul_to_gemm = {
 
 static bool adds_row_vector(const Node *gemm)
 {
-    const Value *bias = node_input(gemm, 2);
+    const Value *bias = node_input(gemm, GEMM_C);
     if (!bias)
         return true;
     return gemm->op.matmul.beta == 1 && has_shape(bias) && (bias->meta.rank < 2 || dim_is(bias->meta.dims[0], 1));
@@ -145,8 +147,8 @@ static Outcome gemm_to_matmul(Rewriter *rw, Node *root)
     if (!gemm || !only_first_output_is_read(root) || !has_shape(root->outputs[0]) || !has_shape(gemm->outputs[0]) ||
         gemm->op.matmul.transpose_a || gemm->op.matmul.alpha != 1 || !adds_row_vector(gemm))
         return OUTCOME_DECLINED;
-    const Node *view = sole_producer(node_input(gemm, 0));
-    Value *weights = node_input(gemm, 1);
+    const Node *view = sole_producer(node_input(gemm, MATMUL_A));
+    Value *weights = node_input(gemm, MATMUL_B);
     Shape rows = shape_of(rw, root->outputs[0]);
     if (!view || !node_has_trait(view, OP_VIEW) || !is_matrix(weights) || rows.rank < 2)
         return OUTCOME_DECLINED;
@@ -157,13 +159,14 @@ static Outcome gemm_to_matmul(Rewriter *rw, Node *root)
 
     Value *x = draft_view(rw, node_input(view, 0), &rows);
     bool needs_view = x != node_input(view, 0);
-    if (!x || (needs_view && node_input(gemm, 2) && (!node_input(root, 1) || node_input(root, 1)->constant)))
+    if (!x || (needs_view && node_input(gemm, GEMM_C) &&
+               (!node_input(root, VIEW_SIZES) || node_input(root, VIEW_SIZES)->constant)))
         return OUTCOME_DECLINED; /* no fewer nodes, so the weights are not even read */
     if (gemm->op.matmul.transpose_b)
         weights = can_afford_copy(rw, weights) ? draft_transpose(rw, weights, &(Permutation){2, {1, 0}}) : NULL;
     Value *y = weights ? draft_successor(rw, &(Op){.kind = OP_MATMUL}, OPERANDS(x, weights), gemm) : NULL;
-    if (node_input(gemm, 2))
-        y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, node_input(gemm, 2)));
+    if (node_input(gemm, GEMM_C))
+        y = draft(rw, &(Op){.kind = OP_ADD}, OPERANDS(y, node_input(gemm, GEMM_C)));
     return replace_if_cheaper(rw, y);
 }
 

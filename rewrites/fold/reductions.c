@@ -16,11 +16,11 @@ static bool is_reduction(const Node *node)
 
 static bool read_reduced_axes(const Node *node, bool *reduced)
 {
-    int rank = node_input(node, 0)->meta.rank;
+    int rank = node_input(node, REDUCE_X)->meta.rank;
     Integers axes = {0};
     if (is_arg(node))
         axes = (Integers){1, {node->op.arg.axis}};
-    else if (node_input(node, 1) && !constant_integers(node_input(node, 1), &axes))
+    else if (node_input(node, REDUCE_AXES) && !constant_integers(node_input(node, REDUCE_AXES), &axes))
         return false;
     if (axes.count == 0 && node->op.reduce.noop_with_empty_axes)
         return false;

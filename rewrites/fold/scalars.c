@@ -50,8 +50,8 @@ static bool read_clamp(const Node *node, Clamp *clamp)
         clamp->low = 0;
         return true;
     case OP_CLIP: /* runtimes disagree on what an absent bound does to infinity */
-        return read_bound(node_input(node, 1), &clamp->low) && read_bound(node_input(node, 2), &clamp->high) &&
-               clamp->low <= clamp->high;
+        return read_bound(node_input(node, CLIP_MIN), &clamp->low) &&
+               read_bound(node_input(node, CLIP_MAX), &clamp->high) && clamp->low <= clamp->high;
     case OP_MAX:
     case OP_MIN:
         if (node->input_count != 2)

@@ -98,12 +98,12 @@ const Rule rule_rebuild_shapes = {
 /* Expand leaves a dim alone where its shape says 1, so only dims that really grow have to be named. */
 static Outcome constant_expand(Rewriter *rw, Node *root)
 {
-    const Value *shape = node_input(root, 1);
+    const Value *shape = node_input(root, EXPAND_SHAPE);
     Shape from;
     if (shape->constant || !aligned_operand_shape(rw, root, 0, &from))
         return OUTCOME_DECLINED;
     Shape to = shape_of(rw, root->outputs[0]);
-    int new_axes = to.rank - node_input(root, 0)->meta.rank;
+    int new_axes = to.rank - node_input(root, EXPAND_X)->meta.rank;
     int64_t entries[MAX_RANK];
     for (int i = 0; i < to.rank; i++) {
         if (dim_is_constant(to.dims[i]))
@@ -113,7 +113,7 @@ static Outcome constant_expand(Rewriter *rw, Node *root)
         else
             return decline(rw, "it repeats along a dynamic dim");
     }
-    return replace_operand(rw, 1, draft_vector(rw, entries, to.rank));
+    return replace_operand(rw, EXPAND_SHAPE, draft_vector(rw, entries, to.rank));
 }
 
 const Rule rule_constant_expand = {

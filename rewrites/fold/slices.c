@@ -165,26 +165,27 @@ static Value *draft_positions(Rewriter *rw, const Node *root, const Value *indic
 static Outcome constant_bounds(Rewriter *rw, Node *root)
 {
     bool is_slice = root->op.kind == OP_SLICE;
-    int bound_count = is_slice ? 2 : 1;
-    if (!has_shape(node_input(root, 0)) || (node_input(root, 1)->constant && node_input(root, bound_count)->constant))
+    int first = is_slice ? SLICE_STARTS : GATHER_INDICES;
+    int last = is_slice ? SLICE_ENDS : GATHER_INDICES;
+    if (!has_shape(node_input(root, 0)) || (node_input(root, first)->constant && node_input(root, last)->constant))
         return OUTCOME_DECLINED;
     Integers axes = {1, {is_slice ? 0 : root->op.along.axis}};
     Integers steps = {0};
-    if (is_slice && (!constant_integers(node_input(root, 3), &axes) ||
-                     (node_input(root, 4) && !constant_integers(node_input(root, 4), &steps))))
+    if (is_slice && (!constant_integers(node_input(root, SLICE_AXES), &axes) ||
+                     (node_input(root, SLICE_STEPS) && !constant_integers(node_input(root, SLICE_STEPS), &steps))))
         return OUTCOME_DECLINED;
     for (int i = 0; i < steps.count; i++)
         if (steps.items[i] < 1)
             return OUTCOME_DECLINED;
 
     Value **operands = copy_operands(rw, root, 0);
-    for (int i = 1; i <= bound_count; i++)
+    for (int i = first; i <= last; i++)
         operands[i] = draft_positions(rw, root, operands[i], &axes);
     if (is_slice)
-        operands[3] = draft_vector(rw, axes.items, axes.count);
+        operands[SLICE_AXES] = draft_vector(rw, axes.items, axes.count);
     if (steps.count > 0)
-        operands[4] = draft_vector(rw, steps.items, steps.count);
-    return replace(rw, draft(rw, &root->op, operands, is_slice ? 4 + (steps.count > 0) : 2));
+        operands[SLICE_STEPS] = draft_vector(rw, steps.items, steps.count);
+    return replace(rw, draft(rw, &root->op, operands, is_slice ? SLICE_STEPS + (steps.count > 0) : last + 1));
 }
 
 const Rule rule_constant_bounds = {

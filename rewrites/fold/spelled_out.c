@@ -76,10 +76,12 @@ static Value *row_mean_input(const Value *value)
 {
     const Node *mean = producer_of_kind(value, OP_REDUCE_MEAN);
     Integers axes;
-    if (!mean || !mean->op.reduce.keepdims || !has_shape(value) || !constant_integers(node_input(mean, 1), &axes))
+    if (!mean || !mean->op.reduce.keepdims || !has_shape(value) ||
+        !constant_integers(node_input(mean, REDUCE_AXES), &axes))
         return NULL;
-    return axes.count == 1 && (axes.items[0] == -1 || axes.items[0] == value->meta.rank - 1) ? node_input(mean, 0)
-                                                                                             : NULL;
+    return axes.count == 1 && (axes.items[0] == -1 || axes.items[0] == value->meta.rank - 1)
+               ? node_input(mean, REDUCE_X)
+               : NULL;
 }
 
 static const Value *squared_input(const Value *value)
@@ -88,7 +90,7 @@ static const Value *squared_input(const Value *value)
     if (product && node_input(product, 0) == node_input(product, 1))
         return node_input(product, 0);
     const Node *power = producer_of_kind(value, OP_POW);
-    return power && is_filled_with(node_input(power, 1), 2) ? node_input(power, 0) : NULL;
+    return power && is_filled_with(node_input(power, POW_EXPONENT), 2) ? node_input(power, POW_BASE) : NULL;
 }
 
 /* Whether |value| is sqrt(mean(x * x) + epsilon) along the last axis. */

@@ -28,7 +28,7 @@ typedef struct Labels {
 static bool read_step(const Node *node, Step *step)
 {
     bool is_plain = node && (node->op.kind == OP_UNSQUEEZE || node->op.kind == OP_SQUEEZE);
-    if (!is_plain || !constant_integers(node_input(node, 1), &step->axes) || step->axes.count == 0)
+    if (!is_plain || !constant_integers(node_input(node, VIEW_SIZES), &step->axes) || step->axes.count == 0)
         return false;
     step->op = node->op;
     for (int i = 0; i < step->axes.count; i++)
@@ -191,7 +191,7 @@ static Outcome compose_axes(Rewriter *rw, Node *root)
     const Node *inner = producer_of(node_input(root, 0));
     if (!inner || !only_first_output_is_read(root) || has_shape(root->outputs[0]))
         return OUTCOME_DECLINED;
-    bool drops_every_unit = root->op.kind == OP_SQUEEZE && !node_input(root, 1);
+    bool drops_every_unit = root->op.kind == OP_SQUEEZE && !node_input(root, VIEW_SIZES);
     if (drops_every_unit && (inner->op.kind == OP_SQUEEZE || inner->op.kind == OP_UNSQUEEZE))
         return replace_operand(rw, 0, node_input(inner, 0));
 

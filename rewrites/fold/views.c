@@ -28,15 +28,15 @@ static Chain chain_before(Rewriter *rw, const Node *root)
 
 static bool has_computed_operand(const Node *view)
 {
-    return node_input(view, 1) && !node_input(view, 1)->constant;
+    return node_input(view, VIEW_SIZES) && !node_input(view, VIEW_SIZES)->constant;
 }
 
 /* Whether a Reshape's own target gives the same shape on |x|, an earlier link of its chain. */
 static bool target_fits(Rewriter *rw, const Node *reshape, const Value *x)
 {
     ReshapeZero zero = reshape->op.reshape.zero;
-    const Meta *target = &node_input(reshape, 1)->meta;
-    const Value *input = node_input(reshape, 0);
+    const Meta *target = &node_input(reshape, RESHAPE_SHAPE)->meta;
+    const Value *input = node_input(reshape, RESHAPE_X);
     if (!target->contents)
         return false;
     DimStore *dims = rewriter_dims(rw);
@@ -62,7 +62,8 @@ static bool ignores_input_shape(Rewriter *rw, const Node *root, const Value *x)
 
 static bool reshapes_to_own_shape(const Node *view)
 {
-    const Node *shape = view->op.kind == OP_RESHAPE ? producer_of_kind(node_input(view, 1), OP_SHAPE) : NULL;
+    const Node *shape =
+        view->op.kind == OP_RESHAPE ? producer_of_kind(node_input(view, RESHAPE_SHAPE), OP_SHAPE) : NULL;
     return shape && node_input(shape, 0) == node_input(view, 0) && shape->op.shape.start == 0 &&
            shape->op.shape.end == INT64_MAX;
 }
@@ -100,7 +101,7 @@ const Rule rule_merge_views = {
 
 static const char *why_computed(const Node *root)
 {
-    const Meta *operand = &node_input(root, 1)->meta;
+    const Meta *operand = &node_input(root, VIEW_SIZES)->meta;
     if (!operand->contents || !has_shape(root->outputs[0]))
         return "its shape depends on data";
     if (!has_shape(node_input(root, 0)))
@@ -162,14 +163,15 @@ static Value *draft_target_that_reads(Rewriter *rw, Value *x, const Shape *targe
 /* For a target that folding has left with one computed entry. Terminates because the new one has two. */
 static Value *draft_sturdier_target(Rewriter *rw, const Node *root)
 {
-    const Node *concat = root->op.kind == OP_RESHAPE ? producer_of_kind(node_input(root, 1), OP_CONCAT) : NULL;
+    const Node *concat =
+        root->op.kind == OP_RESHAPE ? producer_of_kind(node_input(root, RESHAPE_SHAPE), OP_CONCAT) : NULL;
     const Meta *entries = concat && concat->rule ? &concat->outputs[0]->meta : NULL;
     if (!entries || !entries->contents || meta_constant_count(entries) > MAX_RANK)
         return NULL;
     Shape target = {.rank = (int)meta_constant_count(entries)};
     for (int i = 0; i < target.rank; i++)
         target.dims[i] = dim_simplify(rewriter_dims(rw), entries->contents[i]);
-    Value *x = node_input(root, 0);
+    Value *x = node_input(root, RESHAPE_X);
     int axis = find_fragile_zero(rw, x, root->op.reshape.zero, &target);
     if (axis < 0)
         return NULL;
@@ -183,7 +185,7 @@ static Outcome replan_views(Rewriter *rw, Node *root)
 {
     Value *target = draft_sturdier_target(rw, root);
     if (target)
-        return replace_operand(rw, 1, target);
+        return replace_operand(rw, RESHAPE_SHAPE, target);
     if (!node_is_open(root))
         return OUTCOME_DECLINED;
     if (!only_first_output_is_read(root) || !has_shape(root->outputs[0]) || !node_keeps_order(rw, root))

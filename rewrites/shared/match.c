@@ -150,18 +150,9 @@ static bool is_uniform(const Tensor *tensor)
 /* The operand from which every element of the node's result is copied, or -1. */
 static int copied_operand(const Node *node)
 {
-    switch (node->op.kind) {
-    case OP_CONSTANT_OF_SHAPE:
-        return 1;
-    case OP_TRANSPOSE:
-    case OP_SLICE:
-    case OP_EXPAND:
-    case OP_TILE:
-    case OP_GATHER:
-        return 0;
-    default:
-        return node_has_trait(node, OP_VIEW) ? 0 : -1;
-    }
+    if (node->op.kind == OP_CONSTANT_OF_SHAPE)
+        return FILL_VALUE;
+    return node_has_trait(node, OP_VIEW | OP_COPIES_ONE) ? 0 : -1;
 }
 
 const Tensor *uniform_fill(const Value *value)

@@ -4,6 +4,11 @@
 
 #include "passes/rewriter.h"
 
+/* The operand in which a view has its target or its axes, if it has any. */
+enum {
+    VIEW_SIZES = RESHAPE_SHAPE
+};
+
 /* Axes, starts, pads and the like. */
 typedef struct Integers {
     int count;

@@ -1,14 +1,9 @@
 #include "rewrites/shared/resizing.h"
 
-enum {
-    PAD_AMOUNTS = 1,
-    AXES_OPERAND = 3, /* of Slice and of Pad */
-};
-
 static bool read_padded_axes(const Node *pad, int rank, Integers *axes)
 {
     Integers amounts;
-    if (node_input(pad, AXES_OPERAND) || !constant_integers(node_input(pad, PAD_AMOUNTS), &amounts) ||
+    if (node_input(pad, PAD_AXES) || !constant_integers(node_input(pad, PAD_PADS), &amounts) ||
         amounts.count != 2 * rank)
         return false;
     axes->count = 0;
@@ -24,12 +19,12 @@ static bool read_spelled_axes(const Node *node, int rank, Integers *axes)
     case OP_CONCAT:
     case OP_GATHER:
         *axes = (Integers){1, {node->op.along.axis}};
-        return node->op.kind == OP_CONCAT || node_input(node, 1)->meta.rank == 1;
+        return node->op.kind == OP_CONCAT || node_input(node, GATHER_INDICES)->meta.rank == 1;
     case OP_MATMUL:
         *axes = (Integers){1, {-1}};
-        return rank >= 2 && node_input(node, 1)->meta.rank == 2 && !node->op.matmul.transpose_a;
+        return rank >= 2 && node_input(node, MATMUL_B)->meta.rank == 2 && !node->op.matmul.transpose_a;
     case OP_SLICE:
-        return node->op.slice.drop_axes.count == 0 && constant_integers(node_input(node, AXES_OPERAND), axes);
+        return node->op.slice.drop_axes.count == 0 && constant_integers(node_input(node, SLICE_AXES), axes);
     case OP_PAD:
         return read_padded_axes(node, rank, axes);
     default:
@@ -54,13 +49,13 @@ void move_resized_axes(Rewriter *rw, const Integers *axes, const Integers *moved
     if (op->kind == OP_CONCAT || op->kind == OP_GATHER) {
         op->along.axis = moved->items[0];
     } else if (op->kind == OP_SLICE) {
-        operands[AXES_OPERAND] = draft_integers(rw, operands[AXES_OPERAND]->meta.dtype, 1, moved->items, moved->count);
-    } else if (op->kind == OP_PAD && constant_integers(operands[PAD_AMOUNTS], &old_amounts)) {
+        operands[SLICE_AXES] = draft_integers(rw, operands[SLICE_AXES]->meta.dtype, 1, moved->items, moved->count);
+    } else if (op->kind == OP_PAD && constant_integers(operands[PAD_PADS], &old_amounts)) {
         int64_t amounts[2 * MAX_RANK] = {0};
         for (int i = 0; i < axes->count; i++) {
             amounts[moved->items[i]] = old_amounts.items[axes->items[i]];
             amounts[moved->items[i] + rank] = old_amounts.items[axes->items[i] + old_amounts.count / 2];
         }
-        operands[PAD_AMOUNTS] = draft_vector(rw, amounts, 2 * rank);
+        operands[PAD_PADS] = draft_vector(rw, amounts, 2 * rank);
     }
 }

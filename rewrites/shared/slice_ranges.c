@@ -1,20 +1,14 @@
 #include "rewrites/shared/slice_ranges.h"
 
+#include "op/geometry.h"
 #include "rewrites/shared/match.h"
-
-static int64_t clamped(int64_t index, int64_t size)
-{
-    if (index < 0)
-        return index < -size ? 0 : index + size;
-    return index < size ? index : size;
-}
 
 static Range normalized(Rewriter *rw, const Value *x, int64_t axis, Range range)
 {
     Dim size = has_shape(x) ? dim_simplify(rewriter_dims(rw), x->meta.dims[axis]) : dim_constant(INT64_MAX);
     if (has_shape(x) && dim_is_constant(size) && range.step > 0) {
-        range.start = clamped(range.start, size.offset);
-        range.end = clamped(range.end, size.offset);
+        range.start = slice_bound(range.start, size.offset, true);
+        range.end = slice_bound(range.end, size.offset, true);
     }
     bool reaches_end =
         range.end == INT64_MAX || dim_less_equal(rewriter_dims(rw), size, dim_constant(range.end)) == TRUTH_YES;
@@ -28,7 +22,8 @@ bool read_ranges(Rewriter *rw, const Node *node, Ranges *ranges)
         return false;
     Integers starts;
     Integers ends;
-    if (!constant_integers(node_input(node, 1), &starts) || !constant_integers(node_input(node, 2), &ends))
+    if (!constant_integers(node_input(node, SLICE_STARTS), &starts) ||
+        !constant_integers(node_input(node, SLICE_ENDS), &ends))
         return false;
     Integers axes = {.count = starts.count};
     Integers steps = {.count = starts.count};
@@ -36,13 +31,13 @@ bool read_ranges(Rewriter *rw, const Node *node, Ranges *ranges)
         axes.items[i] = i;
         steps.items[i] = 1;
     }
-    if ((node_input(node, 3) && !constant_integers(node_input(node, 3), &axes)) ||
-        (node_input(node, 4) && !constant_integers(node_input(node, 4), &steps)))
+    if ((node_input(node, SLICE_AXES) && !constant_integers(node_input(node, SLICE_AXES), &axes)) ||
+        (node_input(node, SLICE_STEPS) && !constant_integers(node_input(node, SLICE_STEPS), &steps)))
         return false;
     if (ends.count != starts.count || axes.count != starts.count || steps.count != starts.count)
         return false;
 
-    const Value *x = node_input(node, 0);
+    const Value *x = node_input(node, SLICE_X);
     *ranges = (Ranges){.rank = has_shape(x) ? x->meta.rank : MAX_RANK};
     bool seen[MAX_RANK] = {0};
     for (int i = 0; i < starts.count; i++) {
@@ -69,31 +64,24 @@ int only_sliced_axis(const Ranges *ranges)
 
 Value *draft_slice(Rewriter *rw, Value *x, const Ranges *ranges)
 {
-    enum {
-        STARTS,
-        ENDS,
-        AXES,
-        STEPS,
-        LISTS
-    };
-    int64_t lists[LISTS][MAX_RANK];
+    int64_t lists[SLICE_STEPS + 1][MAX_RANK]; /* by operand */
     int count = 0;
     bool has_steps = false;
     for (int axis = 0; axis < ranges->rank; axis++) {
         const Range *range = &ranges->axes[axis];
         if (!range->is_sliced)
             continue;
-        lists[STARTS][count] = range->start;
-        lists[ENDS][count] = range->end;
-        lists[AXES][count] = axis;
-        lists[STEPS][count++] = range->step;
+        lists[SLICE_STARTS][count] = range->start;
+        lists[SLICE_ENDS][count] = range->end;
+        lists[SLICE_AXES][count] = axis;
+        lists[SLICE_STEPS][count++] = range->step;
         has_steps |= range->step != 1;
     }
     if (count == 0)
         return x;
-    Value *operands[1 + LISTS] = {x};
-    int list_count = has_steps ? LISTS : STEPS;
-    for (int i = 0; i < list_count; i++)
-        operands[1 + i] = draft_vector(rw, lists[i], count);
-    return draft(rw, &(Op){.kind = OP_SLICE}, operands, 1 + list_count);
+    Value *operands[SLICE_STEPS + 1] = {x};
+    int last = has_steps ? SLICE_STEPS : SLICE_AXES;
+    for (int i = SLICE_STARTS; i <= last; i++)
+        operands[i] = draft_vector(rw, lists[i], count);
+    return draft(rw, &(Op){.kind = OP_SLICE}, operands, last + 1);
 }

@@ -67,7 +67,7 @@ static bool root_chain_copies(Rewriter *rw, Dim size)
         const Value *input = node_input(node, 0);
         bool may_copy = node->op.kind == OP_RESHAPE && node->op.reshape.zero == ZERO_COPIES_UNLESS_EMPTY &&
                         has_shape(input) && has_shape(node->outputs[0]) &&
-                        constant_integers(node_input(node, 1), &target);
+                        constant_integers(node_input(node, RESHAPE_SHAPE), &target);
         for (int i = 0; may_copy && i < target.count && i < input->meta.rank; i++)
             if (target.items[i] == 0 && dims_are_equal(rw, input->meta.dims[i], size) &&
                 dims_are_equal(rw, node->outputs[0]->meta.dims[i], size))
@@ -322,7 +322,7 @@ static bool transposes_only_units(Rewriter *rw, const Node *node)
 static bool slices_forwards(const Node *node)
 {
     Integers steps = {0};
-    if (node_input(node, 4) && !constant_integers(node_input(node, 4), &steps))
+    if (node_input(node, SLICE_STEPS) && !constant_integers(node_input(node, SLICE_STEPS), &steps))
         return false;
     for (int i = 0; i < steps.count; i++)
         if (steps.items[i] < 0)
@@ -333,8 +333,8 @@ static bool slices_forwards(const Node *node)
 /* Whether the indices are constant and count from 0 to the end of the axis. */
 static bool gathers_everything(const Node *node)
 {
-    const Tensor *indices = node_input(node, 1)->constant;
-    const Meta *x = &node_input(node, 0)->meta;
+    const Tensor *indices = node_input(node, GATHER_INDICES)->constant;
+    const Meta *x = &node_input(node, GATHER_X)->meta;
     int64_t axis = node->op.along.axis;
     if (!indices || !resolve_axis(&axis, x->rank) || !dim_is(x->dims[axis], tensor_count(indices)))
         return false;

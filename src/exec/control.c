@@ -28,7 +28,8 @@ static Status check_body(Machine *machine, const Schedule *body, int input_count
 static Status run_if(Machine *machine, const Operation *operation, const Schedule *bodies)
 {
     int64_t condition;
-    TRY(live_read_scalar(machine->store, machine->diag, operation_input(operation, 0), "condition", &condition));
+    TRY(live_read_scalar(machine->store, machine->diag, operation_input(operation, IF_CONDITION), "condition",
+                         &condition));
     const Schedule *branch = &bodies[condition ? 0 : 1];
     TRY(check_body(machine, branch, 0, operation->output_count));
     return machine_run_schedule(machine, branch, NULL, operation->outputs);
@@ -150,16 +151,17 @@ static Status pass_scalar(Iteration *iteration, int input, DType dtype, int64_t 
 static Status run_loop(Machine *machine, const Operation *operation, const Schedule *body)
 {
     Iteration iteration = {.machine = machine, .operation = operation, .body = body};
-    TRY(start_iteration(&iteration, 2, 1, 0));
+    TRY(start_iteration(&iteration, LOOP_CARRIED, 1, 0));
     int64_t trip_count = INT64_MAX;
     int64_t condition = 1;
-    if (operation->inputs[0])
-        TRY(live_read_scalar(machine->store, machine->diag, operation->inputs[0], "trip count", &trip_count));
-    if (operation->inputs[1])
-        TRY(live_read_scalar(machine->store, machine->diag, operation->inputs[1], "condition", &condition));
+    if (operation->inputs[LOOP_TRIPS])
+        TRY(live_read_scalar(machine->store, machine->diag, operation->inputs[LOOP_TRIPS], "trip count", &trip_count));
+    if (operation->inputs[LOOP_CONDITION])
+        TRY(live_read_scalar(machine->store, machine->diag, operation->inputs[LOOP_CONDITION], "condition",
+                             &condition));
     for (int64_t trip = 0; trip < trip_count && condition; trip++) {
-        TRY(pass_scalar(&iteration, 0, DTYPE_I64, trip));
-        TRY(pass_scalar(&iteration, 1, DTYPE_BOOL, 1));
+        TRY(pass_scalar(&iteration, LOOP_TRIPS, DTYPE_I64, trip));
+        TRY(pass_scalar(&iteration, LOOP_CONDITION, DTYPE_BOOL, 1));
         TRY(run_trip(&iteration, trip));
         TRY(live_read_scalar(machine->store, machine->diag, iteration.body_outputs[0], "condition", &condition));
         live_release(machine->store, iteration.body_outputs[0]);
@@ -194,9 +196,9 @@ static Status slice_scan_inputs(Iteration *iteration, int64_t trip, int64_t leng
         int64_t position = item_or_zero(scan->input_directions, i) ? length - 1 - trip : trip;
         Op gather = {.kind = OP_GATHER, .along = {item_or_zero(scan->input_axes, i)}};
         Live *operands[] = {operation->inputs[input], NULL};
-        TRY(live_scalar(machine->store, machine->diag, DTYPE_I64, 0, position, &operands[1]));
+        TRY(live_scalar(machine->store, machine->diag, DTYPE_I64, 0, position, &operands[GATHER_INDICES]));
         TRY(machine_run_part(machine, operation, &gather, operands, 2, &iteration->body_inputs[input]));
-        live_release(machine->store, operands[1]);
+        live_release(machine->store, operands[GATHER_INDICES]);
     }
     return STATUS_OK;
 }

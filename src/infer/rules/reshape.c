@@ -124,9 +124,9 @@ static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
 
 Status infer_reshape(Infer *in, const Op *op, Meta *out)
 {
-    Reshaping view = {.in = in, .x = in->inputs[0], .zero = op->reshape.zero, .open_axis = -1};
+    Reshaping view = {.in = in, .x = in->inputs[RESHAPE_X], .zero = op->reshape.zero, .open_axis = -1};
     DimList entries;
-    if (!infer_elements(in, 1, &entries) || (in->node && !in->node->outputs[0]))
+    if (!infer_elements(in, RESHAPE_SHAPE, &entries) || (in->node && !in->node->outputs[0]))
         return STATUS_OK;
     Shape shape = shape_unknown(entries.count);
     if (shape.rank > MAX_RANK)

@@ -16,7 +16,7 @@ int node_cost(const Node *node)
     case OP_SHAPE: /* reading an input's shape holds on to no other node */
         return node_input(node, 0)->kind == VALUE_INPUT ? NODE_COST - 2 : NODE_COST - 1;
     case OP_RESHAPE: /* a computed target may be shared, and goes only when all its readers do without */
-        return node_input(node, 1) && node_input(node, 1)->constant ? NODE_COST : NODE_COST + 3;
+        return node_input(node, RESHAPE_SHAPE) && node_input(node, RESHAPE_SHAPE)->constant ? NODE_COST : NODE_COST + 3;
     case OP_TRANSPOSE:
     case OP_BATCH_NORM:
         return NODE_COST + 1;

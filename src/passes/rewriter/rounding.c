@@ -36,7 +36,7 @@ static void mark(Rewriter *rw, Value *value, Sensitivity sensitivity)
  * settled by chance in the original too. */
 static bool mixes_with_weights(const Node *node)
 {
-    const Value *weights = node_has_trait(node, OP_CONTRACTS) ? node_input(node, 1) : NULL;
+    const Value *weights = node_has_trait(node, OP_CONTRACTS) ? node_input(node, CONV_WEIGHTS) : NULL;
     const Tensor *tensor = weights ? weights->constant : NULL;
     if (!tensor || tensor->rank < 2)
         return false;
@@ -58,8 +58,8 @@ static bool compares_with_infinity(const Node *node, int operand)
 static Sensitivity own_sensitivity(const Node *node, int operand)
 {
     if (node->op.kind == OP_CAST_LIKE)
-        return dtype_is_float(node_input(node, 1)->meta.dtype) ? SENSITIVITY_NONE : SENSITIVITY_STEP;
-    const Value *indices = node->op.kind == OP_MAX_POOL ? node_output(node, 1) : NULL;
+        return dtype_is_float(node_input(node, CAST_LIKE_TARGET)->meta.dtype) ? SENSITIVITY_NONE : SENSITIVITY_STEP;
+    const Value *indices = node->op.kind == OP_MAX_POOL ? node_output(node, POOL_OUT_INDICES) : NULL;
     if (node->op.kind == OP_OPAQUE)
         return SENSITIVITY_REMOTE;
     if (indices && indices->use_count > 0)
@@ -79,7 +79,8 @@ static Sensitivity passed_sensitivity(Rewriter *rw, const Node *node)
             worst = worse(worst, sensitivity_of(rw, node->bodies[i]->inputs.items[j]));
     if (worst == SENSITIVITY_NONE || worst == SENSITIVITY_STEP || !mixes_with_weights(node))
         return worst;
-    bool is_coarse = dtype_significand_bits(node_input(node, 1)->constant->dtype) < dtype_significand_bits(DTYPE_F32);
+    bool is_coarse =
+        dtype_significand_bits(node_input(node, CONV_WEIGHTS)->constant->dtype) < dtype_significand_bits(DTYPE_F32);
     return is_coarse ? SENSITIVITY_REMOTE : SENSITIVITY_NONE;
 }
 
