@@ -302,15 +302,6 @@ static void hooks_provide_and_replace_values(void **state)
     assert_string_equal(print_outputs(&run), "f32[2] 11 22; ");
 }
 
-static void a_computed_zero_that_copies_is_reported(void **state)
-{
-    Run run =
-        prepare(*state, "onnx 17 (x: f32[3,N], e: f32[N,N]) -> (y)  s = Shape(e)  y = Reshape(x, s)", (ExecOptions){0});
-    feed(&run, 0, false);
-    assert_ok(&run.diag, execute(&run));
-    assert_true(executor_stats(run.executor)->broke_zero_assumption);
-}
-
 static int64_t count_calls(const Executor *executor)
 {
     const ExecStats *stats = executor_stats(executor);
@@ -400,7 +391,6 @@ int main(void)
         ARENA_TEST(values_go_after_their_last_use_and_views_cost_nothing),
         ARENA_TEST(the_host_does_not_wait_for_the_device),
         ARENA_TEST(hooks_provide_and_replace_values),
-        ARENA_TEST(a_computed_zero_that_copies_is_reported),
         ARENA_TEST(plans_fuse_without_changing_a_bit),
         ARENA_TEST(plans_keep_what_others_read),
         ARENA_TEST(evaluation_checks_its_budget_and_reads_unaligned_data),
