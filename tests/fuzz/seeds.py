@@ -3,7 +3,7 @@
     python seeds.py CORPUS [PADDLE_FOLDER...]
 
 The ONNX seeds are the random kernel cases and graphs of tests/peers, and ONNX's node tests. The Paddle seeds are runs
-of a few operators, cut from each program under the folders, such as those that tests/peers/paddle_cases.py writes.
+of a few operators, cut from each program under the folders, such as those that tests/peers/with_paddle/paddle_cases.py writes.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "peers"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "peers/generators"))
 from kernel_cases import FAMILIES, Draw
 from node_tests import node_tests
 from random_graphs import random_graph

@@ -15,7 +15,7 @@ import pytest
 from node_tests import node_tests
 from onnx import helper, numpy_helper
 
-FOLDER = Path(os.environ.get("REFOLD_MODELS", Path(__file__).resolve().parents[2] / "models"))
+FOLDER = Path(os.environ.get("REFOLD_MODELS", Path(__file__).resolve().parents[3] / "models"))
 MODELS = sorted(FOLDER.rglob("*.onnx"))
 # A seed is not decoded, so these draw other numbers.
 RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
