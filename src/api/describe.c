@@ -2,11 +2,11 @@
 #include "api/describe.h"
 
 #include "api/model.h"
+#include "check/check.h"
 #include "graph/print.h"
 #include "infer/analysis.h"
 #include "kernels/opencl/opencl.h"
 #include "rewrites/fold/rules.h"
-#include "verify/check.h"
 
 ModelSummary describe_model(const Call *call, const Model *model)
 {

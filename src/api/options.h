@@ -2,8 +2,8 @@
 #ifndef REFOLD_API_OPTIONS_H
 #define REFOLD_API_OPTIONS_H
 
+#include "inputs/inputs.h"
 #include "passes/passes.h"
-#include "verify/inputs.h"
 
 typedef enum DeviceKind {
     DEVICE_DEFAULT,

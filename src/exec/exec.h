@@ -14,6 +14,9 @@ typedef struct Datum {
     int64_t item_count;
 } Datum;
 
+Datum datum_clone(Arena *arena, const Datum *datum);
+size_t datum_bytes(const Datum *datum);
+
 enum {
     EXEC_OFFER = 1 << 0,
     EXEC_OBSERVE = 1 << 1,

@@ -2,6 +2,7 @@
 #ifndef REFOLD_REPORT_REPORT_H
 #define REFOLD_REPORT_REPORT_H
 
+#include "check/result.h"
 #include "graph/census.h"
 #include "passes/result.h"
 #include "verify/result.h"

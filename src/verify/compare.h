@@ -76,7 +76,4 @@ double tensor_magnitude(const Tensor *tensor);
 /* Whether agreeing on this value shows little, because its elements are all alike or many are not finite. */
 bool datum_is_flat(const Datum *datum);
 
-Datum datum_clone(Arena *arena, const Datum *datum);
-size_t datum_bytes(const Datum *datum);
-
 #endif

@@ -2,8 +2,8 @@
 #ifndef REFOLD_VERIFY_COVERAGE_H
 #define REFOLD_VERIFY_COVERAGE_H
 
+#include "inputs/reachability.h"
 #include "verify/pairing.h"
-#include "verify/reachability.h"
 
 typedef struct Coverage {
     int64_t run;

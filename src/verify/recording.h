@@ -2,8 +2,8 @@
 #ifndef REFOLD_VERIFY_RECORDING_H
 #define REFOLD_VERIFY_RECORDING_H
 
+#include "inputs/runner.h"
 #include "verify/pairing.h"
-#include "verify/runner.h"
 #include "verify/stand_in_replay.h"
 
 /* What a value held on one occasion. */

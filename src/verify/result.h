@@ -1,4 +1,4 @@
-/* What verification and `check` found, as plain data that outlasts the models. Strings may quote a model. */
+/* What verification found, as plain data that outlasts the models. Strings may quote a model. */
 #ifndef REFOLD_VERIFY_RESULT_H
 #define REFOLD_VERIFY_RESULT_H
 
@@ -51,28 +51,5 @@ typedef struct VerifyResult {
     Strings stand_ins; /* the operator types that were stood in for, each once */
     Strings notes;     /* whole sentences without their full stops, such as that an output was flat on every input */
 } VerifyResult;
-
-typedef enum Severity {
-    SEVERITY_NOTE,
-    SEVERITY_WARNING,
-    SEVERITY_ERROR,
-} Severity;
-
-typedef struct Finding {
-    Severity severity;
-    /* "never-runs", "baked-dim", "divisibility", "size-condition", "empty-input", "input-dependent-rank",
-     * "stale-shape" or "unproved" */
-    const char *kind;
-    const char *node, *type; /* the label and the type of the first node concerned */
-    const char *message;     /* "the graph runs only at seq = 9" */
-    const char *failing;     /* sizes at which the node fails, as "batch=2, seq=3", or NULL */
-    int64_t count;           /* nodes of which the same is true, this one included */
-} Finding;
-
-typedef struct CheckResult {
-    int64_t views, proved_views; /* the others have a finding */
-    int64_t errors, warnings, notes;
-    VECTOR(Finding) findings; /* errors first, then warnings, each in the graph's order */
-} CheckResult;
 
 #endif

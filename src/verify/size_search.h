@@ -2,7 +2,7 @@
 #ifndef REFOLD_VERIFY_SIZE_SEARCH_H
 #define REFOLD_VERIFY_SIZE_SEARCH_H
 
-#include "verify/repair.h"
+#include "inputs/repair.h"
 #include "verify/trial.h"
 
 /* How hard to try when the first model refuses the sizes. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "verify/conditions.h"
+#include "inputs/conditions.h"
 
 void stand_in_rewind(StandInLog *log)
 {

@@ -3,8 +3,8 @@
 #ifndef REFOLD_VERIFY_STAND_IN_REPLAY_H
 #define REFOLD_VERIFY_STAND_IN_REPLAY_H
 
+#include "inputs/stand_in.h"
 #include "verify/compare.h"
-#include "verify/stand_in.h"
 
 /* Starts a run of the second model. */
 void stand_in_rewind(StandInLog *log);

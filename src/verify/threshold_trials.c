@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "verify/thresholds.h"
+#include "inputs/thresholds.h"
 
 enum {
     MAX_THRESHOLD_TRIALS = 24

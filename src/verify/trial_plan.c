@@ -6,8 +6,8 @@
  * told apart afterwards. */
 #include "verify/trial_plan.h"
 
-#include "verify/namesakes.h"
-#include "verify/stacked_types.h"
+#include "inputs/namesakes.h"
+#include "inputs/stacked_types.h"
 #include "verify/threshold_trials.h"
 
 enum {

@@ -2,8 +2,8 @@
 #ifndef REFOLD_VERIFY_VERIFY_H
 #define REFOLD_VERIFY_VERIFY_H
 
+#include "inputs/inputs.h"
 #include "passes/result.h"
-#include "verify/inputs.h"
 #include "verify/result.h"
 
 typedef struct VerifyOptions {

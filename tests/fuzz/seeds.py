@@ -3,7 +3,7 @@
     python seeds.py CORPUS [PADDLE_FOLDER...]
 
 The ONNX seeds are the random kernel cases and graphs of tests/peers, and ONNX's node tests. The Paddle seeds are runs
-of a few operators, cut from each program under the folders, such as those that tests/peers/with_paddle/paddle_cases.py writes.
+of a few operators, cut from each program under the folders, such as those that paddle_cases.py writes.
 """
 
 import hashlib

@@ -1,11 +1,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "check/check.h"
 #include "graph/print.h"
 #include "rewrites/fold/rules.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test_files.h"
-#include "verify/check.h"
 #include "verify/verify.h"
 
 enum {

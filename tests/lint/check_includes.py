@@ -21,16 +21,18 @@ USES = {
     "exec": ["infer", "kernels"],
     "passes": ["infer", "exec"],
     "rewrites": ["passes"],
-    "verify": ["exec"],
+    "inputs": ["exec"],
+    "check": ["inputs"],
+    "verify": ["inputs"],
     "report": ["graph"],
-    "api": ["formats", "rewrites", "verify", "report"],
+    "api": ["formats", "rewrites", "check", "verify", "report"],
     "cli": [],
 }
 
 # Single headers that a part may include besides: plain data, and the public interface.
 HEADERS = {
     "verify": ["passes/result.h"],
-    "report": ["passes/result.h", "verify/result.h"],
+    "report": ["passes/result.h", "check/result.h", "verify/result.h"],
     "cli": ["api/refold.h", "api/commands.h", "api/options.def"],
 }
 

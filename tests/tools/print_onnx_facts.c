@@ -1,4 +1,5 @@
-/* Prints as JSON what we believe about ONNX, for tests/peers/with_onnx/test_onnx_facts.py to hold against the onnx package. */
+/* Prints as JSON what we believe about ONNX, for tests/peers/with_onnx/test_onnx_facts.py to hold against the onnx
+ * package. */
 #include <jansson.h>
 #include <math.h>
 

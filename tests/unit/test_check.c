@@ -1,7 +1,7 @@
 /* What `check` says of views that are sound, conditional or impossible. */
+#include "check/check.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
-#include "verify/check.h"
 
 static CheckResult check_text(void **state, const char *text)
 {

@@ -1,0 +1,206 @@
+#include "check/explain.h"
+
+#include <inttypes.h>
+
+#include "inputs/solver.h"
+
+enum {
+    SURVEYED_SIZES = 2048,
+    UNRELATED_SIZE = 101,
+    MAX_SUSPECTS = 8, /* unknowns that are tried, each in turn, as the cause of a failure */
+};
+
+/* The sizes above 1 that one unknown may take, as far as they were surveyed. */
+typedef struct Survey {
+    int64_t count, first;
+    int64_t divisor; /* of them all */
+    bool allows_one;
+} Survey;
+
+typedef VECTOR(const Constraint *) Constraints;
+
+/* The only unknown that |test| is about, or -1. */
+static int sole_unknown(const InputSpace *space, const Test *test)
+{
+    int a[MAX_DIM_UNKNOWNS];
+    int b[MAX_DIM_UNKNOWNS];
+    int a_count = space_unknowns_in(space, test->a, a);
+    int b_count = space_unknowns_in(space, test->b, b);
+    if (a_count < 0 || b_count < 0 || a_count > 1 || b_count > 1 || (a_count && b_count && a[0] != b[0]))
+        return -1;
+    return a_count ? a[0] : b_count ? b[0] : -1;
+}
+
+static const Constraint *first_objection(const InputSpace *space, int unknown, int64_t size,
+                                         const Constraints *constraints)
+{
+    space->symbols[space->unknowns.items[unknown].symbol] = size;
+    for (size_t i = 0; i < constraints->count; i++)
+        if (test_evaluate(space->analysis->dims, &constraints->items[i]->test, space->symbols) == TRUTH_NO)
+            return constraints->items[i];
+    return NULL;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+/* Surveys the small sizes, and those around |known|, which passes. */
+static Survey survey_sizes(const InputSpace *space, int unknown, int64_t known, const Constraints *constraints)
+{
+    Survey survey = {.allows_one = !first_objection(space, unknown, 1, constraints)};
+    int64_t spread = known < INT32_MAX ? known : 0;
+    const int64_t beyond[] = {spread, spread + 1, 2 * spread};
+    for (int64_t i = 2; i <= SURVEYED_SIZES + (int64_t)COUNT_OF(beyond); i++) {
+        int64_t size = i <= SURVEYED_SIZES ? i : beyond[i - SURVEYED_SIZES - 1];
+        if ((i > SURVEYED_SIZES && size <= SURVEYED_SIZES) || first_objection(space, unknown, size, constraints))
+            continue;
+        survey.first = survey.count++ ? survey.first : size;
+        survey.divisor = greatest_common_divisor(size, survey.divisor);
+    }
+    return survey;
+}
+
+/* Whether |constraint| asks the same of that unknown whatever the others are, as 4*B*S = 36*B does of S. The second
+ * look gives the others the divisor that the first found, or a size beside the only one. */
+static bool confines_alone(const InputSpace *space, const Constraint *constraint, int unknown, const int64_t *passing,
+                           Survey *survey)
+{
+    const Constraints alone = {&constraint, 1};
+    Survey surveys[2];
+    for (int look = 0; look < 2; look++) {
+        for (size_t i = 0; i < space->unknowns.count; i++)
+            space->symbols[space->unknowns.items[i].symbol] =
+                look ? surveys[0].first + (surveys[0].count <= 1) : UNRELATED_SIZE;
+        surveys[look] = survey_sizes(space, unknown, passing[unknown], &alone);
+    }
+    *survey = surveys[0];
+    return surveys[0].count == surveys[1].count && surveys[0].first == surveys[1].first &&
+           surveys[0].allows_one == surveys[1].allows_one;
+}
+
+/* False when the survey shows neither a baked size nor a divisor. */
+static bool describe_survey(Arena *arena, const Unknown *unknown, Survey survey, const char *subject, Finding *finding)
+{
+    if (unknown->is_element || (!survey.count && !survey.allows_one))
+        return false;
+    if (survey.count <= 1) {
+        /* A file that hints at a size does not claim that others work. */
+        finding->severity = unknown->hint ? SEVERITY_NOTE : SEVERITY_WARNING;
+        finding->kind = "baked-dim";
+        finding->message =
+            arena_printf(arena, "%s runs only at %s = %" PRId64 "%s%s", subject, unknown->name,
+                         survey.count ? survey.first : 1, survey.count && survey.allows_one ? " or 1" : "",
+                         unknown->hint ? "" : ", though that dim is declared dynamic");
+    } else if (survey.divisor > 1) {
+        finding->severity = SEVERITY_NOTE;
+        finding->kind = "divisibility";
+        finding->message = arena_printf(arena, "%s runs only where %s is a multiple of %" PRId64 "%s", subject,
+                                        unknown->name, survey.divisor, survey.allows_one ? ", or 1" : "");
+    }
+    return survey.count <= 1 || survey.divisor > 1;
+}
+
+static const char *print_test(Arena *arena, const DimStore *dims, const Test *test)
+{
+    static const char *const relations[] = {
+        [REQUIRE_EQUAL] = " = ",
+        [REQUIRE_LESS_EQUAL] = " <= ",
+        [REQUIRE_DIVISIBLE] = " to be divisible by ",
+        [REQUIRE_BROADCASTABLE] = " to broadcast with ",
+        [REQUIRE_STRETCHABLE] = " to be 1 or ",
+    };
+    Text text = {.arena = arena};
+    dim_print(&text, dims, test->a);
+    text_append(&text, relations[test->kind]);
+    dim_print(&text, dims, test->b);
+    return text_string(&text);
+}
+
+/* Sizes that reach |before| and meet |goal|; with |emptied|, some dim is 0. */
+static Sizes find_sizes(Arena *arena, const InputSpace *space, const Node *before, const Clause *goal, bool emptied)
+{
+    Sizes sizes = NULL;
+    for (int i = 0; !sizes && i < (emptied ? (int)space->unknowns.count : 1) && i < MAX_SUSPECTS; i++) {
+        Wish wish = wish_distinct(arena, space, false);
+        wish.goal = goal;
+        wish.before = before;
+        if (emptied) {
+            wish.held = i;
+            wish.sizes[i] = 0;
+        }
+        sizes = solver_solve(arena, space, wish);
+    }
+    return sizes;
+}
+
+static void explain_failure(Arena *arena, Arena *scratch, const InputSpace *space, const Constraint *constraint,
+                            const char *condition, Finding *finding)
+{
+    const Node *node = constraint->node;
+    const Node *start = space->model->graph->first;
+    const Clause *holds = clause_add(scratch, constraint->test, NULL);
+    Sizes passing = find_sizes(scratch, space, start, holds, false);
+    if (!passing) {
+        bool if_empty = find_sizes(scratch, space, start, holds, true) != NULL;
+        finding->severity =
+            node->graph->owner && node->graph->owner->op.kind != OP_CALL ? SEVERITY_WARNING : SEVERITY_ERROR;
+        finding->kind = "never-runs";
+        finding->message = arena_printf(arena, "it needs %s, which %s", condition,
+                                        if_empty ? "holds only for empty inputs" : "no size satisfies");
+        return;
+    }
+    for (int i = 0; i < (int)space->unknowns.count && i < MAX_SUSPECTS; i++) {
+        Survey survey;
+        if (confines_alone(space, constraint, i, passing, &survey) &&
+            describe_survey(arena, &space->unknowns.items[i], survey, node->graph->owner ? "this branch" : "the graph",
+                            finding))
+            return;
+    }
+    bool divides = constraint->test.kind == REQUIRE_DIVISIBLE;
+    finding->severity = divides ? SEVERITY_NOTE : SEVERITY_WARNING;
+    finding->kind = divides ? "divisibility" : "size-condition";
+    finding->message = arena_printf(arena, "it needs %s", condition);
+}
+
+void explain_constraint(Arena *arena, const InputSpace *space, const Constraint *constraint, Finding *finding)
+{
+    Arena *scratch = arena_create(arena);
+    const char *condition = print_test(scratch, space->analysis->dims, &constraint->test);
+    Test opposite = constraint->test;
+    opposite.negated = !opposite.negated;
+    const Clause *fails = clause_add(scratch, opposite, constraint->guard);
+    Sizes failing = find_sizes(scratch, space, constraint->node, fails, false);
+    if (failing) {
+        explain_failure(arena, scratch, space, constraint, condition, finding);
+    } else {
+        failing = find_sizes(scratch, space, constraint->node, fails, true);
+        finding->severity = SEVERITY_NOTE;
+        finding->kind = failing ? "empty-input" : "unproved";
+        finding->message = failing ? "it fails only on empty inputs"
+                                   : arena_printf(arena, "it needs %s; no sizes were found that break that", condition);
+    }
+    finding->failing = failing ? sizes_print(arena, space, failing) : NULL;
+    arena_destroy(scratch);
+}
+
+const Node *explain_unknown(Arena *arena, const InputSpace *space, int unknown, Finding *finding)
+{
+    Arena *scratch = arena_create(arena);
+    Constraints own = {0};
+    for (size_t i = 0; i < space->conditions.constraints.count; i++) {
+        const Constraint *constraint = &space->conditions.constraints.items[i];
+        if (!constraint->guard && sole_unknown(space, &constraint->test) == unknown)
+            VECTOR_PUSH(scratch, &own, constraint);
+    }
+    Sizes sizes = own.count ? find_sizes(scratch, space, NULL, NULL, false) : NULL;
+    const Constraint *objection = NULL;
+    if (sizes && describe_survey(arena, &space->unknowns.items[unknown],
+                                 survey_sizes(space, unknown, sizes[unknown], &own), "the graph", finding)) {
+        objection = first_objection(space, unknown, ++sizes[unknown], &own);
+        finding->failing = sizes_print(arena, space, sizes);
+    }
+    arena_destroy(scratch);
+    return objection ? objection->node : NULL;
+}
