@@ -1,144 +1,94 @@
 #include "rewrites/fit/fit.h"
 
-#include "base/map.h"
-#include "graph/expand.h"
-#include "infer/analysis.h"
-
-typedef struct Fitter {
-    Arena *arena;
-    Model *model;
-    NameMap names; /* of the model's values */
-    int name_count;
-    Nodes misfits;
-} Fitter;
+#include "rewrites/fit/fitting.h"
 
 static void note_name(void *context, Value *value)
 {
-    Fitter *fitter = context;
-    name_map_set(fitter->arena, &fitter->names, value->name, value);
+    Fitting *fitting = context;
+    name_map_set(fitting->arena, &fitting->names, value->name, value);
 }
 
-static const char *unused_name(void *context)
+/* Folds again, and adds that to the result. Nodes that are to be kept stay pinned from the first time. */
+static Status fold_again(Fitting *fitting)
 {
-    Fitter *fitter = context;
-    const char *name;
-    do
-        name = arena_printf(fitter->model->arena, "fitted_%d", fitter->name_count++);
-    while (name_map_get(&fitter->names, name));
-    return name;
+    PassOptions options = *fitting->folding;
+    options.keep_nodes = (Strings){0};
+    options.taken_names = &fitting->names;
+    graph_walk_values(fitting->model->graph, note_name, fitting);
+    PassResult later;
+    TRY(passes_run(fitting->result_arena, fitting->diag, fitting->model, &options, &later));
+    pass_result_append(fitting->result_arena, fitting->result, &later, options.rules);
+    return STATUS_OK;
 }
 
-/* Puts a node in the place of one output of |former|. */
-static void take_over_output(Node *former, int index, Op op, Value *input)
+typedef struct Attribution {
+    uint32_t first_node;
+    const char *option;
+} Attribution;
+
+static void attribute_node(void *context, Node *node)
 {
-    Node *node = node_create(former, &op, &input, 1, 1);
-    node->outputs[0] = former->outputs[index];
-    node->outputs[0]->producer = node;
+    const Attribution *attribution = context;
+    if (node->id >= attribution->first_node)
+        node->rule = attribution->option;
 }
 
-/* ---- The ways to replace a node. Each is false, with the node still in place, when it does not apply. ---- */
-
-static bool inline_body(Fitter *fitter, Node *call)
+static Status refuse_misfits(Fitting *fitting, const char *option)
 {
-    (void)fitter;
-    if (call->op.kind != OP_CALL)
-        return false;
-    Graph *body = call->bodies[0];
-    for (size_t i = 0; i < body->inputs.count; i++)
-        for (const Value *input = body->inputs.items[i]; input->uses;)
-            node_set_input(input->uses->node, use_index(input->uses), node_input(call, (int)i));
-    while (body->first != body->result)
-        node_move(body->first, call);
-    for (int i = 0; i < call->output_count; i++)
-        if (call->outputs[i])
-            take_over_output(call, i, PLAIN(OP_IDENTITY), graph_output(body, i));
-    return true;
-}
-
-static bool use_expansion(Fitter *fitter, Node *node)
-{
-    Op op = node->op;
-    Composite composite = {expansion_of_kind(op.kind), &op};
-    if (!composite.expansion || !call_expand(fitter->arena, node, &composite, (Namer){unused_name, fitter}))
-        return false;
-    node->op = PLAIN(OP_CALL);
-    node->composite = NULL;
-    return inline_body(fitter, node);
-}
-
-static bool cast_to_known_type(Fitter *fitter, Node *node)
-{
-    (void)fitter;
-    DType dtype = node->op.kind == OP_CAST_LIKE ? node_input(node, CAST_LIKE_TARGET)->meta.dtype : DTYPE_UNKNOWN;
-    if (dtype != DTYPE_UNKNOWN)
-        take_over_output(node, 0, op_cast(dtype), node_input(node, CAST_LIKE_X));
-    return dtype != DTYPE_UNKNOWN;
-}
-
-/* Each must leave only simpler nodes, so that fitting ends. */
-static bool (*const replacements[])(Fitter *fitter, Node *node) = {inline_body, use_expansion, cast_to_known_type};
-
-/* ---- The driver ---- */
-
-/* An expansion is not written while its call is. A local function is, and gets fitted once it has been inlined. */
-static void find_misfits(Fitter *fitter, const Graph *graph)
-{
-    FOR_EACH_NODE (node, graph) {
-        size_t earlier = fitter->misfits.count;
-        bool is_call = node->op.kind == OP_CALL;
-        for (int i = 0; i < node->body_count && (!is_call || node->op.call.may_inline); i++)
-            find_misfits(fitter, node->bodies[i]);
-        bool holds_misfit = is_call && fitter->misfits.count > earlier;
-        if (holds_misfit)
-            fitter->misfits.count = earlier;
-        if (holds_misfit || !target_allows(fitter->arena, node))
-            VECTOR_PUSH(fitter->arena, &fitter->misfits, node);
-    }
-}
-
-/* Says whether a node was replaced. */
-static bool fit_once(Fitter *fitter)
-{
-    Analysis *analysis = analysis_create(arena_create(fitter->model->arena), fitter->model, (AnalysisOptions){0});
-    analysis_run(analysis);
-    fitter->model->dims = analysis->dims;
-    fitter->misfits.count = 0;
-    find_misfits(fitter, fitter->model->graph);
-    bool changed = false;
-    for (size_t i = 0; i < fitter->misfits.count; i++) {
-        Node *node = fitter->misfits.items[i];
-        for (size_t k = 0; node->graph && k < COUNT_OF(replacements); k++)
-            if (replacements[k](fitter, node))
-                node_remove(node);
-        changed |= !node->graph;
-    }
-    return changed;
-}
-
-static Status refuse_misfits(Diag *diag, const Fitter *fitter)
-{
-    Text types = {.arena = fitter->arena};
-    NameMap listed = {0};
-    for (size_t i = 0; i < fitter->misfits.count; i++) {
-        Node *node = fitter->misfits.items[i];
-        if (!name_map_get(&listed, node->type))
-            text_printf(&types, "%s%s", i ? ", " : "", node->type);
-        name_map_set(fitter->arena, &listed, node->type, node);
-    }
-    return FAIL(diag, STATUS_UNSUPPORTED, "%s: the target cannot hold these operators as they are used: %s",
-                fitter->model->path, text_string(&types));
-}
-
-Status fit_to_target(Diag *diag, Model *model)
-{
-    if (target_keeps_records(model) && !model->target.max_rank && model->target.float_type == DTYPE_UNKNOWN)
+    Nodes misfits = fitting_find_misfits(fitting);
+    if (!misfits.count)
         return STATUS_OK;
-    Fitter fitter = {arena_create(model->arena), model};
-    graph_walk_values(model->graph, note_name, &fitter);
-    model->rewritten = true;
-    while (fit_once(&fitter))
-        continue;
-    Status status = fitter.misfits.count ? refuse_misfits(diag, &fitter) : STATUS_OK;
-    arena_destroy(fitter.arena);
+    Text types = {.arena = fitting->arena};
+    print_node_types(&types, &misfits);
+    return FAIL(fitting->diag, STATUS_UNSUPPORTED, "%s: %s cannot hold these operators as they are used: %s",
+                fitting->model->path, option, text_string(&types));
+}
+
+/* A difference in what the pass made is blamed on |option|. */
+static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitting *fitting))
+{
+    Model *model = fitting->model;
+    Attribution attribution = {model->node_count, option};
+    TRY(progress_step(fitting->folding->progress, fitting->diag, "fitting", 0, 0));
+    TRY(pass(fitting));
+    if (model->node_count > attribution.first_node) {
+        model->rewritten = true;
+        graph_walk(model->graph, attribute_node, &attribution);
+        TRY(fold_again(fitting));
+    }
+    return refuse_misfits(fitting, option);
+}
+
+/* The first fold already keeps to the opset, so that it makes nothing that would have to be taken apart again. It is
+ * free to make tensors of any rank and type, since the later passes have less to do after it. */
+static Status run_passes(Fitting *fitting)
+{
+    const FitOptions *goal = fitting->goal;
+    Model *model = fitting->model;
+    graph_walk_values(model->graph, note_name, fitting);
+    if (goal->opset)
+        TRY_AT(fitting->diag, target_set_opset(fitting->diag, model, goal->opset), "--opset");
+    TRY(passes_run(fitting->result_arena, fitting->diag, model, fitting->folding, fitting->result));
+    if (goal->opset)
+        TRY(run_pass(fitting, "--opset", fit_operators));
+    if (goal->max_rank) {
+        model->target.max_rank = goal->max_rank;
+        TRY(run_pass(fitting, "--max-rank", fit_operators));
+    }
+    if (goal->float_type != DTYPE_UNKNOWN) {
+        model->target.float_type = goal->float_type;
+        TRY(run_pass(fitting, "--dtype", fit_operators));
+    }
+    return STATUS_OK;
+}
+
+Status fold_and_fit(Arena *arena, Diag *diag, Model *model, const PassOptions *folding, const FitOptions *goal,
+                    PassResult *result)
+{
+    if (!goal->opset && !goal->max_rank && goal->float_type == DTYPE_UNKNOWN)
+        return passes_run(arena, diag, model, folding, result);
+    Fitting fitting = {arena_create(model->arena), diag, model, goal, folding, result, arena};
+    Status status = run_passes(&fitting);
+    arena_destroy(fitting.arena);
     return status;
 }

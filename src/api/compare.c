@@ -36,6 +36,9 @@ static void record_finding(Call *call)
     } else if (result->verdict == VERDICT_UNVERIFIED) {
         call->finding = REFOLD_UNVERIFIED;
         diag_set(call->diag, "nothing could be verified: %s", result->reason);
+    } else if (result->verdict == VERDICT_PARTIAL && call->options->fail_on & FAIL_ON_PARTIAL) {
+        call->finding = REFOLD_UNVERIFIED;
+        diag_set(call->diag, "verification was partial: %s", result->reason);
     }
 }
 
@@ -48,6 +51,7 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
         .devices_are_optional = call->options->device.kind != DEVICE_OPENCL,
         .threads = threads_create(call->scratch, call->options->threads),
         .trust_dim_names = call->options->trust_dim_names,
+        .float_type = call->options->float_type,
         .passes = passes,
         .progress = call->progress,
     };
@@ -69,6 +73,7 @@ static Status verify(Call *call)
 {
     if (call->other->context != call->context)
         return FAIL(call->diag, STATUS_BAD_USAGE, "the two models belong to different contexts");
+    TRY(options_check_fail_on(call->options, call->diag, FAIL_ON_PARTIAL));
     Model *first, *second;
     TRY(handle_take(call, call->model, &first));
     if (call->other == call->model)

@@ -95,12 +95,13 @@ refold_status refold_inspect(refold_model *model, refold_report **report)
 static Status check(Call *call)
 {
     Model *model;
+    TRY(options_check_fail_on(call->options, call->diag, FAIL_ON_WARNING));
     TRY(handle_take(call, call->model, &model));
     CheckResult *result = &call->report->check;
     call->report->kind = REPORT_CHECK;
     call->report->first = describe_model(call, model);
     check_model(call->results, model, (CheckOptions){call->options->strict, call->options->trust_dim_names}, result);
-    if (result->errors) {
+    if (result->errors || (result->warnings && call->options->fail_on & FAIL_ON_WARNING)) {
         const Finding *first = &result->findings.items[0];
         call->finding = REFOLD_INVALID;
         diag_set(call->diag, "%s: %s '%s': %s", model->path, first->type, first->node, first->message);

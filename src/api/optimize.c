@@ -1,10 +1,12 @@
-/* The pipeline: load, fold, write aside, read both models back, verify, and only then move the result into place. */
+/* The pipeline: load, edit, fold and fit, write aside, read both models back, verify, and only then move the result
+ * into place. */
 #include "api/compare.h"
 #include "api/describe.h"
 #include "api/model.h"
 #include "api/saving.h"
 #include "base/staging.h"
 #include "formats/format.h"
+#include "rewrites/fit/fit.h"
 
 typedef struct Pipeline {
     Call *call;
@@ -66,7 +68,8 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
-    TRY(passes_run(call->results, call->diag, model, &passes, &report->passes));
+    FitOptions goal = {options->opset, options->max_rank, options->float_type};
+    TRY(fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes));
     report->second = describe_model(call, model);
     pipeline->changed = model->rewritten;
     return STATUS_OK;
@@ -104,7 +107,7 @@ static Status verify_written(const Pipeline *pipeline)
     model_drop_records(result);
     result->path = call->report->second.path;
     TRY(compare_models(call, original, result, &call->report->passes));
-    if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed) {
+    if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed && !call->options->fail_on) {
         call->finding = REFOLD_OK;
         VECTOR_PUSH(call->results, &call->report->verification.notes,
                     "nothing changed the graph, so it is saved all the same");
@@ -176,6 +179,10 @@ static Status optimize(Call *call)
 {
     Pipeline *pipeline = call->arguments;
     pipeline->call = call;
+    TRY(options_check_fail_on(call->options, call->diag, FAIL_ON_PARTIAL));
+    if (call->options->fail_on & FAIL_ON_PARTIAL && call->options->no_verify)
+        return FAIL(call->diag, STATUS_BAD_USAGE,
+                    "--fail-on partial needs the verification that --no-verify leaves out");
     TRY(handle_read(call, call->model, &(Model *){NULL})); /* to know its files */
     TRY(saving_check_path(call, call->path));
     if (call->options->report_path)

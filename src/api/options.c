@@ -8,6 +8,8 @@
 #include "rewrites/fold/rules.h"
 
 enum {
+    MAX_OPSET = 1000, /* the model's format has the last word */
+    LOWEST_MAX_RANK = 4,
     MAX_THREADS = 1024,
     MAX_REPEAT = 10000000,
 };
@@ -60,23 +62,59 @@ static Status add_text(const Setting *setting)
     return STATUS_OK;
 }
 
-static Status set_positive(const Setting *setting, int highest)
+static Status set_number(const Setting *setting, int lowest, int highest)
 {
     int64_t count;
-    if (!parse_count(setting->value, highest, &count) || count == 0)
-        return FAIL(setting->diag, STATUS_BAD_USAGE, "'%s' is not a number from 1 to %d", setting->value, highest);
+    if (!parse_count(setting->value, highest, &count) || count < lowest)
+        return FAIL(setting->diag, STATUS_BAD_USAGE, "'%s' is not a number from %d to %d", setting->value, lowest,
+                    highest);
     *(int *)setting->field = (int)count;
     return STATUS_OK;
 }
 
 static Status set_threads(const Setting *setting)
 {
-    return set_positive(setting, MAX_THREADS);
+    return set_number(setting, 1, MAX_THREADS);
 }
 
 static Status set_repeat(const Setting *setting)
 {
-    return set_positive(setting, MAX_REPEAT);
+    return set_number(setting, 1, MAX_REPEAT);
+}
+
+static Status set_opset(const Setting *setting)
+{
+    if (set_number(setting, 1, MAX_OPSET) != STATUS_OK)
+        return FAIL(setting->diag, STATUS_BAD_USAGE, "'%s' is not an opset such as 13", setting->value);
+    return STATUS_OK;
+}
+
+static Status set_rank(const Setting *setting)
+{
+    return set_number(setting, LOWEST_MAX_RANK, MAX_RANK);
+}
+
+static Status set_float_type(const Setting *setting)
+{
+    const char *value = setting->value;
+    if (strcmp(value, "float16") == 0 || strcmp(value, "fp16") == 0)
+        *(DType *)setting->field = DTYPE_F16;
+    else if (strcmp(value, "float32") == 0 || strcmp(value, "fp32") == 0)
+        *(DType *)setting->field = DTYPE_F32;
+    else
+        return FAIL(setting->diag, STATUS_BAD_USAGE, "'%s' is not float16 or float32", value);
+    return STATUS_OK;
+}
+
+static Status add_failure(const Setting *setting)
+{
+    if (strcmp(setting->value, "partial") == 0)
+        *(unsigned *)setting->field |= FAIL_ON_PARTIAL;
+    else if (strcmp(setting->value, "warning") == 0)
+        *(unsigned *)setting->field |= FAIL_ON_WARNING;
+    else
+        return FAIL(setting->diag, STATUS_BAD_USAGE, "'%s' is not partial or warning", setting->value);
+    return STATUS_OK;
 }
 
 static Status set_bytes(const Setting *setting)
@@ -137,6 +175,11 @@ static Status add_rules(const Setting *setting)
 #define SETS_SHAPES add_text
 #define SETS_SIZES add_text
 #define SETS_FILES add_text
+#define SETS_RENAMES add_text
+#define SETS_OPSET set_opset
+#define SETS_RANK set_rank
+#define SETS_FLOAT_TYPE set_float_type
+#define SETS_FAILURES add_failure
 #define SETS_BYTES set_bytes
 #define SETS_DEVICE set_device
 #define SETS_THREADS set_threads
@@ -177,6 +220,13 @@ Status options_set(Options *options, Diag *diag, const char *name, const char *v
         VECTOR_PUSH(options->arena, &known, option_rows[i].name);
     explain_unknown_name(options->arena, diag, "option", name, &known);
     return STATUS_BAD_USAGE;
+}
+
+Status options_check_fail_on(const Options *options, Diag *diag, FailOn usable)
+{
+    if (options->fail_on && !(options->fail_on & usable))
+        return FAIL(diag, STATUS_BAD_USAGE, "--fail-on: 'partial' is for optimize and verify, and 'warning' for check");
+    return STATUS_OK;
 }
 
 RuleList options_rules(Arena *arena, const Options *options)

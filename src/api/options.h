@@ -17,14 +17,25 @@ typedef struct DeviceChoice {
     int index; /* among the OpenCL devices */
 } DeviceChoice;
 
+/* What else fails a command. */
+typedef enum FailOn {
+    FAIL_ON_PARTIAL = 1,
+    FAIL_ON_WARNING = 2,
+} FailOn;
+
 /* What each kind of option holds. One that was not given is zero, but a number of bytes is -1. */
 #define HOLDS_FLAG bool
 #define HOLDS_PATH const char *
 #define HOLDS_NAMES Strings
 #define HOLDS_RULES Strings
-#define HOLDS_SHAPES Strings /* each NAME:DIMS */
-#define HOLDS_SIZES Strings  /* each NAME=SIZE */
-#define HOLDS_FILES Strings  /* each NAME=FILE */
+#define HOLDS_SHAPES Strings  /* each NAME:DIMS */
+#define HOLDS_SIZES Strings   /* each NAME=SIZE */
+#define HOLDS_FILES Strings   /* each NAME=FILE */
+#define HOLDS_RENAMES Strings /* each OLD=NEW */
+#define HOLDS_OPSET int
+#define HOLDS_RANK int
+#define HOLDS_FLOAT_TYPE DType
+#define HOLDS_FAILURES unsigned /* of FailOn */
 #define HOLDS_BYTES int64_t
 #define HOLDS_DEVICE DeviceChoice
 #define HOLDS_THREADS int
@@ -39,6 +50,9 @@ typedef struct Options {
 
 Options options_default(Arena *arena);
 Status options_set(Options *options, Diag *diag, const char *name, const char *value);
+
+/* Fails when --fail-on was given, but not with the value that the command has a use for. */
+Status options_check_fail_on(const Options *options, Diag *diag, FailOn usable);
 
 /* The rules that the options leave, in their usual order. */
 RuleList options_rules(Arena *arena, const Options *options);

@@ -141,6 +141,8 @@ Status requests_change_interface(const Call *call, Model *model)
         TRY_AT(call->diag, set_dim(call, model, dims->items[i], &known, &fixed), "--dim %s", dims->items[i]);
     if (call->options->kept_outputs.count)
         TRY_AT(call->diag, keep_outputs(call, model, &call->options->kept_outputs), "--keep-output");
+    if (call->options->cut_inputs.count || call->options->renames.count)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "--cut-input and --rename are not supported");
     return STATUS_OK;
 }
 

@@ -35,6 +35,19 @@ bool target_allows_tensors(const Node *node)
     return true;
 }
 
+Status target_set_opset(Diag *diag, Model *model, int opset)
+{
+    const Format *format = model->target.format;
+    if (!format->newest_opset)
+        return FAIL(diag, STATUS_BAD_USAGE, "%s is no ONNX model, so it has no opset", model->path);
+    if (opset < format->oldest_opset || opset > format->newest_opset)
+        return FAIL(diag, STATUS_BAD_USAGE, "%d is not an opset from %d to %d", opset, format->oldest_opset,
+                    format->newest_opset);
+    model->target.opsets = (Opsets){.of[DOMAIN_STANDARD] = opset};
+    model->rewritten |= !target_keeps_records(model);
+    return STATUS_OK;
+}
+
 bool target_keeps_records(const Model *model)
 {
     return model->target.format == model->read_as.format &&

@@ -31,6 +31,7 @@ typedef struct Format {
     const char *(*spell)(const Model *model, const Proposal *proposal); /* as target_spell() */
     /* For a format that cannot save just any name: an unused one for a node's result. May be NULL. */
     const char *(*fresh_name)(Model *model);
+    int oldest_opset, newest_opset; /* that a model can be converted to; 0 in a format without versions */
 } Format;
 
 /* The sets of operators that have versions of their own. */
@@ -60,6 +61,9 @@ bool target_allows_tensors(const Node *node);
 
 /* Whether |node| may be written. The nodes in its bodies are asked one by one. */
 bool target_allows(Arena *scratch, const Node *node);
+
+/* Makes |opset| that of the standard operators, and allows no other domain's that could be expanded instead. */
+Status target_set_opset(Diag *diag, Model *model, int opset);
 
 /* Whether the records that the model was read from mean the same in its target. */
 bool target_keeps_records(const Model *model);

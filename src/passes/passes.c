@@ -60,3 +60,34 @@ Status passes_run(Arena *arena, Diag *diag, Model *model, const PassOptions *opt
         result->assumed_names = shared_dim_names(arena, model->graph);
     return driver_run(arena, diag, model, options, result);
 }
+
+static int64_t times_fired(const PassResult *result, const char *rule)
+{
+    for (size_t i = 0; i < result->fired.count; i++)
+        if (strcmp(result->fired.items[i].rule, rule) == 0)
+            return result->fired.items[i].count;
+    return 0;
+}
+
+void pass_result_append(Arena *arena, PassResult *result, const PassResult *later, RuleList rules)
+{
+    PassResult earlier = *result;
+    memset(&result->fired, 0, sizeof result->fired);
+    for (int i = 0; i < rules.count; i++) {
+        const char *rule = rules.items[i]->name;
+        RuleCount sum = {rule, times_fired(&earlier, rule) + times_fired(later, rule)};
+        if (sum.count)
+            VECTOR_PUSH(arena, &result->fired, sum);
+    }
+    result->changed_rounding |= later->changed_rounding;
+    result->rounded_constants |= later->rounded_constants;
+    for (size_t i = 0; i < later->rounded_bodies.count; i++)
+        VECTOR_PUSH(arena, &result->rounded_bodies, later->rounded_bodies.items[i]);
+    /* The later run does not know which rule made a constant of the earlier one. */
+    for (size_t i = 0; i < later->changes.count; i++)
+        if (later->changes.items[i].rule)
+            VECTOR_PUSH(arena, &result->changes, later->changes.items[i]);
+    for (size_t i = 0; i < later->folds.count; i++)
+        VECTOR_PUSH(arena, &result->folds, later->folds.items[i]);
+    result->remainders = later->remainders;
+}

@@ -2,6 +2,7 @@
 #ifndef REFOLD_PASSES_PASSES_H
 #define REFOLD_PASSES_PASSES_H
 
+#include "base/map.h"
 #include "base/progress.h"
 #include "graph/graph.h"
 #include "passes/result.h"
@@ -43,11 +44,15 @@ typedef struct PassOptions {
     bool exact;                   /* no constant is folded that some runtime would round differently */
     int64_t growth_budget;        /* bytes that folded constants may add; negative for 1% of the file or 4 KiB */
     Strings keep_nodes;           /* labels of nodes to leave alone; an unknown one is STATUS_BAD_USAGE */
+    const NameMap *taken_names;   /* that no new value may get, beside those of the model; may be NULL */
     bool explain;
     Progress progress;
 } PassOptions;
 
 /* Rewrites |model| in place. |result| lives in |arena|. */
 Status passes_run(Arena *arena, Diag *diag, Model *model, const PassOptions *options, PassResult *result);
+
+/* Adds what a later run of |rules| did. Both results live in |arena|. */
+void pass_result_append(Arena *arena, PassResult *result, const PassResult *later, RuleList rules);
 
 #endif

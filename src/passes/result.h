@@ -49,6 +49,8 @@ typedef struct PassResult {
     VECTOR(RuleCount) fired; /* in the order of the rule list */
     bool changed_rounding;   /* a rule that is not exact fired */
     bool rounded_constants;  /* a constant was folded that another runtime may round differently than ours */
+    bool converted;          /* fitting made nodes that round differently, which the exact rules would not avoid */
+    Strings fitting_notes;   /* whole sentences without their full stops */
     Strings rounded_bodies;  /* for each branch or loop in which either happened, a value that it computes */
     VECTOR(Change) changes;
     Strings assumed_names;        /* with PassOptions.trust_dim_names: those that several input dims share */

@@ -129,6 +129,8 @@ static void add_verification(const Page *page, const Report *report)
     const char *assumption = phrase_assumption(page->scratch, &report->passes);
     if (assumption)
         add_fact(page, "Assumed", assumption);
+    for (size_t i = 0; i < report->passes.fitting_notes.count; i++)
+        add_fact(page, "Fitting", report->passes.fitting_notes.items[i]);
     markup(page, "</dl>\n");
 }
 

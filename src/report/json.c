@@ -132,7 +132,8 @@ static void put_optimize(Place root, const Report *report)
     Place rules = put(root, "rules", json_object());
     for (size_t i = 0; i < passes->fired.count; i++)
         put_integer(rules, passes->fired.items[i].rule, passes->fired.items[i].count);
-    put(root, "exact", json_boolean(!passes->changed_rounding && !passes->rounded_constants));
+    put(root, "exact", json_boolean(!passes->changed_rounding && !passes->rounded_constants && !passes->converted));
+    put_strings(root, "fitting", &passes->fitting_notes);
     put_strings(root, "assumed_names", &passes->assumed_names);
     put_verification(root, &report->verification);
     put(root, "saved", json_boolean(report->saved));

@@ -141,6 +141,14 @@ static void show_rules_fired(const Screen *screen, const PassResult *passes)
         show_fact(screen, "Assumed", assumption);
 }
 
+static void show_fitting(const Screen *screen, const Strings *notes)
+{
+    if (notes->count)
+        show_heading(screen, "Fitting");
+    for (size_t i = 0; i < notes->count; i++)
+        SHOW_LINE(screen, PLAIN, "  %s", notes->items[i]);
+}
+
 static void show_remainders(const Screen *screen, const PassResult *passes)
 {
     RemainderGroups groups = digest_remainders(screen->scratch, passes);
@@ -181,6 +189,7 @@ static void show_optimize(const Screen *screen, const Report *report)
     show_model(screen, &report->first);
     show_counts(screen, report);
     show_rules_fired(screen, &report->passes);
+    show_fitting(screen, &report->passes.fitting_notes);
     if (report->explains)
         show_remainders(screen, &report->passes);
     show_verification(screen, &report->verification);
@@ -188,7 +197,7 @@ static void show_optimize(const Screen *screen, const Report *report)
     const char *rule = report->verification.difference.rule;
     if (report->saved)
         SHOW_LINE(screen, BOLD, "Saved %s", report->second.path);
-    else if (rule)
+    else if (rule && rule[0] != '-') /* fitting goes by the name of its option */
         SHOW_LINE(screen, RED, "Nothing was saved. Try --skip-rules %s", rule);
     else
         SHOW_LINE(screen, RED, "Nothing was saved.");

@@ -22,6 +22,7 @@ Tolerance recording_tolerance(const Recording *recording, Rounding rounding)
     const RecordOptions *options = &recording->options;
     if (options->mode == RECORD_DRIFT)
         rounding.precision = coarser_type(rounding.precision, recording->coarsest_type);
+    rounding.precision = coarser_type(rounding.precision, options->float_type);
     return (Tolerance){options->exact ? TOLERATE_NOTHING : kinds[options->mode], rounding,
                        rounding.near_output ? options->channels : CHANNELS_NONE};
 }

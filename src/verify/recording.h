@@ -33,6 +33,7 @@ typedef struct RecordOptions {
     RecordMode mode;
     bool exact;
     ChannelCheck channels; /* at the outputs */
+    DType float_type;      /* as in VerifyOptions */
 } RecordOptions;
 
 typedef struct Recording {

@@ -152,8 +152,10 @@ static ChannelCheck channels_to_check(const TrialPart *part, RecordMode mode)
 static Status record_first(const TrialPart *part, RecordMode mode, Recording *recording)
 {
     const PassResult *passes = part->comparer->options->passes;
-    RecordOptions options = {part->pairing, mode, .exact = passes && !passes->changed_rounding && is_on_cpu(part),
-                             .channels = channels_to_check(part, mode)};
+    bool is_exact = passes && !passes->changed_rounding && !passes->converted;
+    RecordOptions options = {part->pairing, mode, .exact = is_exact && is_on_cpu(part),
+                             .channels = channels_to_check(part, mode),
+                             .float_type = part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
     return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);
 }
 

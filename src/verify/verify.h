@@ -15,6 +15,7 @@ typedef struct VerifyOptions {
     Threads *threads; /* may be NULL */
     GivenInputs given;
     bool trust_dim_names; /* input dims that share a name always get one size */
+    DType float_type;     /* that the second model was converted to, whose tolerance then applies; or unknown */
     /* Set when the passes made the second model from the first. A name that both have then denotes the same tensor, and
      * unless rounding changed they must agree bit for bit. With NULL, the outputs decide, within a tolerance. */
     const PassResult *passes;

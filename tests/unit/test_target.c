@@ -87,34 +87,32 @@ static void a_node_that_the_opset_lacks_is_named(void **state)
     assert_non_null(strstr(diag.message, "node 'y': this Gelu cannot be written"));
 }
 
+static Status fit(Diag *diag, Model *model, FitOptions goal)
+{
+    return fold_and_fit(model->arena, diag, model, &(PassOptions){0}, &goal, &(PassResult){0});
+}
+
 static void fitting_writes_the_expansion_of_what_the_target_lacks(void **state)
 {
     Model *model = model_from_text(*state, "onnx 20 (x: f16[N,4]) -> (y) "
                                            "g = Gelu(x)  n = LayerNormalization(g, f16[4]) "
                                            "y = MeanVarianceNormalization<axes=[1]>(n)");
-    model->target.opsets.of[DOMAIN_STANDARD] = 18;
     Diag diag;
-    assert_ok(&diag, fit_to_target(&diag, model));
+    assert_ok(&diag, fit(&diag, model, (FitOptions){.opset = 18}));
     assert_int_equal(node_input(value_named(model, "g")->producer, 0)->producer->op.kind, OP_MUL);
     assert_int_equal(value_named(model, "n")->producer->op.kind, OP_LAYER_NORM);
     assert_int_equal(value_named(model, "y")->producer->op.kind, OP_CALL);
 
-    model->target.opsets.of[DOMAIN_STANDARD] = 11;
-    assert_ok(&diag, fit_to_target(&diag, model));
+    assert_ok(&diag, fit(&diag, model, (FitOptions){.opset = 11}));
     assert_int_equal(value_named(model, "n")->producer->op.kind, OP_IDENTITY);
-
-    model->target.opsets.of[DOMAIN_STANDARD] = 8;
-    assert_int_equal(fit_to_target(&diag, model), STATUS_UNSUPPORTED);
-    assert_non_null(strstr(diag.message, "as they are used: Erf"));
 }
 
 static void fitting_looks_into_functions(void **state)
 {
     Model *model = model_from_text(*state, "onnx 17 (x: f32[N,4]) -> (y) y = local.F(x) function local.F(p) -> (q) "
                                            "{ u = Unsqueeze(p, [0,1,2])  q = Flatten<axis=4>(u) }");
-    model->target.max_rank = 4;
     Diag diag;
-    assert_int_equal(fit_to_target(&diag, model), STATUS_UNSUPPORTED);
+    assert_int_equal(fit(&diag, model, (FitOptions){.max_rank = 4}), STATUS_UNSUPPORTED);
     assert_non_null(strstr(diag.message, "as they are used: Unsqueeze, Flatten"));
 }
 

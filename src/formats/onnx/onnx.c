@@ -8,6 +8,7 @@
 #include "formats/onnx/external.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/load.h"
+#include "formats/onnx/operators.h"
 #include "formats/onnx/rebuild.h"
 #include "formats/protobuf.h"
 #include "graph/detach.h"
@@ -120,5 +121,10 @@ Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void
     return STATUS_OK;
 }
 
-const Format onnx_format = {"onnx", .load = onnx_load, .stage = onnx_stage, .drop_records = onnx_drop_records,
-                            .spell = onnx_spell};
+const Format onnx_format = {"onnx",
+                            .load = onnx_load,
+                            .stage = onnx_stage,
+                            .drop_records = onnx_drop_records,
+                            .spell = onnx_spell,
+                            .oldest_opset = 11,
+                            .newest_opset = NEWEST_OPSET};

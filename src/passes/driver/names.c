@@ -40,10 +40,11 @@ static NameUse *name_use(Arena *arena, NameMap *names, const char *name)
 static const char *fresh_name(Rewriter *rw, NameMap *names, const char *stem)
 {
     NameUse *use = name_use(rw->arena, names, stem);
+    const NameMap *taken = rw->options->taken_names;
     const char *name = NULL;
     do
         name = arena_printf(rw->model->arena, "%s_%d", stem, ++use->last_suffix);
-    while (name_map_get(names, name));
+    while (name_map_get(names, name) || (taken && name_map_get(taken, name)));
     name_use(rw->arena, names, name)->count++;
     return name;
 }

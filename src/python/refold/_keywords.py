@@ -21,9 +21,15 @@ class OptimizeOptions(TypedDict, total=False):
     explain: bool
     report: FilePath
     no_verify: bool
+    opset: int
+    max_rank: int
+    dtype: str
+    fail_on: str
     input_shape: Mapping[str, Sequence[int | str | None]]
     dim: Mapping[str, int]
     keep_output: Sequence[str]
+    cut_input: Sequence[str]
+    rename: Mapping[str, str]
     freeze_initializers: bool
     strict: bool
     trust_dim_names: bool
@@ -34,9 +40,13 @@ class OptimizeOptions(TypedDict, total=False):
 
 
 class VerifyOptions(TypedDict, total=False):
+    dtype: str
+    fail_on: str
     input_shape: Mapping[str, Sequence[int | str | None]]
     dim: Mapping[str, int]
     keep_output: Sequence[str]
+    cut_input: Sequence[str]
+    rename: Mapping[str, str]
     freeze_initializers: bool
     strict: bool
     trust_dim_names: bool
@@ -47,9 +57,12 @@ class VerifyOptions(TypedDict, total=False):
 
 
 class CheckOptions(TypedDict, total=False):
+    fail_on: str
     input_shape: Mapping[str, Sequence[int | str | None]]
     dim: Mapping[str, int]
     keep_output: Sequence[str]
+    cut_input: Sequence[str]
+    rename: Mapping[str, str]
     freeze_initializers: bool
     strict: bool
     trust_dim_names: bool

@@ -89,6 +89,7 @@ class OptimizeReport(Report):
     after: ModelSummary
     rules: dict[str, int]
     exact: bool
+    fitting: list[str]
     assumed_names: list[str]
     verification: Verification
     saved: bool

@@ -39,12 +39,13 @@ FLOAT32=1 UINT8=2 INT8=3 UINT16=4 INT16=5 INT32=6 INT64=7 BOOL=9 FLOAT16=10 FLOA
 TEXT=0 COLOR_TEXT=1 JSON=2
 """
 
-INTERFACE = "input-shape dim keep-output freeze-initializers strict trust-dim-names"
+INTERFACE = "input-shape dim keep-output cut-input rename freeze-initializers strict trust-dim-names"
 EXECUTING = "input test-shape device threads"
 OPTIONS = {
-    "optimize": f"rules skip-rules exact growth-budget keep-node explain report no-verify {INTERFACE} {EXECUTING}",
-    "verify": f"{INTERFACE} {EXECUTING}",
-    "check": INTERFACE,
+    "optimize": f"rules skip-rules exact growth-budget keep-node explain report no-verify {INTERFACE} {EXECUTING}"
+    " opset max-rank dtype fail-on",
+    "verify": f"{INTERFACE} {EXECUTING} dtype fail-on",
+    "check": f"{INTERFACE} fail-on",
     "inspect": f"graph {INTERFACE}",
     "run": f"{EXECUTING} output-dir repeat profile",
     "devices": "",
@@ -82,6 +83,7 @@ REPORTS = {
         **fields("before after", MODEL),
         **fields("exact saved", bool),
         "rules": {"*": int},
+        "fitting": [str],
         "assumed_names": [str],
         "unused_files": [str],
         "verification": VERIFICATION,

@@ -1,0 +1,79 @@
+#include "rewrites/fit/fitting.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+Analysis *fitting_analyze(Fitting *fitting)
+{
+    if (fitting->analysis)
+        arena_destroy(fitting->analysis->arena);
+    AnalysisOptions options = {
+        .strict = fitting->folding->strict, .trust_dim_names = fitting->folding->trust_dim_names, .learn_facts = true};
+    fitting->analysis = analysis_create(arena_create(fitting->model->arena), fitting->model, options);
+    analysis_run(fitting->analysis);
+    fitting->model->dims = fitting->analysis->dims;
+    return fitting->analysis;
+}
+
+static const char *unused_name(void *context)
+{
+    Fitting *fitting = context;
+    Model *model = fitting->model;
+    if (model->target.format->fresh_name)
+        return model->target.format->fresh_name(model);
+    const char *name;
+    do
+        name = arena_printf(model->arena, "fitted_%d", fitting->name_count++);
+    while (name_map_get(&fitting->names, name));
+    return name;
+}
+
+Namer fitting_namer(Fitting *fitting)
+{
+    return (Namer){unused_name, fitting};
+}
+
+void fitting_note(Fitting *fitting, const char *format, ...)
+{
+    char sentence[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    VECTOR_PUSH(fitting->result_arena, &fitting->result->fitting_notes, arena_strdup(fitting->result_arena, sentence));
+}
+
+void print_node_types(Text *text, const Nodes *nodes)
+{
+    NameMap listed = {0};
+    for (size_t i = 0; i < nodes->count; i++) {
+        Node *node = nodes->items[i];
+        const char *type = node->type ? node->type : op_name(node->op.kind);
+        if (!name_map_get(&listed, type))
+            text_printf(text, "%s%s", i ? ", " : "", type);
+        name_map_set(text->arena, &listed, type, node);
+    }
+}
+
+/* An expansion is not written while its call is. A local function is, and gets fitted once it has been inlined. */
+static void find_misfits(Arena *arena, const Graph *graph, Nodes *misfits)
+{
+    FOR_EACH_NODE (node, graph) {
+        size_t earlier = misfits->count;
+        bool is_call = node->op.kind == OP_CALL;
+        for (int i = 0; i < node->body_count && (!is_call || node->op.call.may_inline); i++)
+            find_misfits(arena, node->bodies[i], misfits);
+        bool holds_misfit = is_call && misfits->count > earlier;
+        if (holds_misfit)
+            misfits->count = earlier;
+        if (holds_misfit || !target_allows(arena, node))
+            VECTOR_PUSH(arena, misfits, node);
+    }
+}
+
+Nodes fitting_find_misfits(Fitting *fitting)
+{
+    Nodes misfits = {0};
+    find_misfits(fitting->arena, fitting->model->graph, &misfits);
+    return misfits;
+}

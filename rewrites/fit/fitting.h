@@ -1,0 +1,44 @@
+/* What a fitting pass is given and may use. fit.c lists the passes. */
+#ifndef REFOLD_REWRITES_FIT_FITTING_H
+#define REFOLD_REWRITES_FIT_FITTING_H
+
+#include "base/map.h"
+#include "graph/expand.h"
+#include "infer/analysis.h"
+#include "rewrites/fit/fit.h"
+
+typedef struct Fitting {
+    Arena *arena; /* lasts until the last pass has run */
+    Diag *diag;
+    Model *model; /* its target has this pass's part of the goal, and that of the passes before */
+    const FitOptions *goal;
+    const PassOptions *folding;
+    /* A pass sets |converted| there unless its result is the same to the bit. */
+    PassResult *result;
+    Arena *result_arena;
+    Analysis *analysis; /* the last that fitting_analyze() made */
+    NameMap names;      /* of all values that the model has or had */
+    int name_count;
+} Fitting;
+
+/* Infers the whole model afresh, with the limits that the folds keep to. Earlier metas and dims become invalid. */
+Analysis *fitting_analyze(Fitting *fitting);
+
+/* Names for new values. No name of the original may be given to a different tensor. */
+Namer fitting_namer(Fitting *fitting);
+
+/* Adds a sentence, without its full stop, to the summary and the JSON. */
+void fitting_note(Fitting *fitting, const char *format, ...) PRINTF_LIKE(2);
+
+/* Appends the types of |nodes|, each once: "Unsqueeze, Flatten". */
+void print_node_types(Text *text, const Nodes *nodes);
+
+/* The nodes that the target does not allow, as last inferred. A local function that holds one counts in its place. */
+Nodes fitting_find_misfits(Fitting *fitting);
+
+/* The passes. Each may leave misfits, which the driver refuses after the fold that follows. */
+
+/* Replaces misfits by what the target's format can spell: bodies, expansions and older forms. */
+Status fit_operators(Fitting *fitting);
+
+#endif
