@@ -17,6 +17,7 @@ struct Annotator {
     NameMap ambiguous_dims; /* names that input dims share without being proved equal */
     bool sizes_disputed;    /* ONNX's checker would contradict the metas */
     bool has_unknown_operator;
+    NameMap widened_inputs; /* by declared shape, the first float16 input that a runtime may cast */
     int unique_names;
     Table types; /* of SharedType */
 };
@@ -225,6 +226,40 @@ static TypeProto *type_of_meta(Annotator *annotator, const Meta *meta)
     return shared->record;
 }
 
+static bool reads_half_as_it_is(const Node *node)
+{
+    OpKind kind = node->op.kind;
+    return kind == OP_RESULT || kind == OP_OPAQUE || kind == OP_CAST || kind == OP_CONCAT || kind == OP_SPLIT ||
+           node_has_trait(node, OP_VIEW | OP_COPIES_ONE | OP_READS_SHAPE | OP_CONTROL);
+}
+
+/* A node that computes with |input|, or NULL. */
+static const Node *computing_reader(const Value *input)
+{
+    FOR_EACH_USE (use, input)
+        if (!reads_half_as_it_is(use->node))
+            return use->node;
+    return NULL;
+}
+
+/* ONNX Runtime casts a float16 input for the nodes that compute with it, and shares the buffers of two such copies by
+ * the names of the inputs' dims. Only the inputs themselves can say that those may differ. */
+static bool would_share_buffer(Annotator *annotator, const Value *input)
+{
+    const Node *reader = input->meta.dtype == DTYPE_F16 && has_shape(&input->meta) ? computing_reader(input) : NULL;
+    if (!reader)
+        return false;
+    Text shape = {.arena = annotator->arena};
+    declared_print(&shape, input->declared);
+    const Value *first = name_map_get(&annotator->widened_inputs, text_string(&shape));
+    if (!first)
+        name_map_set(annotator->arena, &annotator->widened_inputs, text_string(&shape), (void *)input);
+    bool may_differ = false;
+    for (int i = 0; first && i < input->meta.rank; i++)
+        may_differ |= input->declared->dims[i].name && !dim_identical(first->meta.dims[i], input->meta.dims[i]);
+    return may_differ && computing_reader(first) != reader;
+}
+
 ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, const char *name,
                                    const ValueInfoProto *former)
 {
@@ -238,6 +273,9 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
     } else if (is_fed && value->source == former) {
         if (annotator->inputs_changed && note_redeclaration(annotator, value))
             info->type = onnx_write_type(annotator->arena, value->declared, info->type);
+        if (would_share_buffer(annotator, value))
+            info->type =
+                onnx_write_type(annotator->arena, (Declared[]){declare_meta(annotator, &value->meta)}, info->type);
     } else if (former) {
         update_type(annotator, info, value);
     } else if (is_storable(value->meta.kind, value->meta.dtype)) {
