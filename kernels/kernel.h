@@ -13,14 +13,14 @@ enum {
     PACKED_OPERAND = 1, /* the weights of an OP_PACKS_WEIGHTS operator */
 };
 
-typedef enum FusedSource {
+typedef enum FusedOrigin {
     FUSED_ABSENT,
     FUSED_RESULT, /* index 0 is the call's own result, and index i + 1 that of step i */
     FUSED_EXTRA,  /* one of Fusion.extras */
-} FusedSource;
+} FusedOrigin;
 
 typedef struct FusedOperand {
-    FusedSource source;
+    FusedOrigin origin;
     int index;
 } FusedOperand;
 

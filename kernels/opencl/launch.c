@@ -156,7 +156,7 @@ static Status enqueue(const Launch *launch, size_t groups)
 {
     Device *device = launch->job->device;
     Diag *diag = launch->job->diag;
-    Program *program = NULL;
+    DeviceProgram *program = NULL;
     TRY(program_get(device, diag, launch->source, text_string(&launch->definitions), &program));
     driver_post(device->driver, describe_dispatch(launch, program->kernel, groups));
     if (++device->launches % LAUNCHES_PER_DRAIN == 0)

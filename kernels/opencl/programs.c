@@ -28,7 +28,7 @@ typedef struct Binary {
     unsigned char bytes[];
 } Binary;
 
-static const char *program_text(const Device *device, const Program *program)
+static const char *program_text(const Device *device, const DeviceProgram *program)
 {
     const char *parts[] = {program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h,
                            program->source.text};
@@ -38,7 +38,7 @@ static const char *program_text(const Device *device, const Program *program)
     return text_string(&text);
 }
 
-static const char *cache_key(const Device *device, const Program *program)
+static const char *cache_key(const Device *device, const DeviceProgram *program)
 {
     return arena_printf(device->scratch, "%s\n%s\n%s", device->identity, device->build_options,
                         program_text(device, program));
@@ -46,7 +46,7 @@ static const char *cache_key(const Device *device, const Program *program)
 
 static cl_int release_handles(void *arguments)
 {
-    const Program *program = arguments;
+    const DeviceProgram *program = arguments;
     driver_begin_exclusive();
     if (program->kernel)
         clReleaseKernel(program->kernel);
@@ -57,7 +57,7 @@ static cl_int release_handles(void *arguments)
 
 static void release_program(void *resource)
 {
-    Program *program = resource;
+    DeviceProgram *program = resource;
     if (program->handle)
         driver_post(program->driver, (Task){"free a kernel", release_handles, program, sizeof *program});
     program->kernel = NULL;
@@ -94,7 +94,7 @@ static cl_int run_build(void *arguments)
     return error;
 }
 
-static Build *describe_build(const Device *device, const Program *program, const void *code, size_t size)
+static Build *describe_build(const Device *device, const DeviceProgram *program, const void *code, size_t size)
 {
     size_t options_at = strlen(program->source.name) + 1;
     size_t code_at = options_at + strlen(device->build_options) + 1;
@@ -106,7 +106,7 @@ static Build *describe_build(const Device *device, const Program *program, const
     return build;
 }
 
-static Status try_build(const Device *device, Diag *diag, Build *build, Program *program, cl_int *error)
+static Status try_build(const Device *device, Diag *diag, Build *build, DeviceProgram *program, cl_int *error)
 {
     Task task = {"compile a kernel", run_build, build, sizeof *build + build->code_at + build->code_size};
     Status status = driver_try(device->driver, diag, task, error);
@@ -116,7 +116,7 @@ static Status try_build(const Device *device, Diag *diag, Build *build, Program 
 }
 
 /* Leaves |program| without a kernel if the cache has none that the driver takes. */
-static Status load_cached(Device *device, Diag *diag, Program *program)
+static Status load_cached(Device *device, Diag *diag, DeviceProgram *program)
 {
     MappedFile binary;
     if (!device->cache_folder ||
@@ -133,7 +133,7 @@ static Status load_cached(Device *device, Diag *diag, Program *program)
     return STATUS_OK;
 }
 
-static Status compile(Device *device, Diag *diag, Program *program)
+static Status compile(Device *device, Diag *diag, DeviceProgram *program)
 {
     const char *text = program_text(device, program);
     Build *build = describe_build(device, program, text, strlen(text) + 1);
@@ -150,13 +150,13 @@ static Status compile(Device *device, Diag *diag, Program *program)
 
 static bool same_program(const void *item, const void *key)
 {
-    const Program *a = item, *b = key;
+    const DeviceProgram *a = item, *b = key;
     return a->source.text == b->source.text && strcmp(a->definitions, b->definitions) == 0;
 }
 
-Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, Program **program)
+Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program)
 {
-    Program wanted = {source, definitions, .driver = device->driver};
+    DeviceProgram wanted = {source, definitions, .driver = device->driver};
     uint64_t hash = hash_bytes((uintptr_t)source.text, definitions, strlen(definitions));
     *program = table_find(&device->programs, hash, same_program, &wanted);
     if (*program)
@@ -185,7 +185,7 @@ static cl_int read_binary(void *arguments)
     return error;
 }
 
-Status program_launched(Device *device, Diag *diag, Program *program)
+Status program_launched(Device *device, Diag *diag, DeviceProgram *program)
 {
     if (!program->awaits_caching)
         return STATUS_OK;

@@ -5,19 +5,19 @@
 #include "kernels/opencl/device.h"
 #include "kernels/opencl/sources.h"
 
-typedef struct Program {
+typedef struct DeviceProgram {
     KernelSource source;
     const char *definitions; /* the macros that specialize the source */
     cl_program handle;
     cl_kernel kernel;
     bool awaits_caching;
     Driver *driver;
-} Program;
+} DeviceProgram;
 
 /* From memory, the disk cache or the compiler. The program lasts as long as the device. */
-Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, Program **program);
+Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program);
 
 /* Caches a newly compiled program. PoCL generates machine code at the first launch, so that must come first. */
-Status program_launched(Device *device, Diag *diag, Program *program);
+Status program_launched(Device *device, Diag *diag, DeviceProgram *program);
 
 #endif

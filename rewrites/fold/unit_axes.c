@@ -9,7 +9,7 @@ enum {
     LONGEST_CHAIN = 6,
     FARTHEST_AXIS = 8, /* from either end */
     MOST_AXES = 8,     /* in the whole chain */
-    TRIAL_RANK = 2 * (FARTHEST_AXIS + MOST_AXES) + 2,
+    SIMULATED_RANK = 2 * (FARTHEST_AXIS + MOST_AXES) + 2,
     NEW_AXIS = -1,
 };
 
@@ -21,8 +21,8 @@ typedef struct Step {
 /* Each dim is an axis of the input, or NEW_AXIS. */
 typedef struct Labels {
     int rank;
-    int dims[TRIAL_RANK + MOST_AXES];
-    bool is_one[TRIAL_RANK]; /* the input's axes that a Squeeze has proved to be 1 */
+    int dims[SIMULATED_RANK + MOST_AXES];
+    bool is_one[SIMULATED_RANK]; /* the input's axes that a Squeeze has proved to be 1 */
 } Labels;
 
 static bool read_step(const Node *node, Step *step)
@@ -111,7 +111,7 @@ static Fate simulate(const Step *steps, int count, int rank, Labels *labels)
 /* Whether |shorter| gives what |chain| does, needing no dim to be 1 that the chain does not. */
 static bool same_outcome(const Labels *chain, const Labels *shorter)
 {
-    for (int i = 0; i < TRIAL_RANK; i++)
+    for (int i = 0; i < SIMULATED_RANK; i++)
         if (shorter->is_one[i] && !chain->is_one[i])
             return false;
     for (int i = 0; i < chain->rank && chain->rank == shorter->rank; i++) {
@@ -124,7 +124,7 @@ static bool same_outcome(const Labels *chain, const Labels *shorter)
 
 static bool agree_at_every_rank(const Step *chain, int chain_count, const Step *shorter, int shorter_count)
 {
-    for (int rank = 0; rank <= TRIAL_RANK; rank++) {
+    for (int rank = 0; rank <= SIMULATED_RANK; rank++) {
         Labels old_labels;
         Labels new_labels;
         Fate fate = simulate(chain, chain_count, rank, &old_labels);
@@ -142,19 +142,19 @@ static void push_axis(Step *step, int axis, int rank)
     step->axes.items[step->axes.count++] = axis < rank / 2 ? axis : axis - rank;
 }
 
-/* At most a Squeeze and an Unsqueeze that turn an input of TRIAL_RANK into |labels|. Returns how many. */
+/* At most a Squeeze and an Unsqueeze that turn an input of SIMULATED_RANK into |labels|. Returns how many. */
 static int spell(const Labels *labels, Step *steps)
 {
     Step squeeze = {.op = {.kind = OP_SQUEEZE}};
     Step unsqueeze = {.op = {.kind = OP_UNSQUEEZE}};
     int axis = 0;
     for (int i = 0; i <= labels->rank; i++) {
-        int label = i < labels->rank ? labels->dims[i] : TRIAL_RANK;
+        int label = i < labels->rank ? labels->dims[i] : SIMULATED_RANK;
         if (label != NEW_AXIS) {
             while (axis < label)
-                push_axis(&squeeze, axis++, TRIAL_RANK);
+                push_axis(&squeeze, axis++, SIMULATED_RANK);
             axis++;
-        } else if (axis < TRIAL_RANK && labels->is_one[axis]) {
+        } else if (axis < SIMULATED_RANK && labels->is_one[axis]) {
             axis++; /* a dim of 1 that went and came back can just stay */
         } else {
             push_axis(&unsqueeze, i, labels->rank);
@@ -173,7 +173,7 @@ static Outcome shorten(Rewriter *rw, Value *x, Node *mapping, const Step *chain,
 {
     Labels labels;
     Step shorter[2];
-    if (simulate(chain, count, TRIAL_RANK, &labels) != FATE_RUNS)
+    if (simulate(chain, count, SIMULATED_RANK, &labels) != FATE_RUNS)
         return OUTCOME_DECLINED;
     int shorter_count = spell(&labels, shorter);
     if (shorter_count >= count || !agree_at_every_rank(chain, count, shorter, shorter_count))

@@ -77,7 +77,7 @@ static Status verify(Call *call)
     Model *first, *second;
     TRY(handle_take(call, call->model, &first));
     if (call->other == call->model)
-        TRY(source_load(call, call->scratch, &call->other->source, &second));
+        TRY(location_load(call, call->scratch, &call->other->location, &second));
     else
         TRY(handle_read(call, call->other, &second));
     call->report->kind = REPORT_VERIFY;

@@ -71,7 +71,7 @@ static Status inspect(Call *call)
     TRY(handle_take(call, call->model, &model));
     AnalysisOptions options = {.strict = call->options->strict,
                                .trust_dim_names = !call->options->strict || call->options->trust_dim_names,
-                               .ignore_empty_reshapes = !call->options->strict,
+                               .ordinary_sizes = !call->options->strict,
                                .learn_facts = true};
     Analysis *analysis = analysis_create(call->scratch, model, options);
     analysis_run(analysis);

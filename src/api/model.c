@@ -3,13 +3,13 @@
 #include "api/requests.h"
 #include "api/saving.h"
 
-Status source_load(const Call *call, Arena *arena, const Source *source, Model **model)
+Status location_load(const Call *call, Arena *arena, const ModelLocation *location, Model **model)
 {
     TRY(progress_step(call->progress, call->diag, "loading", 0, 0));
     LoadOptions options = {.freeze_initializers = call->options->freeze_initializers};
-    if (source->path)
-        return model_load(arena, call->diag, source->path, options, model);
-    TRY_AT(call->diag, model_load_memory(arena, call->diag, source->bytes, source->size, options, model),
+    if (location->path)
+        return model_load(arena, call->diag, location->path, options, model);
+    TRY_AT(call->diag, model_load_memory(arena, call->diag, location->bytes, location->size, options, model),
            "model in memory");
     return STATUS_OK;
 }
@@ -24,14 +24,14 @@ void handle_unload(refold_model *handle)
 /* Another program, or another save, may replace the files between two reads, or between one file and the next. */
 static Status read_same_files(const Call *call, refold_model *handle, Model **model)
 {
-    Status status = source_load(call, handle->graph_arena, &handle->source, model);
+    Status status = location_load(call, handle->graph_arena, &handle->location, model);
     TRY(stamps_check(call->diag, &handle->files));
     TRY(status);
     if (handle->files.count && !stamps_find(&handle->files, (*model)->path))
         return FAIL(call->diag, STATUS_IO, "%s: leads to another file than when it was opened", (*model)->path);
-    if (handle->source.path && !handle->files.count) {
-        handle->main_file = arena_strdup(handle->source_arena, (*model)->path);
-        handle->files = files_stamp(handle->source_arena, handle->graph_arena);
+    if (handle->location.path && !handle->files.count) {
+        handle->main_file = arena_strdup(handle->location_arena, (*model)->path);
+        handle->files = files_stamp(handle->location_arena, handle->graph_arena);
     }
     return stamps_check(call->diag, &handle->files);
 }
@@ -56,18 +56,18 @@ Status handle_take(const Call *call, refold_model *handle, Model **model)
     return requests_change_interface(call, *model);
 }
 
-void handle_replace(refold_model *handle, Arena *arena, Source source)
+void handle_replace(refold_model *handle, Arena *arena, ModelLocation location)
 {
     handle_unload(handle);
-    arena_destroy(handle->source_arena);
-    handle->source_arena = arena;
-    handle->source = source;
+    arena_destroy(handle->location_arena);
+    handle->location_arena = arena;
+    handle->location = location;
     handle->files = (FileStamps){0};
     handle->main_file = NULL;
 }
 
 typedef struct Loading {
-    Source source;
+    ModelLocation location;
     Arena *arena;
     refold_model *handle;
 } Loading;
@@ -77,22 +77,22 @@ static Status load(Call *call)
     Loading *loading = call->arguments;
     loading->arena = arena_create(call->context->arena);
     refold_model *handle = ARENA_NEW(loading->arena, refold_model);
-    *handle = (refold_model){call->context, loading->arena, loading->source};
-    handle->source_arena = arena_create(handle->arena);
+    *handle = (refold_model){call->context, loading->arena, loading->location};
+    handle->location_arena = arena_create(handle->arena);
     handle->saved_arena = arena_create(handle->arena);
     handle->graph_arena = arena_create(handle->arena);
-    if (handle->source.path)
-        handle->source.path = arena_strdup(handle->source_arena, handle->source.path);
+    if (handle->location.path)
+        handle->location.path = arena_strdup(handle->location_arena, handle->location.path);
     Model *model;
     TRY(handle_read(call, handle, &model));
     loading->handle = handle;
     return STATUS_OK;
 }
 
-static refold_status open_source(refold_context *context, Source source, refold_model **model)
+static refold_status open_location(refold_context *context, ModelLocation location, refold_model **model)
 {
-    Loading loading = {source};
-    refold_status status = call_run((Call){context, .path = source.path, .arguments = &loading}, load, NULL);
+    Loading loading = {location};
+    refold_status status = call_run((Call){context, .path = location.path, .arguments = &loading}, load, NULL);
     if (status != REFOLD_OK)
         arena_destroy(loading.arena);
     *model = loading.handle;
@@ -101,12 +101,12 @@ static refold_status open_source(refold_context *context, Source source, refold_
 
 refold_status refold_load(refold_context *context, const char *path, refold_model **model)
 {
-    return open_source(context, (Source){.path = path}, model);
+    return open_location(context, (ModelLocation){.path = path}, model);
 }
 
 refold_status refold_load_memory(refold_context *context, const void *bytes, size_t size, refold_model **model)
 {
-    return open_source(context, (Source){.bytes = bytes, .size = size}, model);
+    return open_location(context, (ModelLocation){.bytes = bytes, .size = size}, model);
 }
 
 void refold_model_free(refold_model *model)
@@ -140,7 +140,7 @@ refold_status refold_save(refold_model *model, const char *path)
 
 static Status save_memory(Call *call)
 {
-    Source *saved = call->arguments;
+    ModelLocation *saved = call->arguments;
     Model *model;
     arena_clear(call->model->saved_arena);
     TRY(handle_read(call, call->model, &model));
@@ -149,7 +149,7 @@ static Status save_memory(Call *call)
 
 refold_status refold_save_memory(refold_model *model, const void **bytes, size_t *size)
 {
-    Source saved = {0};
+    ModelLocation saved = {0};
     refold_status status = call_run((Call){model->context, model, .arguments = &saved}, save_memory, NULL);
     *bytes = saved.bytes;
     *size = saved.size;

@@ -11,12 +11,12 @@
 typedef struct Pipeline {
     Call *call;
     bool changed;
-    Arena *result_arena; /* holds the staged files, and the model that is read back from them */
-    StagedModel staged;  /* unused for a result in memory */
-    Source written;      /* where the result can be read before the commit */
-    Source final;        /* and after it */
-    Arena *final_arena;  /* holds |final|, and goes to the model with it */
-    Staging *page;       /* for the HTML report, or NULL */
+    Arena *result_arena;   /* holds the staged files, and the model that is read back from them */
+    StagedModel staged;    /* unused for a result in memory */
+    ModelLocation written; /* where the result can be read before the commit */
+    ModelLocation final;   /* and after it */
+    Arena *final_arena;    /* holds |final|, and goes to the model with it */
+    Staging *page;         /* for the HTML report, or NULL */
 } Pipeline;
 
 /* Neither has to exist yet, and |b| may be NULL. */
@@ -81,7 +81,7 @@ static Status write_aside(Pipeline *pipeline, const Model *model)
     ModelSummary *summary = &call->report->second;
     pipeline->final_arena = arena_create(call->model->arena);
     if (!call->path) {
-        Source *bytes = &pipeline->final;
+        ModelLocation *bytes = &pipeline->final;
         TRY(model_save_memory(pipeline->final_arena, call->diag, model, &bytes->bytes, &bytes->size));
         pipeline->written = *bytes;
         summary->bytes = (int64_t)bytes->size;
@@ -102,7 +102,7 @@ static Status verify_written(const Pipeline *pipeline)
     Model *original, *result;
     TRY(handle_take(call, call->model, &original));
     model_drop_records(original);
-    TRY_AT(call->diag, source_load(call, pipeline->result_arena, &pipeline->written, &result),
+    TRY_AT(call->diag, location_load(call, pipeline->result_arena, &pipeline->written, &result),
            "reading the result back");
     model_drop_records(result);
     result->path = call->report->second.path;

@@ -5,7 +5,7 @@
 
 bool saving_is_in_place(const Call *call, const StagedModel *staged)
 {
-    return call->model->source.path && path_is_same_entry(call->scratch, staged->final_path, call->model->main_file);
+    return call->model->location.path && path_is_same_entry(call->scratch, staged->final_path, call->model->main_file);
 }
 
 Status saving_check_path(const Call *call, const char *path)
@@ -61,7 +61,7 @@ Status saving_prepare(const Call *call, const StagedModel *staged, const char *r
         TRY(stamps_check(call->diag, &handle->files));
     Strings written = staging_final_paths(call->scratch, staged->staging);
     /* A copy that is made of links loses only those. */
-    bool is_own_copy = handle->source.path && path_is_same_file(staged->final_path, handle->main_file);
+    bool is_own_copy = handle->location.path && path_is_same_file(staged->final_path, handle->main_file);
     for (size_t i = 0; i < written.count; i++) {
         if (!is_own_copy)
             TRY(saving_check_path(call, written.items[i]));

@@ -9,7 +9,7 @@
 
 enum {
     MAX_EXPLANATIONS = 256, /* searches for failing sizes */
-    MAX_SURVEYED_UNKNOWNS = 64,
+    MAX_EXPLAINED_UNKNOWNS = 64,
     MAX_STALE_FINDINGS = 8,
 };
 
@@ -199,7 +199,7 @@ static void prove(Checker *checker, Model *model, CheckOptions options)
     Analysis *proof = analysis_create(arena, model,
                                       (AnalysisOptions){.strict = options.strict,
                                                         .trust_dim_names = joins_names(options),
-                                                        .ignore_empty_reshapes = !options.strict,
+                                                        .ordinary_sizes = !options.strict,
                                                         .learn_facts = true,
                                                         .record_requirements = true});
     analysis_run(proof);
@@ -284,7 +284,7 @@ static void explain(Checker *checker, Model *model, CheckOptions options)
         }
     }
     graph_walk(model->graph, report_unexplained, checker);
-    for (int i = 0; i < (int)space->unknowns.count && i < MAX_SURVEYED_UNKNOWNS && !space->chose_ranks; i++) {
+    for (int i = 0; i < (int)space->unknowns.count && i < MAX_EXPLAINED_UNKNOWNS && !space->chose_ranks; i++) {
         Finding finding;
         const Node *node = explain_unknown(checker->arena, space, i, &finding);
         if (node && !name_map_get(&checker->by_message, finding.message))

@@ -5,17 +5,17 @@
 #include "inputs/solver.h"
 
 enum {
-    SURVEYED_SIZES = 2048,
+    SCANNED_SIZES = 2048,
     UNRELATED_SIZE = 101,
     MAX_SUSPECTS = 8, /* unknowns that are tried, each in turn, as the cause of a failure */
 };
 
-/* The sizes above 1 that one unknown may take, as far as they were surveyed. */
-typedef struct Survey {
+/* The sizes above 1 that one unknown may take, as far as they were scanned. */
+typedef struct AllowedSizes {
     int64_t count, first;
     int64_t divisor; /* of them all */
     bool allows_one;
-} Survey;
+} AllowedSizes;
 
 typedef VECTOR(const Constraint *) Constraints;
 
@@ -46,60 +46,62 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
     return b ? greatest_common_divisor(b, a % b) : a;
 }
 
-/* Surveys the small sizes, and those around |known|, which passes. */
-static Survey survey_sizes(const InputSpace *space, int unknown, int64_t known, const Constraints *constraints)
+/* Tries the small sizes, and those around |known|, which passes. */
+static AllowedSizes scan_allowed_sizes(const InputSpace *space, int unknown, int64_t known,
+                                       const Constraints *constraints)
 {
-    Survey survey = {.allows_one = !first_objection(space, unknown, 1, constraints)};
+    AllowedSizes allowed = {.allows_one = !first_objection(space, unknown, 1, constraints)};
     int64_t spread = known < INT32_MAX ? known : 0;
     const int64_t beyond[] = {spread, spread + 1, 2 * spread};
-    for (int64_t i = 2; i <= SURVEYED_SIZES + (int64_t)COUNT_OF(beyond); i++) {
-        int64_t size = i <= SURVEYED_SIZES ? i : beyond[i - SURVEYED_SIZES - 1];
-        if ((i > SURVEYED_SIZES && size <= SURVEYED_SIZES) || first_objection(space, unknown, size, constraints))
+    for (int64_t i = 2; i <= SCANNED_SIZES + (int64_t)COUNT_OF(beyond); i++) {
+        int64_t size = i <= SCANNED_SIZES ? i : beyond[i - SCANNED_SIZES - 1];
+        if ((i > SCANNED_SIZES && size <= SCANNED_SIZES) || first_objection(space, unknown, size, constraints))
             continue;
-        survey.first = survey.count++ ? survey.first : size;
-        survey.divisor = greatest_common_divisor(size, survey.divisor);
+        allowed.first = allowed.count++ ? allowed.first : size;
+        allowed.divisor = greatest_common_divisor(size, allowed.divisor);
     }
-    return survey;
+    return allowed;
 }
 
 /* Whether |constraint| asks the same of that unknown whatever the others are, as 4*B*S = 36*B does of S. The second
  * look gives the others the divisor that the first found, or a size beside the only one. */
 static bool confines_alone(const InputSpace *space, const Constraint *constraint, int unknown, const int64_t *passing,
-                           Survey *survey)
+                           AllowedSizes *allowed)
 {
     const Constraints alone = {&constraint, 1};
-    Survey surveys[2];
+    AllowedSizes scans[2];
     for (int look = 0; look < 2; look++) {
         for (size_t i = 0; i < space->unknowns.count; i++)
             space->symbols[space->unknowns.items[i].symbol] =
-                look ? surveys[0].first + (surveys[0].count <= 1) : UNRELATED_SIZE;
-        surveys[look] = survey_sizes(space, unknown, passing[unknown], &alone);
+                look ? scans[0].first + (scans[0].count <= 1) : UNRELATED_SIZE;
+        scans[look] = scan_allowed_sizes(space, unknown, passing[unknown], &alone);
     }
-    *survey = surveys[0];
-    return surveys[0].count == surveys[1].count && surveys[0].first == surveys[1].first &&
-           surveys[0].allows_one == surveys[1].allows_one;
+    *allowed = scans[0];
+    return scans[0].count == scans[1].count && scans[0].first == scans[1].first &&
+           scans[0].allows_one == scans[1].allows_one;
 }
 
-/* False when the survey shows neither a baked size nor a divisor. */
-static bool describe_survey(Arena *arena, const Unknown *unknown, Survey survey, const char *subject, Finding *finding)
+/* False when |allowed| shows neither a baked size nor a divisor. */
+static bool describe_allowed_sizes(Arena *arena, const Unknown *unknown, AllowedSizes allowed, const char *subject,
+                                   Finding *finding)
 {
-    if (unknown->is_element || (!survey.count && !survey.allows_one))
+    if (unknown->is_element || (!allowed.count && !allowed.allows_one))
         return false;
-    if (survey.count <= 1) {
+    if (allowed.count <= 1) {
         /* A file that hints at a size does not claim that others work. */
         finding->severity = unknown->hint ? SEVERITY_NOTE : SEVERITY_WARNING;
         finding->kind = "baked-dim";
         finding->message =
             arena_printf(arena, "%s runs only at %s = %" PRId64 "%s%s", subject, unknown->name,
-                         survey.count ? survey.first : 1, survey.count && survey.allows_one ? " or 1" : "",
+                         allowed.count ? allowed.first : 1, allowed.count && allowed.allows_one ? " or 1" : "",
                          unknown->hint ? "" : ", though that dim is declared dynamic");
-    } else if (survey.divisor > 1) {
+    } else if (allowed.divisor > 1) {
         finding->severity = SEVERITY_NOTE;
         finding->kind = "divisibility";
         finding->message = arena_printf(arena, "%s runs only where %s is a multiple of %" PRId64 "%s", subject,
-                                        unknown->name, survey.divisor, survey.allows_one ? ", or 1" : "");
+                                        unknown->name, allowed.divisor, allowed.allows_one ? ", or 1" : "");
     }
-    return survey.count <= 1 || survey.divisor > 1;
+    return allowed.count <= 1 || allowed.divisor > 1;
 }
 
 static const char *print_test(Arena *arena, const DimStore *dims, const Test *test)
@@ -152,10 +154,10 @@ static void explain_failure(Arena *arena, Arena *scratch, const InputSpace *spac
         return;
     }
     for (int i = 0; i < (int)space->unknowns.count && i < MAX_SUSPECTS; i++) {
-        Survey survey;
-        if (confines_alone(space, constraint, i, passing, &survey) &&
-            describe_survey(arena, &space->unknowns.items[i], survey, node->graph->owner ? "this branch" : "the graph",
-                            finding))
+        AllowedSizes allowed;
+        if (confines_alone(space, constraint, i, passing, &allowed) &&
+            describe_allowed_sizes(arena, &space->unknowns.items[i], allowed,
+                                   node->graph->owner ? "this branch" : "the graph", finding))
             return;
     }
     bool divides = constraint->test.kind == REQUIRE_DIVISIBLE;
@@ -196,8 +198,9 @@ const Node *explain_unknown(Arena *arena, const InputSpace *space, int unknown, 
     }
     Sizes sizes = own.count ? find_sizes(scratch, space, NULL, NULL, false) : NULL;
     const Constraint *objection = NULL;
-    if (sizes && describe_survey(arena, &space->unknowns.items[unknown],
-                                 survey_sizes(space, unknown, sizes[unknown], &own), "the graph", finding)) {
+    if (sizes &&
+        describe_allowed_sizes(arena, &space->unknowns.items[unknown],
+                               scan_allowed_sizes(space, unknown, sizes[unknown], &own), "the graph", finding)) {
         objection = first_objection(space, unknown, ++sizes[unknown], &own);
         finding->failing = sizes_print(arena, space, sizes);
     }

@@ -100,29 +100,29 @@ static ExitStatus take_option(Invocation *invocation, const Option *option, char
     return EXIT_OK;
 }
 
-static ExitStatus take_operands(Invocation *invocation, int count, char **words)
+static ExitStatus take_operands(Invocation *invocation, int count, char **arguments)
 {
     const Command *command = &commands[invocation->command];
     const char *expected = command->operand_count ? command->operands : "no operands";
-    invocation->operands = words;
+    invocation->operands = arguments;
     if (count < command->operand_count)
         return fail(invocation, "%s takes %s, as in 'refold %s'", command->name, expected, command->examples[0]);
     if (count > command->operand_count)
         return fail(invocation, "'%s' is left over: %s takes %s, and an option one value at a time",
-                    words[command->operand_count], command->name, expected);
+                    arguments[command->operand_count], command->name, expected);
     return EXIT_OK;
 }
 
-/* |words| starts with the command. */
-static ExitStatus parse_arguments(Invocation *invocation, int count, char **words)
+/* |arguments| starts with the command. */
+static ExitStatus parse_arguments(Invocation *invocation, int count, char **arguments)
 {
     struct option known[OPTION_COUNT + 1] = {0};
     for (int i = 0; i < OPTION_COUNT; i++)
         known[i] = (struct option){options[i].name, options[i].value != NULL, NULL, FIRST_OPTION_CODE + i};
     opterr = 0;
-    for (int code; (code = getopt_long(count, words, "h", known, NULL)) != -1;) {
-        bool has_value_apart = optarg == words[optind - 1];
-        char *word = words[optind - 1 - has_value_apart];
+    for (int code; (code = getopt_long(count, arguments, "h", known, NULL)) != -1;) {
+        bool has_value_apart = optarg == arguments[optind - 1];
+        char *word = arguments[optind - 1 - has_value_apart];
         if (code == '?')
             return reject_option(invocation, word);
         if (code == 'h')
@@ -130,7 +130,7 @@ static ExitStatus parse_arguments(Invocation *invocation, int count, char **word
         else if (take_option(invocation, &options[code - FIRST_OPTION_CODE], word, optarg) != EXIT_OK)
             return EXIT_ERROR;
     }
-    return invocation->help ? EXIT_OK : take_operands(invocation, count - optind, words + optind);
+    return invocation->help ? EXIT_OK : take_operands(invocation, count - optind, arguments + optind);
 }
 
 /* The models go with the context. */
@@ -186,27 +186,28 @@ static ExitStatus run_command(Invocation *invocation)
     return status == REFOLD_UNVERIFIED ? EXIT_UNVERIFIED : EXIT_FINDING;
 }
 
-static ExitStatus dispatch(Invocation *invocation, int count, char **words)
+static ExitStatus dispatch(Invocation *invocation, int count, char **arguments)
 {
     if (count == 0) {
         print_overview(stderr);
         return EXIT_ERROR;
     }
-    if (strcmp(words[0], "--version") == 0) {
+    if (strcmp(arguments[0], "--version") == 0) {
         printf("refold %s\n", refold_version());
         return EXIT_OK;
     }
-    invocation->help = strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 || strcmp(words[0], "help") == 0;
+    invocation->help =
+        strcmp(arguments[0], "--help") == 0 || strcmp(arguments[0], "-h") == 0 || strcmp(arguments[0], "help") == 0;
     if (invocation->help && count == 1) {
         print_overview(stdout);
         return EXIT_OK;
     }
     count -= invocation->help;
-    words += invocation->help;
+    arguments += invocation->help;
     /* Known before parsing, so that a mistake in an earlier argument is reported as JSON too. */
-    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
-        invocation->json |= strcmp(words[i], "--json") == 0;
-    if (find_command(invocation, words[0]) != EXIT_OK || parse_arguments(invocation, count, words) != EXIT_OK)
+    for (int i = 0; i < count && strcmp(arguments[i], "--") != 0; i++)
+        invocation->json |= strcmp(arguments[i], "--json") == 0;
+    if (find_command(invocation, arguments[0]) != EXIT_OK || parse_arguments(invocation, count, arguments) != EXIT_OK)
         return EXIT_ERROR;
     if (!invocation->help)
         return run_command(invocation);

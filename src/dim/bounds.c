@@ -305,12 +305,12 @@ Truth dim_less_equal(DimStore *store, Dim a, Dim b)
 {
     if (a.terms == b.terms)
         return a.offset <= b.offset ? TRUTH_YES : TRUTH_NO;
-    return (Truth)recall(store, &(Question){QUESTION_LESS_EQUAL, a, b}, compare).offset;
+    return (Truth)cached_answer(store, &(Question){QUESTION_LESS_EQUAL, a, b}, compare).offset;
 }
 
 Truth dim_equal(DimStore *store, Dim a, Dim b)
 {
     if (a.terms == b.terms)
         return a.offset == b.offset ? TRUTH_YES : TRUTH_NO;
-    return (Truth)recall(store, &(Question){QUESTION_EQUAL, a, b}, compare).offset;
+    return (Truth)cached_answer(store, &(Question){QUESTION_EQUAL, a, b}, compare).offset;
 }

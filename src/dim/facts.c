@@ -334,5 +334,5 @@ bool dim_equal_given(DimStore *store, Dim dim, int64_t value, Dim a, Dim b)
     if (dim_is_constant(dim))
         return false;
     Dim zero = dim_simplify(store, poly_sub(store, dim, dim_constant(value)));
-    return dim_is(recall(store, &(Question){QUESTION_EQUAL_GIVEN, a, b, zero}, suppose), TRUTH_YES);
+    return dim_is(cached_answer(store, &(Question){QUESTION_EQUAL_GIVEN, a, b, zero}, suppose), TRUTH_YES);
 }

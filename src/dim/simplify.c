@@ -127,7 +127,7 @@ Dim dim_add(DimStore *store, Dim a, Dim b)
     int64_t sum;
     if (!a.terms && !b.terms && !__builtin_add_overflow(a.offset, b.offset, &sum))
         return dim_constant(sum);
-    return recall(store, &(Question){QUESTION_SUM, a, b}, combine);
+    return cached_answer(store, &(Question){QUESTION_SUM, a, b}, combine);
 }
 
 Dim dim_sub(DimStore *store, Dim a, Dim b)
@@ -135,7 +135,7 @@ Dim dim_sub(DimStore *store, Dim a, Dim b)
     int64_t difference;
     if (!a.terms && !b.terms && !__builtin_sub_overflow(a.offset, b.offset, &difference))
         return dim_constant(difference);
-    return recall(store, &(Question){QUESTION_DIFFERENCE, a, b}, combine);
+    return cached_answer(store, &(Question){QUESTION_DIFFERENCE, a, b}, combine);
 }
 
 Dim dim_mul(DimStore *store, Dim a, Dim b)
@@ -143,7 +143,7 @@ Dim dim_mul(DimStore *store, Dim a, Dim b)
     int64_t product;
     if (!a.terms && !b.terms && !__builtin_mul_overflow(a.offset, b.offset, &product))
         return dim_constant(product);
-    return recall(store, &(Question){QUESTION_PRODUCT, a, b}, combine);
+    return cached_answer(store, &(Question){QUESTION_PRODUCT, a, b}, combine);
 }
 
 Dim dim_product(DimStore *store, const Dim *dims, int count)

@@ -105,7 +105,7 @@ struct DimStore {
     Arena *arena;
     Table atoms, monomials, sums, stand_ins;
     NameMap names;
-    struct Answer *answers; /* see recall.c */
+    struct Answer *answers; /* see answer_cache.c */
     VECTOR(Atom *) symbols;
     VECTOR(Undo) undos;
     VECTOR(Scope) scopes;
@@ -191,7 +191,7 @@ Dim join_halves(DimStore *store, Dim dim);
 Dim build_extreme(DimStore *store, AtomKind kind, Dim a, Dim b);
 Dim build_broadcast(DimStore *store, Dim a, Dim b);
 
-/* ---- recall.c ---- */
+/* ---- answer_cache.c ---- */
 
 typedef enum QuestionKind {
     QUESTION_SUM,
@@ -209,7 +209,8 @@ typedef struct Question {
 
 /* The answer from when |question| was last asked under the same facts, or else that of |work_out|, which must leave
  * the facts as they are. A Truth is passed as a constant. */
-Dim recall(DimStore *store, const Question *question, Dim (*work_out)(DimStore *store, const Question *question));
+Dim cached_answer(DimStore *store, const Question *question,
+                  Dim (*work_out)(DimStore *store, const Question *question));
 
 /* ---- store.c ---- */
 

@@ -130,7 +130,7 @@ static bool infer_anew(Analysis *analysis, Node *node)
 static bool can_settle(const Analysis *analysis, const Node *node)
 {
     return node->body_count == 0 && analysis->options.learn_facts && !analysis->options.record_requirements &&
-           !analysis->state->trials;
+           !analysis->state->guesses;
 }
 
 bool analysis_infer_node(Analysis *analysis, Node *node)

@@ -13,7 +13,7 @@ typedef struct AnalysisOptions {
     bool trust_dim_names; /* input dims that share a name are equal */
     /* Describes only ordinary runs: no Reshape meets an empty tensor, no arithmetic on sizes overflows, and no resized
      * dim is too large for a float. It serves to explain a model and to find inputs for it, and never as a proof. */
-    bool ignore_empty_reshapes;
+    bool ordinary_sizes;
     bool learn_facts; /* without it, requirements are recorded but never assumed */
     bool record_requirements;
     /* Sizes for the dynamic dims: per model input, NULL or a tensor whose shape, and data if it has any, the input is

@@ -50,7 +50,7 @@ static bool fails_afterwards(Infer *in, const Branch *branch, Dim condition, Dim
     bool outer_failed = state->failed;
     bool fails = false;
     state->looking_ahead = true;
-    state->trials++;
+    state->guesses++;
     state->muted++;
     dim_scope_enter(in->dims);
     dim_assume_equal(in->dims, condition, wanted);
@@ -63,7 +63,7 @@ static bool fails_afterwards(Infer *in, const Branch *branch, Dim condition, Dim
     dim_scope_leave(in->dims);
     restore_metas(analysis);
     state->muted--;
-    state->trials--;
+    state->guesses--;
     state->looking_ahead = false;
     state->failed = outer_failed;
     return fails;
@@ -73,7 +73,7 @@ static bool fails_afterwards(Infer *in, const Branch *branch, Dim condition, Dim
 static void rule_out_unusable_branch(Infer *in, Dim condition, Branch *then_branch, Branch *else_branch)
 {
     const AnalysisState *state = in->analysis->state;
-    if (dim_identical(condition, DIM_UNKNOWN) || state->trials || state->nodes_looked_at >= ALL_LOOKAHEAD_NODES ||
+    if (dim_identical(condition, DIM_UNKNOWN) || state->guesses || state->nodes_looked_at >= ALL_LOOKAHEAD_NODES ||
         !ranks_differ(in, then_branch, else_branch))
         return;
     bool then_fails = fails_afterwards(in, then_branch, condition, DIM_ONE);

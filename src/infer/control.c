@@ -7,7 +7,7 @@ bool infer_body(Analysis *analysis, Graph *body)
     bool outer_failed = state->failed;
     state->failed = false;
     describe_constants(analysis, body);
-    if (analysis->visit_body && !state->trials && !state->calls)
+    if (analysis->visit_body && !state->guesses && !state->calls)
         analysis->visit_body(analysis->context, body);
     else
         infer_nodes(analysis, body);

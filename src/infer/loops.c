@@ -2,8 +2,8 @@
 #include "infer/control.h"
 
 enum {
-    MAX_TRIALS = 4,        /* passes over a loop's body in search of what its trips leave unchanged */
-    MAX_NESTED_TRIALS = 2, /* deeper loops make no guesses, so that the passes do not multiply */
+    MAX_GUESSES = 4,        /* passes over a loop's body in search of what its trips leave unchanged */
+    MAX_NESTED_GUESSES = 2, /* deeper loops make no guesses, so that the passes do not multiply */
 };
 
 /* The body's inputs from |first_carried| on receive its first |carried_count| results of the trip before. */
@@ -57,11 +57,11 @@ static void infer_iteration(Infer *in, Iteration *loop)
     AnalysisState *state = in->analysis->state;
     loop->results = ARENA_ARRAY(in->scratch, Meta, graph_output_count(loop->body));
     bool stable = false;
-    state->trials++;
+    state->guesses++;
     state->muted++;
-    for (int trial = 0; trial < MAX_TRIALS && !stable && state->trials <= MAX_NESTED_TRIALS; trial++)
+    for (int guess = 0; guess < MAX_GUESSES && !stable && state->guesses <= MAX_NESTED_GUESSES; guess++)
         stable = infer_trip(in, loop);
-    state->trials--;
+    state->guesses--;
     state->muted--;
     for (int i = 0; i < loop->carried_count && !stable; i++) {
         Meta *carried = &loop->inputs[loop->first_carried + i];

@@ -148,7 +148,7 @@ static inline Dim infer_unless_disputed(const Infer *in, bool disputed, Dim ours
 /* Whether what is inferred must hold for all inputs, however empty or large. */
 static inline bool infer_is_proof(const Infer *in)
 {
-    return in->analysis && !in->analysis->options.ignore_empty_reshapes;
+    return in->analysis && !in->analysis->options.ordinary_sizes;
 }
 
 #endif

@@ -21,8 +21,8 @@ typedef struct AnalysisState {
     Arena *scratch;                 /* cleared for each node that has no body */
     VECTOR(ValueSymbols *) symbols; /* by value id */
     bool failed;                    /* a node of the current body can never run */
-    int trials;                     /* enclosing passes that only test a guess */
-    int muted;                      /* enclosing bodies, trials included, whose requirements are not recorded */
+    int guesses;                    /* enclosing passes that only test a guess */
+    int muted;                      /* enclosing bodies, those passes included, whose requirements are not recorded */
     int calls;                      /* enclosing bodies of calls */
     bool drafting;                  /* the node may never run, so not even its dims being sizes is a fact */
     bool looking_ahead; /* past an If, as if it took one branch; metas that are set meanwhile are saved first */

@@ -24,7 +24,7 @@ static Analysis *analyze(Arena *arena, const InputSpace *space)
         defaults[i] = space->inputs[i].given ? NULL : space->inputs[i].value->fallback;
     AnalysisOptions options = {.trust_dim_names = space->options.joins_names,
                                .learn_facts = !space->options.joins_names && !space->options.explains,
-                               .ignore_empty_reshapes = true,
+                               .ordinary_sizes = true,
                                .record_requirements = true,
                                .inputs = defaults};
     Analysis *analysis = analysis_create(arena, space->model, options);

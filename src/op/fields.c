@@ -1,7 +1,7 @@
 #include "op/fields.h"
 
 // clang-format off
-#define CHOICES(Type, ...) static const char *const Type##_words[] = {__VA_ARGS__ NULL};
+#define CHOICES(Type, ...) static const char *const Type##_spellings[] = {__VA_ARGS__ NULL};
 #define CHOICE(enumerator, word) word,
 #include "op/defs/all.def"
 
@@ -13,14 +13,14 @@
         static const OpField fields[] = {__VA_ARGS__ {NULL}}; \
         return fields; \
     }
-#define FIELD_AT(name, path, type, words) {name, type, offsetof(Op, along) + offsetof(Params, path), words},
-#define FIELD(CType, name, type, words) FIELD_AT(#name, name, type, words)
+#define FIELD_AT(name, path, type, spellings) {name, type, offsetof(Op, along) + offsetof(Params, path), spellings},
+#define FIELD(CType, name, type, spellings) FIELD_AT(#name, name, type, spellings)
 #define WINDOW(window) \
     FIELD_AT("kernel", window.kernel, FIELD_INTS, NULL) \
     FIELD_AT("strides", window.strides, FIELD_INTS, NULL) \
     FIELD_AT("dilations", window.dilations, FIELD_INTS, NULL) \
     FIELD_AT("pads", window.pads, FIELD_INTS, NULL) \
-    FIELD_AT("auto_pad", window.auto_pad, FIELD_CHOICE, AutoPad_words)
+    FIELD_AT("auto_pad", window.auto_pad, FIELD_CHOICE, AutoPad_spellings)
 #include "op/defs/all.def"
 
 const OpField *op_fields(OpKind kind)

@@ -24,7 +24,7 @@ typedef struct Window {
 } Window;
 
 #define PARAMS(member, Type, ...) typedef struct Type {__VA_ARGS__} Type;
-#define FIELD(CType, name, type, words) CType name;
+#define FIELD(CType, name, type, spellings) CType name;
 #define WINDOW(name) Window name;
 #include "op/defs/all.def"
 // clang-format on

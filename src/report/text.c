@@ -30,12 +30,12 @@ typedef struct Screen {
 } Screen;
 
 /* All text passes through here, so that nothing from a model can act on the terminal. */
-static void show(const Screen *screen, Style style, const char *words)
+static void show(const Screen *screen, Style style, const char *string)
 {
     bool styled = screen->color && style != PLAIN;
     if (styled)
         text_printf(screen->text, "\033[%dm", style);
-    text_append_escaped(screen->text, words);
+    text_append_escaped(screen->text, string);
     if (styled)
         text_append(screen->text, "\033[0m");
 }

@@ -10,8 +10,8 @@ typedef struct Recorder {
     const Runner *runner;
     const Datum *inputs;
     Recording *recording;
-    Record **last_records; /* by value id */
-    RoundingTrace *trace;  /* NULL in a brief recording */
+    Snapshot **last_snapshots; /* by value id */
+    RoundingTrace *trace;      /* NULL in a brief recording */
     size_t bytes;
 } Recorder;
 
@@ -19,7 +19,7 @@ Tolerance recording_tolerance(const Recording *recording, Rounding rounding)
 {
     static const ToleranceKind kinds[] = {
         [RECORD_BRIEF] = TOLERATE_ACCUMULATED, [RECORD_LOCAL] = TOLERATE_LOCAL, [RECORD_DRIFT] = TOLERATE_DRIFT};
-    const RecordOptions *options = &recording->options;
+    const RecordingOptions *options = &recording->options;
     if (options->mode == RECORD_DRIFT)
         rounding.precision = coarser_type(rounding.precision, recording->coarsest_type);
     rounding.precision = coarser_type(rounding.precision, options->float_type);
@@ -36,20 +36,20 @@ static void keep(Recorder *recorder, const Value *value, const Datum *datum, Rou
     if (!recording->complete)
         return;
     recorder->bytes += bytes;
-    Record *record = ARENA_NEW(recorder->arena, Record);
-    *record = (Record){datum_clone(recorder->arena, datum), rounding, feeds_step};
-    Record **last = &recorder->last_records[value->id];
-    *(*last ? &(*last)->next : &recording->records[value->id]) = record;
-    *last = record;
+    Snapshot *snapshot = ARENA_NEW(recorder->arena, Snapshot);
+    *snapshot = (Snapshot){datum_clone(recorder->arena, datum), rounding, feeds_step};
+    Snapshot **last = &recorder->last_snapshots[value->id];
+    *(*last ? &(*last)->next : &recording->snapshots[value->id]) = snapshot;
+    *last = snapshot;
     if (feeds_step)
-        VECTOR_PUSH(recorder->arena, &recording->step_operands, record);
+        VECTOR_PUSH(recorder->arena, &recording->step_operands, snapshot);
 }
 
 /* Going on with a constant that is merely close would hide what its error adds up to. On a device, where nearly all
  * are so because the CPU folded them, the CPU has measured that already. */
 static bool may_adopt(const Recorder *recorder, Agreement agreement, bool feeds_step)
 {
-    RecordMode mode = recorder->recording->options.mode;
+    RecordingMode mode = recorder->recording->options.mode;
     return agreement <= AGREE_EQUAL ||
            (agreement == AGREE_CLOSE && (mode == RECORD_LOCAL || feeds_step || recorder->runner->on_device));
 }
@@ -125,18 +125,18 @@ static void start(void *context)
     arena_clear(arena);
     *recording = (Recording){
         .options = recording->options,
-        .records = ARENA_ARRAY(arena, Record *, model->value_count),
+        .snapshots = ARENA_ARRAY(arena, Snapshot *, model->value_count),
         .complete = true,
         .adopted_constants = true,
         .stand_ins = {arena, recorder->inputs},
     };
     recorder->bytes = 0;
-    recorder->last_records = ARENA_ARRAY(arena, Record *, model->value_count);
+    recorder->last_snapshots = ARENA_ARRAY(arena, Snapshot *, model->value_count);
     if (recording->options.mode != RECORD_BRIEF)
         recorder->trace = rounding_trace_create(arena, model, recorder->inputs);
 }
 
-Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordOptions options,
+Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordingOptions options,
                       Recording *recording)
 {
     recording->options = options;

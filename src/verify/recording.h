@@ -7,12 +7,12 @@
 #include "verify/stand_in_replay.h"
 
 /* What a value held on one occasion. */
-typedef struct Record {
+typedef struct Snapshot {
     Datum datum;
     Rounding rounding; /* unless the recording is brief */
     bool feeds_step;   /* likewise; see value_feeds_step() */
-    struct Record *next;
-} Record;
+    struct Snapshot *next;
+} Snapshot;
 
 /* A value on which the models disagree. */
 typedef struct Mismatch {
@@ -22,27 +22,27 @@ typedef struct Mismatch {
 } Mismatch;
 
 /* What the second model is compared with, and where it goes on from the first model's data. */
-typedef enum RecordMode {
+typedef enum RecordingMode {
     RECORD_BRIEF, /* the values at the edges of what changed; each model keeps its own data */
     RECORD_LOCAL, /* every paired value, and from each, so that errors do not add up */
     RECORD_DRIFT, /* every paired value, but only at steps and overflows, so that errors add up and tip nothing over */
-} RecordMode;
+} RecordingMode;
 
-typedef struct RecordOptions {
+typedef struct RecordingOptions {
     const Pairing *pairing;
-    RecordMode mode;
+    RecordingMode mode;
     bool exact;
     ChannelCheck channels; /* at the outputs */
     DType float_type;      /* as in VerifyOptions */
-} RecordOptions;
+} RecordingOptions;
 
 typedef struct Recording {
-    RecordOptions options;
+    RecordingOptions options;
     Datum *outputs;   /* NULL when the run failed */
-    Record **records; /* by value id, the first occasion */
+    Snapshot **snapshots; /* by value id, the first occasion */
     /* Unless it is brief: the float operands of operators that a rounding error can tip over, and the coarsest float
      * type in the run. */
-    VECTOR(const Record *) step_operands;
+    VECTOR(const Snapshot *) step_operands;
     DType coarsest_type;
     bool complete; /* nothing was left out for want of memory */
     StandInLog stand_ins;
@@ -53,7 +53,7 @@ typedef struct Recording {
 } Recording;
 
 /* Fails as executor_run() does. */
-Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordOptions options,
+Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordingOptions options,
                       Recording *recording);
 
 /* For a value of the first model, to which rounding may have done that. */

@@ -16,7 +16,7 @@ typedef struct Replayer {
     Recording *recording;
     const Pairing *pairing;
     Replay *replay;
-    const Record **cursors; /* by value id in the first model: the next occasion */
+    const Snapshot **cursors; /* by value id in the first model: the next occasion */
     size_t next_step_operand;
     bool may_share, sharing;
     bool lost; /* a shared node ran whose twin had not, so the run must be repeated without sharing */
@@ -51,17 +51,17 @@ static Status provide(void *context, Arena *scratch, const Node *node, const Dat
         const Value *partner = partner_of(replayer, node->outputs[i]);
         if (!partner)
             continue;
-        const Record *record = replayer->recording->records[partner->id];
-        replayer->lost = !record && replayer->pairing->needed[partner->id];
+        const Snapshot *snapshot = replayer->recording->snapshots[partner->id];
+        replayer->lost = !snapshot && replayer->pairing->needed[partner->id];
         if (replayer->lost)
             return FAIL(replayer->diag, STATUS_REJECTED, "it does not run in the first model");
-        outputs[i] = record ? record->datum : (Datum){{DTYPE_F32, .rank = 1, .data = replayer}};
+        outputs[i] = snapshot ? snapshot->datum : (Datum){{DTYPE_F32, .rank = 1, .data = replayer}};
     }
     *provided = PROVIDED_LASTING;
     return STATUS_OK;
 }
 
-static void note_comparison(Replayer *replayer, const Value *value, const Record *record, const Datum *datum,
+static void note_comparison(Replayer *replayer, const Value *value, const Snapshot *snapshot, const Datum *datum,
                             Comparison comparison)
 {
     Replay *replay = replayer->replay;
@@ -69,12 +69,12 @@ static void note_comparison(Replayer *replayer, const Value *value, const Record
     if (comparison.agreement > replay->agreement)
         replay->agreement = comparison.agreement;
     replay->far_off |= wrong_elements && (comparison.error > FAR_OFF || !dtype_is_float(datum->tensor.dtype));
-    if (!is_brief(replayer) && comparison.agreement != DIFFER_IN_TYPE && !datum_is_flat(&record->datum))
+    if (!is_brief(replayer) && comparison.agreement != DIFFER_IN_TYPE && !datum_is_flat(&snapshot->datum))
         replay->ends_wrong = wrong_elements;
     if (agrees(comparison) || replay->wrong_elements.value || (replay->wrong_value.value && !wrong_elements))
         return;
-    Mismatch mismatch = {value, comparison_print(replayer->arena, &record->datum, datum, comparison),
-                         record->rounding.overflowed || isinf(comparison.error)};
+    Mismatch mismatch = {value, comparison_print(replayer->arena, &snapshot->datum, datum, comparison),
+                         snapshot->rounding.overflowed || isinf(comparison.error)};
     if (!replay->wrong_value.value)
         replay->wrong_value = mismatch;
     if (wrong_elements)
@@ -87,13 +87,13 @@ static void align_step_operand(Replayer *replayer, Datum *datum)
     const Recording *recording = replayer->recording;
     for (size_t i = 0; i < recording->step_operands.count && i < MAX_STEP_OPERANDS_TRIED; i++) {
         size_t index = (replayer->next_step_operand + i) % recording->step_operands.count;
-        const Record *record = recording->step_operands.items[index];
-        const Tensor *recorded = &record->datum.tensor;
+        const Snapshot *snapshot = recording->step_operands.items[index];
+        const Tensor *recorded = &snapshot->datum.tensor;
         if (recorded->dtype != datum->tensor.dtype || tensor_count(recorded) != tensor_count(&datum->tensor))
             continue;
         Datum reshaped = *datum;
         reshaped.tensor.data = recorded->data;
-        if (agrees(compare_data(&reshaped, datum, recording_tolerance(replayer->recording, record->rounding)))) {
+        if (agrees(compare_data(&reshaped, datum, recording_tolerance(replayer->recording, snapshot->rounding)))) {
             *datum = reshaped;
             replayer->next_step_operand = index + 1;
             return;
@@ -101,28 +101,29 @@ static void align_step_operand(Replayer *replayer, Datum *datum)
     }
 }
 
-static bool goes_on_from(const Replayer *replayer, const Record *record)
+static bool goes_on_from(const Replayer *replayer, const Snapshot *snapshot)
 {
-    return replayer->recording->options.mode == RECORD_LOCAL || record->feeds_step || record->rounding.stepped ||
-           record->rounding.overflowed;
+    return replayer->recording->options.mode == RECORD_LOCAL || snapshot->feeds_step || snapshot->rounding.stepped ||
+           snapshot->rounding.overflowed;
 }
 
 static void observe_value(Replayer *replayer, const Value *value, Datum *datum)
 {
     const Value *partner = partner_of(replayer, value);
-    const Record *record = partner ? replayer->cursors[partner->id] : NULL;
+    const Snapshot *snapshot = partner ? replayer->cursors[partner->id] : NULL;
     Comparison comparison = {DIFFER_IN_TYPE};
-    if (record) {
-        replayer->cursors[partner->id] = record->next;
-        comparison = compare_data(&record->datum, datum, recording_tolerance(replayer->recording, record->rounding));
-        note_comparison(replayer, value, record, datum, comparison);
+    if (snapshot) {
+        replayer->cursors[partner->id] = snapshot->next;
+        comparison =
+            compare_data(&snapshot->datum, datum, recording_tolerance(replayer->recording, snapshot->rounding));
+        note_comparison(replayer, value, snapshot, datum, comparison);
     }
     if (partner && comparison.agreement != AGREE_IDENTICAL)
         replayer->sharing = false;
     if (is_brief(replayer) || datum->is_sequence || comparison.agreement == AGREE_IDENTICAL)
         return;
-    if (record && agrees(comparison) && goes_on_from(replayer, record))
-        datum->tensor.data = record->datum.tensor.data;
+    if (snapshot && agrees(comparison) && goes_on_from(replayer, snapshot))
+        datum->tensor.data = snapshot->datum.tensor.data;
     else if (dtype_is_float(datum->tensor.dtype) && value_feeds_step(value))
         align_step_operand(replayer, datum);
 }
@@ -158,8 +159,8 @@ static void start(void *context)
     Replayer *replayer = context;
     Recording *recording = replayer->recording;
     *replayer->replay = (Replay){.agreement = recording->constants, .wrong_value = recording->wrong_constant};
-    replayer->cursors = arena_copy(replayer->arena, recording->records,
-                                   replayer->pairing->first->value_count * sizeof *recording->records);
+    replayer->cursors = arena_copy(replayer->arena, recording->snapshots,
+                                   replayer->pairing->first->value_count * sizeof *recording->snapshots);
     replayer->next_step_operand = 0;
     replayer->sharing = replayer->may_share;
     stand_in_rewind(&recording->stand_ins);
@@ -179,8 +180,8 @@ void replay_compare_output(Arena *arena, const Value *output, const Datum *first
 
 static Tolerance output_tolerance(const Recording *recording, int index)
 {
-    const Record *record = recording->records[graph_output(recording->options.pairing->first->graph, index)->id];
-    Tolerance tolerance = recording_tolerance(recording, record ? record->rounding : (Rounding){0});
+    const Snapshot *snapshot = recording->snapshots[graph_output(recording->options.pairing->first->graph, index)->id];
+    Tolerance tolerance = recording_tolerance(recording, snapshot ? snapshot->rounding : (Rounding){0});
     if (tolerance.kind == TOLERATE_LOCAL)
         tolerance.kind = TOLERATE_ACCUMULATED;
     if (recording->options.mode == RECORD_BRIEF)

@@ -1,7 +1,7 @@
 /* A run of the second model against a recording of the first.
  *
  * Against a brief recording, shared nodes are skipped for as long as every checkpoint is identical. Against the others,
- * every paired value is compared, and some that are close are replaced by the first model's; see RecordMode. */
+ * every paired value is compared, and some that are close are replaced by the first model's; see RecordingMode. */
 #ifndef REFOLD_VERIFY_REPLAY_H
 #define REFOLD_VERIFY_REPLAY_H
 

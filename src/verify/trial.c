@@ -140,7 +140,7 @@ static bool all_flat(const Model *model, const Datum *outputs)
 
 /* Without a trace of the rounding, a channel of few elements would often look wrong. That is worth a closer look only
  * for another tool's result, where no value inside need be what its name says. */
-static ChannelCheck channels_to_check(const TrialPart *part, RecordMode mode)
+static ChannelCheck channels_to_check(const TrialPart *part, RecordingMode mode)
 {
     if (!is_on_cpu(part))
         return CHANNELS_NONE;
@@ -149,11 +149,11 @@ static ChannelCheck channels_to_check(const TrialPart *part, RecordMode mode)
 
 /* Constants are folded by the CPU's kernels, and a rewrite may move small tensors between host and device. So only the
  * CPU is held to the bit. */
-static Status record_first(const TrialPart *part, RecordMode mode, Recording *recording)
+static Status record_first(const TrialPart *part, RecordingMode mode, Recording *recording)
 {
     const PassResult *passes = part->comparer->options->passes;
     bool is_exact = passes && !passes->changed_rounding && !passes->converted;
-    RecordOptions options = {part->pairing, mode, .exact = is_exact && is_on_cpu(part),
+    RecordingOptions options = {part->pairing, mode, .exact = is_exact && is_on_cpu(part),
                              .channels = channels_to_check(part, mode),
                              .float_type = part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
     return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);

@@ -21,28 +21,28 @@ enum {
 };
 
 /* One input, with an arena whose allocations may fail. */
-typedef struct Trial {
+typedef struct FuzzCase {
     Arena *arena;
     Diag diag;
     const uint8_t *bytes;
     size_t size;
     const char *folder; /* for its files; NULL until it needs one */
-} Trial;
+} FuzzCase;
 
 /* Returns what libFuzzer expects. |body| may fail; a finding aborts. */
-int trial_run(Status (*body)(Trial *trial), const uint8_t *bytes, size_t size);
+int fuzz_run(Status (*body)(FuzzCase *fuzz), const uint8_t *bytes, size_t size);
 
-/* Loads the model at |path|, or with NULL the trial's bytes, and checks, rewrites, saves, reloads and runs it. */
-Status trial_exercise(Trial *trial, const char *path);
+/* Loads the model at |path|, or with NULL the case's bytes, and checks, rewrites, saves, reloads and runs it. */
+Status fuzz_exercise(FuzzCase *fuzz, const char *path);
 
-/* A tensor of that type, whose dynamic dims depend on the trial. False for a large one, and for other kinds of type. */
-bool trial_make_tensor(Trial *trial, const Declared *declared, Tensor *tensor);
+/* A tensor of that type, whose dynamic dims depend on the case. False for a large one, and for other kinds of type. */
+bool fuzz_make_tensor(FuzzCase *fuzz, const Declared *declared, Tensor *tensor);
 
 /* Returns the file's path. */
-const char *trial_write_file(Trial *trial, const char *name, const void *bytes, size_t size);
+const char *fuzz_write_file(FuzzCase *fuzz, const char *name, const void *bytes, size_t size);
 
 /* The bytes are a Paddle program. It gets made-up parameters that fit it, unless they would be large. */
-Status trial_exercise_program(Trial *trial, ProgramFormat format);
+Status fuzz_exercise_program(FuzzCase *fuzz, ProgramFormat format);
 
 /* Changes fields of a message, which gets far deeper than changing its bytes. Now and then it does that too. */
 size_t mutate_message(const ProtobufCMessageDescriptor *type, uint8_t *bytes, size_t size, size_t capacity,

@@ -1,14 +1,14 @@
 #include "schema/onnx.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 
-static Status load_from_memory(Trial *trial)
+static Status load_from_memory(FuzzCase *fuzz)
 {
-    return trial_exercise(trial, NULL);
+    return fuzz_exercise(fuzz, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    return trial_run(load_from_memory, bytes, size);
+    return fuzz_run(load_from_memory, bytes, size);
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)

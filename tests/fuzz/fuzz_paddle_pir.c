@@ -17,14 +17,14 @@ typedef struct Place {
 
 typedef VECTOR(Place) Places;
 
-static Status load_program(Trial *trial)
+static Status load_program(FuzzCase *fuzz)
 {
-    return trial_exercise_program(trial, FORMAT_PIR);
+    return fuzz_exercise_program(fuzz, FORMAT_PIR);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    return trial_run(load_program, bytes, size);
+    return fuzz_run(load_program, bytes, size);
 }
 
 static void collect(Arena *arena, json_t *parent, const char *parent_key, Places *places)

@@ -1,14 +1,14 @@
 #include "schema/paddle.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 
-static Status load_program(Trial *trial)
+static Status load_program(FuzzCase *fuzz)
 {
-    return trial_exercise_program(trial, FORMAT_PROGRAM_DESC);
+    return fuzz_exercise_program(fuzz, FORMAT_PROGRAM_DESC);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    return trial_run(load_program, bytes, size);
+    return fuzz_run(load_program, bytes, size);
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)

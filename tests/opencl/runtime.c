@@ -67,7 +67,7 @@ static void failures_name_their_cause(void **state)
     assert_contains(diag.message, "cannot allocate 18446744073709551615 bytes");
     assert_contains(diag.message, backend->name);
 
-    Program *program = NULL;
+    DeviceProgram *program = NULL;
     KernelSource broken = {"broken", "KERNEL broken(global int *y) { *y = undeclared; }"};
     assert_int_equal(program_get(rig->device, &diag, broken, "", &program), STATUS_DEVICE);
     assert_contains(diag.message, "cannot compile the kernel broken");

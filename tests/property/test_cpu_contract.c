@@ -21,12 +21,12 @@ enum {
     STEPS_PER_KIND = 1500,
 };
 
-typedef struct Trial {
+typedef struct Sample {
     Op op;
     Tensor inputs[MAX_TEXT_TENSORS];
     double elements[MAX_TEXT_TENSORS][MAX_LIST]; /* repeated to fill each operand */
     int input_count, output_count;
-} Trial;
+} Sample;
 
 #define PICK(random, choices) (choices)[random_next(random) % COUNT_OF(choices)]
 
@@ -92,39 +92,39 @@ static void draw_field(Arena *arena, Random *random, const OpField *field, Op *o
     }
 }
 
-static void draw_operand(Random *random, Trial *trial, int index)
+static void draw_operand(Random *random, Sample *sample, int index)
 {
     static const int64_t dims[] = {0, 1, 1, 1, 1, 2, 2, 3, 4};
-    Tensor *operand = &trial->inputs[index];
+    Tensor *operand = &sample->inputs[index];
     *operand = (Tensor){draw_dtype(random), (int)random_between(random, 0, MAX_DRAWN_RANK)};
     for (int axis = 0; axis < operand->rank; axis++)
         operand->dims[axis] = PICK(random, dims);
     if (!tensor_is_present(operand))
         *operand = (Tensor){0};
     for (int i = 0; i < MAX_LIST; i++)
-        trial->elements[index][i] = draw_number(random);
+        sample->elements[index][i] = draw_number(random);
 }
 
-/* Changes a few things, so that a walk from one accepted trial to the next reaches operators with many rules. */
-static void mutate(Arena *arena, Random *random, Trial *trial)
+/* Changes a few things, so that a walk from one accepted sample to the next reaches operators with many rules. */
+static void mutate(Arena *arena, Random *random, Sample *sample)
 {
-    for (const OpField *field = op_fields(trial->op.kind); field->name; field++)
+    for (const OpField *field = op_fields(sample->op.kind); field->name; field++)
         if (!random_between(random, 0, 5))
-            draw_field(arena, random, field, &trial->op);
+            draw_field(arena, random, field, &sample->op);
     if (!random_between(random, 0, 3))
-        trial->input_count = (int)random_between(random, 1, MAX_TEXT_TENSORS);
+        sample->input_count = (int)random_between(random, 1, MAX_TEXT_TENSORS);
     if (!random_between(random, 0, 3))
-        trial->output_count = (int)random_between(random, 1, MAX_RESULTS);
-    int index = (int)random_between(random, 0, trial->input_count - 1);
+        sample->output_count = (int)random_between(random, 1, MAX_RESULTS);
+    int index = (int)random_between(random, 0, sample->input_count - 1);
     int64_t old_dim = random_between(random, 0, 4);
     int64_t new_dim = random_between(random, 0, 4);
-    DType old_dtype = trial->inputs[index].dtype;
+    DType old_dtype = sample->inputs[index].dtype;
     DType new_dtype = draw_dtype(random);
     int64_t change = random_between(random, 0, 3);
     if (change == 0)
-        draw_operand(random, trial, index);
-    trial->elements[index][random_between(random, 0, MAX_LIST - 1)] = draw_number(random);
-    for (Tensor *operand = trial->inputs; operand < trial->inputs + trial->input_count; operand++) {
+        draw_operand(random, sample, index);
+    sample->elements[index][random_between(random, 0, MAX_LIST - 1)] = draw_number(random);
+    for (Tensor *operand = sample->inputs; operand < sample->inputs + sample->input_count; operand++) {
         for (int axis = 0; change == 1 && axis < operand->rank; axis++)
             if (operand->dims[axis] == old_dim && random_between(random, 0, 3))
                 operand->dims[axis] = new_dim;
@@ -142,40 +142,40 @@ static void *allocate_exactly(Arena *arena, const Tensor *tensor, int filler)
     return memset(data, filler, bytes);
 }
 
-static Status run_once(Arena *arena, const Trial *trial, int filler, Tensor *outputs)
+static Status run_once(Arena *arena, const Sample *sample, int filler, Tensor *outputs)
 {
     Diag diag;
     Tensor inputs[MAX_TEXT_TENSORS];
-    for (int i = 0; i < trial->input_count; i++) {
-        inputs[i] = trial->inputs[i];
+    for (int i = 0; i < sample->input_count; i++) {
+        inputs[i] = sample->inputs[i];
         inputs[i].data = tensor_is_present(&inputs[i]) ? allocate_exactly(arena, &inputs[i], 0) : NULL;
         for (int64_t j = 0; dtype_is_computable(inputs[i].dtype) && j < tensor_count(&inputs[i]); j++)
-            tensor_set_float(&inputs[i], j, trial->elements[i][j % MAX_LIST]);
+            tensor_set_float(&inputs[i], j, sample->elements[i][j % MAX_LIST]);
     }
-    TRY(infer_concrete(arena, &diag, &trial->op, inputs, trial->input_count, outputs, trial->output_count));
-    bool has_work = op_has_trait(trial->op.kind, OP_DATA_SIZED);
-    for (int i = 0; i < trial->output_count && !op_has_trait(trial->op.kind, OP_DATA_SIZED); i++) {
+    TRY(infer_concrete(arena, &diag, &sample->op, inputs, sample->input_count, outputs, sample->output_count));
+    bool has_work = op_has_trait(sample->op.kind, OP_DATA_SIZED);
+    for (int i = 0; i < sample->output_count && !op_has_trait(sample->op.kind, OP_DATA_SIZED); i++) {
         if (tensor_count(&outputs[i]) > MAX_ELEMENTS)
             return STATUS_LIMIT;
         outputs[i].data = allocate_exactly(arena, &outputs[i], filler);
         has_work |= tensor_count(&outputs[i]) > 0;
     }
-    KernelCall call = {&trial->op, inputs, outputs, trial->input_count, trial->output_count, NULL, arena, &diag};
+    KernelCall call = {&sample->op, inputs, outputs, sample->input_count, sample->output_count, NULL, arena, &diag};
     return has_work ? cpu_run(&call) : STATUS_OK;
 }
 
 /* Two runs over different garbage agree only if the kernel writes every element. */
-static bool succeeds(Arena *scratch, const Trial *trial)
+static bool succeeds(Arena *scratch, const Sample *sample)
 {
     Tensor first[MAX_RESULTS];
     Tensor second[MAX_RESULTS];
     arena_clear(scratch);
-    if (run_once(scratch, trial, 0x55, first) != STATUS_OK)
+    if (run_once(scratch, sample, 0x55, first) != STATUS_OK)
         return false;
-    assert_int_equal(run_once(scratch, trial, 0xaa, second), STATUS_OK);
-    for (int i = 0; i < trial->output_count; i++)
+    assert_int_equal(run_once(scratch, sample, 0xaa, second), STATUS_OK);
+    for (int i = 0; i < sample->output_count; i++)
         if (!tensor_identical(&first[i], &second[i]))
-            fail_msg("%s leaves part of output %d unwritten", op_name(trial->op.kind), i);
+            fail_msg("%s leaves part of output %d unwritten", op_name(sample->op.kind), i);
     return true;
 }
 
@@ -219,25 +219,25 @@ static const char *const starts[] = {
 };
 
 /* Tries parameters for the operands, with short lists and plain values most of the time. */
-static bool find_start(Arena *arena, Arena *scratch, Random *random, const char *operands, Trial *trial)
+static bool find_start(Arena *arena, Arena *scratch, Random *random, const char *operands, Sample *sample)
 {
     static const int64_t ones[] = {1, 1};
-    trial->input_count = tensors_from_text(arena, operands, trial->inputs);
-    trial->output_count = 1;
+    sample->input_count = tensors_from_text(arena, operands, sample->inputs);
+    sample->output_count = 1;
     for (int i = 0; i < MAX_TEXT_TENSORS * MAX_LIST; i++)
-        trial->elements[i / MAX_LIST][i % MAX_LIST] = 1;
+        sample->elements[i / MAX_LIST][i % MAX_LIST] = 1;
     for (int try = 0; try < TRIES_PER_START; try++) {
-        trial->op = (Op){trial->op.kind};
-        for (const OpField *field = op_fields(trial->op.kind); field->name; field++) {
-            void *place = (char *)&trial->op + field->offset;
+        sample->op = (Op){sample->op.kind};
+        for (const OpField *field = op_fields(sample->op.kind); field->name; field++) {
+            void *place = (char *)&sample->op + field->offset;
             if (strcmp(field->name, "kernel") == 0)
                 *(IntList *)place = (IntList){ones, try % 3};
             else if (field->type == FIELD_INT)
                 *(int64_t *)place = random_between(random, 0, 1);
             else if (field->type != FIELD_INTS)
-                draw_field(arena, random, field, &trial->op);
+                draw_field(arena, random, field, &sample->op);
         }
-        if (succeeds(scratch, trial))
+        if (succeeds(scratch, sample))
             return true;
     }
     return false;
@@ -253,19 +253,19 @@ static void kernels_keep_within_what_inference_accepts(void **state)
         if (!cpu_has_kernel(kind))
             continue;
         Arena *arena = arena_create(*state);
-        Trial trials[COUNT_OF(starts)] = {0};
+        Sample samples[COUNT_OF(starts)] = {0};
         size_t count = 0;
         for (size_t i = 0; i < COUNT_OF(starts); i++) {
-            trials[count] = (Trial){.op.kind = kind};
-            count += find_start(arena, scratch, &random, starts[i], &trials[count]);
+            samples[count] = (Sample){.op.kind = kind};
+            count += find_start(arena, scratch, &random, starts[i], &samples[count]);
         }
         if (count == 0)
             fail_msg("%s accepts none of the starts", op_name(kind));
         for (size_t step = 0; count && step < (size_t)effort * STEPS_PER_KIND; step++) {
-            Trial changed = trials[step % count];
+            Sample changed = samples[step % count];
             mutate(arena, &random, &changed);
             if (succeeds(scratch, &changed))
-                trials[step % count] = changed;
+                samples[step % count] = changed;
         }
         arena_destroy(arena);
     }

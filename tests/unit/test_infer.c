@@ -67,7 +67,7 @@ static void check_rows(Arena *arena, const Row *rows, size_t count, AnalysisOpti
 static const AnalysisOptions by_default = {0};
 static const AnalysisOptions strictly = {.strict = true};
 static const AnalysisOptions trusting_names = {.trust_dim_names = true};
-static const AnalysisOptions for_ordinary_sizes = {.ignore_empty_reshapes = true};
+static const AnalysisOptions for_ordinary_sizes = {.ordinary_sizes = true};
 
 /* Gives b and s, the first two dims of x as vectors. */
 #define DIMS_OF_X "h = Shape(x) b = Gather(h, [0]) s = Gather(h, [1]) "

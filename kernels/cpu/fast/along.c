@@ -6,7 +6,7 @@ enum {
     LINES_TOGETHER = 16
 };
 
-typedef struct Job {
+typedef struct AlongWork {
     const Simd *simd;
     OpKind kind;
     AxisSplit split;
@@ -14,58 +14,59 @@ typedef struct Job {
     const float *x;
     float *y;
     Workspaces rows;
-} Job;
+} AlongWork;
 
 /* |y| may be |x|. */
-static void compute_line(const Job *job, const float *x, float *y)
+static void compute_line(const AlongWork *work, const float *x, float *y)
 {
-    int64_t length = job->split.length;
-    if (job->kind == OP_SOFTMAX)
-        job->simd->softmax(x, y, length);
-    else if (job->kind == OP_REDUCE_MAX || job->kind == OP_GLOBAL_MAX_POOL)
-        *y = job->simd->max(x, length);
+    int64_t length = work->split.length;
+    if (work->kind == OP_SOFTMAX)
+        work->simd->softmax(x, y, length);
+    else if (work->kind == OP_REDUCE_MAX || work->kind == OP_GLOBAL_MAX_POOL)
+        *y = work->simd->max(x, length);
     else
-        *y = (float)(job->simd->sum(x, length) / (job->kind == OP_REDUCE_SUM ? 1 : (double)length));
+        *y = (float)(work->simd->sum(x, length) / (work->kind == OP_REDUCE_SUM ? 1 : (double)length));
 }
 
 static void compute_rows(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
+    const AlongWork *work = context;
     for (int64_t row = begin; row < end; row++)
-        compute_line(job, job->x + row * job->split.length, job->y + row * job->result_length);
+        compute_line(work, work->x + row * work->split.length, work->y + row * work->result_length);
 }
 
 static void compute_bundles(const void *context, int64_t begin, int64_t end, int worker)
 {
-    const Job *job = context;
-    int64_t length = job->split.length;
-    int64_t inner = job->split.inner;
+    const AlongWork *work = context;
+    int64_t length = work->split.length;
+    int64_t inner = work->split.inner;
     int64_t bundles = divide_up(inner, LINES_TOGETHER);
-    float *rows = workspace(job->rows, worker);
+    float *rows = workspace(work->rows, worker);
     for (int64_t index = begin; index < end; index++) {
         int64_t outer = index / bundles;
         int64_t first = index % bundles * LINES_TOGETHER;
         int64_t lines = smaller(LINES_TOGETHER, inner - first);
-        copy_matrix(&(Matrix){job->x + outer * length * inner + first, 1, inner}, &(Tile){rows, length, lines, length});
+        copy_matrix(&(Matrix){work->x + outer * length * inner + first, 1, inner},
+                    &(Tile){rows, length, lines, length});
         for (int64_t line = 0; line < lines; line++)
-            compute_line(job, rows + line * length, rows + line * length);
-        Tile results = {job->y + outer * job->result_length * inner + first, inner, job->result_length, lines};
+            compute_line(work, rows + line * length, rows + line * length);
+        Tile results = {work->y + outer * work->result_length * inner + first, inner, work->result_length, lines};
         copy_matrix(&(Matrix){rows, 1, length}, &results);
     }
 }
 
 static void run_along(const Simd *simd, const KernelCall *call, AxisSplit split, int64_t result_length)
 {
-    Job job = {simd, call->op->kind, split, result_length, call->inputs[0].data, call->outputs[0].data};
+    AlongWork work = {simd, call->op->kind, split, result_length, call->inputs[0].data, call->outputs[0].data};
     if (split.inner == 1) {
-        parallel_ranges(call->threads, split.outer, split.length, compute_rows, &job);
+        parallel_ranges(call->threads, split.outer, split.length, compute_rows, &work);
         return;
     }
     int64_t bundle_size = smaller(LINES_TOGETHER, split.inner) * split.length;
-    job.rows = workspaces_create(call->scratch, call->threads, bundle_size);
+    work.rows = workspaces_create(call->scratch, call->threads, bundle_size);
     parallel_ranges(call->threads, split.outer * divide_up(split.inner, LINES_TOGETHER), bundle_size, compute_bundles,
-                    &job);
+                    &work);
 }
 
 static void run_softmax(const Simd *simd, const KernelCall *call)

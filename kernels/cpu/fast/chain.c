@@ -84,7 +84,7 @@ bool chain_accepts_fusion(const Fusion *fusion)
     for (int i = 0; i < fusion->step_count; i++) {
         const FusedStep *step = &fusion->steps[i];
         int count = MAX_STEP_OPERANDS;
-        while (count > 0 && step->operands[count - 1].source == FUSED_ABSENT)
+        while (count > 0 && step->operands[count - 1].origin == FUSED_ABSENT)
             count--;
         if (!chain_accepts_op(step->op, count, step->dtype))
             return false;
@@ -185,8 +185,8 @@ static void append_fusion(Chain *chain, const Fusion *fusion, Term *first_result
         Term *operands[MAX_STEP_OPERANDS] = {0};
         for (int k = 0; k < MAX_STEP_OPERANDS; k++) {
             FusedOperand operand = fusion->steps[i].operands[k];
-            if (operand.source != FUSED_ABSENT)
-                operands[k] = operand.source == FUSED_EXTRA ? extras[operand.index] : results[operand.index];
+            if (operand.origin != FUSED_ABSENT)
+                operands[k] = operand.origin == FUSED_EXTRA ? extras[operand.index] : results[operand.index];
         }
         results[i + 1] = chain_op(chain, fusion->steps[i].op, operands);
     }

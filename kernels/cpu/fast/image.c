@@ -98,21 +98,21 @@ void image_stage_plane(const ImageLayout *layout, const float *plane, float *sta
     }
 }
 
-typedef struct StagingJob {
+typedef struct StagingWork {
     const ImageLayout *layout;
     const float *planes;
     float *staged;
-} StagingJob;
+} StagingWork;
 
 static void stage_planes(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const StagingJob *job = context;
-    const ImageLayout *layout = job->layout;
+    const StagingWork *work = context;
+    const ImageLayout *layout = work->layout;
     for (int64_t plane = begin; plane < end; plane++) {
-        float *staged = job->staged + plane * layout->size;
+        float *staged = work->staged + plane * layout->size;
         memset(staged, 0, (size_t)layout->size * sizeof(float));
-        image_stage_plane(layout, job->planes + plane * layout->y.input * layout->x.input, staged);
+        image_stage_plane(layout, work->planes + plane * layout->y.input * layout->x.input, staged);
     }
 }
 
@@ -122,8 +122,8 @@ const float *image_stage_all(const KernelCall *call, const ImageLayout *layout)
     int64_t planes = x->dims[0] * x->dims[1];
     float *staged = arena_buffer(call->scratch, (size_t)(planes * layout->size + OVERRUN) * sizeof(float));
     fill_floats(staged + planes * layout->size, OVERRUN, 0);
-    StagingJob job = {layout, x->data, staged};
-    parallel_ranges(call->threads, planes, layout->size, stage_planes, &job);
+    StagingWork work = {layout, x->data, staged};
+    parallel_ranges(call->threads, planes, layout->size, stage_planes, &work);
     return staged;
 }
 

@@ -3,19 +3,19 @@
 
 #include "kernels/cpu/fast/kernels.h"
 
-typedef struct Job {
+typedef struct NormWork {
     const Simd *simd;
     const KernelCall *call;
     int64_t length; /* of the stretch that shares its statistics */
-} Job;
+} NormWork;
 
 static const float one = 1, negative_zero = -0.0F; /* neutral in a product and in a sum */
 
-static Normalization measure(const Job *job, const float *x)
+static Normalization measure(const NormWork *work, const float *x)
 {
-    const Op *op = job->call->op;
-    float mean = op->kind == OP_RMS_NORM ? 0 : (float)(job->simd->sum(x, job->length) / (double)job->length);
-    double variance = job->simd->sum_squared_distances(x, job->length, mean) / (double)job->length;
+    const Op *op = work->call->op;
+    float mean = op->kind == OP_RMS_NORM ? 0 : (float)(work->simd->sum(x, work->length) / (double)work->length);
+    double variance = work->simd->sum_squared_distances(x, work->length, mean) / (double)work->length;
     return (Normalization){
         .mean = mean,
         .factor = (float)(1 / sqrt(variance + op->norm.epsilon)),
@@ -27,18 +27,18 @@ static Normalization measure(const Job *job, const float *x)
 static void normalize_layers(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
-    const KernelCall *call = job->call;
+    const NormWork *work = context;
+    const KernelCall *call = work->call;
     const Tensor *scale = call_input(call, NORM_SCALE);
     const Tensor *bias = call_input(call, NORM_BIAS);
     for (int64_t row = begin; row < end; row++) {
-        const float *x = (const float *)call->inputs[NORM_X].data + row * job->length;
-        Normalization how = measure(job, x);
+        const float *x = (const float *)call->inputs[NORM_X].data + row * work->length;
+        Normalization how = measure(work, x);
         if (scale)
             how.scale = (Matrix){scale->data, 0, 1};
         if (bias)
             how.bias = (Matrix){bias->data, 0, 1};
-        job->simd->normalize(&how, x, (float *)call->outputs[0].data + row * job->length, job->length);
+        work->simd->normalize(&how, x, (float *)call->outputs[0].data + row * work->length, work->length);
         if (call_output(call, LAYER_NORM_OUT_MEAN))
             tensor_set_float(&call->outputs[LAYER_NORM_OUT_MEAN], row, how.mean);
         if (call_output(call, LAYER_NORM_OUT_INVERSE_DEVIATION))
@@ -65,8 +65,8 @@ static bool accepts_layer_norm(const KernelCall *call)
 static void run_layer_norm(const Simd *simd, const KernelCall *call)
 {
     const Tensor *x = &call->inputs[NORM_X];
-    Job job = {simd, call, tensor_span(x, axis_index(call->op->norm.axis, x->rank), x->rank)};
-    parallel_ranges(call->threads, tensor_count(x) / job.length, job.length, normalize_layers, &job);
+    NormWork work = {simd, call, tensor_span(x, axis_index(call->op->norm.axis, x->rank), x->rank)};
+    parallel_ranges(call->threads, tensor_count(x) / work.length, work.length, normalize_layers, &work);
 }
 
 const FastKernel fast_layer_norm = {.accepts = accepts_layer_norm, .run = run_layer_norm};
@@ -80,21 +80,21 @@ static Matrix channel_weight(const Tensor *weights, int64_t channel, int64_t cha
 static void normalize_groups(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
-    const KernelCall *call = job->call;
+    const NormWork *work = context;
+    const KernelCall *call = work->call;
     const Tensor *scale = call_input(call, NORM_SCALE);
     const Tensor *bias = call_input(call, NORM_BIAS);
     const float *x = call->inputs[NORM_X].data;
     int64_t channels = call->inputs[NORM_X].dims[1];
     int64_t pixels = tensor_span(&call->inputs[NORM_X], 2, call->inputs[NORM_X].rank);
     for (int64_t group = begin; group < end; group++) {
-        Normalization how = measure(job, x + group * job->length);
-        for (int64_t at = group * job->length; at < (group + 1) * job->length; at += pixels) {
+        Normalization how = measure(work, x + group * work->length);
+        for (int64_t at = group * work->length; at < (group + 1) * work->length; at += pixels) {
             if (scale)
                 how.scale = channel_weight(scale, at / pixels % channels, channels);
             if (bias)
                 how.bias = channel_weight(bias, at / pixels % channels, channels);
-            job->simd->normalize(&how, x + at, (float *)call->outputs[0].data + at, pixels);
+            work->simd->normalize(&how, x + at, (float *)call->outputs[0].data + at, pixels);
         }
     }
 }
@@ -103,8 +103,8 @@ static void run_group_norm(const Simd *simd, const KernelCall *call)
 {
     const Tensor *x = &call->inputs[NORM_X];
     int64_t groups = x->dims[0] * (call->op->kind == OP_GROUP_NORM ? call->op->norm.num_groups : x->dims[1]);
-    Job job = {simd, call, tensor_count(x) / groups};
-    parallel_ranges(call->threads, groups, job.length, normalize_groups, &job);
+    NormWork work = {simd, call, tensor_count(x) / groups};
+    parallel_ranges(call->threads, groups, work.length, normalize_groups, &work);
 }
 
 const FastKernel fast_group_norm = {.run = run_group_norm};

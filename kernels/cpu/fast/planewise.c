@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/fast/chain.h"
 
-typedef struct Job {
+typedef struct PlaneWork {
     const Simd *simd;
     const KernelCall *call;
     const ImageLayout *layout;
@@ -14,53 +14,53 @@ typedef struct Job {
     const Chain *epilogue; /* may be NULL */
     Patches patches;
     Workspaces staged;
-} Job;
+} PlaneWork;
 
 static void slide_over_planes(const void *context, int64_t begin, int64_t end, int worker)
 {
-    const Job *job = context;
-    const ImageLayout *layout = job->layout;
-    const Tensor *x = &job->call->inputs[0];
-    const Tensor *y = &job->call->outputs[0];
+    const PlaneWork *work = context;
+    const ImageLayout *layout = work->layout;
+    const Tensor *x = &work->call->inputs[0];
+    const Tensor *y = &work->call->outputs[0];
     int64_t input_size = layout->y.input * layout->x.input;
     int64_t output_size = layout->y.output * layout->x.output;
     int64_t channels = y->dims[1];
     int64_t multiplier = channels / x->dims[1];
-    float *staged = workspace(job->staged, worker);
-    fill_floats(staged, layout->size + OVERRUN, job->weights ? 0 : -INFINITY);
-    Patches image = job->patches;
+    float *staged = workspace(work->staged, worker);
+    fill_floats(staged, layout->size + OVERRUN, work->weights ? 0 : -INFINITY);
+    Patches image = work->patches;
     image.data = staged;
     for (int64_t plane = begin; plane < end; plane++) {
         int64_t channel = plane % channels;
         if (plane == begin || plane % multiplier == 0)
             image_stage_plane(layout, (const float *)x->data + plane / multiplier * input_size, staged);
         Tile out = {(float *)y->data + plane * output_size, layout->x.output, layout->y.output, layout->x.output};
-        if (job->weights)
-            job->simd->weigh_windows(&image, job->weights + channel * job->weight_stride, layout->taps,
-                                     job->bias ? job->bias[channel] : 0, &out);
+        if (work->weights)
+            work->simd->weigh_windows(&image, work->weights + channel * work->weight_stride, layout->taps,
+                                      work->bias ? work->bias[channel] : 0, &out);
         else
-            job->simd->max_windows(&image, layout->taps, &out);
-        if (job->epilogue)
-            chain_apply(job->epilogue, plane, 1, 0, output_size);
+            work->simd->max_windows(&image, layout->taps, &out);
+        if (work->epilogue)
+            chain_apply(work->epilogue, plane, 1, 0, output_size);
     }
 }
 
-static void run_job(Job *job, Chain *chain, Term *result)
+static void run_job(PlaneWork *work, Chain *chain, Term *result)
 {
-    const KernelCall *call = job->call;
+    const KernelCall *call = work->call;
     const Tensor *y = &call->outputs[0];
-    job->patches = image_patches(call->scratch, job->layout, 1);
-    job->staged = workspaces_create(call->scratch, call->threads, job->layout->size + OVERRUN);
+    work->patches = image_patches(call->scratch, work->layout, 1);
+    work->staged = workspaces_create(call->scratch, call->threads, work->layout->size + OVERRUN);
     if (chain_finish(chain, result, 2))
-        job->epilogue = chain;
-    parallel_ranges(call->threads, y->dims[0] * y->dims[1], 4 * job->layout->size, slide_over_planes, job);
-    if (!job->epilogue)
+        work->epilogue = chain;
+    parallel_ranges(call->threads, y->dims[0] * y->dims[1], 4 * work->layout->size, slide_over_planes, work);
+    if (!work->epilogue)
         chain_run(chain);
 }
 
 void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
 {
-    Job job = {
+    PlaneWork work = {
         .simd = simd,
         .call = call,
         .layout = layout,
@@ -69,7 +69,7 @@ void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *
         .bias = call_input(call, CONV_BIAS) ? call->inputs[CONV_BIAS].data : NULL,
     };
     Chain *chain = chain_create(simd, call);
-    run_job(&job, chain, chain_input(chain, &call->outputs[0]));
+    run_job(&work, chain, chain_input(chain, &call->outputs[0]));
 }
 
 static int64_t taps_counted(const StagedAxis *axis, int64_t position, bool with_padding)
@@ -119,17 +119,17 @@ static void run_pool(const Simd *simd, const KernelCall *call)
 {
     ImageLayout layout;
     image_describe(call, &layout);
-    Job job = {.simd = simd, .call = call, .layout = &layout};
+    PlaneWork work = {.simd = simd, .call = call, .layout = &layout};
     Chain *chain = chain_create(simd, call);
     Term *result = chain_input(chain, &call->outputs[0]);
     if (call->op->kind == OP_AVERAGE_POOL) {
         float *ones = arena_buffer(call->scratch, (size_t)layout.taps * sizeof *ones);
         fill_floats(ones, layout.taps, 1);
-        job.weights = ones;
+        work.weights = ones;
         Tensor sizes = window_sizes(call, &layout);
         result = chain_map(chain, MAP_DIV, result, chain_input(chain, &sizes), NULL);
     }
-    run_job(&job, chain, result);
+    run_job(&work, chain, result);
 }
 
 const FastKernel fast_pool = {.accepts = accepts_pool, .run = run_pool};

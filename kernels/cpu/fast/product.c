@@ -20,7 +20,7 @@ typedef struct Cut {
     int64_t across, down;
 } Cut;
 
-typedef struct Job {
+typedef struct ProductWork {
     const Simd *simd;
     const Product *product;
     float *packed; /* all of b, block by block, or NULL */
@@ -28,7 +28,7 @@ typedef struct Job {
     int64_t block_depth;
     int64_t panel_count, strip_count; /* across and down c */
     Cut cut;
-} Job;
+} ProductWork;
 
 /* The part of one batch that a task computes. */
 typedef struct Part {
@@ -53,78 +53,78 @@ static void pack_matrix(const Simd *simd, Matrix b, int64_t depth, int64_t colum
 }
 
 /* Where the panels for rows [first, first + depth) and the columns from |column| on start in a b packed as a whole. */
-static float *packed_panels(const Job *job, int64_t first, int64_t depth, int64_t column)
+static float *packed_panels(const ProductWork *work, int64_t first, int64_t depth, int64_t column)
 {
-    return job->packed + first * job->panel_count * job->simd->panel_width + column * depth;
+    return work->packed + first * work->panel_count * work->simd->panel_width + column * depth;
 }
 
 static void pack_whole_blocks(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
-    const Product *product = job->product;
-    for (int64_t first = begin * job->block_depth; first < end * job->block_depth; first += job->block_depth) {
-        int64_t depth = smaller(job->block_depth, product->depth - first);
-        pack_matrix(job->simd, matrix_at(product->b, first, 0), depth, product->c.columns,
-                    packed_panels(job, first, depth, 0));
+    const ProductWork *work = context;
+    const Product *product = work->product;
+    for (int64_t first = begin * work->block_depth; first < end * work->block_depth; first += work->block_depth) {
+        int64_t depth = smaller(work->block_depth, product->depth - first);
+        pack_matrix(work->simd, matrix_at(product->b, first, 0), depth, product->c.columns,
+                    packed_panels(work, first, depth, 0));
     }
 }
 
-static void use_cache(Job *job, Threads *threads, WeightCache *cache)
+static void use_cache(ProductWork *work, Threads *threads, WeightCache *cache)
 {
-    const Product *product = job->product;
-    job->packed = cache->packed;
-    if (job->packed)
+    const Product *product = work->product;
+    work->packed = cache->packed;
+    if (work->packed)
         return;
-    int64_t width = job->panel_count * job->simd->panel_width;
-    job->packed = arena_buffer(cache->arena, (size_t)(product->depth * width) * sizeof(float));
-    parallel_ranges(threads, divide_up(product->depth, job->block_depth), job->block_depth * width, pack_whole_blocks,
-                    job);
-    cache->packed = job->packed;
+    int64_t width = work->panel_count * work->simd->panel_width;
+    work->packed = arena_buffer(cache->arena, (size_t)(product->depth * width) * sizeof(float));
+    parallel_ranges(threads, divide_up(product->depth, work->block_depth), work->block_depth * width, pack_whole_blocks,
+                    work);
+    cache->packed = work->packed;
 }
 
-static const float *find_panels(const Job *job, const Part *part, int64_t first, int64_t depth, int worker)
+static const float *find_panels(const ProductWork *work, const Part *part, int64_t first, int64_t depth, int worker)
 {
-    const Product *product = job->product;
-    if (job->packed)
-        return packed_panels(job, first, depth, part->column);
-    float *panels = workspace(job->panels, worker);
+    const Product *product = work->product;
+    if (work->packed)
+        return packed_panels(work, first, depth, part->column);
+    float *panels = workspace(work->panels, worker);
     if (product->patches.data) {
         Patches patches = product->patches;
         patches.data += part->offsets[1];
         patches.tap_offsets += first;
-        job->simd->pack_patches(&patches, depth, part->column, part->columns, panels);
+        work->simd->pack_patches(&patches, depth, part->column, part->columns, panels);
     } else {
         Matrix b = matrix_at(product->b, first, part->column);
         b.data += part->offsets[1];
-        pack_matrix(job->simd, b, depth, part->columns, panels);
+        pack_matrix(work->simd, b, depth, part->columns, panels);
     }
     return panels;
 }
 
 /* The block of cached weights after this one comes from main memory, so each band asks for its share early. */
-static void announce_next_block(const Job *job, const Part *part, int64_t first, int64_t band, Block *block)
+static void announce_next_block(const ProductWork *work, const Part *part, int64_t first, int64_t band, Block *block)
 {
-    const Product *product = job->product;
+    const Product *product = work->product;
     int64_t column = part->column;
-    first += job->block_depth;
+    first += work->block_depth;
     if (first >= product->depth) {
         first = 0;
         column += part->columns;
     }
-    int64_t depth = smaller(job->block_depth, product->depth - first);
+    int64_t depth = smaller(work->block_depth, product->depth - first);
     int64_t count = depth * smaller(part->columns, product->c.columns - column);
     int64_t begin = count * band / part->rows;
-    block->upcoming = packed_panels(job, first, depth, column) + begin;
+    block->upcoming = packed_panels(work, first, depth, column) + begin;
     block->upcoming_count = count * (band + block->c.rows) / part->rows - begin;
 }
 
-static void multiply_block(const Job *job, const Part *part, int64_t first, int worker)
+static void multiply_block(const ProductWork *work, const Part *part, int64_t first, int worker)
 {
-    const Product *product = job->product;
-    Block block = {.depth = smaller(job->block_depth, product->depth - first), .continues = first > 0};
-    block.panels = find_panels(job, part, first, block.depth, worker);
-    block.panel_stride = block.depth * job->simd->panel_width;
+    const Product *product = work->product;
+    Block block = {.depth = smaller(work->block_depth, product->depth - first), .continues = first > 0};
+    block.panels = find_panels(work, part, first, block.depth, worker);
+    block.panel_stride = block.depth * work->simd->panel_width;
     float *c = product->c.data + part->batch * product->c_batch_stride + part->column;
     for (int64_t band = 0; band < part->rows; band += block.c.rows) {
         int64_t row = part->row + band;
@@ -135,9 +135,9 @@ static void multiply_block(const Job *job, const Part *part, int64_t first, int 
         block.c = (Tile){c + row * product->c.row_stride, product->c.row_stride,
                          left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
         block.row_starts = product->row_starts ? product->row_starts + part->offsets[2] + row : NULL;
-        if (job->packed && part->rows > FEW_ROWS)
-            announce_next_block(job, part, first, band, &block);
-        job->simd->multiply(&block);
+        if (work->packed && part->rows > FEW_ROWS)
+            announce_next_block(work, part, first, band, &block);
+        work->simd->multiply(&block);
         if (product->epilogue && first + block.depth == product->depth)
             chain_apply(product->epilogue, part->batch * product->c.rows + row, block.c.rows, part->column,
                         part->columns);
@@ -152,48 +152,48 @@ static int64_t share_start(int64_t count, int64_t parts, int64_t index)
 
 static void run_part(void *context, int64_t index, int worker)
 {
-    const Job *job = context;
-    const Product *product = job->product;
-    int64_t down = index % job->cut.down;
-    int64_t across = index / job->cut.down % job->cut.across;
-    int64_t width = job->simd->panel_width;
+    const ProductWork *work = context;
+    const Product *product = work->product;
+    int64_t down = index % work->cut.down;
+    int64_t across = index / work->cut.down % work->cut.across;
+    int64_t width = work->simd->panel_width;
     Part part = {
-        .batch = index / job->cut.down / job->cut.across,
-        .row = share_start(job->strip_count, job->cut.down, down) * TILE_ROWS,
-        .column = share_start(job->panel_count, job->cut.across, across) * width,
+        .batch = index / work->cut.down / work->cut.across,
+        .row = share_start(work->strip_count, work->cut.down, down) * TILE_ROWS,
+        .column = share_start(work->panel_count, work->cut.across, across) * width,
     };
-    int64_t row_end = share_start(job->strip_count, job->cut.down, down + 1) * TILE_ROWS;
-    int64_t column_end = share_start(job->panel_count, job->cut.across, across + 1) * width;
+    int64_t row_end = share_start(work->strip_count, work->cut.down, down + 1) * TILE_ROWS;
+    int64_t column_end = share_start(work->panel_count, work->cut.across, across + 1) * width;
     part.rows = smaller(row_end, product->c.rows) - part.row;
     part.columns = smaller(column_end, product->c.columns) - part.column;
     walk_offsets(&product->batches, part.batch, part.offsets);
     int64_t first = 0;
     do {
-        multiply_block(job, &part, first, worker);
-        first += job->block_depth;
+        multiply_block(work, &part, first, worker);
+        first += work->block_depth;
     } while (first < product->depth);
 }
 
 /* Roughly how long the busiest thread takes, counted in rows of one panel. */
-static double estimate_time(const Job *job, Cut cut, int threads)
+static double estimate_time(const ProductWork *work, Cut cut, int threads)
 {
-    int64_t rounds = divide_up(walk_count(&job->product->batches) * cut.across * cut.down, threads);
-    double panels = (double)divide_up(job->panel_count, cut.across) + READING_A;
-    double rows = (double)(divide_up(job->strip_count, cut.down) * TILE_ROWS + READING_B);
+    int64_t rounds = divide_up(walk_count(&work->product->batches) * cut.across * cut.down, threads);
+    double panels = (double)divide_up(work->panel_count, cut.across) + READING_A;
+    double rows = (double)(divide_up(work->strip_count, cut.down) * TILE_ROWS + READING_B);
     return (double)rounds * panels * rows;
 }
 
 /* Each cut down reads b again, and each cut across reads a again. */
-static Cut choose_cut(const Job *job, int threads)
+static Cut choose_cut(const ProductWork *work, int threads)
 {
-    int64_t widest = smaller(BLOCK_FLOATS / job->block_depth, BLOCK_COLUMNS) / job->simd->panel_width;
-    Cut best = {divide_up(job->panel_count, widest), 1};
+    int64_t widest = smaller(BLOCK_FLOATS / work->block_depth, BLOCK_COLUMNS) / work->simd->panel_width;
+    Cut best = {divide_up(work->panel_count, widest), 1};
     int64_t fewest = best.across;
-    for (int64_t down = 1; down <= smaller(threads, job->strip_count); down *= 2) {
-        int64_t layers = walk_count(&job->product->batches) * down;
+    for (int64_t down = 1; down <= smaller(threads, work->strip_count); down *= 2) {
+        int64_t layers = walk_count(&work->product->batches) * down;
         int64_t tasks = divide_up(layers * fewest, threads) * threads;
-        Cut cut = {smaller(tasks / layers, job->panel_count), down};
-        if (estimate_time(job, cut, threads) < estimate_time(job, best, threads))
+        Cut cut = {smaller(tasks / layers, work->panel_count), down};
+        if (estimate_time(work, cut, threads) < estimate_time(work, best, threads))
             best = cut;
     }
     return best;
@@ -204,7 +204,7 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
     int64_t batches = walk_count(&product->batches);
     int64_t depth = larger(product->depth, 1);
     bool is_shallow = product->c.rows <= FEW_ROWS && !product->cache && product->b.column_stride == 1;
-    Job job = {
+    ProductWork work = {
         .simd = simd,
         .product = product,
         .block_depth = divide_up(depth, divide_up(depth, is_shallow ? SHALLOW_DEPTH : BLOCK_DEPTH)),
@@ -212,16 +212,16 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
         .strip_count = divide_up(product->c.rows, TILE_ROWS),
     };
     if (product->cache)
-        use_cache(&job, threads, product->cache);
+        use_cache(&work, threads, product->cache);
     if (batches * product->c.rows * product->c.columns < 2 * MIN_TASK_WORK / depth)
         threads = NULL;
-    job.cut = choose_cut(&job, threads_count(threads));
+    work.cut = choose_cut(&work, threads_count(threads));
     Arena *arena = arena_create(scratch);
-    if (!job.packed) {
-        int64_t columns = divide_up(job.panel_count, job.cut.across) * simd->panel_width;
-        job.panels = workspaces_create(arena, threads, columns * job.block_depth + OVERRUN);
+    if (!work.packed) {
+        int64_t columns = divide_up(work.panel_count, work.cut.across) * simd->panel_width;
+        work.panels = workspaces_create(arena, threads, columns * work.block_depth + OVERRUN);
     }
-    threads_for(threads, batches * job.cut.across * job.cut.down, run_part, &job);
+    threads_for(threads, batches * work.cut.across * work.cut.down, run_part, &work);
     arena_destroy(arena);
 }
 

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Tiles and their sums are laid out as [channel][point][tile]. */
-typedef struct Job {
+typedef struct WinogradWork {
     const Simd *simd;
     const KernelCall *call;
     ImageLayout layout; /* of the tiles: windows of 4 at a stride of 2 */
@@ -18,7 +18,7 @@ typedef struct Job {
     float *tiles, *sums;
     int64_t point_stride;
     int64_t image, first_row, rows; /* the band, in rows of tiles */
-} Job;
+} WinogradWork;
 
 static bool axis_suits(const StagedAxis *axis)
 {
@@ -73,56 +73,56 @@ static const float *transformed_filters(const KernelCall *call)
 static void spread_channels(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
+    const WinogradWork *work = context;
     for (int64_t channel = begin; channel < end; channel++) {
-        Patches patches = job->patches;
-        patches.data += (job->image * job->call->inputs[CONV_X].dims[1] + channel) * job->layout.size +
-                        job->first_row * patches.row_stride;
-        job->simd->winograd_spread(&patches, job->rows, job->tiles + channel * WINOGRAD_POINTS * job->point_stride,
-                                   job->point_stride);
+        Patches patches = work->patches;
+        patches.data += (work->image * work->call->inputs[CONV_X].dims[1] + channel) * work->layout.size +
+                        work->first_row * patches.row_stride;
+        work->simd->winograd_spread(&patches, work->rows, work->tiles + channel * WINOGRAD_POINTS * work->point_stride,
+                                    work->point_stride);
     }
 }
 
 static void gather_filters(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    const Job *job = context;
-    const Tensor *y = &job->call->outputs[0];
-    const Tensor *bias = call_input(job->call, CONV_BIAS);
+    const WinogradWork *work = context;
+    const Tensor *y = &work->call->outputs[0];
+    const Tensor *bias = call_input(work->call, CONV_BIAS);
     int64_t height = y->dims[2];
     int64_t width = y->dims[3];
-    int64_t first_plane = job->image * y->dims[1];
-    int64_t row = 2 * job->first_row;
-    int64_t rows = smaller(2 * job->rows, height - row);
+    int64_t first_plane = work->image * y->dims[1];
+    int64_t row = 2 * work->first_row;
+    int64_t rows = smaller(2 * work->rows, height - row);
     for (int64_t filter = begin; filter < end; filter++) {
         Tile pixels = {(float *)y->data + ((first_plane + filter) * height + row) * width, width, rows, width};
-        job->simd->winograd_gather(job->sums + filter * WINOGRAD_POINTS * job->point_stride, job->point_stride,
-                                   bias ? ((const float *)bias->data)[filter] : 0, &pixels);
-        if (job->epilogue)
-            chain_apply(job->epilogue, first_plane + filter, 1, row * width, rows * width);
+        work->simd->winograd_gather(work->sums + filter * WINOGRAD_POINTS * work->point_stride, work->point_stride,
+                                    bias ? ((const float *)bias->data)[filter] : 0, &pixels);
+        if (work->epilogue)
+            chain_apply(work->epilogue, first_plane + filter, 1, row * width, rows * width);
     }
 }
 
-static void run_band(Job *job)
+static void run_band(WinogradWork *work)
 {
-    const KernelCall *call = job->call;
+    const KernelCall *call = work->call;
     int64_t filters = call->inputs[CONV_WEIGHTS].dims[0];
     int64_t channels = call->inputs[CONV_WEIGHTS].dims[1];
-    int64_t tiles = job->rows * job->layout.x.output;
-    int64_t channel_stride = WINOGRAD_POINTS * job->point_stride;
+    int64_t tiles = work->rows * work->layout.x.output;
+    int64_t channel_stride = WINOGRAD_POINTS * work->point_stride;
     Product product = {
         .depth = channels,
         .a = {transformed_filters(call), channels, 1},
         .a_is_cold = true,
-        .b = {job->tiles, channel_stride, 1},
-        .c = {job->sums, channel_stride, filters, tiles},
-        .c_batch_stride = job->point_stride,
+        .b = {work->tiles, channel_stride, 1},
+        .c = {work->sums, channel_stride, filters, tiles},
+        .c_batch_stride = work->point_stride,
         .batches = WALK_START,
     };
-    walk_append(&product.batches, WINOGRAD_POINTS, padded_stride(filters * channels), job->point_stride, 0);
-    parallel_ranges(call->threads, channels, channel_stride, spread_channels, job);
-    product_run(job->simd, call->threads, call->scratch, &product);
-    parallel_ranges(call->threads, filters, channel_stride, gather_filters, job);
+    walk_append(&product.batches, WINOGRAD_POINTS, padded_stride(filters * channels), work->point_stride, 0);
+    parallel_ranges(call->threads, channels, channel_stride, spread_channels, work);
+    product_run(work->simd, call->threads, call->scratch, &product);
+    parallel_ranges(call->threads, filters, channel_stride, gather_filters, work);
 }
 
 static StagedAxis tile_axis(StagedAxis axis)
@@ -137,27 +137,28 @@ static StagedAxis tile_axis(StagedAxis axis)
 void winograd_run(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
 {
     const Tensor *y = &call->outputs[0];
-    Job job = {.simd = simd, .call = call, .layout = image_layout(tile_axis(layout->y), tile_axis(layout->x))};
-    job.patches = image_patches(call->scratch, &job.layout, 1);
-    job.patches.data = image_stage_all(call, &job.layout);
-    int64_t height = job.layout.y.output;
-    int64_t width = job.layout.x.output;
+    WinogradWork work = {
+        .simd = simd, .call = call, .layout = image_layout(tile_axis(layout->y), tile_axis(layout->x))};
+    work.patches = image_patches(call->scratch, &work.layout, 1);
+    work.patches.data = image_stage_all(call, &work.layout);
+    int64_t height = work.layout.y.output;
+    int64_t width = work.layout.x.output;
     int64_t band_rows = divide_up(height, divide_up(height, divide_up(BAND_TILES, width)));
-    job.point_stride = padded_stride(band_rows * width);
+    work.point_stride = padded_stride(band_rows * width);
     int64_t channels = call->inputs[CONV_X].dims[1];
-    int64_t channel_stride = WINOGRAD_POINTS * job.point_stride;
-    job.tiles = arena_buffer(call->scratch, (size_t)((channels + y->dims[1]) * channel_stride) * sizeof(float));
-    job.sums = job.tiles + channels * channel_stride;
+    int64_t channel_stride = WINOGRAD_POINTS * work.point_stride;
+    work.tiles = arena_buffer(call->scratch, (size_t)((channels + y->dims[1]) * channel_stride) * sizeof(float));
+    work.sums = work.tiles + channels * channel_stride;
 
     Chain *chain = chain_create(simd, call);
     if (chain_finish(chain, chain_input(chain, y), 2))
-        job.epilogue = chain;
-    for (job.image = 0; job.image < y->dims[0]; job.image++) {
-        for (job.first_row = 0; job.first_row < height; job.first_row += band_rows) {
-            job.rows = smaller(band_rows, height - job.first_row);
-            run_band(&job);
+        work.epilogue = chain;
+    for (work.image = 0; work.image < y->dims[0]; work.image++) {
+        for (work.first_row = 0; work.first_row < height; work.first_row += band_rows) {
+            work.rows = smaller(band_rows, height - work.first_row);
+            run_band(&work);
         }
     }
-    if (!job.epilogue)
+    if (!work.epilogue)
         chain_run(chain);
 }

@@ -177,9 +177,9 @@ Term apply_operator(Formula *formula, const Op *op, DType dtype, const Term *ope
 
 static Term fused_operand(Formula *formula, const Fusion *fusion, FusedOperand operand, const Term *results)
 {
-    if (operand.source == FUSED_EXTRA)
+    if (operand.origin == FUSED_EXTRA)
         return formula_read(formula, view_of(&fusion->extras[operand.index]));
-    return operand.source == FUSED_RESULT ? results[operand.index] : (Term){0};
+    return operand.origin == FUSED_RESULT ? results[operand.index] : (Term){0};
 }
 
 Term apply_fusion(Formula *formula, Term result)

@@ -137,11 +137,12 @@ static void step_gru(const Pass *pass)
         recur(pass, pass->next_hidden, GRU_CANDIDATE, 1);
     }
     Formula *formula = formula_begin(pass->job, &pass->state_shape);
-    Term recalled = formula_read(formula, gates_of(pass, pass->gates, GRU_CANDIDATE, 1));
+    Term recurrent_part = formula_read(formula, gates_of(pass, pass->gates, GRU_CANDIDATE, 1));
     if (resets_late)
-        recalled = COMPUTE(formula, pass->dtype, "$0 * $1", recalled,
-                           activate_gate(pass, formula, 0, read_gate(pass, formula, GRU_RESET)));
-    Term candidate = COMPUTE(formula, pass->dtype, "$0 + $1", read_projected(pass, formula, GRU_CANDIDATE), recalled);
+        recurrent_part = COMPUTE(formula, pass->dtype, "$0 * $1", recurrent_part,
+                                 activate_gate(pass, formula, 0, read_gate(pass, formula, GRU_RESET)));
+    Term candidate =
+        COMPUTE(formula, pass->dtype, "$0 + $1", read_projected(pass, formula, GRU_CANDIDATE), recurrent_part);
     candidate = activate_gate(pass, formula, 1, candidate);
     Term update = activate_gate(pass, formula, 0, read_gate(pass, formula, GRU_UPDATE));
     Term previous = formula_read(formula, pass->hidden);

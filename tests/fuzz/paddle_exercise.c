@@ -4,10 +4,10 @@
 #include "schema/paddle.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool append_parameter(Trial *trial, Text *file, const Declared *declared)
+static bool append_parameter(FuzzCase *fuzz, Text *file, const Declared *declared)
 {
     Tensor tensor;
-    if (!trial_make_tensor(trial, declared, &tensor))
+    if (!fuzz_make_tensor(fuzz, declared, &tensor))
         return false;
     Paddle__VarType__TensorDesc message = PADDLE__VAR_TYPE__TENSOR_DESC__INIT;
     message.data_type = (Paddle__VarType__Type)dtype_code(tensor.dtype);
@@ -15,7 +15,7 @@ static bool append_parameter(Trial *trial, Text *file, const Declared *declared)
     message.dims = tensor.dims;
     const void *packed = NULL;
     size_t size = 0;
-    protobuf_pack(trial->arena, &trial->diag, &message.base, &packed, &size);
+    protobuf_pack(fuzz->arena, &fuzz->diag, &message.base, &packed, &size);
     const uint32_t header[] = {0, 0, 0, 0, (uint32_t)size};
     text_append_bytes(file, (const char *)header, sizeof header);
     text_append_bytes(file, packed, size);
@@ -23,19 +23,19 @@ static bool append_parameter(Trial *trial, Text *file, const Declared *declared)
     return true;
 }
 
-Status trial_exercise_program(Trial *trial, ProgramFormat format)
+Status fuzz_exercise_program(FuzzCase *fuzz, ProgramFormat format)
 {
-    MappedFile text = {trial->bytes, trial->size};
+    MappedFile text = {fuzz->bytes, fuzz->size};
     PaddleProgram program = {0};
-    TRY((format == FORMAT_PIR ? pir_read : program_desc_read)(trial->arena, &trial->diag, text, &program));
+    TRY((format == FORMAT_PIR ? pir_read : program_desc_read)(fuzz->arena, &fuzz->diag, text, &program));
 
-    Variables parameters = sorted_parameters(trial->arena, &program);
-    Text file = {.arena = trial->arena};
+    Variables parameters = sorted_parameters(fuzz->arena, &program);
+    Text file = {.arena = fuzz->arena};
     bool complete = parameters.count > 0;
     for (size_t i = 0; complete && i < parameters.count; i++)
-        complete = append_parameter(trial, &file, &parameters.items[i]->type);
+        complete = append_parameter(fuzz, &file, &parameters.items[i]->type);
     if (complete)
-        trial_write_file(trial, "model.pdiparams", file.bytes, file.length);
+        fuzz_write_file(fuzz, "model.pdiparams", file.bytes, file.length);
     const char *name = format == FORMAT_PIR ? "model.json" : "model.pdmodel";
-    return trial_exercise(trial, trial_write_file(trial, name, trial->bytes, trial->size));
+    return fuzz_exercise(fuzz, fuzz_write_file(fuzz, name, fuzz->bytes, fuzz->size));
 }

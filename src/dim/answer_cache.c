@@ -24,7 +24,7 @@ static bool same_question(const Question *x, const Question *y)
            dim_identical(x->zero, y->zero);
 }
 
-Dim recall(DimStore *store, const Question *question, Dim (*work_out)(DimStore *store, const Question *question))
+Dim cached_answer(DimStore *store, const Question *question, Dim (*work_out)(DimStore *store, const Question *question))
 {
     if (!store->answers)
         store->answers = ARENA_ARRAY(store->arena, Answer, REMEMBERED_ANSWERS);
