@@ -52,6 +52,7 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
         .threads = threads_create(call->scratch, call->options->threads),
         .trust_dim_names = call->options->trust_dim_names,
         .float_type = call->options->float_type,
+        .strict = call->options->strict,
         .passes = passes,
         .progress = call->progress,
     };

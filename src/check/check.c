@@ -128,7 +128,7 @@ static const char *describe_open_rank(Checker *checker, const Node *squeeze)
 {
     Text text = {.arena = checker->scratch};
     text_append(&text, "the rank of its output depends on which dims of ");
-    meta_print(&text, checker->proof->dims, &node_input(squeeze, 0)->meta);
+    meta_print(&text, checker->proof->dims, &node_input(squeeze, SQUEEZE_X)->meta);
     text_append(&text, " are 1");
     return text_string(&text);
 }

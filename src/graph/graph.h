@@ -63,6 +63,7 @@ struct Node {
     uint64_t attribute_hash;  /* of an opaque node's attributes, which |op| does not hold */
     int attribute_count;      /* of those, for a format in which one may be left to its default */
     bool pinned;              /* no rule replaces it or looks through it; it still goes when nothing reads it */
+    bool reads_sparse;        /* pinned, because what a rule made of a sparse operand would be dense */
     bool keeps_stored_shapes; /* a writer adds nothing to what the file says of its results */
     bool has_effect;          /* stays even when nothing reads it */
     bool implicit;            /* the file spells it as part of its readers, so it is not counted */

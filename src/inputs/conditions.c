@@ -151,12 +151,12 @@ static bool read_truth(Reader *reader, const Value *value, bool wanted)
         return read_truth(reader, node_input(node, 0), wanted != (kind == OP_NOT));
     if (kind == OP_AND || kind == OP_OR) {
         const Clause *before = reader->clause;
-        bool first = read_truth(reader, node_input(node, 0), wanted);
+        bool first = read_truth(reader, node_input(node, BINARY_A), wanted);
         if (wanted == (kind == OP_AND))
-            return first && read_truth(reader, node_input(node, 1), wanted);
+            return first && read_truth(reader, node_input(node, BINARY_B), wanted);
         if (!first)
             reader->clause = before;
-        return first || read_truth(reader, node_input(node, 1), wanted);
+        return first || read_truth(reader, node_input(node, BINARY_B), wanted);
     }
     const Dim *element = only_element(value);
     return element && add_test(reader, (Test){REQUIRE_EQUAL, wanted, *element, dim_constant(0)});
@@ -171,7 +171,7 @@ bool conditions_entry(Arena *arena, DimStore *dims, const Graph *graph, const Cl
         reader.nodes_left = MAX_CONDITION_NODES;
         if (owner->op.kind == OP_OPAQUE)
             return false;
-        if (owner->op.kind == OP_IF && !read_truth(&reader, node_input(owner, 0), graph == owner->bodies[0]))
+        if (owner->op.kind == OP_IF && !read_truth(&reader, node_input(owner, IF_CONDITION), graph == owner->bodies[0]))
             return false;
     }
     *entry = reader.clause;
@@ -182,7 +182,7 @@ bool graph_is_dead(DimStore *dims, const Graph *graph)
 {
     for (; graph->owner; graph = graph->owner->graph) {
         const Node *owner = graph->owner;
-        const Dim *condition = owner->op.kind == OP_IF ? only_element(node_input(owner, 0)) : NULL;
+        const Dim *condition = owner->op.kind == OP_IF ? only_element(node_input(owner, IF_CONDITION)) : NULL;
         Truth is_false = condition ? dim_equal(dims, *condition, dim_constant(0)) : TRUTH_UNKNOWN;
         if (is_false == (graph == owner->bodies[0] ? TRUTH_YES : TRUTH_NO))
             return true;
@@ -226,7 +226,7 @@ static void collect_target_entries(void *context, Node *node)
 {
     Collector *collector = context;
     bool copies = node->op.kind == OP_RESHAPE && node->op.reshape.zero != ZERO_IS_LITERAL;
-    const Value *target = copies ? node_input(node, 1) : NULL;
+    const Value *target = copies ? node_input(node, RESHAPE_SHAPE) : NULL;
     for (int64_t i = 0; target && target->meta.contents && i < meta_constant_count(&target->meta); i++) {
         Dim entry = target->meta.contents[i];
         if (!dim_is_constant(entry) && hash_is_new(collector->arena, &collector->seen, dim_hash(2, entry)))

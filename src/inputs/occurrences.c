@@ -38,14 +38,15 @@ static const Dim *find_total(const Use *use, const Meta *output)
     const Op *op = &use->node->op;
     if (op->kind == OP_NON_ZERO && output->rank == 2)
         return &output->dims[1];
-    if (op->kind == OP_COMPRESS && use_index(use) == 1 && output->rank > 0) {
+    if (op->kind == OP_COMPRESS && use_index(use) == COMPRESS_CONDITION && output->rank > 0) {
         int64_t axis = output->rank > 1 ? op->optional_axis.axis : 0;
         return &output->dims[axis < 0 ? axis + output->rank : axis];
     }
-    bool sums_all = op->kind == OP_REDUCE_SUM && use_index(use) == 0 && meta_constant_count(output) == 1;
+    bool sums_all = op->kind == OP_REDUCE_SUM && use_index(use) == REDUCE_X && meta_constant_count(output) == 1;
     return sums_all ? output->contents : NULL;
 }
 
+/* Each of them equally often, which a node that cuts or picks does not. */
 static bool keeps_elements(const Use *use)
 {
     OpKind kind = use->node->op.kind;

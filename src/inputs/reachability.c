@@ -32,8 +32,10 @@ static Analysis *analyze_under(Arena *arena, Model *model, Premises premises)
         tensor.dtype = declared->dtype;
         tensors[i] = arena_copy(arena, &tensor, sizeof tensor);
     }
-    AnalysisOptions options = {
-        .trust_dim_names = premises.trust_dim_names, .learn_facts = premises.run_succeeds, .inputs = tensors};
+    AnalysisOptions options = {.strict = premises.strict,
+                               .trust_dim_names = premises.trust_dim_names,
+                               .learn_facts = premises.run_succeeds,
+                               .inputs = tensors};
     Analysis *analysis = analysis_create(arena, model, options);
     for (size_t i = 0; i < inputs->count; i++) {
         const GivenInput *given = given_find(premises.given, inputs->items[i]->name);
@@ -67,9 +69,9 @@ static bool is_closed(const Prover *prover, const Node *node, int body)
     if (prover->analysis->options.learn_facts && node->bodies[body]->never_runs)
         return true;
     if (node->op.kind == OP_IF)
-        return is_positive(prover, node, 0) == (body == 0 ? TRUTH_NO : TRUTH_YES);
+        return is_positive(prover, node, IF_CONDITION) == (body == 0 ? TRUTH_NO : TRUTH_YES);
     return node->op.kind == OP_LOOP &&
-           (is_positive(prover, node, 0) == TRUTH_NO || is_positive(prover, node, 1) == TRUTH_NO);
+           (is_positive(prover, node, LOOP_TRIPS) == TRUTH_NO || is_positive(prover, node, LOOP_CONDITION) == TRUTH_NO);
 }
 
 /* The bodies of calls share the scope of the caller, and are not visited on their own. */

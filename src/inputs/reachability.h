@@ -8,6 +8,7 @@
 typedef struct Premises {
     const GivenInputs *given; /* may be NULL */
     bool trust_dim_names;
+    bool strict;       /* a dim may pass 31 bits */
     bool run_succeeds; /* only those on which the model runs to its end */
 } Premises;
 

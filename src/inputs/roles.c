@@ -7,76 +7,11 @@ enum {
     MAX_TRACE_DEPTH = 16
 };
 
-/* Where a role's limit is found. */
-typedef enum LimitSource {
-    LIMIT_NONE,
-    LIMIT_AXIS,      /* the dim of operand 0 that the operator works along */
-    LIMIT_LEADING,   /* as many leading dims of operand 0 as the index has coordinates */
-    LIMIT_TIME_STEPS /* of a recurrent operator */
-} LimitSource;
-
-static const struct OperandRole {
-    OpKind op;
-    int operand;
-    RoleKind role;
-    LimitSource limit;
-} operand_roles[] = {
-    {OP_GATHER, 1, ROLE_INDEX, LIMIT_AXIS},
-    {OP_GATHER_ELEMENTS, 1, ROLE_INDEX, LIMIT_AXIS},
-    {OP_GATHER_ND, 1, ROLE_INDEX, LIMIT_LEADING},
-    {OP_SCATTER_ELEMENTS, 1, ROLE_POSITIONS, LIMIT_AXIS},
-    {OP_SCATTER_ND, 1, ROLE_POSITIONS, LIMIT_LEADING},
-    {OP_ROI_ALIGN, 2, ROLE_INDEX, LIMIT_AXIS},
-    {OP_ROTARY_EMBEDDING, 3, ROLE_INDEX, LIMIT_NONE},
-    {OP_SEQUENCE_AT, 1, ROLE_INDEX, LIMIT_NONE},
-    {OP_TOP_K, 1, ROLE_LENGTH, LIMIT_AXIS},
-    {OP_REVERSE_SEQUENCE, 1, ROLE_LENGTH, LIMIT_AXIS},
-    {OP_VITERBI, 2, ROLE_LENGTH, LIMIT_AXIS},
-    {OP_RNN, 4, ROLE_LENGTH, LIMIT_TIME_STEPS},
-    {OP_GRU, 4, ROLE_LENGTH, LIMIT_TIME_STEPS},
-    {OP_LSTM, 4, ROLE_LENGTH, LIMIT_TIME_STEPS},
-    {OP_SPLIT, 1, ROLE_PARTS, LIMIT_AXIS},
-    {OP_SLICE, 3, ROLE_AXES, LIMIT_NONE},
-    {OP_PAD, 3, ROLE_AXES, LIMIT_NONE},
-    {OP_CUM_SUM, 1, ROLE_AXES, LIMIT_NONE},
-    {OP_CUM_PROD, 1, ROLE_AXES, LIMIT_NONE},
-    {OP_SQUEEZE, 1, ROLE_UNIT_AXES, LIMIT_NONE},
-    {OP_UNSQUEEZE, 1, ROLE_NEW_AXES, LIMIT_NONE},
-    {OP_EXPAND, 1, ROLE_EXPANSION, LIMIT_NONE},
-    {OP_RESHAPE, 1, ROLE_TARGET, LIMIT_NONE},
-    {OP_LOOP, 0, ROLE_COUNT, LIMIT_NONE},
-    {OP_DIV, 1, ROLE_COUNT, LIMIT_NONE},
-    {OP_FLOOR_DIV, 1, ROLE_COUNT, LIMIT_NONE},
-    {OP_MOD, 1, ROLE_COUNT, LIMIT_NONE},
-    {OP_FMOD, 1, ROLE_COUNT, LIMIT_NONE},
-};
-
 typedef struct Tracer {
     Role role;
     bool from_integers;
     int uses_left;
 } Tracer;
-
-static int64_t working_axis(const Op *op)
-{
-    switch (op->kind) {
-    case OP_GATHER:
-    case OP_GATHER_ELEMENTS:
-        return op->along.axis;
-    case OP_SCATTER_ELEMENTS:
-        return op->scatter.axis;
-    case OP_TOP_K:
-        return op->top_k.axis;
-    case OP_SPLIT:
-        return op->split.axis;
-    case OP_REVERSE_SEQUENCE:
-        return op->reverse_sequence.time_axis;
-    case OP_GATHER_ND:
-        return op->gather_nd.batch_dims;
-    default:
-        return op->kind == OP_VITERBI;
-    }
-}
 
 static void add_limit(Role *role, const Meta *meta, int64_t axis)
 {
@@ -90,34 +25,31 @@ static void add_limit(Role *role, const Meta *meta, int64_t axis)
         role->limits[role->limit_count++] = limit;
 }
 
-static void add_limits(Role *role, const Use *use, LimitSource source)
+static void add_limits(Role *role, const Use *use, OperandLimit limit)
 {
-    const Op *op = &use->node->op;
+    int64_t axis = op_limiting_axis(&use->node->op);
     const Meta *subject = &node_input(use->node, 0)->meta;
     const Meta *index = &use->value->meta;
-    if (source == LIMIT_AXIS)
-        add_limit(role, subject, working_axis(op));
-    if (source == LIMIT_TIME_STEPS)
-        add_limit(role, subject, op->recurrent.batch_first);
-    if (source == LIMIT_LEADING && index->ranked && index->rank > 0 && working_axis(op) < MAX_RANK)
+    if (limit == LIMIT_AXIS)
+        add_limit(role, subject, axis);
+    if (limit == LIMIT_LEADING && index->ranked && index->rank > 0 && axis < MAX_RANK)
         for (int i = 0; i < MAX_RANK && i < index->dims[index->rank - 1].offset; i++)
-            add_limit(role, subject, working_axis(op) + i);
+            add_limit(role, subject, axis + i);
 }
 
-static void raise_role(Role *role, RoleKind kind)
+static void raise_role(Role *role, OperandRole kind)
 {
     if (kind > role->kind)
         role->kind = kind;
 }
 
-static struct OperandRole role_of_operand(const Node *node, int operand)
+static OpOperand declared_operand(const Use *use)
 {
-    for (size_t i = 0; i < COUNT_OF(operand_roles); i++)
-        if (operand_roles[i].op == node->op.kind && operand_roles[i].operand == operand)
-            return operand_roles[i];
-    if (node_has_trait(node, OP_REDUCES) && operand == 1)
-        return (struct OperandRole){.role = ROLE_AXES};
-    return (struct OperandRole){.role = op_is_sizing_operand(node->op.kind, operand) ? ROLE_COUNT : ROLE_DATA};
+    const OpOperand *declared = op_operand(use->node->op.kind, use_index(use));
+    OpOperand operand = declared ? *declared : (OpOperand){0};
+    if (operand.sizing && operand.role == ROLE_DATA)
+        operand.role = ROLE_COUNT;
+    return operand;
 }
 
 static bool read_scalar(const Value *value, double *number)
@@ -134,7 +66,8 @@ static bool reads_as_mask(const Node *node, int operand)
 {
     double minuend;
     return (node->op.kind == OP_CAST && node->op.cast.to == DTYPE_BOOL) ||
-           (node->op.kind == OP_SUB && operand == 1 && read_scalar(node_input(node, 0), &minuend) && minuend == 1);
+           (node->op.kind == OP_SUB && operand == BINARY_B && read_scalar(node_input(node, BINARY_A), &minuend) &&
+            minuend == 1);
 }
 
 /* With |whole|, the operand is the input's elements and no others. */
@@ -149,8 +82,8 @@ static void note_use(Tracer *tracer, const Use *use, bool whole)
         role->landmarks[role->landmark_count++] = landmark;
     if (tracer->from_integers && reads_as_mask(node, operand))
         raise_role(role, ROLE_MASK);
-    struct OperandRole found = role_of_operand(node, operand);
-    bool divides_floats = node_has_trait(node, OP_BROADCASTING) && dtype_is_float(use->value->meta.dtype);
+    OpOperand found = declared_operand(use);
+    bool divides_floats = node_has_trait(node, OP_DIVIDES) && dtype_is_float(use->value->meta.dtype);
     if (found.role == ROLE_DATA || divides_floats || !node_input(node, 0))
         return;
     if (found.role >= ROLE_PARTS && !whole) {
@@ -178,7 +111,8 @@ static void trace_through(Tracer *tracer, const Use *use, bool whole, int depth)
         return;
     }
     bool renames = operand == 0 && (node_has_trait(node, OP_VIEW) || kind == OP_CAST);
-    bool joins = kind == OP_CONCAT || kind == OP_STACK || kind == OP_PACK || (kind == OP_WHERE && operand > 0);
+    bool joins =
+        kind == OP_CONCAT || kind == OP_STACK || kind == OP_PACK || (kind == OP_WHERE && operand != WHERE_CONDITION);
     bool moves = joins || (operand == 0 && node_has_trait(node, OP_MOVES));
     bool scales = operand == 0 && (kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_REDUCE_PROD);
     bool shifts =

@@ -18,7 +18,7 @@ static void collect_untyped(void *context, Node *node)
     bool is_loop = node->op.kind == OP_LOOP;
     if ((!is_loop && node->op.kind != OP_SCAN) || node->body_count != 1)
         return;
-    int64_t carried = node->input_count - (is_loop ? 2 : node->op.scan.num_scan_inputs);
+    int64_t carried = node->input_count - (is_loop ? LOOP_CARRIED : node->op.scan.num_scan_inputs);
     for (int i = 0; i < node->output_count; i++) {
         Value *item = i >= carried ? node_input(node->bodies[0]->result, i + is_loop) : NULL;
         if (item && (!item->declared || item->declared->dtype == DTYPE_UNKNOWN))

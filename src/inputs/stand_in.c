@@ -71,7 +71,7 @@ static Status reserve(StandInLog *log, Diag *diag, size_t bytes)
 static bool maps_elements(const Node *node)
 {
     return !node_has_trait(node, OP_IMPURE) && node->input_count == 1 && node->output_count == 1 && node->outputs[0] &&
-           (node->op.kind == OP_CAST || node_has_trait(node, OP_ELEMENTWISE));
+           node_has_trait(node, OP_ELEMENTWISE);
 }
 
 uint64_t stand_in_hash_element(const Tensor *tensor, int64_t index)

@@ -53,7 +53,7 @@ static bool narrow_targets(Narrowing *narrowing)
 {
     size_t known = narrowing->premises.count;
     FOR_EACH_NODE (node, narrowing->analysis->model->graph) {
-        const Value *target = node->op.kind == OP_RESHAPE ? node_input(node, 1) : NULL;
+        const Value *target = node->op.kind == OP_RESHAPE ? node_input(node, RESHAPE_SHAPE) : NULL;
         for (int64_t i = 0; target && target->meta.contents && i < meta_constant_count(&target->meta); i++)
             if (has_count(narrowing, target->meta.contents[i]))
                 assume_positive(narrowing, node, target->meta.contents[i]);

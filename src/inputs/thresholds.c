@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "inputs/solver.h"
+#include "op/operands.h"
 
 enum {
     MAX_THRESHOLDS = 256,
@@ -60,15 +61,16 @@ static void add_on_each_dim(Collector *collector, Threshold threshold)
     }
 }
 
-static void add_window(Collector *collector, const Node *node, Threshold threshold)
+static void add_window(Collector *collector, const Node *node, int operand, Threshold threshold)
 {
+    bool is_diagonal = !op_is_sizing_operand(node->op.kind, operand);
     const Meta *x = &node_input(node, 0)->meta;
     const Meta *y = &node_output(node, 0)->meta;
     if (!x->ranked)
         add_on_each_dim(collector, threshold);
     for (int axis = 0; axis < x->rank; axis++) {
-        bool is_cut = node->op.kind == OP_TRILU ? axis >= x->rank - 2
-                                                : y->rank != x->rank || !dim_identical(x->dims[axis], y->dims[axis]);
+        bool is_cut =
+            is_diagonal ? axis >= x->rank - 2 : y->rank != x->rank || !dim_identical(x->dims[axis], y->dims[axis]);
         if (is_cut && !dim_is_constant(x->dims[axis]) && !add_on_sizes(collector, threshold, &x->dims[axis], 1))
             add_on_each_dim(collector, threshold);
     }
@@ -76,7 +78,8 @@ static void add_window(Collector *collector, const Node *node, Threshold thresho
 
 static bool takes_window(const Node *node, int operand)
 {
-    return (node->op.kind == OP_SLICE && (operand == 1 || operand == 2)) || (node->op.kind == OP_TRILU && operand == 1);
+    const OpOperand *declared = op_operand(node->op.kind, operand);
+    return declared && declared->cuts;
 }
 
 static bool compares(const Node *node)
@@ -89,8 +92,7 @@ static bool compares(const Node *node)
 static bool shifts_or_divides(const Node *node)
 {
     OpKind kind = node->op.kind;
-    return kind == OP_ADD || kind == OP_SUB || kind == OP_DIV || kind == OP_FLOOR_DIV || kind == OP_MOD ||
-           kind == OP_FMOD || kind == OP_RANGE;
+    return node_has_trait(node, OP_DIVIDES) || kind == OP_ADD || kind == OP_SUB || kind == OP_RANGE;
 }
 
 static void note_constant(Collector *collector, const Node *node, int operand, double value)
@@ -101,7 +103,7 @@ static void note_constant(Collector *collector, const Node *node, int operand, d
     bool may_be_size = on_size.value >= LEAST_SIZE;
     if (takes_window(node, operand)) {
         if (may_be_size)
-            add_window(collector, node, on_size);
+            add_window(collector, node, operand, on_size);
         return;
     }
     for (int i = 0; i < node->input_count; i++) {
@@ -160,7 +162,8 @@ static void collect_from_node(void *context, Node *node)
     for (int body = 0; body < node->body_count; body++) {
         const Values *inputs = &node->bodies[body]->inputs;
         for (size_t i = 0; i < inputs->count; i++)
-            collector->origins[inputs->items[i]->id] = node->op.kind == OP_LOOP && i == 0 ? FROM_SIZES : origin;
+            collector->origins[inputs->items[i]->id] =
+                node->op.kind == OP_LOOP && i == LOOP_TRIPS ? FROM_SIZES : origin;
     }
     if (!node_input(node, 0) || !node_output(node, 0))
         return;

@@ -30,6 +30,8 @@ typedef enum OpTrait {
     OP_STEP = 1 << 21,          /* a rounding error in its input can move any element by a step, not just break a tie */
     OP_NEVER_ROUNDS = 1 << 22,  /* each element of the output is copied, chosen or whole */
     OP_IEEE = 1 << 23,          /* IEEE 754 defines its result to the bit */
+    OP_CARRIES_ERROR = 1 << 24, /* an error in an operand reaches the output at full size, however small that is */
+    OP_MULTILINEAR = 1 << 25,   /* only adds, subtracts and multiplies its operands' elements */
 } OpTrait;
 
 typedef enum OpKind {

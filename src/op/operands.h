@@ -42,9 +42,10 @@ typedef struct OpOperand {
     OperandTypes types;
     bool same_type; /* as every other operand that says so */
     bool optional;
-    bool repeats;     /* stands for all from here on, of which none is absent; if optional, there may be none */
-    bool sequence;    /* of tensors with those types */
-    bool sizing;      /* its elements decide the output's shape */
+    bool repeats;  /* stands for all from here on, of which none is absent; if optional, there may be none */
+    bool sequence; /* of tensors with those types */
+    bool sizing;   /* its elements decide the output's shape */
+    bool cuts; /* says where operand 0 is cut: along the axes whose dims change if it is sizing, else at a diagonal */
     bool unaligned;   /* CPU kernels read it straight from a mapped file; those that compute, only as float32 */
     OperandRole role; /* a sizing operand without one is a count */
     OperandLimit limit;

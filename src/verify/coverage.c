@@ -19,7 +19,7 @@ static const Node *find_same_decision(const Marker *marker, const Node *node)
         twin = partner_of(marker, node->outputs[i]) ? partner_of(marker, node->outputs[i])->producer : NULL;
     if (!twin || twin->op.kind != node->op.kind)
         return NULL;
-    for (int i = 0; i < (node->op.kind == OP_LOOP ? 2 : 1); i++)
+    for (int i = 0; i <= (node->op.kind == OP_LOOP ? LOOP_CONDITION : IF_CONDITION); i++)
         if (partner_of(marker, node_input(node, i)) != node_input(twin, i))
             return NULL;
     return twin;
@@ -38,11 +38,12 @@ static void mark(const Marker *marker, const Graph *graph, bool is_closed)
 
 /* That the second model would fail in a body is no proof: the failure may be the very difference. */
 const bool *coverage_prove_unreachable(Arena *arena, const Pairing *pairing, Model *first, Model *second,
-                                       const GivenInputs *given, bool trust_dim_names)
+                                       Premises premises)
 {
     Marker marker = {pairing, .unreachable = ARENA_ARRAY(arena, bool, second->node_count)};
-    marker.closed_in_first = prove_closed_bodies(arena, first, (Premises){given, trust_dim_names, true});
-    marker.closed_in_second = prove_closed_bodies(arena, second, (Premises){given, trust_dim_names, false});
+    marker.closed_in_first = prove_closed_bodies(arena, first, premises);
+    premises.run_succeeds = false;
+    marker.closed_in_second = prove_closed_bodies(arena, second, premises);
     mark(&marker, second->graph, false);
     return marker.unreachable;
 }

@@ -15,7 +15,7 @@ typedef struct Coverage {
 /* By node id in the second model: no input that the first model accepts gets there. The models are those of |pairing|.
  * Overwrites their metas with ones in |arena|. */
 const bool *coverage_prove_unreachable(Arena *arena, const Pairing *pairing, Model *first, Model *second,
-                                       const GivenInputs *given, bool trust_dim_names);
+                                       Premises premises);
 
 /* Both lists are by node id in the second model. |unreachable| may be NULL. */
 Coverage coverage_measure(const Pairing *pairing, const bool *reached, const bool *unreachable);

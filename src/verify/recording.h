@@ -38,7 +38,7 @@ typedef struct RecordingOptions {
 
 typedef struct Recording {
     RecordingOptions options;
-    Datum *outputs;   /* NULL when the run failed */
+    Datum *outputs;       /* NULL when the run failed */
     Snapshot **snapshots; /* by value id, the first occasion */
     /* Unless it is brief: the float operands of operators that a rounding error can tip over, and the coarsest float
      * type in the run. */

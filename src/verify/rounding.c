@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "op/rounding.h"
+
 enum {
     MAX_TERM_ELEMENTS = 16 << 20, /* in one tensor of terms */
     TERM_BYTES_BUDGET = 256 << 20,
@@ -21,53 +23,17 @@ struct RoundingTrace {
     int64_t term_bytes_left;
 };
 
-static bool is_one_of(const Node *node, const OpKind *kinds, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (node->op.kind == kinds[i])
-            return true;
-    return false;
-}
-
-static bool is_step(const Node *node)
-{
-    if (node->op.kind == OP_CAST)
-        return !dtype_is_float(node->op.cast.to);
-    return node->op.kind == OP_GRID_SAMPLE || node_has_trait(node, OP_STEP | OP_DISCRETE | OP_PREDICATE);
-}
-
 bool value_feeds_step(const Value *value)
 {
     FOR_EACH_USE (use, value)
-        if (is_step(use->node))
+        if (op_sensitivity(&use->node->op, use_index(use)) != SENSITIVITY_NONE)
             return true;
     return false;
 }
 
-/* Whether an error in the output is as large as one in the operands, however small the output. */
 static bool carries_error(const Node *node)
 {
-    static const OpKind kinds[] = {OP_ADD,
-                                   OP_SUB,
-                                   OP_SUM,
-                                   OP_MEAN,
-                                   OP_NEG,
-                                   OP_ABS,
-                                   OP_RELU,
-                                   OP_CAST,
-                                   OP_CUM_SUM,
-                                   OP_BATCH_NORM,
-                                   OP_AVERAGE_POOL,
-                                   OP_GLOBAL_AVERAGE_POOL,
-                                   OP_ADAPTIVE_AVERAGE_POOL,
-                                   OP_REDUCE_SUM,
-                                   OP_REDUCE_MEAN,
-                                   OP_LOG_SOFTMAX,
-                                   OP_REDUCE_LOG_SUM_EXP,
-                                   OP_GELU,
-                                   OP_GELU_TANH,
-                                   OP_RESIZE};
-    return is_one_of(node, kinds, COUNT_OF(kinds)) || node_has_trait(node, OP_VIEW | OP_MOVES);
+    return node_has_trait(node, OP_CARRIES_ERROR | OP_VIEW | OP_MOVES);
 }
 
 static bool multiplies(const Node *node)
@@ -78,17 +44,16 @@ static bool multiplies(const Node *node)
 /* Whether each element of the output has the terms of the same element of operand 0. */
 static bool keeps_terms(const Node *node)
 {
-    static const OpKind kinds[] = {OP_CAST, OP_NEG, OP_ABS, OP_RELU};
-    return is_one_of(node, kinds, COUNT_OF(kinds)) || node_has_trait(node, OP_VIEW);
+    bool copies_sizes = node_has_trait(node, OP_CARRIES_ERROR) && node_has_trait(node, OP_NEVER_ROUNDS);
+    return copies_sizes || node_has_trait(node, OP_VIEW) || node->op.kind == OP_CAST;
 }
 
 /* Whether the same operator, run on the sizes of its operands' terms, gives those of its output. */
 static bool combines_terms(const Node *node)
 {
-    static const OpKind kinds[] = {OP_ADD, OP_SUB, OP_MUL, OP_MATMUL, OP_GEMM, OP_CONV};
     if (node->op.kind == OP_DIV)
-        return node_input(node, 1) && node_input(node, 1)->constant;
-    return is_one_of(node, kinds, COUNT_OF(kinds)) || node_has_trait(node, OP_MOVES);
+        return node_input(node, DIVISOR) && node_input(node, DIVISOR)->constant;
+    return node_has_trait(node, OP_MULTILINEAR | OP_MOVES);
 }
 
 /* An output can join things of unlike size, such as boxes and scores, in the nodes from its last matrix product on. */

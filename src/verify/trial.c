@@ -153,9 +153,9 @@ static Status record_first(const TrialPart *part, RecordingMode mode, Recording 
 {
     const PassResult *passes = part->comparer->options->passes;
     bool is_exact = passes && !passes->changed_rounding && !passes->converted;
-    RecordingOptions options = {part->pairing, mode, .exact = is_exact && is_on_cpu(part),
-                             .channels = channels_to_check(part, mode),
-                             .float_type = part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
+    RecordingOptions options = {
+        part->pairing, mode, .exact = is_exact && is_on_cpu(part), .channels = channels_to_check(part, mode),
+        .float_type = part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
     return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);
 }
 

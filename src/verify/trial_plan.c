@@ -321,14 +321,19 @@ static void try_around_constants(TrialPlan *plan)
     threshold_trials_run(plan->arena, plan->search, plan->second, budget);
 }
 
+static Premises premises_of(const TrialPlan *plan)
+{
+    const VerifyOptions *options = plan->search->comparer->options;
+    return (Premises){&options->given, options->trust_dim_names, options->strict, .run_succeeds = true};
+}
+
 /* Whether some changed node has not run, and is not proved unreachable either. */
 static bool misses_nodes(const TrialPlan *plan)
 {
     Comparer *comparer = plan->search->comparer;
     if (!comparer->unreachable && comparer_coverage(comparer).missed)
-        comparer->unreachable =
-            coverage_prove_unreachable(comparer->arena, comparer->pairing, plan->first, plan->second,
-                                       &comparer->options->given, comparer->options->trust_dim_names);
+        comparer->unreachable = coverage_prove_unreachable(comparer->arena, comparer->pairing, plan->first,
+                                                           plan->second, premises_of(plan));
     return comparer_coverage(comparer).missed;
 }
 
@@ -359,9 +364,7 @@ static void try_unequal_namesakes(TrialPlan *plan)
 /* Empty inputs tell little, so they count alone only where it is proved that no others run. */
 static bool settle_for_empty_inputs(TrialPlan *plan)
 {
-    const VerifyOptions *options = plan->search->comparer->options;
-    if (!prove_only_empty_inputs_run(plan->arena, plan->first,
-                                     (Premises){&options->given, options->trust_dim_names, true}))
+    if (!prove_only_empty_inputs_run(plan->arena, plan->first, premises_of(plan)))
         return false;
     try_each_at(plan, wish_distinct(plan->arena, plan->space, false).sizes, 0, false);
     try_each_at(plan, wish_uniform(plan->arena, plan->space, 1).sizes, 0, false);

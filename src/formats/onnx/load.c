@@ -202,9 +202,9 @@ static Node *add_node(Loader *loader, Frame *frame, const NodeProto *record, con
     /* Training graphs read and update the main graph's values by name. */
     node->pinned = loader->source->record->n_training_info > 0;
     node->has_effect = node->pinned || !record->n_output;
-    /* What a rule made of a sparse tensor would be dense. */
     for (size_t i = 0; i < operands->count; i++)
-        node->pinned |= is_sparse(operands->items[i]);
+        node->reads_sparse |= is_sparse(operands->items[i]);
+    node->pinned |= node->reads_sparse;
     for (size_t i = 0; i < record->n_output; i++)
         if (record->output[i][0])
             scope_find(&frame->scope, record->output[i])->value =

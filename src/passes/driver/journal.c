@@ -151,6 +151,8 @@ static const char *reason_for(Rewriter *rw, const Node *node)
         return reason;
     if (node->keeps_stored_shapes)
         return "it decides the shape that a Loop's output has after no trip";
+    if (node->reads_sparse)
+        return "it reads a sparse tensor, which folding would make dense";
     if (node->pinned)
         return "it is to be left alone, by request or for a runtime's fusions";
     if (!node_is_open(node))
