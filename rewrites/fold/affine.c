@@ -43,6 +43,7 @@ static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
     case OP_CONV:
     case OP_CONV_TRANSPOSE:
     case OP_BATCH_NORM:
+    case OP_INSTANCE_NORM:
         break;
     case OP_GEMM:
         linear->bias_factor = node->op.matmul.beta;

@@ -168,9 +168,39 @@ static Value *draft_part(Rewriter *rw, const Node *split, int64_t position)
                  OPERANDS(x, draft_vector(rw, &start, 1), draft_vector(rw, &end, 1), draft_vector(rw, &axis, 1)));
 }
 
+/* Sizes that are computed still tell how many parts there are. All the readers get theirs from one Split. */
+static Outcome split_at_once(Rewriter *rw, Node *root)
+{
+    Value *sizes = node_input(root, SPLIT_TO_SEQUENCE_SIZES);
+    const Value *sequence = root->outputs[0];
+    if (!has_shape(sizes) || sizes->constant || sizes->meta.rank != 1 || sizes->meta.dtype != DTYPE_I64 ||
+        !root->op.sequence.keepdims)
+        return OUTCOME_DECLINED;
+    int64_t count = meta_constant_count(&sizes->meta);
+    if (count < 1 || count > MOST_OPERANDS)
+        return OUTCOME_DECLINED;
+    Op op = {.kind = OP_SPLIT, .split = {.axis = root->op.sequence.axis}};
+    const Node *split = draft_node(rw, &op, OPERANDS(node_input(root, SPLIT_TO_SEQUENCE_X), sizes), (int)count, root);
+    Values items = {0};
+    Values parts = {0};
+    FOR_EACH_USE (use, sequence) {
+        const Node *reader = use->node;
+        Integers position;
+        if (!split || reader->op.kind != OP_SEQUENCE_AT || !node_is_open(reader) || reader->graph != root->graph ||
+            !constant_integers(node_input(reader, SEQUENCE_POSITION), &position) || position.count != 1 ||
+            !resolve_axis(position.items, (int)count))
+            return OUTCOME_DECLINED;
+        VECTOR_PUSH(rewriter_scratch(rw), &items, reader->outputs[0]);
+        VECTOR_PUSH(rewriter_scratch(rw), &parts, split->outputs[position.items[0]]);
+    }
+    return replace_values(rw, items.items, parts.items, (int)items.count, DEMAND_NOTHING);
+}
+
 /* Terminates because each use removes a reader of a sequence. */
 static Outcome unpack_sequence(Rewriter *rw, Node *root)
 {
+    if (root->op.kind == OP_SPLIT_TO_SEQUENCE)
+        return split_at_once(rw, root);
     const Node *maker = producer_of(node_input(root, SEQUENCE_X));
     bool is_listed = maker && maker->op.kind == OP_SEQUENCE_CONSTRUCT;
     if (root->op.kind == OP_CONCAT_FROM_SEQUENCE) {
@@ -191,6 +221,6 @@ static Outcome unpack_sequence(Rewriter *rw, Node *root)
 const Rule rule_unpack_sequence = {
     .name = "unpack-sequence",
     .summary = "Reads the tensors of a sequence from where they came",
-    .root_kinds = {OP_SEQUENCE_AT, OP_CONCAT_FROM_SEQUENCE},
+    .root_kinds = {OP_SEQUENCE_AT, OP_CONCAT_FROM_SEQUENCE, OP_SPLIT_TO_SEQUENCE},
     .apply = unpack_sequence,
 };

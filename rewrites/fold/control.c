@@ -1,4 +1,4 @@
-/* Control flow that can be decided or is in the way. Each use removes an If or a call. */
+/* Control flow that can be decided or is in the way. Each use removes an If, a Loop or a call. */
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
 
@@ -26,6 +26,38 @@ const Rule rule_inline_if = {
     .summary = "Replaces an If whose condition follows from constants, dims or ranks by its branch",
     .root_kinds = {OP_IF},
     .apply = inline_if,
+};
+
+/* The constant that a body reads as its counter or its condition, with the rank that it declares for it. */
+static Value *draft_trip_scalar(Rewriter *rw, const Value *input, DType dtype, int64_t number)
+{
+    const Declared *declared = input->declared;
+    if (!declared || !declared->ranked || declared->rank > 1)
+        return NULL;
+    return draft_integers(rw, dtype, declared->rank, &number, 1);
+}
+
+static Outcome inline_loop(Rewriter *rw, Node *root)
+{
+    Graph *body = root->bodies[0];
+    const Value *condition = node_input(root, LOOP_CONDITION);
+    double trips = 0;
+    if (!constant_number(node_input(root, LOOP_TRIPS), &trips) || trips != 1 ||
+        (condition && !is_filled_with(condition, 1)) || body->never_runs || root->input_count < LOOP_CARRIED ||
+        body->inputs.count != (size_t)root->input_count)
+        return OUTCOME_DECLINED;
+    Value **arguments = copy_operands(rw, root, 0);
+    arguments[LOOP_TRIPS] = draft_trip_scalar(rw, body->inputs.items[LOOP_TRIPS], DTYPE_I64, 0);
+    if (!condition)
+        arguments[LOOP_CONDITION] = draft_trip_scalar(rw, body->inputs.items[LOOP_CONDITION], DTYPE_BOOL, 1);
+    return replace_with_trip(rw, arguments);
+}
+
+const Rule rule_inline_loop = {
+    .name = "inline-loop",
+    .summary = "Replaces a Loop that makes exactly one trip by its body",
+    .root_kinds = {OP_LOOP},
+    .apply = inline_loop,
 };
 
 static bool is_layout(const Node *node)
@@ -60,6 +92,9 @@ static bool looks_foldable(Rewriter *rw, const Node *call, const Node *node)
     if (!y || node->op.kind == OP_OPAQUE)
         return false;
     if (y->meta.contents || node->op.kind == OP_IDENTITY || node->op.kind == OP_CAST_LIKE || node->op.kind == OP_CALL)
+        return true;
+    if (node->op.kind == OP_SPLIT_TO_SEQUENCE || node->op.kind == OP_SEQUENCE_CONSTRUCT ||
+        node->op.kind == OP_SEQUENCE_AT)
         return true;
     bool all_constant = true;
     for (int i = 0; i < node->input_count; i++) {

@@ -16,12 +16,14 @@ extern const Rule rule_compose_axes;
 extern const Rule rule_merge_transposes, rule_collapse_layout;
 /* hoist.c */
 extern const Rule rule_hoist_views, rule_sink_views;
+/* along_axes.c */
+extern const Rule rule_absorb_transposes;
 /* reductions.c */
 extern const Rule rule_absorb_into_reduction, rule_merge_reductions;
 /* slices.c */
 extern const Rule rule_merge_slices, rule_constant_bounds, rule_slices_to_split;
 /* gathers.c */
-extern const Rule rule_pick_with_gather, rule_split_to_gathers, rule_drop_full_scatter;
+extern const Rule rule_pick_with_gather, rule_split_to_gathers, rule_merge_gathers, rule_drop_full_scatter;
 /* concats.c */
 extern const Rule rule_merge_concats, rule_pick_operand, rule_unpack_sequence;
 /* no_ops.c */
@@ -29,14 +31,22 @@ extern const Rule rule_drop_no_op, rule_drop_neutral, rule_drop_zero_addend, rul
     rule_drop_zero_state;
 /* broadcasts.c */
 extern const Rule rule_drop_expand, rule_sink_expand, rule_fold_fill, rule_refill;
+/* masks.c */
+extern const Rule rule_drop_true_condition;
 /* control.c */
-extern const Rule rule_inline_if, rule_inline_call;
+extern const Rule rule_inline_if, rule_inline_loop, rule_inline_call;
 /* affine.c */
 extern const Rule rule_fuse_affine, rule_fuse_input_scale;
+/* input_bias.c */
+extern const Rule rule_fuse_input_bias;
 /* scalars.c */
 extern const Rule rule_merge_scales, rule_merge_clips;
 /* spelled_out.c */
 extern const Rule rule_fuse_gelu, rule_fuse_normalization;
+/* hard_swish.c */
+extern const Rule rule_fuse_hard_swish;
+/* attention.c */
+extern const Rule rule_fuse_rotary, rule_fuse_attention;
 /* products.c */
 extern const Rule rule_fuse_pad, rule_matmul_to_gemm, rule_gemm_to_matmul, rule_fuse_transpose;
 

@@ -116,6 +116,36 @@ const Rule rule_split_to_gathers = {
     .apply = split_to_gathers,
 };
 
+static Outcome merge_gathers(Rewriter *rw, Node *root)
+{
+    const Node *first = sole_producer_of_kind(node_input(root, 0), OP_GATHER);
+    Value *x = first ? node_input(first, GATHER_X) : NULL;
+    int64_t axis = root->op.along.axis;
+    if (!has_shape(x) || !resolve_axis(&axis, x->meta.rank))
+        return OUTCOME_DECLINED;
+    Value **indices = ARENA_ARRAY(rewriter_scratch(rw), Value *, root->input_count);
+    for (int i = 0; i < root->input_count; i++) {
+        const Node *gather = sole_producer_of_kind(node_input(root, i), OP_GATHER);
+        if (!gather || node_input(gather, GATHER_X) != x)
+            return OUTCOME_DECLINED;
+        int64_t own_axis = gather->op.along.axis;
+        indices[i] = node_input(gather, GATHER_INDICES);
+        if (!resolve_axis(&own_axis, x->meta.rank) || own_axis != axis || !has_shape(indices[i]) ||
+            indices[i]->meta.rank != 1 || indices[i]->meta.dtype != indices[0]->meta.dtype)
+            return OUTCOME_DECLINED;
+    }
+    Value *joined = draft(rw, &(Op){.kind = OP_CONCAT}, indices, root->input_count);
+    return replace_if_cheaper(rw, draft(rw, &first->op, OPERANDS(x, joined)));
+}
+
+const Rule rule_merge_gathers = {
+    .name = "merge-gathers",
+    .summary = "Joins the indices of several Gathers from one tensor instead of their results",
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_CONCAT},
+    .apply = merge_gathers,
+};
+
 /* Whether the elements of |indices| are 0, 1, 2 and so on. */
 static bool counts_up(const Value *indices)
 {

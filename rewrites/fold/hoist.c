@@ -33,6 +33,14 @@ static bool is_pointwise(const Node *node)
            (node_has_trait(node, OP_BROADCASTING) && !node->op.broadcast.anchored);
 }
 
+/* A product of two stacks of matrices. */
+static bool is_batched_product(const Node *node)
+{
+    int rank = node->outputs[0]->meta.rank;
+    return node->op.kind == OP_MATMUL && rank > 2 && node_input(node, MATMUL_A)->meta.rank == rank &&
+           node_input(node, MATMUL_B)->meta.rank == rank;
+}
+
 static bool is_passable(const Node *node)
 {
     if (!only_first_output_is_read(node) || !has_shape(node->outputs[0]) || node->input_count > MOST_OPERANDS)
@@ -43,13 +51,14 @@ static bool is_passable(const Node *node)
     OpKind kind = node->op.kind;
     Integers axes;
     return is_pointwise(node) || kind == OP_SOFTMAX || kind == OP_LOG_SOFTMAX || kind == OP_LAYER_NORM ||
-           read_resized_axes(node, &axes);
+           is_batched_product(node) || read_resized_axes(node, &axes);
 }
 
 /* How many leading operands share the layout of the node's result. */
 static int laid_out_operands(const Node *node)
 {
-    return node_has_trait(node, OP_BROADCASTING) || node->op.kind == OP_CONCAT ? node->input_count : 1;
+    bool all_do = node_has_trait(node, OP_BROADCASTING) || node->op.kind == OP_CONCAT || is_batched_product(node);
+    return all_do ? node->input_count : 1;
 }
 
 static Member *member_making(Hoist *hoist, const Value *value)
@@ -173,6 +182,8 @@ static bool move_op(const Hoist *hoist, const Node *node, const Shape *to, Op *o
     }
     if (is_pointwise(node))
         return true;
+    if (is_batched_product(node))
+        return keeps_last_axes(hoist, &from, -2, to);
     if (!read_resized_axes(node, &resized->axes) || !find_resized_axes(hoist, &from, to, resized))
         return false;
     move_resized_axes(hoist->rw, &resized->axes, &resized->moved, to->rank, op, operands);
@@ -228,7 +239,11 @@ static bool operand_goal(const Hoist *hoist, const Node *node, int index, const 
         goal->dims[resized->moved.items[i]] = own.dims[resized->axes.items[i]];
         own.dims[resized->axes.items[i]] = from.dims[resized->axes.items[i]];
     }
-    if (resized->axes.count > 0)
+    for (int i = 1; i <= 2 && is_batched_product(node); i++) {
+        goal->dims[to->rank - i] = own.dims[from.rank - i];
+        own.dims[from.rank - i] = from.dims[from.rank - i];
+    }
+    if (resized->axes.count > 0 || is_batched_product(node))
         return shapes_are_equal(rw, &own, &from);
     if (hoist->permutation) {
         *goal = shape_permuted(&own, hoist->permutation);

@@ -52,6 +52,13 @@ static bool changes_nothing(Rewriter *rw, const Node *node)
         return slices_nothing(rw, node);
     case OP_SPLIT:
         return node->output_count == 1;
+    case OP_REDUCE_SUM: /* the others still square, or take a logarithm, in some runtimes */
+    case OP_REDUCE_MEAN:
+    case OP_REDUCE_MAX:
+    case OP_REDUCE_MIN:
+    case OP_REDUCE_PROD:
+        return node->op.reduce.noop_with_empty_axes &&
+               (!node_input(node, REDUCE_AXES) || meta_constant_count(&node_input(node, REDUCE_AXES)->meta) == 0);
     default:
         if (node_has_trait(node, OP_BROADCASTING))
             return node->input_count == 1 && op_operand_arity(node->op.kind).most == VARIADIC;
@@ -104,7 +111,7 @@ static Outcome drop_no_op(Rewriter *rw, Node *root)
 const Rule rule_drop_no_op = {
     .name = "drop-no-op",
     .summary = "Removes a Cast, Pad, Slice, Split, Where or Loop that changes nothing, and a repeated Relu or rounding",
-    .root_traits = OP_MOVES | OP_ELEMENTWISE | OP_BROADCASTING,
+    .root_traits = OP_MOVES | OP_ELEMENTWISE | OP_BROADCASTING | OP_REDUCES,
     .root_kinds = {OP_LOOP},
     .apply = drop_no_op,
 };

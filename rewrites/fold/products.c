@@ -1,19 +1,19 @@
 /* Convolutions and matrix products that can do the work of their neighbours. Each use removes a node. */
+#include <math.h>
+
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/permutation.h"
 #include "rewrites/shared/view_plan.h"
 
-/* The Pad's amounts for every axis, beginnings first, if it only adds zeros. */
-static bool read_zero_padding(const Node *pad, int rank, int64_t *amounts)
+/* The Pad's amounts for every axis, beginnings first, if it only adds elements of one value. */
+static bool read_padding(const Node *pad, int rank, int64_t *amounts)
 {
-    const Value *fill = node_input(pad, PAD_VALUE);
     Integers pads;
     Integers axes = {.count = rank};
     for (int i = 0; i < rank; i++)
         axes.items[i] = i;
-    if (pad->op.pad.mode != PAD_CONSTANT || (fill && !is_filled_with(fill, 0)) ||
-        !constant_integers(node_input(pad, PAD_PADS), &pads))
+    if (pad->op.pad.mode != PAD_CONSTANT || !constant_integers(node_input(pad, PAD_PADS), &pads))
         return false;
     if ((node_input(pad, PAD_AXES) && !constant_integers(node_input(pad, PAD_AXES), &axes)) ||
         pads.count != 2 * axes.count)
@@ -39,6 +39,43 @@ static bool pool_can_count(const PoolParams *pool, const int64_t *pads, int coun
     return !pool->ceil_mode && window->kernel.count * 2 == count;
 }
 
+/* What no element of |value| is below. */
+static double lower_bound(const Value *value)
+{
+    const Node *node = producer_of(value);
+    double bound = -INFINITY;
+    double high = INFINITY;
+    if (node && (node->op.kind == OP_RELU || node->op.kind == OP_ABS))
+        return 0;
+    if (!node || node->op.kind != OP_CLIP || !constant_number(node_input(node, CLIP_MIN), &bound) ||
+        (node_input(node, CLIP_MAX) && !constant_number(node_input(node, CLIP_MAX), &high)))
+        return -INFINITY;
+    return bound <= high ? bound : -INFINITY;
+}
+
+/* ONNX Runtime pads a MaxPool with the lowest finite number, which would win over an image's -inf. */
+static bool fill_suits(const Node *pad, const Node *reader)
+{
+    double fill = 0;
+    if (node_input(pad, PAD_VALUE) && !constant_number(node_input(pad, PAD_VALUE), &fill))
+        return false;
+    if (reader->op.kind != OP_MAX_POOL)
+        return fill == 0;
+    double least = lower_bound(node_input(pad, PAD_X));
+    return isfinite(least) && fill <= least;
+}
+
+/* Whether every window holds an element of the image, so that a maximum never depends on |pads|. */
+static bool pool_can_ignore(const Node *node, const int64_t *pads, int count)
+{
+    PoolParams pool = node->op.pool;
+    for (int i = 0; i < pool.window.dilations.count; i++)
+        if (pool.window.dilations.items[i] != 1)
+            return false;
+    pool.count_include_pad = true;
+    return !node_output(node, POOL_OUT_INDICES) && pool_can_count(&pool, pads, count);
+}
+
 static Outcome fuse_pad(Rewriter *rw, Node *root)
 {
     const Node *pad = producer_of_kind(node_input(root, 0), OP_PAD);
@@ -50,9 +87,9 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
     Shape shape = shape_of(rw, node_input(pad, 0));
     int spatial = shape.rank - 2;
     int64_t amounts[2 * MAX_RANK] = {0};
-    if (spatial < 1 || !read_zero_padding(pad, shape.rank, amounts) || amounts[0] || amounts[1] ||
+    if (spatial < 1 || !fill_suits(pad, root) || !read_padding(pad, shape.rank, amounts) || amounts[0] || amounts[1] ||
         amounts[shape.rank] || amounts[shape.rank + 1])
-        return decline(rw, "it pads with something else than zeros, or along the batch or the channels");
+        return decline(rw, "it pads with a value that would count, or along the batch or the channels");
 
     for (int axis = 2; axis < shape.rank; axis++)
         if (!dim_is_at_least(rw, shape.dims[axis], 1))
@@ -66,6 +103,8 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
             return OUTCOME_DECLINED;
         pads[i] = own + amounts[i + (i < spatial ? 2 : 4)];
     }
+    if (op.kind == OP_MAX_POOL && !pool_can_ignore(root, pads, 2 * spatial))
+        return decline(rw, "the pool treats its own padding differently");
     if (op.kind == OP_AVERAGE_POOL) {
         if (!pool_can_count(&op.pool, pads, 2 * spatial))
             return decline(rw, "the pool treats its own padding differently");
@@ -80,9 +119,9 @@ static Outcome fuse_pad(Rewriter *rw, Node *root)
 
 const Rule rule_fuse_pad = {
     .name = "fuse-pad",
-    .summary = "Folds a Pad with zeros into the Conv or AveragePool after it",
+    .summary = "Folds a Pad into the Conv or pool after it",
     .stage = STAGE_LATE,
-    .root_kinds = {OP_CONV, OP_AVERAGE_POOL},
+    .root_kinds = {OP_CONV, OP_AVERAGE_POOL, OP_MAX_POOL},
     .apply = fuse_pad,
 };
 

@@ -1,38 +1,9 @@
 /* A reduction can often do the work of its neighbours through its axes and keepdims. */
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
+#include "rewrites/shared/reduction.h"
 #include "rewrites/shared/regroup.h"
 #include "rewrites/shared/view_plan.h"
-
-static bool is_arg(const Node *node)
-{
-    return node->op.kind == OP_ARG_MAX || node->op.kind == OP_ARG_MIN;
-}
-
-static bool is_reduction(const Node *node)
-{
-    return node && (node_has_trait(node, OP_REDUCES) || is_arg(node)) && has_shape(node_input(node, 0));
-}
-
-static bool read_reduced_axes(const Node *node, bool *reduced)
-{
-    int rank = node_input(node, REDUCE_X)->meta.rank;
-    Integers axes = {0};
-    if (is_arg(node))
-        axes = (Integers){1, {node->op.arg.axis}};
-    else if (node_input(node, REDUCE_AXES) && !constant_integers(node_input(node, REDUCE_AXES), &axes))
-        return false;
-    if (axes.count == 0 && node->op.reduce.noop_with_empty_axes)
-        return false;
-    for (int i = 0; i < rank; i++)
-        reduced[i] = axes.count == 0;
-    for (int i = 0; i < axes.count; i++) {
-        if (!resolve_axis(&axes.items[i], rank))
-            return false;
-        reduced[axes.items[i]] = true;
-    }
-    return true;
-}
 
 /* The axes of |x|, an earlier view of the reduction's operand, that hold the reduced elements. Each reduced axis must
  * be there whole, so that every sum is taken in the same order. */
@@ -55,18 +26,6 @@ static bool find_axes(Rewriter *rw, const Node *node, const Value *x, Integers *
         axes->items[axes->count++] = found;
     }
     return axes->count > 0;
-}
-
-static Value *draft_reduction(Rewriter *rw, Node *node, Value *x, const Integers *axes, bool keepdims)
-{
-    Op op = node->op;
-    if (is_arg(node)) {
-        op.arg.axis = axes->items[0];
-        op.arg.keepdims = keepdims;
-        return draft_successor(rw, &op, OPERANDS(x), node);
-    }
-    op.reduce = (ReduceParams){.keepdims = keepdims};
-    return draft_successor(rw, &op, OPERANDS(x, draft_vector(rw, axes->items, axes->count)), node);
 }
 
 static Outcome reduce_from(Rewriter *rw, Node *node, Value *x, const Shape *to)

@@ -40,6 +40,16 @@ bool read_scaling(const Node *node, Scaling *scaling)
     return !(scaling_factor(scaling, 0) == 0.5 && comes_from_gate(scaling->x, GELU_DEPTH));
 }
 
+bool read_uniform_scaling(const Node *node, Scaling *scaling)
+{
+    for (int i = 0; node && i < node->input_count && i < 2; i++) {
+        const Tensor *constant = node_input(node, i) ? node_input(node, i)->constant : NULL;
+        if (constant && tensor_count(constant) != 1)
+            return false;
+    }
+    return read_scaling(node, scaling);
+}
+
 double scaling_factor(const Scaling *scaling, int64_t index)
 {
     double factor = tensor_get_float(scaling->factors, index);

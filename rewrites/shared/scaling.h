@@ -15,6 +15,9 @@ typedef struct Scaling {
  * GELU, without which runtimes no longer recognize it. |node| may be any node, or NULL. */
 bool read_scaling(const Node *node, Scaling *scaling);
 
+/* Likewise, by one number. */
+bool read_uniform_scaling(const Node *node, Scaling *scaling);
+
 double scaling_factor(const Scaling *scaling, int64_t index);
 
 #endif

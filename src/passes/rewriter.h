@@ -58,6 +58,10 @@ Holders find_vectors_with_element(Rewriter *rw, Dim dim);
 /* How often the model calls the function that |call| calls. */
 int count_calls(const Rewriter *rw, const Node *call);
 
+/* Whether the tools that fuse attention look for the scale of this MatMul after it, rather than on its first operand.
+ */
+bool scale_belongs_on_result(const Node *product);
+
 /* Drafting. Each function returns NULL when the model's format cannot express the node. */
 
 bool can_spell(const Rewriter *rw, const Op *op, Value *const *inputs, int input_count);
@@ -124,6 +128,9 @@ Outcome replace_operand(Rewriter *rw, int index, Value *value);
 
 /* Puts the nodes of one of the root's bodies in its place. The body's inputs, if any, are the root's operands. */
 Outcome replace_with_body(Rewriter *rw, Graph *body);
+
+/* Likewise for one trip of a Loop, whose body gets |arguments| as its inputs. */
+Outcome replace_with_trip(Rewriter *rw, Value *const *arguments);
 
 /* Removes the root if nothing reads it. For a graph's result node, drops the constants that nothing reads. */
 Outcome remove_if_unread(Rewriter *rw);

@@ -12,12 +12,13 @@
 typedef struct ValueNotes {
     uint32_t stamp; /* |lost_uses| counts only while this is the rewriter's */
     int lost_uses;
-    uint8_t fold_depth;    /* for a foldable value that is no constant, the nodes on the longest path to it */
-    uint8_t sensitivity;   /* a Sensitivity; see rounding.c */
-    bool has_extra_digits; /* float16 that a runtime may hold more precisely */
-    bool borrows_name;     /* its name is only a stem, to be made unique at the end */
-    bool moved;            /* out of a body, so its name may clash */
-    bool known_as_unique;  /* a large constant that has been compared with the others */
+    uint8_t fold_depth;      /* for a foldable value that is no constant, the nodes on the longest path to it */
+    uint8_t sensitivity;     /* a Sensitivity; see rounding.c */
+    bool has_extra_digits;   /* float16 that a runtime may hold more precisely */
+    bool borrows_name;       /* its name is only a stem, to be made unique at the end */
+    bool moved;              /* out of a body, so its name may clash */
+    bool known_as_unique;    /* a large constant that has been compared with the others */
+    bool measures_attention; /* see next_tool.c */
 } ValueNotes;
 
 typedef struct NodeNotes {
@@ -74,6 +75,8 @@ struct Rewriter {
 
     Values newly_sensitive; /* whose marks have yet to reach their sources */
 
+    Nodes kept_for_next_tool; /* pinned for this round only */
+
     Table constants;
     int64_t growth; /* of the constants that are read, in bytes; may be negative */
     int64_t growth_budget;
@@ -119,6 +122,15 @@ bool may_gain_readers(Rewriter *rw, const Value *value);
 
 /* Pins each Loop whose stacked outputs could change their shape after no trip, and all that it depends on. */
 void pin_loops_without_trips(Rewriter *rw);
+
+/* Pins the nodes by which a later optimizer recognizes what it can fuse, and releases those that only this pinned. */
+void pin_for_next_tool(Rewriter *rw);
+void unpin_for_next_tool(Rewriter *rw);
+
+/* Whether rules may get sizes from the shape of |value|, or from its contents, at no cost to those fusions. The second
+ * must be asked of values in their order. */
+bool may_lend_dims(const Rewriter *rw, const Value *value);
+bool may_lend_contents(Rewriter *rw, const Value *value);
 
 /* Queues |node|, unless the sweep will come to it anyway. */
 void revisit(Rewriter *rw, Node *node);

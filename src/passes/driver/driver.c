@@ -192,9 +192,11 @@ static void analyze_afresh(Driver *driver)
         .strict = rw->options->strict, .trust_dim_names = rw->options->trust_dim_names, .learn_facts = true};
     rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
     analysis_run(rw->analysis);
+    unpin_for_next_tool(rw);
     rounding_mark_model(rw);
     pin_half_precision_before_steps(rw);
     pin_loops_without_trips(rw);
+    pin_for_next_tool(rw);
     rw->analysis->visit_body = visit_body;
     rw->analysis->context = driver;
 }
@@ -254,6 +256,7 @@ Status driver_run(Arena *result_arena, Diag *diag, Model *model, const PassOptio
         names_assign(rw);
         journal_finish(rw);
     }
+    unpin_for_next_tool(rw);
     arena_destroy(arena);
     return status;
 }

@@ -16,7 +16,6 @@ static void move_constants(Rewriter *rw, Graph *body)
 
 static void move_nodes(Rewriter *rw, Graph *body)
 {
-    Node *const before_first = rw->root->previous;
     while (body->first != body->result) {
         Node *node = body->first;
         node_move(node, rw->root);
@@ -29,46 +28,79 @@ static void move_nodes(Rewriter *rw, Graph *body)
             }
         }
     }
-    /* The sweep goes back to take them in order. */
-    rw->cursor = before_first ? before_first->next : rw->root->graph->first;
 }
 
-static bool can_inline(const Rewriter *rw, const Graph *body)
+/* How a body lines up with its owner. */
+typedef struct Binding {
+    Value *const *arguments; /* for each input of the body */
+    int first_result;        /* the output of the body that is the owner's first */
+    int first_stacked;       /* from this output on, the owner stacks what the body gives */
+} Binding;
+
+static const Op add_trip_axis = {.kind = OP_UNSQUEEZE};
+
+static bool can_hand_over(Rewriter *rw, Value *value, bool is_stacked)
+{
+    if (!value || value->overwritten || !can_spell(rw, &(Op){.kind = OP_IDENTITY}, &value, 1))
+        return false;
+    return !is_stacked || (value->meta.ranked && value->meta.rank < MAX_RANK &&
+                           can_spell(rw, &add_trip_axis, OPERANDS(value, draft_vector(rw, &(int64_t){0}, 1))));
+}
+
+static bool can_inline(Rewriter *rw, const Graph *body, Binding binding)
 {
     const Node *root = rw->root;
-    if (graph_output_count(body) < root->output_count || !node_is_read(root))
+    if (graph_output_count(body) < binding.first_result + root->output_count || !node_is_read(root))
         return false;
     for (size_t i = 0; i < body->inputs.count; i++)
-        if (!node_input(root, (int)i) && body->inputs.items[i]->use_count > 0)
+        if (!binding.arguments[i] && body->inputs.items[i]->use_count > 0)
             return false;
-    for (int i = 0; i < root->output_count; i++) {
-        Value *value = graph_output(body, i);
-        if (root->outputs[i] && (!value || value->overwritten || !can_spell(rw, &(Op){.kind = OP_IDENTITY}, &value, 1)))
+    for (int i = 0; i < root->output_count; i++)
+        if (root->outputs[i] &&
+            !can_hand_over(rw, graph_output(body, binding.first_result + i), i >= binding.first_stacked))
             return false;
-    }
     return true;
 }
 
-Outcome replace_with_body(Rewriter *rw, Graph *body)
+static Outcome inline_body(Rewriter *rw, Graph *body, Binding binding)
 {
     Node *root = rw->root;
-    if (!can_inline(rw, body))
+    if (!can_inline(rw, body, binding))
         return decline(rw, "its results cannot be handed over");
     for (size_t i = 0; i < body->inputs.count; i++) {
         const Value *input = body->inputs.items[i];
         while (input->uses)
-            set_operand(rw, input->uses->node, use_index(input->uses), node_input(root, (int)i));
+            set_operand(rw, input->uses->node, use_index(input->uses), binding.arguments[i]);
     }
     move_constants(rw, body);
+    Node *const before_first = root->previous;
     move_nodes(rw, body);
 
     Value **results = ARENA_ARRAY(rw->scratch, Value *, root->output_count);
-    for (int i = 0; i < root->output_count; i++)
-        results[i] = graph_output(body, i);
-    /* No constant is new, so the budget has no say, and past this point there is no way back. */
+    for (int i = 0; i < root->output_count; i++) {
+        results[i] = graph_output(body, binding.first_result + i);
+        if (i >= binding.first_stacked && root->outputs[i] && root->outputs[i]->use_count > 0)
+            results[i] = draft(rw, &add_trip_axis, OPERANDS(results[i], draft_vector(rw, &(int64_t){0}, 1)));
+    }
+    /* The sweep goes back to take the nodes in order. */
+    rw->cursor = before_first ? before_first->next : root->graph->first;
+    /* No large constant is new, so the budget has no say, and past this point there is no way back. */
     int64_t budget = rw->growth_budget;
     rw->growth_budget = INT64_MAX;
     Outcome outcome = replace_values(rw, root->outputs, results, root->output_count, DEMAND_NOTHING);
     rw->growth_budget = budget;
     return outcome;
+}
+
+Outcome replace_with_body(Rewriter *rw, Graph *body)
+{
+    Value **arguments = ARENA_ARRAY(rw->scratch, Value *, body->inputs.count);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        arguments[i] = node_input(rw->root, (int)i);
+    return inline_body(rw, body, (Binding){arguments, 0, rw->root->output_count});
+}
+
+Outcome replace_with_trip(Rewriter *rw, Value *const *arguments)
+{
+    return inline_body(rw, rw->root->bodies[0], (Binding){arguments, 1, rw->root->input_count - LOOP_CARRIED});
 }

@@ -228,7 +228,8 @@ static void add_holder(Rewriter *rw, uint64_t key, Dim dim, Value *value)
 void remember_value(Rewriter *rw, Value *value)
 {
     const Meta *meta = &value->meta;
-    if (value->overwritten || value->constant || meta->kind != TYPE_TENSOR || !meta->ranked)
+    if (value->overwritten || value->constant || meta->kind != TYPE_TENSOR || !meta->ranked ||
+        (meta->contents && !may_lend_contents(rw, value)))
         return;
     if (meta->contents) {
         void **slot = table_slot(rw->sweep, &rw->numbering, hash_contents(rw, meta));
@@ -237,7 +238,7 @@ void remember_value(Rewriter *rw, Value *value)
     }
     if (!rw->late)
         return;
-    for (int i = 0; i < meta->rank; i++)
+    for (int i = 0; i < meta->rank && may_lend_dims(rw, value); i++)
         add_holder(rw, KEY_DIM, meta->dims[i], value);
     for (int64_t i = 0; meta->contents && meta->rank == 1 && i < meta->dims[0].offset; i++)
         add_holder(rw, KEY_ELEMENT, meta->contents[i], value);

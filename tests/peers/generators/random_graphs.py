@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import onnx
 from graph_builder import BOOL, DYNAMIC, INT32, INT64, Builder, Tensor, is_dynamic
+from idioms import any_idiom
 from onnx import TensorProto, helper, numpy_helper
 
 Step = Callable[[Builder, Tensor], Tensor | None]
@@ -496,6 +497,7 @@ STEPS: dict[Step, int] = {
     reshape: 8, regroup: 10, unsqueeze: 10, squeeze: 12, flatten: 3, transpose: 10, unary: 8, binary: 12, expand: 5,
     slice_: 7, gather: 3, take_apart: 4, concat: 3, reduce: 4, normalize: 3, product: 6, convolve: 4, pad: 1, recur: 1,
     branch: 2, loop: 1, call: 1, spell_out: 7, in_parallel: 4, sandwich: 5, rescale: 2, jump: 6, compare_dims: 2,
+    any_idiom: 14,
 }  # fmt: skip
 
 
