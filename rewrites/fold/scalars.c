@@ -26,8 +26,9 @@ static Outcome merge_operand_scales(Rewriter *rw, Node *root)
         !have_same_shape(rw, right.x, node_input(root, MATMUL_B)))
         return OUTCOME_DECLINED;
     Op multiply = {.kind = OP_MUL};
-    Value *factor = draft_number(rw, left.factors->dtype, scaling_factor(&left, 0) * scaling_factor(&right, 0));
-    if (scale_belongs_on_result(root)) {
+    double scale = scaling_factor(&left, 0) * scaling_factor(&right, 0);
+    Value *factor = draft_number(rw, left.factors->dtype, scale);
+    if (scale_belongs_on_result(root, scale)) {
         Value *product = draft_successor(rw, &root->op, OPERANDS(left.x, right.x), root);
         return replace_if_cheaper(rw, draft(rw, &multiply, OPERANDS(product, factor)));
     }

@@ -60,7 +60,7 @@ int count_calls(const Rewriter *rw, const Node *call);
 
 /* Whether the tools that fuse attention look for the scale of this MatMul after it, rather than on its first operand.
  */
-bool scale_belongs_on_result(const Node *product);
+bool scale_belongs_on_result(const Node *product, double scale);
 
 /* Drafting. Each function returns NULL when the model's format cannot express the node. */
 

@@ -1,6 +1,8 @@
 /* What the next tool matches. ONNX Runtime's transformer optimizer fuses attention and embeddings only where it finds
  * the very nodes that an exporter wrote, and such a fusion is worth more than any fold of them. The patterns here
  * are as much of its own as tells them apart, and mark the nodes that rules would otherwise change. */
+#include <math.h>
+
 #include "passes/state.h"
 
 enum {
@@ -35,6 +37,11 @@ typedef struct Pattern {
 #define BART_SOFTMAX PASS_IF(WHERE), PASS(SOFTMAX)
 #define BART_SCORES BART_SOFTMAX, PASS_IF(ADD), PASS_IF(MUL), PASS(MATMUL)
 #define BART_QUERY BART_SCORES, PASS_IF(MUL), PASS(TRANSPOSE), PASS(RESHAPE), PASS_IF(MUL), PASS(ADD), PASS(MATMUL)
+#define CLIP_SCORES PASS(SOFTMAX), KEEP_IF(RESHAPE), PASS_IF(ADD), KEEP_IF(RESHAPE), PASS(MATMUL)
+#define T5_BIAS PASS(ADD), KEEP(ADD), KEEP(SLICE), KEEP(UNSQUEEZE), KEEP(TRANSPOSE), KEEP(GATHER), KEEP_IF(ADD), \
+                KEEP(WHERE), KEEP(MIN), KEEP(CONSTANT_OF_SHAPE), KEEP(SHAPE)
+#define T5_BUCKETS PASS(ADD), PASS(CAST), KEEP(MUL), KEEP(DIV), PASS(LOG), KEEP(DIV), PASS(CAST)
+#define T5_DISTANCES KEEP(SUB), KEEP(UNSQUEEZE), KEEP(RANGE)
 #define NORMALIZATION PASS_IF(LAYER_NORM), PASS_IF(ADD), PASS_IF(MUL), PASS_IF(DIV), PASS_IF(SUB)
 #define GPT_LINEAR KEEP(RESHAPE), KEEP(GEMM), KEEP(RESHAPE)
 #define GPT_CONTEXT GPT_LINEAR, KEEP(RESHAPE), PASS(TRANSPOSE), PASS(MATMUL)
@@ -46,7 +53,8 @@ static const Pattern patterns[] = {
     {OP_MATMUL, {{BIASED_HEADS}, {KEEP(SOFTMAX)}}},
 
     /* The padding masks of BERT and its kin: eager, for scaled_dot_product_attention, and of Transformers 5. */
-    {OP_MATMUL, {{MASK, PASS_IF(ADD), KEEP(MUL), KEEP(SUB), KEEP_IF(CAST), MASK_AXES, KEEP_IF(RESHAPE)}}},
+    {OP_MATMUL, {{MASK, PASS_IF(ADD), KEEP_IF(SLICE), KEEP(MUL), KEEP(SUB), KEEP_IF(CAST), MASK_AXES,
+                  KEEP_IF(RESHAPE)}}},
     {OP_MATMUL, {{BIASED_HEADS}, {MASK, KEEP(WHERE), KEEP(CAST), KEEP(SUB), KEEP_IF(CAST), KEEP(EXPAND), MASK_AXES}}},
     {OP_MATMUL, {{BIASED_HEADS},
                  {MASK, KEEP(WHERE), KEEP(EXPAND), KEEP(AND), KEEP(RESHAPE), KEEP(RESHAPE), KEEP(GATHER), KEEP(FLATTEN)}}},
@@ -65,6 +73,18 @@ static const Pattern patterns[] = {
                   PASS(RESHAPE), PASS(ADD), PASS(MATMUL)}}},
     {OP_MATMUL, {{BART_QUERY}, {BART_SOFTMAX, PASS(ADD), KEEP(SLICE), KEEP(EXPAND), KEEP(WHERE)}}},
     {OP_MATMUL, {{BART_QUERY}, {BART_SOFTMAX, PASS(ADD), KEEP(SLICE), KEEP(SLICE)}}},
+
+    /* CLIP, whose heads are merged with the batch, and its causal mask. */
+    {OP_MATMUL, {{KEEP(RESHAPE), BIASED_HEADS},
+                 {CLIP_SCORES, KEEP(RESHAPE), PASS(TRANSPOSE), PASS(RESHAPE), KEEP(MUL), PASS(ADD), PASS(MATMUL)},
+                 {CLIP_SCORES, PASS(TRANSPOSE), KEEP(RESHAPE), BIASED_HEADS}}},
+    {OP_SOFTMAX, {{PASS(RESHAPE), PASS(ADD), KEEP_IF(CONCAT), KEEP(EXPAND), MASK_AXES, KEEP(WHERE), KEEP(LESS)}}},
+
+    /* T5: the relative positions of its encoder and its decoder, and the Shape by which its input is found. */
+    {OP_SOFTMAX, {{T5_BIAS, T5_BUCKETS, KEEP(ABS), T5_DISTANCES}}},
+    {OP_SOFTMAX, {{T5_BIAS, T5_BUCKETS, KEEP(NEG), KEEP(MIN), KEEP(CONSTANT_OF_SHAPE), KEEP(SHAPE), T5_DISTANCES}}},
+    {OP_MATMUL, {{PASS(RESHAPE), PASS(TRANSPOSE), PASS(MATMUL), PASS(SOFTMAX), T5_BIAS},
+                 {KEEP(RESHAPE), KEEP(CONCAT), KEEP(UNSQUEEZE), KEEP(GATHER), KEEP(SHAPE)}}},
 
     /* GPT-2: with a past, without one, in its oldest spelling, its next layer, and its stacked present. */
     {OP_ADD, {{GPT_MASK}, {GPT_CONTEXT, PASS(CONCAT)}}},
@@ -158,9 +178,14 @@ bool may_lend_contents(Rewriter *rw, const Value *value)
     return !starts_inside;
 }
 
-/* BERT's fusion wants the scale after the product. Whisper's, whose keys have no bias, wants it on the queries. */
-bool scale_belongs_on_result(const Node *product)
+/* BERT's fusion wants the scale after the product. Whisper's, whose keys have no bias, wants it on the queries. Neither
+ * reads it, so an unusual scale must not come to look like the one that they assume. */
+bool scale_belongs_on_result(const Node *product, double scale)
 {
-    return path_starts_at(node_input(product, MATMUL_A), scaled_heads, NULL) &&
-           path_starts_at(node_input(product, MATMUL_B), scaled_heads, NULL);
+    const Value *queries = node_input(product, MATMUL_A);
+    if (!path_starts_at(queries, scaled_heads, NULL) ||
+        !path_starts_at(node_input(product, MATMUL_B), scaled_heads, NULL) || queries->meta.rank != HEADS_RANK)
+        return false;
+    Dim width = queries->meta.dims[HEADS_RANK - 1];
+    return dim_is_constant(width) && fabs(scale * scale * (double)width.offset - 1) < 1e-5;
 }

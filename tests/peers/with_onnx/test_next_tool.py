@@ -89,3 +89,11 @@ def test_the_same_operators_are_fused(refold, tmp_path, kind, attention):
     expected = fused_operators(source, kind)
     assert expected["Attention"] == expected["EmbedLayerNormalization"] == 1
     assert fused_operators(result, kind) == expected
+
+
+def test_an_unusual_scale_does_not_invite_a_fusion_that_would_ignore_it(refold, tmp_path):
+    unusual = SDPA.replace("q_scale = Sqrt(scale) k_scale = Sqrt(scale)", "q_scale = Abs(two) k_scale = Abs(two)")
+    source, result = tmp_path / "source.onnx", tmp_path / "result.onnx"
+    onnx.save(build_model(BERT_HEADS + unusual), source)
+    assert "merge-scales" in refold.json("optimize", source, result, "--device", "cpu")["rules"]
+    assert fused_operators(source, "bert")["Attention"] == fused_operators(result, "bert")["Attention"] == 0
