@@ -100,7 +100,8 @@ static Value *draft_rotary(Rewriter *rw, const Node *cosines, const Node *sines,
 {
     Value *x = rotated_input(rw, node_input(sines, index));
     int own = node_input(cosines, 1) == x;
-    if (!x || node_input(cosines, own) != x)
+    Op op = {.kind = OP_ROTARY_EMBEDDING};
+    if (!x || node_input(cosines, own) != x || !can_spell(rw, &op, OPERANDS(x, x, x)))
         return NULL;
     Shape cosine_table;
     Shape sine_table;
@@ -111,7 +112,7 @@ static Value *draft_rotary(Rewriter *rw, const Node *cosines, const Node *sines,
     Dim batch = shape_of(rw, x).dims[BATCH];
     Value *cosine = draft_table(rw, OP_COS, cosine_angles, &cosine_table, batch);
     Value *sine = draft_table(rw, OP_SIN, sine_angles, &sine_table, batch);
-    return draft(rw, &(Op){.kind = OP_ROTARY_EMBEDDING}, OPERANDS(x, cosine, sine));
+    return draft(rw, &op, OPERANDS(x, cosine, sine));
 }
 
 /* The first use pays for tables that all the layers share, so it need not be cheaper. Terminates because each use

@@ -121,7 +121,7 @@ static Outcome merge_gathers(Rewriter *rw, Node *root)
     const Node *first = sole_producer_of_kind(node_input(root, 0), OP_GATHER);
     Value *x = first ? node_input(first, GATHER_X) : NULL;
     int64_t axis = root->op.along.axis;
-    if (!has_shape(x) || !resolve_axis(&axis, x->meta.rank))
+    if (!x || !has_shape(x) || !resolve_axis(&axis, x->meta.rank))
         return OUTCOME_DECLINED;
     Value **indices = ARENA_ARRAY(rewriter_scratch(rw), Value *, root->input_count);
     for (int i = 0; i < root->input_count; i++) {

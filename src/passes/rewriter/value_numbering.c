@@ -176,7 +176,7 @@ static uint64_t hash_view(Rewriter *rw, const Node *view)
 Value *find_equal_view(Rewriter *rw, const Node *view)
 {
     Value *value = is_shareable_view(view) ? lookup(rw, hash_view(rw, view)) : NULL;
-    if (!can_reuse(rw, value, view) || node_input(value->producer, 0) != node_input(view, 0))
+    if (!value || !can_reuse(rw, value, view) || node_input(value->producer, 0) != node_input(view, 0))
         return NULL;
     return same_shape(rw, &value->meta, &view->outputs[0]->meta) ? value : NULL;
 }
