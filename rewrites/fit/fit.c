@@ -73,7 +73,7 @@ static Status run_passes(Fitting *fitting)
         TRY(run_pass(fitting, "--opset", fit_operators));
     if (goal->max_rank) {
         model->target.max_rank = goal->max_rank;
-        TRY(run_pass(fitting, "--max-rank", fit_operators));
+        TRY(run_pass(fitting, "--max-rank", fit_rank));
     }
     if (goal->float_type != DTYPE_UNKNOWN) {
         model->target.float_type = goal->float_type;

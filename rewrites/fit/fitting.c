@@ -33,6 +33,15 @@ Namer fitting_namer(Fitting *fitting)
     return (Namer){unused_name, fitting};
 }
 
+const char *fitting_name_after(Fitting *fitting, const char *stem)
+{
+    const char *name;
+    do
+        name = arena_printf(fitting->model->arena, "%s_fitted_%d", stem, fitting->name_count++);
+    while (name_map_get(&fitting->names, name));
+    return name;
+}
+
 void fitting_note(Fitting *fitting, const char *format, ...)
 {
     char sentence[2048];

@@ -27,6 +27,9 @@ Analysis *fitting_analyze(Fitting *fitting);
 /* Names for new values. No name of the original may be given to a different tensor. */
 Namer fitting_namer(Fitting *fitting);
 
+/* Likewise, for a value that is made from the one named |stem|. */
+const char *fitting_name_after(Fitting *fitting, const char *stem);
+
 /* Adds a sentence, without its full stop, to the summary and the JSON. */
 void fitting_note(Fitting *fitting, const char *format, ...) PRINTF_LIKE(2);
 
@@ -40,5 +43,11 @@ Nodes fitting_find_misfits(Fitting *fitting);
 
 /* Replaces misfits by what the target's format can spell: bodies, expansions and older forms. */
 Status fit_operators(Fitting *fitting);
+
+/* Puts the body or the expansion of |node| in its place, if it has one. fit_operators() must follow. */
+bool fitting_expand(Fitting *fitting, Node *node);
+
+/* Holds each tensor of too high a rank in a merged form, or refuses the model. */
+Status fit_rank(Fitting *fitting);
 
 #endif

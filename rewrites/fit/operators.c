@@ -47,6 +47,14 @@ static bool cast_to_known_type(Fitting *fitting, Node *node)
     return dtype != DTYPE_UNKNOWN;
 }
 
+bool fitting_expand(Fitting *fitting, Node *node)
+{
+    if (!inline_body(fitting, node) && !use_expansion(fitting, node))
+        return false;
+    node_remove(node);
+    return true;
+}
+
 /* Each must leave only simpler nodes, so that fitting ends. */
 static bool (*const replacements[])(Fitting *fitting, Node *node) = {inline_body, use_expansion, cast_to_known_type};
 

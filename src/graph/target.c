@@ -11,7 +11,7 @@ const char *target_spell(const Model *model, const Proposal *proposal)
 
 static bool allows_rank(const Target *target, const Value *value)
 {
-    return !value || !target->max_rank || (value->meta.ranked && value->meta.rank <= target->max_rank);
+    return !value || !target->max_rank || !value->meta.ranked || value->meta.rank <= target->max_rank;
 }
 
 static bool allows_type(const Target *target, const Value *value)

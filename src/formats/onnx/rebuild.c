@@ -67,7 +67,7 @@ static const Value *store_literal(Builder *builder, const Value *literal)
     const Values *constants = &builder->model->graph->constants;
     bool is_first = !builder->constants.count;
     for (size_t i = 0; is_first && i < constants->count; i++) {
-        const Tensor *tensor = constants->items[i]->constant;
+        const Tensor *tensor = constants->items[i]->uses ? constants->items[i]->constant : NULL; /* else unnamed */
         if (tensor && tensor_count(tensor) <= MAX_CONTENTS && !find_constant(builder, tensor))
             table_insert(builder->arena, &builder->constants, hash_tensor(tensor), constants->items[i]);
     }

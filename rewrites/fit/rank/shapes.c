@@ -1,0 +1,119 @@
+/* Operators that only change or read a shape. Most leave no node behind. */
+#include "rewrites/fit/rank/lowering.h"
+#include "rewrites/shared/permutation.h"
+
+void lower_view(Lowering *l)
+{
+    Held x = ordered_operand(l, 0);
+    deliver_reshaped(l, 0, &x);
+}
+
+/* An entry of the target, once a 0 has been resolved. */
+static Size target_entry(Lowering *l, const Held *x, int axis)
+{
+    Size entry = vector_element(l, node_input(l->root, RESHAPE_SHAPE), axis);
+    ReshapeZero zero = l->root->op.reshape.zero;
+    if (zero == ZERO_IS_LITERAL || axis >= x->sizes.rank || same_dim(l, entry.dim, l->root->outputs[0]->meta.dims[axis]))
+        return entry;
+    Size copied = x->sizes.of[axis];
+    if (zero == ZERO_COPIES_UNLESS_EMPTY && !same_dim(l, copied.dim, l->root->outputs[0]->meta.dims[axis]))
+        copied = size_choose(l, size_product(l, &x->sizes, 0, x->sizes.rank), fixed_size(0), copied);
+    return size_choose(l, entry, copied, entry);
+}
+
+/* The size that -1 stands for on that axis, if no other entry is -1. Equal factors cancel, even where they are 0. */
+static Size open_size(Lowering *l, Sizes source, Sizes entries, int axis)
+{
+    entries.of[axis] = fixed_size(1);
+    for (int i = 0; i < entries.rank; i++)
+        for (int j = 0; j < source.rank; j++)
+            if (same_dim(l, entries.of[i].dim, source.of[j].dim))
+                entries.of[i] = source.of[j] = fixed_size(1);
+    Size divisor = size_product(l, &entries, 0, entries.rank);
+    Size dividend = size_product(l, &source, 0, source.rank);
+    if (dim_is_constant(divisor.dim) && divisor.dim.offset > 1) {
+        for (int j = 0; j < source.rank; j++) {
+            if (!dim_is_constant(source.of[j].dim) || source.of[j].dim.offset % divisor.dim.offset)
+                continue;
+            source.of[j].dim.offset /= divisor.dim.offset;
+            return size_product(l, &source, 0, source.rank);
+        }
+    }
+    return size_div(l, dividend, size_choose(l, divisor, fixed_size(1), divisor));
+}
+
+void lower_reshape(Lowering *l)
+{
+    Held x = ordered_operand(l, RESHAPE_X);
+    const Meta *y = &l->root->outputs[0]->meta;
+    Sizes entries = {y->rank};
+    for (int i = 0; i < y->rank; i++)
+        entries.of[i] = target_entry(l, &x, i);
+    Sizes sizes = entries;
+    for (int i = 0; i < y->rank; i++) {
+        Dim dim = dim_simplify(l->dims, y->dims[i]);
+        if (!dim_is_constant(dim) && !same_dim(l, dim, entries.of[i].dim)) {
+            Size is_given = size_add(l, entries.of[i], fixed_size(1));
+            sizes.of[i] = size_choose(l, is_given, open_size(l, x.sizes, entries, i), entries.of[i]);
+        }
+        if (dim_is_constant(dim))
+            sizes.of[i] = fixed_size(dim.offset);
+        else if (sizes.of[i].vector)
+            sizes.of[i].dim = dim;
+    }
+    Held result = held_as(x.carrier, &sizes);
+    deliver(l, 0, &result);
+}
+
+void lower_transpose(Lowering *l)
+{
+    Permutation permutation;
+    if (!read_permutation(l->root, &permutation)) {
+        l->failed = true;
+        return;
+    }
+    AxisOrder order = {permutation.rank};
+    for (int i = 0; i < order.rank; i++)
+        order.axes[i] = (int)permutation.axes[i];
+    Held x = held_operand(l, 0);
+    Held result = held_transposed(&x, &order);
+    deliver(l, 0, &result);
+}
+
+static int clamped_axis(int64_t axis, int rank)
+{
+    axis += axis < 0 ? rank : 0;
+    return (int)(axis < 0 ? 0 : axis > rank ? rank : axis);
+}
+
+void lower_measure(Lowering *l)
+{
+    const Op *op = &l->root->op;
+    Sizes measured = {0};
+    Sizes shape = {0};
+    Held x = held_operand(l, 0);
+    if (op->kind == OP_SIZE) {
+        sizes_push(&measured, size_product(l, &x.sizes, 0, x.sizes.rank));
+    } else {
+        int rank = x.sizes.rank;
+        sizes_append(&measured, &x.sizes, clamped_axis(op->shape.start, rank), clamped_axis(op->shape.end, rank));
+        sizes_push(&shape, fixed_size(measured.rank));
+    }
+    Value *vector = emit_sizes(l, measured.of, measured.rank);
+    DType dtype = l->root->outputs[0]->meta.dtype;
+    Held result = held_as(dtype == DTYPE_I64 ? vector : EMIT(l, op_cast(dtype), vector), &shape);
+    deliver(l, 0, &result);
+}
+
+/* ConstantOfShape, and random numbers of a given shape. */
+void lower_fill(Lowering *l)
+{
+    Sizes sizes = {l->root->outputs[0]->meta.rank};
+    for (int i = 0; i < sizes.rank; i++)
+        sizes.of[i] = vector_element(l, node_input(l->root, 0), i);
+    Groups groups = group_axes(&sizes, (int64_t[MAX_RANK]){0}, l->max_rank);
+    Sizes merged = merge_sizes(l, &sizes, &groups);
+    Node *fill = emit_like_root(l, l->root->op, VALUES(emit_sizes(l, merged.of, merged.rank)));
+    Held result = held_as(declare_shape(l, fill->outputs[0], &merged), &sizes);
+    deliver(l, 0, &result);
+}
