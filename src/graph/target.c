@@ -69,7 +69,7 @@ bool target_allows(Arena *scratch, const Node *node)
     const Model *model = node->graph->model;
     if (!target_allows_tensors(node))
         return false;
-    if (node->source && target_keeps_records(model))
+    if ((node->source || node->implicit) && target_keeps_records(model))
         return true;
     Proposal proposal = node_as_proposal(scratch, node);
     return target_spell(model, &proposal) != NULL;

@@ -57,6 +57,7 @@ struct Rewriter {
     uint32_t stamp;
     Strings original_names;
     NameMap call_counts;
+    int highest_rank; /* that a new tensor may have: the target's, or else the highest that the model has had */
 
     /* The attempt under way. */
     const Rule *rule;

@@ -112,8 +112,9 @@ static void fitting_looks_into_functions(void **state)
     Model *model = model_from_text(*state, "onnx 17 (x: f32[N,4]) -> (y) y = local.F(x) function local.F(p) -> (q) "
                                            "{ u = Unsqueeze(p, [0,1,2])  q = Flatten<axis=4>(u) }");
     Diag diag;
-    assert_int_equal(fit(&diag, model, (FitOptions){.max_rank = 4}), STATUS_UNSUPPORTED);
-    assert_non_null(strstr(diag.message, "as they are used: Unsqueeze, Flatten"));
+    assert_int_equal(fit(&diag, model, (FitOptions){.max_rank = 4}), STATUS_OK);
+    FOR_EACH_NODE (node, model->graph)
+        assert_true(node->op.kind != OP_CALL && node->outputs[0]->meta.rank <= 4);
 }
 
 int main(void)

@@ -154,7 +154,7 @@ static Held gather_reduced_axes(Lowering *l, const Held *x, int64_t *classes)
 {
     AxisOrder order = {0};
     int kept = 0;
-    for (int64_t class = CLASS_KEPT; class <= CLASS_REDUCED; class++) {
+    for (int64_t class = CLASS_KEPT; class <= CLASS_REDUCED; class ++) {
         kept = order.rank;
         for (int i = 0; i < x->sizes.rank; i++)
             if (classes[i] == class)

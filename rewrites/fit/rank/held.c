@@ -103,7 +103,8 @@ static Held rearrange(Lowering *l, const Held *x, const AxisOrder *order)
     Sizes stored = stored_sizes(x);
     int64_t runs[MAX_RANK] = {0};
     for (int i = 1; i < stored.rank; i++)
-        runs[i] = runs[i - 1] + (stored_position(&y, x->order.axes[i]) != stored_position(&y, x->order.axes[i - 1]) + 1);
+        runs[i] =
+            runs[i - 1] + (stored_position(&y, x->order.axes[i]) != stored_position(&y, x->order.axes[i - 1]) + 1);
     Groups groups = group_axes(&stored, runs, l->max_rank);
     Sizes merged = merge_sizes(l, &stored, &groups);
 

@@ -301,6 +301,7 @@ Status fit_rank(Fitting *fitting)
     const Value *unranked = NULL;
     graph_walk(fitting->model->graph, find_unranked, (void *)&unranked);
     if (unranked)
-        fitting_note(fitting, "tensors whose rank only a run tells, such as '%s', were left as they are", unranked->name);
+        fitting_note(fitting, "tensors whose rank only a run tells, such as '%s', were left as they are",
+                     unranked->name);
     return STATUS_OK;
 }

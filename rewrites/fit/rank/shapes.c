@@ -13,7 +13,8 @@ static Size target_entry(Lowering *l, const Held *x, int axis)
 {
     Size entry = vector_element(l, node_input(l->root, RESHAPE_SHAPE), axis);
     ReshapeZero zero = l->root->op.reshape.zero;
-    if (zero == ZERO_IS_LITERAL || axis >= x->sizes.rank || same_dim(l, entry.dim, l->root->outputs[0]->meta.dims[axis]))
+    if (zero == ZERO_IS_LITERAL || axis >= x->sizes.rank ||
+        same_dim(l, entry.dim, l->root->outputs[0]->meta.dims[axis]))
         return entry;
     Size copied = x->sizes.of[axis];
     if (zero == ZERO_COPIES_UNLESS_EMPTY && !same_dim(l, copied.dim, l->root->outputs[0]->meta.dims[axis]))

@@ -55,7 +55,8 @@ static Value *reshaped_constant(Lowering *l, const Value *x, const Sizes *to)
     tensor->rank = to->rank;
     for (int i = 0; i < to->rank; i++)
         tensor->dims[i] = to->of[i].dim.offset;
-    Value *value = graph_add_constant(model->graph, fitting_name_after(l->fitting, x->name ? x->name : "constant"), tensor);
+    Value *value =
+        graph_add_constant(model->graph, fitting_name_after(l->fitting, x->name ? x->name : "constant"), tensor);
     value->created = true;
     analysis_describe_constant(l->fitting->analysis, value);
     return value;

@@ -183,6 +183,16 @@ static int64_t growth_budget(const Model *model, const PassOptions *options)
     return model->file_bytes / 100 > LEAST_GROWTH_BUDGET ? model->file_bytes / 100 : LEAST_GROWTH_BUDGET;
 }
 
+static void note_ranks(void *context, Node *node)
+{
+    Rewriter *rw = context;
+    for (int i = 0; i < node->input_count + node->output_count && is_open_body(node->graph); i++) {
+        const Value *value = i < node->input_count ? node_input(node, i) : node->outputs[i - node->input_count];
+        if (value && value->meta.rank > rw->highest_rank)
+            rw->highest_rank = value->meta.rank;
+    }
+}
+
 static void analyze_afresh(Driver *driver)
 {
     Rewriter *rw = &driver->rw;
@@ -192,6 +202,7 @@ static void analyze_afresh(Driver *driver)
         .strict = rw->options->strict, .trust_dim_names = rw->options->trust_dim_names, .learn_facts = true};
     rw->analysis = analysis_create(arena_create(rw->model->arena), rw->model, options);
     analysis_run(rw->analysis);
+    graph_walk(rw->model->graph, note_ranks, rw);
     unpin_for_next_tool(rw);
     rounding_mark_model(rw);
     pin_half_precision_before_steps(rw);
@@ -239,6 +250,7 @@ Status driver_run(Arena *result_arena, Diag *diag, Model *model, const PassOptio
     rw->sweep = arena_create(arena);
     rw->scratch = arena_create(arena);
     rw->growth_budget = growth_budget(model, options);
+    rw->highest_rank = model->target.max_rank ? model->target.max_rank : 1;
     driver->diag = diag;
     driver->most_firings = FIRINGS_PER_NODE * ((int64_t)model->node_count + 16);
     index_rules(driver);

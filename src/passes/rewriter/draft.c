@@ -41,6 +41,16 @@ static const char *name_stem(const Rewriter *rw)
     return output ? output->name : "value";
 }
 
+static bool raises_rank(const Rewriter *rw, const Node *node)
+{
+    bool raises = false;
+    for (int i = 0; i < node->input_count; i++)
+        raises |= node_input(node, i) && node_input(node, i)->meta.rank > rw->highest_rank;
+    for (int i = 0; i < node->output_count; i++)
+        raises |= node->outputs[i]->meta.rank > rw->highest_rank;
+    return raises;
+}
+
 Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_count, int output_count, Node *ancestor)
 {
     const char *type = target_spell(rw->model, &(Proposal){op, inputs, input_count, output_count});
@@ -64,7 +74,7 @@ Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_cou
         value_notes(rw, output)->borrows_name = true;
     }
     VECTOR_PUSH(rw->arena, &rw->drafts, (Draft){node, ancestor});
-    if (!analysis_infer_draft(rw->analysis, node) || !target_allows_tensors(node))
+    if (!analysis_infer_draft(rw->analysis, node) || !target_allows_tensors(node) || raises_rank(rw, node))
         return NULL;
     rounding_mark_node(rw, node);
     return node;
