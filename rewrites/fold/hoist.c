@@ -187,7 +187,8 @@ static bool move_op(const Hoist *hoist, const Node *node, const Shape *to, Op *o
     if (!read_resized_axes(node, &resized->axes) || !find_resized_axes(hoist, &from, to, resized))
         return false;
     move_resized_axes(hoist->rw, &resized->axes, &resized->moved, to->rank, op, operands);
-    return op->kind != OP_MATMUL || (to->rank >= 2 && resized->moved.items[0] == to->rank - 1);
+    bool maps_rows = op->kind == OP_MATMUL || op_has_trait(op->kind, OP_MAPS_ROWS);
+    return !maps_rows || (to->rank >= 2 && resized->moved.items[0] == to->rank - 1);
 }
 
 static bool is_one_element(Rewriter *rw, const Shape *shape)

@@ -28,7 +28,8 @@ static bool read_spelled_axes(const Node *node, int rank, Integers *axes)
     case OP_PAD:
         return read_padded_axes(node, rank, axes);
     default:
-        return false;
+        *axes = (Integers){1, {-1}};
+        return rank >= 2 && node_has_trait(node, OP_MAPS_ROWS);
     }
 }
 

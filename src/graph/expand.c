@@ -51,10 +51,14 @@ Expander *call_open_body(Arena *scratch, Node *call, Namer namer)
     e->input_count = call->input_count;
     e->output_count = call->output_count;
     e->inputs = ARENA_ARRAY(scratch, Value *, e->input_count);
+    e->known = ARENA_ARRAY(scratch, KnownOperand, e->input_count);
     e->outputs = ARENA_ARRAY(scratch, Value *, e->output_count);
     for (int i = 0; i < e->input_count; i++) {
         Value *input = graph_add_input(body, next_name(e));
-        e->inputs[i] = node_input(call, i) ? input : NULL;
+        const Value *operand = node_input(call, i);
+        e->inputs[i] = operand ? input : NULL;
+        if (operand)
+            e->known[i] = (KnownOperand){operand->meta.dtype, operand->meta.ranked ? operand->meta.rank : -1};
     }
     return e;
 }

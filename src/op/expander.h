@@ -35,12 +35,20 @@ typedef struct ExpanderSink {
     Value *(*add_choice)(Expander *e, Value *condition, Branch *const branches[2], Value *const *values);
 } ExpanderSink;
 
+/* What inference knew of an operand. That is nothing while a model is read, so it serves only the expansion of a kind.
+ */
+typedef struct KnownOperand {
+    DType dtype;
+    int rank; /* -1 when unknown */
+} KnownOperand;
+
 struct Expander {
     Arena *arena; /* lasts as long as the nodes, so it is the place for the lists in an Op */
     const ExpanderSink *sink;
     const Op *op;              /* the parameters of an operator that has a kind of its own */
     Value **inputs, **outputs; /* an input is NULL where absent */
     int input_count, output_count;
+    KnownOperand *known; /* by input */
     CompositeAttributes attributes;
     bool *is_read; /* by attribute, and in the type that it has */
 };

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-static const Expansion *const families[] = {elementwise_expansions, movement_expansions, normalization_expansions,
-                                            product_expansions};
+static const Expansion *const families[] = {fused_expansions,    fused_attention_expansions, group_query_expansions,
+                                            packed_expansions,   quantized_expansions,       elementwise_expansions,
+                                            movement_expansions, normalization_expansions,   product_expansions};
 
 const Expansion *expansion_named(const char *name)
 {

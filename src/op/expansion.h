@@ -23,6 +23,10 @@ typedef struct Composite {
 extern const Expansion elementwise_expansions[], movement_expansions[], normalization_expansions[],
     product_expansions[];
 
+/* ONNX Runtime's own operators. */
+extern const Expansion fused_expansions[], fused_attention_expansions[], group_query_expansions[], packed_expansions[],
+    quantized_expansions[];
+
 /* NULL when there is none. */
 const Expansion *expansion_named(const char *name);
 const Expansion *expansion_of_kind(OpKind kind);

@@ -234,6 +234,22 @@ static void quantization(void **state)
     CHECK_CASES(state, cases);
 }
 
+static void packed_weights(void **state)
+{
+#define NBITS "com.microsoft.MatMulNBits<K=40, N=3, block_size=16, "
+#define LOOKUP "com.microsoft.GatherBlockQuantized<block_size=16, "
+    static const Case cases[] = {
+        {NBITS "bits=4>(f32[2,5,40], u8[3,3,8]{0~255}, f32[3,3], u8[3,2]{0~255}, _, f32[3])"},
+        {NBITS "bits=2>(f16[40], u8[3,3,4]{0~255}, f16[3,3], f16[3,3], i32[40]{0~2})"},
+        {NBITS "bits=8, accuracy_level=4>(f32[2,40], u8[3,3,16]{0~255}, f32[3,3])"},
+        {LOOKUP "bits=4>(u8[5,24]{0~255}, [4,-5,5], f32[5,3], u8[5,2]{0~255})"},
+        {LOOKUP "bits=8, quantize_axis=0>(u8[20,3]{0~255}, i32[2,2]{0,19,16,-6}, f16[2,3])"},
+    };
+#undef NBITS
+#undef LOOKUP
+    CHECK_CASES(state, cases);
+}
+
 static void bad_elements_are_reported_once(void **state)
 {
     static const struct {
@@ -261,17 +277,12 @@ static void bad_elements_are_reported_once(void **state)
 int test_operators(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(float_functions),
-        RIG_TEST(arithmetic),
-        RIG_TEST(doubles),
-        RIG_TEST(generators_and_movement),
-        RIG_TEST(indexing),
-        RIG_TEST(reductions),
-        RIG_TEST(normalizations),
-        RIG_TEST(products_and_windows),
-        RIG_TEST(recurrences),
-        RIG_TEST(quantization),
-        RIG_TEST(bad_elements_are_reported_once),
+        RIG_TEST(float_functions), RIG_TEST(arithmetic),
+        RIG_TEST(doubles),         RIG_TEST(generators_and_movement),
+        RIG_TEST(indexing),        RIG_TEST(reductions),
+        RIG_TEST(normalizations),  RIG_TEST(products_and_windows),
+        RIG_TEST(recurrences),     RIG_TEST(quantization),
+        RIG_TEST(packed_weights),  RIG_TEST(bad_elements_are_reported_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

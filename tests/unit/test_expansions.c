@@ -42,6 +42,9 @@ static void assert_close(const Tensor *got, const Tensor *want)
                     (want->dtype == DTYPE_F16 ? 4e-3 : 1e-5));
 }
 
+#define NBITS "(y) y = com.microsoft.MatMulNBits<K=40, N=3, block_size=16, "
+#define LOOKUP "(y) y = com.microsoft.GatherBlockQuantized<block_size=16, "
+
 static void an_expansion_gives_what_the_kernel_does(void **state)
 {
     static const char *const models[] = {
@@ -52,6 +55,13 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
         "(y) y = LayerNormalization(f16[2,8]{-900~900}, f16[8], f16[8])",
         "(y, m, r) y, m, r = LayerNormalization<axis=1, epsilon=0.5>(f32[2,3,4], f32[3,4], f32[4])",
         "(y, r) y, _, r = LayerNormalization<axis=-2>(f32[2,3,4], f32[3,4])",
+        NBITS "bits=4>(f32[2,5,40], u8[3,3,8]{0~255}, f32[3,3]{0~0.02}, u8[3,2]{0~255}, _, f32[3])",
+        NBITS "bits=4>(f32[40], u8[3,3,8]{0~255}, f32[9]{0~0.02}, f32[3,3], i32[40]{0~2})",
+        NBITS "bits=2>(f32[1,40], u8[3,3,4]{0~255}, f32[9]{0~0.02})",
+        NBITS "bits=8, accuracy_level=4>(f32[2,40], u8[3,3,16]{0~255}, f32[3,3]{0~0.002})",
+        NBITS "bits=4, accuracy_level=4>(f16[0,40], u8[3,3,8], f16[3,3])",
+        LOOKUP "bits=4>(u8[5,24]{0~255}, [4,-5,5], f32[5,3], u8[5,2]{0~255})",
+        LOOKUP "bits=2>(u8[5,10]{0~255}, i32[2,2]{0,4,-6,1}, f16[5,3])",
     };
     bool is_tested[OP_COUNT] = {0};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
@@ -59,6 +69,7 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
         Datum want[MAX_OUTPUTS];
         Datum got[MAX_OUTPUTS];
         run(*state, model, want);
+        analysis_run(analysis_create(*state, model, (AnalysisOptions){0}));
         Op op = value_named(model, "y")->producer->op;
         Composite composite = {expansion_of_kind(op.kind), &op};
         assert_true(expand_y(*state, model, &composite));

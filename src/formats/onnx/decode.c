@@ -98,22 +98,28 @@ static bool is_canonical(const NodeProto *record, const Op *op)
     return true;
 }
 
+static bool read_by_row(Arena *arena, const OnnxOperator *row, Opsets opsets, const NodeProto *record, Op *op)
+{
+    int64_t opset = opsets.of[row->domain];
+    Arity outputs = operator_outputs(row);
+    if (!is_domain(record->domain, row->domain) || !operator_is_in_opset(row, opset) ||
+        !names_fit(operator_inputs(row), record->input, record->n_input, row->kind == OP_LOOP ? LOOP_CONTROLS : 0) ||
+        !names_fit(outputs, record->output, record->n_output, outputs.most == VARIADIC ? SIZE_MAX : 0))
+        return false;
+    *op = onnx_preset_op(row);
+    return row->expansion || (read_attributes(arena, row, opset, record, op) && is_canonical(record, op));
+}
+
 const OnnxOperator *onnx_decode_op(Arena *arena, Opsets opsets, const NodeProto *record, Op *op)
 {
     const char *name = or_empty(record->op_type);
     const OnnxOperator *end = onnx_operators + onnx_operator_count;
-    for (const OnnxOperator *row = first_row_from(name); row < end && strcmp(row->name, name) == 0; row++) {
-        int64_t opset = opsets.of[row->domain];
-        Arity outputs = operator_outputs(row);
-        if (!is_domain(record->domain, row->domain) || !operator_is_in_opset(row, opset) ||
-            !names_fit(operator_inputs(row), record->input, record->n_input,
-                       row->kind == OP_LOOP ? LOOP_CONTROLS : 0) ||
-            !names_fit(outputs, record->output, record->n_output, outputs.most == VARIADIC ? SIZE_MAX : 0))
-            continue;
-        *op = onnx_preset_op(row);
-        if (row->expansion || (read_attributes(arena, row, opset, record, op) && is_canonical(record, op)))
+    for (const OnnxOperator *row = first_row_from(name); row < end && strcmp(row->name, name) == 0; row++)
+        if (read_by_row(arena, row, opsets, record, op))
             return row;
-    }
+    for (const OnnxOperator *row = runtime_operators; row < runtime_operators + runtime_operator_count; row++)
+        if (strcmp(row->name, name) == 0 && read_by_row(arena, row, opsets, record, op))
+            return row;
     *op = (Op){.kind = OP_OPAQUE};
     return NULL;
 }

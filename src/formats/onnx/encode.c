@@ -147,18 +147,16 @@ static bool row_fits(const OnnxOperator *row, const Proposal *proposal, int64_t 
     return onnx_parameters_fit(row, opset, proposal->op);
 }
 
-/* The standard domain comes first. */
+/* The standard's operators come first. */
 static const OnnxOperator *choose_row(const Proposal *proposal, Opsets opsets)
 {
-    const OnnxOperator *chosen = NULL;
-    for (const OnnxOperator *row = onnx_operators; row < onnx_operators + onnx_operator_count; row++) {
-        if (row->kind != proposal->op->kind || !row_fits(row, proposal, opsets.of[row->domain]))
-            continue;
-        if (row->domain == DOMAIN_STANDARD)
+    for (const OnnxOperator *row = onnx_operators; row < onnx_operators + onnx_operator_count; row++)
+        if (row->kind == proposal->op->kind && row_fits(row, proposal, opsets.of[row->domain]))
             return row;
-        chosen = chosen ? chosen : row;
-    }
-    return chosen;
+    for (const OnnxOperator *row = runtime_operators; row < runtime_operators + runtime_operator_count; row++)
+        if (row->kind == proposal->op->kind && row->types.always && row_fits(row, proposal, opsets.of[row->domain]))
+            return row;
+    return NULL;
 }
 
 /* Shapes and axes that are inputs must be int64; a Slice's bounds may all be int32 instead. */

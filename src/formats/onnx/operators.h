@@ -61,9 +61,13 @@ typedef struct OnnxOperator {
     const char *expansion; /* of a composite, which gets all the node's attributes. Its kind is OP_CALL. */
 } OnnxOperator;
 
-/* Sorted by name, whatever the domain. */
+/* The standard's operators, sorted by name. */
 extern const OnnxOperator onnx_operators[];
 extern const size_t onnx_operator_count;
+
+/* The operators that ONNX Runtime adds, in no order. It puts a few of them in the standard domain. */
+extern const OnnxOperator runtime_operators[];
+extern const size_t runtime_operator_count;
 
 /* The operands that the operator declares, up to the first that is an attribute in this row. */
 Arity operator_inputs(const OnnxOperator *row);

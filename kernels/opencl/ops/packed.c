@@ -1,0 +1,172 @@
+/* Operators on packed weights, which stay packed on the device. A product unpacks a few columns at a time. */
+#include "op/packed.h"
+
+#include "kernels/opencl/fold.h"
+#include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/product.h"
+
+enum {
+    TILE_FLOATS = 1 << 21
+};
+
+static Term int_term(Formula *formula, int64_t value)
+{
+    return formula_int(formula, DTYPE_I32, job_int(formula->job, value));
+}
+
+/* Level |index| of those that begin at byte |start|. */
+static Term read_level(Formula *formula, View packed, Term start, Term index, int64_t bits)
+{
+    packed.tensor.dtype = DTYPE_U8;
+    Term width = formula_compute(formula, DTYPE_I32, arena_printf(formula->job->scratch, "%d", (int)bits), NULL);
+    Term byte =
+        formula_read_at(formula, packed, COMPUTE(formula, DTYPE_I32, "$0 + $1 / (8 / $2)", start, index, width));
+    return COMPUTE(formula, DTYPE_I32, "($0 >> ($1 % (8 / $2) * $2)) & ((1 << $2) - 1)", byte, index, width);
+}
+
+static Term product_of(Formula *formula, Term term, int64_t factor)
+{
+    return COMPUTE(formula, DTYPE_I32, "$0 * $1", term, int_term(formula, factor));
+}
+
+/* As floats [count, depth]. */
+static View unpack_columns(Job *job, int64_t first, int64_t count)
+{
+    const NBitsParams *params = &job->op->nbits;
+    PackedColumn layout = packed_column(params);
+    Formula *formula = formula_begin(job, &(Tensor){.rank = 2, .dims = {count, params->depth}});
+    Term column = COMPUTE(formula, DTYPE_I32, "$0 + $1", formula_position(formula, 0), int_term(formula, first));
+    Term row = formula_position(formula, 1);
+    Term blocks = int_term(formula, layout.blocks);
+    View groups = job_input(job, NBITS_GROUPS), zeros = job_input(job, NBITS_ZEROS);
+    Term block = view_is_present(groups)
+                     ? COMPUTE(formula, DTYPE_I32, "checked_index(FAULT, $0 < 0 ? $1 : $0, $1)",
+                               formula_read_at(formula, groups, row), blocks)
+                     : COMPUTE(formula, DTYPE_I32, "$0 / $1", row, int_term(formula, params->block_size));
+    Term place = COMPUTE(formula, DTYPE_I32, "$0 * $1 + $2", column, blocks, block);
+    Term zero;
+    if (!view_is_present(zeros))
+        zero = int_term(formula, 1 << (params->bits - 1));
+    else if (zeros.tensor.dtype == DTYPE_U8)
+        zero = read_level(formula, zeros, product_of(formula, column, layout.zero_bytes), block, params->bits);
+    else
+        zero = formula_read_at(formula, zeros, place);
+    Term start = product_of(formula, column, layout.weight_bytes);
+    Term level = read_level(formula, job_input(job, NBITS_WEIGHTS), start, row, params->bits);
+    Term scale = formula_read_at(formula, job_input(job, NBITS_SCALES), place);
+    return formula_evaluate(formula, COMPUTE(formula, DTYPE_F32, "(($T)$0 - $1) * $2", level, zero, scale));
+}
+
+/* The largest size in each block of each row. A short last block repeats its last element. */
+static View block_extremes(Job *job, View a)
+{
+    const NBitsParams *params = &job->op->nbits;
+    Tensor shape = {.rank = 3, .dims = {a.tensor.dims[0], packed_column(params).blocks, params->block_size}};
+    Formula *formula = formula_begin(job, &shape);
+    Term row = formula_position(formula, 0), block = formula_position(formula, 1), rest = formula_position(formula, 2);
+    Term depth = int_term(formula, params->depth), size = int_term(formula, params->block_size);
+    Term address = COMPUTE(formula, DTYPE_I32, "$0 * $3 + min($1 * $4 + $2, $3 - 1)", row, block, rest, depth, size);
+    Term element = COMPUTE(formula, DTYPE_F32, "fabs($0)", formula_read_at(formula, a, address));
+    return fold_evaluate(formula, element, (Fold){COMBINE_MAX, 1U << 2});
+}
+
+/* As floats [rows, depth]. */
+static View activations(Job *job, int64_t rows)
+{
+    const NBitsParams *params = &job->op->nbits;
+    View a = VIEW_AS(job_input(job, NBITS_A), rows, params->depth);
+    bool rounds =
+        rounds_activations(job->op, job_input(job, NBITS_ZEROS).tensor.dtype, call_input(job->call, NBITS_GROUPS));
+    if (!rounds && a.tensor.dtype == DTYPE_F32)
+        return a;
+    Formula *formula = formula_begin(job, &a.tensor);
+    Term element = COMPUTE(formula, DTYPE_F32, "$0", formula_read(formula, a));
+    if (rounds) {
+        Term start = product_of(formula, formula_position(formula, 0), packed_column(params).blocks);
+        Term position = formula_position(formula, 1);
+        Term place =
+            COMPUTE(formula, DTYPE_I32, "$0 + $1 / $2", start, position, int_term(formula, params->block_size));
+        Term largest = formula_read_at(formula, block_extremes(job, a), place);
+        element = COMPUTE(formula, DTYPE_F32, "rint($0 * ($1 > 0 ? $2 / $1 : 0)) * ($1 / $2)", element, largest,
+                          formula_float(formula, DTYPE_F32, INT8_LIMIT));
+    }
+    return formula_evaluate(formula, element);
+}
+
+static void multiply_columns(Job *job, View a, int64_t first, View y)
+{
+    int64_t count = y.tensor.dims[1];
+    View weights = unpack_columns(job, first, count), bias = job_input(job, NBITS_BIAS);
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    Term result = product_sum(epilogue, DTYPE_F32);
+    if (view_is_present(bias)) {
+        bias = view_slice(VIEW_AS(bias, job->op->nbits.columns), 0, first, count);
+        result = COMPUTE(epilogue, DTYPE_F32, "$0 + $1", result, formula_read(epilogue, bias));
+    }
+    product_of_matrices(a, view_swap_axes(weights, 0, 1), epilogue, COMPUTE(epilogue, y.tensor.dtype, "$0", result), y);
+}
+
+void queue_packed_product(Job *job)
+{
+    const NBitsParams *params = &job->op->nbits;
+    View y = job_output(job, 0);
+    if (!job_require(job, y.tensor.dtype != DTYPE_F64, "this element type"))
+        return;
+    int64_t rows = tensor_count(&y.tensor) / params->columns;
+    int64_t width = larger(1, TILE_FLOATS / params->depth);
+    View a = activations(job, rows);
+    y = VIEW_AS(y, rows, params->columns);
+    for (int64_t first = 0; first < params->columns && job->status == STATUS_OK; first += width) {
+        Job step = job_begin_step(job);
+        multiply_columns(&step, a, first, view_slice(y, 1, first, smaller(width, params->columns - first)));
+        job->status = job_end(&step);
+    }
+}
+
+static Term table_level(Formula *formula, const PackedTable *table, int operand, Term index)
+{
+    Term start = formula_compute(formula, DTYPE_I32, "0", NULL);
+    Term level = read_level(formula, job_input(formula->job, operand), start, index, table->bits);
+    return table->sign ? COMPUTE(formula, DTYPE_I32, "($0 ^ $1) - $1", level, int_term(formula, table->sign)) : level;
+}
+
+static Term table_element(Formula *formula, const PackedTable *table, Term index)
+{
+    Job *job = formula->job;
+    Term inner = int_term(formula, table->quantized.inner), length = int_term(formula, table->quantized.length);
+    Term blocks = int_term(formula, table->blocks), size = int_term(formula, table->block_size);
+    Term place = COMPUTE(formula, DTYPE_I32, "($0 / $1 / $2 * $3 + $0 / $1 % $2 / $4) * $1 + $0 % $1", index, inner,
+                         length, blocks, size);
+    Term zero;
+    if (call_input(job->call, GATHER_BLOCKS_ZEROS)) {
+        Term scale_row = int_term(formula, table->scale_row), zero_row = int_term(formula, table->zero_row);
+        Term zero_place = COMPUTE(formula, DTYPE_I32, "$0 / $1 * $2 + $0 % $1", place, scale_row, zero_row);
+        zero = table_level(formula, table, GATHER_BLOCKS_ZEROS, zero_place);
+    } else {
+        zero = int_term(formula, table->default_zero);
+    }
+    Term level = table_level(formula, table, GATHER_BLOCKS_TABLE, index);
+    Term scale = formula_read_at(formula, job_input(job, GATHER_BLOCKS_SCALES), place);
+    return COMPUTE(formula, DTYPE_F32, "($T)($0 - $1) * $2", level, zero, scale);
+}
+
+void queue_gather_blocks(Job *job)
+{
+    PackedTable table = packed_table(&job->op->gather_blocks, call_input(job->call, GATHER_BLOCKS_TABLE),
+                                     call_input(job->call, GATHER_BLOCKS_SCALES));
+    AxisSplit split = table.gathered;
+    job_require(job, job_int(job, split.outer * split.length * split.inner) > 0, "an empty table");
+    View indices = job_input(job, GATHER_BLOCKS_INDICES);
+    int64_t count = tensor_count(&indices.tensor);
+    View y = VIEW_AS(job_output(job, 0), split.outer, count, split.inner);
+    Formula *formula = formula_begin(job, &y.tensor);
+    Term given = formula_read(formula, VIEW_AS(indices, count, 1));
+    Term length = int_term(formula, split.length);
+    Term is_inside = COMPUTE(formula, DTYPE_I32, "$0 >= -$1 && $0 < $1", given, length);
+    Term line = COMPUTE(formula, DTYPE_I32, "!$2 ? 0 : $0 < 0 ? $0 + $1 : $0", given, length, is_inside);
+    Term outer = formula_position(formula, 0), inner = formula_position(formula, 2);
+    Term index = COMPUTE(formula, DTYPE_I32, "($0 * $1 + $2) * $3 + $4", outer, length, line,
+                         int_term(formula, split.inner), inner);
+    Term element = table_element(formula, &table, index);
+    formula_write(formula, COMPUTE(formula, y.tensor.dtype, "$0 ? $1 : 0", is_inside, element), y);
+}

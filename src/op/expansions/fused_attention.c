@@ -1,0 +1,293 @@
+/* ONNX Runtime's attention over padded batches, and its rotary embedding. */
+#include "op/expansion.h"
+#include "op/expansions/heads.h"
+#include "op/expansions/steps.h"
+
+/* ---- Padding masks. Each form becomes bools that broadcast to the scores, true for the keys that count. ---- */
+
+enum {
+    FORM_MASK,
+    FORM_SCORES
+};
+
+/* For each sample where its keys end, and then perhaps for each where they start. */
+static Value *keys_within_bounds(Expander *e, Value *const *form)
+{
+    Value *bounds = form[FORM_MASK];
+    Value *batch = dim_along(e, form[FORM_SCORES], 0);
+    Value *twice = ADD(e, batch, batch);
+    Value *ends = slice_front(e, bounds, 0, batch);
+    Value *has_starts = as_longs(e, APPLY(e, PLAIN(OP_EQUAL), dim_along(e, bounds, 0), twice));
+    Value *starts = MUL(e, slice_along(e, CONCAT(e, 0, bounds, ends), 0, batch, twice), has_starts);
+    Value *by_sample = CONCAT(e, 0, batch, INT_VECTOR(e, 1, 1, 1));
+    Value *keys = count_below(e, dim_along(e, form[FORM_SCORES], 3));
+    Value *is_early = LESS(e, keys, RESHAPE(e, starts, by_sample));
+    return APPLY(e, PLAIN(OP_AND), APPLY(e, PLAIN(OP_NOT), is_early), LESS(e, keys, RESHAPE(e, ends, by_sample)));
+}
+
+/* [batch, keys] or [batch, queries, keys]. */
+static Value *flags_by_key(Expander *e, Value *const *form)
+{
+    Value *mask = form[FORM_MASK];
+    return RESHAPE(e, mask, dim_along(e, mask, 0), INT_VECTOR(e, 1), span_between(e, mask, 1, -1),
+                   dim_along(e, mask, -1));
+}
+
+/* [batch, 1, most, most], of which the rows of the newest tokens apply. */
+static Value *flags_by_position(Expander *e, Value *const *form)
+{
+    Value *keys = dim_along(e, form[FORM_SCORES], 3);
+    Value *past = SUB(e, keys, dim_along(e, form[FORM_SCORES], 2));
+    return slice_front(e, slice_along(e, form[FORM_MASK], 2, past, keys), 3, keys);
+}
+
+static Value *keys_with_flags(Expander *e, Value *const *form)
+{
+    Value *flags = apply_choice(e, has_rank(e, form[FORM_MASK], 4), flags_by_position, flags_by_key, form);
+    return LESS(e, literal_number(e, DTYPE_I64, 0), flags);
+}
+
+static Value *lower_padding(Expander *e, Value *scores, Value *mask, double penalty)
+{
+    Value *form[] = {as_longs(e, mask), scores};
+    Value *counts = apply_choice(e, has_rank(e, mask, 1), keys_within_bounds, keys_with_flags, form);
+    return ADD(e, scores, WHERE(e, counts, literal_number(e, DTYPE_F32, 0), literal_number(e, DTYPE_F32, penalty)));
+}
+
+/* ---- Attention ---- */
+
+typedef struct Attending {
+    int64_t heads;
+    Value *query, *key, *value;                 /* as heads; attend() puts the past in front of the last two */
+    Value *past_key, *past_value, *mask, *bias; /* may be NULL */
+} Attending;
+
+/* The last query sees every key, even where the keys outnumber the queries. */
+static Value *hide_later_keys(Expander *e, Value *scores, Value *past_length)
+{
+    Value *queries = dim_along(e, scores, 2);
+    Value *keys = dim_along(e, scores, 3);
+    Value *counts = ADD(e, count_below(e, queries), INT_VECTOR(e, 1));
+    Value *ends = WHERE(e, LESS(e, counts, queries), ADD(e, counts, past_length), keys);
+    return keep_scores(e, scores, LESS(e, count_below(e, keys), UNSQUEEZE(e, ends, 1)));
+}
+
+static void attend(Expander *e, Attending *parts)
+{
+    Value *past_length = INT_VECTOR(e, 0);
+    if (parts->past_key) {
+        past_length = dim_along(e, parts->past_key, 2);
+        parts->key = CONCAT(e, 2, parts->past_key, parts->key);
+        parts->value = CONCAT(e, 2, parts->past_value, parts->value);
+    }
+    Value *scores = score_keys(e, parts->query, parts->key, parts->heads);
+    double penalty = float_attribute(e, "mask_filter_value", -10000);
+    if (parts->bias)
+        scores = ADD(e, scores, as_floats(e, parts->bias));
+    if (parts->mask)
+        scores = lower_padding(e, scores, parts->mask, penalty);
+    if (int_attribute(e, "unidirectional", 0) == 1)
+        scores = hide_later_keys(e, scores, past_length);
+    set_output(e, 0, mix_values(e, score_weights(e, scores), parts->value, parts->query, parts->heads));
+}
+
+/* Where the query, the key and the value end in a projection. */
+static bool read_part_ends(Expander *e, Value *projection, Value *ends[3])
+{
+    IntList sizes = ints_attribute(e, "qkv_hidden_sizes", (IntList){0});
+    if (sizes.count != 0 && sizes.count != 3)
+        return false;
+    Value *third = DIV(e, dim_along(e, projection, 2), INT_VECTOR(e, 3));
+    for (int i = 0; i < 3; i++)
+        ends[i] = plus_optional(e, sizes.count ? INT_VECTOR(e, sizes.items[i]) : third, i ? ends[i - 1] : NULL);
+    return true;
+}
+
+/* The past, and the present that is output 1, hold the keys and then the values along a first axis. */
+static bool attend_to_projection(Expander *e, Value *projection, Value *past, Attending *parts)
+{
+    Value *ends[3];
+    parts->heads = head_count_attribute(e, "num_heads");
+    int_attribute(e, "rotary_embedding_dim", 0); /* means nothing without do_rotary */
+    if (!parts->heads || int_attribute(e, "do_rotary", 0) || int_attribute(e, "past_present_share_buffer", 0) ||
+        !read_part_ends(e, projection, ends))
+        return false;
+    parts->query = split_heads(e, slice_front(e, projection, 2, ends[0]), parts->heads);
+    parts->key = split_heads(e, slice_along(e, projection, 2, ends[0], ends[1]), parts->heads);
+    parts->value = split_heads(e, slice_along(e, projection, 2, ends[1], ends[2]), parts->heads);
+    if (past) {
+        parts->past_key = APPLY(e, op_along(OP_GATHER, 0), past, literal_number(e, DTYPE_I64, 0));
+        parts->past_value = APPLY(e, op_along(OP_GATHER, 0), past, literal_number(e, DTYPE_I64, 1));
+    }
+    attend(e, parts);
+    set_output(e, 1, CONCAT(e, 0, UNSQUEEZE(e, parts->key, 0), UNSQUEEZE(e, parts->value, 0)));
+    return true;
+}
+
+static bool attention(Expander *e)
+{
+    enum {
+        X,
+        WEIGHTS,
+        BIAS,
+        MASK,
+        PAST,
+        SCORE_BIAS,
+        PAST_LENGTH
+    };
+    Value *projection =
+        plus_optional(e, APPLY(e, PLAIN(OP_MATMUL), e->inputs[X], e->inputs[WEIGHTS]), input_at(e, BIAS));
+    Attending parts = {.mask = input_at(e, MASK), .bias = input_at(e, SCORE_BIAS)};
+    return !input_at(e, PAST_LENGTH) && attend_to_projection(e, projection, input_at(e, PAST), &parts);
+}
+
+static bool quantized_attention(Expander *e)
+{
+    enum {
+        X,
+        WEIGHTS,
+        BIAS,
+        X_SCALE,
+        WEIGHT_SCALE,
+        MASK,
+        X_ZERO,
+        WEIGHT_ZERO,
+        PAST
+    };
+    Value *scale = MUL(e, as_floats(e, e->inputs[X_SCALE]), as_floats(e, e->inputs[WEIGHT_SCALE]));
+    Value *product = scaled_integer_product(e, e->inputs[X], e->inputs[WEIGHTS], input_at(e, X_ZERO),
+                                            input_at(e, WEIGHT_ZERO), scale);
+    Value *projection = ADD(e, APPLY(e, PLAIN(OP_CAST_LIKE), product, e->inputs[BIAS]), e->inputs[BIAS]);
+    return attend_to_projection(e, projection, input_at(e, PAST), &(Attending){.mask = input_at(e, MASK)});
+}
+
+enum {
+    PART_TENSOR,
+    PART_BIAS /* may be NULL */
+};
+
+static Value *heads_of_tokens(Expander *e, Value *const *part)
+{
+    return split_heads(e, plus_optional(e, part[PART_TENSOR], part[PART_BIAS]), head_count_attribute(e, "num_heads"));
+}
+
+/* The keys and values of a cross-attention, which had their bias when they were made. */
+static Value *heads_as_given(Expander *e, Value *const *part)
+{
+    return APPLY(e, PLAIN(OP_IDENTITY), part[PART_TENSOR]);
+}
+
+static Value *heads_of_either(Expander *e, Value *x, Value *bias)
+{
+    return apply_choice(e, has_rank(e, x, 4), heads_as_given, heads_of_tokens, (Value *[]){x, bias});
+}
+
+static bool multi_head_attention(Expander *e)
+{
+    enum {
+        QUERY,
+        KEY,
+        VALUE,
+        BIAS,
+        MASK,
+        SCORE_BIAS,
+        PAST_KEY,
+        PAST_VALUE,
+        PAST_LENGTH
+    };
+    Attending parts = {head_count_attribute(e, "num_heads"), .past_key = input_at(e, PAST_KEY),
+                       .past_value = input_at(e, PAST_VALUE), .mask = input_at(e, MASK),
+                       .bias = input_at(e, SCORE_BIAS)};
+    if (!parts.heads || has_inputs_from(e, PAST_LENGTH) || !parts.past_key != !parts.past_value)
+        return false;
+    Value *biases[3] = {0};
+    if (input_at(e, BIAS)) {
+        Value *width = dim_along(e, e->inputs[QUERY], 2);
+        Value *twice = ADD(e, width, width);
+        biases[QUERY] = slice_front(e, e->inputs[BIAS], 0, width);
+        biases[KEY] = slice_along(e, e->inputs[BIAS], 0, width, twice);
+        biases[VALUE] = slice_along(e, e->inputs[BIAS], 0, twice, INT_VECTOR(e, INT64_MAX));
+    }
+    parts.query = heads_of_tokens(e, (Value *[]){e->inputs[QUERY], biases[QUERY]});
+    parts.key = heads_of_either(e, e->inputs[KEY], biases[KEY]);
+    parts.value = heads_of_either(e, e->inputs[VALUE], biases[VALUE]);
+    attend(e, &parts);
+    set_output(e, 1, parts.key);
+    set_output(e, 2, parts.value);
+    return true;
+}
+
+/* ---- RotaryEmbedding ---- */
+
+enum {
+    TURNED_X,
+    TURNED_COSINES, /* [batch or 1, length, pairs] */
+    TURNED_SINES
+};
+
+static Value *rotate_beside(Expander *e, Value *x, Value *const *turned, int64_t head_axis)
+{
+    return rotate_pairs(e, x, UNSQUEEZE(e, turned[TURNED_COSINES], head_axis),
+                        UNSQUEEZE(e, turned[TURNED_SINES], head_axis), int_attribute(e, "interleaved", 0) == 1);
+}
+
+static Value *rotate_heads(Expander *e, Value *const *turned)
+{
+    return rotate_beside(e, turned[TURNED_X], turned, 1);
+}
+
+/* Unless a part of each head turns, the angles tell the size of a head. */
+static Value *rotate_tokens(Expander *e, Value *const *turned)
+{
+    Value *x = turned[TURNED_X];
+    Value *width = dim_along(e, x, 2);
+    Value *size = MUL(e, dim_along(e, turned[TURNED_COSINES], 2), INT_VECTOR(e, 2));
+    if (int_attribute(e, "rotary_embedding_dim", 0))
+        size = DIV(e, width, INT_VECTOR(e, head_count_attribute(e, "num_heads")));
+    Value *heads = RESHAPE(e, x, dims_between(e, x, 0, 2), DIV(e, width, size), size);
+    return APPLY(e, op_reshape(), rotate_beside(e, heads, turned, 2), apply_shape(e, x));
+}
+
+/* However wide the table is, a row has one angle for each pair that turns. */
+static Value *look_up_angles(Expander *e, Value *table, Value *positions, int64_t rotated)
+{
+    if (rotated) {
+        Value *rows = dim_along(e, table, 0);
+        Value *pairs = INT_VECTOR(e, rotated / 2);
+        Value *flat = RESHAPE(e, table, span_between(e, table, 0, 2));
+        table = RESHAPE(e, slice_front(e, flat, 0, MUL(e, rows, pairs)), rows, pairs);
+    }
+    return APPLY(e, op_along(OP_GATHER, 0), table, positions);
+}
+
+static bool rotary_embedding(Expander *e)
+{
+    enum {
+        X,
+        POSITIONS, /* [batch, length], or only the first one */
+        COSINES,
+        SINES
+    };
+    int64_t rotated = int_attribute(e, "rotary_embedding_dim", 0);
+    int64_t heads = head_count_attribute(e, "num_heads");
+    if (rotated < 0 || rotated % 2 || (rotated && !heads) || float_attribute(e, "scale", 1) != 1 ||
+        int_attribute(e, "is_packed_batching", 0))
+        return false;
+    Value *x = e->inputs[X];
+    Value *given = e->inputs[POSITIONS];
+    Value *is_first_only = as_longs(e, APPLY(e, PLAIN(OP_NOT), has_rank(e, given, 2)));
+    Value *steps = MUL(e, count_below(e, dim_along(e, x, -2)), is_first_only);
+    given = RESHAPE(e, given, span_between(e, given, 0, -1), span_between(e, given, -1, INT64_MAX));
+    Value *positions = ADD(e, as_longs(e, given), steps);
+    Value *turned[] = {x, look_up_angles(e, e->inputs[COSINES], positions, rotated),
+                       look_up_angles(e, e->inputs[SINES], positions, rotated)};
+    return give_result(e, apply_choice(e, has_rank(e, x, 4), rotate_heads, rotate_tokens, turned));
+}
+
+const Expansion fused_attention_expansions[] = {
+    {"com.microsoft.Attention", attention},
+    {"com.microsoft.QAttention", quantized_attention},
+    {"com.microsoft.MultiHeadAttention", multi_head_attention},
+    {"com.microsoft.RotaryEmbedding", rotary_embedding},
+    {0},
+};

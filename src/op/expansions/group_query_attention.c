@@ -1,0 +1,193 @@
+/* ONNX Runtime's attention for decoders. Each sample fills its own length of the cache, which may have room to spare.
+ */
+#include <string.h>
+
+#include "op/expansion.h"
+#include "op/expansions/heads.h"
+#include "op/expansions/steps.h"
+
+enum {
+    QUERY, /* followed by the key and the value, when those are absent */
+    KEY,
+    VALUE,
+    PAST_KEY,
+    PAST_VALUE,
+    LAST_POSITIONS, /* by sample */
+    TOTAL_LENGTH,   /* of the longest sample */
+    COSINES,
+    SINES,
+    POSITIONS,
+    SCORE_BIAS,
+    HEAD_SINKS,
+    FIRST_UNCOVERED
+};
+
+typedef struct Decoding {
+    int64_t heads, key_heads;
+    Value *query, *key, *value; /* the new tokens, as heads */
+    Value *total, *is_first_step;
+    /* Each is [batch, 1, 1]: how many tokens a sample has in all, and before its new queries and its new keys. */
+    Value *lengths, *before_queries, *before_keys;
+} Decoding;
+
+static void split_new_tokens(Expander *e, Decoding *step)
+{
+    if (input_at(e, KEY)) {
+        step->query = split_heads(e, e->inputs[QUERY], step->heads);
+        step->key = split_heads(e, e->inputs[KEY], step->key_heads);
+        step->value = split_heads(e, e->inputs[VALUE], step->key_heads);
+        return;
+    }
+    Value *all = split_heads(e, e->inputs[QUERY], step->heads + 2 * step->key_heads);
+    Value *keys = INT_VECTOR(e, step->heads);
+    Value *values = INT_VECTOR(e, step->heads + step->key_heads);
+    step->query = slice_front(e, all, 1, keys);
+    step->key = slice_along(e, all, 1, keys, values);
+    step->value = slice_along(e, all, 1, values, INT_VECTOR(e, INT64_MAX));
+}
+
+/* How many tokens come before the |count| newest. Lengths that the runtime refuses are cut to what the past holds. */
+static Value *tokens_before(Expander *e, const Decoding *step, Value *count)
+{
+    Value *zero = INT_VECTOR(e, 0);
+    Value *most = input_at(e, PAST_KEY) ? dim_along(e, e->inputs[PAST_KEY], 2) : zero;
+    Value *before = SUB(e, step->lengths, count);
+    before = WHERE(e, LESS(e, before, zero), zero, before);
+    return WHERE(e, LESS(e, most, before), most, before);
+}
+
+static void locate_new_tokens(Expander *e, Decoding *step)
+{
+    Value *one = INT_VECTOR(e, 1);
+    Value *queries = dim_along(e, step->query, 2);
+    step->total = RESHAPE(e, as_longs(e, e->inputs[TOTAL_LENGTH]), one);
+    step->is_first_step = APPLY(e, PLAIN(OP_EQUAL), step->total, queries);
+    Value *last = RESHAPE(e, as_longs(e, e->inputs[LAST_POSITIONS]), dim_along(e, step->query, 0), one, one);
+    step->lengths = ADD(e, last, one);
+    step->before_queries = tokens_before(e, step, queries);
+    step->before_keys = tokens_before(e, step, dim_along(e, step->key, 2));
+}
+
+static Value *rotate_new_tokens(Expander *e, const Decoding *step, Value *x, bool interleaved)
+{
+    Value *length = dim_along(e, x, 2);
+    Value *steps = count_below(e, length);
+    Value *positions = ADD(e, step->before_queries, steps);
+    if (input_at(e, POSITIONS)) { /* the first step counts on from the very first of them */
+        Value *one = INT_VECTOR(e, 1);
+        Value *given = UNSQUEEZE(e, slice_front(e, e->inputs[POSITIONS], 1, length), 1);
+        Value *first = slice_front(e, slice_front(e, given, 0, one), 2, one);
+        positions = WHERE(e, step->is_first_step, ADD(e, first, steps), given);
+    }
+    Op lookup = op_along(OP_GATHER, 0);
+    return rotate_pairs(e, x, APPLY(e, lookup, e->inputs[COSINES], positions),
+                        APPLY(e, lookup, e->inputs[SINES], positions), interleaved);
+}
+
+/* The past, the new tokens and one token of zeros are rows to pick from. This gives the row for each slot of the
+ * present, as [batch, key heads, slots]. */
+static Value *rows_of_present(Expander *e, const Decoding *step)
+{
+    Value *past = input_at(e, PAST_KEY) ? dim_along(e, e->inputs[PAST_KEY], 2) : INT_VECTOR(e, 0);
+    Value *added = dim_along(e, step->key, 2);
+    Value *spare = ADD(e, past, added);
+    Op largest = {OP_REDUCE_MAX, .reduce = {.keepdims = true}};
+    Value *slots = count_below(e, APPLY(e, largest, CONCAT(e, 0, past, step->total)));
+    Value *among_new = SUB(e, slots, step->before_keys);
+    Value *later = WHERE(e, LESS(e, among_new, added), ADD(e, among_new, past), spare);
+    Value *rows = WHERE(e, LESS(e, slots, step->before_keys), slots, later);
+    Value *caches = count_below(e, span_between(e, step->key, 0, 2));
+    Value *starts = MUL(e, caches, ADD(e, spare, INT_VECTOR(e, 1)));
+    return ADD(e, RESHAPE(e, starts, dims_between(e, step->key, 0, 2), INT_VECTOR(e, 1)), rows);
+}
+
+static Value *extend_cache(Expander *e, Value *past, Value *added, Value *rows)
+{
+    Value *all = past ? CONCAT(e, 2, past, added) : added;
+    all = APPLY(e, PLAIN(OP_PAD), all, INT_VECTOR(e, 0, 0, 0, 0, 0, 0, 1, 0));
+    return APPLY(e, op_along(OP_GATHER, 0), RESHAPE(e, all, span_between(e, all, 0, 3), dim_along(e, all, 3)), rows);
+}
+
+static Value *visible_keys(Expander *e, const Decoding *step, Value *key)
+{
+    Value *keys = count_below(e, dim_along(e, key, 2));
+    Value *is_filled = LESS(e, keys, UNSQUEEZE(e, step->lengths, 3));
+    int64_t window = int_attribute(e, "local_window_size", -1);
+    if (!int_attribute(e, "causal", 1))
+        return is_filled;
+    Value *queries = UNSQUEEZE(e, ADD(e, step->before_queries, count_below(e, dim_along(e, step->query, 2))), 3);
+    Value *ages = SUB(e, queries, keys);
+    Value *is_visible = APPLY(e, PLAIN(OP_AND), is_filled, LESS(e, INT_VECTOR(e, -1), ages));
+    return window < 0 ? is_visible : APPLY(e, PLAIN(OP_AND), is_visible, LESS(e, ages, INT_VECTOR(e, window)));
+}
+
+/* A sink is one more score in each row, which takes a share of the weight and has no value. */
+static Value *weights_beside_sinks(Expander *e, Value *scores)
+{
+    bool is_smooth = int_attribute(e, "smooth_softmax", 0) == 1;
+    if (!is_smooth && !input_at(e, HEAD_SINKS))
+        return score_weights(e, scores);
+    Value *sinks = input_at(e, HEAD_SINKS) ? UNSQUEEZE(e, as_floats(e, e->inputs[HEAD_SINKS]), 1, 2)
+                                           : literal_number(e, DTYPE_F32, 0);
+    sinks = APPLY(e, PLAIN(OP_EXPAND), sinks, CONCAT(e, 0, dims_between(e, scores, 0, 3), INT_VECTOR(e, 1)));
+    return slice_front(e, score_weights(e, CONCAT(e, 3, scores, sinks)), 3, dim_along(e, scores, 3));
+}
+
+static Value *attend_to_cache(Expander *e, const Decoding *step, Value *key, Value *value)
+{
+    Value *bias = input_at(e, SCORE_BIAS);
+    if (bias) { /* it does not span the cache's spare room */
+        key = slice_front(e, key, 2, step->total);
+        value = slice_front(e, value, 2, step->total);
+    }
+    Value *scores = score_keys(e, step->query, key, step->key_heads);
+    double cap = float_attribute(e, "softcap", 0);
+    if (cap > 0) {
+        Value *limit = literal_number(e, DTYPE_F32, cap);
+        scores = MUL(e, APPLY(e, PLAIN(OP_TANH), DIV(e, scores, limit)), limit);
+    }
+    if (bias)
+        scores = ADD(e, scores, as_floats(e, bias));
+    Value *weights = weights_beside_sinks(e, keep_scores(e, scores, visible_keys(e, step, key)));
+    return mix_values(e, weights, value, step->query, step->key_heads);
+}
+
+static bool has_plain_cache(Expander *e)
+{
+    int_attribute(e, "kv_cache_bit_width", 0); /* these two concern operands that are not covered */
+    float_attribute(e, "qk_norm_epsilon", 0);
+    return strcmp(text_attribute(e, "k_quant_type", "NONE"), "NONE") == 0 &&
+           strcmp(text_attribute(e, "v_quant_type", "NONE"), "NONE") == 0 &&
+           !int_attribute(e, "sliding_window_cache", 0) && !has_inputs_from(e, FIRST_UNCOVERED);
+}
+
+static bool group_query_attention(Expander *e)
+{
+    Decoding step = {head_count_attribute(e, "num_heads"), head_count_attribute(e, "kv_num_heads")};
+    bool rotates = int_attribute(e, "do_rotary", 0) == 1;
+    bool interleaved = int_attribute(e, "rotary_interleaved", 0) == 1;
+    bool has_operands = input_at(e, LAST_POSITIONS) && input_at(e, TOTAL_LENGTH) &&
+                        !input_at(e, KEY) == !input_at(e, VALUE) &&
+                        !input_at(e, PAST_KEY) == !input_at(e, PAST_VALUE) &&
+                        (!rotates || (input_at(e, COSINES) && input_at(e, SINES)));
+    if (!step.heads || !step.key_heads || step.heads % step.key_heads || !has_operands || !has_plain_cache(e) ||
+        int_attribute(e, "qk_output", 0) || int_attribute(e, "local_window_size", -1) == 0)
+        return false;
+    split_new_tokens(e, &step);
+    locate_new_tokens(e, &step);
+    if (rotates) {
+        step.query = rotate_new_tokens(e, &step, step.query, interleaved);
+        step.key = rotate_new_tokens(e, &step, step.key, interleaved);
+    }
+    Value *rows = rows_of_present(e, &step);
+    Value *key = extend_cache(e, input_at(e, PAST_KEY), step.key, rows);
+    Value *value = extend_cache(e, input_at(e, PAST_VALUE), step.value, rows);
+    set_output(e, 1, key);
+    set_output(e, 2, value);
+    return give_result(e, attend_to_cache(e, &step, key, value));
+}
+
+const Expansion group_query_expansions[] = {
+    {"com.microsoft.GroupQueryAttention", group_query_attention},
+    {0},
+};

@@ -1,0 +1,40 @@
+#include "op/packed.h"
+
+static int64_t parts_needed(int64_t length, int64_t part)
+{
+    return (length + part - 1) / part;
+}
+
+PackedColumn packed_column(const NBitsParams *params)
+{
+    int64_t blocks = parts_needed(params->depth, params->block_size);
+    return (PackedColumn){blocks, blocks * params->block_size * params->bits / 8,
+                          parts_needed(blocks * params->bits, 8)};
+}
+
+bool rounds_activations(const Op *op, DType zeros, bool has_groups)
+{
+    return op->kind == OP_MATMUL_NBITS_INT8 && op->nbits.bits >= 4 && !dtype_is_float(zeros) && !has_groups;
+}
+
+PackedTable packed_table(const GatherBlocksParams *params, const Tensor *table, const Tensor *scales)
+{
+    bool has_bytes = table->dtype == DTYPE_U8;
+    int bits = has_bytes ? (int)params->bits : dtype_bits(table->dtype);
+    int64_t levels_in_element = has_bytes ? 8 / bits : 1;
+    Tensor unpacked = *table;
+    unpacked.dims[table->rank - 1] *= levels_in_element;
+    AxisSplit quantized = split_at_axis(&unpacked, params->quantize_axis);
+    int64_t scale_row = scales->dims[scales->rank - 1];
+    return (PackedTable){
+        .bits = bits,
+        .default_zero = has_bytes ? 1 << (bits - 1) : 0,
+        .sign = table->dtype == DTYPE_I4 ? 1 << (bits - 1) : 0,
+        .gathered = split_at_axis(&unpacked, params->gather_axis),
+        .quantized = quantized,
+        .block_size = params->block_size,
+        .blocks = parts_needed(quantized.length, params->block_size),
+        .scale_row = scale_row,
+        .zero_row = parts_needed(scale_row, levels_in_element) * levels_in_element,
+    };
+}

@@ -1,0 +1,117 @@
+"""Holds ONNX Runtime's own operators against its CPU provider."""
+
+import os
+import re
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from runtime_cases import CASES, IN_DEFAULT_DOMAIN
+
+DEVICE = os.environ.get("REFOLD_DEVICE", "cpu")
+TOLERANCES = {"float16": 5e-3, "float32": 2e-5}
+
+
+def build_model(case, symbols=None):
+    """The operands are initializers, apart from those for which |symbols| gives the names of the leading dims."""
+    names = ["" if x is None else f"x{i}" for i, x in enumerate(case.inputs)]
+    inputs, initializers = [], []
+    for index, (name, x) in enumerate(zip(names, case.inputs, strict=True)):
+        if leading := (symbols or {}).get(index):
+            dims = [*leading, *x.shape[len(leading) :]]
+            inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), dims))
+        elif name:
+            initializers.append(numpy_helper.from_array(np.array(x, order="C"), name))
+    results = [f"y{i}" if i in case.outputs else "" for i in range(max(case.outputs) + 1)]
+    domain = "" if case.op in IN_DEFAULT_DOMAIN else "com.microsoft"
+    node = helper.make_node(case.op, names, results, domain=domain, **case.attributes)
+    outputs = [onnx.ValueInfoProto(name=name) for name in results if name]
+    opsets = [helper.make_opsetid("", 14), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph([node], "case", inputs, outputs, initializers)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def assert_agrees(case, actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind == "f":
+        tolerance = (case.tolerance or TOLERANCES[expected.dtype.name]) * np.abs(expected).max(initial=1)
+        np.testing.assert_allclose(actual, expected, 0, tolerance, equal_nan=False)
+        return
+    steps = np.abs(actual.astype(int) - expected)
+    ties = expected.size // 100 if expected.dtype.itemsize == 1 else 0
+    assert steps.max() <= 1 and steps.sum() <= ties
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_agree(refold, referee, tmp_path, name):
+    case = CASES[name]
+    expected = referee(build_model(replace(case, inputs=case.referee_inputs or case.inputs))).run(None, {})
+    onnx.save(build_model(case), tmp_path / "model.onnx")
+    refold("run", tmp_path / "model.onnx", "--output-dir", tmp_path, "--device", DEVICE)
+    for index, result in zip(case.outputs, expected, strict=True):
+        assert_agrees(case, np.load(tmp_path / f"y{index}.npy"), result)
+
+
+def test_each_listed_operator_has_a_case(root):
+    listed = (root / "docs/operators.md").read_text().split("## ONNX Runtime's operators")[1]
+    assert set(re.findall(r"^\| (\w+) \| (?:com|the)", listed, re.MULTILINE)) == {case.op for case in CASES.values()}
+
+
+TOKENS = ["batch", "length"]
+CACHE = ["batch", 2, "past"]
+SYMBOLIC = {
+    "FusedMatMul: alpha": {0: TOKENS},
+    "SkipLayerNormalization: plain": {0: TOKENS, 1: ["other_batch", "other_length"]},
+    "EmbedLayerNormalization: all": {0: TOKENS, 1: TOKENS, 7: TOKENS},
+    "Attention: flags": {0: TOKENS, 3: ["batch", "total"], 4: [2, "batch", 4, "past"]},
+    "Attention: ends": {0: TOKENS, 3: ["batch"], 4: [2, "batch", 4, "past"]},
+    "MultiHeadAttention: flags": {0: TOKENS, 1: ["batch", "keys"], 2: ["batch", "keys"], 4: ["batch", "keys"]},
+    "RotaryEmbedding: tokens": {0: TOKENS, 1: TOKENS},
+    "GroupQueryAttention: packed and rotated": {0: TOKENS, 3: CACHE, 4: CACHE, 5: ["batch"]},
+    "MatMulNBits: bias": {0: TOKENS},
+    "GatherBlockQuantized: int4": {1: TOKENS},
+    "DynamicQuantizeMatMul: all": {0: TOKENS},
+}
+
+
+@pytest.mark.parametrize("name", SYMBOLIC)
+def test_symbolic_shapes_flow_through(refold, referee, tmp_path, name):
+    """A Reshape of the result to the first dims of an input is dropped, and the model is verified in full."""
+    case, symbols = CASES[name], SYMBOLIC[name]
+    model = build_model(case, symbols)
+    feed = {f"x{index}": np.ascontiguousarray(case.inputs[index]) for index in symbols}
+    expected = referee(model).run(["y0"], feed)[0]
+    model.graph.node[0].output[0] = "result"
+    for constant, items in {"zero": [0], "two": [2], "width": expected.shape[2:]}.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.array(items), constant))
+    model.graph.node.extend(
+        [
+            helper.make_node("Shape", [f"x{min(symbols)}"], ["shape"]),
+            helper.make_node("Slice", ["shape", "zero", "two"], ["front"]),
+            helper.make_node("Concat", ["front", "width"], ["target"], axis=0),
+            helper.make_node("Reshape", ["result", "target"], ["y0"], allowzero=1),
+        ]
+    )
+    onnx.save(model, tmp_path / "in.onnx")
+    report = refold.json("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--device", "cpu")
+    assert report["verification"]["status"] == "verified"
+    assert [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node] == [case.op]
+    np.testing.assert_array_equal(referee(tmp_path / "out.onnx").run(["y0"], feed)[0], expected)
+
+
+UNCOVERED = {
+    "Attention: plain": {"do_rotary": 1},
+    "GroupQueryAttention: no past": {"k_quant_type": "PER_TENSOR"},
+    "FusedConv: Tanh": {"activation": "Unheard"},
+    "MatMulNBits: bias": {"weight_prepacked": 1},
+    "RotaryEmbedding: tokens": {"is_packed_batching": 1},
+}
+
+
+@pytest.mark.parametrize("name", UNCOVERED)
+def test_a_form_that_is_not_covered_is_not_guessed(refold, tmp_path, name):
+    case = replace(CASES[name], attributes=CASES[name].attributes | UNCOVERED[name])
+    onnx.save(build_model(case), tmp_path / "model.onnx")
+    assert case.op in refold("run", tmp_path / "model.onnx", status=2).stderr
