@@ -221,8 +221,13 @@ static void classify_nodes(Pairer *pairer, const Graph *graph)
         pairing->kinships[node->id] = (uint8_t)kinship;
         pairing->changed_count += kinship == KIN_CHANGED;
         need_operands(pairer, node, kinship == KIN_SHARED);
+        int64_t changed_before = pairing->changed_count;
         for (int i = 0; i < node->body_count; i++)
             classify_nodes(pairer, node->bodies[i]);
+        if (node->composite && pairing->changed_count > changed_before) { /* its attributes show only in its body */
+            pairing->kinships[node->id] = KIN_CHANGED;
+            pairing->changed_count = changed_before + (kinship != KIN_CHANGED);
+        }
         for (int i = 0; i < node->output_count; i++) {
             const Value *partner = node->outputs[i] ? pairing->partners[node->outputs[i]->id] : NULL;
             if (!partner || !is_computed(node->outputs[i]))

@@ -101,6 +101,17 @@ def test_symbolic_shapes_flow_through(refold, referee, tmp_path, name):
     np.testing.assert_array_equal(referee(tmp_path / "out.onnx").run(["y0"], feed)[0], expected)
 
 
+def test_verify_sees_a_changed_attribute(refold, tmp_path):
+    name = "Attention: flags"
+    case = CASES[name]
+    onnx.save(build_model(case, SYMBOLIC[name]), tmp_path / "a.onnx")
+    onnx.save(
+        build_model(replace(case, attributes=case.attributes | {"unidirectional": 1}), SYMBOLIC[name]),
+        tmp_path / "b.onnx",
+    )
+    refold("verify", tmp_path / "a.onnx", tmp_path / "b.onnx", "--device", "cpu", status=1)
+
+
 UNCOVERED = {
     "Attention: plain": {"do_rotary": 1},
     "GroupQueryAttention: no past": {"k_quant_type": "PER_TENSOR"},
