@@ -216,6 +216,8 @@ static const char *const starts[] = {
     "f32[1,2,2,2]; f32[1,1,2,2]; f32[1,1,2,2]; f32[2,2]; f32[1,1,1,2]; f32[1,1,1,2]",
     "f32[1,2,2,2]; f32[2,1]; f32[2,1]; i64[1,2]",
     "u8[1,2,2]; f32[]; u8[]; u8[2,2,2]; f32[2]; u8[2]; f32[]; u8[]",
+    "f32[2,1]; u8[2,4]; f32[1]; u8[1]; ; f32[1]",
+    "u8[2,2]; i64[1]; f32[2,1]; u8[2,1]",
 };
 
 /* Tries parameters for the operands, with short lists and plain values most of the time. */
@@ -232,6 +234,10 @@ static bool find_start(Arena *arena, Arena *scratch, Random *random, const char 
             void *place = (char *)&sample->op + field->offset;
             if (strcmp(field->name, "kernel") == 0)
                 *(IntList *)place = (IntList){ones, try % 3};
+            else if (strcmp(field->name, "bits") == 0)
+                *(int64_t *)place = 4;
+            else if (strcmp(field->name, "block_size") == 0 && try % 2)
+                *(int64_t *)place = 16;
             else if (field->type == FIELD_INT)
                 *(int64_t *)place = random_between(random, 0, 1);
             else if (field->type != FIELD_INTS)
