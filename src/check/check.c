@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "check/explain.h"
+#include "graph/expand.h"
 
 enum {
     MAX_EXPLANATIONS = 256, /* searches for failing sizes */
@@ -177,7 +178,7 @@ static void check_view(Checker *checker, const Node *node)
 static void check_node(void *context, Node *node)
 {
     Checker *checker = context;
-    bool is_view = node_has_trait(node, OP_VIEW) && !node->implicit;
+    bool is_view = node_has_trait(node, OP_VIEW) && !node->implicit && !node_is_in_expansion(node);
     checker->result->views += is_view;
     if (is_view && !checker->is_rejected[node->id])
         check_view(checker, node);

@@ -107,3 +107,11 @@ bool call_expand(Arena *scratch, Node *call, const Composite *composite, Namer n
     call->composite = composite;
     return true;
 }
+
+bool node_is_in_expansion(const Node *node)
+{
+    for (const Node *owner = node->graph->owner; owner; owner = owner->graph->owner)
+        if (owner->composite)
+            return true;
+    return false;
+}

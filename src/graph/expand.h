@@ -22,4 +22,7 @@ void call_close_body(Expander *e);
  * body, when the expansion does not cover the node. */
 bool call_expand(Arena *scratch, Node *call, const Composite *composite, Namer namer);
 
+/* Such a node is no part of the file, so it counts for nothing by itself. */
+bool node_is_in_expansion(const Node *node);
+
 #endif

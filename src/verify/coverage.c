@@ -1,5 +1,7 @@
 #include "verify/coverage.h"
 
+#include "graph/expand.h"
+
 typedef struct Marker {
     const Pairing *pairing;
     const uint8_t *closed_in_first, *closed_in_second;
@@ -54,20 +56,11 @@ typedef struct Counter {
     Coverage coverage;
 } Counter;
 
-/* A composite counts as one node, whichever branches its body has for other forms of its operands. */
-static bool is_in_expansion(const Node *node)
-{
-    for (const Node *owner = node->graph->owner; owner; owner = owner->graph->owner)
-        if (owner->composite)
-            return true;
-    return false;
-}
-
 static void count_node(void *context, Node *node)
 {
     Counter *counter = context;
     Coverage *coverage = &counter->coverage;
-    if (counter->pairing->kinships[node->id] != KIN_CHANGED || is_in_expansion(node))
+    if (counter->pairing->kinships[node->id] != KIN_CHANGED || node_is_in_expansion(node))
         return;
     if (counter->reached[node->id])
         coverage->run++;

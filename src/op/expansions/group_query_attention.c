@@ -139,6 +139,7 @@ static Value *attend_to_cache(Expander *e, const Decoding *step, Value *key, Val
     if (bias) { /* it does not span the cache's spare room */
         key = slice_front(e, key, 2, step->total);
         value = slice_front(e, value, 2, step->total);
+        bias = slice_front(e, bias, 3, step->total);
     }
     Value *scores = score_keys(e, step->query, key, step->key_heads);
     double cap = float_attribute(e, "softcap", 0);

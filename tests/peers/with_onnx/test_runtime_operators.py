@@ -1,6 +1,5 @@
 """Holds ONNX Runtime's own operators against its CPU provider."""
 
-import os
 import re
 from dataclasses import replace
 
@@ -10,7 +9,6 @@ import pytest
 from onnx import helper, numpy_helper
 from runtime_cases import CASES, IN_DEFAULT_DOMAIN
 
-DEVICE = os.environ.get("REFOLD_DEVICE", "cpu")
 TOLERANCES = {"float16": 5e-3, "float32": 2e-5}
 
 
@@ -49,7 +47,7 @@ def test_results_agree(refold, referee, tmp_path, name):
     case = CASES[name]
     expected = referee(build_model(replace(case, inputs=case.referee_inputs or case.inputs))).run(None, {})
     onnx.save(build_model(case), tmp_path / "model.onnx")
-    refold("run", tmp_path / "model.onnx", "--output-dir", tmp_path, "--device", DEVICE)
+    refold("run", tmp_path / "model.onnx", "--output-dir", tmp_path)
     for index, result in zip(case.outputs, expected, strict=True):
         assert_agrees(case, np.load(tmp_path / f"y{index}.npy"), result)
 
@@ -110,6 +108,12 @@ def test_verify_sees_a_changed_attribute(refold, tmp_path):
         tmp_path / "b.onnx",
     )
     refold("verify", tmp_path / "a.onnx", tmp_path / "b.onnx", "--device", "cpu", status=1)
+
+
+def test_check_counts_no_view_of_an_expansion(refold, tmp_path):
+    name = "Attention: flags"
+    onnx.save(build_model(CASES[name], SYMBOLIC[name]), tmp_path / "model.onnx")
+    assert "0 of 0 views proved valid; 0 errors, 0 warnings" in refold("check", tmp_path / "model.onnx").stdout
 
 
 UNCOVERED = {
