@@ -65,6 +65,7 @@ typedef struct KernelCall {
     Diag *diag;
     const Fusion *fusion; /* NULL unless the backend agreed to it */
     WeightCache *weights; /* may be NULL */
+    uint64_t seed;        /* for an OP_DRAWS operator */
 } KernelCall;
 
 /* A device that keeps tensors in its own memory. Work is queued in order; only download() and finish() wait. */

@@ -62,40 +62,50 @@ static void report_stage(const KernelCall *call, Stage stage, int64_t first, int
         store_reals((Span){&call->outputs[ATTENTION_OUT_SCORES], first, 1, count}, scores);
 }
 
-/* How many of the first keys a row may see. Causal queries come after the past, or end where the valid keys do. */
-static int64_t count_visible_keys(const KernelCall *call, const Tensor *scores, int64_t row)
+typedef struct KeyRange {
+    int64_t begin, end;
+} KeyRange;
+
+/* The keys that a row may see. The queries come after the past, or end where the valid keys do. */
+static KeyRange find_visible_keys(const KernelCall *call, const Tensor *scores, int64_t row)
 {
+    const AttentionParams *params = &call->op->attention;
     const Tensor *past = call_input(call, ATTENTION_PAST_KEY);
     const Tensor *lengths = call_input(call, ATTENTION_KEY_LENGTHS);
     int64_t queries = scores->dims[2];
-    int64_t visible = scores->dims[3];
-    int64_t first_position = past ? past->dims[2] : 0;
+    KeyRange keys = {0, scores->dims[3]};
+    int64_t position = (past ? past->dims[2] : 0) + row % queries;
     if (lengths) {
         int64_t length = larger(tensor_get_int(lengths, row / tensor_span(scores, 1, 3)), 0);
-        visible = smaller(visible, length);
+        keys.end = smaller(keys.end, length);
         if (!past)
-            first_position = length - queries;
+            position += length - queries;
     }
-    if (call->op->attention.is_causal)
-        visible = smaller(visible, first_position + row % queries + 1);
-    return larger(visible, 0);
+    if (params->is_causal)
+        keys.end = smaller(keys.end, position + 1);
+    if (params->has_left_window && params->left_window_size >= 0 && position > params->left_window_size)
+        keys.begin = position - params->left_window_size;
+    if (params->has_right_window && params->right_window_size >= 0 && keys.end - position > params->right_window_size)
+        keys.end = position + params->right_window_size + 1;
+    keys.end = larger(keys.end, 0);
+    return keys;
 }
 
 /* Sets what the masks add to a row. A mask that is too short hides the keys that it lacks. */
 static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row, double *bias)
 {
     const Tensor *mask = call_input(scoring->call, ATTENTION_MASK);
-    int64_t visible = count_visible_keys(scoring->call, scores, row);
+    KeyRange visible = find_visible_keys(scoring->call, scores, row);
     if (mask) {
         int64_t offsets[WALK_OPERANDS];
         walk_offsets(&scoring->mask_rows, row, offsets);
         int64_t width = mask->dims[mask->rank - 1];
-        visible = smaller(visible, width);
-        load_reals((Span){mask, offsets[0] * width, 1, visible}, bias);
+        visible.end = smaller(visible.end, width);
+        load_reals((Span){mask, offsets[0] * width, 1, visible.end}, bias);
     }
     bool mask_is_bool = mask && mask->dtype == DTYPE_BOOL;
     for (int64_t key = 0; key < scores->dims[3]; key++) {
-        if (key >= visible || (mask_is_bool && bias[key] == 0))
+        if (key < visible.begin || key >= visible.end || (mask_is_bool && bias[key] == 0))
             bias[key] = -INFINITY;
         else if (!mask || mask_is_bool)
             bias[key] = 0;

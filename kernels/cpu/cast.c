@@ -136,3 +136,16 @@ Status run_cast(const KernelCall *call)
     convert(call, &call->inputs[0], &call->outputs[0]);
     return STATUS_OK;
 }
+
+/* Not every byte is a bool, and strings have no bits. */
+Status run_bit_cast(const KernelCall *call)
+{
+    Tensor bits = call->inputs[ANY_X];
+    const Tensor *output = &call->outputs[0];
+    if (output->dtype == DTYPE_BOOL || output->dtype == DTYPE_STRING || bits.dtype == DTYPE_STRING)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel reads %s as %s", dtype_name(bits.dtype),
+                    dtype_name(output->dtype));
+    bits.dtype = output->dtype;
+    copy_span(whole_span(output), whole_span(&bits));
+    return STATUS_OK;
+}

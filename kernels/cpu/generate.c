@@ -65,17 +65,3 @@ Status run_one_hot(const KernelCall *call)
     }
     return STATUS_OK;
 }
-
-Status run_dropout(const KernelCall *call)
-{
-    const Tensor *ratio = call_input(call, DROPOUT_RATIO);
-    const Tensor *training = call_input(call, DROPOUT_TRAINING);
-    if (training && tensor_get_int(training, 0) && (!ratio || tensor_get_float(ratio, 0) != 0))
-        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel drops elements at random");
-    const Tensor *mask = call_output(call, DROPOUT_OUT_MASK);
-    if (mask) {
-        Tensor kept = scratch_scalar(call, mask->dtype, 1);
-        fill(mask, &kept, 0);
-    }
-    return run_cast(call);
-}

@@ -159,3 +159,21 @@ Status run_cumulate(const KernelCall *call)
         cumulate_lines(call, split, cursor_span(&at, 0, x));
     return STATUS_OK;
 }
+
+static void accumulate_logs(const LineMap *map, int64_t index, const double *line, double *result)
+{
+    (void)index;
+    double sum = -INFINITY;
+    for (int64_t i = 0; i < map->split.length; i++) {
+        double gap = sum == line[i] ? 0 : -fabs(sum - line[i]); /* equal infinities have no difference */
+        result[i] = sum = fmax(sum, line[i]) + log1p(exp(gap));
+    }
+}
+
+Status run_log_cum_sum_exp(const KernelCall *call)
+{
+    const Tensor *x = &call->inputs[REAL_X];
+    AxisSplit split = softmax_split(&call->op->softmax, x);
+    map_lines(call, (LineMap){x, &call->outputs[0], split, split.length, accumulate_logs});
+    return STATUS_OK;
+}

@@ -35,7 +35,9 @@ static double gelu_tanh(double x)
     X(RECIPROCAL, 1 / x) \
     X(SQRT, sqrt(x)) \
     X(EXP, exp(x)) \
+    X(EXPM1, expm1(x)) \
     X(LOG, log(x)) \
+    X(LOG1P, log1p(x)) \
     X(ERF, erf(x)) \
     X(SIN, sin(x)) \
     X(COS, cos(x)) \

@@ -151,9 +151,13 @@ static Status make_result(Pipeline *pipeline)
     pipeline->result_arena = arena_create(call->scratch);
     TRY(handle_take(call, call->model, &model));
     TRY(fold(pipeline, model));
+    const char *why_opaque = model->why_opaque ? arena_strdup(call->results, model->why_opaque) : NULL;
     TRY(write_aside(pipeline, model));
     if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
         TRY(verify_written(pipeline));
+    if (why_opaque)
+        VECTOR_PUSH(call->results, &call->report->verification.notes,
+                    arena_printf(call->results, "no operator of the model was folded: %s", why_opaque));
     return STATUS_OK;
 }
 

@@ -68,14 +68,19 @@ static Status open_runner(const Call *call, const Model *model, Runner **runner)
     return STATUS_OK;
 }
 
+static bool has_given_data(const Call *call)
+{
+    return call->options->inputs.count || call->options->input_files.count;
+}
+
 /* Seeding an input that was forgotten would give plausible nonsense. */
 static Status require_all_or_none(const Call *call, const Model *model, const GivenInputs *given)
 {
-    if (!call->options->inputs.count && !call->options->input_files.count)
+    if (!has_given_data(call))
         return STATUS_OK;
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
-        if (input->fallback || given_find(given, input->name))
+        if (input->fallback || value_is_optional(input) || given_find(given, input->name))
             continue;
         Text type = {.arena = call->scratch};
         declared_print(&type, input->declared ? input->declared : &(Declared){0});
@@ -95,11 +100,23 @@ static Status gather_inputs(const Call *call, Model *model, Datum *inputs)
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const char *name = model->graph->inputs.items[i]->name;
         const GivenInput *source = given_find(&given, name);
+        if (!source && has_given_data(call) && value_is_optional(model->graph->inputs.items[i]))
+            inputs[i] = datum_nothing();
         RunValue value = {arena_strdup(call->results, name), inputs[i].tensor, !source || !source->has_data};
         value.tensor.data = NULL;
         if (tensor_is_present(&value.tensor))
             VECTOR_PUSH(call->results, &call->report->run.inputs, value);
     }
+    return STATUS_OK;
+}
+
+/* The executor holds only their digests. */
+static Status refuse_strings(const Call *call, const Graph *graph, const Datum *outputs)
+{
+    for (int i = 0; i < graph_output_count(graph); i++)
+        if (outputs[i].tensor.dtype == DTYPE_STRING)
+            return FAIL(call->diag, STATUS_UNSUPPORTED, "output '%s' holds strings, which a run cannot give back",
+                        graph_output(graph, i)->name);
     return STATUS_OK;
 }
 
@@ -194,6 +211,7 @@ static Status run(Call *call)
     TRY(gather_inputs(call, model, inputs));
     TRY(open_runner(call, model, &runner));
     TRY_AT(call->diag, execute(call, runner->executor, inputs, outputs), "%s", model->path);
+    TRY_AT(call->diag, refuse_strings(call, model->graph, outputs), "%s", model->path);
     record_outputs(call, model->graph, outputs);
     record_stats(call, runner);
     if (!call->options->output_folder)

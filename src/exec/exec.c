@@ -24,6 +24,7 @@ Executor *executor_create(Arena *arena, const Model *model, ExecOptions options)
         .options = options,
         .stats = &executor->stats,
         .run_arena = arena_create(arena),
+        .streams = streams_create(arena, model, options.seeded_like),
     };
     return executor;
 }
@@ -63,6 +64,8 @@ static Status bind_input(Machine *machine, const Value *input, const Datum *datu
     if (datum->is_sequence)
         return live_from_datum(machine->store, machine->diag, datum, out);
     const Tensor *tensor = tensor_is_present(&datum->tensor) ? &datum->tensor : input->fallback;
+    if (!tensor && value_is_optional(input))
+        return live_sequence(machine->store, machine->diag, DTYPE_UNKNOWN, 0, out);
     if (!tensor)
         return FAIL(machine->diag, STATUS_BAD_USAGE, "input '%s' is missing", input->name);
     *out = live_borrow(machine->store, tensor);
@@ -117,6 +120,7 @@ Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum 
     arena_clear(machine->run_arena);
     machine->diag = diag;
     machine->trips = 0;
+    streams_rewind(machine->streams);
     machine->is_planning = false;
     if (!executor->is_clean)
         start_afresh(executor);

@@ -17,6 +17,12 @@ typedef struct Datum {
 Datum datum_clone(Arena *arena, const Datum *datum);
 size_t datum_bytes(const Datum *datum);
 
+/* An optional value without an element. One that has an element is just that. */
+static inline Datum datum_nothing(void)
+{
+    return (Datum){.is_sequence = true};
+}
+
 enum {
     EXEC_OFFER = 1 << 0,
     EXEC_OBSERVE = 1 << 1,
@@ -53,6 +59,7 @@ typedef struct ExecOptions {
     bool plan;
     bool profile;
     int64_t max_bytes, max_trips; /* of live values and of all loops in one run; 0 for no limit */
+    const Model *seeded_like;     /* whose random numbers the same nodes of this model get; may be NULL */
     ExecHooks hooks;
     Progress progress;
 } ExecOptions;
@@ -77,7 +84,8 @@ typedef struct Executor Executor;
 /* |model| is borrowed and must not change. The executor lasts as long as |arena|. */
 Executor *executor_create(Arena *arena, const Model *model, ExecOptions options);
 
-/* |inputs| and |outputs| are on the host and parallel to those of the main graph. An absent input takes its fallback.
+/* |inputs| and |outputs| are on the host and parallel to those of the main graph. An absent input takes its fallback,
+ * or if it is optional has no element.
  * The outputs' data is put in |results|. A failure names the node: STATUS_REJECTED when the model does not accept these
  * inputs, STATUS_UNSUPPORTED when a node has no kernel and no hook provided it, STATUS_LIMIT past a limit. */
 Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum *inputs, Datum *outputs);

@@ -8,10 +8,11 @@ static Live *machine_fetch(Machine *machine, const Value *value)
 {
     if (!value)
         return NULL;
-    if (machine->slots[value->id] || !value->constant)
+    const Tensor *elements = value_elements(value);
+    if (machine->slots[value->id] || !elements)
         return live_retain(machine->slots[value->id]);
-    Live *live = live_borrow(machine->store, value->constant);
-    live->is_shape_data = is_small(value->constant);
+    Live *live = live_borrow(machine->store, elements);
+    live->is_shape_data = is_small(elements);
     /* Keeping a weight keeps its aligned or uploaded copy. */
     if (machine->options.plan)
         machine->slots[value->id] = live_retain(live);

@@ -4,6 +4,7 @@
 
 #include "exec/schedule.h"
 #include "exec/store.h"
+#include "exec/streams.h"
 
 typedef struct Machine {
     Arena *arena;
@@ -14,6 +15,7 @@ typedef struct Machine {
     Diag *diag;
     ExecStats *stats;
     Arena *run_arena; /* cleared when the next run starts */
+    Streams *streams;
     int64_t trips;
     bool is_planning; /* what a plan computes ahead runs on the host */
 } Machine;

@@ -192,6 +192,7 @@ Status machine_run_operator(Machine *machine, const Operation *operation)
         .scratch = machine->scratch,
         .diag = machine->diag,
         .weights = operation->weights,
+        .seed = streams_next_seed(machine->streams, operation->node),
     };
     if (operation->prepared && operation->prepared->fusion)
         adopt_fusion(&launch, operation->prepared->fusion);

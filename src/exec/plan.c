@@ -190,7 +190,7 @@ static void draft_inputs(Draft *draft, const Datum *inputs, Live *const *argumen
     plan->inputs = arena_copy(plan->arena, inputs, values->count * sizeof *inputs);
     plan->fallbacks = ARENA_ARRAY(plan->arena, Live *, values->count);
     for (size_t i = 0; i < values->count; i++) {
-        if (inputs[i].is_sequence)
+        if (arguments[i]->is_sequence)
             continue;
         bool is_given = tensor_is_present(&inputs[i].tensor);
         learn(draft, values->items[i], is_given ? KNOWS_SHAPE : KNOWS_ELEMENTS, &arguments[i]->shape);

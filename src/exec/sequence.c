@@ -1,4 +1,5 @@
-/* The operators on sequences of tensors. Sequences share their items, so only splitting and joining copy elements. */
+/* The operators on sequences of tensors and on optional values. Sequences share their items, so only splitting and
+ * joining copy elements. */
 #include <inttypes.h>
 
 #include "exec/machine.h"
@@ -156,6 +157,21 @@ static Status split(Machine *machine, const Operation *operation)
     return STATUS_OK;
 }
 
+static Status run_optional(Machine *machine, const Operation *operation)
+{
+    OpKind kind = operation->op->kind;
+    Live *operand = operation_input(operation, OPTIONAL_X);
+    bool has_element = operand && operand->shape.dtype != DTYPE_UNKNOWN;
+    if (kind == OP_OPTIONAL_EMPTY)
+        return live_sequence(machine->store, machine->diag, DTYPE_UNKNOWN, 0, operation->outputs);
+    if (kind == OP_OPTIONAL_HAS)
+        return live_scalar(machine->store, machine->diag, DTYPE_BOOL, 0, has_element, operation->outputs);
+    if (!has_element)
+        return FAIL(machine->diag, STATUS_REJECTED, "its operand has no element");
+    operation->outputs[0] = live_retain(operand);
+    return STATUS_OK;
+}
+
 Status machine_run_sequence(Machine *machine, const Operation *operation)
 {
     OpKind kind = operation->op->kind;
@@ -163,6 +179,8 @@ Status machine_run_sequence(Machine *machine, const Operation *operation)
         return FAIL(machine->diag, STATUS_REJECTED, "it has %d outputs, not 1", operation->output_count);
     if (kind == OP_SEQUENCE_EMPTY)
         return live_sequence(machine->store, machine->diag, operation->op->cast.to, 0, operation->outputs);
+    if (kind == OP_OPTIONAL_OF || kind == OP_OPTIONAL_EMPTY || kind == OP_OPTIONAL_HAS || kind == OP_OPTIONAL_GET)
+        return run_optional(machine, operation);
     const Live *first = operation_input(operation, 0);
     bool wants_tensor = !op_operand(kind, 0)->sequence;
     if (!first || first->is_sequence == wants_tensor)

@@ -29,8 +29,9 @@ static void detach_value(const Detacher *detacher, Value *value)
     value->constant = own_tensor(detacher, value->constant);
     value->fallback = own_tensor(detacher, value->fallback);
     value->source = NULL;
-    for (int axis = 0; value->declared && axis < value->declared->rank; axis++)
-        value->declared->dims[axis].name = own_string(detacher, value->declared->dims[axis].name);
+    for (const Declared *declared = value->declared; declared; declared = declared->element)
+        for (int axis = 0; axis < declared->rank; axis++)
+            declared->dims[axis].name = own_string(detacher, declared->dims[axis].name);
 }
 
 static void detach_op(const Detacher *detacher, Op *op)

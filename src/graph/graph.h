@@ -96,6 +96,7 @@ struct Model {
     Target target;           /* starts as |read_as|. Before its format is changed, the model must be detached. */
     const char *path;        /* for messages */
     const char *description; /* "ONNX, IR 8, opset 17" */
+    const char *why_opaque;  /* where no standard operator could be decoded; else NULL */
     Graph *graph;
     const struct MappedFiles *files; /* that hold its constants, so that their pages can be let go; may be NULL */
     int64_t file_bytes;              /* weights in other files included */
@@ -150,6 +151,17 @@ static inline Value *node_input(const Node *node, int index)
 static inline Value *node_output(const Node *node, int index)
 {
     return index < node->output_count ? node->outputs[index] : NULL;
+}
+
+/* What a run reads for a constant, or NULL. Unlike |constant|, it is not always fit to be saved. */
+static inline const Tensor *value_elements(const Value *value)
+{
+    return value->constant || !value->declared ? value->constant : value->declared->digests;
+}
+
+static inline bool value_is_optional(const Value *value)
+{
+    return value->declared && value->declared->element;
 }
 
 static inline int use_index(const Use *use)

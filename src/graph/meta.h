@@ -25,6 +25,8 @@ typedef struct Declared {
     bool ranked;
     int rank;
     DeclaredDim *dims;
+    const struct Declared *element; /* of an optional tensor or sequence, which has its element type too */
+    const Tensor *digests;          /* of a constant that holds strings; see string_digest() */
 } Declared;
 
 /* A zeroed Meta knows nothing. The arrays are immutable and may be shared. */

@@ -344,6 +344,8 @@ static bool draw_input(Drawer *drawer, const InputSlot *slot, Datum *input)
         input->tensor = slot->given->tensor;
     } else if (slot->value->fallback && !slot->given) {
         input->tensor = draw_override(drawer, slot);
+    } else if (value_is_optional(slot->value) && !slot->given && drawer->style.from_the_end) {
+        *input = datum_nothing();
     } else if (slot->meta.kind == TYPE_SEQUENCE) {
         Tensor *items = ARENA_ARRAY(drawer->arena, Tensor, SEQUENCE_ITEMS);
         for (int i = 0; i < SEQUENCE_ITEMS; i++)

@@ -22,7 +22,7 @@ static double estimate_work(const Node *node, const Tensor *output)
 
 static bool always_stands_in(const Node *node)
 {
-    return node->op.kind == OP_OPAQUE || node->op.kind == OP_RANDOM || node->op.kind == OP_RANDOM_LIKE;
+    return node->op.kind == OP_OPAQUE;
 }
 
 static unsigned watcher_interest(const Runner *runner, const Node *node)

@@ -69,7 +69,7 @@ static int choose_rank(Arena *arena, const InputSpace *space, Value *input)
     return count ? suitable[space->options.rank_choice % count] : offered_ranks[0];
 }
 
-/* Analyzes the model as if each input had a declared rank. */
+/* Analyzes the model as if each input had a declared rank, and each optional one an element. */
 static void analyze_with_ranks(Arena *arena, InputSpace *space)
 {
     Value **inputs = space->model->graph->inputs.items;
@@ -78,8 +78,9 @@ static void analyze_with_ranks(Arena *arena, InputSpace *space)
     for (int i = 0; i < space->input_count; i++) {
         const GivenInput *given = space->inputs[i].given;
         originals[i] = inputs[i]->declared;
-        if ((originals[i] && (originals[i]->ranked || originals[i]->kind == TYPE_OTHER)) ||
-            (inputs[i]->fallback && !given))
+        const Declared *declared = value_is_optional(inputs[i]) ? originals[i]->element : originals[i];
+        inputs[i]->declared = declared;
+        if ((declared && (declared->ranked || declared->kind == TYPE_OTHER)) || (inputs[i]->fallback && !given))
             continue;
         int rank = given ? given->tensor.rank : offered_ranks[space->options.rank_choice];
         if (!given && searches++ < MAX_RANK_SEARCHES)

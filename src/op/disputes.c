@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "op/geometry.h"
+
 static int64_t item_or(IntList list, int index, int64_t preset)
 {
     return index < list.count ? list.items[index] : preset;
@@ -206,6 +208,54 @@ static bool attention_is_disputed(const AttentionParams *params, const Tensor *o
     return has_mask && mask_is_disputed(&operands[ATTENTION_MASK], past + keys);
 }
 
+/* A corner that is nearly whole falls in one bin in single precision, and in another in double. */
+static bool mel_weights_are_disputed(const Op *op, const Tensor *operands)
+{
+    const double relative_error = 2e-6;
+    for (int64_t i = 0; i < tensor_get_int(&operands[MEL_BANDS], 0) + 2; i++) {
+        double corner = mel_corner(operands, i);
+        if (floor(corner * (1 - relative_error)) != floor(corner * (1 + relative_error)))
+            return true;
+    }
+    return !dtype_is_float(op->cast.to);
+}
+
+/* A symmetric window of one element is NaN, or 1. As integers, what is nearly 1 may become 0. */
+static bool cosine_window_is_disputed(const CosineWindowParams *params, const Tensor *size)
+{
+    return (!params->periodic && tensor_get_int(size, 0) == 1) || !dtype_is_float(params->dtype);
+}
+
+/* Half a spectrum that must be cut or padded to a stated length gives another signal in ONNX Runtime. */
+static bool half_spectrum_is_disputed(const Tensor *operands, int count)
+{
+    if (count <= DFT_LENGTH || !tensor_is_present(&operands[DFT_LENGTH]))
+        return false;
+    bool has_axis = count > DFT_AXIS && tensor_is_present(&operands[DFT_AXIS]);
+    int axis = axis_index(has_axis ? tensor_get_int(&operands[DFT_AXIS], 0) : -2, operands[DFT_X].rank);
+    return operands[DFT_X].dims[axis] != tensor_get_int(&operands[DFT_LENGTH], 0) / 2 + 1;
+}
+
+/* ONNX Runtime misplaces dilated blocks unless the image has two axes. */
+static bool col2im_is_disputed(IntList dilations)
+{
+    for (int axis = 0; dilations.count != 2 && axis < dilations.count; axis++)
+        if (dilations.items[axis] > 1)
+            return true;
+    return false;
+}
+
+/* The standard has no half spectrum of a complex signal, and no signal without an axis for its parts. */
+static bool transform_is_disputed(const Op *op, const Tensor *operands, int count)
+{
+    const Tensor *x = &operands[0];
+    if (op->kind == OP_STFT && x->rank != 3)
+        return true;
+    if (op->fourier.inverse && op->fourier.onesided && half_spectrum_is_disputed(operands, count))
+        return true;
+    return op->fourier.onesided && x->dims[x->rank - 1] != (op->fourier.inverse ? 2 : 1);
+}
+
 bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
 {
     if (count == 0)
@@ -233,6 +283,15 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
         return non_zero_rows_are_disputed(x->rank);
     case OP_RESIZE: /* they size the grid differently */
         return op->resize.coordinates == RESIZE_ALIGN_CORNERS;
+    case OP_DFT:
+    case OP_STFT:
+        return transform_is_disputed(op, operands, count);
+    case OP_COL2IM:
+        return col2im_is_disputed(op->pool.window.dilations);
+    case OP_COSINE_WINDOW:
+        return cosine_window_is_disputed(&op->cosine_window, x);
+    case OP_MEL_WEIGHTS:
+        return mel_weights_are_disputed(op, operands);
     case OP_ATTENTION:
         return attention_is_disputed(&op->attention, operands, count);
     default:

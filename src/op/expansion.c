@@ -4,7 +4,8 @@
 
 static const Expansion *const families[] = {fused_expansions,    fused_attention_expansions, group_query_expansions,
                                             packed_expansions,   quantized_expansions,       elementwise_expansions,
-                                            movement_expansions, normalization_expansions,   product_expansions};
+                                            movement_expansions, normalization_expansions,   product_expansions,
+                                            signal_expansions,   image_expansions,           cache_expansions};
 
 const Expansion *expansion_named(const char *name)
 {

@@ -21,7 +21,7 @@ typedef struct Composite {
 
 /* Each ends with an empty row. */
 extern const Expansion elementwise_expansions[], movement_expansions[], normalization_expansions[],
-    product_expansions[];
+    product_expansions[], signal_expansions[], image_expansions[], cache_expansions[];
 
 /* ONNX Runtime's own operators. */
 extern const Expansion fused_expansions[], fused_attention_expansions[], group_query_expansions[], packed_expansions[],

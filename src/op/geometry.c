@@ -358,3 +358,14 @@ WindowGeometry window_geometry(const Op *op, const Tensor *x, const Tensor *weig
     }
     return window;
 }
+
+/* The corners are evenly spaced on the mel scale, which is a multiple of log(1 + hertz / 700). */
+double mel_corner(const Tensor *inputs, int64_t index)
+{
+    const double knee = 700;
+    double lowest = log1p(tensor_get_float(&inputs[MEL_LOWEST], 0) / knee);
+    double highest = log1p(tensor_get_float(&inputs[MEL_HIGHEST], 0) / knee);
+    double step = (highest - lowest) / (tensor_get_float(&inputs[MEL_BANDS], 0) + 2);
+    double hertz = knee * expm1(lowest + (double)index * step);
+    return hertz * (tensor_get_float(&inputs[MEL_DFT_LENGTH], 0) + 1) / tensor_get_float(&inputs[MEL_SAMPLE_RATE], 0);
+}

@@ -113,4 +113,7 @@ typedef struct WindowGeometry {
 /* For the convolutions, MaxPool, AveragePool and LpPool. Only a convolution needs |weights|. */
 WindowGeometry window_geometry(const Op *op, const Tensor *x, const Tensor *weights, const Tensor *output);
 
+/* The bin, before it is rounded down, of corner |index| of a MelWeightMatrix's triangles. Its operands need data. */
+double mel_corner(const Tensor *inputs, int64_t index);
+
 #endif

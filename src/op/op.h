@@ -33,6 +33,7 @@ typedef enum OpTrait {
     OP_CARRIES_ERROR = 1 << 24, /* an error in an operand reaches the output at full size, however small that is */
     OP_MULTILINEAR = 1 << 25,   /* only adds, subtracts and multiplies its operands' elements */
     OP_MAPS_ROWS = 1 << 26,     /* treats each row along the last axis of operand 0 alike, and by itself */
+    OP_DRAWS = 1 << 27,         /* random numbers, from the seed that the executor gives it */
 } OpTrait;
 
 typedef enum OpKind {

@@ -25,7 +25,7 @@ static const struct {
     [DTYPE_I16] = {"i16", 16, SIGNED},
     [DTYPE_I32] = {"i32", 32, SIGNED},
     [DTYPE_I64] = {"i64", 64, SIGNED},
-    [DTYPE_STRING] = {"string", 0, STORED_ONLY},
+    [DTYPE_STRING] = {"string", 64, STORED_ONLY},
     [DTYPE_BOOL] = {"bool", 8, BOOLEAN},
     [DTYPE_F16] = {"f16", 16, FLOATING},
     [DTYPE_F64] = {"f64", 64, FLOATING},

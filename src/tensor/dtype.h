@@ -41,7 +41,7 @@ typedef enum DType {
 /* "f32", "i64", "bool"; "?" when unknown. */
 const char *dtype_name(DType dtype);
 
-/* 0 for strings and unknown types. */
+/* 0 for unknown types. A string counts as its digest; see string_digest(). */
 int dtype_bits(DType dtype);
 
 /* Bytes in one element; 0 when elements do not fill whole bytes. */

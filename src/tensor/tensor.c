@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/map.h"
+
 typedef union Element {
     int8_t i8;
     int16_t i16;
@@ -170,6 +172,11 @@ void tensor_set_float(const Tensor *tensor, int64_t index, double value)
         element.i64 = truncate_saturating(value);
     }
     store(tensor, index, element);
+}
+
+uint64_t string_digest(const void *bytes, size_t size)
+{
+    return size ? hash_bytes(size, bytes, size) : 0;
 }
 
 bool tensor_same_shape(const Tensor *a, const Tensor *b)

@@ -49,6 +49,10 @@ double tensor_get_float(const Tensor *tensor, int64_t index);
 void tensor_set_int(const Tensor *tensor, int64_t index, int64_t value);
 void tensor_set_float(const Tensor *tensor, int64_t index, double value);
 
+/* What a tensor of strings holds for each: enough to move and compare them, but not to give them back. It is 0 for the
+ * empty string. */
+uint64_t string_digest(const void *bytes, size_t size);
+
 bool tensor_same_shape(const Tensor *a, const Tensor *b);
 /* The same type, shape and bytes. */
 bool tensor_identical(const Tensor *a, const Tensor *b);

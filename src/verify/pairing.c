@@ -114,7 +114,7 @@ static bool same_weights(const Pairing *pairing, const Tensor *first, const Tens
 static bool equals_constant(Pairer *pairer, const Value *first, const Value *second)
 {
     if (pairer->equal_constant[second->id] != first &&
-        !same_weights(pairer->pairing, first->constant, second->constant))
+        !same_weights(pairer->pairing, value_elements(first), value_elements(second)))
         return false;
     pairer->equal_constant[second->id] = first;
     return true;
@@ -125,8 +125,8 @@ static bool same_operand(Pairer *pairer, const Value *first, const Value *second
     if (!first || !second)
         return first == second;
     for (int i = 0; first && i < MAX_IDENTITIES; i++) {
-        if (first->constant || (second->constant && !is_computed(first)))
-            return first->constant && second->constant && equals_constant(pairer, first, second);
+        if (value_elements(first) || (value_elements(second) && !is_computed(first)))
+            return value_elements(first) && value_elements(second) && equals_constant(pairer, first, second);
         if (pairer->pairing->partners[second->id] == first)
             return true;
         first = first->producer && first->producer->op.kind == OP_IDENTITY ? node_input(first->producer, 0) : NULL;

@@ -149,7 +149,7 @@ static Status stand_in(void *context, const Node *node, const Datum *inputs, Dat
         return STATUS_OK;
     Tolerance tolerance = recording_tolerance(replayer->recording, (Rounding){0});
     TRY(stand_in_replay(log, replayer->diag, node, twin, inputs, tolerance, outputs));
-    if (!replayer->replay->blind_stand_in && node->op.kind != OP_RANDOM_LIKE)
+    if (!replayer->replay->blind_stand_in)
         replayer->replay->blind_stand_in = node;
     return STATUS_OK;
 }

@@ -71,20 +71,10 @@ static bool was_mapped(const StandInLog *log, const Node *node, const Tensor *in
     return false;
 }
 
-static bool mapped_to_strings(const StandInLog *log)
-{
-    for (size_t i = 0; i < log->calls.count; i++)
-        if (is_map(&log->calls.items[i]) && log->calls.items[i].outputs->tensor.dtype == DTYPE_STRING)
-            return true;
-    return false;
-}
-
 /* Whether a node that matches no call is explained by a map and a movement of elements having changed places. */
 static bool has_changed_places(const StandInLog *log, const Node *node, const Datum *inputs, const Tensor *output)
 {
-    if (stand_in_maps(node, inputs, output))
-        return was_mapped(log, node, &inputs->tensor);
-    return node_has_trait(node, OP_MOVES | OP_VIEW) && output->dtype == DTYPE_STRING && mapped_to_strings(log);
+    return stand_in_maps(node, inputs, output) && was_mapped(log, node, &inputs->tensor);
 }
 
 Status stand_in_replay(StandInLog *log, Diag *diag, const Node *node, const Node *twin, const Datum *inputs,

@@ -27,6 +27,7 @@ Comparer *comparer_create(Arena *arena, Arena *result_arena, const Pairing *pair
     for (int i = 0; i <= options->device_count; i++) {
         Backend *device = i ? options->devices[i - 1] : NULL;
         ExecOptions exec = {.device = device, .threads = options->threads, .progress = options->progress};
+        exec.seeded_like = pairing->first;
         comparer->runners[i] =
             (RunnerPair){runner_create(arena, pairing->first, exec), runner_create(arena, pairing->second, exec)};
         BackendReport report = {device ? "opencl" : "cpu", device ? arena_strdup(result_arena, device->name) : "CPU",

@@ -10,7 +10,8 @@ static const char *find_obstacle(Arena *arena, const Model *model)
 {
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         const Value *input = model->graph->inputs.items[i];
-        if (input->declared && input->declared->kind == TYPE_OTHER && !input->fallback && input->use_count)
+        if (input->declared && input->declared->kind == TYPE_OTHER && !value_is_optional(input) && !input->fallback &&
+            input->use_count)
             return arena_printf(arena, "input '%s' is neither a tensor nor a sequence, so it cannot be made up",
                                 input->name);
     }

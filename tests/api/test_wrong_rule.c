@@ -52,7 +52,7 @@ static void a_wrong_result_is_not_saved(void **state)
 static const char *optimize_nodes(Arena *arena, const char *nodes, const char **saved)
 {
     const char *folder = make_test_folder(arena), *path = path_join(arena, folder, "model.onnx");
-    onnx_text_write_file(arena, arena_printf(arena, "onnx 17 (x: f32[N,8]) -> (y) i = Identity(x) %s", nodes), path);
+    onnx_text_write_file(arena, arena_printf(arena, "onnx 19 (x: f32[N,8]) -> (y) i = Identity(x) %s", nodes), path);
     refold_context *context = refold_context_create();
     refold_model *model;
     refold_report *report;
@@ -76,7 +76,10 @@ static void rounding_that_may_move_an_output_is_given_up(void **state)
         const char *nodes, *cause;
     } cases[] = {
         {"d = Div(i, 1.000001) a = Mul(d, 1000.0) y = Sin(a)", "with those that change rounding, output 'y' differs"},
-        {"d = Div(i, 1.000001) s = Dropout(d, 0.5, true) y = Neg(s)", "moved an input of Dropout"},
+        {"d = Div(i, 1.000001) u = Unsqueeze(d, [2,3,4,5]) o = Slice(u, [0], [4], [1]) " /* too many axes for our kernel
+                                                                                          */
+         "y = DeformConv(u, f32[1,8,1,1,1,1], o)",
+         "moved an input of DeformConv"},
         {"d = Div(i, 1.000001) s = com.example.Spectrum(i) y = Einsum<equation=\"abc,ab->a\">(s, d)", "never reached"},
         {RARELY "y = If<then_branch=() -> (a) { d = Div(i, 1.000001) a = Neg(d) }, else_branch=() -> (b) { b = Abs(i) "
                 "}>(rare)",

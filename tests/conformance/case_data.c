@@ -11,46 +11,69 @@ static Status read_tensor(Arena *arena, Diag *diag, const void *bytes, size_t si
     StoredTensor stored;
     TRY(protobuf_unpack(arena, diag, &onnx__tensor_proto__descriptor, bytes, size, &record));
     TRY(onnx_read_tensor(arena, diag, (const TensorProto *)record, &stored));
-    if (!stored.elements)
+    const Tensor *elements = stored.declared ? stored.declared->digests : stored.elements;
+    if (!elements)
         return FAIL(diag, STATUS_UNSUPPORTED, "it holds a type that we do not have");
-    *tensor = tensor_clone(arena, stored.elements);
+    *tensor = tensor_clone(arena, elements);
     return STATUS_OK;
 }
 
-/* No model holds a SequenceProto, so the schema lacks it. Read as a record without such fields, it leaves its tensors
- * among the unknown ones, each after its length. */
-static Status read_sequence(Arena *arena, Diag *diag, MappedFile file, Datum *datum)
+/* No model holds a SequenceProto or an OptionalProto, so the schema lacks them. Read as a record without such fields,
+ * they leave their elements among the unknown ones. */
+static Status unpack_container(Arena *arena, Diag *diag, MappedFile bytes, ProtobufCMessage **record)
+{
+    return protobuf_unpack(arena, diag, &onnx__operator_set_id_proto__descriptor, bytes.bytes, bytes.size, record);
+}
+
+/* What follows the field's length. */
+static MappedFile field_bytes(const ProtobufCMessageUnknownField *field)
+{
+    size_t start = 1;
+    while (field->data[start - 1] & 0x80)
+        start++;
+    return (MappedFile){.bytes = field->data + start, .size = field->len - start};
+}
+
+static Status read_sequence(Arena *arena, Diag *diag, MappedFile file, DType dtype, Datum *datum)
 {
     enum {
         TENSOR_VALUES_FIELD = 3
     };
     ProtobufCMessage *record;
-    TRY(protobuf_unpack(arena, diag, &onnx__operator_set_id_proto__descriptor, file.bytes, file.size, &record));
+    TRY(unpack_container(arena, diag, file, &record));
     Tensor *items = ARENA_ARRAY(arena, Tensor, record->n_unknown_fields);
-    *datum = (Datum){.is_sequence = true, .items = items};
+    *datum = (Datum){{dtype}, .is_sequence = true, .items = items};
     for (unsigned i = 0; i < record->n_unknown_fields; i++) {
-        const ProtobufCMessageUnknownField *field = &record->unknown_fields[i];
-        if (field->tag != TENSOR_VALUES_FIELD)
+        if (record->unknown_fields[i].tag != TENSOR_VALUES_FIELD)
             return FAIL(diag, STATUS_UNSUPPORTED, "it is no sequence of tensors");
-        size_t start = 1;
-        while (field->data[start - 1] & 0x80)
-            start++;
-        TRY(read_tensor(arena, diag, field->data + start, field->len - start, &items[datum->item_count++]));
-        datum->tensor.dtype = items[0].dtype;
+        MappedFile item = field_bytes(&record->unknown_fields[i]);
+        TRY(read_tensor(arena, diag, item.bytes, item.size, &items[datum->item_count++]));
     }
     return STATUS_OK;
 }
 
-Status read_case_datum(Arena *arena, Diag *diag, const char *folder, const char *stem, int index, TypeKind kind,
-                       Datum *datum)
+static Status read_datum(Arena *arena, Diag *diag, MappedFile file, const Declared *declared, Datum *datum)
+{
+    if (!declared || declared->kind == TYPE_UNKNOWN || declared->kind == TYPE_TENSOR)
+        return read_tensor(arena, diag, file.bytes, file.size, &datum->tensor);
+    if (declared->kind == TYPE_SEQUENCE)
+        return read_sequence(arena, diag, file, declared->dtype, datum);
+    if (!declared->element)
+        return FAIL(diag, STATUS_UNSUPPORTED, "it is neither a tensor nor a sequence");
+    ProtobufCMessage *record;
+    TRY(unpack_container(arena, diag, file, &record));
+    *datum = record->n_unknown_fields ? (Datum){0} : datum_nothing();
+    if (!record->n_unknown_fields)
+        return STATUS_OK;
+    return read_datum(arena, diag, field_bytes(record->unknown_fields), declared->element, datum);
+}
+
+Status read_case_datum(Arena *arena, Diag *diag, const char *folder, const char *stem, int index,
+                       const Declared *declared, Datum *datum)
 {
     MappedFile file;
     TRY(file_map(arena, diag, arena_printf(arena, "%s/%s_%d.pb", folder, stem, index), &file));
-    if (kind == TYPE_SEQUENCE)
-        return read_sequence(arena, diag, file, datum);
-    if (kind == TYPE_OTHER)
-        return FAIL(diag, STATUS_UNSUPPORTED, "%s %d is neither a tensor nor a sequence", stem, index);
-    return read_tensor(arena, diag, file.bytes, file.size, &datum->tensor);
+    return read_datum(arena, diag, file, declared, datum);
 }
 
 static bool are_close(DType dtype, double actual, double expected)

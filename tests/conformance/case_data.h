@@ -5,8 +5,8 @@
 #include "exec/exec.h"
 
 /* Reads |folder|/|stem|_|index|.pb as a value of that kind. STATUS_UNSUPPORTED for types that we do not run. */
-Status read_case_datum(Arena *arena, Diag *diag, const char *folder, const char *stem, int index, TypeKind kind,
-                       Datum *datum);
+Status read_case_datum(Arena *arena, Diag *diag, const char *folder, const char *stem, int index,
+                       const Declared *declared, Datum *datum);
 
 /* Within the tolerances of ONNX's own runner. */
 Status compare_data(Diag *diag, const Datum *actual, const Datum *expected);

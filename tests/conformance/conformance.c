@@ -34,10 +34,7 @@ static Status read_inputs(Case *test)
         const Declared *declared = inputs->items[i]->declared;
         if (inputs->items[i]->fallback)
             continue;
-        TRY(read_case_datum(test->arena, test->diag, test->data_folder, "input", stored++, declared->kind,
-                            &test->inputs[i]));
-        if (test->inputs[i].is_sequence)
-            test->inputs[i].tensor.dtype = declared->dtype;
+        TRY(read_case_datum(test->arena, test->diag, test->data_folder, "input", stored++, declared, &test->inputs[i]));
     }
     return STATUS_OK;
 }
@@ -51,8 +48,7 @@ static Status check_outputs(const Case *test, ExecOptions options)
     for (int i = 0; i < graph_output_count(graph); i++) {
         const Declared *declared = graph_output(graph, i)->declared;
         Datum expected = {0};
-        TRY(read_case_datum(test->arena, test->diag, test->data_folder, "output", i,
-                            declared ? declared->kind : TYPE_TENSOR, &expected));
+        TRY(read_case_datum(test->arena, test->diag, test->data_folder, "output", i, declared, &expected));
         TRY_AT(test->diag, compare_data(test->diag, &outputs[i], &expected), "output %d", i);
     }
     return STATUS_OK;
@@ -88,7 +84,7 @@ static Status check_inference(const Case *test, Knowledge knowledge, bool strict
     const Tensor **given = ARENA_ARRAY(test->arena, const Tensor *, inputs->count);
     for (size_t i = 0; i < inputs->count; i++) {
         const Datum *input = &test->inputs[i];
-        if (input->is_sequence || !tensor_is_present(&input->tensor))
+        if (input->is_sequence || !tensor_is_present(&input->tensor) || value_is_optional(inputs->items[i]))
             continue;
         inputs->items[i]->declared = declare_symbolic(test->arena, &input->tensor, knowledge != KNOWS_TYPES);
         if (knowledge != KNOWS_EVERYTHING && (knowledge >= KNOWS_RANKS || !is_small(input, i)))

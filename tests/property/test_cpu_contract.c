@@ -179,7 +179,7 @@ static bool succeeds(Arena *scratch, const Sample *sample)
     return true;
 }
 
-/* Each operator accepts one of these with some parameters. Their elements are all 1. */
+/* Each operator accepts one of these with some parameters. Their elements are 1, until that has failed. */
 static const char *const starts[] = {
     "f32[2,2]",
     "f32[1,4,2,2]",
@@ -215,6 +215,9 @@ static const char *const starts[] = {
     "f32[2,2,2]; f32[1,4,2]; f32[1,4,1]; f32[1,8]; i32[2]; f32[1,2,1]; f32[1,2,1]; f32[1,3]",
     "f32[1,2,2,2]; f32[1,1,2,2]; f32[1,1,2,2]; f32[2,2]; f32[1,1,1,2]; f32[1,1,1,2]",
     "f32[1,2,2,2]; f32[2,1]; f32[2,1]; i64[1,2]",
+    "f32[1,2,2]; f32[2,2,1]; f32[1,1,2]; f32[2]; f32[1,1,2]",
+    "f32[2,2,1]; i64[1]; i64[1]",
+    "i64[]; i64[]; i64[]; f32[]; f32[]",
     "u8[1,2,2]; f32[]; u8[]; u8[2,2,2]; f32[2]; u8[2]; f32[]; u8[]",
     "f32[2,1]; u8[2,4]; f32[1]; u8[1]; ; f32[1]",
     "u8[2,2]; i64[1]; f32[2,1]; u8[2,1]",
@@ -243,6 +246,8 @@ static bool find_start(Arena *arena, Arena *scratch, Random *random, const char 
             else if (field->type != FIELD_INTS)
                 draw_field(arena, random, field, &sample->op);
         }
+        for (int i = 0; try >= TRIES_PER_START / 2 && i < sample->input_count; i++)
+            sample->elements[i][0] = i == try % sample->input_count ? 4 : 1;
         if (succeeds(scratch, sample))
             return true;
     }

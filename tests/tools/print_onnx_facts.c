@@ -40,6 +40,8 @@ static json_t *describe_preset(const OnnxOperator *row, const OnnxAttribute *att
         return json_string(attribute->word);
     if (attribute->role != ROLE_FIELD && attribute->role != ROLE_FLAG && attribute->role != ROLE_FIXED)
         return json_null();
+    if (attribute[1].role == ROLE_PRESENCE && strcmp(attribute[1].name, attribute->name) == 0)
+        return json_null();
     const char *const *choices = attribute->choices;
     for (const OpField *field = op_fields(row->kind); field->name && attribute->role == ROLE_FIELD && !choices; field++)
         choices = field->offset == attribute->slot ? field->choices : NULL;

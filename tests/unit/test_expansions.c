@@ -50,6 +50,22 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
     static const char *const models[] = {
         "(y) y = Gelu(f32[3,5]{-4~4})",
         "(y) y = Gelu(f16[7])",
+        "(y) y = Expm1(f32[9]{-3~2})",
+        "(y) y = Log1p(f32[6]{0, 1e-10, 1e-4, -0.99, 3, 1e10})",
+        "(y) y = HannWindow(i64[]{7})",
+        "(y) y = HannWindow(i64[]{0})",
+        "(y) y = BlackmanWindow<periodic=0, output_datatype=10>(i64[]{6})",
+        "(y) y = DFT(f32[2,6,1])",
+        "(y) y = DFT(f32[0,6,2])",
+        "(y) y = DFT<onesided=1>(f32[2,5,3,1], i64[]{8}, i64[]{1})",
+        "(y) y = DFT<inverse=1>(f32[7,2,2], i64[]{5}, i64[]{-3})",
+        "(y) y = DFT<inverse=1, onesided=1>(f32[2,4,2])",
+        "(y) y = DFT<inverse=1, onesided=1>(f32[2,6,2], i64[]{7})",
+        "(y) y = STFT(f32[2,17,1], i64[]{3}, f32[6])",
+        "(y) y = STFT(f32[2,17], i64[]{4}, _, i64[]{5})",
+        "(y) y = STFT<onesided=0>(f32[1,9,2], i64[]{1})",
+        "(y) y = Col2Im(f32[2,8,6], [3,4], [2,2])",
+        "(y) y = Col2Im<strides=[2,3], dilations=[2,1], pads=[1,0,2,1]>(f32[1,4,6], [5,6], [2,2])",
         "(y) y = LayerNormalization(f32[2,3,4], f32[4])",
         "(y) y = LayerNormalization(f32[0,4], f32[4])",
         "(y) y = LayerNormalization(f16[2,8]{-900~900}, f16[8], f16[8])",
@@ -65,7 +81,7 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
     };
     bool is_tested[OP_COUNT] = {0};
     for (size_t i = 0; i < COUNT_OF(models); i++) {
-        Model *model = model_from_text(*state, arena_printf(*state, "onnx 21 () -> %s", models[i]));
+        Model *model = model_from_text(*state, arena_printf(*state, "onnx 29 () -> %s", models[i]));
         Datum want[MAX_OUTPUTS];
         Datum got[MAX_OUTPUTS];
         run(*state, model, want);

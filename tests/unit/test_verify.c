@@ -298,7 +298,7 @@ static void overrides_defaults(void **state)
            "onnx 17 (x: f32[2], w: f32[1] = [2.0]) -> (y) y = Add(x, w)");
 }
 
-static void stands_in_for_unknown_and_random_operators(void **state)
+static void stands_in_for_unknown_operators(void **state)
 {
     const char *first = "onnx 17 (x: f32[N,4]) -> (y) i = Identity(x) m = com.example.Mystery<level=1>(i) y = Neg(m)";
     VerifyResult result = expect(state, VERDICT_PARTIAL, first,
@@ -314,11 +314,29 @@ static void stands_in_for_unknown_and_random_operators(void **state)
     expect(state, VERDICT_UNVERIFIED, first, "onnx 17 (x: f32[N,4]) -> (y) y = com.example.Fused(x)");
     expect(state, VERDICT_UNVERIFIED, first,
            "onnx 17 (x: f32[N,4]) -> (y) m = com.example.Mystery<level=1, mode=0>(x) y = Neg(m)");
-    const char *twice = "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)";
-    expect(state, VERDICT_PARTIAL, twice, twice);
-    expect(state, VERDICT_DIFFERENT, twice, "onnx 17 (x: f32[N]) -> (y) a = RandomNormalLike(x) y = Sub(a, a)");
-    const char *training = "onnx 17 (x: f32[N]) -> (y) y = Dropout(x, 0.5, true)";
-    expect(state, VERDICT_PARTIAL, training, training);
+}
+
+#define FROM_X "onnx 17 (x: f32[N]) -> "
+
+static void random_nodes_draw_alike_in_both_models(void **state)
+{
+    const char *twice = FROM_X "(y) a = RandomNormalLike(x) b = RandomNormalLike(x) y = Sub(a, b)";
+    expect(state, VERDICT_VERIFIED, twice, FROM_X "(y) b = RandomNormalLike(x) a = RandomNormalLike(x) y = Sub(a, b)");
+    expect(state, VERDICT_VERIFIED, twice, FROM_X "(y) c = RandomNormalLike(x) d = RandomNormalLike(x) y = Sub(c, d)");
+    expect(state, VERDICT_DIFFERENT, twice, FROM_X "(y) a = RandomNormalLike(x) y = Sub(a, a)");
+    expect(state, VERDICT_DIFFERENT, twice,
+           FROM_X "(y) a = RandomNormalLike<seed=1.0>(x) b = RandomNormalLike(x) y = Sub(a, b)");
+    expect(state, VERDICT_VERIFIED,
+           FROM_X "(y, z) unread = RandomUniformLike(x) a = RandomUniformLike(x) b = RandomUniformLike(x) "
+                  "y = Mul(1.0, b) z = Identity(a)",
+           FROM_X "(y, z) y = RandomUniformLike(x) z = RandomUniformLike(x)");
+    expect(state, VERDICT_VERIFIED,
+           FROM_X "(y) y = If<then_branch=() -> (a) { a = RandomNormalLike(x) }, "
+                  "else_branch=() -> (b) { b = RandomNormalLike(x) }>(false)",
+           FROM_X "(y) y = RandomNormalLike(x)");
+    const char *training = FROM_X "(y) i = Identity(x) y = Dropout(i, 0.5, true)";
+    expect(state, VERDICT_VERIFIED, training, FROM_X "(y) y = Dropout(x, 0.5, true)");
+    expect(state, VERDICT_DIFFERENT, training, FROM_X "(y) y = Dropout(x, 0.25, true)");
 }
 
 static void compares_up_to_a_stand_in_of_the_wrong_shape(void **state)
@@ -390,7 +408,8 @@ int main(void)
         ARENA_TEST(tells_unreachable_branches_from_missed_ones),
         ARENA_TEST(compares_inside_loops),
         ARENA_TEST(overrides_defaults),
-        ARENA_TEST(stands_in_for_unknown_and_random_operators),
+        ARENA_TEST(stands_in_for_unknown_operators),
+        ARENA_TEST(random_nodes_draw_alike_in_both_models),
         ARENA_TEST(compares_up_to_a_stand_in_of_the_wrong_shape),
         ARENA_TEST(gives_dims_of_one_name_different_sizes_unless_names_are_trusted),
         ARENA_TEST(says_what_would_help),

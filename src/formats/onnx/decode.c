@@ -137,6 +137,11 @@ static Status read_attribute_tensor(Arena *arena, Diag *diag, const AttributePro
         stored->elements = onnx_borrow_list(arena, DTYPE_I64, 1, record->ints, record->n_ints);
     else if (record->type == ATTRIBUTE_TYPE(FLOATS))
         stored->elements = onnx_borrow_list(arena, DTYPE_F32, 1, record->floats, record->n_floats);
+    else if (record->type == ATTRIBUTE_TYPE(STRING))
+        stored->declared = onnx_declare_strings(arena, NULL, 0, &record->s, 1);
+    else if (record->type == ATTRIBUTE_TYPE(STRINGS))
+        stored->declared =
+            onnx_declare_strings(arena, &(int64_t){(int64_t)record->n_strings}, 1, record->strings, record->n_strings);
     else if (record->type == ATTRIBUTE_TYPE(SPARSE_TENSOR) && record->sparse_tensor)
         *stored = onnx_read_sparse_tensor(arena, record->sparse_tensor);
     else if (record->type == ATTRIBUTE_TYPE(TENSOR) && record->t)
@@ -169,6 +174,7 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
                             Op *op, Values *operands)
 {
     static const float usual_fill = 0;
+    static const int64_t early_signal_axis = 1;
     Arena *arena = graph->model->arena;
     if (may_round_up(row, op, operands)) {
         *op = (Op){.kind = OP_OPAQUE};
@@ -185,8 +191,10 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
         StoredTensor stored = {0};
         if (!given && op->kind == OP_CONSTANT_OF_SHAPE)
             stored.elements = onnx_borrow_list(arena, DTYPE_F32, 1, &usual_fill, 1);
+        if (!given && op->kind == OP_DFT)
+            stored.elements = onnx_borrow_list(arena, DTYPE_I64, 0, &early_signal_axis, 1);
         if (given)
-            TRY(read_attribute_tensor(arena, diag, given, attribute->role == ROLE_INT_OPERAND, &stored));
+            TRY(read_attribute_tensor(arena, diag, given, op->kind == OP_TOP_K, &stored));
         if (stored.declared) { /* only a tensor gives this, and it is its operator's one literal */
             *op = (Op){.kind = OP_OPAQUE};
         } else if (stored.elements) {
@@ -200,8 +208,8 @@ Status onnx_decode_operands(Arena *scratch, Diag *diag, Graph *graph, const Onnx
 
 Status onnx_decode_constant(Arena *arena, Diag *diag, int64_t opset, const NodeProto *record, StoredTensor *stored)
 {
-    static const char *const names[] = {"value",       "value_int",    "value_ints",
-                                        "value_float", "value_floats", "sparse_value"};
+    static const char *const names[] = {"value",        "value_int",    "value_ints",    "value_float",
+                                        "value_floats", "value_string", "value_strings", "sparse_value"};
     *stored = (StoredTensor){0};
     if (!is_standard_domain(record->domain) || strcmp(or_empty(record->op_type), "Constant") != 0 ||
         opset > NEWEST_OPSET || record->n_input || record->n_attribute != 1 ||

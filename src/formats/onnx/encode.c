@@ -12,6 +12,7 @@ enum {
     FIRST_OPSET_WITH_SCATTERED_EXTREMES = 18,
     FIRST_OPSET_WITH_SYMMETRIC_RESIZE = 19,
     FIRST_OPSET_WITH_WRAP = 19,
+    FIRST_OPSET_WITH_LAST_SIGNAL_AXIS = 20,
     FIRST_OPSET_WITH_NORM_BY_CHANNEL = 21,
     FIRST_OPSET_WITH_KEY_LENGTHS = 24,
     MAX_ADDED_ATTRIBUTES = 12, /* no row has more */
@@ -121,6 +122,8 @@ static bool values_fit(const Proposal *proposal, int64_t opset)
         return op->scatter.reduction < SCATTER_MAX || opset >= FIRST_OPSET_WITH_SCATTERED_EXTREMES;
     case OP_ATTENTION:
         return !operand(proposal, ATTENTION_KEY_LENGTHS) || opset >= FIRST_OPSET_WITH_KEY_LENGTHS;
+    case OP_DFT:
+        return operand(proposal, DFT_AXIS) || opset >= FIRST_OPSET_WITH_LAST_SIGNAL_AXIS;
     case OP_RESIZE:
         return resize_fits(proposal, opset);
     case OP_GROUP_NORM:
@@ -183,7 +186,9 @@ static DType main_type(const Proposal *proposal)
     const Op *op = proposal->op;
     if (op->kind == OP_RANDOM)
         return op->random.dtype;
-    if (op->kind == OP_SEQUENCE_EMPTY)
+    if (op->kind == OP_COSINE_WINDOW)
+        return op->cosine_window.dtype;
+    if (op->kind == OP_SEQUENCE_EMPTY || op->kind == OP_MEL_WEIGHTS)
         return op->cast.to;
     if (op->kind == OP_LOOP && !operand(proposal, LOOP_TRIPS))
         return DTYPE_I64;
@@ -336,7 +341,8 @@ static Status encode_new_node(Arena *arena, Diag *diag, const Node *node, NodePr
 /* What was not decoded has no other way to be written. */
 const NodeProto *onnx_kept_record(const Node *node)
 {
-    bool is_decoded = node->op.kind != OP_OPAQUE && (node->op.kind != OP_CONSTANT || node->outputs[0]->constant);
+    bool is_decoded = node->op.kind != OP_OPAQUE && node->op.kind != OP_OPTIONAL_EMPTY &&
+                      (node->op.kind != OP_CONSTANT || node->outputs[0]->constant);
     return is_decoded && !target_keeps_records(node->graph->model) ? NULL : node->source;
 }
 

@@ -92,7 +92,7 @@ static Status attach(Attachment *attachment, TensorProto *tensor, const char *lo
     size_t length = 0;
     TRY(read_size(diag, tensor, "offset", &offset));
     DType dtype = onnx_dtype(tensor->data_type);
-    if (!dtype_bits(dtype) || tensor->n_dims > MAX_RANK ||
+    if (!dtype_bits(dtype) || dtype == DTYPE_STRING || tensor->n_dims > MAX_RANK ||
         !tensor_checked_size(dtype, tensor->dims, (int)tensor->n_dims, &length))
         length = offset < file->size ? file->size - offset : 0;
     TRY(read_size(diag, tensor, "length", &length));

@@ -39,6 +39,9 @@ static Status read_model(Arena *arena, Diag *diag, const char *path, MappedFile 
     model->files = &source->files;
     model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version,
                                       source->opsets.of[DOMAIN_STANDARD]);
+    if (source->opsets.of[DOMAIN_STANDARD] > NEWEST_OPSET)
+        model->why_opaque = arena_printf(arena, "its opset is %" PRId64 ", and the newest that refold reads is %d",
+                                         source->opsets.of[DOMAIN_STANDARD], NEWEST_OPSET);
     model->file_bytes = (int64_t)file.size;
     for (size_t i = 1; i < source->files.count; i++)
         model->file_bytes += (int64_t)source->files.items[i].size;

@@ -21,8 +21,11 @@
 #define UPSAMPLE \
     FIELD("mode", resize.mode, INTERPOLATE_NEAREST), IMPLIED(resize.coordinates, RESIZE_ASYMMETRIC), \
     IMPLIED(resize.nearest_mode, NEAREST_FLOOR), IMPLIED(resize.cubic_coeff_a, -0.75)
-#define NORMAL IMPLIED(random.normal, 1), FIELD("mean", random.first, 0), FIELD("scale", random.second, 1), IGNORED("seed")
-#define UNIFORM FIELD("low", random.first, 0), FIELD("high", random.second, 1), IGNORED("seed")
+#define COSINE_WINDOW \
+    FIELD("output_datatype", cosine_window.dtype, DTYPE_F32), FIELD("periodic", cosine_window.periodic, 1)
+#define SEED FIELD("seed", random.seed, 0), PRESENCE("seed", random.has_seed)
+#define NORMAL IMPLIED(random.normal, 1), FIELD("mean", random.first, 0), FIELD("scale", random.second, 1), SEED
+#define UNIFORM FIELD("low", random.first, 0), FIELD("high", random.second, 1), SEED
 #define RANDOM_SHAPE FIELD("dtype", random.dtype, DTYPE_F32), {"shape", ROLE_INTS_OPERAND, RANDOM_DIMS, .required = true}
 #define SATURATING FIXED("saturate", 1), FIXED("round_mode", .word = "up")
 #define EPSILON FIELD("epsilon", norm.epsilon, 1e-5)
@@ -45,13 +48,21 @@ ATTRIBUTES(attention, FIELD("is_causal", attention.is_causal, 0), FIELD("kv_num_
            FIELD("q_num_heads", attention.q_num_heads, 0), FIELD("softcap", attention.softcap, 0),
            FIELD("qk_matmul_output_mode", attention.qk_matmul_output_mode, 0), FIELD("scale", attention.scale, 0),
            PRESENCE("scale", attention.has_scale), FIXED("softmax_precision", DTYPE_F32),
-           FIXED("left_window_size", -1), FIXED("right_window_size", -1));
+           FIELD("left_window_size", attention.left_window_size, 0, .since = 25),
+           {"left_window_size", ROLE_PRESENCE, offsetof(Op, attention.has_left_window), .since = 25},
+           FIELD("right_window_size", attention.right_window_size, 0, .since = 25),
+           {"right_window_size", ROLE_PRESENCE, offsetof(Op, attention.has_right_window), .since = 25});
 ATTRIBUTES(average_pool, WINDOW(pool, true, 19), FIELD("ceil_mode", pool.ceil_mode, 0, .since = 10),
            FIELD("count_include_pad", pool.count_include_pad, 0));
 ATTRIBUTES(batch_norm, EPSILON, IGNORED("momentum"), FIXED("spatial", 1), FIXED("training_mode", 0));
+ATTRIBUTES(bit_cast, REQUIRED("to", cast.to));
+ATTRIBUTES(blackman, COSINE_WINDOW, IMPLIED(cosine_window.alpha, 0.42), IMPLIED(cosine_window.beta, 0.5),
+           IMPLIED(cosine_window.gamma, 0.08));
 ATTRIBUTES(cast, REQUIRED("to", cast.to), SATURATING);
 ATTRIBUTES(cast_like, SATURATING);
 ATTRIBUTES(clip_6, {"min", ROLE_FLOAT_OPERAND, CLIP_MIN}, {"max", ROLE_FLOAT_OPERAND, CLIP_MAX});
+ATTRIBUTES(col2im, FIELD("dilations", pool.window.dilations, 0), FIELD("pads", pool.window.pads, 0),
+           FIELD("strides", pool.window.strides, 0));
 ATTRIBUTES(compress, FIELD("axis", optional_axis.axis, 0), PRESENCE("axis", optional_axis.has_axis));
 ATTRIBUTES(concat, REQUIRED("axis", along.axis));
 ATTRIBUTES(concat_sequence, REQUIRED("axis", sequence.axis), FIELD("new_axis", sequence.new_axis, 0));
@@ -60,8 +71,14 @@ ATTRIBUTES(conv, WINDOW(conv, false, 1), FIELD("group", conv.group, 1));
 ATTRIBUTES(conv_transpose, WINDOW(conv, false, 1), FIELD("group", conv.group, 1),
            FIELD("output_padding", conv.output_padding, 0), FIELD("output_shape", conv.output_shape, 0));
 ATTRIBUTES(cumulate, FIELD("exclusive", cumulate.exclusive, 0), FIELD("reverse", cumulate.reverse, 0));
+ATTRIBUTES(deform_conv, FIELD("dilations", conv.window.dilations, 0), FIELD("group", conv.group, 1),
+           FIELD("kernel_shape", conv.window.kernel, 0), FIELD("offset_group", conv.offset_group, 1),
+           FIELD("pads", conv.window.pads, 0), FIELD("strides", conv.window.strides, 0));
 ATTRIBUTES(depth_to_space, REQUIRED("blocksize", blocks.blocksize),
            FIELD("mode", blocks.channels_first, 0, .since = 11, .choices = block_modes));
+#define FOURIER FIELD("inverse", fourier.inverse, 0), FIELD("onesided", fourier.onesided, 0)
+ATTRIBUTES(dft, FOURIER);
+ATTRIBUTES(dft_17, FOURIER, {"axis", ROLE_INT_OPERAND, DFT_AXIS});
 ATTRIBUTES(dropout, IGNORED("ratio"), IGNORED("seed"));
 ATTRIBUTES(einsum, REQUIRED("equation", einsum.equation));
 ATTRIBUTES(eye, FIELD("dtype", eye.dtype, DTYPE_UNKNOWN), FIELD("k", eye.k, 0));
@@ -79,6 +96,9 @@ ATTRIBUTES(grid_sample_16, FIELD("align_corners", grid_sample.align_corners, 0),
            FIELD("padding_mode", grid_sample.padding_mode, 0));
 ATTRIBUTES(group_norm, EPSILON, REQUIRED("num_groups", norm.num_groups), FIXED("stash_type", DTYPE_F32));
 ATTRIBUTES(gru, RECURRENT, FIELD("linear_before_reset", recurrent.linear_before_reset, 0));
+ATTRIBUTES(hamming, COSINE_WINDOW, FIELD("alpha", cosine_window.alpha, 0.54), FIELD("beta", cosine_window.beta, 0.46));
+ATTRIBUTES(hamming_17, COSINE_WINDOW, IMPLIED(cosine_window.alpha, 25.0 / 46), IMPLIED(cosine_window.beta, 21.0 / 46));
+ATTRIBUTES(hann, COSINE_WINDOW, IMPLIED(cosine_window.alpha, 0.5), IMPLIED(cosine_window.beta, 0.5));
 ATTRIBUTES(hard_sigmoid, FIELD("alpha", activation.alpha, 0.2), FIELD("beta", activation.beta, 0.5));
 ATTRIBUTES(if_else, BODY("then_branch", 0), BODY("else_branch", 1));
 ATTRIBUTES(instance_norm, EPSILON);
@@ -86,6 +106,7 @@ ATTRIBUTES(is_inf, FIELD("detect_negative", is_inf.detect_negative, 1),
            FIELD("detect_positive", is_inf.detect_positive, 1));
 ATTRIBUTES(layer_norm, FIELD("axis", norm.axis, -1), EPSILON, FIXED("stash_type", DTYPE_F32));
 ATTRIBUTES(leaky_relu, FIELD("alpha", activation.alpha, 0.01));
+ATTRIBUTES(log_cum_sum_exp, FIELD("axis", softmax.axis, 0));
 ATTRIBUTES(loop, BODY("body", 0));
 ATTRIBUTES(lp_norm, FIELD("axis", norm.axis, -1), FIELD("p", norm.p, 2));
 ATTRIBUTES(lp_pool, WINDOW(pool, true, 18), FIELD("ceil_mode", pool.ceil_mode, 0, .since = 18), FIELD("p", pool.p, 2));
@@ -94,9 +115,12 @@ ATTRIBUTES(lrn, FIELD("alpha", lrn.alpha, 1e-4), FIELD("beta", lrn.beta, 0.75), 
 ATTRIBUTES(lstm, RECURRENT, FIELD("input_forget", recurrent.input_forget, 0));
 ATTRIBUTES(max_pool, WINDOW(pool, true, 10), FIELD("ceil_mode", pool.ceil_mode, 0, .since = 10),
            FIELD("storage_order", pool.column_major_indices, 0, .since = 8));
+ATTRIBUTES(mel_weights, FIELD("output_datatype", cast.to, DTYPE_F32));
+ATTRIBUTES(multinomial, FIELD("dtype", random.dtype, DTYPE_I32), FIELD("sample_size", random.sample_size, 1), SEED);
 ATTRIBUTES(normal, NORMAL, RANDOM_SHAPE);
 ATTRIBUTES(normal_like, NORMAL, FIELD("dtype", random.dtype, DTYPE_UNKNOWN));
 ATTRIBUTES(one_hot, FIELD("axis", along.axis, -1));
+ATTRIBUTES(optional, IGNORED("type"));
 ATTRIBUTES(pad, FIELD("mode", pad.mode, PAD_CONSTANT));
 ATTRIBUTES(pad_2, FIELD("mode", pad.mode, PAD_CONSTANT), {"pads", ROLE_INTS_OPERAND, PAD_PADS, .required = true},
            {"value", ROLE_FLOAT_OPERAND, PAD_VALUE});
@@ -141,12 +165,14 @@ ATTRIBUTES(slice_1, {"axes", ROLE_INTS_OPERAND, SLICE_AXES}, {"ends", ROLE_INTS_
            {"starts", ROLE_INTS_OPERAND, SLICE_STARTS, .required = true});
 ATTRIBUTES(softmax, FIELD("axis", softmax.axis, -1));
 ATTRIBUTES(softmax_1, FIELD("axis", softmax.axis, 1), IMPLIED(softmax.spans_rest, 1));
-ATTRIBUTES(space_to_depth, REQUIRED("blocksize", blocks.blocksize), FIXED("mode", .word = "DCR"));
+ATTRIBUTES(space_to_depth, REQUIRED("blocksize", blocks.blocksize),
+           FIELD("mode", blocks.channels_first, 0, .since = 28, .choices = block_modes));
 ATTRIBUTES(split, FIELD("axis", split.axis, 0));
 ATTRIBUTES(split_2, FIELD("axis", split.axis, 0), {"split", ROLE_INTS_OPERAND, SPLIT_SIZES});
 ATTRIBUTES(split_18, FIELD("axis", split.axis, 0), PRESENCE("num_outputs", split.last_may_be_shorter));
 ATTRIBUTES(split_sequence, FIELD("axis", sequence.axis, 0), FIELD("keepdims", sequence.keepdims, 1));
 ATTRIBUTES(squeeze_1, AXES(SQUEEZE_AXES));
+ATTRIBUTES(stft, FIELD("onesided", fourier.onesided, 1));
 ATTRIBUTES(suppression, FIELD("center_point_box", suppression.center_point_box, 0));
 #define TOP_K \
     FIELD("axis", top_k.axis, -1), FIELD("largest", top_k.largest, 1, .since = 11), \
@@ -170,6 +196,7 @@ const OnnxOperator onnx_operators[] = {
     {"Acos", OP_ACOS, {7}, {F32}},
     {"Acosh", OP_ACOSH, {9}, {F32}},
     {"Add", OP_ADD, {7}, {WIDE, 14, NUMBERS}},
+    COMPOSITE("AffineGrid", {20}, {FLOATS}, .inputs = {2, 2}, .outputs = {1, 1}),
     {"And", OP_AND, {7}, {BOOLS}},
     {"ArgMax", OP_ARG_MAX, {1}, {WIDE | BYTES}, arg},
     {"ArgMin", OP_ARG_MIN, {1}, {WIDE | BYTES}, arg},
@@ -180,18 +207,24 @@ const OnnxOperator onnx_operators[] = {
     {"Attention", OP_ATTENTION, {23}, {F32}, attention},
     {"AveragePool", OP_AVERAGE_POOL, {1}, {F32}, average_pool},
     {"BatchNormalization", OP_BATCH_NORM, {7}, {FLOATS}, batch_norm},
+    COMPOSITE("Bernoulli", {15}, {FLOATS}, .inputs = {1, 1}, .outputs = {1, 1}),
+    {"BitCast", OP_BIT_CAST, {26}, {NUMBERS}, bit_cast},
     {"BitShift", OP_SHIFT_LEFT, {11}, {UNSIGNED}, shift_left},
     {"BitShift", OP_SHIFT_RIGHT, {11}, {UNSIGNED}, shift_right},
     {"BitwiseAnd", OP_BITWISE_AND, {18}, {INTEGERS}},
     {"BitwiseNot", OP_BITWISE_NOT, {18}, {INTEGERS}},
     {"BitwiseOr", OP_BITWISE_OR, {18}, {INTEGERS}},
     {"BitwiseXor", OP_BITWISE_XOR, {18}, {INTEGERS}},
+    {"BlackmanWindow", OP_COSINE_WINDOW, {17}, {FLOATS}, blackman},
     {"Cast", OP_CAST, {6}, {PLAIN | TYPE_BIT(DTYPE_UNKNOWN), 13, TYPE_BIT(DTYPE_BF16)}, cast},
     {"CastLike", OP_CAST_LIKE, {15}, {PLAIN}, cast_like},
+    COMPOSITE("CausalConvWithState", {27}, {F32}, .inputs = {2, 4}, .outputs = {2, 2}),
     {"Ceil", OP_CEIL, {6}, {FLOATS}},
     {"Celu", OP_CELU, {12}, {TYPE_BIT(DTYPE_F32)}, unit_alpha},
+    COMPOSITE("CenterCropPad", {18}, {WIDE | BYTES | BOOLS}, .inputs = {2, 2}, .outputs = {1, 1}),
     {"Clip", OP_CLIP, {6, 10}, {F32}, clip_6},
     {"Clip", OP_CLIP, {11}, {F32, 12, WIDE | BYTES}},
+    {"Col2Im", OP_COL2IM, {18}, {F32}, col2im},
     {"Compress", OP_COMPRESS, {9}, {ANY}, compress},
     {"Concat", OP_CONCAT, {4}, MOVABLE, concat},
     {"ConcatFromSequence", OP_CONCAT_FROM_SEQUENCE, {11}, {ANY}, concat_sequence},
@@ -203,6 +236,9 @@ const OnnxOperator onnx_operators[] = {
     {"Cosh", OP_COSH, {9}, {F32}},
     {"CumProd", OP_CUM_PROD, {26}, {WIDE}, cumulate},
     {"CumSum", OP_CUM_SUM, {11}, {WIDE & ~TYPE_BIT(DTYPE_F16), 14, WIDE}, cumulate},
+    {"DFT", OP_DFT, {17, 19}, {FLOATS}, dft_17},
+    {"DFT", OP_DFT, {20}, {FLOATS}, dft},
+    {"DeformConv", OP_DEFORM_CONV, {19}, {FLOATS}, deform_conv},
     {"DepthToSpace", OP_DEPTH_TO_SPACE, {1}, {FLOATS}, depth_to_space},
     {"DequantizeLinear", OP_DEQUANTIZE, {10}, {BYTES | TYPE_BIT(DTYPE_I32), 21, QUANTIZED}, quantize},
     {"Div", OP_DIV, {7}, {WIDE, 14, NUMBERS}},
@@ -214,6 +250,7 @@ const OnnxOperator onnx_operators[] = {
     {"Erf", OP_ERF, {9}, {F32}},
     {"Exp", OP_EXP, {6}, {FLOATS}},
     {"Expand", OP_EXPAND, {8}, {ANY}},
+    {"Expm1", OP_EXPM1, {29}, {FLOATS}},
     {"EyeLike", OP_EYE_LIKE, {9}, {WIDE}, eye},
     {"Flatten", OP_FLATTEN, {1, 8}, {FLOATS}, flatten},
     {"Flatten", OP_FLATTEN, {9}, MOVABLE, flatten},
@@ -222,10 +259,12 @@ const OnnxOperator onnx_operators[] = {
     {"Gather", OP_GATHER, {1}, MOVABLE, along_first},
     {"GatherElements", OP_GATHER_ELEMENTS, {11}, MOVABLE, along_first},
     {"GatherND", OP_GATHER_ND, {11}, MOVABLE, gather_nd},
+    COMPOSITE("GeGLU", {29}, {F32}, .inputs = {2, 2}, .outputs = {1, 1}),
     {"Gelu", OP_GELU, {20}, {F32}, gelu},
     {"Gelu", OP_GELU_TANH, {20}, {F32}, gelu_tanh},
     {"Gemm", OP_GEMM, {7, 10}, {FLOATS}, gemm, .inputs = {3, 3}},
-    {"Gemm", OP_GEMM, {11, 28}, {FLOATS}, gemm}, /* from opset 29 its first operand has any rank */
+    COMPOSITE("Gemm", {29}, {FLOATS}, .inputs = {2, 3}, .outputs = {1, 1}), /* its first operand may have any rank */
+    {"Gemm", OP_GEMM, {11}, {FLOATS}, gemm},                                /* so from opset 29 this is only written */
     {"GlobalAveragePool", OP_GLOBAL_AVERAGE_POOL, {1}, {F32}},
     {"GlobalMaxPool", OP_GLOBAL_MAX_POOL, {1}, {F32}},
     {"Greater", OP_GREATER, {7}, {FLOATS, 9, NUMBERS}},
@@ -233,6 +272,9 @@ const OnnxOperator onnx_operators[] = {
     {"GridSample", OP_GRID_SAMPLE, {16, 19}, {F32}, grid_sample_16},
     {"GridSample", OP_GRID_SAMPLE, {20}, {F32}, grid_sample},
     {"GroupNormalization", OP_GROUP_NORM, {18}, {FLOATS}, group_norm},
+    {"HammingWindow", OP_COSINE_WINDOW, {17, 28}, {FLOATS}, hamming_17},
+    {"HammingWindow", OP_COSINE_WINDOW, {29}, {FLOATS}, hamming},
+    {"HannWindow", OP_COSINE_WINDOW, {17}, {FLOATS}, hann},
     {"HardSigmoid", OP_HARD_SIGMOID, {6}, {F32}, hard_sigmoid},
     {"HardSwish", OP_HARD_SWISH, {14}, {F32}},
     {"Hardmax", OP_HARDMAX, {1, 12}, {F32}, softmax_1},
@@ -249,6 +291,8 @@ const OnnxOperator onnx_operators[] = {
     {"Less", OP_LESS, {7}, {FLOATS, 9, NUMBERS}},
     {"LessOrEqual", OP_LESS_OR_EQUAL, {12}, {NUMBERS}},
     {"Log", OP_LOG, {6}, {FLOATS}},
+    {"Log1p", OP_LOG1P, {29}, {FLOATS}},
+    {"LogCumSumExp", OP_LOG_CUM_SUM_EXP, {29}, {FLOATS}, log_cum_sum_exp},
     {"LogSoftmax", OP_LOG_SOFTMAX, {1, 12}, {FLOATS}, softmax_1},
     {"LogSoftmax", OP_LOG_SOFTMAX, {13}, {FLOATS}, softmax},
     {"Loop", OP_LOOP, {1}, {TYPE_BIT(DTYPE_I64)}, loop},
@@ -259,19 +303,27 @@ const OnnxOperator onnx_operators[] = {
     {"Max", OP_MAX, {6, 7}, ONLY_AS_READ}, /* these four broadcast from opset 8 */
     {"Max", OP_MAX, {8}, {FLOATS, 12, INTS | BYTES}},
     {"MaxPool", OP_MAX_POOL, {1}, {F32}, max_pool},
+    COMPOSITE("MaxUnpool", {9}, {F32}, .inputs = {2, 3}, .outputs = {1, 1}),
     {"Mean", OP_MEAN, {6}, {0, 8, F32}},
     COMPOSITE("MeanVarianceNormalization", {9}, {F32}, .inputs = {1, 1}, .outputs = {1, 1}),
+    {"MelWeightMatrix", OP_MEL_WEIGHTS, {17}, {FLOATS}, mel_weights},
     {"Min", OP_MIN, {6, 7}, ONLY_AS_READ},
     {"Min", OP_MIN, {8}, {FLOATS, 12, INTS | BYTES}},
     {"Mish", OP_MISH, {18}, {F32}},
     {"Mod", OP_MOD, {10}, {INTEGERS}, floor_mod},
     {"Mod", OP_FMOD, {10}, {NUMBERS}, trunc_mod},
     {"Mul", OP_MUL, {7}, {WIDE, 14, NUMBERS}},
+    {"Multinomial", OP_MULTINOMIAL, {7}, {F32}, multinomial},
     {"Neg", OP_NEG, {6}, {WIDE}},
     {"NonMaxSuppression", OP_NON_MAX_SUPPRESSION, {10}, {TYPE_BIT(DTYPE_F32)}, suppression},
     {"NonZero", OP_NON_ZERO, {9}, {F32 | INTS | BOOLS}},
     {"Not", OP_NOT, {1}, {BOOLS}},
     {"OneHot", OP_ONE_HOT, {9}, {F32 | INTS}, one_hot},
+    {"Optional", OP_OPTIONAL_OF, {15}, {ANY}, optional},
+    {"Optional", OP_OPTIONAL_EMPTY, {15}, ONLY_AS_READ, optional, .inputs = {0, 1}},
+    {"OptionalGetElement", OP_OPTIONAL_GET, {15}, {ANY}},
+    {"OptionalHasElement", OP_OPTIONAL_HAS, {15, 17}, {ANY}, .inputs = {1, 1}},
+    {"OptionalHasElement", OP_OPTIONAL_HAS, {18}, {ANY}},
     {"Or", OP_OR, {7}, {BOOLS}},
     {"PRelu", OP_PRELU, {7}, {F32}},
     {"Pad", OP_PAD, {2, 10}, {FLOATS}, pad_2},
@@ -308,6 +360,7 @@ const OnnxOperator onnx_operators[] = {
     {"RoiAlign", OP_ROI_ALIGN, {16}, {FLOATS}, roi_align},
     {"RotaryEmbedding", OP_ROTARY_EMBEDDING, {23}, {F32}, rotary},
     {"Round", OP_ROUND, {11}, {FLOATS}},
+    {"STFT", OP_STFT, {17}, {FLOATS}, stft},
     {"Scan", OP_SCAN, {9}, {ANY}, scan},
     {"Scatter", OP_SCATTER_ELEMENTS, {9, 10}, {ANY}, scatter},
     {"ScatterElements", OP_SCATTER_ELEMENTS, {11}, MOVABLE, scatter},
@@ -342,9 +395,11 @@ const OnnxOperator onnx_operators[] = {
     {"Squeeze", OP_SQUEEZE, {13}, MOVABLE},
     {"Sub", OP_SUB, {7}, {WIDE, 14, NUMBERS}},
     {"Sum", OP_SUM, {6}, {0, 8, FLOATS}},
+    COMPOSITE("SwiGLU", {28}, {F32}, .inputs = {2, 2}, .outputs = {1, 1}),
     {"Swish", OP_SWISH, {24}, {F32}, unit_alpha},
     {"Tan", OP_TAN, {7}, {F32}},
     {"Tanh", OP_TANH, {6}, {FLOATS}},
+    COMPOSITE("TensorScatter", {24}, {PLAIN}, .inputs = {2, 3}, .outputs = {1, 1}),
     {"ThresholdedRelu", OP_THRESHOLDED_RELU, {10}, {F32}, unit_alpha},
     {"Tile", OP_TILE, {6}, {ANY}},
     {"TopK", OP_TOP_K, {1, 9}, {FLOATS}, top_k_1},

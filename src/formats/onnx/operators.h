@@ -16,7 +16,7 @@ typedef enum AttributeRole {
     ROLE_IMPLIED,     /* no attribute: the field has its preset */
     /* |slot| is the index of the operand that stands for the attribute. */
     ROLE_INTS_OPERAND,
-    ROLE_INT_OPERAND, /* as a vector of one */
+    ROLE_INT_OPERAND, /* a scalar, but for TopK a vector of one */
     ROLE_FLOATS_OPERAND,
     ROLE_FLOAT_OPERAND,
     ROLE_TENSOR_OPERAND,

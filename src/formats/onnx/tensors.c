@@ -27,6 +27,21 @@ const Declared *onnx_declare_tensor(Arena *arena, DType dtype, const int64_t *di
     return declared;
 }
 
+const Declared *onnx_declare_strings(Arena *arena, const int64_t *dims, size_t rank, const ProtobufCBinaryData *strings,
+                                     size_t count)
+{
+    Declared declared = *onnx_declare_tensor(arena, DTYPE_STRING, dims, rank);
+    size_t bytes = 0;
+    if (declared.ranked && tensor_checked_size(DTYPE_STRING, dims, declared.rank, &bytes) &&
+        bytes == count * sizeof(uint64_t)) {
+        Tensor digests = tensor_allocate(arena, DTYPE_STRING, dims, declared.rank);
+        for (size_t i = 0; i < count; i++)
+            ((uint64_t *)digests.data)[i] = string_digest(strings[i].data, strings[i].len);
+        declared.digests = arena_copy(arena, &digests, sizeof digests);
+    }
+    return arena_copy(arena, &declared, sizeof declared);
+}
+
 static TypedField typed_field(const TensorProto *record, DType dtype)
 {
     size_t size = dtype_size(dtype) ? (size_t)dtype_size(dtype) : 1; /* smaller elements are packed into bytes */
@@ -75,6 +90,11 @@ Status onnx_read_tensor(Arena *arena, Diag *diag, const TensorProto *record, Sto
     if (record->data_type <= 0)
         return FAIL(diag, STATUS_BAD_MODEL, "has no element type");
     *stored = (StoredTensor){0};
+    if (dtype == DTYPE_STRING) {
+        stored->declared =
+            onnx_declare_strings(arena, record->dims, record->n_dims, record->string_data, record->n_string_data);
+        return STATUS_OK;
+    }
     if (dtype_bits(dtype) && record->n_dims <= MAX_RANK && !record->segment) {
         size_t need = 0;
         if (!tensor_checked_size(dtype, record->dims, (int)record->n_dims, &need))

@@ -26,4 +26,8 @@ const Declared *onnx_declare_tensor(Arena *arena, DType dtype, const int64_t *di
 /* DTYPE_UNKNOWN for a type that we do not have. */
 DType onnx_dtype(int32_t number);
 
+/* It has digests unless the dims do not fit the strings. */
+const Declared *onnx_declare_strings(Arena *arena, const int64_t *dims, size_t rank, const ProtobufCBinaryData *strings,
+                                     size_t count);
+
 #endif

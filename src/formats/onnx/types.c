@@ -15,6 +15,12 @@ static const TypeProto *item_type(const TypeProto *record)
     return is_sequence ? record->sequence_type->elem_type : NULL;
 }
 
+static const TypeProto *element_type(const TypeProto *record)
+{
+    bool is_optional = record && record->value_case == ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE;
+    return is_optional ? record->optional_type->elem_type : NULL;
+}
+
 static DeclaredDim read_dim(const DimProto *record)
 {
     static const char *const placeholders[] = {"", "?", "None", "-1"};
@@ -31,6 +37,11 @@ static DeclaredDim read_dim(const DimProto *record)
 Declared *onnx_read_type(Arena *arena, const TypeProto *record)
 {
     Declared *declared = ARENA_NEW(arena, Declared);
+    const TypeProto *element = element_type(record);
+    if (tensor_type(element) || tensor_type(item_type(element))) {
+        declared->element = onnx_read_type(arena, element);
+        declared->dtype = declared->element->dtype;
+    }
     const TensorTypeProto *tensor = tensor_type(item_type(record) ? item_type(record) : record);
     if (!tensor) {
         declared->kind = record && record->value_case ? TYPE_OTHER : TYPE_UNKNOWN;

@@ -136,3 +136,12 @@ Status infer_random_like(Infer *in, const Op *op, Meta *out)
         out->dtype = op->random.dtype;
     return infer_copy_shape(out, in->inputs[0]);
 }
+
+Status infer_multinomial(Infer *in, const Op *op, Meta *out)
+{
+    const Dim *logits;
+    out->dtype = op->random.dtype;
+    TRY(infer_ranked(in, REAL_X, 2, &logits));
+    TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, logits[1], "1 and the number of classes"));
+    return infer_set_shape(in, out, SHAPE(logits[0], dim_constant(op->random.sample_size)));
+}

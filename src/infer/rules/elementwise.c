@@ -87,3 +87,12 @@ Status infer_broadcasting(Infer *in, const Op *op, Meta *out)
     }
     return infer_set_shape(in, out, &shape);
 }
+
+Status infer_bit_cast(Infer *in, const Op *op, Meta *out)
+{
+    const Meta *x = in->inputs[ANY_X];
+    out->dtype = op->cast.to;
+    if (x->dtype != DTYPE_UNKNOWN && dtype_bits(x->dtype) != dtype_bits(out->dtype))
+        return REFUSE(in, "%s and %s differ in size", dtype_name(x->dtype), dtype_name(out->dtype));
+    return infer_copy_shape(out, x);
+}

@@ -1,4 +1,4 @@
-/* Sequences. One has a shape only when all its tensors have that same shape. */
+/* Sequences and optional values. A sequence has a shape only when all its tensors have that same shape. */
 #include "infer/rules.h"
 
 static bool proves_same_shape(Infer *in, const Meta *a, const Meta *b)
@@ -91,4 +91,28 @@ Status infer_concat_from_sequence(Infer *in, const Op *op, Meta *out)
     shape_push(&shape, DIM_UNKNOWN);
     shape_append(&shape, items->dims + axis + 1 - added, items->rank + added - axis - 1);
     return infer_set_shape(in, out, &shape);
+}
+
+Status infer_optional(Infer *in, const Op *op, Meta *out)
+{
+    (void)in;
+    (void)op;
+    out->kind = TYPE_OTHER;
+    return STATUS_OK;
+}
+
+Status infer_optional_has(Infer *in, const Op *op, Meta *out)
+{
+    (void)op;
+    out->dtype = DTYPE_BOOL;
+    return infer_set_shape(in, out, SCALAR_SHAPE);
+}
+
+/* It also takes a tensor or a sequence as it is. Of an optional value only the element type is followed. */
+Status infer_optional_get(Infer *in, const Op *op, Meta *out)
+{
+    if (in->inputs[ANY_X]->kind != TYPE_OTHER)
+        return infer_identity(in, op, out);
+    out->kind = TYPE_UNKNOWN;
+    return STATUS_OK;
 }

@@ -113,6 +113,61 @@ Status infer_conv(Infer *in, const Op *op, Meta *out)
     return out->ranked ? infer_expect_count(in, CONV_BIAS, out->dims[1]) : STATUS_OK;
 }
 
+Status infer_deform_conv(Infer *in, const Op *op, Meta *out)
+{
+    if (op->conv.offset_group < 1)
+        return REFUSE(in, "there are no groups of offsets");
+    TRY(infer_convolution(in, &op->conv, DEFORM_WEIGHTS, out));
+    if (!out->ranked)
+        return STATUS_OK;
+    const Dim *x, *weights;
+    TRY(infer_ranked(in, DEFORM_X, out->rank, &x));
+    TRY(infer_ranked(in, DEFORM_WEIGHTS, out->rank, &weights));
+    Dim groups = dim_constant(op->conv.offset_group);
+    TRY(infer_expect(in, REQUIRE_DIVISIBLE, x[1], groups, "the channels and the groups of offsets"));
+    Shape per_tap = meta_shape(out);
+    per_tap.dims[1] = dim_mul(in->dims, groups, dim_product(in->dims, weights + 2, out->rank - 2));
+    TRY(infer_expect_shape(in, DEFORM_MASK, &per_tap));
+    per_tap.dims[1] = dim_mul(in->dims, per_tap.dims[1], dim_constant(out->rank - 2));
+    TRY(infer_expect_shape(in, DEFORM_OFFSETS, &per_tap));
+    return infer_expect_count(in, DEFORM_BIAS, out->dims[1]);
+}
+
+static Status count_blocks(Infer *in, const Window *window, DimList image, DimList block, Dim *count)
+{
+    DimStore *dims = in->dims;
+    *count = DIM_ONE;
+    for (int axis = 0; axis < image.count; axis++) {
+        TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, block.items[axis], "1 and the block's size"));
+        WindowAxis along = window_axis(in, window, image.count, axis, block.items[axis]);
+        Dim padded = dim_add(dims, image.items[axis], along.pads);
+        TRY(infer_expect(in, REQUIRE_LESS_EQUAL, along.reach, padded, "the block and the padded image"));
+        Dim starts = dim_add(dims, dim_sub(dims, padded, along.reach), DIM_ONE);
+        *count = dim_mul(dims, *count, infer_ceil_div(in, starts, along.stride));
+    }
+    return STATUS_OK;
+}
+
+Status infer_col2im(Infer *in, const Op *op, Meta *out)
+{
+    DimList image, block;
+    if (!infer_elements(in, COL2IM_IMAGE, &image) || !infer_elements(in, COL2IM_BLOCK, &block))
+        return STATUS_OK;
+    if (image.count != block.count)
+        return REFUSE(in, "the image has %d axes and the block %d", image.count, block.count);
+    const Dim *x;
+    Dim blocks;
+    TRY(check_window(in, &op->pool.window, image.count));
+    TRY(infer_ranked(in, COL2IM_X, 3, &x));
+    TRY(count_blocks(in, &op->pool.window, image, block, &blocks));
+    TRY(infer_expect(in, REQUIRE_EQUAL, x[2], blocks, "the columns and the blocks"));
+    Dim taps = dim_product(in->dims, block.items, block.count);
+    TRY(infer_expect(in, REQUIRE_DIVISIBLE, x[1], taps, "the rows and the block's elements"));
+    Shape shape = *SHAPE(x[0], infer_proves_at_least(in, taps, 1) ? dim_floor_div(in->dims, x[1], taps) : DIM_UNKNOWN);
+    shape_append(&shape, image.items, image.count);
+    return infer_set_shape(in, out, &shape);
+}
+
 static Status transposed_length(Infer *in, const Op *op, const ConvOperands *conv, int axis, Dim *length)
 {
     const ConvParams *params = &op->conv;

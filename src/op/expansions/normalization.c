@@ -52,7 +52,8 @@ static bool mean_variance_norm(Expander *e)
     Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[0]);
     Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean_over(e, x, axes));
     Value *deviation = APPLY(e, PLAIN(OP_SQRT), mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes));
-    Value *divisor = APPLY(e, PLAIN(OP_ADD), deviation, literal_number(e, DTYPE_F32, 1e-9));
+    Value *divisor =
+        APPLY(e, PLAIN(OP_ADD), deviation, literal_number(e, DTYPE_F32, float_attribute(e, "epsilon", 1e-9)));
     set_output(e, 0, APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, divisor), e->inputs[0]));
     return true;
 }

@@ -26,7 +26,25 @@ static bool flat_product(Expander *e)
     return !activation[0] || strcmp(activation, "relu") == 0;
 }
 
+static Value *scaled(Expander *e, Value *x, double factor)
+{
+    return factor == 1 ? x : APPLY(e, PLAIN(OP_MUL), x, number_like(e, factor, x));
+}
+
+/* Gemm whose first operand has any rank. */
+static bool batched_gemm(Expander *e)
+{
+    Op product = {OP_MATMUL, .matmul = {int_attribute(e, "transA", 0) != 0, int_attribute(e, "transB", 0) != 0}};
+    Value *y = scaled(e, APPLY(e, product, e->inputs[MATMUL_A], e->inputs[MATMUL_B]), float_attribute(e, "alpha", 1));
+    double beta = float_attribute(e, "beta", 1);
+    if (input_at(e, GEMM_C) && beta != 0)
+        y = APPLY(e, PLAIN(OP_ADD), y, scaled(e, e->inputs[GEMM_C], beta));
+    set_output(e, 0, y);
+    return true;
+}
+
 const Expansion product_expansions[] = {
+    {"Gemm", batched_gemm},
     {"FlatProduct", flat_product},
     {0},
 };

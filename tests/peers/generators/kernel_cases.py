@@ -484,7 +484,7 @@ def recurrent(draw):
     return Case(op, operands, attributes, 3 if op == "LSTM" else 2)
 
 
-@family(23, 24)
+@family(23, 24, 25)
 def attention(draw):
     batch, shared, group, queries, keys, past = draw.numbers(6, 1, 3)
     heads, size, flat = shared * group, 2 * draw.randint(1, 4), draw.flag()
@@ -503,6 +503,9 @@ def attention(draw):
     attributes = {"is_causal": draw.flag() * (queries > 1 or keys == 1 or not past)}
     attributes |= draw.choice([{}, {"scale": 0.3}]) | draw.choice([{}, {"softcap": 0.5}])
     attributes |= {"q_num_heads": heads, "kv_num_heads": shared} if flat else {}
+    if draw.opset >= 25:
+        attributes["left_window_size"] = draw.randint(-1, 2)
+        attributes |= {} if attributes["is_causal"] else {"right_window_size": draw.randint(-1, 2)}
     mask = draw.array([*draw.shrunk([batch, heads]), queries, past + keys], draw.choice(["float32", "bool"]))
     if mask.dtype != bool:
         mask[mask < -1] = -np.inf
@@ -575,6 +578,96 @@ def selection(draw):
     operands = [draw.array([batch, count, 4], low=0), draw.array([batch, labels, count]).round(1)]
     operands += [ints([draw.randint(0, 9)]), np.float32([0.3]), draw.choice([None, np.float32([0.5])])]
     return Case(op, operands, {"center_point_box": draw.flag()})
+
+
+@family(17, 20)
+def fourier(draw):
+    dtype, inverse, onesided = draw.choice(["float32", "float64"]), draw.flag(), draw.flag()
+    lengths = [2, 3, 8, 12, 17, 30, 49]
+    if draw.flag():
+        length = draw.choice(lengths)
+        signal = draw.array([draw.randint(0, 2), length + draw.randint(0, 20), draw.randint(1, 2 - onesided)], dtype)
+        window = draw.choice([None, draw.array([length], dtype)])
+        stated = None if window is not None and draw.flag() else ints(length)
+        return Case("STFT", [signal, ints(draw.randint(1, 7)), window, stated], {"onesided": onesided})
+    shape = [*draw.numbers(draw.randint(2, 3), 1, 3), 1 + inverse if onesided else draw.randint(1, 2)]
+    axis = draw.randrange(len(shape) - 1)
+    shape[axis] = draw.choice(lengths)
+    # ONNX Runtime departs from the standard where half a spectrum does not fit the stated length.
+    stated = 2 * shape[axis] - draw.randint(1, 2) if inverse and onesided else draw.choice(lengths)
+    operands = [draw.array(shape, dtype), draw.choice([None, ints(stated)])]
+    case = Case("DFT", operands, {"inverse": inverse, "onesided": onesided})
+    if draw.opset >= 20 and axis != len(shape) - 2:
+        case.inputs.append(ints(axis - len(shape) * draw.flag()))
+    elif draw.opset < 20 and axis != 1:
+        case.attributes["axis"] = axis
+    return case
+
+
+@family(17)
+def signal_weights(draw):
+    attributes = {"output_datatype": draw.choice([1, 11])}
+    if draw.flag():
+        op = draw.choice(["HannWindow", "HammingWindow", "BlackmanWindow"])
+        return Case(op, [ints(draw.choice([2, 5, 400]))], attributes | {"periodic": draw.flag()})
+    sizes = [draw.choice([1, 8, 80]), draw.choice([16, 255, 400]), draw.choice([16000, 22050])]
+    edges = [np.array(edge, np.float32) for edge in (draw.choice([0, 20, 300]), draw.uniform(3000, 8000))]
+    return Case("MelWeightMatrix", [*map(ints, sizes), *edges], attributes)
+
+
+def sliding_blocks(draw, rank):
+    """The attributes of a window, its size, an image, and the number of its positions along each axis."""
+    widest = 2 if rank == 2 else 1  # ONNX Runtime misplaces dilated blocks at other ranks
+    kernel, strides, dilations = (np.array(draw.numbers(rank, 1, most)) for most in (3, 3, widest))
+    pads = draw.numbers(2 * rank, 0, 2)
+    reach = (kernel - 1) * dilations + 1
+    image = reach + draw.numbers(rank, 0, 18 // rank)
+    grid = (image + pads[:rank] + pads[rank:] - reach) // strides + 1
+    return {"strides": strides.tolist(), "dilations": dilations.tolist(), "pads": pads}, kernel, image, grid
+
+
+@family(22)
+def blocks_and_deformations(draw):
+    batch = draw.randint(1, 2)
+    if draw.flag():
+        attributes, kernel, image, grid = sliding_blocks(draw, draw.randint(1, 3))
+        columns = draw.array([batch, draw.randint(1, 3) * kernel.prod(), grid.prod()])
+        return Case("Col2Im", [columns, ints(image), ints(kernel)], attributes)
+    attributes, kernel, image, grid = sliding_blocks(draw, 2)
+    groups, offset_groups = draw.numbers(2, 1, 2)
+    filters, taps, dtype = groups * draw.randint(1, 3), offset_groups * kernel.prod(), draw.choice(FLOATS[:3])
+    shapes = [batch, 4, *image], [filters, 4 // groups, *kernel], [batch, 2 * taps, *grid]
+    extras = [draw.choice([None, draw.array(shape, dtype)]) for shape in ([filters], [batch, taps, *grid])]
+    operands = [*(draw.array(shape, dtype) for shape in shapes), *extras]
+    return Case("DeformConv", operands, attributes | {"group": groups, "offset_group": offset_groups})
+
+
+@family(22)
+def image_layouts(draw):
+    op, rank = draw.choice(["AffineGrid", "CenterCropPad", "MaxUnpool"]), draw.randint(2, 3)
+    shape = draw.numbers(rank + 2, 1, 5)
+    if op == "AffineGrid":
+        return Case(op, [draw.array([shape[0], rank, rank + 1]), ints(shape)], {"align_corners": draw.flag()})
+    if op == "CenterCropPad":
+        axes = draw.choice([None, draw.axes(len(shape))])
+        sizes = ints(draw.numbers(len(axes or shape), 1, 8))
+        return Case(op, [draw.array(shape, draw.choice(NUMBERS)), sizes], {"axes": axes} if axes else {}, exact=True)
+    kernel, strides, pads = draw.numbers(rank, 2, 3), draw.numbers(rank, 1, 3), draw.numbers(rank, 0, 1) + [0] * rank
+    whole = [*shape[:2], *((np.array(shape[2:]) - 1) * strides + kernel - pads[:rank])]
+    stated = draw.choice([None, ints([*whole[:2], *(dim + draw.flag() for dim in whole[2:])])])
+    indices = draw.arrays.permutation(np.prod(whole))[: np.prod(shape)].reshape(shape)
+    attributes = {"kernel_shape": kernel, "strides": strides, "pads": pads}
+    return Case(op, [draw.array(shape), indices] + [stated] * (stated is not None), attributes, exact=True)
+
+
+@family(24)
+def cache_updates(draw):
+    shape, dtype = draw.numbers(draw.randint(2, 4), 1, 5), draw.choice(NUMBERS)
+    axis, mode = draw.randrange(1, len(shape)), draw.choice(["linear", "circular"])
+    update = [draw.randint(0, dim) if index == axis else dim for index, dim in enumerate(shape)]
+    starts = draw.array(shape[:1], "int64", 0, 9 if mode == "circular" else shape[axis] - update[axis])
+    operands = [draw.array(shape, dtype), draw.array(update, dtype), draw.choice([None, starts, starts])]
+    return Case("TensorScatter", operands, {"axis": axis - len(shape) * draw.flag(), "mode": mode}, exact=True)
 
 
 def tiled_cases(draw):

@@ -23,9 +23,11 @@ MISRECORDED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_m
 OUT_OF_RANGE = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 # These store small outputs with more digits than survive the cancellation in their own nodes.
 TOO_PRECISE = re.compile(
-    r"test_(attention_4d_causal_fp16|geglu(_approximate_none|_float16)?|logsoftmax_small_log_probability_float16.*)"
-    r"_expanded(_ver18)?"
+    r"test_(attention_4d_causal_fp16|logsoftmax_small_log_probability_float16.*)_expanded(_ver18)?"
+    r"|test_geglu(_approximate_none|_float16)?(_expanded)?|test_dft_inverse(_opset19)?"
 )
+# These store what NumPy's generator drew. test_random.py checks the distributions.
+RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
 
 
 @pytest.fixture(scope="module")
@@ -62,12 +64,12 @@ def as_array(value):
 def node_folders(tmp_path_factory):
     parent = tmp_path_factory.mktemp("node")
     usual = [test for test in node_tests() if test.name != MISRECORDED and not TOO_PRECISE.fullmatch(test.name)]
-    return [within_range(test).write(parent) for test in usual]
+    return [within_range(test).write(parent) for test in usual if not RANDOM.fullmatch(test.name)]
 
 
 def test_node_tests_on_the_cpu(conformance, node_folders, root):
     passed = len(conformance("cpu", node_folders))
-    assert passed >= 1630
+    assert passed >= 1850
     figures = len(node_tests()), passed, len(node_folders) - passed, len(node_tests()) - len(node_folders)
     manual = " ".join((root / "docs/inference.md").read_text().split())
     assert all(f" {figure:,} " in manual for figure in figures), f"docs/inference.md should have {figures}"

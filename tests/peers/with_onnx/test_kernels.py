@@ -82,7 +82,7 @@ def test_kernels_agree_with_onnx_runtime(refold, referee, tmp_path, family, opse
 
 
 def test_no_family_is_missing():
-    assert len(FAMILIES) == 43
+    assert len(FAMILIES) == 50
 
 
 def test_tiles_join_up(refold, referee, tmp_path):

@@ -12,7 +12,7 @@ from onnxruntime.capi import _pybind_state
 
 # A node that has one of these is opaque.
 UNDECODED_ATTRIBUTES = {"activation_alpha", "activation_beta"}
-UNDECODED_VERSIONS = {("Scan", 8), ("Gemm", 29)}
+UNDECODED_VERSIONS = {("Scan", 8)}
 # Messages that hold no tensor or graph, and survive as unknown fields.
 OMITTED_FIELDS = {
     "onnx.ModelProto.configuration",
@@ -20,6 +20,7 @@ OMITTED_FIELDS = {
     *(f"onnx.ShardingSpecProto.{name}" for name in ("device", "index_to_device_group_map", "sharded_dim")),
 }
 SECOND_OPERAND_IS_TYPED = {"Where"}
+OUTPUT_IS_TYPED = {"BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow", "MelWeightMatrix"}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +76,7 @@ def type_name(number):
 
 
 def typed_parameter(schema):
-    if schema.name == "ConstantOfShape" or not schema.inputs:
+    if schema.name in OUTPUT_IS_TYPED or not schema.inputs:
         return schema.outputs[0]
     return schema.inputs[schema.name in SECOND_OPERAND_IS_TYPED]
 
@@ -95,6 +96,7 @@ def test_new_nodes_have_types_that_the_standard_and_onnx_runtime_take(rows):
         if "tensor(float)" in runs:
             runs.add("tensor(float16)")
         allowed = parameter.types & runs if found else parameter.types  # without a kernel, it runs as a function
+        allowed = {name[9:-1] if name.startswith("optional(") else name for name in allowed}
         allowed = {name[4:-1] if name.startswith("seq(") else name for name in allowed}
         refused |= {(schema.name, schema.since_version, name) for name in set(map(type_name, row["types"])) - allowed}
     assert not refused

@@ -17,8 +17,8 @@ from onnx import helper, numpy_helper
 
 FOLDER = Path(os.environ.get("REFOLD_MODELS", Path(__file__).resolve().parents[3] / "models"))
 MODELS = sorted(FOLDER.rglob("*.onnx"))
-# A seed is not decoded, so these draw other numbers.
-RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+# Without a seed, these draw other numbers each time.
+RANDOM = {"Bernoulli", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 @pytest.fixture(scope="module")
