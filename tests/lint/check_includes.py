@@ -43,8 +43,9 @@ PADDLE_ROOMS = {
     "source.": ["file/"],
     "fusions.": ["source.h"],
     "decode/": ["file/", "source.h"],
-    "lift/": ["file/", "source.h", "fusions.h", "decode/decode.h"],
-    "lower/": ["file/", "source.h", "fusions.h", "decode/signature.h"],
+    "faults/": ["file/"],
+    "lift/": ["file/", "source.h", "fusions.h", "decode/decode.h", "faults/faults.h"],
+    "lower/": ["file/", "source.h", "fusions.h", "decode/signature.h", "faults/faults.h"],
     "paddle.": ["file/", "source.h", "lift/lift.h", "lower/lower.h"],
 }
 

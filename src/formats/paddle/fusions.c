@@ -93,15 +93,6 @@ bool needs_own_constants(const Node *node)
            (is_transpose_or_product(first_producer(node)) || is_transpose_or_product(only_reader(node)));
 }
 
-bool invites_wrong_fusion(const Node *node)
-{
-    const Node *image = first_producer(node);
-    const Node *transpose = only_reader(node);
-    return is_kind(node, OP_RESHAPE) && image && node_input(node, 0)->meta.rank == 4 &&
-           !is_transpose_or_product(image) && is_kind(transpose, OP_TRANSPOSE) &&
-           is_kind(only_reader(transpose), OP_MATMUL);
-}
-
 void protect_fusions(Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {

@@ -10,8 +10,4 @@ void protect_fusions(Graph *graph);
 /* Paddle's patterns do not match where a constant operand has other readers. */
 bool needs_own_constants(const Node *node);
 
-/* Paddle 3.3 fuses a reshape and a transpose into the product after them, and then misreads an image that oneDNN keeps
- * in a layout of its own. It does so only when the target is a full_int_array. */
-bool invites_wrong_fusion(const Node *node);
-
 #endif

@@ -37,7 +37,9 @@ def restore_program_desc_functions():
         return append_op("matmul_v2", {"X": x, "Y": y}, {"trans_x": transpose_x, "trans_y": transpose_y})[0]
 
     paddle.matmul = sys.modules["paddle.tensor"].matmul = matmul
-    paddle.tanh = lambda x: append_op("tanh", {"X": x})[0]
+    for name in ("tanh", "sin", "cos"):
+        setattr(paddle, name, lambda x, name=name: append_op(name, {"X": x})[0])
+    F.sigmoid = lambda x: append_op("sigmoid", {"X": x})[0]
     F.gelu = lambda x: append_op("gelu", {"X": x})[0]
     paddle.logical_not = lambda x: append_op("logical_not", {"X": x})[0]
     del paddle.Tensor.device  # exporting reads each property, and this one throws for a recurrent layer's unset state

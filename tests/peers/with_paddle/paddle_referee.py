@@ -208,6 +208,12 @@ def compare(what, expected, actual):
             raise Mismatch(f"{what}: {name} differs by {np.abs(got.astype(float) - want).max():.3g}")
 
 
+def agrees_by_default(model, feeds, expected):
+    """Raises unless the predictor, with no setting changed, gives the expected outputs."""
+    for want, got in zip(expected, isolated(predict, model, feeds, "oneDNN"), strict=True):
+        compare("default predictor", want, got)
+
+
 class Referee:
     def __init__(self, options, scratch):
         self.options, self.scratch = options, scratch

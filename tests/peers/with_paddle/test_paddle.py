@@ -12,8 +12,10 @@ import pytest
 HERE = Path(__file__).parent
 CASE_COUNTS = {"pir": 16, "program": 12}
 EXPORT_COUNT = 7
-# With oneDNN and PIR, Paddle 3.3 hangs on the first as exported, and throws on the result of the second.
-WITHOUT_ONEDNN = ["tensor_functions", "swapped_loop_state"]
+RANDOM_COUNT = 12
+ONLY_IN_PADDLE_2 = ["wide_linear_layer"]
+# With oneDNN and PIR, Paddle 3.3 hangs on this as exported.
+WITHOUT_ONEDNN = ["tensor_functions"]
 # A copy to a variable that a branch shared stays when the branch is dissolved, and only a second run removes it.
 NEEDS_A_SECOND_RUN = {"pir": [], "program": ["settled_condition"]}
 
@@ -122,8 +124,7 @@ def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tm
     paddle2 = Paddle(paddle2_python, "program", refold, tmp_path)
     paddle2("paddle_cases.py", tmp_path)
     paddle2("paddle_exports.py", tmp_path)
-    # With oneDNN, Paddle 2.6 runs this original but throws on the result.
-    lines = paddle2.judge(tmp_path, "--no-layer", "--no-onednn", "view_gradients", "--only", *names_in(tmp_path))
+    lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
     assert len(lines) == CASE_COUNTS["program"] + EXPORT_COUNT
 
 
@@ -144,6 +145,26 @@ def test_where_paddle_and_onnx_differ(paddle, refold, tmp_path):
             [output] = json.loads(done.stdout)["outputs"]
             x = np.load(row["inputs"]["x"])
             assert (output["shape"], np.load(output["file"]).dtype) == (row["shape"], x.dtype), row
+
+
+def check_faults(paddle, root, tmp_path, unseen):
+    """`unseen` are the rows for this format that this release of Paddle gets right."""
+    table = (root / "src/formats/paddle/faults/known_faults.c").read_text()
+    flag = "IN_PIR" if paddle.form == "pir" else "IN_PROGRAM_DESC"
+    rows = [name for name, formats in re.findall(r'{"(\w+)", ([A-Z_ |]+),', table) if flag in formats]
+    text = paddle("paddle_faults.py", tmp_path, "--refold", paddle.refold.path, "--random", RANDOM_COUNT)
+    found = json.loads(text.splitlines()[-1])
+    assert found["outcomes"] == dict.fromkeys(rows, "matched")
+    assert set(found["real"]) == set(rows) - set(unseen)
+    assert found["random"] == {"matched": RANDOM_COUNT}, text
+
+
+def test_known_faults_are_real_and_avoided(paddle, root, tmp_path):
+    check_faults(paddle, root, tmp_path, ONLY_IN_PADDLE_2 if paddle.form == "program" else [])
+
+
+def test_known_faults_of_paddle_2_are_real_and_avoided(paddle2_python, refold, root, tmp_path):
+    check_faults(Paddle(paddle2_python, "program", refold, tmp_path), root, tmp_path, [])
 
 
 def test_schema_matches_paddles_descriptors(paddle_python, root):

@@ -58,6 +58,15 @@ void slot_set(Arena *arena, Slots *slots, const char *name, Variable *variable)
         VECTOR_PUSH(arena, &slot->variables, variable);
 }
 
+Variables flatten_slots(Arena *arena, const Slots *slots)
+{
+    Variables all = {0};
+    for (size_t i = 0; i < slots->count; i++)
+        for (size_t j = 0; j < slots->items[i].variables.count; j++)
+            VECTOR_PUSH(arena, &all, slots->items[i].variables.items[j]);
+    return all;
+}
+
 Attribute *attribute_find(const OpRecord *record, const char *names)
 {
     for (size_t i = 0; i < record->attributes.count; i++)

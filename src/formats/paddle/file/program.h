@@ -139,6 +139,9 @@ IntList attribute_ints(const OpRecord *record, const char *names);
 Slot *slot_get(Arena *arena, Slots *slots, const char *name);
 void slot_set(Arena *arena, Slots *slots, const char *name, Variable *variable);
 
+/* The variables of all slots, in order. */
+Variables flatten_slots(Arena *arena, const Slots *slots);
+
 /* These replace an attribute of that name, and copy the numbers. */
 void attribute_set_ints(Arena *arena, OpRecord *record, const char *name, AttributeType type, IntList values);
 void attribute_set_int(Arena *arena, OpRecord *record, const char *name, AttributeType type, int64_t value);

@@ -79,7 +79,6 @@ void attach_record(Lifter *lifter, Node *node, const OpRecord *record);
 void fix_variable(Lifter *lifter, Variable *variable);
 /* Whether the record reads or writes elements that change behind the back of the variable's current value. */
 bool touches_changing_storage(Lifter *lifter, const OpRecord *record);
-Variables flatten_slots(Arena *arena, const Slots *slots);
 /* A captured slot with the outer variables that the record's blocks read, or write. They get the last mark. */
 Slot outer_variables(Lifter *lifter, const OpRecord *record, bool written);
 

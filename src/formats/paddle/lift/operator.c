@@ -1,6 +1,7 @@
 /* One record as one node, decoded or opaque. */
 #include <string.h>
 
+#include "formats/paddle/faults/faults.h"
 #include "formats/paddle/lift/lifter.h"
 
 static void capture_outer_variables(Lifter *lifter, OpRecord *record)
@@ -126,5 +127,7 @@ Status lift_operator(Lifter *lifter, OpRecord *record, Graph *graph)
         TRY(lift_opaque(lifter, record, graph, &node));
     if (writes_in_place(lifter, record))
         note_in_place_write(lifter, record, node);
+    if (is_guard(record))
+        node->pinned = node->has_effect = true;
     return STATUS_OK;
 }

@@ -44,15 +44,6 @@ void attach_record(Lifter *lifter, Node *node, const OpRecord *record)
     node->type = record->type;
 }
 
-Variables flatten_slots(Arena *arena, const Slots *slots)
-{
-    Variables all = {0};
-    for (size_t i = 0; i < slots->count; i++)
-        for (size_t j = 0; j < slots->items[i].variables.count; j++)
-            VECTOR_PUSH(arena, &all, slots->items[i].variables.items[j]);
-    return all;
-}
-
 bool touches_changing_storage(Lifter *lifter, const OpRecord *record)
 {
     Variables read = flatten_slots(lifter->scratch, &record->inputs);

@@ -97,6 +97,20 @@ static Variables outer_reads(Lowerer *lowerer, const Block *block)
     return found;
 }
 
+/* Paddle's exporter lists as a loop's operands the variables that it only writes too, and paddle2onnx relies on that.
+ */
+static void list_written_state(Lowerer *lowerer, Variables *listed, const Variables *state, const Variable *condition)
+{
+    for (size_t i = 0; i < state->count; i++) {
+        Variable *variable = carry_variable(lowerer, state->items[i]);
+        bool is_listed = variable == condition;
+        for (size_t j = 0; j < listed->count; j++)
+            is_listed |= listed->items[j] == variable;
+        if (!is_listed)
+            VECTOR_PUSH(lowerer->arena, listed, variable);
+    }
+}
+
 /* Puts each value of the state where the block expects it: a loop's from its operands, and a branch's from what the
  * other branch, which the file does not have, passes on. */
 static Status enter_state(Lowerer *lowerer, const Node *node, const Variables *state)
@@ -132,7 +146,10 @@ static Status lower_legacy_control(Lowerer *lowerer, const Node *node, OpRecord 
         hold(lowerer, state.items[i], graph_output(body, is_loop + (int)i), body->result);
     lowerer->block = block->parent;
 
-    slot_get(arena, &record->inputs, is_loop ? "X" : "Input")->variables = outer_reads(lowerer, block);
+    Variables operands = outer_reads(lowerer, block);
+    if (is_loop)
+        list_written_state(lowerer, &operands, &state, *condition);
+    slot_get(arena, &record->inputs, is_loop ? "X" : "Input")->variables = operands;
     slot_set(arena, &record->outputs, "Out", NULL);
     for (size_t i = 0; i < record->outputs.count; i++) {
         Variables *scopes = &record->outputs.items[i].variables;

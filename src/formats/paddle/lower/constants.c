@@ -113,8 +113,7 @@ static void emit_values(Lowerer *lowerer, const Tensor *tensor, ConstantUse use,
 {
     Arena *arena = lowerer->arena;
     bool pir = lowers_to_pir(lowerer);
-    bool is_int_array = pir && use != CONSTANT_DISGUISED && tensor->dtype == DTYPE_I64 && tensor->rank == 1 &&
-                        tensor->dims[0] <= MAX_CONTENTS;
+    bool is_int_array = pir && tensor->dtype == DTYPE_I64 && tensor->rank == 1 && tensor->dims[0] <= MAX_CONTENTS;
     OpRecord *record;
     if (is_int_array) {
         record = new_record(lowerer, NULL, "full_int_array");

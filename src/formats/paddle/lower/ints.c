@@ -5,8 +5,6 @@
 
 ConstantUse setting_use(const Node *node)
 {
-    if (invites_wrong_fusion(node))
-        return CONSTANT_DISGUISED;
     return needs_own_constants(node) ? CONSTANT_OWN_SETTING : CONSTANT_SETTING;
 }
 

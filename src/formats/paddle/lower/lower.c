@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/paddle/faults/faults.h"
 #include "formats/paddle/lower/lowerer.h"
 
 static int64_t size_to_declare(DeclaredDim dim)
@@ -141,5 +142,8 @@ Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *
     for (int i = 0; i < graph_output_count(graph); i++)
         VECTOR_PUSH(arena, &program->main->records, fetches[i]);
     keep_needed_parameters(&lowerer);
+    avoid_faults(arena, program, &source->variables);
+    if (!lowers_to_pir(&lowerer))
+        complete_new_records(arena, program->main);
     return STATUS_OK;
 }

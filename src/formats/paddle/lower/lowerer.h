@@ -63,7 +63,6 @@ typedef enum ConstantUse {
     CONSTANT_DATA,
     CONSTANT_SETTING,     /* a size, an axis or a factor, which the host reads */
     CONSTANT_OWN_SETTING, /* the same, and not shared with another reader */
-    CONSTANT_DISGUISED,   /* the same again, and spelled so that no pattern of Paddle's matches it */
 } ConstantUse;
 
 /* |stem| is for naming a new parameter, and may be NULL. */
@@ -110,5 +109,10 @@ Status lower_operator(Lowerer *lowerer, const Node *node);
 /* blocks.c */
 
 Status lower_nodes(Lowerer *lowerer, const Graph *graph);
+
+/* defaults.c */
+
+/* Gives ProgramDesc's new records the further attributes and inputs that Paddle's exporter writes. */
+void complete_new_records(Arena *arena, const Block *block);
 
 #endif

@@ -1,0 +1,295 @@
+/* The faults of Paddle 3.3 and 2.6 with an untouched Config, which has oneDNN on.
+ * tests/peers/with_paddle/paddle_faults.py has a program for each row, under the same name. */
+#include <string.h>
+
+#include "formats/paddle/faults/survey.h"
+
+#define TRANSPOSES "transpose transpose2"
+#define RESHAPES "reshape reshape2"
+#define PRODUCTS "matmul matmul_v2"
+#define ADDS "add elementwise_add"
+#define FUSED_ACTIVATIONS \
+    "abs clip gelu hard_sigmoid hardsigmoid hard_swish hardswish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
+
+/* These can run in place, and have no oneDNN kernel. */
+#define OVERWRITERS                                                                                                  \
+    "acos acosh addmm asin asinh atan atanh ceil copysign cos cosh cumprod cumsum digamma dropout erf erfinv expm1 " \
+    "floor floor_divide hardtanh index_add index_put lerp lgamma log log10 log1p log2 logit masked_fill pow "        \
+    "put_along_axis reciprocal remainder rsqrt scatter set_value set_value_with_tensor silu sin sinh square tan "    \
+    "thresholded_relu tril triu trunc where"
+
+enum {
+    MAX_STEPS_FROM_CONVOLUTION = 4 /* its bias, a normalization, a residual and a concat */
+};
+
+static Facts *operand_facts(const Site *site)
+{
+    return facts_of(site->survey, *site->operand);
+}
+
+static bool is_main_operand(const Site *site)
+{
+    return *site->operand == main_operand(site->survey, site->record) &&
+           (site->slot == 0 || site->survey->program->format != FORMAT_PIR);
+}
+
+/* The writer of |variable|, if it is of one of those types and can be fused with its one reader. Else NULL. */
+static OpRecord *fusable(Survey *survey, const Variable *variable, const char *types)
+{
+    const Facts *facts = variable ? facts_of(survey, variable) : NULL;
+    return facts && facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
+}
+
+static OpRecord *fusable_before(Survey *survey, const OpRecord *record, const char *types)
+{
+    return record ? fusable(survey, main_operand(survey, record), types) : NULL;
+}
+
+static const Variable *skip(Survey *survey, const Variable *variable, const char *types)
+{
+    const OpRecord *writer = fusable(survey, variable, types);
+    return writer ? main_operand(survey, writer) : variable;
+}
+
+/* The first of the operators that become one fully connected layer with the result |variable|, or NULL. */
+static const OpRecord *linear_layer(Survey *survey, const Variable *variable)
+{
+    variable = skip(survey, skip(survey, variable, "scale"), FUSED_ACTIVATIONS);
+    const OpRecord *product = fusable_before(survey, fusable(survey, variable, ADDS), PRODUCTS " mul");
+    return product ? product : fusable(survey, variable, "fc");
+}
+
+/* The first of the operators that |view| is fused into, or NULL. */
+static const OpRecord *host_of_view(Survey *survey, const OpRecord *view)
+{
+    const Variable *x = main_operand(survey, view);
+    bool is_reshape = name_in(view->type, RESHAPES);
+    const OpRecord *host = fusable(survey, skip(survey, x, "scale"), TRANSPOSES);
+    if (host || is_reshape)
+        return host ? host : linear_layer(survey, x);
+    return fusable(survey, skip(survey, skip(survey, x, "scale"), FUSED_ACTIVATIONS), "multiply elementwise_mul");
+}
+
+/* A view's target or axes, as far as a fusion sees them. */
+static IntList setting_of(Survey *survey, const OpRecord *view)
+{
+    if (survey->program->format != FORMAT_PIR)
+        return attribute_ints(view, "axes shape");
+    const Variables *setting = view->inputs.count > 1 ? &view->inputs.items[1].variables : NULL;
+    const OpRecord *writer = setting && setting->count ? fusable(survey, setting->items[0], "full_int_array") : NULL;
+    return writer ? attribute_ints(writer, "value") : (IntList){0};
+}
+
+static bool has_visible_setting(Survey *survey, const OpRecord *view)
+{
+    return view && setting_of(survey, view).count > 0;
+}
+
+static bool copies_a_dim(Survey *survey, const OpRecord *view)
+{
+    IntList target = name_in(view->type, RESHAPES) ? setting_of(survey, view) : (IntList){0};
+    for (int i = 0; i < target.count; i++)
+        if (target.items[i] == 0)
+            return true;
+    return false;
+}
+
+/* The predictor tells sizes apart only by the declared shapes, and gives up at a dynamic dim after the first. */
+static bool has_countable_shape(const Declared *type)
+{
+    for (int i = type->rank > 1; i < type->rank; i++)
+        if (type->dims[i].size < 0)
+            return false;
+    return true;
+}
+
+/* A tensor that leaves oneDNN keeps its memory, yet counts as a copy that the next operator may overwrite. */
+static bool overwrites_needed_tensor(const Site *site)
+{
+    const Variable *x = *site->operand;
+    const Facts *facts = operand_facts(site);
+    bool is_overwritten = site->slot == !strcmp(site->record->type, "where");
+    return is_overwritten && has_countable_shape(&x->type) &&
+           (facts->borrows_memory || (facts->may_be_onednn && is_read_later(site->survey, site->block, x)));
+}
+
+/* A loop's state is taken to stay in the layout that it started in, and a branch's result to be in row-major order. */
+static bool yields_other_layout(const Site *site)
+{
+    const OpRecord *owner = site->owner;
+    if (!owner || site->record != site->last)
+        return false;
+    bool is_loop = !strcmp(owner->type, "while");
+    size_t index = site->slot - is_loop;
+    if (!operand_facts(site)->may_be_onednn || index >= owner->outputs.count || operand_facts(site)->may_be_blocked)
+        return operand_facts(site)->may_be_blocked;
+    Survey *survey = site->survey;
+    bool has_plain_reader = facts_of(survey, owner->outputs.items[index].variables.items[0])->has_plain_reader;
+    if (!is_loop)
+        return has_plain_reader;
+    const Facts *first_state = facts_of(survey, owner->inputs.items[site->slot].variables.items[0]);
+    return !runs_on_onednn(survey, first_state->writer) &&
+           (has_plain_reader || facts_of(survey, site->block->arguments.items[index])->has_plain_reader);
+}
+
+/* It gets only the last of its names. */
+static bool fetches_again(const Site *site)
+{
+    return operand_facts(site)->last_output != NULL;
+}
+
+/* A product takes its operands to be in row-major order. */
+static bool reads_blocked_image(const Site *site)
+{
+    return operand_facts(site)->may_be_blocked && (*site->operand)->type.rank > 2;
+}
+
+/* So does one into which a reshape and a transpose are fused. */
+static bool fuses_blocked_image(const Site *site)
+{
+    Survey *survey = site->survey;
+    const OpRecord *reshape =
+        fusable_before(survey, fusable(survey, skip(survey, *site->operand, "scale"), TRANSPOSES), RESHAPES);
+    return has_visible_setting(survey, reshape) && facts_of(survey, main_operand(survey, reshape))->may_be_blocked;
+}
+
+static bool ends_convolution(Survey *survey, const Variable *variable, int steps)
+{
+    const OpRecord *step = fusable(survey, variable, ADDS " batch_norm batch_norm_ concat");
+    Variables operands = step && steps ? flatten_slots(survey->arena, &step->inputs) : (Variables){0};
+    for (size_t i = 0; i < operands.count; i++)
+        if (ends_convolution(survey, operands.items[i], steps - 1))
+            return true;
+    return fusable(survey, variable, "conv2d conv3d depthwise_conv2d") != NULL;
+}
+
+/* The fusion takes the slope, which is a double, for a float, and crashes. */
+static bool follows_convolution(const Site *site)
+{
+    return ends_convolution(site->survey, *site->operand, MAX_STEPS_FROM_CONVOLUTION);
+}
+
+/* A second activation takes the place of the one that is fused already. */
+static bool follows_fused_activation(const Site *site)
+{
+    Survey *survey = site->survey;
+    const OpRecord *first = fusable(survey, *site->operand, FUSED_ACTIVATIONS);
+    const Variable *x = first ? main_operand(survey, first) : NULL;
+    return x && (linear_layer(survey, x) ||
+                 (survey->program->format != FORMAT_PIR && ends_convolution(survey, x, MAX_STEPS_FROM_CONVOLUTION)));
+}
+
+/* And so does a second factor. */
+static bool follows_fused_scale(const Site *site)
+{
+    return fusable(site->survey, *site->operand, "scale") && linear_layer(site->survey, *site->operand);
+}
+
+static bool is_fused_view(Survey *survey, const Variable *variable)
+{
+    const OpRecord *view = variable ? facts_of(survey, variable)->writer : NULL;
+    return view && name_in(view->type, "reshape unsqueeze") && has_visible_setting(survey, view) &&
+           !copies_a_dim(survey, view) && host_of_view(survey, view);
+}
+
+/* An operator with a view fused into it still declares its own shape, which the next fusion checks. */
+static bool follows_fused_view(const Site *site)
+{
+    Survey *survey = site->survey;
+    if (!is_main_operand(site) || !has_visible_setting(survey, site->record) || copies_a_dim(survey, site->record))
+        return false;
+    const OpRecord *host = host_of_view(survey, site->record);
+    Variables operands = host ? flatten_slots(survey->arena, &host->inputs) : (Variables){0};
+    for (size_t i = 0; i < operands.count; i++)
+        if (is_fused_view(survey, operands.items[i]))
+            return true;
+    return false;
+}
+
+/* Lists and control flow check it too. */
+static bool checks_fused_view(const Site *site)
+{
+    return (site->record->inputs.items[site->slot].kind == SLOT_LIST || name_in(site->record->type, "while 2.yield")) &&
+           is_fused_view(site->survey, *site->operand);
+}
+
+/* A fused unsqueeze takes its axes all at once, and not one after the other. */
+static bool fuses_unordered_axes(const Site *site)
+{
+    IntList axes = setting_of(site->survey, site->record);
+    bool is_ordered = true;
+    for (int i = 1; i < axes.count; i++)
+        is_ordered &= axes.items[i - 1] >= 0 && axes.items[i] > axes.items[i - 1];
+    return !is_ordered && is_main_operand(site) && host_of_view(site->survey, site->record);
+}
+
+/* A fused squeeze insists that each axis is 1 and is listed once. */
+static bool fuses_lenient_squeeze(const Site *site)
+{
+    const OpRecord *squeeze = fusable(site->survey, *site->operand, "squeeze squeeze2");
+    return has_visible_setting(site->survey, squeeze) &&
+           main_operand(site->survey, squeeze)->type.rank - setting_of(site->survey, squeeze).count !=
+               attribute_ints(site->record, "axis perm").count;
+}
+
+/* It also changes the shape of its operand, for all readers. */
+static bool fuses_squeeze_of_needed_tensor(const Site *site)
+{
+    const OpRecord *squeeze = fusable(site->survey, *site->operand, "squeeze");
+    const Variable *x = has_visible_setting(site->survey, squeeze) ? main_operand(site->survey, squeeze) : NULL;
+    return x && (facts_of(site->survey, x)->reads > 1 || x->block != site->block);
+}
+
+/* A fused reshape takes its target from the attribute, even when a tensor overrides that. */
+static bool fuses_computed_target(const Site *site)
+{
+    return is_main_operand(site) && slot_find(&site->record->inputs, "Shape") &&
+           host_of_view(site->survey, site->record);
+}
+
+/* Fusing an activation moves the layer to a kernel that takes at most four dims. */
+static bool activates_wide_linear_layer(const Site *site)
+{
+    return (*site->operand)->type.rank > 4 && fusable(site->survey, *site->operand, ADDS) &&
+           linear_layer(site->survey, *site->operand);
+}
+
+/* The factor is moved into the product, whoever else reads that. */
+static bool scales_needed_product(const Site *site)
+{
+    const Facts *facts = operand_facts(site);
+    return is_main_operand(site) && facts->writer && name_in(facts->writer->type, PRODUCTS) && facts->reads > 1 &&
+           attribute_float(site->record, "bias", 0) == 0;
+}
+
+/* It is taken out by renaming its result, with no regard for a block that reads or writes either name. */
+static bool drops_nothing_from_state(const Site *site)
+{
+    const OpRecord *record = site->record;
+    const Variable *result = slot_single(&record->outputs, "Out");
+    const Variable *mask = slot_single(&record->outputs, "Mask");
+    return is_main_operand(site) && result && (result->is_shared || (*site->operand)->is_shared) &&
+           attribute_int(record, "is_test", false) && !(mask && facts_of(site->survey, mask)->reads) &&
+           !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
+}
+
+const Fault known_faults[] = {
+    {"overwritten_operand", IN_PIR, OVERWRITERS, overwrites_needed_tensor, REMEDY_COPY},
+    {"loop_state_layout", IN_PIR, "2.yield", yields_other_layout, REMEDY_COPY},
+    {"output_fetched_twice", IN_PIR, "fetch", fetches_again, REMEDY_COPY},
+    {"image_into_product", IN_PIR | IN_PROGRAM_DESC, PRODUCTS, reads_blocked_image, REMEDY_COPY},
+    {"reshaped_image_into_product", IN_PIR | IN_PROGRAM_DESC, PRODUCTS, fuses_blocked_image, REMEDY_SEPARATE},
+    {"convolution_and_leaky_relu", IN_PIR, "leaky_relu", follows_convolution, REMEDY_SEPARATE},
+    {"two_activations", IN_PIR | IN_PROGRAM_DESC, FUSED_ACTIVATIONS, follows_fused_activation, REMEDY_SEPARATE},
+    {"two_scales", IN_PIR, "scale", follows_fused_scale, REMEDY_SEPARATE},
+    {"fused_view_into_list", IN_PIR, NULL, checks_fused_view, REMEDY_SEPARATE},
+    {"two_fused_views", IN_PIR, "reshape unsqueeze", follows_fused_view, REMEDY_SEPARATE},
+    {"unordered_unsqueeze", IN_PIR | IN_PROGRAM_DESC, "unsqueeze unsqueeze2", fuses_unordered_axes, REMEDY_SEPARATE},
+    {"lenient_squeeze", IN_PIR | IN_PROGRAM_DESC, TRANSPOSES, fuses_lenient_squeeze, REMEDY_SEPARATE},
+    {"squeeze_of_needed_tensor", IN_PIR, "transpose", fuses_squeeze_of_needed_tensor, REMEDY_SEPARATE},
+    {"computed_target", IN_PROGRAM_DESC, "reshape2", fuses_computed_target, REMEDY_SEPARATE},
+    {"wide_linear_layer", IN_PROGRAM_DESC, FUSED_ACTIVATIONS, activates_wide_linear_layer, REMEDY_SEPARATE},
+    {"scaled_product_that_is_needed", IN_PROGRAM_DESC, "scale", scales_needed_product, REMEDY_COPY},
+    {"dropout_of_state", IN_PROGRAM_DESC, "dropout", drops_nothing_from_state, REMEDY_AS_ASSIGN},
+    {0},
+};

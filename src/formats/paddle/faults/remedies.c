@@ -1,0 +1,176 @@
+/* Goes through a program, and applies the remedy wherever a known fault would strike. */
+#include <string.h>
+
+#include "formats/paddle/faults/faults.h"
+#include "formats/paddle/faults/survey.h"
+
+/* The scope of a guard. Paddle keeps it for people to read. */
+static const char guard_scope[] = "/refold_guard/";
+
+bool is_guard(const OpRecord *record)
+{
+    return !strcmp(attribute_text(record, "struct_name op_namescope", ""), guard_scope);
+}
+
+static bool is_pir(const Site *site)
+{
+    return site->survey->program->format == FORMAT_PIR;
+}
+
+static Variable *new_guard_result(const Site *site, Declared type)
+{
+    Survey *survey = site->survey;
+    const char *name;
+    do
+        name = arena_printf(survey->arena, "refold.guard_%d", survey->name_count++);
+    while (name_map_get(survey->taken, name));
+    Variable *variable = variable_create(survey->arena, survey->program, site->block, name);
+    variable->id = ++survey->program->last_id;
+    variable->type = type;
+    variable->retyped = true;
+    return variable;
+}
+
+/* It goes before the site's operator, which is not in the block yet. */
+static Variable *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Declared result_type)
+{
+    Arena *arena = site->survey->arena;
+    OpRecord *record = ARENA_NEW(arena, OpRecord);
+    Variable *result = new_guard_result(site, result_type);
+    record->type = type;
+    slot_set(arena, &record->inputs, slot, x);
+    slot_set(arena, &record->outputs, "Out", result);
+    attribute_set_text(arena, record, is_pir(site) ? "struct_name" : "op_namescope", guard_scope);
+    VECTOR_PUSH(arena, &site->block->records, record);
+    facts_of(site->survey, result)->writer = record;
+    return result;
+}
+
+/* With a dynamic last dim, the predictor neither runs the copy in place nor its reader. */
+static Declared with_dynamic_dim(Arena *arena, const Declared *type)
+{
+    int64_t dims[MAX_RANK];
+    int rank = type->rank ? type->rank : 1;
+    for (int i = 0; i < rank; i++)
+        dims[i] = i < rank - 1 ? type->dims[i].size : -1;
+    return declare_tensor(arena, type->dtype, dims, rank);
+}
+
+static void copy_operand(const Site *site)
+{
+    Survey *survey = site->survey;
+    Facts *facts = facts_of(survey, *site->operand);
+    /* The predictor would merge two copies of one output again. */
+    bool is_fetch = !strcmp(site->record->type, "fetch");
+    Variable *x = is_fetch ? facts->last_output : *site->operand;
+    bool keeps_type = !is_pir(site) || name_in(site->record->type, "2.yield matmul");
+    Variable *copy =
+        add_guard(site, "assign", "X", x, keeps_type ? x->type : with_dynamic_dim(survey->arena, &x->type));
+    facts->reads_done++;
+    facts_of(survey, copy)->reads = 1;
+    if (is_fetch)
+        facts->last_output = copy;
+    *site->operand = copy;
+}
+
+/* PIR's fusions know a view's setting only as a full_int_array. False when |view| has none. */
+static bool disguise_setting(const Site *site, const OpRecord *view)
+{
+    Arena *arena = site->survey->arena;
+    if (!is_pir(site) || !view || !name_in(view->type, "reshape squeeze unsqueeze") || view->inputs.count < 2 ||
+        !view->inputs.items[1].variables.count)
+        return false;
+    OpRecord *setting = facts_of(site->survey, view->inputs.items[1].variables.items[0])->writer;
+    if (!setting || strcmp(setting->type, "full_int_array") != 0)
+        return false;
+    IntList values = attribute_ints(setting, "value");
+    setting->type = "assign_value";
+    setting->attributes.count = 0;
+    attribute_set_int(arena, setting, "shape", ATTRIBUTE_INTS, values.count);
+    attribute_set_ints(arena, setting, "values", ATTRIBUTE_LONGS, values);
+    attribute_set_int(arena, setting, "dtype", ATTRIBUTE_DTYPE, dtype_code(DTYPE_I64));
+    attribute_set_int(arena, setting, "place", ATTRIBUTE_PLACE, 1);
+    return true;
+}
+
+static const OpRecord *writer_of(const Site *site, const Variable *variable)
+{
+    return variable ? facts_of(site->survey, variable)->writer : NULL;
+}
+
+/* Where no view can be disguised, the operand gets a second reader, which computes next to nothing. */
+static void separate(const Site *site)
+{
+    Variable *x = *site->operand;
+    const OpRecord *before = writer_of(site, x);
+    if (before && !strcmp(before->type, "transpose") && !strcmp(site->record->type, "matmul"))
+        before = writer_of(site, main_operand(site->survey, before));
+    if (disguise_setting(site, site->record) || disguise_setting(site, before))
+        return;
+    add_guard(site, "shape", "Input", x, declare_tensor(site->survey->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1));
+    facts_of(site->survey, x)->reads++;
+    facts_of(site->survey, x)->reads_done++;
+}
+
+/* The operand stays where it is, since the caller is going through the slots. */
+static void respell_as_assign(const Site *site)
+{
+    OpRecord *record = site->record;
+    Variable *result = slot_single(&record->outputs, "Out");
+    Slot x = record->inputs.items[site->slot];
+    *record = (OpRecord){.type = "assign"};
+    VECTOR_PUSH(site->survey->arena, &record->inputs, x);
+    slot_set(site->survey->arena, &record->outputs, "Out", result);
+}
+
+static void apply_remedies(const Site *site)
+{
+    static void (*const remedies[])(const Site *) = {
+        [REMEDY_COPY] = copy_operand, [REMEDY_SEPARATE] = separate, [REMEDY_AS_ASSIGN] = respell_as_assign};
+    for (const Fault *fault = known_faults; fault->name; fault++)
+        if (fault->formats & 1U << site->survey->program->format &&
+            (!fault->types || name_in(site->record->type, fault->types)) && fault->strikes(site))
+            remedies[fault->remedy](site);
+    Facts *facts = facts_of(site->survey, *site->operand);
+    if (!strcmp(site->record->type, "fetch") && !facts->last_output)
+        facts->last_output = *site->operand;
+}
+
+static void guard_operands(Site site)
+{
+    for (; site.slot < site.record->inputs.count; site.slot++) {
+        Variables variables = site.record->inputs.items[site.slot].variables;
+        for (size_t i = 0; i < variables.count; i++) {
+            site.operand = &variables.items[i];
+            if (*site.operand && dtype_is_computable((*site.operand)->type.dtype) &&
+                (*site.operand)->type.kind == TYPE_TENSOR)
+                apply_remedies(&site);
+        }
+    }
+}
+
+static void guard_block(Survey *survey, Block *block, const OpRecord *owner)
+{
+    OpRecord **records = block->records.items;
+    size_t count = block->records.count;
+    memset(&block->records, 0, sizeof block->records);
+    for (size_t i = 0; i < count; i++) {
+        OpRecord *record = records[i];
+        guard_operands((Site){survey, block, owner, records[count - 1], record});
+        for (size_t j = 0; j < record->blocks.count; j++) {
+            if (is_lowered(record->blocks.items[j], block)) {
+                note_arguments(survey, record);
+                guard_block(survey, record->blocks.items[j], record);
+            }
+        }
+        note_record(survey, block, record);
+        VECTOR_PUSH(survey->arena, &block->records, record);
+    }
+}
+
+void avoid_faults(Arena *arena, PaddleProgram *program, const NameMap *taken)
+{
+    Survey survey = {arena, program, taken};
+    count_reads(&survey, program->main);
+    guard_block(&survey, program->main, NULL);
+}
