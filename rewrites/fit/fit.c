@@ -60,7 +60,7 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
 }
 
 /* The first fold already keeps to the opset, so that it makes nothing that would have to be taken apart again. It is
- * free to make tensors of any rank and type, since the later passes have less to do after it. */
+ * free to make tensors of any rank, since the later pass has less to do after it. */
 static Status run_passes(Fitting *fitting)
 {
     const FitOptions *goal = fitting->goal;
@@ -75,17 +75,13 @@ static Status run_passes(Fitting *fitting)
         model->target.max_rank = goal->max_rank;
         TRY(run_pass(fitting, "--max-rank", fit_rank));
     }
-    if (goal->float_type != DTYPE_UNKNOWN) {
-        model->target.float_type = goal->float_type;
-        TRY(run_pass(fitting, "--dtype", fit_operators));
-    }
     return STATUS_OK;
 }
 
 Status fold_and_fit(Arena *arena, Diag *diag, Model *model, const PassOptions *folding, const FitOptions *goal,
                     PassResult *result)
 {
-    if (!goal->opset && !goal->max_rank && goal->float_type == DTYPE_UNKNOWN)
+    if (!goal->opset && !goal->max_rank)
         return passes_run(arena, diag, model, folding, result);
     Fitting fitting = {arena_create(model->arena), diag, model, goal, folding, result, arena};
     Status status = run_passes(&fitting);

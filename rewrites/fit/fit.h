@@ -9,7 +9,6 @@
 typedef struct FitOptions {
     int opset;
     int max_rank;
-    DType float_type;
 } FitOptions;
 
 /* With nothing asked this is passes_run(). |result| tells of all the folds and of the fitting. STATUS_UNSUPPORTED names

@@ -42,7 +42,7 @@ static void record_finding(Call *call)
     }
 }
 
-Status compare_models(Call *call, Model *first, Model *second, const PassResult *passes)
+Status compare_models(Call *call, Model *first, Model *second, const PassResult *passes, Samples *samples)
 {
     Backend *device = NULL;
     const char *absence = NULL;
@@ -51,7 +51,8 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
         .devices_are_optional = call->options->device.kind != DEVICE_OPENCL,
         .threads = threads_create(call->scratch, call->options->threads),
         .trust_dim_names = call->options->trust_dim_names,
-        .float_type = call->options->float_type,
+        .float_type = samples ? DTYPE_UNKNOWN : call->options->float_type,
+        .samples = samples,
         .strict = call->options->strict,
         .passes = passes,
         .progress = call->progress,
@@ -84,7 +85,7 @@ static Status verify(Call *call)
     call->report->kind = REPORT_VERIFY;
     call->report->first = describe_model(call, first);
     call->report->second = describe_model(call, second);
-    return compare_models(call, first, second, NULL);
+    return compare_models(call, first, second, NULL, NULL);
 }
 
 refold_status refold_verify(refold_model *first, refold_model *second, refold_report **report)

@@ -3,8 +3,10 @@
 #define REFOLD_API_COMPARE_H
 
 #include "api/call.h"
+#include "verify/samples.h"
 
-/* Fills in the report's verification and the call's finding. |passes| is as in VerifyOptions. */
-Status compare_models(Call *call, Model *first, Model *second, const PassResult *passes);
+/* Fills in the report's verification and the call's finding. |passes| and |samples| are as in
+ * VerifyOptions. */
+Status compare_models(Call *call, Model *first, Model *second, const PassResult *passes, Samples *samples);
 
 #endif

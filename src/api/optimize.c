@@ -3,6 +3,7 @@
 #include "api/compare.h"
 #include "api/describe.h"
 #include "api/model.h"
+#include "api/precision.h"
 #include "api/saving.h"
 #include "base/staging.h"
 #include "formats/format.h"
@@ -16,6 +17,7 @@ typedef struct Pipeline {
     ModelLocation written; /* where the result can be read before the commit */
     ModelLocation final;   /* and after it */
     Arena *final_arena;    /* holds |final|, and goes to the model with it */
+    Samples samples;       /* for --dtype */
     Staging *page;         /* for the HTML report, or NULL */
 } Pipeline;
 
@@ -51,7 +53,7 @@ static Status write_page(const Pipeline *pipeline)
 
 static Status fold(Pipeline *pipeline, Model *model)
 {
-    const Call *call = pipeline->call;
+    Call *call = pipeline->call;
     const Options *options = call->options;
     PassOptions passes = {
         .rules = options_rules(call->scratch, options),
@@ -68,8 +70,11 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
-    FitOptions goal = {options->opset, options->max_rank, options->float_type};
+    FitOptions goal = {options->opset, options->max_rank};
     TRY(fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes));
+    pipeline->samples = (Samples){pipeline->result_arena};
+    if (options->float_type != DTYPE_UNKNOWN)
+        TRY(precision_convert(call, model, &passes, &pipeline->samples));
     report->second = describe_model(call, model);
     pipeline->changed = model->rewritten;
     return STATUS_OK;
@@ -106,7 +111,9 @@ static Status verify_written(const Pipeline *pipeline)
            "reading the result back");
     model_drop_records(result);
     result->path = call->report->second.path;
-    TRY(compare_models(call, original, result, &call->report->passes));
+    if (call->options->float_type != DTYPE_UNKNOWN)
+        return precision_verify(call, result, &pipeline->samples);
+    TRY(compare_models(call, original, result, &call->report->passes, NULL));
     if (call->finding == REFOLD_UNVERIFIED && !pipeline->changed && !call->options->fail_on) {
         call->finding = REFOLD_OK;
         VECTOR_PUSH(call->results, &call->report->verification.notes,
@@ -152,6 +159,8 @@ static Status make_result(Pipeline *pipeline)
     TRY(handle_take(call, call->model, &model));
     TRY(fold(pipeline, model));
     const char *why_opaque = model->why_opaque ? arena_strdup(call->results, model->why_opaque) : NULL;
+    if (call->finding != REFOLD_OK || call->report->verification.rounding_doubt)
+        return STATUS_OK; /* --dtype verifies the folded model before it converts it */
     TRY(write_aside(pipeline, model));
     if (!call->options->no_verify && (call->report->rules.count || pipeline->changed))
         TRY(verify_written(pipeline));

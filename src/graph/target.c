@@ -14,14 +14,6 @@ static bool allows_rank(const Target *target, const Value *value)
     return !value || !target->max_rank || !value->meta.ranked || value->meta.rank <= target->max_rank;
 }
 
-static bool allows_type(const Target *target, const Value *value)
-{
-    DType dtype = value ? value->meta.dtype : DTYPE_UNKNOWN;
-    return target->float_type == DTYPE_UNKNOWN || dtype == target->float_type ||
-           (dtype != DTYPE_F32 && dtype != DTYPE_F16);
-}
-
-/* A Cast is how a model gets from the types of its interface to the target's, and back. */
 bool target_allows_tensors(const Node *node)
 {
     const Target *target = &node->graph->model->target;
@@ -29,8 +21,7 @@ bool target_allows_tensors(const Node *node)
         if (!allows_rank(target, node_input(node, i)))
             return false;
     for (int i = 0; i < node->output_count; i++)
-        if (!allows_rank(target, node->outputs[i]) ||
-            (node->op.kind != OP_CAST && !allows_type(target, node->outputs[i])))
+        if (!allows_rank(target, node->outputs[i]))
             return false;
     return true;
 }

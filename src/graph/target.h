@@ -48,15 +48,14 @@ typedef struct Opsets {
 typedef struct Target {
     const Format *format;
     Opsets opsets;
-    int max_rank;     /* 0 for any */
-    DType float_type; /* that nodes compute in, in place of float32 or float16; unknown for either */
+    int max_rank; /* 0 for any */
 } Target;
 
 /* The type name under which the model's target can hold a new node, with the same results wherever its operator runs,
  * or NULL when it cannot. Constant operands may be saved as attributes. */
 const char *target_spell(const Model *model, const Proposal *proposal);
 
-/* Whether the node's operands and outputs, as last inferred, keep to the target's rank and float type. */
+/* Whether the node's operands and outputs, as last inferred, keep to the target's rank. */
 bool target_allows_tensors(const Node *node);
 
 /* Whether |node| may be written. The nodes in its bodies are asked one by one. */

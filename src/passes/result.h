@@ -40,7 +40,7 @@ typedef struct FoldKind {
     int64_t count;
 } FoldKind;
 
-/* A view or a Shape that stayed. */
+/* A node that stayed as it was, such as a view or a Shape. */
 typedef struct Remainder {
     const char *node, *type, *reason;
 } Remainder;
@@ -53,9 +53,10 @@ typedef struct PassResult {
     Strings fitting_notes;   /* whole sentences without their full stops */
     Strings rounded_bodies;  /* for each branch or loop in which either happened, a value that it computes */
     VECTOR(Change) changes;
-    Strings assumed_names;        /* with PassOptions.trust_dim_names: those that several input dims share */
-    VECTOR(FoldKind) folds;       /* with PassOptions.explain */
-    VECTOR(Remainder) remainders; /* with PassOptions.explain */
+    Strings assumed_names;         /* with PassOptions.trust_dim_names: those that several input dims share */
+    VECTOR(FoldKind) folds;        /* with PassOptions.explain */
+    VECTOR(Remainder) unconverted; /* the nodes that --dtype left in their type */
+    VECTOR(Remainder) remainders;  /* with PassOptions.explain */
 } PassResult;
 
 #endif

@@ -124,6 +124,16 @@ static void put_verification(Place place, const VerifyResult *result)
     put_strings(object, "notes", &result->notes);
 }
 
+static void put_remainders(Place list, const Remainder *remainders, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        Place entry = put(list, NULL, json_object());
+        put_string(entry, "node", remainders[i].node);
+        put_string(entry, "type", remainders[i].type);
+        put_string(entry, "reason", remainders[i].reason);
+    }
+}
+
 static void put_optimize(Place root, const Report *report)
 {
     const PassResult *passes = &report->passes;
@@ -134,17 +144,13 @@ static void put_optimize(Place root, const Report *report)
         put_integer(rules, passes->fired.items[i].rule, passes->fired.items[i].count);
     put(root, "exact", json_boolean(!passes->changed_rounding && !passes->rounded_constants && !passes->converted));
     put_strings(root, "fitting", &passes->fitting_notes);
+    put_remainders(put(root, "unconverted", json_array()), passes->unconverted.items, passes->unconverted.count);
     put_strings(root, "assumed_names", &passes->assumed_names);
     put_verification(root, &report->verification);
     put(root, "saved", json_boolean(report->saved));
     put_strings(root, "unused_files", &report->unused_files);
     Place remaining = put(root, "remaining", report->explains ? json_array() : json_null());
-    for (size_t i = 0; report->explains && i < passes->remainders.count; i++) {
-        Place entry = put(remaining, NULL, json_object());
-        put_string(entry, "node", passes->remainders.items[i].node);
-        put_string(entry, "type", passes->remainders.items[i].type);
-        put_string(entry, "reason", passes->remainders.items[i].reason);
-    }
+    put_remainders(remaining, passes->remainders.items, report->explains ? passes->remainders.count : 0);
 }
 
 static void put_verify(Place root, const Report *report)

@@ -423,6 +423,8 @@ Status comparer_run_trial(Comparer *comparer, Arena *arena, Diag *diag, const Da
             return status;
         }
     }
+    if (comparer->options->samples && trial->verdict == TRIAL_AGREED && trial->outputs)
+        samples_add(comparer->options->samples, comparer->pairing->second, second_inputs, trial->outputs);
     return STATUS_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "inputs/inputs.h"
 #include "passes/result.h"
 #include "verify/result.h"
+#include "verify/samples.h"
 
 typedef struct VerifyOptions {
     /* The CPU always runs: it decides which inputs are valid, and each device is compared with it. */
@@ -20,6 +21,7 @@ typedef struct VerifyOptions {
     /* Set when the passes made the second model from the first. A name that both have then denotes the same tensor, and
      * unless rounding changed they must agree bit for bit. With NULL, the outputs decide, within a tolerance. */
     const PassResult *passes;
+    Samples *samples; /* gets each set of inputs on which the outputs agreed; may be NULL */
     Progress progress;
 } VerifyOptions;
 

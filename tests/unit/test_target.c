@@ -19,7 +19,6 @@ static void a_target_says_which_nodes_may_be_written(void **state)
         const char *statement; /* in opset 20 */
         int64_t opset;
         int max_rank;
-        DType float_type;
         bool is_allowed;
     } cases[] = {
         {"y = Gelu(x)", 21, .is_allowed = true},
@@ -35,15 +34,11 @@ static void a_target_says_which_nodes_may_be_written(void **state)
         {"y = Loop<body=(i, c, a) -> (c, b) { b = Neg(a) }>(3, _, x)", 11, .is_allowed = true},
         {"y = Unsqueeze(x, [0,1])", 20, .max_rank = 4, .is_allowed = true},
         {"y = Unsqueeze(x, [0,1,2])", 20, .max_rank = 4},
-        {"y = Relu(x)", 20, .float_type = DTYPE_F32, .is_allowed = true},
-        {"y = Relu(x)", 20, .float_type = DTYPE_F16},
-        {"y = Cast<to=f32>([1])", 20, .float_type = DTYPE_F16, .is_allowed = true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Model *model = analyzed(*state, arena_printf(*state, "onnx 20 (x: f32[N,4]) -> (y) %s", cases[i].statement));
         model->target.opsets.of[DOMAIN_STANDARD] = cases[i].opset;
         model->target.max_rank = cases[i].max_rank;
-        model->target.float_type = cases[i].float_type;
         if (target_allows(*state, value_named(model, "y")->producer) != cases[i].is_allowed)
             fail_msg("case %zu: %s", i, cases[i].statement);
     }

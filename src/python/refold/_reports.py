@@ -90,6 +90,7 @@ class OptimizeReport(Report):
     rules: dict[str, int]
     exact: bool
     fitting: list[str]
+    unconverted: list[Remainder]
     assumed_names: list[str]
     verification: Verification
     saved: bool

@@ -86,6 +86,7 @@ REPORTS = {
         **fields("exact saved", bool),
         "rules": {"*": int},
         "fitting": [str],
+        "unconverted": [fields("node type reason", str)],
         "assumed_names": [str],
         "unused_files": [str],
         "verification": VERIFICATION,

@@ -1,0 +1,10 @@
+/* Copies of a model's graph, to try edits on. */
+#ifndef REFOLD_GRAPH_CLONE_H
+#define REFOLD_GRAPH_CLONE_H
+
+#include "graph/graph.h"
+
+/* Nodes and values keep their ids. Names, tensors and source records are shared, so |model| must outlast the clone. */
+Model *model_clone(Arena *arena, const Model *model);
+
+#endif
