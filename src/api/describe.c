@@ -24,6 +24,9 @@ static Declared copy_declared(Arena *arena, const Declared *declared)
     if (!declared)
         return (Declared){0};
     Declared copy = *declared;
+    copy.digests = NULL;
+    if (declared->element)
+        copy.element = arena_copy(arena, (Declared[]){copy_declared(arena, declared->element)}, sizeof copy);
     copy.rank = copy.ranked ? copy.rank : 0;
     copy.dims = arena_copy(arena, copy.dims, (size_t)copy.rank * sizeof *copy.dims);
     for (int i = 0; i < copy.rank; i++)

@@ -51,6 +51,12 @@ void meta_print(Text *text, const DimStore *dims, const Meta *meta)
 
 void declared_print(Text *text, const Declared *declared)
 {
+    if (declared->element) {
+        text_append(text, "optional(");
+        declared_print(text, declared->element);
+        text_append(text, ")");
+        return;
+    }
     open_type(text, declared->kind, declared->dtype, declared->ranked);
     for (int i = 0; declared->ranked && i < declared->rank; i++) {
         const DeclaredDim *dim = &declared->dims[i];

@@ -8,7 +8,7 @@
 
 static void note_opaque(void *found, Node *node)
 {
-    *(bool *)found |= node->op.kind == OP_OPAQUE;
+    *(bool *)found |= node->op.kind == OP_OPAQUE || node->op.kind == OP_OPTIONAL_EMPTY;
 }
 
 static Status write_model(Arena *arena, Diag *diag, const char *from, const char *to, bool *has_opaque)

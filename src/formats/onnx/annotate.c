@@ -267,7 +267,7 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
     bool is_fed = value->kind == VALUE_INPUT && !value->graph->owner;
     const Declared *declared = value->declared;
     /* Without its record, what the file declared still serves where nothing is proved. */
-    if (!former && !value->source && declared && is_storable(declared->kind, declared->dtype) &&
+    if (!former && !value->source && declared && (declared->element || is_storable(declared->kind, declared->dtype)) &&
         (is_fed || !has_shape(&value->meta))) {
         info->type = onnx_write_type(annotator->arena, declared, NULL);
     } else if (is_fed && value->source == former) {

@@ -137,6 +137,8 @@ static bool row_fits(const OnnxOperator *row, const Proposal *proposal, int64_t 
 {
     if (row->expansion && !(proposal->composite && proposal->composite->expansion == expansion_named(row->expansion)))
         return false;
+    if (row->kind == OP_OPTIONAL_EMPTY) /* its type is not decoded */
+        return false;
     Arity outputs = operator_outputs(row);
     if (!operator_is_in_opset(row, opset) || proposal->output_count < outputs.required ||
         proposal->output_count > outputs.most || proposal->input_count < operator_inputs(row).required)

@@ -326,7 +326,7 @@ static void build_constants(Builder *builder, const Graph *graph, Lists *lists)
     }
 }
 
-/* Of strings, maps and optional values, only the records say enough. */
+/* Of strings and maps, only the records say enough. */
 static Status check_unrecorded_values(Diag *diag, const Graph *graph)
 {
     for (size_t i = 0; i < graph->constants.count; i++) {
@@ -336,7 +336,7 @@ static Status check_unrecorded_values(Diag *diag, const Graph *graph)
     }
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const Value *value = graph->inputs.items[i];
-        if (!value->source && value->declared && value->declared->kind == TYPE_OTHER)
+        if (!value->source && value->declared && value->declared->kind == TYPE_OTHER && !value_is_optional(value))
             return FAIL(diag, STATUS_UNSUPPORTED, "the type of '%s' cannot be written", value->name);
     }
     return STATUS_OK;

@@ -102,6 +102,12 @@ TypeProto *onnx_write_type(Arena *arena, const Declared *declared, const TypePro
     if (declared->kind == TYPE_TENSOR)
         return write_tensor_type(arena, declared, former);
     TypeProto *record = copy_or_new_record(arena, former, &onnx__type_proto__descriptor);
+    if (declared->element) {
+        record->value_case = ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE;
+        record->optional_type = new_record(arena, &onnx__type_proto__optional__descriptor);
+        record->optional_type->elem_type = onnx_write_type(arena, declared->element, element_type(former));
+        return record;
+    }
     record->value_case = ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE;
     record->sequence_type = new_record(arena, &onnx__type_proto__sequence__descriptor);
     record->sequence_type->elem_type = write_tensor_type(arena, declared, item_type(former));

@@ -23,7 +23,7 @@ static Value *dim_of(Expander *e, Value *x, int64_t axis)
 static Value *along_axis(Expander *e, Value *vector, Value *like, int64_t axis)
 {
     Value *units = ones(e, apply_shape(e, APPLY(e, op_shape(axis + 1, INT64_MAX), like)));
-    return APPLY(e, op_reshape(), vector, APPLY(e, op_along(OP_CONCAT, 0), apply_shape(e, vector), units));
+    return APPLY(e, PLAIN(OP_RESHAPE), vector, APPLY(e, op_along(OP_CONCAT, 0), INT_VECTOR(e, -1), units));
 }
 
 static bool tensor_scatter(Expander *e)

@@ -117,7 +117,7 @@ static bool stft(Expander *e)
     Value *length = window ? apply_shape(e, window) : samples;
     if (input_at(e, STFT_LENGTH))
         length = as_vector(e, e->inputs[STFT_LENGTH]);
-    Value *signal = APPLY(e, op_reshape(), x, keep_first(e, JOIN(e, apply_shape(e, x), one), INT_VECTOR(e, 3), 0));
+    Value *signal = APPLY(e, PLAIN(OP_RESHAPE), x, keep_first(e, JOIN(e, apply_shape(e, x), one), INT_VECTOR(e, 3), 0));
     Value *room = plus(e, APPLY(e, PLAIN(OP_SUB), samples, length), 1);
     Value *starts = APPLY(e, PLAIN(OP_UNSQUEEZE), count_up(e, room, as_vector(e, e->inputs[STFT_STEP])), one);
     Value *frames = APPLY(e, op_along(OP_GATHER, 1), signal, APPLY(e, PLAIN(OP_ADD), starts, count_up(e, length, one)));

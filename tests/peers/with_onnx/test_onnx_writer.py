@@ -88,8 +88,7 @@ def test_node_tests(write, referee, tmp_path):
         onnx.save(test.model, path)
     compared, wrong = 0, []
     for test, (path, result), line in zip(tests, pairs, write(pairs), strict=True):
-        has_optional = any(info.type.HasField("optional_type") for info in test.model.graph.input)
-        if line == "undecoded" or (has_optional and "the type of" in line):
+        if line == "undecoded":
             continue
         assert line == "written", test.name
         onnx.checker.check_model(result)

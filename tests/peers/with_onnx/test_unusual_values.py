@@ -64,3 +64,7 @@ def test_an_opset_that_is_too_new_is_named(refold):
     command = "optimize", "model.onnx", "out.onnx", "--device", "cpu"
     assert "its opset is 99" in " ".join(refold(*command).stdout.split())
     assert "its opset is 99" in refold.json(*command)["verification"]["notes"][-1]
+
+
+def test_inspect_shows_an_optional_type(refold):
+    assert "optional(f32[N,3])" in refold("inspect", write_model(BIASED)).stdout
