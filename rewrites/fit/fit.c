@@ -51,12 +51,20 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
     Attribution attribution = {model->node_count, option};
     TRY(progress_step(fitting->folding->progress, fitting->diag, "fitting", 0, 0));
     TRY(pass(fitting));
-    if (model->node_count > attribution.first_node) {
+    if (fitting->has_changed || model->node_count > attribution.first_node) {
+        fitting->has_changed = false;
         model->rewritten = true;
         graph_walk(model->graph, attribute_node, &attribution);
         TRY(fold_again(fitting));
     }
     return refuse_misfits(fitting, option);
+}
+
+static Status run_opset_pass(Fitting *fitting)
+{
+    Status status = run_pass(fitting, "--opset", fit_opset);
+    fitting->result->misses_opset = status == STATUS_UNSUPPORTED;
+    return status;
 }
 
 /* The first fold already keeps to the opset, so that it makes nothing that would have to be taken apart again. It is
@@ -70,7 +78,7 @@ static Status run_passes(Fitting *fitting)
         TRY_AT(fitting->diag, target_set_opset(fitting->diag, model, goal->opset), "--opset");
     TRY(passes_run(fitting->result_arena, fitting->diag, model, fitting->folding, fitting->result));
     if (goal->opset)
-        TRY(run_pass(fitting, "--opset", fit_operators));
+        TRY(run_opset_pass(fitting));
     if (goal->max_rank) {
         model->target.max_rank = goal->max_rank;
         TRY(run_pass(fitting, "--max-rank", fit_rank));

@@ -19,6 +19,7 @@ typedef struct Fitting {
     Analysis *analysis; /* the last that fitting_analyze() made */
     NameMap names;      /* of all values that the model has or had */
     int name_count;
+    bool has_changed; /* for a pass to set if it may have changed the graph without making a node */
 } Fitting;
 
 /* Infers the whole model afresh, with the limits that the folds keep to. Earlier metas and dims become invalid. */
@@ -43,6 +44,9 @@ Nodes fitting_find_misfits(Fitting *fitting);
 
 /* Replaces misfits by what the target's format can spell: bodies, expansions and older forms. */
 Status fit_operators(Fitting *fitting);
+
+/* The same, and says in the summary what it replaced and what it left. */
+Status fit_opset(Fitting *fitting);
 
 /* Puts the body or the expansion of |node| in its place, if it has one. fit_operators() must follow. */
 bool fitting_expand(Fitting *fitting, Node *node);

@@ -3,6 +3,7 @@
 #include "api/compare.h"
 #include "api/describe.h"
 #include "api/model.h"
+#include "api/nearest_opset.h"
 #include "api/precision.h"
 #include "api/saving.h"
 #include "base/staging.h"
@@ -71,7 +72,9 @@ static Status fold(Pipeline *pipeline, Model *model)
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
     FitOptions goal = {options->opset, options->max_rank};
-    TRY(fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes));
+    Status status = fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes);
+    if (status != STATUS_OK)
+        return report->passes.misses_opset ? advise_nearest_opset(call, &passes) : status;
     pipeline->samples = (Samples){pipeline->result_arena};
     if (options->float_type != DTYPE_UNKNOWN)
         TRY(precision_convert(call, model, &passes, &pipeline->samples));

@@ -11,7 +11,7 @@ const char *target_spell(const Model *model, const Proposal *proposal)
 
 static bool allows_rank(const Target *target, const Value *value)
 {
-    return !value || !target->max_rank || !value->meta.ranked || value->meta.rank <= target->max_rank;
+    return !value || !target->max_rank || (value->meta.ranked && value->meta.rank <= target->max_rank);
 }
 
 bool target_allows_tensors(const Node *node)
@@ -34,14 +34,15 @@ Status target_set_opset(Diag *diag, Model *model, int opset)
     if (opset < format->oldest_opset || opset > format->newest_opset)
         return FAIL(diag, STATUS_BAD_USAGE, "%d is not an opset from %d to %d", opset, format->oldest_opset,
                     format->newest_opset);
+    TRY(format->prepare_opset(diag, model, opset));
     model->target.opsets = (Opsets){.of[DOMAIN_STANDARD] = opset};
-    model->rewritten |= !target_keeps_records(model);
+    model->target.is_standard = model->rewritten = true;
     return STATUS_OK;
 }
 
 bool target_keeps_records(const Model *model)
 {
-    return model->target.format == model->read_as.format &&
+    return model->target.format == model->read_as.format && !model->target.is_standard &&
            memcmp(&model->target.opsets, &model->read_as.opsets, sizeof(Opsets)) == 0;
 }
 
@@ -55,13 +56,19 @@ Proposal node_as_proposal(Arena *arena, const Node *node)
     return (Proposal){&node->op, inputs, node->input_count, node->output_count, node->composite};
 }
 
-bool target_allows(Arena *scratch, const Node *node)
+const char *target_spell_node(Arena *scratch, const Node *node)
 {
     const Model *model = node->graph->model;
-    if (!target_allows_tensors(node))
-        return false;
-    if ((node->source || node->implicit) && target_keeps_records(model))
-        return true;
+    bool keeps_records = target_keeps_records(model);
+    if ((node->source || node->implicit) && keeps_records)
+        return node->type;
+    if (!keeps_records && model->target.format->spell_node)
+        return model->target.format->spell_node(scratch, node);
     Proposal proposal = node_as_proposal(scratch, node);
-    return target_spell(model, &proposal) != NULL;
+    return target_spell(model, &proposal);
+}
+
+bool target_allows(Arena *scratch, const Node *node)
+{
+    return target_allows_tensors(node) && target_spell_node(scratch, node);
 }

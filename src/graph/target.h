@@ -31,7 +31,10 @@ typedef struct Format {
     const char *(*spell)(const Model *model, const Proposal *proposal); /* as target_spell() */
     /* For a format that cannot save just any name: an unused one for a node's result. May be NULL. */
     const char *(*fresh_name)(Model *model);
-    int oldest_opset, newest_opset; /* that a model can be converted to; 0 in a format without versions */
+    /* The rest is for a format with versions, and zero in another. */
+    int oldest_opset, newest_opset; /* that a model can be converted to */
+    Status (*prepare_opset)(Diag *diag, Model *model, int opset);
+    const char *(*spell_node)(Arena *scratch, const Node *node); /* when the target does not keep the records */
 } Format;
 
 /* The sets of operators that have versions of their own. */
@@ -48,7 +51,8 @@ typedef struct Opsets {
 typedef struct Target {
     const Format *format;
     Opsets opsets;
-    int max_rank; /* 0 for any */
+    bool is_standard; /* only the operators of those opsets will do, though the model was read with others */
+    int max_rank;     /* 0 for any */
 } Target;
 
 /* The type name under which the model's target can hold a new node, with the same results wherever its operator runs,
@@ -57,6 +61,9 @@ const char *target_spell(const Model *model, const Proposal *proposal);
 
 /* Whether the node's operands and outputs, as last inferred, keep to the target's rank. */
 bool target_allows_tensors(const Node *node);
+
+/* The type name under which the target's format and opsets can hold a node of the graph, or NULL. */
+const char *target_spell_node(Arena *scratch, const Node *node);
 
 /* Whether |node| may be written. The nodes in its bodies are asked one by one. */
 bool target_allows(Arena *scratch, const Node *node);

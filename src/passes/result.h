@@ -51,7 +51,9 @@ typedef struct PassResult {
     bool rounded_constants;  /* a constant was folded that another runtime may round differently than ours */
     bool converted;          /* fitting made nodes that round differently, which the exact rules would not avoid */
     Strings fitting_notes;   /* whole sentences without their full stops */
-    Strings rounded_bodies;  /* for each branch or loop in which either happened, a value that it computes */
+    bool misses_opset;       /* fitting failed, and another opset may do */
+    VECTOR(int) unmatched_when_empty; /* OpKinds: where such a node gives an empty tensor, the result may differ */
+    Strings rounded_bodies;           /* for each branch or loop in which either happened, a value that it computes */
     VECTOR(Change) changes;
     Strings assumed_names;         /* with PassOptions.trust_dim_names: those that several input dims share */
     VECTOR(FoldKind) folds;        /* with PassOptions.explain */

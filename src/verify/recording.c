@@ -89,9 +89,19 @@ static void observe_value(Recorder *recorder, const Value *value, Datum *datum)
         keep(recorder, value, datum, rounding, feeds_step);
 }
 
+static bool is_unmatched_when_empty(const PassResult *passes, const Node *node)
+{
+    for (size_t i = 0; passes && i < passes->unmatched_when_empty.count; i++)
+        if (passes->unmatched_when_empty.items[i] == (int)node->op.kind)
+            return node->op.kind != OP_RESHAPE || node->op.reshape.zero == ZERO_IS_LITERAL;
+    return false;
+}
+
 static Status observe(void *context, const Node *node, Datum *outputs)
 {
     Recorder *recorder = context;
+    if (is_unmatched_when_empty(recorder->recording->options.passes, node) && node->outputs[0])
+        recorder->recording->is_outside_promise |= tensor_count(&outputs[0].tensor) == 0;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             observe_value(recorder, node->outputs[i], &outputs[i]);
@@ -102,7 +112,7 @@ static unsigned find_interest(void *context, const Node *node)
 {
     const Recorder *recorder = context;
     const Pairing *pairing = recorder->recording->options.pairing;
-    bool wanted = recorder->trace;
+    bool wanted = recorder->trace || is_unmatched_when_empty(recorder->recording->options.passes, node);
     for (int i = 0; i < node->output_count && !wanted; i++) {
         const Value *counterpart = node->outputs[i] ? pairing->counterparts[node->outputs[i]->id] : NULL;
         wanted = counterpart && (counterpart->constant || pairing->needed[node->outputs[i]->id]);

@@ -3,6 +3,7 @@
 #define REFOLD_VERIFY_RECORDING_H
 
 #include "inputs/runner.h"
+#include "passes/result.h"
 #include "verify/pairing.h"
 #include "verify/stand_in_replay.h"
 
@@ -32,8 +33,9 @@ typedef struct RecordingOptions {
     const Pairing *pairing;
     RecordingMode mode;
     bool exact;
-    ChannelCheck channels; /* at the outputs */
-    DType float_type;      /* as in VerifyOptions */
+    ChannelCheck channels;    /* at the outputs */
+    const PassResult *passes; /* may be NULL */
+    DType float_type;         /* as in VerifyOptions */
 } RecordingOptions;
 
 typedef struct Recording {
@@ -44,7 +46,8 @@ typedef struct Recording {
      * type in the run. */
     VECTOR(const Snapshot *) step_operands;
     DType coarsest_type;
-    bool complete; /* nothing was left out for want of memory */
+    bool complete;           /* nothing was left out for want of memory */
+    bool is_outside_promise; /* an empty tensor came where a conversion has said that it may not match */
     StandInLog stand_ins;
     /* How the values that the second model has as constants compared, and whether the run went on with all of those. */
     Agreement constants;

@@ -154,9 +154,13 @@ static Status record_first(const TrialPart *part, RecordingMode mode, Recording 
 {
     const PassResult *passes = part->comparer->options->passes;
     bool is_exact = passes && !passes->changed_rounding && !passes->converted;
-    RecordingOptions options = {
-        part->pairing, mode, .exact = is_exact && is_on_cpu(part), .channels = channels_to_check(part, mode),
-        .float_type = part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
+    RecordingOptions options = {part->pairing,
+                                mode,
+                                .exact = is_exact && is_on_cpu(part),
+                                .channels = channels_to_check(part, mode),
+                                .passes = passes,
+                                .float_type =
+                                    part->across_backends ? DTYPE_UNKNOWN : part->comparer->options->float_type};
     return recording_make(part->arena, part->diag, part->runners.first, part->first_inputs, options, recording);
 }
 
@@ -364,6 +368,11 @@ static Status try_on_cpu(const TrialPart *part, Arena *results)
     if (status != STATUS_OK) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
         trial->reason = explain_refusal(part, &recording);
+        return STATUS_OK;
+    }
+    if (recording.is_outside_promise) {
+        trial->verdict = TRIAL_INVALID;
+        trial->reason = "they make a tensor empty where the conversion does not match the original";
         return STATUS_OK;
     }
     int output_count = graph_output_count(part->pairing->first->graph);

@@ -94,12 +94,12 @@ static void fitting_writes_the_expansion_of_what_the_target_lacks(void **state)
                                            "y = MeanVarianceNormalization<axes=[1]>(n)");
     Diag diag;
     assert_ok(&diag, fit(&diag, model, (FitOptions){.opset = 18}));
-    assert_int_equal(node_input(value_named(model, "g")->producer, 0)->producer->op.kind, OP_MUL);
+    assert_int_equal(value_named(model, "g")->producer->op.kind, OP_MUL);
     assert_int_equal(value_named(model, "n")->producer->op.kind, OP_LAYER_NORM);
     assert_int_equal(value_named(model, "y")->producer->op.kind, OP_CALL);
 
     assert_ok(&diag, fit(&diag, model, (FitOptions){.opset = 11}));
-    assert_int_equal(value_named(model, "n")->producer->op.kind, OP_IDENTITY);
+    assert_int_equal(value_named(model, "n")->producer->op.kind, OP_MUL);
 }
 
 static void fitting_looks_into_functions(void **state)

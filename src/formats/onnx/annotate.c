@@ -191,7 +191,9 @@ static void update_type(Annotator *annotator, ValueInfoProto *info, const Value 
 {
     const Meta *meta = &value->meta;
     const Declared *stored = onnx_read_type(annotator->arena, info->type);
-    bool is_stale = annotator->inputs_changed ||
+    bool became_disputed = annotator->sizes_disputed &&
+                           annotator->model->read_as.opsets.of[DOMAIN_STANDARD] >= FIRST_OPSET_WITHOUT_OVERHANG;
+    bool is_stale = annotator->inputs_changed || became_disputed ||
                     (has_shape(meta) && !annotator->sizes_disputed && contradicts(stored, meta)) ||
                     may_mislead(annotator, stored, value);
     if (is_stale && (stored->kind == TYPE_TENSOR || stored->kind == TYPE_SEQUENCE)) {

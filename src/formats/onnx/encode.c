@@ -1,19 +1,29 @@
 #include "formats/onnx/encode.h"
 
+#include "formats/onnx/convert.h"
 #include "formats/onnx/decode.h"
 #include "formats/onnx/parameters.h"
+#include "formats/onnx/versions.h"
 
 enum {
     FIRST_OPSET_WITH_ANY_CONSTANT = 9,
     FIRST_OPSET_WITH_NEGATIVE_INDICES = 11,
+    FIRST_OPSET_WITH_BOUNDS_AS_INPUTS = 11,
+    FIRST_OPSET_WITH_MIXED_POW = 12,
+    FIRST_OPSET_WITH_SCALES_BY_AXIS = 13,
     FIRST_OPSET_WITH_BF16 = 13,
     FIRST_OPSET_WITH_OPTIONAL_ROI = 13,
+    FIRST_OPSET_WITH_MIXED_BATCH_NORM = 15,
     FIRST_OPSET_WITH_NUM_OUTPUTS = 18,
     FIRST_OPSET_WITH_SCATTERED_EXTREMES = 18,
     FIRST_OPSET_WITH_SYMMETRIC_RESIZE = 19,
     FIRST_OPSET_WITH_WRAP = 19,
+    FIRST_OPSET_WITH_HALF_SCALES = 19,
+    FIRST_OPSET_WITH_VOLUME_SAMPLING = 20,
     FIRST_OPSET_WITH_LAST_SIGNAL_AXIS = 20,
     FIRST_OPSET_WITH_NORM_BY_CHANNEL = 21,
+    FIRST_OPSET_WITH_WIDE_QUANTIZATION = 21,
+    FIRST_OPSET_WITH_MIXED_SCALES = 23,
     FIRST_OPSET_WITH_KEY_LENGTHS = 24,
     MAX_ADDED_ATTRIBUTES = 12, /* no row has more */
 };
@@ -92,7 +102,8 @@ static bool resize_fits(const Proposal *proposal, int64_t opset)
         return false;
     if (opset < FIRST_OPSET_WITH_OPTIONAL_ROI)
         return operand(proposal, RESIZE_ROI) && operand(proposal, RESIZE_SCALES);
-    return coordinates != RESIZE_TF_HALF_PIXEL_FOR_NN;
+    return coordinates != RESIZE_TF_HALF_PIXEL_FOR_NN &&
+           !(operand(proposal, RESIZE_SCALES) && operand(proposal, RESIZE_SIZES));
 }
 
 static bool group_norm_fits(const Proposal *proposal, int64_t opset)
@@ -102,6 +113,37 @@ static bool group_norm_fits(const Proposal *proposal, int64_t opset)
     if (opset < FIRST_OPSET_WITH_NORM_BY_CHANNEL)
         return length == proposal->op->norm.num_groups;
     return x->rank > 1 && dim_is(x->dims[1], length);
+}
+
+/* True also when the operand is absent or either type is unknown. */
+static bool has_type(const Proposal *proposal, int index, DType wanted)
+{
+    DType dtype = dtype_of(operand(proposal, index));
+    return dtype == wanted || dtype == DTYPE_UNKNOWN || wanted == DTYPE_UNKNOWN;
+}
+
+static bool has_one_type(const Proposal *proposal)
+{
+    for (int i = 1; i < proposal->input_count; i++)
+        if (!has_type(proposal, i, dtype_of(operand(proposal, 0))))
+            return false;
+    return true;
+}
+
+static bool quantization_fits(const Proposal *proposal, int64_t opset)
+{
+    bool quantizes = proposal->op->kind == OP_QUANTIZE;
+    if (opset < FIRST_OPSET_WITH_SCALES_BY_AXIS && meta_constant_count(&operand(proposal, QUANTIZE_SCALE)->meta) != 1)
+        return false;
+    if (opset < FIRST_OPSET_WITH_HALF_SCALES && !has_type(proposal, QUANTIZE_SCALE, DTYPE_F32))
+        return false;
+    if (opset < FIRST_OPSET_WITH_WIDE_QUANTIZATION && quantizes &&
+        dtype_size(dtype_of(operand(proposal, QUANTIZE_ZERO))) > 1)
+        return false;
+    if (opset >= FIRST_OPSET_WITH_MIXED_SCALES)
+        return true;
+    return quantizes ? has_type(proposal, QUANTIZE_SCALE, dtype_of(operand(proposal, QUANTIZE_X)))
+                     : proposal->op->quantize.output_dtype == DTYPE_UNKNOWN;
 }
 
 /* What opsets differ in beyond the table. */
@@ -116,7 +158,23 @@ static bool values_fit(const Proposal *proposal, int64_t opset)
     case OP_SPLIT:
         return !holds_outside(operand(proposal, SPLIT_SIZES), 0, INT64_MAX);
     case OP_PAD:
-        return op->pad.mode != PAD_WRAP || opset >= FIRST_OPSET_WITH_WRAP;
+        return (op->pad.mode != PAD_WRAP || opset >= FIRST_OPSET_WITH_WRAP) &&
+               (opset < FIRST_OPSET_WITH_BOUNDS_AS_INPUTS ||
+                has_type(proposal, PAD_VALUE, dtype_of(operand(proposal, PAD_X))));
+    case OP_CLIP:
+        return opset < FIRST_OPSET_WITH_BOUNDS_AS_INPUTS || has_one_type(proposal);
+    case OP_POW:
+        return opset >= FIRST_OPSET_WITH_MIXED_POW || has_one_type(proposal);
+    case OP_BATCH_NORM:
+        return opset >= FIRST_OPSET_WITH_MIXED_BATCH_NORM || has_one_type(proposal);
+    case OP_GRID_SAMPLE:
+        return opset >= FIRST_OPSET_WITH_VOLUME_SAMPLING || !operand(proposal, 0)->meta.ranked ||
+               operand(proposal, 0)->meta.rank == 4;
+    case OP_QUANTIZE:
+    case OP_DEQUANTIZE:
+        return quantization_fits(proposal, opset);
+    case OP_QLINEAR_MATMUL:
+        return opset >= FIRST_OPSET_WITH_WIDE_QUANTIZATION || has_type(proposal, QLINEAR_A_SCALE, DTYPE_F32);
     case OP_SCATTER_ELEMENTS:
     case OP_SCATTER_ND:
         return op->scatter.reduction < SCATTER_MAX || opset >= FIRST_OPSET_WITH_SCATTERED_EXTREMES;
@@ -204,9 +262,7 @@ static bool types_fit(const OnnxOperator *row, const Proposal *proposal, int64_t
     TypeSet types = operator_types(row, opset);
     if (!(types & TYPE_BIT(main_type(proposal))))
         return false;
-    if (row->kind == OP_CAST && !(types & TYPE_BIT(proposal->op->cast.to)))
-        return false;
-    return sizing_types_fit(row, proposal);
+    return row->kind != OP_CAST || types & TYPE_BIT(proposal->op->cast.to);
 }
 
 static bool can_hold(int64_t opset, const Tensor *tensor)
@@ -218,18 +274,39 @@ static bool can_hold(int64_t opset, const Tensor *tensor)
     return dtype_is_float(tensor->dtype) || opset >= FIRST_OPSET_WITH_ANY_CONSTANT;
 }
 
-const char *onnx_spell(const Model *model, const Proposal *proposal)
+static const char *spell(const Model *model, const Proposal *proposal, bool takes_any_type)
 {
     Opsets opsets = model->target.opsets;
     if (proposal->op->kind == OP_CONSTANT)
         return can_hold(opsets.of[DOMAIN_STANDARD], operand(proposal, 0)->constant) ? "Constant" : NULL;
     const OnnxOperator *row = choose_row(proposal, opsets);
     int64_t opset = row ? opsets.of[row->domain] : 0;
-    if (!row || !types_fit(row, proposal, opset) || !values_fit(proposal, opset))
+    if (!row || !(takes_any_type || types_fit(row, proposal, opset)) || !sizing_types_fit(row, proposal) ||
+        !values_fit(proposal, opset))
         return NULL;
-    if (row->domain == DOMAIN_STANDARD)
-        return row->name;
-    return arena_printf(model->arena, "%s.%s", domain_name(row->domain), row->name);
+    if (row->domain != DOMAIN_STANDARD)
+        return arena_printf(model->arena, "%s.%s", domain_name(row->domain), row->name);
+    bool is_usable = target_keeps_records(model) ||
+                     onnx_operator_is_usable(row->name, opset, model->read_as.opsets.of[DOMAIN_STANDARD]);
+    return is_usable ? row->name : NULL;
+}
+
+const char *onnx_spell(const Model *model, const Proposal *proposal)
+{
+    return spell(model, proposal, false);
+}
+
+/* Behind an unknown operator, a broadcast's other operand may tell the type. */
+const char *onnx_spell_existing(const Model *model, const Proposal *proposal, bool keeps_its_types)
+{
+    bool is_untyped = main_type(proposal) == DTYPE_UNKNOWN;
+    const Value *other = operand(proposal, 1);
+    if (keeps_its_types || !is_untyped || proposal->input_count != 2 || dtype_of(other) == DTYPE_UNKNOWN ||
+        !op_has_trait(proposal->op->kind, OP_BROADCASTING) || proposal->op->kind == OP_POW)
+        return spell(model, proposal, keeps_its_types || is_untyped);
+    Proposal typed = *proposal;
+    typed.inputs = (Value *[]){proposal->inputs[1], proposal->inputs[1]};
+    return spell(model, &typed, false);
 }
 
 static AttributeProto *tensor_attribute(Arena *arena, const char *name, const Tensor *tensor)
@@ -345,7 +422,9 @@ const NodeProto *onnx_kept_record(const Node *node)
 {
     bool is_decoded = node->op.kind != OP_OPAQUE && node->op.kind != OP_OPTIONAL_EMPTY &&
                       (node->op.kind != OP_CONSTANT || node->outputs[0]->constant);
-    return is_decoded && !target_keeps_records(node->graph->model) ? NULL : node->source;
+    bool is_kept =
+        !node->source || !is_decoded || target_keeps_records(node->graph->model) || onnx_record_carries_over(node);
+    return is_kept ? node->source : NULL;
 }
 
 bool onnx_writes_body_instead(Arena *scratch, const Node *node)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/mistakes.h"
+#include "formats/onnx/convert.h"
 #include "formats/onnx/element_types.h"
 #include "formats/onnx/encode.h"
 #include "formats/onnx/external.h"
@@ -12,6 +13,11 @@
 #include "formats/onnx/rebuild.h"
 #include "formats/protobuf.h"
 #include "graph/detach.h"
+
+static const char *describe(Arena *arena, int64_t ir_version, int64_t opset)
+{
+    return arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, ir_version, opset);
+}
 
 static Status read_model(Arena *arena, Diag *diag, const char *path, MappedFile file, LoadOptions options,
                          Model **result)
@@ -37,8 +43,7 @@ static Status read_model(Arena *arena, Diag *diag, const char *path, MappedFile 
     Model *model = model_create(arena, (Target){&onnx_format, source->opsets}, path ? path : "model in memory");
     model->source = source;
     model->files = &source->files;
-    model->description = arena_printf(arena, "ONNX, IR %" PRId64 ", opset %" PRId64, record->ir_version,
-                                      source->opsets.of[DOMAIN_STANDARD]);
+    model->description = describe(arena, record->ir_version, source->opsets.of[DOMAIN_STANDARD]);
     if (source->opsets.of[DOMAIN_STANDARD] > NEWEST_OPSET)
         model->why_opaque = arena_printf(arena, "its opset is %" PRId64 ", and the newest that refold reads is %d",
                                          source->opsets.of[DOMAIN_STANDARD], NEWEST_OPSET);
@@ -124,10 +129,21 @@ Status onnx_save_memory(Arena *arena, Diag *diag, const Model *model, const void
     return STATUS_OK;
 }
 
+static Status onnx_prepare_opset(Diag *diag, Model *model, int opset)
+{
+    const OnnxSource *source = model->source;
+    if (source && source->record->n_training_info)
+        return FAIL(diag, STATUS_UNSUPPORTED, "%s has graphs for training, which cannot be converted", model->path);
+    model->description = describe(model->arena, onnx_ir_version_for(opset), opset);
+    return STATUS_OK;
+}
+
 const Format onnx_format = {"onnx",
                             .load = onnx_load,
                             .stage = onnx_stage,
                             .drop_records = onnx_drop_records,
                             .spell = onnx_spell,
+                            .spell_node = onnx_spell_node,
+                            .prepare_opset = onnx_prepare_opset,
                             .oldest_opset = 11,
                             .newest_opset = NEWEST_OPSET};

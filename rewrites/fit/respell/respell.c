@@ -1,0 +1,148 @@
+#include "rewrites/fit/respell/respell.h"
+
+typedef struct Respeller {
+    Expander base;
+    Fitting *fitting;
+    Node *node;
+    bool misses_empty;
+} Respeller;
+
+static Value **add_node(Expander *e, const Op *op, Value *const *inputs, int input_count, int output_count)
+{
+    const Respeller *respeller = (const Respeller *)e;
+    Namer namer = fitting_namer(respeller->fitting);
+    Node *node = node_create(respeller->node, op, inputs, input_count, output_count);
+    for (int i = 0; i < output_count; i++)
+        node_add_output(node, i, namer.next(namer.context));
+    analysis_infer_draft(respeller->fitting->analysis, node);
+    return node->outputs;
+}
+
+static Value *add_literal(Expander *e, const Tensor *tensor)
+{
+    const Respeller *respeller = (const Respeller *)e;
+    Value *literal = graph_add_literal(respeller->node->graph, tensor);
+    analysis_describe_constant(respeller->fitting->analysis, literal);
+    return literal;
+}
+
+static bool is_graph_output(const Value *value)
+{
+    FOR_EACH_USE (use, value)
+        if (use->node->op.kind == OP_RESULT)
+            return true;
+    return false;
+}
+
+static void redirect_readers(const Value *from, Value *to)
+{
+    while (from->uses)
+        node_set_input(from->uses->node, use_index(from->uses), to);
+}
+
+static void take_place_of(Value *output, const Value *value)
+{
+    Node *maker = value->producer;
+    for (int i = 0; i < maker->output_count; i++)
+        if (maker->outputs[i] == value)
+            maker->outputs[i] = output;
+    output->producer = maker;
+    maker->settled_version = 0;
+    redirect_readers(value, output);
+}
+
+/* An output keeps its name where it can, so that verification compares it. */
+void hand_over_outputs(Node *node, Value **values, const bool *is_own)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        Value *output = node->outputs[i], *value = values[i];
+        if (!output)
+            continue;
+        bool is_shared = false;
+        for (int k = 0; k < i; k++)
+            is_shared |= node->outputs[k] == value;
+        if (is_own[i] && !is_shared && value->producer && !value->constant) {
+            take_place_of(output, value);
+            for (int k = i + 1; k < node->output_count; k++)
+                values[k] = values[k] == value ? output : values[k];
+        } else if (is_graph_output(output)) {
+            output->producer = node_create(node, &PLAIN(OP_IDENTITY), &value, 1, 1);
+            output->producer->outputs[0] = output;
+        } else {
+            redirect_readers(output, value);
+        }
+    }
+    Node *heir = node_output(node, 0) ? node->outputs[0]->producer : node;
+    if (heir != node && !heir->source) {
+        heir->name = node->name;
+        heir->origin = node->source ? node->source : node->origin;
+    }
+}
+
+static void remove_unread_new_nodes(const Node *end, uint32_t first_new)
+{
+    for (Node *node = end->previous; node && node->id >= first_new; node = node->previous) {
+        bool is_read = false;
+        for (int i = 0; i < node->output_count; i++)
+            is_read |= node->outputs[i] && node->outputs[i]->uses;
+        if (!is_read)
+            node_remove(node);
+    }
+}
+
+static bool complete_outputs(Expander *e, const Node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        const Value *output = node->outputs[i];
+        if (output && !e->outputs[i])
+            return false;
+        if (output && output->meta.dtype != DTYPE_UNKNOWN && e->outputs[i]->meta.dtype != DTYPE_UNKNOWN)
+            e->outputs[i] = cast_to(e, e->outputs[i], output->meta.dtype);
+    }
+    return true;
+}
+
+bool respell_node(Fitting *fitting, Node *node, bool (*build)(Expander *e), bool *misses_empty)
+{
+    static const ExpanderSink sink = {add_node, add_literal};
+    Respeller respeller = {{.arena = fitting->model->arena, .sink = &sink, .op = &node->op}, fitting, node};
+    Expander *e = &respeller.base;
+    e->input_count = node->input_count;
+    e->output_count = node->output_count;
+    e->inputs = ARENA_ARRAY(fitting->arena, Value *, e->input_count);
+    e->outputs = ARENA_ARRAY(fitting->arena, Value *, e->output_count);
+    for (int i = 0; i < e->input_count; i++)
+        e->inputs[i] = node_input(node, i);
+
+    uint32_t first_new = fitting->model->node_count;
+    bool applies = build(e) && complete_outputs(e, node);
+    if (applies) {
+        bool *is_own = ARENA_ARRAY(fitting->arena, bool, node->output_count);
+        for (int i = 0; i < node->output_count; i++)
+            is_own[i] = e->outputs[i] && e->outputs[i]->producer && e->outputs[i]->producer->id >= first_new;
+        hand_over_outputs(node, e->outputs, is_own);
+    }
+    remove_unread_new_nodes(node, first_new);
+    *misses_empty = applies && respeller.misses_empty;
+    return applies;
+}
+
+const Node *respelled_node(const Expander *e)
+{
+    return ((const Respeller *)e)->node;
+}
+
+Fitting *respelling_fitting(const Expander *e)
+{
+    return ((const Respeller *)e)->fitting;
+}
+
+DimStore *respelling_dims(const Expander *e)
+{
+    return respelling_fitting(e)->analysis->dims;
+}
+
+void respelling_misses_empty(Expander *e)
+{
+    ((Respeller *)e)->misses_empty = true;
+}

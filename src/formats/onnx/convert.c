@@ -1,0 +1,125 @@
+#include "formats/onnx/convert.h"
+
+#include "formats/onnx/decode.h"
+#include "formats/onnx/encode.h"
+#include "formats/onnx/functions.h"
+#include "formats/onnx/versions.h"
+
+enum {
+    FIRST_OPSET_WITH_CONSTANT_SHORTHANDS = 12,
+    FIRST_OPSET_WITH_SEQUENCES_IN_CONTROL = 13,
+    FIRST_OPSET_WITH_SEQUENCE_IDENTITY = 14,
+    FIRST_OPSET_WITH_OPTIONALS_IN_CONTROL = 16,
+};
+
+typedef struct Step {
+    int64_t from, to;
+} Step;
+
+static Step step_of(const Node *node)
+{
+    const Model *model = node->graph->model;
+    return (Step){model->read_as.opsets.of[DOMAIN_STANDARD], model->target.opsets.of[DOMAIN_STANDARD]};
+}
+
+/* The operands and then the outputs. NULL where absent. */
+static const Value *value_at(const Node *node, int index)
+{
+    return index < node->input_count ? node_input(node, index) : node->outputs[index - node->input_count];
+}
+
+/* The first opset that has the element types of all the node's values, or 0. */
+static int64_t opset_for_types(const Node *node)
+{
+    int64_t needed = 0;
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        const Value *value = value_at(node, i);
+        int64_t first = value ? onnx_first_opset_with(value->constant ? value->constant->dtype : value->meta.dtype) : 0;
+        needed = first > needed ? first : needed;
+    }
+    return needed;
+}
+
+/* Control flow and Identity learned late to pass on more than tensors. */
+static bool passes_on_its_kinds(const Node *node, int64_t opset)
+{
+    bool is_identity = node->op.kind == OP_IDENTITY;
+    if (!is_identity && node->op.kind != OP_IF && node->op.kind != OP_LOOP)
+        return true;
+    int64_t for_sequences = is_identity ? FIRST_OPSET_WITH_SEQUENCE_IDENTITY : FIRST_OPSET_WITH_SEQUENCES_IN_CONTROL;
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        const Value *value = value_at(node, i);
+        TypeKind kind = value ? value->meta.kind : TYPE_TENSOR;
+        if ((kind == TYPE_SEQUENCE && opset < for_sequences) ||
+            (kind == TYPE_OTHER && opset < FIRST_OPSET_WITH_OPTIONALS_IN_CONTROL))
+            return false;
+    }
+    return true;
+}
+
+bool onnx_record_carries_over(const Node *node)
+{
+    const NodeProto *record = node->source;
+    if (!is_standard_domain(record->domain))
+        return node->op.kind == OP_OPAQUE;
+    if (node->op.kind == OP_CALL && !node->composite)
+        return false;
+    Step step = step_of(node);
+    const char *name = or_empty(record->op_type);
+    if (strcmp(name, "Constant") == 0)
+        return step.to >= FIRST_OPSET_WITH_CONSTANT_SHORTHANDS || onnx_find_attribute(record, "value") ||
+               onnx_find_attribute(record, "sparse_value");
+    VersionChanges fatal = CHANGE_MEANING | (step.to < step.from ? CHANGE_MORE_TYPES | CHANGE_MORE_FORMS : 0);
+    return !(onnx_changes_between(name, step.from, step.to) & fatal) &&
+           onnx_operator_is_usable(name, step.to, step.from);
+}
+
+/* A function that was not loaded as a call's body cannot be converted. */
+static bool foreign_node_fits(Arena *scratch, const Node *node)
+{
+    return !onnx_find_function(scratch, node->graph->model->source, node->source);
+}
+
+static bool record_fits(const Node *node)
+{
+    Step step = step_of(node);
+    const char *name = or_empty(((const NodeProto *)node->source)->op_type);
+    if (!onnx_record_carries_over(node))
+        return false;
+    if (step.to >= step.from || !opset_for_types(node))
+        return true;
+    return node->op.kind == OP_CONSTANT || !onnx_changes_between(name, step.from, step.to);
+}
+
+/* The table lists only the types that every runtime takes. A node that was read may keep another where its operator
+ * has taken that in the target too. */
+static bool keeps_its_types(const Node *node)
+{
+    const NodeProto *record = node->source;
+    if (!record || !is_standard_domain(record->domain))
+        return false;
+    Step step = step_of(node);
+    const char *name = or_empty(record->op_type);
+    if (!onnx_operator_is_usable(name, step.from, step.from))
+        return false;
+    return step.to >= step.from ||
+           (!opset_for_types(node) && !(onnx_changes_between(name, step.from, step.to) & CHANGE_MORE_TYPES));
+}
+
+const char *onnx_spell_node(Arena *scratch, const Node *node)
+{
+    const NodeProto *record = node->source;
+    if (record && !is_standard_domain(record->domain) && node->op.kind == OP_OPAQUE)
+        return foreign_node_fits(scratch, node) ? node->type : NULL;
+    Step step = step_of(node);
+    bool is_older = !record || !is_standard_domain(record->domain) || step.to < step.from;
+    if (is_older && (opset_for_types(node) > step.to || !passes_on_its_kinds(node, step.to)))
+        return NULL;
+    if (record && record_fits(node))
+        return node->type;
+    /* A seed is not decoded, and a composite's attributes are not checked against the opset. */
+    if (node_has_trait(node, OP_IMPURE) || node->op.kind == OP_CALL)
+        return NULL;
+    Proposal proposal = node_as_proposal(scratch, node);
+    return onnx_spell_existing(node->graph->model, &proposal, keeps_its_types(node));
+}
