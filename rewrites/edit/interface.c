@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/map.h"
+#include "rewrites/edit/dim_formula.h"
 
 /* The input's declaration, as a copy that may be changed. */
 static Declared *redeclare(Model *model, Value *input, int rank)
@@ -74,25 +74,23 @@ Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t siz
     return STATUS_OK;
 }
 
-Status interface_keep_outputs(Diag *diag, Model *model, const Strings *names)
+void interface_set_derived_dims(Model *model, const NameMap *sizes)
 {
-    Graph *graph = model->graph;
-    NameMap outputs = {0};
-    NameMap wanted = {0};
-    for (int i = 0; i < graph_output_count(graph); i++)
-        name_map_set(model->arena, &outputs, graph_output(graph, i)->name, graph_output(graph, i));
-    for (size_t i = 0; i < names->count; i++) {
-        Value *output = name_map_get(&outputs, names->items[i]);
-        if (!output)
-            return FAIL(diag, STATUS_BAD_USAGE, "%s: there is no output named '%s'", model->path, names->items[i]);
-        name_map_set(model->arena, &wanted, output->name, output);
+    for (size_t i = 0; i < model->graph->inputs.count; i++) {
+        Value *input = model->graph->inputs.items[i];
+        for (int axis = 0; input->declared && input->declared->ranked && axis < input->declared->rank; axis++) {
+            const char *formula = input->declared->dims[axis].name;
+            int64_t size;
+            if (formula && dim_formula_evaluate(formula, sizes, &size))
+                redeclare(model, input, input->declared->rank)->dims[axis] = (DeclaredDim){.size = size};
+        }
     }
+}
 
-    Values kept = {0};
-    for (int i = 0; i < graph_output_count(graph); i++)
-        if (name_map_get(&wanted, graph_output(graph, i)->name))
-            VECTOR_PUSH(model->arena, &kept, graph_output(graph, i));
-    graph_set_outputs(graph, kept.items, (int)kept.count);
-    model->rewritten = true;
+Status interface_settle(Diag *diag, Model *model)
+{
+    const Format *format = model->target.format;
+    if (format->adopt_interface)
+        TRY_AT(diag, format->adopt_interface(diag, model), "%s", model->path);
     return STATUS_OK;
 }

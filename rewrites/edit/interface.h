@@ -11,7 +11,10 @@ Status interface_set_input_shape(Diag *diag, Model *model, const char *name, con
 /* Fixes every input dim of that name. */
 Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t size);
 
-/* Keeps these outputs, in the model's order. */
-Status interface_keep_outputs(Diag *diag, Model *model, const Strings *names);
+/* Fixes every input dim whose name is a formula over those in |sizes|, which maps names to int64_t. */
+void interface_set_derived_dims(Model *model, const NameMap *sizes);
+
+/* Ends the cuts and renames: the format takes them over, or refuses. */
+Status interface_settle(Diag *diag, Model *model);
 
 #endif

@@ -5,7 +5,9 @@
 #include "api/names.h"
 #include "base/map.h"
 #include "formats/npy/npy.h"
+#include "rewrites/edit/cuts.h"
 #include "rewrites/edit/interface.h"
+#include "rewrites/edit/renames.h"
 
 static Strings input_names(Arena *arena, const Model *model)
 {
@@ -15,20 +17,12 @@ static Strings input_names(Arena *arena, const Model *model)
     return names;
 }
 
-static Strings output_names(Arena *arena, const Model *model)
-{
-    Strings names = {0};
-    for (int i = 0; i < graph_output_count(model->graph); i++)
-        VECTOR_PUSH(arena, &names, graph_output(model->graph, i)->name);
-    return names;
-}
-
-static Strings dim_names(Arena *arena, const Model *model)
+static Strings dim_names(Arena *arena, const Values *ports)
 {
     Strings names = {0};
     NameMap seen = {0};
-    for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        const Declared *declared = model->graph->inputs.items[i]->declared;
+    for (size_t i = 0; i < ports->count; i++) {
+        const Declared *declared = ports->items[i]->declared;
         for (int axis = 0; declared && declared->ranked && axis < declared->rank; axis++) {
             DeclaredDim *dim = &declared->dims[axis];
             if (!dim->name || name_map_get(&seen, dim->name))
@@ -109,7 +103,7 @@ static Status set_input_shape(const Call *call, Model *model, const char *text)
     return interface_set_input_shape(call->diag, model, shape.input, shape.dims, shape.rank);
 }
 
-static Status set_dim(const Call *call, Model *model, const char *text, const Strings *known, Strings *fixed)
+static Status set_dim(const Call *call, Model *model, const char *text, const Strings *known, NameMap *fixed)
 {
     Request request;
     int64_t size;
@@ -117,33 +111,104 @@ static Status set_dim(const Call *call, Model *model, const char *text, const St
     if (!parse_count(request.value, INT64_MAX, &size))
         return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is not a size%s", request.value,
                     strchr(request.value, ',') ? "; repeat --dim for each dim" : "");
-    if (names_contain(fixed, request.name))
+    if (name_map_get(fixed, request.name))
         return FAIL(call->diag, STATUS_BAD_USAGE, "dim '%s' is given twice", request.name);
-    VECTOR_PUSH(call->scratch, fixed, request.name);
+    name_map_set(call->scratch, fixed, request.name, arena_copy(call->scratch, &size, sizeof size));
     return interface_set_dim(call->diag, model, request.name, size);
 }
 
-static Status keep_outputs(const Call *call, Model *model, const Strings *kept)
+/* The requests for shapes and dims that are still to be applied. */
+typedef struct Resizing {
+    Strings shapes, dims;
+    NameMap fixed_dims;
+} Resizing;
+
+/* With |may_wait|, a request that names nothing is left for the inputs that a cut will add. */
+static Status resize_inputs(const Call *call, Model *model, bool may_wait, Resizing *resizing)
 {
-    Strings known = output_names(call->scratch, model);
-    for (size_t i = 0; i < kept->count; i++)
-        TRY(require_known_name(call->scratch, call->diag, "output", kept->items[i], &known));
-    return interface_keep_outputs(call->diag, model, kept);
+    Strings shapes = resizing->shapes, dims = resizing->dims, known = input_names(call->scratch, model);
+    resizing->shapes = resizing->dims = (Strings){0};
+    for (size_t i = 0; i < shapes.count; i++) {
+        if (may_wait && split_request(call, shapes.items[i], ':', "input", &known, &(Request){0}) != STATUS_OK)
+            VECTOR_PUSH(call->scratch, &resizing->shapes, shapes.items[i]);
+        else
+            TRY_AT(call->diag, set_input_shape(call, model, shapes.items[i]), "--input-shape %s", shapes.items[i]);
+    }
+    known = dim_names(call->scratch, &model->graph->inputs);
+    for (size_t i = 0; i < dims.count; i++) {
+        if (may_wait && split_request(call, dims.items[i], '=', "input dim", &known, &(Request){0}) != STATUS_OK)
+            VECTOR_PUSH(call->scratch, &resizing->dims, dims.items[i]);
+        else
+            TRY_AT(call->diag, set_dim(call, model, dims.items[i], &known, &resizing->fixed_dims), "--dim %s",
+                   dims.items[i]);
+    }
+    interface_set_derived_dims(model, &resizing->fixed_dims);
+    return STATUS_OK;
 }
 
+static Status require_tensors(const Call *call, const Strings *names, const Strings *known)
+{
+    for (size_t i = 0; i < names->count; i++)
+        TRY(require_known_name(call->scratch, call->diag, "tensor", names->items[i], known));
+    return STATUS_OK;
+}
+
+static Status cut(const Call *call, Model *model)
+{
+    const Options *options = call->options;
+    Strings known = cuts_possible(call->scratch, model);
+    TRY_AT(call->diag, require_tensors(call, &options->cut_inputs, &known), "--cut-input");
+    TRY_AT(call->diag, require_tensors(call, &options->kept_outputs, &known), "--keep-output");
+    return cuts_make(call->diag, model, &options->cut_inputs, &options->kept_outputs);
+}
+
+static Status add_rename(const Call *call, Model *model, const char *text, const Strings *known, NameMap *new_names)
+{
+    Request request;
+    TRY(split_request(call, text, '=', "input, output or dim", known, &request));
+    if (!*request.value)
+        return FAIL(call->diag, STATUS_BAD_USAGE, "the new name is empty");
+    if (name_map_get(new_names, request.name))
+        return FAIL(call->diag, STATUS_BAD_USAGE, "'%s' is renamed twice", request.name);
+    name_map_set(model->arena, new_names, request.name, arena_strdup(model->arena, request.value));
+    return STATUS_OK;
+}
+
+static Status rename_ports(const Call *call, Model *model)
+{
+    const Graph *graph = model->graph;
+    Values ports = {0};
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        VECTOR_PUSH(call->scratch, &ports, graph->inputs.items[i]);
+    for (int i = 0; i < graph_output_count(graph); i++)
+        VECTOR_PUSH(call->scratch, &ports, graph_output(graph, i));
+    Strings known = dim_names(call->scratch, &ports);
+    for (size_t i = 0; i < ports.count; i++)
+        VECTOR_PUSH(call->scratch, &known, ports.items[i]->name);
+
+    const Strings *renames = &call->options->renames;
+    NameMap *new_names = ARENA_NEW(model->arena, NameMap);
+    for (size_t i = 0; i < renames->count; i++)
+        TRY_AT(call->diag, add_rename(call, model, renames->items[i], &known, new_names), "--rename %s",
+               renames->items[i]);
+    TRY_AT(call->diag, renames_make(call->diag, model, new_names), "--rename");
+    return STATUS_OK;
+}
+
+/* Names change last, so that the other requests all go by those in the file. */
 Status requests_change_interface(const Call *call, Model *model)
 {
-    const Strings *shapes = &call->options->input_shapes, *dims = &call->options->dims;
-    for (size_t i = 0; i < shapes->count; i++)
-        TRY_AT(call->diag, set_input_shape(call, model, shapes->items[i]), "--input-shape %s", shapes->items[i]);
-    Strings known = dim_names(call->scratch, model), fixed = {0};
-    for (size_t i = 0; i < dims->count; i++)
-        TRY_AT(call->diag, set_dim(call, model, dims->items[i], &known, &fixed), "--dim %s", dims->items[i]);
-    if (call->options->kept_outputs.count)
-        TRY_AT(call->diag, keep_outputs(call, model, &call->options->kept_outputs), "--keep-output");
-    if (call->options->cut_inputs.count || call->options->renames.count)
-        return FAIL(call->diag, STATUS_UNSUPPORTED, "--cut-input and --rename are not supported");
-    return STATUS_OK;
+    const Options *options = call->options;
+    bool cuts = options->cut_inputs.count || options->kept_outputs.count;
+    Resizing resizing = {options->input_shapes, options->dims};
+    TRY(resize_inputs(call, model, options->cut_inputs.count, &resizing));
+    if (cuts) {
+        TRY(cut(call, model));
+        TRY(resize_inputs(call, model, false, &resizing));
+    }
+    if (options->renames.count)
+        TRY(rename_ports(call, model));
+    return cuts || options->renames.count ? interface_settle(call->diag, model) : STATUS_OK;
 }
 
 static Status give(const Call *call, GivenInputs *given, GivenInput input)

@@ -3,6 +3,7 @@
 #ifndef REFOLD_GRAPH_GRAPH_H
 #define REFOLD_GRAPH_GRAPH_H
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "graph/target.h"
 
@@ -106,6 +107,8 @@ struct Model {
      * dims belong to |dims|) in place of the old shapes, and takes the inputs' shapes from |declared|. */
     bool rewritten;
     DimStore *dims;
+    NameMap former_names;         /* of the inputs and outputs that the user renamed, by their new names */
+    const NameMap *new_dim_names; /* by those in the records; may be NULL */
     void *source;
 };
 

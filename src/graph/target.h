@@ -31,6 +31,8 @@ typedef struct Format {
     const char *(*spell)(const Model *model, const Proposal *proposal); /* as target_spell() */
     /* For a format that cannot save just any name: an unused one for a node's result. May be NULL. */
     const char *(*fresh_name)(Model *model);
+    /* After inputs or outputs were added, dropped or renamed, makes the records agree, or refuses. May be NULL. */
+    Status (*adopt_interface)(Diag *diag, Model *model);
     /* The rest is for a format with versions, and zero in another. */
     int oldest_opset, newest_opset; /* that a model can be converted to */
     Status (*prepare_opset)(Diag *diag, Model *model, int opset);

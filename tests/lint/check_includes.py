@@ -46,7 +46,8 @@ PADDLE_ROOMS = {
     "faults/": ["file/"],
     "lift/": ["file/", "source.h", "fusions.h", "decode/decode.h", "faults/faults.h"],
     "lower/": ["file/", "source.h", "fusions.h", "decode/signature.h", "faults/faults.h"],
-    "paddle.": ["file/", "source.h", "lift/lift.h", "lower/lower.h"],
+    "interface.": ["file/", "source.h"],
+    "paddle.": ["file/", "source.h", "interface.h", "lift/lift.h", "lower/lower.h"],
 }
 
 # Outside libraries, by the start of their headers' names, and the parts that may know them.

@@ -1,5 +1,6 @@
 /* The driver's options and what it reports. The rules themselves are tested in tests/rewrites. */
 #include "graph/census.h"
+#include "rewrites/edit/cuts.h"
 #include "rewrites/edit/interface.h"
 #include "rewrites/fold/rules.h"
 #include "tests/support/onnx_text.h"
@@ -76,7 +77,7 @@ static void a_fixed_dim_and_fewer_outputs_let_more_fold(void **state)
     assert_int_equal(interface_set_input_shape(&diag, model, "x", &(DeclaredDim){.size = 1}, 1), STATUS_BAD_USAGE);
     assert_ok(&diag, interface_set_input_shape(&diag, model, "x", (DeclaredDim[]){{.size = 2}, {.size = -1}}, 2));
     assert_ok(&diag, interface_set_dim(&diag, model, "M", 3));
-    assert_ok(&diag, interface_keep_outputs(&diag, model, &outputs));
+    assert_ok(&diag, cuts_make(&diag, model, &(Strings){0}, &outputs));
     assert_int_equal(nodes_left(*state, model, &options), 0);
     assert_int_equal(tensor_get_int(graph_output(model->graph, 0)->constant, 1), 3);
 }

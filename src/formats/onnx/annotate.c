@@ -32,15 +32,28 @@ static bool same_dim(DeclaredDim a, DeclaredDim b)
     return a.size == b.size && strcmp(or_empty(a.name), or_empty(b.name)) == 0;
 }
 
+/* With the names that the user gave its dims. Sets |is_renamed| if that changed one. */
+static Declared *read_renamed(const Annotator *annotator, const TypeProto *record, bool *is_renamed)
+{
+    const NameMap *new_names = annotator->model->new_dim_names;
+    Declared *declared = onnx_read_type(annotator->arena, record);
+    for (int i = 0; new_names && i < declared->rank; i++) {
+        const char *name = declared->dims[i].name ? name_map_get(new_names, declared->dims[i].name) : NULL;
+        declared->dims[i].name = name ? name : declared->dims[i].name;
+        *is_renamed |= name != NULL;
+    }
+    return declared;
+}
+
 /* Returns whether the user changed the shape of this input of the model. */
 static bool note_redeclaration(Annotator *annotator, const Value *input)
 {
     if (!input->source)
         return false;
-    const Declared *former = onnx_read_type(annotator->arena, ((const ValueInfoProto *)input->source)->type);
+    const Declared *former = read_renamed(annotator, ((const ValueInfoProto *)input->source)->type, &(bool){false});
     const Declared *current = input->declared;
     bool same_rank = former->ranked == current->ranked && former->rank == current->rank;
-    bool changed = !same_rank;
+    bool changed = !same_rank || former->dtype != current->dtype;
     for (int i = 0; i < former->rank; i++) {
         if (same_rank && same_dim(former->dims[i], current->dims[i]))
             continue;
@@ -153,6 +166,11 @@ static ValueInfoProto *make_info(Annotator *annotator, const char *name, const V
 {
     ValueInfoProto *info = copy_or_new_record(annotator->arena, former, &onnx__value_info_proto__descriptor);
     info->name = (char *)name;
+    bool is_renamed = false;
+    const Declared *declared =
+        annotator->model->new_dim_names ? read_renamed(annotator, info->type, &is_renamed) : NULL;
+    if (is_renamed)
+        info->type = onnx_write_type(annotator->arena, declared, info->type);
     return info;
 }
 
@@ -185,6 +203,34 @@ static bool may_mislead(const Annotator *annotator, const Declared *stored, cons
             stored->dims[i].size >= 0 && !(has_shape(meta) && i < meta->rank && dim_is_constant(meta->dims[i]));
     }
     return is_unproved && (is_read_by_nodes(value) || (gives_all && ends_two_views(value->producer)));
+}
+
+/* Says whether a dim that |stored| leaves open is proved to be a number, which it then gets. */
+static bool fill_in_proved_sizes(const Annotator *annotator, Declared *stored, const Value *output)
+{
+    const Meta *meta = &output->meta;
+    if (stored->kind != TYPE_TENSOR || !stored->ranked || !has_shape(meta) || stored->rank != meta->rank ||
+        annotator->sizes_disputed || (output->producer && output->producer->keeps_stored_shapes))
+        return false;
+    bool changed = false;
+    for (int i = 0; i < meta->rank; i++) {
+        if (stored->dims[i].size < 0 && dim_is_constant(meta->dims[i]) && meta->dims[i].offset >= 0) {
+            stored->dims[i] = (DeclaredDim){.size = meta->dims[i].offset};
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+bool annotate_sharpens_outputs(Arena *arena, const Model *model)
+{
+    const Annotator *annotator = annotator_create(arena, model);
+    const GraphProto *record = model->graph->source;
+    for (size_t i = 0; i < record->n_output; i++)
+        if (fill_in_proved_sizes(annotator, onnx_read_type(arena, record->output[i]->type),
+                                 graph_output(model->graph, (int)i)))
+            return true;
+    return false;
 }
 
 static void update_type(Annotator *annotator, ValueInfoProto *info, const Value *value)
@@ -262,6 +308,21 @@ static bool would_share_buffer(Annotator *annotator, const Value *input)
     return may_differ && computing_reader(first) != reader;
 }
 
+static bool is_model_output(const Value *value)
+{
+    FOR_EACH_USE (use, value)
+        if (use->node == value->graph->model->graph->result)
+            return true;
+    return false;
+}
+
+static void sharpen_output(Annotator *annotator, ValueInfoProto *info, const Value *output)
+{
+    Declared *stored = onnx_read_type(annotator->arena, info->type);
+    if (fill_in_proved_sizes(annotator, stored, output))
+        info->type = onnx_write_type(annotator->arena, stored, info->type);
+}
+
 ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, const char *name,
                                    const ValueInfoProto *former)
 {
@@ -280,6 +341,8 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
                 onnx_write_type(annotator->arena, (Declared[]){declare_meta(annotator, &value->meta)}, info->type);
     } else if (former) {
         update_type(annotator, info, value);
+        if (!is_fed && is_model_output(value))
+            sharpen_output(annotator, info, value);
     } else if (is_storable(value->meta.kind, value->meta.dtype)) {
         info->type = type_of_meta(annotator, &value->meta);
     }

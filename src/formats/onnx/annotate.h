@@ -21,4 +21,7 @@ ValueInfoProto *annotate_result(Annotator *annotator, const Value *value);
 /* For the input that an initializer needs before IR version 4. */
 ValueInfoProto *annotate_initializer(Annotator *annotator, const TensorProto *tensor);
 
+/* For a model that was inferred and not changed: whether an output's dim that the file leaves open is a number. */
+bool annotate_sharpens_outputs(Arena *arena, const Model *model);
+
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/mistakes.h"
+#include "formats/onnx/annotate.h"
 #include "formats/onnx/convert.h"
 #include "formats/onnx/element_types.h"
 #include "formats/onnx/encode.h"
@@ -87,7 +88,8 @@ static void onnx_drop_records(Model *model)
 
 static Status current_record(Arena *arena, Diag *diag, const Model *model, const ModelProto **record)
 {
-    if (model->source && !model->rewritten && target_keeps_records(model))
+    bool is_as_read = model->source && !model->rewritten && target_keeps_records(model);
+    if (is_as_read && !(model->dims && annotate_sharpens_outputs(arena, model)))
         *record = ((const OnnxSource *)model->source)->record;
     else
         TRY_AT(diag, onnx_rebuild(arena, diag, model, record), "%s", model->path);
@@ -138,11 +140,21 @@ static Status onnx_prepare_opset(Diag *diag, Model *model, int opset)
     return STATUS_OK;
 }
 
+/* Graphs for training refer to the main graph's values by name. */
+static Status onnx_adopt_interface(Diag *diag, Model *model)
+{
+    const OnnxSource *source = model->source;
+    if (source && source->record->n_training_info && model->new_dim_names)
+        return FAIL(diag, STATUS_UNSUPPORTED, "has graphs for training, so nothing can be renamed");
+    return STATUS_OK;
+}
+
 const Format onnx_format = {"onnx",
                             .load = onnx_load,
                             .stage = onnx_stage,
                             .drop_records = onnx_drop_records,
                             .spell = onnx_spell,
+                            .adopt_interface = onnx_adopt_interface,
                             .spell_node = onnx_spell_node,
                             .prepare_opset = onnx_prepare_opset,
                             .oldest_opset = 11,

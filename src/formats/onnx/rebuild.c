@@ -215,15 +215,24 @@ static NameMap index_infos(Arena *arena, ValueInfoProto *const *infos, size_t co
     return by_name;
 }
 
+/* For a tensor that has become an output, what the file said of it serves if inference says nothing. */
+static const ValueInfoProto *find_former_output(const NameMap *formers, const Value *value, const char *name)
+{
+    const char *former_name = value->graph->owner ? NULL : name_map_get(&value->graph->model->former_names, name);
+    const ValueInfoProto *former = name_map_get(formers, former_name ? former_name : name);
+    bool has_own = value->kind == VALUE_INPUT || (value->kind == VALUE_RESULT && !value->meta.ranked);
+    return former || !has_own ? former : value->source;
+}
+
 static void build_outputs(Builder *builder, const Graph *graph, Lists *lists)
 {
     const GraphProto *source = record_of_graph(graph);
-    bool has_same_outputs = source->n_output == (size_t)graph_output_count(graph);
+    bool has_same_outputs = graph->owner && source->n_output == (size_t)graph_output_count(graph);
     NameMap formers = index_infos(builder->arena, source->output, has_same_outputs ? 0 : source->n_output);
     for (int i = 0; i < graph_output_count(graph); i++) {
         const Value *value = graph_output(graph, i);
         char *name = refer_to(builder, value);
-        const ValueInfoProto *former = has_same_outputs ? source->output[i] : name_map_get(&formers, name);
+        const ValueInfoProto *former = has_same_outputs ? source->output[i] : find_former_output(&formers, value, name);
         /* Runtimes want each output of a body to be a value of its own. */
         bool is_own = value->kind != VALUE_LITERAL && value->graph == graph && !builder->is_output[value->id];
         builder->is_output[value->id] |= is_own;

@@ -5,6 +5,7 @@
 
 #include "formats/mistakes.h"
 #include "formats/paddle/file/codecs.h"
+#include "formats/paddle/interface.h"
 #include "formats/paddle/lift/lift.h"
 #include "formats/paddle/lower/lower.h"
 
@@ -143,7 +144,17 @@ static Status paddle_stage(Arena *arena, Diag *diag, const Model *model, const c
     return STATUS_OK;
 }
 
-const Format paddle_program_format = {"paddle-program", paddle_recognizes,   paddle_load,
-                                      paddle_stage,     .spell = spell_node, .fresh_name = fresh_legacy_name};
-const Format paddle_pir_format = {"paddle-pir", paddle_recognizes,   paddle_load,
-                                  paddle_stage, .spell = spell_node, .fresh_name = fresh_pir_name};
+const Format paddle_program_format = {"paddle-program",
+                                      paddle_recognizes,
+                                      paddle_load,
+                                      paddle_stage,
+                                      .spell = spell_node,
+                                      .fresh_name = fresh_legacy_name,
+                                      .adopt_interface = paddle_adopt_interface};
+const Format paddle_pir_format = {"paddle-pir",
+                                  paddle_recognizes,
+                                  paddle_load,
+                                  paddle_stage,
+                                  .spell = spell_node,
+                                  .fresh_name = fresh_pir_name,
+                                  .adopt_interface = paddle_adopt_interface};

@@ -198,3 +198,12 @@ print(json.dumps(facts))
             ours.append(" ".join([".".join(scope), *words]))
     assert len(ours) > 80
     assert set(ours) <= set(official)
+
+
+def test_the_halves_of_a_cut_model_give_what_the_whole_does(paddle, models):
+    folder = models / f"paddle_{paddle.form}"
+    graph = paddle.refold.json("inspect", folder, "--graph")["graph"]
+    tensors = re.findall(r"^(\S+): f32\S* = (?:batch_norm|transpose|matmul)", graph, re.M)
+    assert len(tensors) == 3
+    text = paddle("paddle_cuts.py", paddle.refold.path, folder, paddle.folder / "cuts", *tensors, exports=False)
+    assert text.count(": ok") == 3
