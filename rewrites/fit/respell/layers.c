@@ -124,26 +124,37 @@ static Value *bias_of_mask(Expander *e, Value *scores, Value *hidden)
     return APPLY(e, PLAIN(OP_PAD), bias, JOIN(e, 0, literal_ints(e, zeros, 2 * last + 1), lacking), hidden);
 }
 
-/* Causal queries come after the past, or end where the valid keys do. NULL when no key is hidden in these ways. */
+static Value *either(Expander *e, Value *a, Value *b)
+{
+    return a ? PAIR(e, OP_OR, a, b) : b;
+}
+
+static int64_t window_size(bool is_given, int64_t size)
+{
+    return is_given && size >= 0 ? size : -1;
+}
+
+/* The queries come after the past, or end where the valid keys do. NULL when no key is hidden for its position. */
 static Value *bias_of_positions(Expander *e, Value *scores, Value *hidden)
 {
+    const AttentionParams *params = &e->op->attention;
+    int64_t left = window_size(params->has_left_window, params->left_window_size);
+    int64_t right = params->is_causal ? 0 : window_size(params->has_right_window, params->right_window_size);
     Value *past = input_at(e, ATTENTION_PAST_KEY), *lengths = input_at(e, ATTENTION_KEY_LENGTHS);
-    if (!lengths && !e->op->attention.is_causal)
-        return NULL;
     Value *keys = count_up_to(e, size_along(e, scores, 3)), *is_hidden = NULL;
+    Value *queries = add_unit_axes(e, count_up_to(e, size_along(e, scores, 2)), 1, 1);
     if (lengths) {
         lengths = add_unit_axes(e, cast_to(e, lengths, DTYPE_I64), 1, 3);
         is_hidden = PAIR(e, OP_GREATER_OR_EQUAL, keys, lengths);
     }
-    if (e->op->attention.is_causal) {
-        Value *queries = add_unit_axes(e, count_up_to(e, size_along(e, scores, 2)), 1, 1);
-        if (past || lengths)
-            queries = PAIR(e, OP_ADD, queries,
-                           past ? size_along(e, past, 2) : PAIR(e, OP_SUB, lengths, size_along(e, scores, 2)));
-        Value *is_later = PAIR(e, OP_GREATER, keys, queries);
-        is_hidden = is_hidden ? PAIR(e, OP_OR, is_hidden, is_later) : is_later;
-    }
-    return APPLY(e, PLAIN(OP_WHERE), is_hidden, hidden, scalar_like(e, 0, scores));
+    if (past || lengths)
+        queries = PAIR(e, OP_ADD, queries,
+                       past ? size_along(e, past, 2) : PAIR(e, OP_SUB, lengths, size_along(e, scores, 2)));
+    if (right >= 0)
+        is_hidden = either(e, is_hidden, PAIR(e, OP_GREATER, PAIR(e, OP_SUB, keys, INT_VECTOR(e, right)), queries));
+    if (left >= 0)
+        is_hidden = either(e, is_hidden, PAIR(e, OP_GREATER, PAIR(e, OP_SUB, queries, keys), INT_VECTOR(e, left)));
+    return is_hidden ? APPLY(e, PLAIN(OP_WHERE), is_hidden, hidden, scalar_like(e, 0, scores)) : NULL;
 }
 
 static Value *scaled_scores(Expander *e, Value *queries, Value *keys)
@@ -195,7 +206,7 @@ static bool attention(Expander *e)
         bias = bias ? PAIR(e, OP_ADD, bias, positional) : positional;
     stages[MASKED] = bias ? PAIR(e, OP_ADD, scores, bias) : scores;
     stages[WEIGHTS] = APPLY(e, ((Op){OP_SOFTMAX, .softmax = {-1}}), stages[MASKED]);
-    if (input_at(e, ATTENTION_MASK) || input_at(e, ATTENTION_KEY_LENGTHS)) {
+    if (bias && (input_at(e, ATTENTION_MASK) || input_at(e, ATTENTION_KEY_LENGTHS) || params->has_left_window)) {
         Value *sees_nothing = PAIR(e, OP_EQUAL, reduce_along(e, OP_REDUCE_MAX, bias, -1, true), hidden);
         stages[WEIGHTS] = APPLY(e, PLAIN(OP_WHERE), sees_nothing, scalar_like(e, 0, scores), stages[WEIGHTS]);
     }

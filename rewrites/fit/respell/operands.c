@@ -76,6 +76,15 @@ static bool power_of_one_type(Expander *e)
     return cast_operands(e, POW_BASE, POW_EXPONENT, is_whole || has_double(e) ? DTYPE_F64 : DTYPE_F32);
 }
 
+/* Before opset 20 the axis that is left out is another. */
+static bool transform_with_its_axis(Expander *e)
+{
+    if (input_at(e, DFT_AXIS))
+        return false;
+    set_operand_at(e, DFT_AXIS, literal_number(e, DTYPE_I64, -2));
+    return apply_again(e, *e->op);
+}
+
 static bool cast_to_known_type(Expander *e)
 {
     DType dtype = e->inputs[CAST_LIKE_TARGET]->meta.dtype;
@@ -83,8 +92,7 @@ static bool cast_to_known_type(Expander *e)
 }
 
 const Respelling operand_respellings[] = {
-    {OP_CAST_LIKE, cast_to_known_type}, {OP_OPAQUE, known_sizes_as_constants},
-    {OP_OPAQUE, sizes_as_int64},        {OP_CLIP, clip_bounds_of_its_type},
-    {OP_PAD, pad_value_of_its_type},    {OP_BATCH_NORM, batch_norm_of_one_type},
-    {OP_POW, power_of_one_type},        {0},
+    {OP_CAST_LIKE, cast_to_known_type}, {OP_OPAQUE, known_sizes_as_constants}, {OP_OPAQUE, sizes_as_int64},
+    {OP_CLIP, clip_bounds_of_its_type}, {OP_PAD, pad_value_of_its_type},       {OP_BATCH_NORM, batch_norm_of_one_type},
+    {OP_POW, power_of_one_type},        {OP_DFT, transform_with_its_axis},     {0},
 };
