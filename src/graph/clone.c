@@ -54,7 +54,8 @@ static void copy_graph(Value **copies, Graph *copy, const Graph *graph)
     for (size_t i = 0; i < graph->inputs.count; i++)
         mirror(copies, graph_add_input(copy, NULL), graph->inputs.items[i]);
     for (size_t i = 0; i < graph->constants.count; i++)
-        mirror(copies, graph_add_constant(copy, NULL, NULL), graph->constants.items[i]);
+        if (graph->constants.items[i]->uses)
+            mirror(copies, graph_add_constant(copy, NULL, NULL), graph->constants.items[i]);
     FOR_EACH_NODE (node, graph)
         copy_node(copies, copy, node);
     graph_set_outputs(copy, copy_operands(copies, copy, graph->result), graph_output_count(graph));

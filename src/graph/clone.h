@@ -4,7 +4,8 @@
 
 #include "graph/graph.h"
 
-/* Nodes and values keep their ids. Names, tensors and source records are shared, so |model| must outlast the clone. */
+/* Nodes and values keep their ids, and constants that nothing reads are left out. Names, tensors and source records are
+ * shared, so |model| must outlast the clone. */
 Model *model_clone(Arena *arena, const Model *model);
 
 #endif

@@ -153,6 +153,11 @@ void deliver_reshaped(Lowering *l, int output, const Held *result);
 /* The next arrangement on a shortest way from |from| to ascending order, when each step permutes |most| blocks. */
 AxisOrder next_arrangement(const AxisOrder *from, int most);
 
+/* ---- Bodies: boundaries.c ---- */
+
+/* Edits the model, so that what passes into or out of the bodies of |node| has a low rank. Says whether it did. */
+bool merge_at_boundaries(Fitting *fitting, Node *node);
+
 /* ---- Operators. Each sets |failed| or delivers all outputs. ---- */
 
 /* shapes.c */

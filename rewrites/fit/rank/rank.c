@@ -113,7 +113,9 @@ static bool is_plain_tensor(const Value *value)
 static bool can_lower(const Node *node)
 {
     bool can = lowering_of(node->op.kind) && !node->has_effect && node_output(node, 0);
-    for (int i = 0; i < node->input_count; i++)
+    const Value *x = node_input(node, 0);
+    bool needs_no_rank = node->op.kind == OP_RESHAPE && x->meta.kind == TYPE_TENSOR && !x->overwritten && !rank_of(x);
+    for (int i = needs_no_rank; i < node->input_count; i++)
         can &= is_plain_tensor(node_input(node, i));
     for (int i = 0; i < node->output_count; i++)
         can &= is_plain_tensor(node->outputs[i]);
@@ -244,8 +246,11 @@ static Status expand_blockers(Fitting *fitting, const Nodes *blockers, bool *exp
     *expanded = false;
     for (size_t i = 0; i < blockers->count; i++)
         *expanded |= !blockers->items[i]->has_effect && fitting_expand(fitting, blockers->items[i]);
-    if (!*expanded)
+    if (!*expanded) {
+        for (size_t i = 0; i < blockers->count; i++)
+            *expanded |= merge_at_boundaries(fitting, blockers->items[i]);
         return STATUS_OK;
+    }
     Target *target = &fitting->model->target;
     fitting->result->converted = true;
     target->max_rank = 0;

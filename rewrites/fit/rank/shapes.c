@@ -9,14 +9,14 @@ void lower_view(Lowering *l)
 }
 
 /* An entry of the target, once a 0 has been resolved. */
-static Size target_entry(Lowering *l, const Held *x, int axis)
+static Size target_entry(Lowering *l, const Held *x, const Sizes *copyable, int axis)
 {
     Size entry = vector_element(l, node_input(l->root, RESHAPE_SHAPE), axis);
     ReshapeZero zero = l->root->op.reshape.zero;
-    if (zero == ZERO_IS_LITERAL || axis >= x->sizes.rank ||
+    if (zero == ZERO_IS_LITERAL || axis >= copyable->rank ||
         same_dim(l, entry.dim, l->root->outputs[0]->meta.dims[axis]))
         return entry;
-    Size copied = x->sizes.of[axis];
+    Size copied = copyable->of[axis];
     if (zero == ZERO_COPIES_UNLESS_EMPTY && !same_dim(l, copied.dim, l->root->outputs[0]->meta.dims[axis]))
         copied = size_choose(l, size_product(l, &x->sizes, 0, x->sizes.rank), fixed_size(0), copied);
     return size_choose(l, entry, copied, entry);
@@ -43,13 +43,30 @@ static Size open_size(Lowering *l, Sizes source, Sizes entries, int axis)
     return size_div(l, dividend, size_choose(l, divisor, fixed_size(1), divisor));
 }
 
+/* An operand of unknown rank, as a vector. |copyable| gets its first |rank| dims, with 1 for those that it lacks. */
+static Held flattened_operand(Lowering *l, int rank, Sizes *copyable)
+{
+    Value *x = node_input(l->root, RESHAPE_X);
+    Sizes ones = {0};
+    while (ones.rank < rank)
+        sizes_push(&ones, fixed_size(1));
+    Value *shape = EMIT(l, op_along(OP_CONCAT, 0), EMIT(l, op_shape(0, INT64_MAX), x), emit_sizes(l, ones.of, rank));
+    while (copyable->rank < rank)
+        sizes_push(copyable, vector_element(l, shape, copyable->rank));
+    Value *flat = EMIT(l, PLAIN(OP_RESHAPE), x, emit_integers(l, 1, &(int64_t){-1}, 1));
+    declare_shape(l, flat, &(Sizes){1, {{dim_symbol(l->dims, NULL, (Bounds){0, INT64_MAX})}}});
+    return held_as(flat, &(Sizes){1, {measure_axis(l, flat, 0)}});
+}
+
 void lower_reshape(Lowering *l)
 {
-    Held x = ordered_operand(l, RESHAPE_X);
     const Meta *y = &l->root->outputs[0]->meta;
+    bool is_ranked = node_input(l->root, RESHAPE_X)->meta.ranked;
+    Sizes copyable = {0};
+    Held x = is_ranked ? ordered_operand(l, RESHAPE_X) : flattened_operand(l, y->rank, &copyable);
     Sizes entries = {y->rank};
     for (int i = 0; i < y->rank; i++)
-        entries.of[i] = target_entry(l, &x, i);
+        entries.of[i] = target_entry(l, &x, is_ranked ? &x.sizes : &copyable, i);
     Sizes sizes = entries;
     for (int i = 0; i < y->rank; i++) {
         Dim dim = dim_simplify(l->dims, y->dims[i]);

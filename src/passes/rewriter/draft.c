@@ -74,7 +74,7 @@ Node *draft_node(Rewriter *rw, const Op *op, Value *const *inputs, int input_cou
         value_notes(rw, output)->borrows_name = true;
     }
     VECTOR_PUSH(rw->arena, &rw->drafts, (Draft){node, ancestor});
-    if (!analysis_infer_draft(rw->analysis, node) || !target_allows_tensors(node) || raises_rank(rw, node))
+    if (!analysis_infer_draft(rw->analysis, node) || raises_rank(rw, node))
         return NULL;
     rounding_mark_node(rw, node);
     return node;

@@ -72,6 +72,9 @@ static Outcome inline_body(Rewriter *rw, Graph *body, Binding binding)
         while (input->uses)
             set_operand(rw, input->uses->node, use_index(input->uses), binding.arguments[i]);
     }
+    /* The root's outputs have their ranks already, whether those were known or not. */
+    int highest_rank = rw->highest_rank;
+    rw->highest_rank = MAX_RANK;
     move_constants(rw, body);
     Node *const before_first = root->previous;
     move_nodes(rw, body);
@@ -89,6 +92,7 @@ static Outcome inline_body(Rewriter *rw, Graph *body, Binding binding)
     rw->growth_budget = INT64_MAX;
     Outcome outcome = replace_values(rw, root->outputs, results, root->output_count, DEMAND_NOTHING);
     rw->growth_budget = budget;
+    rw->highest_rank = highest_rank;
     return outcome;
 }
 

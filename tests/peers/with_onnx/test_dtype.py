@@ -189,7 +189,7 @@ def test_an_unknown_operator_keeps_its_operands_and_the_verdict_is_partial(refol
 
 def test_all_targets_in_one_run(refold, tmp_path, models):
     model = onnx.load(models / "decoder.onnx")
-    half = Conversion(refold, tmp_path, model, "--opset", 18, "--max-rank", 4)
+    half = Conversion(refold, tmp_path, model, "--opset", 11, "--max-rank", 4)
     assert half.status == "verified"
     assert half.result.stat().st_size < 0.6 * half.source.stat().st_size
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([half.source.name, half.result.name])

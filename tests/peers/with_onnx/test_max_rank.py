@@ -106,6 +106,14 @@ OPERATORS = {
     "quantization": """k = Constant<value=float[3]{0.1,0.2,0.3}>()  z = Constant<value=int8[3]{0,1,2}>()
         q = QuantizeLinear<axis=2>(r, k, z)  v = DequantizeLinear<axis=2>(q, k, z)""",
     "vector product": "w = Constant<value=float[4]{1,2,3,4}>()  v = MatMul(r, w)",
+    "unknown rank": """f = Flatten(r)  u = Squeeze(f)  n = Shape<end=1>(x)  k = Constant<value=int64[4]{2,3,2,4}>()
+        d = Concat<axis=0>(n, k)  w = Reshape(u, d)  v = Transpose<perm=[0,2,1,4,3]>(w)""",
+    "branch results": """n = Size(x)  k = Constant<value=int64{50}>()  c = Less(n, k)  v = If(c) <
+        then_branch = a () => (float[?,2,3,2,4] p) { p = Transpose<perm=[0,3,2,1,4]>(r) },
+        else_branch = b () => (float[?,2,3,2,4] q) { q = Softmax<axis=2>(r) }>""",
+    "carried": """n = Constant<value=int64{3}>()  go = Constant<value=bool{1}>()  v = Loop(n, go, r) <
+        body = b (int64 i, bool c, float[?,2,3,2,4] h) => (bool more, float[?,2,3,2,4] g) {
+            more = Identity(c)  t = Transpose<perm=[0,3,2,1,4]>(h)  g = Add(t, r) }>""",
     "function": "v = local.Swap(r)",
     "bodies": """n = Size(x)  k = Constant<value=int64{50}>()  c = Less(n, k)  v = If(c) <
         then_branch = a () => (float[?,?] p) { t = Transpose<perm=[0,3,2,1,4]>(r)  p = Flatten(t) },
@@ -119,6 +127,16 @@ def test_operator(refold, tmp_path, name):
         r = Reshape(x, s)  {OPERATORS[name]}  y = Flatten(v) }}
         <domain: "local", opset_import: ["" : 17]> Swap (a) => (b) {{ b = Transpose<perm=[0,2,1,4,3]>(a) }}""")
     check_lowering(refold, tmp_path, model)
+
+
+def test_a_single_trip_is_inlined_although_its_output_has_a_rank_that_was_not_known(refold, tmp_path):
+    model = parse("""g (float[A,3] x) => (float[?,?] y) <int64 one={1}, bool go={1}, int64[2] s={1,2}> {
+        q = SplitToSequence<axis=1>(x, s)  p = SequenceAt(q, one)
+        v = Loop(one, go) <body = b (int64 i, bool c) => (bool more, float[] t) { more = Not(c)  t = Tanh(p) }>
+        y = Flatten(v) }""")
+    onnx.save(model, tmp_path / "in.onnx")
+    report = refold.json("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--device", "cpu")
+    assert "Loop" not in report["after"]["operators"]
 
 
 def test_what_cannot_be_lowered_is_named_with_the_rank_that_works(refold, tmp_path):
