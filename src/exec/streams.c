@@ -68,7 +68,7 @@ static const Value *passed_on(const Value *value)
 static const char *stream_name(const Node *node)
 {
     const Value *value = node->outputs[0];
-    for (const Value *next = value; next; next = passed_on(value))
+    for (const Value *next = passed_on(value); next; next = passed_on(value))
         value = next;
     return value->name;
 }

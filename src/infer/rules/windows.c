@@ -113,37 +113,54 @@ Status infer_conv(Infer *in, const Op *op, Meta *out)
     return out->ranked ? infer_expect_count(in, CONV_BIAS, out->dims[1]) : STATUS_OK;
 }
 
+/* How many windows fit along |dim|. Unlike for Conv, ONNX Runtime does not insist that one does. */
+static Status expect_windows(Infer *in, WindowAxis window, Dim dim, Dim *count)
+{
+    Dim padded = dim_add(in->dims, dim, window.pads);
+    TRY(infer_expect(in, REQUIRE_LESS_EQUAL, window.reach, padded, "the window and the padded image"));
+    *count = infer_ceil_div(in, dim_add(in->dims, dim_sub(in->dims, padded, window.reach), DIM_ONE), window.stride);
+    return STATUS_OK;
+}
+
+/* Each position of the output has its offsets, so they tell its size. */
 Status infer_deform_conv(Infer *in, const Op *op, Meta *out)
 {
+    DimStore *dims = in->dims;
+    ConvOperands conv;
     if (op->conv.offset_group < 1)
         return REFUSE(in, "there are no groups of offsets");
-    TRY(infer_convolution(in, &op->conv, DEFORM_WEIGHTS, out));
-    if (!out->ranked)
+    TRY(read_conv_operands(in, &op->conv, DEFORM_WEIGHTS, &conv));
+    if (!conv.rank)
         return STATUS_OK;
-    const Dim *x, *weights;
-    TRY(infer_ranked(in, DEFORM_X, out->rank, &x));
-    TRY(infer_ranked(in, DEFORM_WEIGHTS, out->rank, &weights));
+    const Dim *offsets;
     Dim groups = dim_constant(op->conv.offset_group);
-    TRY(infer_expect(in, REQUIRE_DIVISIBLE, x[1], groups, "the channels and the groups of offsets"));
-    Shape per_tap = meta_shape(out);
-    per_tap.dims[1] = dim_mul(in->dims, groups, dim_product(in->dims, weights + 2, out->rank - 2));
+    TRY(infer_ranked(in, DEFORM_OFFSETS, conv.rank, &offsets));
+    TRY(infer_expect(in, REQUIRE_EQUAL, conv.x[1], dim_mul(dims, conv.weights[1], conv.groups),
+                     "the channels of the input and the weights"));
+    TRY(infer_expect(in, REQUIRE_DIVISIBLE, conv.x[1], groups, "the channels and the groups of offsets"));
+    Shape per_tap = {conv.rank, {conv.x[0], dim_mul(dims, groups, dim_product(dims, conv.weights + 2, conv.rank - 2))}};
+    for (int axis = 2; axis < conv.rank; axis++) {
+        WindowAxis window = window_axis(in, &op->conv.window, conv.rank - 2, axis - 2, conv.weights[axis]);
+        TRY(expect_windows(in, window, conv.x[axis], &per_tap.dims[axis]));
+    }
     TRY(infer_expect_shape(in, DEFORM_MASK, &per_tap));
-    per_tap.dims[1] = dim_mul(in->dims, per_tap.dims[1], dim_constant(out->rank - 2));
+    per_tap.dims[1] = dim_mul(dims, per_tap.dims[1], dim_constant(conv.rank - 2));
     TRY(infer_expect_shape(in, DEFORM_OFFSETS, &per_tap));
-    return infer_expect_count(in, DEFORM_BIAS, out->dims[1]);
+    TRY(infer_expect_count(in, DEFORM_BIAS, conv.weights[0]));
+    Shape shape = *SHAPE(conv.x[0], conv.weights[0]);
+    shape_append(&shape, offsets + 2, conv.rank - 2);
+    return infer_set_shape(in, out, &shape);
 }
 
 static Status count_blocks(Infer *in, const Window *window, DimList image, DimList block, Dim *count)
 {
-    DimStore *dims = in->dims;
     *count = DIM_ONE;
     for (int axis = 0; axis < image.count; axis++) {
         TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, block.items[axis], "1 and the block's size"));
-        WindowAxis along = window_axis(in, window, image.count, axis, block.items[axis]);
-        Dim padded = dim_add(dims, image.items[axis], along.pads);
-        TRY(infer_expect(in, REQUIRE_LESS_EQUAL, along.reach, padded, "the block and the padded image"));
-        Dim starts = dim_add(dims, dim_sub(dims, padded, along.reach), DIM_ONE);
-        *count = dim_mul(dims, *count, infer_ceil_div(in, starts, along.stride));
+        Dim along;
+        TRY(expect_windows(in, window_axis(in, window, image.count, axis, block.items[axis]), image.items[axis],
+                           &along));
+        *count = dim_mul(in->dims, *count, along);
     }
     return STATUS_OK;
 }

@@ -12,6 +12,7 @@ import pytest
 from node_tests import NodeTest, node_tests
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnx_text import parse
 
 MODEL_TESTS = Path(onnx.__file__).parent / "backend/test/data/simple"
 NO_DEVICE = 77
@@ -233,3 +234,33 @@ def test_odd_shapes_agree_with_onnx_runtime(family, conformance, referee, tmp_pa
             continue
         folders.append(NodeTest(f"{op}_{index}", model, inputs, outputs).write(tmp_path))
     assert len(conformance("cpu", folders)) == len(folders) > 50
+
+
+@pytest.mark.parametrize(
+    ("op", "agreed", "disputed", "attributes"),
+    [
+        ("DFT", [data(1, 5, 2), ints(8)[0]], [data(1, 9, 2), ints(8)[0]], {"inverse": 1, "onesided": 1}),
+        ("DFT", [data(1, 4, 1)], [data(1, 4, 2)], {"onesided": 1}),
+        ("HannWindow", [ints(2)[0]], [ints(1)[0]], {"periodic": 0}),
+    ],
+)
+def test_a_disputed_signal_is_not_folded(refold, tmp_path, op, agreed, disputed, attributes):
+    for inputs, stays in ((agreed, False), (disputed, True)):
+        model = NodeTest(op, single_node(op, inputs, attributes), inputs, []).with_constants().model
+        onnx.save(model, tmp_path / "model.onnx")
+        refold("optimize", tmp_path / "model.onnx", tmp_path / "out.onnx", "--no-verify")
+        assert any(node.op_type == op for node in onnx.load(tmp_path / "out.onnx").graph.node) == stays
+
+
+def test_deform_conv_proves_nothing_of_an_image_smaller_than_its_kernel(refold, referee, tmp_path):
+    model = parse(
+        """(float[1,1,H,3] x, float[1,1,3,3] w, float[1,18,R,1] o) => (float[1,1,A,1] y, int64[4] s, bool[4] small)
+        <int64 three = {3}> {
+            y = DeformConv<strides=[2,2]>(x, w, o)  s = Shape(y)  dims = Shape(x)  small = Less(dims, three)
+        }""",
+        19,
+    )
+    onnx.save(model, tmp_path / "model.onnx")
+    refold("optimize", tmp_path / "model.onnx", tmp_path / "out.onnx", "--device", "cpu")
+    feed = {"x": data(1, 1, 2, 3), "w": data(1, 1, 3, 3), "o": data(1, 18, 1, 1) / 20}
+    assert agree(referee(tmp_path / "out.onnx").run(None, feed), referee(model).run(None, feed), 0)
