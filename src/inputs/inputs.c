@@ -48,6 +48,29 @@ Status require_weights(Diag *diag, const Model *model)
     return STATUS_OK;
 }
 
+/* An opaque node of |graph|, unless some run may meet none. */
+static const Node *find_missing_kernel(const Graph *graph)
+{
+    FOR_EACH_NODE (node, graph) {
+        const Node *found = node->op.kind == OP_OPAQUE ? node : NULL;
+        bool enters_a_body = node->op.kind == OP_CALL || node->op.kind == OP_IF;
+        for (int i = 0; enters_a_body && i < node->body_count && (i == 0 || found); i++)
+            found = find_missing_kernel(node->bodies[i]);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+static Status require_kernels(Diag *diag, const Model *model)
+{
+    const Node *node = find_missing_kernel(model->graph);
+    if (node)
+        return FAIL(diag, STATUS_UNSUPPORTED, "%s: %s '%s': there is no kernel for this operator", model->path,
+                    node->type, node_label(node));
+    return STATUS_OK;
+}
+
 static Status fail_unknown_input(Arena *arena, Diag *diag, const Model *model, const char *name)
 {
     const Values *inputs = &model->graph->inputs;
@@ -170,6 +193,7 @@ static Status choose_space_and_sizes(Arena *arena, Diag *diag, Model *model, con
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs)
 {
     TRY(require_weights(diag, model));
+    TRY(require_kernels(diag, model));
     TRY(inputs_check_given(arena, diag, model, given));
     Arena *scratch = arena_create(arena);
     declare_stacked_types(scratch, model, DTYPE_UNKNOWN);

@@ -31,7 +31,8 @@ const char *inputs_print(Arena *arena, const Model *model, const Datum *inputs);
 
 /* Fills |inputs|, which is parallel to the main graph's, for executor_run(): given data as it is, an input with a
  * default left absent, and all others seeded, in |arena|, at small sizes that suit the graph and what is given.
- * Dims of one name are equal where they can be. Fails as the two checks above do. Overwrites the model's metas. */
+ * Dims of one name are equal where they can be. Fails as the two checks above do, and with STATUS_UNSUPPORTED, before
+ * any search, when every run would meet an opaque node. Overwrites the model's metas. */
 Status inputs_choose(Arena *arena, Diag *diag, Model *model, const GivenInputs *given, Datum *inputs);
 
 #endif

@@ -11,6 +11,10 @@ enum {
     MAX_SMALL_DIMS = 3, /* unknowns that are tried in all combinations of sizes up to 2^SMALL_BITS */
     SMALL_BITS = 3,
     WORK_PER_BYTE = 8, /* of live values: a guess that keeps one run within the budget */
+    /* A run that fails behind a stand-in may do so at every size, so other sizes get less of a chance. */
+    STAND_IN_WORK_FACTOR = 25,
+    STAND_IN_GROWTH = 16,
+    WORK_PER_DRY_STEP = 100,
 };
 
 static const int64_t common_sizes[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   10,  12,  14,   16,  24,
@@ -54,7 +58,7 @@ Repairer repairer_create(Arena *arena, const InputSpace *space, ExecOptions opti
 static void forget_stand_ins(void *context)
 {
     StandInLog *log = &((Repair *)context)->stand_ins;
-    *log = (StandInLog){log->arena, log->model_inputs};
+    *log = (StandInLog){log->arena, {log->shapes.model_inputs}};
 }
 
 static Status stand_in(void *context, const Node *node, const Datum *inputs, Datum *outputs)
@@ -68,6 +72,12 @@ static bool may_go_on(const Repair *repair)
     return repair->left.work > 0 && repair->left.runs > 0 && repair->fatal == STATUS_OK;
 }
 
+static bool fails_behind_stand_in(const Repairer *repairer, Arena *scratch)
+{
+    const Node *failed = executor_stats(repairer->runner->executor)->failed_node;
+    return failed && stand_in_nearest(scratch, failed);
+}
+
 /* How many nodes run before one fails. */
 static int64_t measure_reach(Repair *repair, const int64_t *sizes)
 {
@@ -79,9 +89,15 @@ static int64_t measure_reach(Repair *repair, const int64_t *sizes)
     if (draw_inputs(scratch, repairer->space, sizes, repair->style, inputs)) {
         Watcher watcher = {forget_stand_ins, {.context = repair}, stand_in, repair->left.work};
         Datum *outputs;
-        repair->stand_ins = (StandInLog){scratch, inputs};
+        repair->stand_ins = (StandInLog){scratch, {inputs}};
         status = runner_run(repairer->runner, scratch, repair->diag, &watcher, inputs, &outputs);
         double work = repairer->runner->work + WORK_PER_BYTE * space_count_elements(repairer->space, sizes);
+        work += WORK_PER_DRY_STEP * (double)repair->stand_ins.shapes.steps;
+        if (status != STATUS_OK && fails_behind_stand_in(repairer, scratch)) {
+            work *= STAND_IN_WORK_FACTOR;
+            repair->max_elements =
+                fmin(repair->max_elements, STAND_IN_GROWTH * space_count_elements(repairer->space, sizes));
+        }
         repairer->budget -= work;
         repair->left.work -= work;
     }

@@ -1,49 +1,12 @@
 #include "inputs/stand_in.h"
 
-#include <string.h>
-
 #include "base/map.h"
 #include "infer/concrete.h"
 #include "inputs/draw.h"
 
-enum {
-    UNDECLARED_SIZE = 2
-};
-
 #define MAX_LOG_BYTES ((size_t)1 << 30)
 
-/* The size that the model's inputs give that name, or -1. */
-static int64_t named_size(const StandInLog *log, const Model *model, const char *name)
-{
-    for (size_t i = 0; name && i < model->graph->inputs.count; i++) {
-        const Declared *declared = model->graph->inputs.items[i]->declared;
-        const Tensor *tensor = &log->model_inputs[i].tensor;
-        for (int axis = 0; declared && declared->ranked && axis < declared->rank && axis < tensor->rank; axis++)
-            if (declared->dims[axis].name && strcmp(declared->dims[axis].name, name) == 0)
-                return tensor->dims[axis];
-    }
-    return -1;
-}
-
-/* As the model declares it; whatever it leaves open is like the first input. */
-static Tensor guess_output(const StandInLog *log, const Value *output, const Tensor *like)
-{
-    const Declared *declared = output->declared;
-    Tensor guess = tensor_is_present(like) ? *like : tensor_describe(DTYPE_F32, NULL, 0);
-    if (declared && declared->dtype != DTYPE_UNKNOWN)
-        guess.dtype = declared->dtype;
-    if (!declared || !declared->ranked)
-        return guess;
-    guess.rank = declared->rank;
-    for (int axis = 0; axis < declared->rank; axis++) {
-        const DeclaredDim *dim = &declared->dims[axis];
-        int64_t size = dim->size >= 0 ? dim->size : named_size(log, output->graph->model, dim->name);
-        guess.dims[axis] = size >= 0 ? size : axis < like->rank ? like->dims[axis] : UNDECLARED_SIZE;
-    }
-    return guess;
-}
-
-Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs)
+static Tensor *describe_outputs(StandInLog *log, const StandInShapes *shapes, const Node *node, const Datum *inputs)
 {
     Tensor *operands = ARENA_ARRAY(log->arena, Tensor, node->input_count + 1);
     Tensor *outputs = ARENA_ARRAY(log->arena, Tensor, node->output_count);
@@ -55,8 +18,13 @@ Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs
                                    node->output_count) == STATUS_OK;
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && (!inferred || !tensor_is_present(&outputs[i])))
-            outputs[i] = guess_output(log, node->outputs[i], operands);
+            outputs[i] = stand_in_guess(shapes, node->outputs[i], operands);
     return outputs;
+}
+
+Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs)
+{
+    return describe_outputs(log, &(StandInShapes){log->shapes.model_inputs}, node, inputs);
 }
 
 static Status reserve(StandInLog *log, Diag *diag, size_t bytes)
@@ -130,7 +98,9 @@ Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datu
         TRY(reserve(log, diag, datum_bytes(&inputs[i])));
         kept[i] = datum_clone(log->arena, &inputs[i]);
     }
-    TRY(stand_in_fill(log, diag, node, kept, stand_in_describe(log, node, kept), outputs));
+    if (node->op.kind == OP_OPAQUE && !log->shapes.learned)
+        stand_in_learn(log->arena, node->graph->model, &log->shapes);
+    TRY(stand_in_fill(log, diag, node, kept, describe_outputs(log, &log->shapes, node, kept), outputs));
     const Datum *invented = arena_copy(log->arena, outputs, (size_t)node->output_count * sizeof *outputs);
     VECTOR_PUSH(log->arena, &log->calls, (StandInCall){node, kept, invented});
     return STATUS_OK;

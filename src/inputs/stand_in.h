@@ -2,7 +2,7 @@
 #ifndef REFOLD_INPUTS_STAND_IN_H
 #define REFOLD_INPUTS_STAND_IN_H
 
-#include "exec/exec.h"
+#include "inputs/stand_in_shapes.h"
 
 typedef struct StandInCall {
     const Node *node;
@@ -10,10 +10,10 @@ typedef struct StandInCall {
     bool replayed;
 } StandInCall;
 
-/* The calls of one run of the first model. Start one with |arena| and |model_inputs|. */
+/* The calls of one run of the first model. Start one with |arena| and the |model_inputs| of its shapes. */
 typedef struct StandInLog {
     Arena *arena;
-    const Datum *model_inputs; /* they give the names of declared dims their sizes */
+    StandInShapes shapes; /* learned at the first opaque node */
     VECTOR(StandInCall) calls;
     size_t bytes;
     size_t cursor; /* where the search for the next call starts */
@@ -22,7 +22,8 @@ typedef struct StandInLog {
 /* The outputs last as long as the log. STATUS_LIMIT when it grows too large. */
 Status stand_in_invent(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, Datum *outputs);
 
-/* The two steps of that, which add no call to the log. There is a shape for each of the node's outputs. */
+/* The two steps of that for a node of another model, which learn nothing and add no call to the log. There is a shape
+ * for each of the node's outputs. */
 Tensor *stand_in_describe(StandInLog *log, const Node *node, const Datum *inputs);
 Status stand_in_fill(StandInLog *log, Diag *diag, const Node *node, const Datum *inputs, const Tensor *shapes,
                      Datum *outputs);

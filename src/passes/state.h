@@ -121,8 +121,9 @@ bool declaration_is_confirmed(Rewriter *rw, const Value *value);
 /* False for an output whose declared shape may be stale: a runtime would pass that shape on to its readers. */
 bool may_gain_readers(Rewriter *rw, const Value *value);
 
-/* Pins each Loop whose stacked outputs could change their shape after no trip, and all that it depends on. */
-void pin_loops_without_trips(Rewriter *rw);
+/* Pins each Loop whose stacked outputs could change their shape after no trip, what gives an unknown operator in or
+ * before a branch its operands, and all that those depend on. */
+void pin_shapes_inferred_on_loading(Rewriter *rw);
 
 /* Pins the nodes by which a later optimizer recognizes what it can fuse, and releases those that only this pinned. */
 void pin_for_next_tool(Rewriter *rw);

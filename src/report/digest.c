@@ -189,7 +189,8 @@ static const char *phrase_coverage(Arena *arena, const VerifyResult *result)
 Facts digest_verification(Arena *arena, const VerifyResult *result, size_t max_trials)
 {
     Facts facts = {0};
-    add_fact(arena, &facts, "Reason", result->reason);
+    for (size_t i = 0; i < result->reason_lines.count; i++)
+        add_fact(arena, &facts, i ? "" : "Reason", result->reason_lines.items[i]);
     if (result->verdict == VERDICT_DIFFERENT) {
         add_fact(arena, &facts, "Difference", result->difference.detail);
         add_fact(arena, &facts, "Inputs", result->difference.inputs);

@@ -138,7 +138,7 @@ static void start(void *context)
         .snapshots = ARENA_ARRAY(arena, Snapshot *, model->value_count),
         .complete = true,
         .adopted_constants = true,
-        .stand_ins = {arena, recorder->inputs},
+        .stand_ins = {arena, {recorder->inputs}},
     };
     recorder->bytes = 0;
     recorder->last_snapshots = ARENA_ARRAY(arena, Snapshot *, model->value_count);

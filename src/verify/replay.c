@@ -9,6 +9,7 @@ enum {
 };
 
 #define FAR_OFF 1e-2
+#define VANISHED 1e-2 /* the share of an error below which nothing counts as left of it */
 
 typedef struct Replayer {
     Arena *arena;
@@ -17,6 +18,9 @@ typedef struct Replayer {
     const Pairing *pairing;
     Replay *replay;
     const Snapshot **cursors; /* by value id in the first model: the next occasion */
+    /* By value id in the second model: the largest error among the values with wrong elements that it comes from, since
+     * the last that agreed. */
+    double *open_errors;
     size_t next_step_operand;
     bool may_share, sharing;
     bool lost; /* a shared node ran whose twin had not, so the run must be repeated without sharing */
@@ -107,6 +111,19 @@ static bool goes_on_from(const Replayer *replayer, const Snapshot *snapshot)
            snapshot->rounding.overflowed;
 }
 
+static void follow_error(Replayer *replayer, const Value *value, Comparison comparison)
+{
+    double open = 0;
+    for (int i = 0; i < value->producer->input_count; i++)
+        if (node_input(value->producer, i))
+            open = fmax(open, replayer->open_errors[node_input(value->producer, i)->id]);
+    if (agrees(comparison))
+        replayer->replay->has_fading_error |= open > 0 && comparison.error > VANISHED * open;
+    replayer->open_errors[value->id] = agrees(comparison)                         ? 0
+                                       : comparison.agreement == DIFFER_IN_VALUES ? comparison.error
+                                                                                  : open;
+}
+
 static void observe_value(Replayer *replayer, const Value *value, Datum *datum)
 {
     const Value *partner = partner_of(replayer, value);
@@ -118,6 +135,8 @@ static void observe_value(Replayer *replayer, const Value *value, Datum *datum)
             compare_data(&snapshot->datum, datum, recording_tolerance(replayer->recording, snapshot->rounding));
         note_comparison(replayer, value, snapshot, datum, comparison);
     }
+    if (!is_brief(replayer))
+        follow_error(replayer, value, comparison);
     if (partner && comparison.agreement != AGREE_IDENTICAL)
         replayer->sharing = false;
     if (is_brief(replayer) || datum->is_sequence || comparison.agreement == AGREE_IDENTICAL)
@@ -161,6 +180,7 @@ static void start(void *context)
     *replayer->replay = (Replay){.agreement = recording->constants, .wrong_value = recording->wrong_constant};
     replayer->cursors = arena_copy(replayer->arena, recording->snapshots,
                                    replayer->pairing->first->value_count * sizeof *recording->snapshots);
+    replayer->open_errors = ARENA_ARRAY(replayer->arena, double, replayer->pairing->second->value_count);
     replayer->next_step_operand = 0;
     replayer->sharing = replayer->may_share;
     stand_in_rewind(&recording->stand_ins);

@@ -19,7 +19,10 @@ typedef struct Replay {
     Mismatch wrong_channel;     /* the first output that differs in a small channel alone */
     const Node *blind_stand_in; /* the first whose inputs were only close, and so hid what comes of that */
     bool far_off;               /* some checkpoint had elements that rounding errors are unlikely to add up to */
-    bool ends_wrong;            /* the last checkpoint that was not flat had the wrong elements */
+    /* The error of a value with wrong elements shrank into the tolerance further on. One that vanishes at once is not
+     * that: it shows a name that has come to mean something else. */
+    bool has_fading_error;
+    bool ends_wrong; /* the last checkpoint that was not flat had the wrong elements */
 } Replay;
 
 /* A failure of the model is part of |replay|; only fatal ones are returned. */

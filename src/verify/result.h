@@ -39,6 +39,7 @@ typedef struct BackendReport {
 typedef struct VerifyResult {
     Verdict verdict;
     const char *reason;    /* for partial and unverified: why, and which option would help; else NULL */
+    Strings reason_lines;  /* the same in parts, which |reason| joins with semicolons */
     Difference difference; /* for different */
     /* Why the exact rules alone should be used, when the passes changed rounding; else NULL. It ends a sentence that
      * speaks of rules. */

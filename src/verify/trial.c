@@ -172,8 +172,8 @@ static Status replay_second(const TrialPart *part, Recording *recording, Replay 
     return is_on_cpu(part) || replay->status == STATUS_REJECTED ? STATUS_OK : replay->status;
 }
 
-/* Where names promise nothing, a value that differs counts only if the outputs differed too, or if they are flat and it
- * is the last that tells anything. */
+/* Where names promise nothing, a value that differs counts only if the outputs differed too and its error lived on in a
+ * later value, or if they are flat and it is the last that tells anything. */
 static bool shows_difference(const TrialPart *part, const Recording *recording, const Replay *first_look,
                              const Replay *local)
 {
@@ -182,7 +182,7 @@ static bool shows_difference(const TrialPart *part, const Recording *recording, 
     if (trusts_names(part))
         return local->wrong_value.value;
     if (ends_badly(first_look))
-        return local->wrong_elements.value;
+        return local->has_fading_error;
     return local->ends_wrong && all_flat(part->pairing->first, recording->outputs);
 }
 
@@ -319,16 +319,25 @@ static bool second_accepts(const TrialPart *part)
     return true;
 }
 
-static const char *explain_refusal(const TrialPart *part, const Recording *recording)
+static void note_refusal(const TrialPart *part)
 {
-    size_t count = recording->stand_ins.calls.count;
-    if (!count)
-        return part->diag->message;
-    const Node *node = recording->stand_ins.calls.items[count - 1].node;
-    return arena_printf(
-        part->arena,
-        "%s (the stand-in for %s '%s' is shaped as the model declares its outputs, or else like its first input)",
-        part->diag->message, node->type, node_label(node));
+    const Runner *runner = part->runners.first;
+    const Node *node = executor_stats(runner->executor)->failed_node;
+    Refusal *refusal = &part->comparer->refusal;
+    if (node && runner->steps > refusal->steps)
+        *refusal = (Refusal){node, stand_in_nearest(part->arena, node), runner->steps};
+}
+
+/* Another tool may have known the true shapes, and have relied on them. */
+static void doubt_learned_shapes(const TrialPart *part, const Recording *recording)
+{
+    VerifyResult *result = part->comparer->result;
+    if (part->trial->verdict != TRIAL_DIFFERED || trusts_names(part) || !recording->stand_ins.shapes.has_learned)
+        return;
+    *part->trial =
+        (Trial){TRIAL_UNSUPPORTED, arena_printf(part->arena, "%s, perhaps because the shapes of stand-ins were guessed",
+                                                result->difference.detail)};
+    result->difference = (Difference){0};
 }
 
 static void note_stand_ins(const Comparer *comparer, const Recording *recording)
@@ -363,11 +372,13 @@ static Status try_on_cpu(const TrialPart *part, Arena *results)
     trial->work = part->runners.first->work;
     if (status_is_fatal(status))
         return status;
+    if (status == STATUS_REJECTED)
+        note_refusal(part);
     if (status == STATUS_REJECTED && comparer->accepts_prefix && recording.stand_ins.calls.count)
         return compare_prefix(part, &recording);
     if (status != STATUS_OK) {
         trial->verdict = status == STATUS_UNSUPPORTED ? TRIAL_UNSUPPORTED : TRIAL_INVALID;
-        trial->reason = explain_refusal(part, &recording);
+        trial->reason = part->diag->message;
         return STATUS_OK;
     }
     if (recording.is_outside_promise) {
@@ -381,7 +392,11 @@ static Status try_on_cpu(const TrialPart *part, Arena *results)
         outputs[i] = datum_clone(results, &recording.outputs[i]);
     trial->outputs = outputs;
     note_stand_ins(comparer, &recording);
-    return second_accepts(part) ? compare_models(part, &recording) : STATUS_OK;
+    if (!second_accepts(part))
+        return STATUS_OK;
+    TRY(compare_models(part, &recording));
+    doubt_learned_shapes(part, &recording);
+    return STATUS_OK;
 }
 
 /* Takes the device out of this trial and all later ones, and out of the report. */

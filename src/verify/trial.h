@@ -10,6 +10,13 @@ typedef struct RunnerPair {
     Runner *first, *second;
 } RunnerPair;
 
+/* The furthest that the first model got in a run that it refused. */
+typedef struct Refusal {
+    const Node *node;
+    const Value *stand_in; /* see stand_in_nearest() */
+    int64_t steps;
+} Refusal;
+
 /* Runs the trials of one pair of models, and holds what they have in common. */
 typedef struct Comparer {
     Arena *arena;
@@ -23,6 +30,7 @@ typedef struct Comparer {
     RunnerPair *runners;         /* parallel to result->backends; the CPU's comes first */
     /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */
     bool accepts_prefix;
+    Refusal refusal;
     const Node *blind_stand_in; /* on the CPU, in any trial; see Replay */
     const char *excused_output; /* the first that was out of tolerance, and how, where rounding explained it */
 } Comparer;

@@ -377,6 +377,8 @@ static bool settle_for_prefix(TrialPlan *plan)
 {
     SizeSearch *search = plan->search;
     search->comparer->accepts_prefix = search->comparer->options->passes;
+    if (search->comparer->accepts_prefix)
+        search->comparer->refusal = (Refusal){0};
     const Wish wishes[] = {wish_distinct(plan->arena, plan->space, true), wish_uniform(plan->arena, plan->space, 1)};
     bool agreed = false;
     for (size_t i = 0; i < COUNT_OF(wishes) && search->comparer->accepts_prefix; i++) {

@@ -1,8 +1,7 @@
 #include "verify/verify.h"
 
-#include <inttypes.h>
-
 #include "verify/matching.h"
+#include "verify/reason.h"
 #include "verify/rounding_doubt.h"
 #include "verify/trial_plan.h"
 
@@ -18,40 +17,13 @@ static const char *find_obstacle(Arena *arena, const Model *model)
     return NULL;
 }
 
-static void give_up(Arena *arena, const VerifyOptions *options, const char *reason, bool inputs_may_help,
-                    VerifyResult *result)
-{
-    Text text = {.arena = arena};
-    text_append(&text, reason);
-    if (inputs_may_help)
-        text_append(&text, "; give sizes that it accepts with --test-shape, or data with --input");
-    if (options->passes && options->passes->fired.count)
-        text_append(&text, "; --no-verify saves without running");
-    result->verdict = VERDICT_UNVERIFIED;
-    result->reason = text_string(&text);
-}
-
 static void conclude(Arena *arena, const SizeSearch *search, VerifyResult *result)
 {
     Coverage coverage = comparer_coverage(search->comparer);
     result->changed_nodes_run = coverage.run;
     result->changed_nodes_unreachable = coverage.unreachable;
-    int64_t missed = coverage.missed;
-    Text reason = {.arena = arena};
-    for (size_t i = 0; i < result->stand_ins.count; i++)
-        text_printf(&reason, "%s%s", i ? ", " : "stand-ins replaced ", result->stand_ins.items[i]);
-    if (search->comparer->accepts_prefix)
-        text_printf(&reason, "; the models were compared on the CPU, and only until the first failed %s",
-                    search->reason);
-    if (missed) {
-        const Node *example = coverage.first_missed;
-        text_printf(&reason,
-                    "%s%" PRId64 " changed node%s never ran, such as %s '%s'; data that gets there can be "
-                    "given with --input",
-                    reason.length ? "; " : "", missed, missed == 1 ? "" : "s", example->type, node_label(example));
-    }
-    result->verdict = reason.length ? VERDICT_PARTIAL : VERDICT_VERIFIED;
-    result->reason = reason.length ? text_string(&reason) : NULL;
+    explain_partial(search->comparer, coverage);
+    result->verdict = result->reason ? VERDICT_PARTIAL : VERDICT_VERIFIED;
     result->rounding_doubt = find_rounding_doubt(arena, search->comparer);
     if (search->comparer->excused_output)
         VECTOR_PUSH(
@@ -84,7 +56,8 @@ static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Mo
     const char *obstacle = find_obstacle(scratch, first);
     obstacle = obstacle ? obstacle : find_obstacle(scratch, second);
     if (obstacle) {
-        give_up(arena, options, obstacle, false, result);
+        result->verdict = VERDICT_UNVERIFIED;
+        explain_unverified(arena, options, obstacle, NULL, result);
         return STATUS_OK;
     }
     const Pairing *pairing = pairing_create(scratch, first, second);
@@ -101,7 +74,9 @@ static Status compare(Arena *arena, Arena *scratch, Diag *diag, Model *first, Mo
         bool invalid = search.verdict == TRIAL_INVALID;
         const char *lead =
             invalid ? "no inputs were found on which the first model runs; for example," : "a run stopped";
-        give_up(arena, options, arena_printf(scratch, "%s %s", lead, search.reason), invalid, result);
+        result->verdict = VERDICT_UNVERIFIED;
+        explain_unverified(arena, options, arena_printf(scratch, "%s %s", lead, search.reason),
+                           invalid ? advise_on_refusal(arena, comparer->refusal.stand_in) : NULL, result);
     }
     return STATUS_OK;
 }

@@ -80,7 +80,8 @@ static void rounding_that_may_move_an_output_is_given_up(void **state)
                                                                                           */
          "y = DeformConv(u, f32[1,8,1,1,1,1], o)",
          "moved an input of DeformConv"},
-        {"d = Div(i, 1.000001) s = com.example.Spectrum(i) y = Einsum<equation=\"abc,ab->a\">(s, d)", "never reached"},
+        {"d = Div(i, 1.000001) s = com.example.Spectrum(i) y = Einsum<equation=\"abcde,ab->a\">(s, d)",
+         "never reached"},
         {RARELY "y = If<then_branch=() -> (a) { d = Div(i, 1.000001) a = Neg(d) }, else_branch=() -> (b) { b = Abs(i) "
                 "}>(rare)",
          "nodes that never ran"},
@@ -114,7 +115,7 @@ static void rounding_that_is_seen_to_be_harmless_stays(void **state)
 static void the_summary_says_what_was_compared(void **state)
 {
     const char *saved;
-    assert_contains(optimize_nodes(*state, "s = com.example.Spectrum(i) y = Einsum<equation=\"abc->a\">(s)", &saved),
+    assert_contains(optimize_nodes(*state, "s = com.example.Spectrum(i) y = Einsum<equation=\"abcde->a\">(s)", &saved),
                     "no output was reached; the values on the way were bit for bit the same");
     assert_contains(optimize_nodes(*state, "d = Div(i, 1.000001) n = Neg(d) y = Sub(n, n)", &saved),
                     "the same outputs on");

@@ -123,6 +123,19 @@ static void given_inputs_are_kept_and_checked(void **state)
     assert_contains(diag.message, "the inputs are 'x', 'z', 'w'");
 }
 
+static void a_missing_kernel_is_named_if_every_run_needs_it(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N], c: bool[]) -> (y) "
+                         "y = If<then_branch=() -> (a) { a = %s(x) }, else_branch=() -> (b) { b = my.Other(x) }>(c)";
+    Datum inputs[2];
+    Diag diag;
+    Model *model = model_from_text(*state, arena_printf(*state, format, "my.Op"));
+    assert_int_equal(inputs_choose(*state, &diag, model, NULL, inputs), STATUS_UNSUPPORTED);
+    assert_contains(diag.message, "my.Other 'b': there is no kernel");
+    model = model_from_text(*state, arena_printf(*state, format, "Neg"));
+    assert_ok(&diag, inputs_choose(*state, &diag, model, NULL, inputs));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +144,7 @@ int main(void)
         ARENA_TEST(dims_of_one_name_may_be_given_unequal),
         ARENA_TEST(indices_vary_and_masks_are_binary),
         ARENA_TEST(given_inputs_are_kept_and_checked),
+        ARENA_TEST(a_missing_kernel_is_named_if_every_run_needs_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,6 +94,30 @@ static void order_survives_many_insertions_at_one_place(void **state)
         assert_true(node->order < node->next->order);
 }
 
+/* A runtime that saw the 4 while loading might find that the branch cannot run, and refuse the model. */
+static void no_shape_is_sharpened_for_an_unknown_operator_that_a_branch_depends_on(void **state)
+{
+    static const struct {
+        const char *before, *inside, *after;
+        bool folds;
+    } cases[] = {
+        {"", "my.Product(r)", "Neg(z)", false},
+        {"m = my.Product(r)", "Squeeze(m, [1])", "Neg(z)", false},
+        {"", "Abs(r)", "my.Product(z)", true},
+        {"", "my.Product(x)", "Neg(z)", true},
+    };
+    const char *format = "onnx 17 (x: f32[N,4], c: bool[]) -> (y) n = Shape<start=1>(x) t = Concat<axis=0>([-1], n) "
+                         "r = Reshape(x, t) %s z = If<then_branch=() -> (p) { p = %s }, "
+                         "else_branch=() -> (q) { q = Tanh(r) }>(c) y = %s";
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *text = arena_printf(*state, format, cases[i].before, cases[i].inside, cases[i].after);
+        PassOptions options = defaults();
+        PassResult result;
+        rewrite_and_reload(*state, model_from_text(*state, text), &options, &result);
+        assert_int_equal(result.fired.count > 0, cases[i].folds);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +125,7 @@ int main(void)
         ARENA_TEST(the_growth_budget_bounds_all_folds_together),
         ARENA_TEST(a_kept_node_stays_and_an_unknown_one_is_an_error),
         ARENA_TEST(a_fixed_dim_and_fewer_outputs_let_more_fold),
+        ARENA_TEST(no_shape_is_sharpened_for_an_unknown_operator_that_a_branch_depends_on),
         ARENA_TEST(order_survives_many_insertions_at_one_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

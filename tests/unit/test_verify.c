@@ -1,4 +1,6 @@
 /* Pairs of models that differ in one way or in none, and what verification says of them. */
+#include <string.h>
+
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 #include "verify/verify.h"
@@ -211,6 +213,33 @@ static void caps_what_small_errors_add_up_to(void **state)
     assert_true(result.backends.items[0].max_error > 0.04);
 }
 
+/* The outputs are past the tolerance by rounding alone, so every value is looked at. */
+static void forgives_a_name_that_has_come_to_mean_something_else(void **state)
+{
+    const char *first = chain_of_products(*state, "k = f16{1}");
+    const char *second = chain_of_products(*state, "k = f16{1.001}");
+    const char *format = "onnx 17 (x: f16[N,8]) -> (v48) %s%s";
+    first =
+        arena_printf(*state, format, "t = Mul(x, f16{2}) u = Mul(t, f16{0.25}) v0 = Add(u, x)", strstr(first, " k ="));
+    second = strstr(second, " k =");
+    expect(state, VERDICT_VERIFIED, first, arena_printf(*state, format, "t = Mul(x, f16{0.5}) v0 = Add(t, x)", second));
+    VerifyResult result =
+        expect(state, VERDICT_DIFFERENT, first,
+               arena_printf(*state, format, "t = Mul(x, f16{2.07}) u = Mul(t, f16{0.25}) v0 = Add(u, x)", second));
+    assert_string_equal(result.difference.value, "t");
+}
+
+/* ONNX Runtime aborts on an LSTM without a batch, so it may fold the Reshape before one like this. */
+static void compares_only_where_runtimes_run(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N,2]) -> (y) r = Reshape(x, %s) t = Transpose<perm=[1,0,2]>(r) "
+                         "y = %s<hidden_size=1>(t, f32[1,%d,2], f32[1,%d,1])";
+    expect(state, VERDICT_VERIFIED, arena_printf(*state, format, "[0,1,2]", "LSTM", 4, 4),
+           arena_printf(*state, format, "[0,1,-1]", "LSTM", 4, 4));
+    expect(state, VERDICT_DIFFERENT, arena_printf(*state, format, "[0,1,2]", "RNN", 1, 1),
+           arena_printf(*state, format, "[0,1,-1]", "RNN", 1, 1));
+}
+
 static void forgives_an_overflow_in_the_first_model_only(void **state)
 {
     const char *overflows =
@@ -273,6 +302,16 @@ static void tells_unreachable_branches_from_missed_ones(void **state)
     const char *likely = "s = ReduceMin<keepdims=0>(x) c = Greater(s, 0.0)";
     expect(state, VERDICT_DIFFERENT, arena_printf(*state, format, likely, "Neg"),
            arena_printf(*state, format, likely, "Tanh"));
+}
+
+static void proves_a_branch_unreachable_for_any_size_when_strict(void **state)
+{
+    const char *format = "onnx 17 (x: f32[N]) -> (y) s = Size(x) c = Greater(s, 4294967296) "
+                         "y = If<then_branch=() -> (a) { a = %s(x) }, else_branch=() -> (b) { b = Abs(x) }>(c)";
+    const char *first = arena_printf(*state, format, "Neg");
+    const char *second = arena_printf(*state, format, "Tanh");
+    expect(state, VERDICT_VERIFIED, first, second);
+    expect_with(state, VERDICT_PARTIAL, first, second, (VerifyOptions){.strict = true});
 }
 
 static void compares_inside_loops(void **state)
@@ -339,14 +378,48 @@ static void random_nodes_draw_alike_in_both_models(void **state)
     expect(state, VERDICT_DIFFERENT, training, FROM_X "(y) y = Dropout(x, 0.25, true)");
 }
 
+static void shapes_stand_ins_as_their_readers_need(void **state)
+{
+    static const char *const readers[] = {
+        "y = Add(m, f32[6]{1,2,3,4,5,6})",
+        "t = Tanh(m) y = MatMul(t, f32[3,1]{1,2,3})",
+        "y = Transpose<perm=[2,0,1]>(m)",
+        "y = Reshape(m, [0,2,3])",
+        "r = Reshape(m, [0,-1,2]) e = Unsqueeze(x, [1]) c = Concat<axis=1>(e, e, e) y = Concat<axis=2>(r, c)",
+        "y, z = Split<axis=1>(m, [2,5])",
+        "y = Where(m, x, x)",
+        "b = Add(m, f32[3]{1,2,3}) k = com.example.Other(b) y = Add(k, f32[5]{1,2,3,4,5})",
+        "y = If<then_branch=() -> (p) { p = Add(m, f32[3]{1,2,3}) }, else_branch=() -> (q) { q = Neg(m) }>(true)",
+    };
+    const char *format = "onnx 17 (x: f32[N,4]) -> (y) a = %s m = com.example.Mystery(a) %s";
+    VerifyOptions options = {.passes = &exact_passes};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        const char *first = arena_printf(*state, format, "Add(x, x)", readers[i]);
+        const char *second = arena_printf(*state, format, "Mul(x, 2.0)", readers[i]);
+        VerifyResult result = expect_with(state, VERDICT_PARTIAL, first, second, options);
+        if (!result.backends.items[0].compared_outputs)
+            fail_msg("%s\n%s", readers[i], result.reason);
+        expect(state, VERDICT_PARTIAL, first, second);
+    }
+    const char *first = arena_printf(*state, format, "Neg(x)", "y = Add(m, f32[3]{1,2,3})");
+    const char *second = arena_printf(*state, format, "Neg(x)", "y = Sub(m, f32[3]{1,2,3})");
+    expect_with(state, VERDICT_DIFFERENT, first, second, options);
+    assert_contains(expect(state, VERDICT_UNVERIFIED, first, second).reason, "shapes of stand-ins were guessed");
+}
+
+/* Nothing is learned from a reader in a loop. */
 static void compares_up_to_a_stand_in_of_the_wrong_shape(void **state)
 {
-    const char *format = "onnx 17 (x: f32[N]) -> (y) a = %s m = com.example.Spectrum(a) y = Transpose<perm=[1,0]>(m)";
+    const char *format =
+        "onnx 17 (x: f32[N,4]) -> (y) a = %s m = com.example.Spectrum(a) "
+        "y = Loop<body=(i: i64[], go: bool[], v: f32[N,4]) -> (go, w) { w = Add(m, f32[3]{1,2,3}) }>(2, true, x)";
     const char *first = arena_printf(*state, format, "Add(x, x)");
     VerifyOptions options = {.passes = &exact_passes};
     VerifyResult result =
         expect_with(state, VERDICT_PARTIAL, first, arena_printf(*state, format, "Mul(x, 2.0)"), options);
-    assert_contains(result.reason, "only until the first failed");
+    assert_int_equal(result.reason_lines.count, 3);
+    assert_contains(result.reason_lines.items[1], "only until the first failed, at Add 'w'");
+    assert_contains(result.reason_lines.items[2], "declare the type and shape of 'm'");
     expect_with(state, VERDICT_DIFFERENT, first, arena_printf(*state, format, "Mul(x, x)"), options);
     assert_contains(expect(state, VERDICT_UNVERIFIED, first, first).reason, "the stand-in for com.example.Spectrum");
 }
@@ -401,15 +474,19 @@ int main(void)
         ARENA_TEST(checks_small_channels_beside_large_ones),
         ARENA_TEST(forgives_a_channel_that_is_small_because_it_cancels),
         ARENA_TEST(caps_what_small_errors_add_up_to),
+        ARENA_TEST(forgives_a_name_that_has_come_to_mean_something_else),
+        ARENA_TEST(compares_only_where_runtimes_run),
         ARENA_TEST(forgives_an_overflow_in_the_first_model_only),
         ARENA_TEST(sees_through_flat_outputs),
         ARENA_TEST(judges_discrete_results_before_the_flip),
         ARENA_TEST(takes_both_branches),
         ARENA_TEST(tells_unreachable_branches_from_missed_ones),
+        ARENA_TEST(proves_a_branch_unreachable_for_any_size_when_strict),
         ARENA_TEST(compares_inside_loops),
         ARENA_TEST(overrides_defaults),
         ARENA_TEST(stands_in_for_unknown_operators),
         ARENA_TEST(random_nodes_draw_alike_in_both_models),
+        ARENA_TEST(shapes_stand_ins_as_their_readers_need),
         ARENA_TEST(compares_up_to_a_stand_in_of_the_wrong_shape),
         ARENA_TEST(gives_dims_of_one_name_different_sizes_unless_names_are_trusted),
         ARENA_TEST(says_what_would_help),

@@ -32,6 +32,11 @@ Status infer_recurrent(Infer *in, const Op *op, Meta *out)
     Dim gates = dim_constant(cell.gates * params->hidden_size);
     const Shape *state = params->batch_first ? SHAPE(batch, directions, hidden) : SHAPE(directions, batch, hidden);
 
+    /* ONNX Runtime aborts on these. */
+    if (op->kind != OP_RNN)
+        TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, batch, "the least batch and the batch"));
+    if (op->kind == OP_GRU)
+        TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, steps, "the least number of steps and the steps"));
     TRY(infer_expect_shape(in, RECURRENT_W, SHAPE(directions, gates, x[2])));
     TRY(infer_expect_shape(in, RECURRENT_R, SHAPE(directions, gates, hidden)));
     TRY(infer_expect_shape(in, RECURRENT_BIAS, SHAPE(directions, dim_constant(2 * gates.offset))));

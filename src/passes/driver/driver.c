@@ -206,7 +206,7 @@ static void analyze_afresh(Driver *driver)
     unpin_for_next_tool(rw);
     rounding_mark_model(rw);
     pin_half_precision_before_steps(rw);
-    pin_loops_without_trips(rw);
+    pin_shapes_inferred_on_loading(rw);
     pin_for_next_tool(rw);
     rw->analysis->visit_body = visit_body;
     rw->analysis->context = driver;

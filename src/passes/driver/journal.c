@@ -150,7 +150,7 @@ static const char *reason_for(Rewriter *rw, const Node *node)
     if (reason)
         return reason;
     if (node->keeps_stored_shapes)
-        return "it decides the shape that a Loop's output has after no trip";
+        return "it decides a shape that runtimes infer on loading, for a Loop or a branch that may not run";
     if (node->reads_sparse)
         return "it reads a sparse tensor, which folding would make dense";
     if (node->pinned)

@@ -59,6 +59,14 @@ static bool is_sharper_than_declared(const Value *value)
     return false;
 }
 
+/* The input of a body comes from the body's owner. */
+static Node *source_of(const Value *value)
+{
+    if (!value)
+        return NULL;
+    return value->kind == VALUE_INPUT ? value->graph->owner : value->producer;
+}
+
 static void pin_with_sources(Rewriter *rw, Node *node)
 {
     Nodes pending = {0};
@@ -72,7 +80,7 @@ static void pin_with_sources(Rewriter *rw, Node *node)
             for (Node *inner = node->bodies[i]->first; inner; inner = inner->next)
                 VECTOR_PUSH(rw->scratch, &pending, inner);
         for (int i = 0; i < node->input_count; i++)
-            VECTOR_PUSH(rw->scratch, &pending, node_input(node, i) ? node_input(node, i)->producer : NULL);
+            VECTOR_PUSH(rw->scratch, &pending, source_of(node_input(node, i)));
     }
 }
 
@@ -92,8 +100,55 @@ static void pin_if_shape_may_change(void *context, Node *node)
     }
 }
 
-void pin_loops_without_trips(Rewriter *rw)
+/* Both lists are by node id. */
+typedef struct LoadChecks {
+    Rewriter *rw;
+    bool has_opaque;
+    bool *may_sharpen;  /* folding may show a runtime more of its outputs' shapes */
+    bool *feeds_branch; /* it lies in a body that need not run, or such a node depends on it */
+} LoadChecks;
+
+static void mark_sharpening(void *context, Node *node)
 {
-    graph_walk(rw->model->graph, pin_if_shape_may_change, rw);
+    LoadChecks *checks = context;
+    checks->has_opaque |= node->op.kind == OP_OPAQUE;
+    bool may_sharpen = node->body_count > 0 && !node->composite;
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *operand = node_input(node, i);
+        const Node *source = source_of(operand);
+        may_sharpen |= operand && !operand->constant && op_is_sizing_operand(node->op.kind, i);
+        may_sharpen |= source && checks->may_sharpen[source->id];
+    }
+    checks->may_sharpen[node->id] = may_sharpen;
+}
+
+/* Goes backwards, so that a node's readers come before it. */
+static void pin_before_unknown_operators(LoadChecks *checks, const Graph *graph, bool feeds_branch)
+{
+    for (const Node *node = graph->result; node; node = node->previous) {
+        bool is_checked = feeds_branch || checks->feeds_branch[node->id];
+        for (int i = 0; i < node->body_count; i++)
+            pin_before_unknown_operators(checks, node->bodies[i], is_checked || node->op.kind != OP_CALL);
+        for (int i = 0; is_checked && i < node->input_count; i++) {
+            Node *source = source_of(node_input(node, i));
+            if (source)
+                checks->feeds_branch[source->id] = true;
+            if (source && node->op.kind == OP_OPAQUE && checks->may_sharpen[source->id])
+                pin_with_sources(checks->rw, source);
+        }
+    }
+}
+
+void pin_shapes_inferred_on_loading(Rewriter *rw)
+{
+    Graph *graph = rw->model->graph;
+    graph_walk(graph, pin_if_shape_may_change, rw);
+    /* A runtime refuses a model with a node whose shapes cannot fit, even in a branch that is never taken. We remove
+     * such a branch, but cannot tell it from a sound one where an unknown operator is in it or leads to it. */
+    LoadChecks checks = {rw, .may_sharpen = ARENA_ARRAY(rw->scratch, bool, rw->model->node_count),
+                         .feeds_branch = ARENA_ARRAY(rw->scratch, bool, rw->model->node_count)};
+    graph_walk(graph, mark_sharpening, &checks);
+    if (checks.has_opaque)
+        pin_before_unknown_operators(&checks, graph, false);
     arena_clear(rw->scratch);
 }

@@ -70,6 +70,15 @@ def test_sparse_and_string_constants_survive(refold, referee, tmp_path):
     assert s.tolist() == ["a"]
 
 
+def test_a_view_of_a_sparse_tensor_is_explained(refold, tmp_path):
+    model = foldable("f = Flatten<axis=0>(w)  y = Add(v, f)")
+    values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([2]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
+    onnx.save(model, tmp_path / "in.onnx")
+    done = refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--no-verify", "--explain")
+    assert "it reads a sparse tensor" in done.stdout
+
+
 def test_an_opset_from_the_future_is_left_alone(refold, tmp_path):
     model = foldable(header='ir_version: 99, opset_import: ["" : 99]')
     assert optimized(refold, tmp_path, model) == model
