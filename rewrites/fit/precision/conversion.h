@@ -35,6 +35,7 @@ typedef struct Conversion {
     Nodes nodes;            /* that are written, in order, each before those of its bodies */
     Stay *stays;            /* by node; never STAY_BETWEEN */
     const Tensor **weights; /* by value: a constant in the new type */
+    size_t resident_bytes;  /* of weights that were read since the files' pages were last let go */
 } Conversion;
 
 /* ---- operands.c ---- */
@@ -62,7 +63,7 @@ void keep_out_of_range(Conversion *conversion, const double *magnitudes);
 /* ---- weights.c ---- */
 
 /* The largest finite magnitude in a float32 tensor. */
-float largest_magnitude(const Model *model, const Tensor *tensor);
+float largest_magnitude(Conversion *conversion, const Tensor *tensor);
 
 /* Converts the constants of all nodes that do not stay. */
 Status convert_weights(Conversion *conversion);

@@ -134,7 +134,7 @@ static bool is_float32_constant(const Value *value)
 static float largest_in(const Spreading *spreading, const Value *constant)
 {
     if (spreading->largest[constant->id] == 0)
-        spreading->largest[constant->id] = largest_magnitude(spreading->conversion->model, constant->constant);
+        spreading->largest[constant->id] = largest_magnitude(spreading->conversion, constant->constant);
     return spreading->largest[constant->id];
 }
 

@@ -9,6 +9,7 @@
 enum {
     PIECE_ELEMENTS = 1 << 16,
     LEAST_SPILLED_BYTES = 4096,
+    MOST_RESIDENT_BYTES = 1 << 21,
     ALIGNMENT = 64,
 };
 
@@ -22,14 +23,20 @@ static Tensor piece_of(const Tensor *tensor, int64_t start)
     return piece;
 }
 
-static void release(const Model *model, const Tensor *piece)
+/* Reading a page maps its neighbours too, so the files are let go whole. */
+static void release(Conversion *conversion, const Tensor *piece)
 {
-    if (model->files && tensor_bytes(piece) >= LEAST_SPILLED_BYTES)
-        file_drop_pages(model->files, piece->data, tensor_bytes(piece));
+    const MappedFiles *files = conversion->model->files;
+    conversion->resident_bytes += tensor_bytes(piece);
+    if (!files || conversion->resident_bytes < MOST_RESIDENT_BYTES)
+        return;
+    conversion->resident_bytes = 0;
+    for (size_t i = 0; i < files->count; i++)
+        file_drop_pages(files, files->items[i].bytes, files->items[i].size);
 }
 
 /* The bits of floats without their signs are in the order of their magnitudes. */
-float largest_magnitude(const Model *model, const Tensor *tensor)
+float largest_magnitude(Conversion *conversion, const Tensor *tensor)
 {
     const int32_t infinity = 0x7f800000;
     int32_t largest = 0;
@@ -41,7 +48,7 @@ float largest_magnitude(const Model *model, const Tensor *tensor)
             bits &= INT32_MAX;
             largest = bits > largest && bits < infinity ? bits : largest;
         }
-        release(model, &piece);
+        release(conversion, &piece);
     }
     float magnitude;
     memcpy(&magnitude, &largest, sizeof magnitude);
@@ -67,7 +74,7 @@ static Status open_spill(const Conversion *conversion, Spill *spill)
     return staging_add(spill->staging, diag, spill_name, NULL, &spill->file);
 }
 
-static Status convert_constant(const Conversion *conversion, Spill *spill, const Value *value)
+static Status convert_constant(Conversion *conversion, Spill *spill, const Value *value)
 {
     static const char padding[ALIGNMENT];
     Model *model = conversion->model;
@@ -94,7 +101,7 @@ static Status convert_constant(const Conversion *conversion, Spill *spill, const
             staged_file_write(spill->file, converted.data, tensor_bytes(&converted));
         else
             memcpy(piece_of(tensor, start).data, converted.data, tensor_bytes(&converted));
-        release(model, &piece);
+        release(conversion, &piece);
         arena_clear(scratch);
     }
     arena_destroy(scratch);

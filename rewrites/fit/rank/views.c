@@ -189,10 +189,11 @@ Value *emit_view(Lowering *l, Value *x, const Sizes *to)
     if (same_sizes(l, &plain_from, &plain_to))
         return emit_unit_view(l, x, to);
     Sizes target;
-    if (spell_without_zeros(l, to, &target))
+    bool has_no_zeros = spell_without_zeros(l, to, &target);
+    if (has_no_zeros && is_fixed(&target))
         return emit_reshape(l, x, &target, to);
     Value *entries = emit_sizes(l, to->of, to->rank);
     if (can_emit(l, reshape_op(ZERO_IS_LITERAL), VALUES(x, entries)))
         return declare_shape(l, EMIT(l, reshape_op(ZERO_IS_LITERAL), x, entries), to);
-    return emit_reshape(l, emit_copyable(l, x, to), to, to);
+    return has_no_zeros ? emit_reshape(l, x, &target, to) : emit_reshape(l, emit_copyable(l, x, to), to, to);
 }
