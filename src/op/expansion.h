@@ -27,6 +27,9 @@ extern const Expansion elementwise_expansions[], movement_expansions[], normaliz
 extern const Expansion fused_expansions[], fused_attention_expansions[], group_query_expansions[], packed_expansions[],
     quantized_expansions[];
 
+/* Paddle's own operators. */
+extern const Expansion array_expansions[], box_expansions[];
+
 /* NULL when there is none. */
 const Expansion *expansion_named(const char *name);
 const Expansion *expansion_of_kind(OpKind kind);

@@ -6,6 +6,8 @@
  * told apart afterwards. */
 #include "verify/trial_plan.h"
 
+#include <string.h>
+
 #include "inputs/namesakes.h"
 #include "inputs/stacked_types.h"
 #include "verify/threshold_trials.h"
@@ -295,6 +297,26 @@ static void try_large_sizes(TrialPlan *plan)
                 try_if_cheap(plan, wish_holding(plan, plan->anchor, i, large_sizes[step]), plan->search->style);
 }
 
+static bool has_met_hints(const TrialPlan *plan)
+{
+    for (size_t i = 0; i < plan->search->anchors.count; i++) {
+        const int64_t *sizes = plan->search->anchors.items[i];
+        Wish hinted = wish_hinted(plan->space, wish_near(plan->arena, plan->space, sizes));
+        if (memcmp(hinted.sizes, sizes, plan->space->unknowns.count * sizeof *sizes) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The model is meant for them, so they are tried whatever they cost. The other dims are 1 where that is enough. */
+static void try_hinted_sizes(TrialPlan *plan)
+{
+    const Wish others[] = {wish_uniform(plan->arena, plan->space, 1),
+                           wish_near(plan->arena, plan->space, plan->anchor)};
+    for (size_t i = 0; i < COUNT_OF(others) && !has_met_hints(plan); i++)
+        search_pursue(plan->search, wish_hinted(plan->space, others[i]), EFFORT_BRIEF);
+}
+
 static void use_spare_work(TrialPlan *plan)
 {
     const SizeSearch *search = plan->search;
@@ -305,9 +327,6 @@ static void use_spare_work(TrialPlan *plan)
     }
     for (int round = 0; round < RANDOM_TRIALS; round++)
         try_at_random(plan, round);
-    Wish hinted = wish_hinted(plan->space, wish_near(plan->arena, plan->space, plan->anchor));
-    if (!search_has_anchor(search, hinted.sizes))
-        try_if_cheap(plan, hinted, search->style);
     if (!search->comparer->options->passes)
         try_large_sizes(plan);
 }
@@ -401,6 +420,7 @@ static bool run_trials(TrialPlan *plan)
         return true;
     if (!find_anchor(plan))
         return false;
+    try_hinted_sizes(plan);
     enliven_outputs(plan);
     search_pursue(search, ones, EFFORT_BRIEF);
     try_computed_zero(plan, ones);

@@ -97,7 +97,8 @@ void protect_fusions(Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {
         node->pinned |= shuffles_channels(node) || is_part_of_attention(node) || is_calibrated(node) ||
-                        needs_its_operands(node) || is_large_fill(node) || starts_loop_state(node);
+                        needs_its_operands(node) || is_large_fill(node) || starts_loop_state(node) ||
+                        (is_kind(node, OP_RESHAPE) && node->op.reshape.may_be_skipped);
         const Value *setting = node_input(node, 1);
         if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
             node_set_input(node, 1, graph_add_literal(graph, setting->constant));

@@ -126,6 +126,8 @@ Status infer_reshape(Infer *in, const Op *op, Meta *out)
 {
     Reshaping view = {.in = in, .x = in->inputs[RESHAPE_X], .zero = op->reshape.zero, .open_axis = -1};
     DimList entries;
+    if (op->reshape.may_be_skipped && infer_is_proof(in))
+        return STATUS_OK;
     if (!infer_elements(in, RESHAPE_SHAPE, &entries) || (in->node && !in->node->outputs[0]))
         return STATUS_OK;
     Shape shape = shape_unknown(entries.count);

@@ -67,6 +67,56 @@ static bool channel_shuffle(Expander *e)
     return true;
 }
 
+static Value *roll_along(Expander *e, Value *x, int64_t axis, Value *shift)
+{
+    Value *one = literal_number(e, DTYPE_I64, 1);
+    Value *length = APPLY(e, op_along(OP_GATHER, 0), apply_shape(e, x), literal_number(e, DTYPE_I64, (double)axis));
+    Value *positions = APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), length, one);
+    Value *sources =
+        APPLY(e, PLAIN(OP_MOD), APPLY(e, PLAIN(OP_SUB), positions, shift), APPLY(e, PLAIN(OP_MAX), length, one));
+    return APPLY(e, op_along(OP_GATHER, axis), x, sources);
+}
+
+/* Without axes, the elements roll as one row. */
+static bool roll(Expander *e)
+{
+    enum {
+        X,
+        SHIFTS
+    };
+    IntList axes = ints_attribute(e, "axis", (IntList){0});
+    if (!input_at(e, SHIFTS) || axes.count > MAX_RANK)
+        return false;
+    Value *shifts = APPLY(e, op_reshape(), APPLY(e, op_cast(DTYPE_I64), e->inputs[SHIFTS]), INT_VECTOR(e, -1));
+    Value *x = axes.count ? e->inputs[X] : APPLY(e, op_reshape(), e->inputs[X], INT_VECTOR(e, -1));
+    for (int i = 0; i < (axes.count ? axes.count : 1); i++)
+        x = roll_along(e, x, axes.count ? axes.items[i] : 0,
+                       APPLY(e, op_along(OP_GATHER, 0), shifts, literal_number(e, DTYPE_I64, i)));
+    set_output(e, 0, axes.count ? x : APPLY(e, op_reshape(), x, apply_shape(e, e->inputs[X])));
+    return true;
+}
+
+/* Each operand is a vector or a scalar, and runs along its own axis. */
+static bool meshgrid(Expander *e)
+{
+    int rank = e->input_count;
+    if (rank != e->output_count || rank > MAX_RANK)
+        return false;
+    Value *lines[MAX_RANK];
+    Value *lengths[MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        int64_t target[MAX_RANK];
+        for (int axis = 0; axis < rank; axis++)
+            target[axis] = axis == i ? -1 : 1;
+        lines[i] = APPLY(e, op_reshape(), e->inputs[i], literal_ints(e, target, rank));
+        lengths[i] = APPLY(e, op_shape(i, i + 1), lines[i]);
+    }
+    Value *shape = apply_op(e, op_along(OP_CONCAT, 0), lengths, rank, 1)[0];
+    for (int i = 0; i < rank; i++)
+        set_output(e, i, APPLY(e, PLAIN(OP_EXPAND), lines[i], shape));
+    return true;
+}
+
 static Value *take_first(Expander *e, Value *const *values)
 {
     (void)e;
@@ -99,6 +149,8 @@ const Expansion movement_expansions[] = {
     {"TileAnyRank", tile_any_rank},
     {"Unstack", unstack},
     {"Flip", flip},
+    {"Roll", roll},
+    {"Meshgrid", meshgrid},
     {"ChannelShuffle", channel_shuffle},
     {"SelectOfTwo", select_of_two},
     {0},

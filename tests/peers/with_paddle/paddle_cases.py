@@ -42,8 +42,13 @@ class Case:
 
 
 def case(only=None):
+    """`only` is a format, or "native" for the one that this Paddle writes by default."""
+    forms = {None, "pir" if builds_pir() else "program"}
+    if builds_pir() or paddle.__version__ < "3":
+        forms.add("native")
+
     def register(build):
-        if only is None or (only == "pir") == builds_pir():
+        if only in forms:
             CASES[build.__name__] = build
         return build
 
@@ -85,7 +90,65 @@ def write_to_one_of_two_equal_values(c):
 @case("pir")
 def view_shape(c):
     y = paddle._C_ops.view_shape(F.relu(c.input(-1, 2, 6)), [-1, 3, 4])
-    return [F.relu(y.reshape([-1, 12]).unsqueeze(1))]
+    return [F.relu(y.reshape([-1, 12]).unsqueeze(1)), paddle.shape(y)[1] // 2]
+
+
+@case("native")
+def detector_layers(c):
+    ops = paddle.vision.ops
+    x, image, sizes = c.input(-1, 16, 3, 4), c.input(-1, 3, 30, 20), paddle.cast(c.input(-1, 2) * 9 + 60, "int32")
+    priors = c.given([5, 4], c.numbers.uniform([0, 0, 1, 1], [1, 1, 2, 2], (5, 4)).astype("float32"))
+    grid = c.input(-1, 2, 5, 2) * 0.4
+    return [
+        *ops.yolo_box(x, sizes, [10, 13, 16, 30], 3, 0.3, 8, scale_x_y=1.1),
+        *ops.yolo_box(x, sizes, [10, 13, 16, 30], 2, 0.3, 8, clip_bbox=False, iou_aware=True, iou_aware_factor=0.3),
+        *ops.prior_box(x, image, [4.0, 8.0], [9.0, 12.0], [2.0, 0.5, 3.0], flip=True, clip=True),
+        *ops.prior_box(x, image, [4.0], [9.0], [2.0], steps=[3.0, 5.0], min_max_aspect_ratios_order=True),
+        ops.box_coder(priors, [0.1, 0.1, 0.2, 0.2], c.input(-1, 5, 4), "decode_center_size", box_normalized=False),
+        ops.box_coder(priors, priors * 0.1, c.input(5, 2, 4), "decode_center_size", axis=1),
+        ops.box_coder(priors, priors + 1, c.input(-1, 4), "encode_center_size", box_normalized=False),
+        ops.deform_conv2d(x, c.input(-1, 16, 4, 3), weight(4, 8, 2, 2), None, 1, [1, 0], 1, 2, 2, c.input(-1, 8, 4, 3)),
+        F.grid_sample(x, grid),
+        F.grid_sample(x, grid, "nearest", "border", False),
+        F.grid_sample(x, grid, "bilinear", "reflection", False),
+        paddle.roll(wobble(x), [2, -5], [1, -1]),
+        paddle.roll(x, 7),
+        paddle.roll(x, paddle.shape(x)[:1] + 1, [2]),
+        *paddle.meshgrid(c.input(-1), c.input(3), c.input(2)),
+    ]
+
+
+@case("native")
+def channels_last(c):
+    x, v, last = wobble(c.input(-1, 7, 6, 4)), weight(4), {"data_format": "NHWC"}
+    ones = paddle.ones([4]) + v * v
+    return [
+        F.conv2d(x, weight(4, 2, 3, 2), v, stride=2, padding=[0, 1, 2, 0], groups=2, **last),
+        F.conv2d_transpose(x, weight(4, 3, 3, 3), stride=2, padding=1, **last),
+        F.batch_norm(x, v, ones, ones, v, **last),
+        F.max_pool2d(x, 2, ceil_mode=True, **last),
+        F.adaptive_avg_pool2d(x, 1, **last),
+        F.adaptive_avg_pool2d(x, [3, 4], **last),
+        F.interpolate(x, [3, 11], mode="bilinear", **last),
+    ]
+
+
+@case("native")
+def tensor_arrays(c):
+    x = c.input(-1, 6)
+    arrays = paddle.tensor
+    zero, three = paddle.full([1], 0, "int64"), paddle.full([1], 3, "int64")
+    states, last = arrays.array_write(F.relu(x), zero), arrays.array_write(x, zero)
+
+    def step(i):
+        state = paddle.tanh(wobble(arrays.array_read(states, i)) + x)
+        arrays.array_write(state, i + 1, states)
+        arrays.array_write(state * 2, zero, last)
+        return [i + 1]
+
+    [count] = paddle.static.nn.while_loop(lambda i: i < three, step, [paddle.full([1], 0, "int64")])
+    stacked = arrays.manipulation.tensor_array_to_tensor(states, 1, use_stack=True)[0]
+    return [stacked, paddle.concat(states), arrays.array_read(last, zero), arrays.array_length(last) + count]
 
 
 @case("program")
@@ -144,6 +207,12 @@ def other_size_than_declared(c):
     x = c.given([1, 2, 4, 4], *(c.numbers.normal(0, 1, (n, 2, 4, w)).astype("float32") for n, w in [(1, 4), (3, 9)]))
     shape = paddle.shape(x)
     return [F.relu(x.reshape([shape[0], 2, -1])), wobble(x).flatten(2), x.squeeze([1]).unsqueeze(1)]
+
+
+@case()
+def large_declared_size(c):
+    x = c.given([-1, 8, 320, 400], c.numbers.normal(0, 1, (1, 8, 5, 6)).astype("float32"))
+    return [F.relu(F.conv2d(wobble(x), weight(16, 8, 3, 3)))]
 
 
 @case()

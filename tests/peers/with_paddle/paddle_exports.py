@@ -130,6 +130,20 @@ class Recurrent(nn.Layer):
         return self.plain(x)[0], hidden, cell
 
 
+class Collector(nn.Layer):
+    """A mask that is filled in part by part, as Swin's is, and a list that a loop appends to."""
+
+    def forward(self, x):
+        mask = paddle.zeros([1, 4, 6])
+        mask[:, :2, 1:3] = 1
+        mask[:, 2:] = 2
+        mask = mask.mean(axis=1)
+        rows = []
+        for i in range(paddle.shape(x)[1]):
+            rows.append(paddle.tanh(x[:, i].unsqueeze(1).squeeze(1) + mask))
+        return paddle.stack(rows, axis=1)
+
+
 def save_layer(layer, prefix, *inputs):
     for name, value in layer.state_dict().items():
         if value.ndim == 1:
@@ -176,6 +190,8 @@ EXPORTS = {
     "recurrent": lambda prefix: save_layer(Recurrent(), prefix, ("x", [None, None, 6], "float32")),
     "gradients": lambda prefix: save_static(prefix, build_gradients),
 }
+if builds_pir():
+    EXPORTS["collector"] = lambda prefix: save_layer(Collector(), prefix, ("x", [None, None, 6], "float32"))
 
 if __name__ == "__main__":
     for export_name in sys.argv[2:] or EXPORTS:

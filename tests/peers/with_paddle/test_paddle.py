@@ -10,14 +10,12 @@ import numpy as np
 import pytest
 
 HERE = Path(__file__).parent
-CASE_COUNTS = {"pir": 16, "program": 12}
-EXPORT_COUNT = 7
-RANDOM_COUNT = 12
+CASE_COUNTS = {"pir": 20, "program": 13, "Paddle 2": 16}
+EXPORT_COUNTS = {"pir": 8, "program": 7}
+RANDOM_COUNT = 8
 ONLY_IN_PADDLE_2 = ["wide_linear_layer"]
 # With oneDNN and PIR, Paddle 3.3 hangs on this as exported.
 WITHOUT_ONEDNN = ["tensor_functions"]
-# A copy to a variable that a branch shared stays when the branch is dissolved, and only a second run removes it.
-NEEDS_A_SECOND_RUN = {"pir": [], "program": ["settled_condition"]}
 
 
 class Paddle:
@@ -26,7 +24,7 @@ class Paddle:
     def __init__(self, python, form, refold, folder):
         self.python, self.form, self.refold, self.folder = python, form, refold, folder
 
-    def __call__(self, *arguments, exports=True, status=0):
+    def __call__(self, *arguments, exports=True):
         flags = {"FLAGS_enable_pir_api": "0"} if exports and self.form == "program" else {}
         done = subprocess.run(
             [self.python, *map(str, arguments)],
@@ -36,20 +34,18 @@ class Paddle:
             text=True,
             check=False,
         )
-        assert done.returncode == status, done.stdout + done.stderr[-3000:]
+        assert done.returncode == 0, done.stdout + done.stderr[-3000:]
         return done.stdout
 
     def judge(self, folder, *options):
         """Each model's line. Paddle's own optimizations fail on some originals, but it must run them all."""
-        unfinished = [name for name in NEEDS_A_SECOND_RUN[self.form] if name in options]
         arguments = [folder, "--refold", self.refold.path, "--keep", folder / ".kept", *options]
-        text = self("paddle_referee.py", *arguments, exports=False, status=int(bool(unfinished)))
+        text = self("paddle_referee.py", *arguments, exports=False)
         lines = dict(line.split(": ", 1) for line in text.splitlines() if re.match(r"\w+: (ok|FAILED): ", line))
         for name, line in lines.items():
             assert "verified" in line, line
             assert "refuses the original, plain" not in line, line
-            is_unfinished = line.endswith("optimizing again changes the operators")
-            assert is_unfinished if name in unfinished else line.startswith("ok"), f"{name}: {line}"
+            assert line.startswith("ok"), f"{name}: {line}"
         return lines
 
     def graph(self, folder, name):
@@ -85,7 +81,9 @@ def test_exports_fold_and_still_load(paddle):
     folder = paddle.folder / "exports"
     paddle("paddle_exports.py", folder)
     lines = paddle.judge(folder)
-    assert len(lines) == EXPORT_COUNT
+    assert len(lines) == EXPORT_COUNTS[paddle.form]
+    if paddle.form == "pir":
+        assert "set_value" not in paddle.graph(folder, "collector")
     assert "no jit.load" not in lines["encoder"] + lines["view_chains"]
     assert views_left(lines["encoder"]) == 9  # the mask, and four reshapes around the heads of each layer
     assert views_left(lines["view_chains"]) == 1
@@ -106,6 +104,13 @@ def test_view_shape_takes_its_shape_from_dims(paddle, cases, refold):
         pytest.skip("only PIR exports have view_shape")
     graph = refold.json("inspect", "--graph", cases / "view_shape")["graph"]
     assert re.search(r",3,4\] = view_shape", graph)
+    # The predictor leaves the shape as it is, so nothing that follows from it is folded.
+    assert re.search(r"= shape64.*\n.*= slice", paddle.graph(cases, "view_shape"))
+
+
+def test_verification_includes_a_costly_declared_size(paddle, cases, refold, tmp_path):
+    report = refold.json("optimize", cases / "large_declared_size", tmp_path / "out", "--device", "cpu")
+    assert "x0_dim1=8, x0_dim2=320, x0_dim3=400" in str(report["verification"])
 
 
 def test_gradients_of_views_are_reshapes(paddle, cases):
@@ -125,7 +130,7 @@ def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tm
     paddle2("paddle_cases.py", tmp_path)
     paddle2("paddle_exports.py", tmp_path)
     lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
-    assert len(lines) == CASE_COUNTS["program"] + EXPORT_COUNT
+    assert len(lines) == CASE_COUNTS["Paddle 2"] + EXPORT_COUNTS["program"]
 
 
 def test_reshape_targets_on_opencl(paddle, cases, refold):

@@ -272,3 +272,15 @@ bool decode_channels_first(Decoder *decoder)
 {
     return is_channels_first(decoder->record);
 }
+
+bool decode_new_array(Decoder *decoder)
+{
+    decoder->op.cast.to = output_dtype(decoder);
+    return decoder->outputs.items[0]->type.kind == TYPE_SEQUENCE;
+}
+
+/* Paddle would let the items differ in type. */
+bool decode_array_write(Decoder *decoder)
+{
+    return type_of(decoder->inputs[decoder->input_count - 1])->dtype == output_dtype(decoder);
+}

@@ -95,6 +95,8 @@ bool decode_embedding(Decoder *decoder);
 bool decode_trilu(Decoder *decoder);
 bool decode_pixel_shuffle(Decoder *decoder);
 bool decode_channels_first(Decoder *decoder);
+bool decode_new_array(Decoder *decoder);
+bool decode_array_write(Decoder *decoder);
 
 /* math.c */
 bool decode_cast(Decoder *decoder);
@@ -119,6 +121,8 @@ bool decode_softmax(Decoder *decoder);
 bool decode_norm(Decoder *decoder);
 bool decode_matmul(Decoder *decoder);
 bool decode_conv(Decoder *decoder);
+bool decode_deform_conv(Decoder *decoder);
+bool decode_grid_sample(Decoder *decoder);
 bool decode_pool(Decoder *decoder);
 bool decode_resize(Decoder *decoder);
 bool decode_viterbi(Decoder *decoder);

@@ -3,6 +3,29 @@
 
 #include "formats/paddle/decode/decoder.h"
 
+/* Completes an operator whose first operand is an image. With channels last, it goes between two transposes. */
+static bool arrange_channels(Decoder *decoder)
+{
+    if (is_channels_first(decoder->record))
+        return true;
+    int rank = type_of(decoder->inputs[0])->rank;
+    if (decoder->call || decoder->outputs.count != 1 || rank < 2 ||
+        !name_in(attribute_text(decoder->record, "data_format data_layout", ""), "NLC NHWC NDHWC"))
+        return false;
+    int64_t to_first[MAX_RANK] = {0};
+    int64_t to_last[MAX_RANK] = {0};
+    for (int i = 1; i < rank; i++) {
+        to_first[i] = i == 1 ? rank - 1 : i - 1;
+        to_last[to_first[i]] = i;
+    }
+    Expander *e = open_body(decoder);
+    Value **operands = arena_copy(decoder->around.scratch, e->inputs, (size_t)e->input_count * sizeof(Value *));
+    operands[0] = APPLY(e, op_transpose(e, to_first, rank), operands[0]);
+    Value *result = apply_op(e, decoder->op, operands, e->input_count, 1)[0];
+    e->outputs[0] = APPLY(e, op_transpose(e, to_last, rank), result);
+    return true;
+}
+
 bool decode_norm(Decoder *decoder)
 {
     const OpRecord *record = decoder->record;
@@ -14,8 +37,8 @@ bool decode_norm(Decoder *decoder)
     }
     if (decoder->op.kind == OP_GROUP_NORM)
         norm->num_groups = attribute_int(record, "groups", 1);
-    return is_channels_first(record) &&
-           (decoder->op.kind != OP_BATCH_NORM || normalizes_with_stored_statistics(record));
+    return (decoder->op.kind != OP_BATCH_NORM || normalizes_with_stored_statistics(record)) &&
+           arrange_channels(decoder);
 }
 
 bool decode_matmul(Decoder *decoder)
@@ -44,7 +67,7 @@ static bool decode_window(Decoder *decoder, Window *window)
     window->strides = attribute_ints(record, "strides");
     if (!strcmp(algorithm, "SAME")) {
         window->auto_pad = AUTO_PAD_SAME_UPPER; /* and dilations are ignored */
-        return is_channels_first(record);
+        return true;
     }
     window->dilations = attribute_ints(record, "dilations");
     IntList paddings = attribute_ints(record, "paddings");
@@ -54,7 +77,7 @@ static bool decode_window(Decoder *decoder, Window *window)
     for (int i = 0; i < 2 * rank && strcmp(algorithm, "VALID") != 0; i++)
         pads[i / 2 + i % 2 * rank] = paddings.items[paddings.count == rank ? i / 2 : i];
     window->pads = (IntList){pads, 2 * rank};
-    return is_channels_first(record);
+    return true;
 }
 
 bool decode_conv(Decoder *decoder)
@@ -65,7 +88,33 @@ bool decode_conv(Decoder *decoder)
     IntList output_size = {0};
     if (!decode_window(decoder, &conv->window) || !take_ints(decoder, "output_size", "output_size", &output_size))
         return false;
-    return decoder->op.kind == OP_CONV || (!output_size.count && conv->window.auto_pad == AUTO_PAD_NONE);
+    return (decoder->op.kind == OP_CONV || (!output_size.count && conv->window.auto_pad == AUTO_PAD_NONE)) &&
+           arrange_channels(decoder);
+}
+
+bool decode_deform_conv(Decoder *decoder)
+{
+    ConvParams *conv = &decoder->op.conv;
+    conv->group = attribute_int(decoder->record, "groups", 1);
+    conv->offset_group = attribute_int(decoder->record, "deformable_groups", 1);
+    return decode_window(decoder, &conv->window);
+}
+
+bool decode_grid_sample(Decoder *decoder)
+{
+    static const char *const paddings[] = {
+        [GRID_ZEROS] = "zeros", [GRID_BORDER] = "border", [GRID_REFLECTION] = "reflection"};
+    const OpRecord *record = decoder->record;
+    const char *mode = attribute_text(record, "mode", "bilinear");
+    GridSampleParams *sample = &decoder->op.grid_sample;
+    sample->mode = strcmp(mode, "nearest") == 0 ? INTERPOLATE_NEAREST : INTERPOLATE_LINEAR;
+    sample->align_corners = attribute_int(record, "align_corners", true);
+    for (size_t i = 0; i < COUNT_OF(paddings); i++) {
+        sample->padding_mode = (GridPadding)i;
+        if (!strcmp(attribute_text(record, "padding_mode", "zeros"), paddings[i]))
+            return name_in(mode, "bilinear nearest");
+    }
+    return false;
 }
 
 static bool all_ones(IntList list)
@@ -82,22 +131,22 @@ bool decode_pool(Decoder *decoder)
     bool takes_max = decoder->op.kind == OP_MAX_POOL || !strcmp(attribute_text(record, "pooling_type", "max"), "max");
     bool adaptive = attribute_int(record, "adaptive", false);
     IntList size = {0};
-    if (!take_ints(decoder, "ksize", "ksize kernel_size", &size) || !size.count || !is_channels_first(record))
+    if (!take_ints(decoder, "ksize", "ksize kernel_size", &size) || !size.count)
         return false;
     if (attribute_int(record, "global_pooling", false) || (adaptive && all_ones(size))) {
         decoder->op = PLAIN(takes_max ? OP_GLOBAL_MAX_POOL : OP_GLOBAL_AVERAGE_POOL);
-        return true;
+        return arrange_channels(decoder);
     }
     PoolParams *pool = &decoder->op.pool;
     pool->window.kernel = size;
     if (adaptive) {
         decoder->op.kind = takes_max ? OP_ADAPTIVE_MAX_POOL : OP_ADAPTIVE_AVERAGE_POOL;
-        return true;
+        return arrange_channels(decoder);
     }
     decoder->op.kind = takes_max ? OP_MAX_POOL : OP_AVERAGE_POOL;
     pool->keeps_overhang = pool->ceil_mode = attribute_int(record, "ceil_mode", false);
     pool->count_include_pad = !takes_max && !attribute_int(record, "exclusive", true);
-    return decode_window(decoder, &pool->window);
+    return decode_window(decoder, &pool->window) && arrange_channels(decoder);
 }
 
 static Value *literal_scales(Decoder *decoder, const Attribute *scale)
@@ -136,7 +185,7 @@ bool decode_resize(Decoder *decoder)
     }
     const Attribute *scale = attribute_find(record, "scale");
     bool has_scale = scale && scale->count > 0;
-    if (!is_channels_first(record) || (has_scale && (scale->count != 2 || decoder->inputs[RESIZE_SIZES])))
+    if (has_scale && (scale->count != 2 || decoder->inputs[RESIZE_SIZES]))
         return false;
     if (has_scale)
         decoder->inputs[RESIZE_SCALES] = literal_scales(decoder, scale);
@@ -145,7 +194,7 @@ bool decode_resize(Decoder *decoder)
             INT_VECTOR(decoder->e, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));
     if (has_scale && aligns)
         resize_by_rounded_sizes(decoder);
-    return true;
+    return arrange_channels(decoder);
 }
 
 bool decode_viterbi(Decoder *decoder)

@@ -22,7 +22,7 @@ static bool gather_variables(Decoder *decoder, const Slot *slot, Values *values)
 {
     for (size_t i = 0; slot && i < slot->variables.count; i++) {
         const Variable *variable = slot->variables.items[i];
-        if (!current_value(decoder, variable) || variable->type.kind != TYPE_TENSOR || variable->has_lod)
+        if (!current_value(decoder, variable) || !is_followed(variable) || variable->has_lod)
             return false;
         VECTOR_PUSH(decoder->around.scratch, values, current_value(decoder, variable));
     }
@@ -110,7 +110,7 @@ static bool gather_output(Decoder *decoder, const Signature *signature, const ch
         return false;
     for (size_t i = 0; i < (slot ? slot->variables.count : 1); i++) {
         Variable *variable = slot ? slot->variables.items[i] : NULL;
-        bool is_tensor = variable && variable->type.kind == TYPE_TENSOR;
+        bool is_tensor = variable && is_followed(variable);
         if (variable && !is_tensor && contents_at(decoder, variable)->reads)
             return false;
         VECTOR_PUSH(decoder->around.scratch, &decoder->outputs, is_tensor ? variable : NULL);

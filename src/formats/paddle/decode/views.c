@@ -8,10 +8,10 @@ bool decode_reshape(Decoder *decoder)
     return decoder->inputs[RESHAPE_SHAPE] != NULL;
 }
 
-/* It takes its shape from "dims", though Paddle's own symbolic rule gives it the shape of its input. */
+/* It takes its shape from "dims" in eager mode. The predictor leaves the shape as it is. */
 bool decode_view_shape(Decoder *decoder)
 {
-    decoder->op.reshape.zero = ZERO_IS_LITERAL;
+    decoder->op.reshape = (ReshapeParams){ZERO_IS_LITERAL, .may_be_skipped = true};
     return decoder->inputs[RESHAPE_SHAPE] != NULL;
 }
 

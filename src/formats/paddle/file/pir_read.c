@@ -120,6 +120,9 @@ static Status read_variable(Reader *reader, Block *block, const json_t *type, in
     variable->type.kind = TYPE_OTHER;
     if (!json_is_object(type))
         return FAIL(reader->diag, STATUS_BAD_MODEL, "a value has no type");
+    variable->is_array = !strcmp(tag_of(type), "1.t_dense_tensor_array");
+    if (variable->is_array)
+        variable->item_dtype = dtype_of_name(tag_of(json_array_get(data_of(type), 0)));
     if (strcmp(tag_of(type), "0.t_dtensor") != 0)
         return STATUS_OK;
 

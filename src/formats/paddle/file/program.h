@@ -33,8 +33,10 @@ typedef struct Variable {
     Declared type;
     Block *block; /* that declares it */
     bool is_parameter;
-    bool is_unstored;     /* PIR declares it as a parameter, but it is in no file and has no value */
-    bool has_lod;         /* carries sequence offsets, which operators pass on in ways of their own */
+    bool is_unstored; /* PIR declares it as a parameter, but it is in no file and has no value */
+    bool has_lod;     /* carries sequence offsets, which operators pass on in ways of their own */
+    bool is_array;    /* of tensors of |item_dtype|; lifting may then make its type a sequence */
+    DType item_dtype;
     bool is_shared;       /* all values that are written to it must go to this one variable, as loop state does */
     const Tensor *tensor; /* a parameter's elements, or NULL without a parameter file */
     const void *stored;   /* a parameter's whole record in its file */
@@ -44,6 +46,12 @@ typedef struct Variable {
 } Variable;
 
 typedef VECTOR(Variable *) Variables;
+
+/* Whether a graph's values can describe what it holds: a tensor, or an array whose every use is understood. */
+static inline bool is_followed(const Variable *variable)
+{
+    return variable->type.kind == TYPE_TENSOR || variable->type.kind == TYPE_SEQUENCE;
+}
 
 typedef enum SlotKind {
     SLOT_PLAIN,

@@ -41,6 +41,10 @@ static Status declare(Reader *reader, Scope *scope, const Paddle__VarDesc *messa
                                         (int)dense->tensor->n_dims);
         variable->has_lod = dense->legacy_lod_level > 0;
     }
+    const Paddle__VarType__DenseTensorArrayDesc *array = message->type->tensor_array;
+    variable->is_array = kind == PADDLE__VAR_TYPE__TYPE__DENSE_TENSOR_ARRAY;
+    if (variable->is_array && array && array->legacy_lod_level == 0)
+        variable->item_dtype = dtype_of_code(array->tensor->data_type);
     variable->is_parameter = message->persistable && !scope->outer && kind != PADDLE__VAR_TYPE__TYPE__RAW &&
                              kind != PADDLE__VAR_TYPE__TYPE__FEED_MINIBATCH &&
                              kind != PADDLE__VAR_TYPE__TYPE__FETCH_LIST;

@@ -18,12 +18,12 @@ static Graph *add_body(Lifter *lifter, Node *node, const Block *block)
     return body;
 }
 
-/* False unless each slot is one tensor. */
+/* False unless each slot is one tensor or array. */
 static bool single_tensors(Arena *arena, const Slots *slots, Variables *variables)
 {
     for (size_t i = 0; i < slots->count; i++) {
         const Slot *slot = &slots->items[i];
-        if (slot->kind != SLOT_PLAIN || !slot->variables.count || slot->variables.items[0]->type.kind != TYPE_TENSOR)
+        if (slot->kind != SLOT_PLAIN || !slot->variables.count || !is_followed(slot->variables.items[0]))
             return false;
         VECTOR_PUSH(arena, variables, slot->variables.items[0]);
     }
@@ -76,6 +76,12 @@ static void finish_node(Lifter *lifter, Node *node, const Variables *results)
         write_variable(lifter, node, (int)i, results->items[i]);
 }
 
+static void append_variables(Lifter *lifter, Variables *list, const Variables *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        VECTOR_PUSH(lifter->scratch, list, more->items[i]);
+}
+
 static Status lift_pir_control(Lifter *lifter, const OpRecord *record, Graph *graph, bool *lifted)
 {
     bool is_loop = !strcmp(record->type, "while");
@@ -93,6 +99,11 @@ static Status lift_pir_control(Lifter *lifter, const OpRecord *record, Graph *gr
     if (!*lifted)
         return STATUS_OK;
 
+    /* The arrays outside that a block writes are further state, which the file does not list. */
+    Variables arrays = outer_variables(lifter, record, true).variables;
+    append_variables(lifter, &results, &arrays);
+    if (is_loop)
+        append_variables(lifter, &operands, &arrays);
     Values values = {0};
     if (is_loop)
         VECTOR_PUSH(lifter->scratch, &values, NULL); /* no trip count */
@@ -100,10 +111,17 @@ static Status lift_pir_control(Lifter *lifter, const OpRecord *record, Graph *gr
     Op op = {is_loop ? OP_LOOP : OP_IF};
     Node *node = node_create(graph->result, &op, values.items, (int)values.count, (int)results.count);
     attach_record(lifter, node, record);
+    Values before = {0};
+    TRY(read_all(lifter, &arrays, &before));
     for (size_t i = 0; i < record->blocks.count; i++) {
         const Block *block = record->blocks.items[i];
         Graph *body = add_body(lifter, node, block);
+        append_variables(lifter, &yielded[i], &arrays);
+        for (size_t j = 0; j < arrays.count; j++)
+            set_current(lifter, arrays.items[j], before.items[j]);
         bind_arguments(lifter, body, &block->arguments);
+        if (is_loop)
+            bind_arguments(lifter, body, &arrays);
         TRY(finish_body(lifter, body, block->records.count - 1, &yielded[i]));
     }
     finish_node(lifter, node, &results);

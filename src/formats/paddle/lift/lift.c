@@ -186,10 +186,12 @@ Status lift_program(Diag *diag, Model *model)
     if (!source->fetches.count)
         return FAIL(diag, STATUS_BAD_MODEL, "has no fetch operator, so no outputs; save it as an inference model");
     TRY(claim_names(&lifter));
+    find_arrays(&lifter);
     find_usage(&lifter);
 
     Graph *graph = model->graph;
     TRY(lift_inputs(&lifter, graph));
+    lift_empty_arrays(&lifter, graph);
     TRY(lift_records(&lifter, source->program.main, source->program.main->records.count, graph));
     Value **outputs = ARENA_ARRAY(lifter.scratch, Value *, source->fetches.count);
     for (size_t i = 0; i < source->fetches.count; i++)

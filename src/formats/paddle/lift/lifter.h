@@ -16,10 +16,12 @@ typedef struct VariableState {
     int writes;
     const OpRecord *writer; /* the last */
     Storage storage;
-    Storage family;   /* takes in the views too that share storage in eager mode, and that the predictor copies */
-    Variable *viewed; /* the variable that it is a view of, through any number of views, or NULL */
-    int writes_seen;  /* of its storage, when its current value was set */
-    bool is_fixed;    /* an opaque operator relies on its values staying where they are */
+    Storage family;       /* takes in the views too that share storage in eager mode, and that the predictor copies */
+    Variable *viewed;     /* the variable that it is a view of, through any number of views, or NULL */
+    int writes_seen;      /* of its storage, when its current value was set */
+    bool is_fixed;        /* an opaque operator relies on its values staying where they are */
+    Variable *same_array; /* that this result of a write is a second name of, or NULL */
+    bool is_filled_in;    /* by set_value, starting from a constant */
     size_t mark;
 } VariableState;
 
@@ -81,6 +83,13 @@ void fix_variable(Lifter *lifter, Variable *variable);
 bool touches_changing_storage(Lifter *lifter, const OpRecord *record);
 /* A captured slot with the outer variables that the record's blocks read, or write. They get the last mark. */
 Slot outer_variables(Lifter *lifter, const OpRecord *record, bool written);
+
+/* arrays.c */
+
+/* Makes the tensor arrays sequences, unless an operator that we do not know uses one. It comes before find_usage(). */
+void find_arrays(Lifter *lifter);
+/* ProgramDesc's arrays start empty, with no operator to say so. */
+void lift_empty_arrays(Lifter *lifter, Graph *graph);
 
 /* operator.c */
 

@@ -21,7 +21,7 @@ bool writes_in_place(const Lifter *lifter, const OpRecord *record)
 {
     size_t length = strlen(record->type);
     return lifts_pir(lifter) && length && record->type[length - 1] == '_' && !name_in(record->type, sharing_views) &&
-           !normalizes_with_stored_statistics(record);
+           !normalizes_with_stored_statistics(record) && !slot_find(&record->outputs, "Array");
 }
 
 static Storage *find_root(Storage *storage)
@@ -153,6 +153,20 @@ static void simplify_in_place_view(Lifter *lifter, const Block *block, OpRecord 
         record->type = name_at(lifter->arena, signature->pir, 0);
 }
 
+/* A constant is often filled in part by part. Where nothing else reads the earlier states, each is a value of its own.
+ */
+static void simplify_set_value(Lifter *lifter, const Block *block, OpRecord *record, const Signature *signature)
+{
+    const Variable *target = variable_at(&record->inputs, 0);
+    const Variable *result = variable_at(&record->outputs, 0);
+    const VariableState *state = target ? state_of(lifter, target) : NULL;
+    if (!state || !result || target->block != block || contents_of(lifter, target)->reads != 1 ||
+        !(state->is_filled_in || (state->writer && name_in(state->writer->type, "full assign_value"))))
+        return;
+    record->type = name_at(lifter->arena, signature->pir, 0);
+    state_of(lifter, result)->is_filled_in = true;
+}
+
 static void find_pir_storage(Lifter *lifter, const Block *block)
 {
     for (size_t i = 0; i < block->records.count; i++) {
@@ -162,6 +176,8 @@ static void find_pir_storage(Lifter *lifter, const Block *block)
             simplify_assign_value(lifter, record);
         if (name_in(record->type, "reshape_ squeeze_ unsqueeze_ flatten_"))
             simplify_in_place_view(lifter, block, record, signature);
+        if (name_in(record->type, "set_value_ set_value_with_tensor_"))
+            simplify_set_value(lifter, block, record, signature);
         if (signature)
             name_slots(lifter, record, signature);
         Variable *base = variable_at(&record->inputs, strstr(record->type, "_grad") != NULL);

@@ -62,15 +62,20 @@ static Status lower_pir_control(Lowerer *lowerer, const Node *node, OpRecord *re
         const Graph *body = node->bodies[i];
         const Block *source = body->source;
         Block *block = record->blocks.items[i] = enter_block(lowerer, body);
-        for (size_t j = LOOP_BODY_HEAD; j < body->inputs.count; j++)
-            VECTOR_PUSH(lowerer->arena, &block->arguments, define_value(lowerer, body->inputs.items[j]));
+        for (size_t j = LOOP_BODY_HEAD; j < body->inputs.count; j++) {
+            Variable *argument = define_value(lowerer, body->inputs.items[j]);
+            if (block->arguments.count < source->arguments.count) /* the others are arrays outside */
+                VECTOR_PUSH(lowerer->arena, &block->arguments, argument);
+        }
         TRY(lower_nodes(lowerer, body));
         OpRecord *yield = record_copy(lowerer->arena, source->records.items[source->records.count - 1]);
         put_operands(lowerer, yield, body->result);
         VECTOR_PUSH(lowerer->arena, &block->records, yield);
         lowerer->block = block->parent;
     }
-    for (int i = 0; i < node->output_count; i++) {
+    for (int i = (int)record->outputs.count; i < node->output_count; i++)
+        define_value(lowerer, node->outputs[i]);
+    for (size_t i = 0; i < record->outputs.count; i++) {
         Variable **result = &record->outputs.items[i].variables.items[0];
         *result = node->outputs[i] ? define_value(lowerer, node->outputs[i]) : carry_variable(lowerer, *result);
     }
@@ -185,8 +190,42 @@ static bool must_stay_in_place(const Lowerer *lowerer, const Value *constant)
     return constant->overwritten || constant->producer->pinned || is_yielded || home_of(lowerer, constant);
 }
 
+static bool was_state(const Lowerer *lowerer, const Value *value)
+{
+    const Variable *home = home_of(lowerer, value);
+    return home && !lowerer->is_state[home->index] && !value->overwritten;
+}
+
+/* It only served a condition that a rule has settled. */
+static bool skip_needless_copy(Lowerer *lowerer, const Node *node)
+{
+    if (node->op.kind != OP_IDENTITY || node->has_effect || lowers_to_pir(lowerer))
+        return false;
+    const Value *x = node_input(node, 0);
+    const Value *copy = node->outputs[0];
+    if (!was_state(lowerer, home_of(lowerer, copy) ? copy : x) || locate_value(lowerer, x)->is_shared)
+        return false;
+    lowerer->locations[copy->id] = locate_value(lowerer, x);
+    return true;
+}
+
+void note_state(void *lowerer, Node *node)
+{
+    for (int i = 0; i < node->output_count && (node->op.kind == OP_IF || node->op.kind == OP_LOOP); i++) {
+        const Variable *home = node->outputs[i] ? home_of(lowerer, node->outputs[i]) : NULL;
+        if (home)
+            ((Lowerer *)lowerer)->is_state[home->index] = true;
+    }
+}
+
 static Status lower_node(Lowerer *lowerer, const Node *node)
 {
+    if (skip_needless_copy(lowerer, node))
+        return STATUS_OK;
+    if (node->op.kind == OP_SEQUENCE_EMPTY && node->implicit) {
+        define_value(lowerer, node->outputs[0]);
+        return STATUS_OK;
+    }
     if (node->op.kind == OP_IF || node->op.kind == OP_LOOP)
         return lower_control(lowerer, node);
     if (node->op.kind != OP_CONSTANT && node->op.kind != OP_PACK && !is_fetch(node))

@@ -359,13 +359,25 @@ static const char *type_name(const Model *model, const Op *op, Value *const *inp
     return name_at(model->arena, signature_types(signature_of_kind(op->kind, format), format), 0);
 }
 
+/* ProgramDesc's shape is int32. To read a new one as int64 takes a cast, which a rule has not counted. */
+static bool needs_widened_shape(const Proposal *proposal)
+{
+    for (int i = 0; i < proposal->input_count; i++) {
+        const Node *shape = operand(proposal, i) ? operand(proposal, i)->producer : NULL;
+        if (shape && shape->op.kind == OP_SHAPE && shape->op.shape.dtype == DTYPE_I64 && shape->outputs[0]->created &&
+            !op_is_sizing_operand(proposal->op->kind, i))
+            return true;
+    }
+    return false;
+}
+
 const char *spell_node(const Model *model, const Proposal *proposal)
 {
     const PaddleSource *source = model->source;
     bool is_pir = source->program.format == FORMAT_PIR;
     const Op *op = proposal->op;
     const Encoding *encoding = encoding_of(op->kind);
-    if (proposal->output_count != 1 || !operand(proposal, 0))
+    if (proposal->output_count != 1 || !operand(proposal, 0) || (!is_pir && needs_widened_shape(proposal)))
         return NULL;
     for (int i = 0; i < proposal->input_count; i++)
         if (constant_operand(proposal, i) && !can_write_constant(source, constant_operand(proposal, i)))

@@ -133,6 +133,9 @@ Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *
     lowerer.occupants = ARENA_ARRAY(arena, const Value *, source->program.variables.count);
     lowerer.locations = ARENA_ARRAY(arena, Variable *, model->value_count);
 
+    lowerer.is_state = ARENA_ARRAY(arena, bool, source->program.variables.count);
+    graph_walk(model->graph, note_state, &lowerer);
+
     offer_parameters(&lowerer);
     lower_inputs(&lowerer);
     TRY(lower_nodes(&lowerer, graph));

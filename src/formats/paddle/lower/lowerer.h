@@ -16,6 +16,7 @@ typedef struct Lowerer {
     bool inputs_changed;     /* so the shapes that the file recorded are stale */
     Variable **copies;       /* of the source's variables, by index */
     const Value **occupants; /* of the source's shared variables, by index; NULL when a value is only copied there */
+    bool *is_state;          /* of the source's variables, by index: a loop or a condition still writes it */
     Variable **locations;    /* by value id */
     Table constants;         /* that have been written, by their elements */
     NameMap new_names;
@@ -108,6 +109,8 @@ Status lower_operator(Lowerer *lowerer, const Node *node);
 
 /* blocks.c */
 
+/* For graph_walk(), with the lowerer as its context: sets |is_state|. */
+void note_state(void *lowerer, Node *node);
 Status lower_nodes(Lowerer *lowerer, const Graph *graph);
 
 /* defaults.c */

@@ -91,7 +91,7 @@ static Variable *spare_output(Lowerer *lowerer, const Variable *variable)
 static void put_spare_outputs(Lowerer *lowerer, OpRecord *record, const Signature *signature, const Node *node)
 {
     static const char *const statistics[][2] = {{"Mean", "MeanOut"}, {"Variance", "VarianceOut"}};
-    bool is_legacy_norm = !lowers_to_pir(lowerer) && node->op.kind == OP_BATCH_NORM;
+    bool is_legacy_norm = !lowers_to_pir(lowerer) && signature->kind == OP_BATCH_NORM;
     bool needs_xshape = signature->has_xshape && !lowers_to_pir(lowerer) && node->output_count == 1 &&
                         name_in(record->type, name_at(lowerer->arena, signature->legacy, 0));
     for (size_t i = 0; i < record->outputs.count; i++) {
