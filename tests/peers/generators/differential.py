@@ -9,19 +9,20 @@ its own, and the runs that meet one are counted:
 - It returns memory that it never wrote. Both models are then compared on memory that was filled before.
 
 The result must also pass refold's own verification, and come out of a second run unchanged. That run gets no growth
-budget, because the first has spent it.
+budget, because the first has spent it. Some graphs are also converted to a target that is drawn for them.
 """
 
 import argparse
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,16 +35,30 @@ from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all, run_on_filled_me
 
 OPTIONS = ([], [], ["--strict"], ["--trust-dim-names"])
 EQUAL_SIZES = ((5, 7), (1, 1), (2, 3), (1, 4), (6, 1), (0, 2), (3, 0), (0, 0))
+OPSETS = (11, 11, 11, 12, 13, 14, 17, 18, 20, 23, 25)
+CONVERTED_SHARE = 0.3
 UNEQUAL_FEEDS = 6
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
+HALF_TOLERANCE = 2e-2
 SECONDS = 60
-KINDS = TRAITS | {"external data", "--strict", "--trust-dim-names", "unequal sizes", "empty inputs", *MODES}
+KINDS = TRAITS | {
+    "external data",
+    "--strict",
+    "--trust-dim-names",
+    "--opset",
+    "--max-rank",
+    "unequal sizes",
+    "empty inputs",
+    *MODES,
+}
 
 
 @dataclass
 class Tally:
     graphs: int = 0
     runs: int = 0
+    refusals: int = 0
+    """The conversions that refold refused."""
     mistakes: Counter[str] = field(default_factory=Counter)
     """The runs on which ONNX Runtime gets the original wrong, by how."""
     kinds: Counter[str] = field(default_factory=Counter)
@@ -95,13 +110,16 @@ def kinds_of_feed(model: onnx.ModelProto, feed: Feed) -> set[str]:
     return {kind for kind, holds in found.items() if holds}
 
 
-def difference(outcome: Outcome, expected: list[NDArray[Any]], unwritten: Sequence[NDArray[Any]] = ()) -> str | None:
+def difference(
+    outcome: Outcome, expected: list[NDArray[Any]], unwritten: Sequence[NDArray[Any]] = (), in_halves: bool = False
+) -> str | None:
     if isinstance(outcome, str):
         return outcome
     for index, (want, got) in enumerate(zip(expected, outcome, strict=True)):
         if (want.shape, want.dtype) != (got.shape, got.dtype):
             return f"gives {got.dtype}{got.shape} as output {index}, not {want.dtype}{want.shape}"
-        tolerance = TOLERANCES.get(want.dtype.name, 0) * float(np.abs(want[np.isfinite(want)]).max(initial=1))
+        relative = HALF_TOLERANCE if in_halves and want.dtype.kind == "f" else TOLERANCES.get(want.dtype.name, 0)
+        tolerance = relative * float(np.abs(want[np.isfinite(want)]).max(initial=1))
         wrong = ~np.isclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance, equal_nan=True)
         if unwritten:
             wrong &= ~unwritten[index]
@@ -157,6 +175,76 @@ def save_source(model: onnx.ModelProto, path: Path, rng: random.Random) -> set[s
     return {"external data"} if data.exists() else set()
 
 
+@dataclass(frozen=True)
+class Trial:
+    """A graph, its inputs, and what the original gives for them in each mode."""
+
+    graph: RandomGraph
+    source: Path
+    feeds: list[Feed]
+    originals: dict[str, list[Outcome]]
+    kinds: set[str]
+
+    def without_empty_feeds(self) -> "Trial":
+        kept = [index for index, feed in enumerate(self.feeds) if all(x.size for x in feed.values())]
+        originals = {mode: [outcomes[index] for index in kept] for mode, outcomes in self.originals.items()}
+        return replace(self, feeds=[self.feeds[index] for index in kept], originals=originals)
+
+
+def compare_runs(trial: Trial, result: Path, options: list[str], tally: Tally) -> None:
+    in_halves = any(option.startswith("--dtype") for option in options)
+    for mode in MODES:
+        runs = zip(
+            trial.feeds,
+            run_all(result, mode, trial.feeds),
+            trial.originals[mode],
+            trial.originals[AS_WRITTEN],
+            strict=True,
+        )
+        for feed, outcome, expected, as_written in runs:
+            if isinstance(expected, str):
+                continue
+            if isinstance(as_written, str):
+                tally.mistakes["made-up outputs"] += 1
+                continue
+            tally.runs += 1
+            tally.kinds.update(trial.kinds | kinds_of_feed(trial.graph.model, feed) | {mode})
+            is_changed = bool(difference(as_written, expected))
+            tally.mistakes["changed outputs"] += is_changed
+            fault = difference(outcome, expected, in_halves=in_halves)
+            if not fault or (is_changed and not difference(outcome, as_written, in_halves=in_halves)):
+                continue
+            if not is_due_to_unwritten_memory(trial.source, result, mode, feed, expected):
+                shapes = [list(x.shape) for x in feed.values()]
+                raise FaultError(
+                    f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"
+                )
+            tally.mistakes["unwritten memory"] += 1
+
+
+def draw_target(graph: RandomGraph, rng: random.Random) -> list[str]:
+    options = [f"--opset={rng.choice(OPSETS)}", f"--max-rank={rng.choice((4, 4, 5))}"]
+    options.append(f"--dtype={'float32' if graph.dtype == np.float16 else 'float16'}")
+    return rng.sample(options, rng.choice((1, 1, 1, 2, 3)))
+
+
+def check_conversion(program: Path, trial: Trial, result: Path, options: list[str], tally: Tally) -> None:
+    """A refusal is no fault, and neither is a mismatch on empty tensors that the summary has announced."""
+    try:
+        report = optimize(program, trial.source, result, "--device=cpu", *options)
+    except FaultError as fault:
+        if not re.match("exit 2: .*cannot (hold|be lowered)", str(fault)) or result.exists():
+            raise FaultError(f"{' '.join(options)}: {fault}") from None
+        tally.refusals += 1
+        return
+    if (complaint := inference_error(result)) and not inference_error(trial.source):
+        raise FaultError(f"{' '.join(options)}: the result is invalid: {complaint}")
+    if any("empty tensor" in note for note in report["fitting"]):
+        trial = trial.without_empty_feeds()
+    trial = replace(trial, kinds=trial.kinds | {option.partition("=")[0] for option in options})
+    compare_runs(trial, result, options, tally)
+
+
 def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
     """Raises FaultError. A graph that ONNX Runtime runs on no input does not count."""
     graph, rng = random_graph(seed), random.Random(f"options {seed}")
@@ -171,27 +259,10 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
     report = optimize(program, source, result, "--device=cpu", *options)
     tally.rules.update(report["rules"].keys())
 
-    for mode in MODES:
-        runs = zip(feeds, run_all(result, mode, feeds), originals[mode], originals[AS_WRITTEN], strict=True)
-        for feed, outcome, expected, as_written in runs:
-            if isinstance(expected, str):
-                continue
-            if isinstance(as_written, str):
-                tally.mistakes["made-up outputs"] += 1
-                continue
-            tally.runs += 1
-            tally.kinds.update(kinds | kinds_of_feed(graph.model, feed) | {mode})
-            is_changed = bool(difference(as_written, expected))
-            tally.mistakes["changed outputs"] += is_changed
-            fault = difference(outcome, expected)
-            if not fault or (is_changed and not difference(outcome, as_written)):
-                continue
-            if not is_due_to_unwritten_memory(source, result, mode, feed, expected):
-                shapes = [list(x.shape) for x in feed.values()]
-                raise FaultError(
-                    f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"
-                )
-            tally.mistakes["unwritten memory"] += 1
+    trial = Trial(graph, source, feeds, originals, kinds)
+    compare_runs(trial, result, options, tally)
+    if rng.random() < CONVERTED_SHARE:
+        check_conversion(program, trial, folder / "converted.onnx", [*options, *draw_target(graph, rng)], tally)
 
     if (complaint := inference_error(result)) and not inference_error(source):
         raise FaultError(f"the result is invalid: {complaint}")
@@ -245,6 +316,7 @@ def main() -> int:
     print("Graphs by rule:", ", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
     print("Runs by kind:", ", ".join(f"{name} {count}" for name, count in tally.kinds.most_common()))
     print("ONNX Runtime's own mistakes:", ", ".join(f"{name} {count}" for name, count in tally.mistakes.most_common()))
+    print(f"{tally.refusals} conversions were refused")
     print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; never reached: {missing}")
     return int(bool(tally.faults or missing))
 
