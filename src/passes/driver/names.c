@@ -119,8 +119,19 @@ static void name_nodes(Naming *naming)
     }
 }
 
+/* These would keep the names that they borrowed, and the model may yet be verified or folded again as it is. */
+static void drop_unread_new_constants(Values *constants)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < constants->count; i++)
+        if (constants->items[i]->use_count > 0 || !constants->items[i]->created)
+            constants->items[kept++] = constants->items[i];
+    constants->count = kept;
+}
+
 void names_assign(Rewriter *rw)
 {
+    drop_unread_new_constants(&rw->model->graph->constants);
     Naming naming = {.rw = rw};
     name_values(&naming);
     name_nodes(&naming);
