@@ -3,21 +3,46 @@
 
 #include "rewrites/fit/respell/respell.h"
 
-static bool rms_norm(Expander *e)
+/* Whether Casts make |x| of something else than floats or halves. */
+static bool is_cast_from_other_type(const Value *x)
 {
-    Value *x = widen_half(e, e->inputs[NORM_X]);
-    int64_t first = e->op->norm.axis, axes[MAX_RANK];
+    for (const Node *node = x->producer; node; node = x->producer) {
+        if (node->op.kind != OP_CAST && node->op.kind != OP_CAST_LIKE && node->op.kind != OP_IDENTITY)
+            break;
+        x = node_input(node, 0);
+        if (x->meta.dtype != DTYPE_F32 && x->meta.dtype != DTYPE_F16)
+            return true;
+    }
+    return false;
+}
+
+/* With Pow, as exporters spell it, runtimes fuse the nodes again. ONNX Runtime then takes in a Cast before them too,
+ * whatever its operand is, and fails to load the model. */
+static bool row_norm(Expander *e)
+{
+    Value *x = widen_half(e, e->inputs[NORM_X]), *scale = input_at(e, NORM_SCALE), *bias = input_at(e, NORM_BIAS);
+    int64_t first = e->op->norm.axis, listed[MAX_RANK];
     if (first >= 0)
         first = resolved_axis(x, first) < 0 ? 0 : first - x->meta.rank;
-    if (first >= 0 || first < -MAX_RANK)
+    if (first >= 0 || first < -MAX_RANK || e->op->norm.flat_weights)
         return false;
     for (int i = 0; i < -first; i++)
-        axes[i] = first + i;
+        listed[i] = first + i;
+    Value *axes = literal_ints(e, listed, (int)-first);
+    bool may_fuse = !is_cast_from_other_type(x);
     Op mean = {OP_REDUCE_MEAN, .reduce = {.keepdims = true}};
-    Value *square = APPLY(e, mean, PAIR(e, OP_POW, x, scalar_like(e, 2, x)), literal_ints(e, axes, (int)-first));
-    Value *root = APPLY(e, PLAIN(OP_SQRT), PAIR(e, OP_ADD, square, scalar_like(e, e->op->norm.epsilon, x)));
-    Value *scale = e->inputs[NORM_SCALE];
-    return give(e, PAIR(e, OP_MUL, APPLY(e, PLAIN(OP_CAST_LIKE), PAIR(e, OP_DIV, x, root), scale), scale));
+    if (e->op->kind == OP_LAYER_NORM) {
+        Value *centre = APPLY(e, mean, x, axes);
+        set_output(e, LAYER_NORM_OUT_MEAN, centre);
+        x = PAIR(e, OP_SUB, x, centre);
+    }
+    Value *squares = may_fuse ? PAIR(e, OP_POW, x, scalar_like(e, 2, x)) : PAIR(e, OP_MUL, x, x);
+    Value *variance = PAIR(e, OP_ADD, APPLY(e, mean, squares, axes), scalar_like(e, e->op->norm.epsilon, x));
+    Value *deviation = APPLY(e, PLAIN(OP_SQRT), variance), *y = PAIR(e, OP_DIV, x, deviation);
+    set_output(e, LAYER_NORM_OUT_INVERSE_DEVIATION, APPLY(e, PLAIN(OP_RECIPROCAL), deviation));
+    if (scale)
+        y = PAIR(e, OP_MUL, APPLY(e, PLAIN(OP_CAST_LIKE), y, scale), scale);
+    return give(e, bias ? PAIR(e, OP_ADD, APPLY(e, PLAIN(OP_CAST_LIKE), y, bias), bias) : y);
 }
 
 static Value *filled_vector(Expander *e, int64_t count, double number, Value *like)
@@ -266,7 +291,8 @@ static bool rotary_embedding(Expander *e)
 }
 
 const Respelling layer_respellings[] = {
-    {OP_RMS_NORM, rms_norm},
+    {OP_LAYER_NORM, row_norm},
+    {OP_RMS_NORM, row_norm},
     {OP_GROUP_NORM, group_norm_by_instances},
     {OP_LSTM, recurrent_with_time_first},
     {OP_GRU, recurrent_with_time_first},

@@ -28,8 +28,7 @@ static bool layer_norm(Expander *e)
     Value *axes = axes_from(e, x, norm->axis);
     Value *mean = mean_over(e, x, axes);
     Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean);
-    /* With Pow, as exporters spell it, runtimes fuse it again. */
-    Value *variance = mean_over(e, APPLY(e, PLAIN(OP_POW), centered, literal_number(e, DTYPE_F32, 2)), axes);
+    Value *variance = mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes);
     Value *epsilon = literal_number(e, DTYPE_F32, norm->epsilon);
     Value *deviation = APPLY(e, PLAIN(OP_SQRT), APPLY(e, PLAIN(OP_ADD), variance, epsilon));
     Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, deviation), e->inputs[LAYER_NORM_X]);

@@ -47,6 +47,7 @@ KINDS = TRAITS | {
     "--trust-dim-names",
     "--opset",
     "--max-rank",
+    "--dtype",
     "unequal sizes",
     "empty inputs",
     *MODES,
@@ -57,8 +58,8 @@ KINDS = TRAITS | {
 class Tally:
     graphs: int = 0
     runs: int = 0
-    refusals: int = 0
-    """The conversions that refold refused."""
+    refusals: Counter[str] = field(default_factory=Counter)
+    """The conversions that refold refused, by the option that it blamed."""
     mistakes: Counter[str] = field(default_factory=Counter)
     """The runs on which ONNX Runtime gets the original wrong, by how."""
     kinds: Counter[str] = field(default_factory=Counter)
@@ -235,7 +236,7 @@ def check_conversion(program: Path, trial: Trial, result: Path, options: list[st
     except FaultError as fault:
         if not re.match("exit 2: .*cannot (hold|be lowered)", str(fault)) or result.exists():
             raise FaultError(f"{' '.join(options)}: {fault}") from None
-        tally.refusals += 1
+        tally.refusals["--opset" if "cannot hold" in str(fault) else "--max-rank"] += 1
         return
     if (complaint := inference_error(result)) and not inference_error(trial.source):
         raise FaultError(f"{' '.join(options)}: the result is invalid: {complaint}")
@@ -316,7 +317,7 @@ def main() -> int:
     print("Graphs by rule:", ", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
     print("Runs by kind:", ", ".join(f"{name} {count}" for name, count in tally.kinds.most_common()))
     print("ONNX Runtime's own mistakes:", ", ".join(f"{name} {count}" for name, count in tally.mistakes.most_common()))
-    print(f"{tally.refusals} conversions were refused")
+    print("Refused:", ", ".join(f"{name} {count}" for name, count in tally.refusals.most_common()))
     print(f"{tally.graphs} graphs, {tally.runs} runs, {len(tally.faults)} faults; never reached: {missing}")
     return int(bool(tally.faults or missing))
 

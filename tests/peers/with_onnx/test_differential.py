@@ -8,7 +8,7 @@ def test_random_graphs_keep_their_outputs_and_reach_every_rule(refold):
     tally = fuzz(refold.path, first=1000, count=1000)
     assert tally.faults == []
     assert set(tally.kinds) == KINDS
-    assert tally.refusals < 30
+    assert not tally.refusals["--opset"]
     assert silent_rules(refold.path, tally) == []
 
 

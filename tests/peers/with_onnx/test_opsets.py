@@ -9,9 +9,11 @@ from collections import defaultdict
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from node_tests import node_tests
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 NEWEST_IN_RUNTIME = 28
 OPSETS = [int(word) for word in os.environ.get("REFOLD_OPSETS", f"11 {NEWEST_IN_RUNTIME}").split()]
@@ -90,3 +92,156 @@ def test_the_table_of_versions_is_complete(root):
     for name, text in table.items():
         listed = {int(number): marks for number, marks in re.findall(r"(\d+)(\S*)", text)}
         assert {opset for opset, marks in listed.items() if marks != "x"} <= versions[name] <= listed.keys(), name
+
+
+def write(path, opset, graph, imports="", functions=""):
+    header = f'<ir_version: 10, opset_import: ["": {opset}{imports}]>'
+    onnx.save(onnx.parser.parse_model(f"{header} main {graph} {functions}"), path)
+    return path
+
+
+def node_types(graph):
+    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    return {node.op_type for node in graph.node}.union(*map(node_types, bodies))
+
+
+@pytest.fixture
+def convert(refold, tmp_path):
+    """Holds a verified conversion against the original in default sessions, on float inputs of those shapes."""
+
+    def run(source, opset, *shapes):
+        result = tmp_path / "result.onnx"
+        report = refold.json("optimize", source, result, "--opset", opset, "--device=cpu", "--fail-on=partial")
+        onnx.checker.check_model(result, full_check=True)
+        original, converted = (onnxruntime.InferenceSession(path) for path in (source, result))
+        for group in shapes:
+            random = np.random.default_rng(0)
+            inputs = zip(original.get_inputs(), group, strict=True)
+            feed = {info.name: random.normal(size=shape).astype(np.float32) for info, shape in inputs}
+            assert_close(converted.run(None, feed), original.run(None, feed))
+        return onnx.load(result), report
+
+    return run
+
+
+SPLIT_ROWS = """(float[B,S] like, float[R,4] x) => (float[B,S,4] y) <int64[1] four = {4}> {
+    sizes = Shape(like)
+    target = Concat<axis=0>(sizes, four)
+    y = Reshape<allowzero=1>(x, target)
+}"""
+
+
+def test_a_mismatch_on_empty_tensors_is_announced_and_spared(refold, convert, tmp_path):
+    source = write(tmp_path / "source.onnx", 18, SPLIT_ROWS)
+    _, report = convert(source, 13, [(2, 3), (6, 4)], [(2, 0), (0, 4)])
+    assert any("empty tensor reaches Reshape" in note for note in report["fitting"])
+    empty = ["--test-shape=like:0,3", "--test-shape=x:0,4", "--device=cpu"]
+    assert "does not match" in refold("optimize", source, tmp_path / "b.onnx", "--opset=13", *empty, status=3).stderr
+    refold("verify", source, tmp_path / "result.onnx", *empty, status=1)
+    assert convert(source, 14, [(0, 3), (0, 4)])[1]["fitting"] == []
+
+
+def test_an_empty_cache_still_passes_a_reshape_that_can_be_lined_up(convert, tmp_path):
+    graph = """(float[B,2,P,4] x) => (float[R,P,4] y) <int64[1] two = {2}> {
+        batch = Shape<end=1>(x)
+        rest = Shape<start=2>(x)
+        rows = Mul(batch, two)
+        target = Concat<axis=0>(rows, rest)
+        y = Reshape<allowzero=1>(x, target)
+    }"""
+    shapes = [[(3, 2, 5, 4)], [(3, 2, 0, 4)], [(0, 2, 5, 4)]]
+    _, report = convert(write(tmp_path / "source.onnx", 18, graph), 11, *shapes)
+    assert not any("empty" in note for note in report["fitting"])
+
+
+@pytest.mark.parametrize(("before", "after"), [(11, 13), (11, 18), (13, 11)])
+@pytest.mark.parametrize("operator", ["Softmax", "LogSoftmax", "Hardmax"])
+def test_softmax_keeps_its_meaning(convert, tmp_path, operator, before, after):
+    graph = f"(float[N,3,4] x) => (float[N,3,4] y) {{ y = {operator}<axis=1>(x) }}"
+    convert(write(tmp_path / "source.onnx", before, graph), after, [(2, 3, 4)], [(0, 3, 4)])
+
+
+def test_bodies_and_functions_are_converted(convert, tmp_path):
+    graph = """(float[N,4] x) => (float[N,4] y) <float zero = {0}> {
+        sum = ReduceSum<keepdims=0>(x)
+        c = GreaterOrEqual(sum, zero)
+        y = If(c) <then_branch = t () => (float[N,4] p) { p = local.Block(x) },
+                   else_branch = e () => (float[N,4] q) { q = Mish(x) }>
+    }"""
+    function = '<domain: "local", opset_import: ["": 20]> Block (a) => (b) { g = Gelu(a) b = HardSwish(g) }'
+    source = write(tmp_path / "source.onnx", 20, graph, ', "local": 1', function)
+    model, report = convert(source, 11, [(1, 4)], [(2, 4)], [(3, 4)], [(5, 4)])
+    assert (model.ir_version, len(model.functions), len(model.opset_import)) == (6, 0, 1)
+    assert {"If", "Erf", "Softplus"} <= node_types(model.graph)
+    assert report["after"]["description"] == "ONNX, IR 6, opset 11"
+    assert not report["exact"]
+
+
+@pytest.mark.parametrize(("opset", "expected"), [(17, "Erf"), (20, "Gelu")])
+def test_the_runtimes_own_operators_become_standard_ones(convert, tmp_path, opset, expected):
+    graph = (
+        "(float[N,4] x, float[4] b) => (float[N,4] y) { g = com.microsoft.BiasGelu(x, b) y = com.microsoft.Gelu(g) }"
+    )
+    model, _ = convert(write(tmp_path / "source.onnx", 17, graph, ', "com.microsoft": 1'), opset, [(2, 4), (4,)])
+    assert [entry.domain for entry in model.opset_import] == [""]
+    assert expected in node_types(model.graph)
+
+
+def test_a_normalization_behind_a_cast_loads_with_the_runtimes_fusions(convert, tmp_path):
+    graph = """(float[N,3] x) => (float[N,3] y) <float zero = {0}, float[3] w = {1,2,3}, float[3] b = {3,2,1}> {
+        positive = Greater(x, zero)
+        ones = Cast<to=1>(positive)
+        y = LayerNormalization(ones, w, b)
+    }"""
+    convert(write(tmp_path / "source.onnx", 17, graph), 13, [(5, 3)])
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+@pytest.mark.parametrize("dtype", [onnx.TensorProto.INT4, onnx.TensorProto.UINT4])
+def test_packed_weights_stay_packed_in_the_file(convert, tmp_path, dtype, opset):
+    graph = (
+        "(float[N,255] x) => (float[N,129] y) { w = DequantizeLinear<axis=0, block_size=32>(q, s) y = MatMul(x, w) }"
+    )
+    source = write(tmp_path / "source.onnx", 21, graph)
+    model, random = onnx.load(source), np.random.default_rng(0)
+    packed = random.bytes((255 * 129 + 1) // 2)
+    model.graph.initializer.append(onnx.TensorProto(name="q", data_type=dtype, dims=[255, 129], raw_data=packed))
+    model.graph.initializer.append(numpy_helper.from_array(random.random((8, 129), np.float32) / 100, "s"))
+    onnx.save(model, source)
+    result, _ = convert(source, opset)
+    assert packed in [tensor.raw_data for tensor in result.graph.initializer]
+    assert result.ByteSize() < 1.5 * model.ByteSize()
+    feed = {"x": random.random((2, 255), np.float32)}
+    assert_close(
+        onnxruntime.InferenceSession(result.SerializeToString()).run(None, feed),
+        ReferenceEvaluator(model).run(None, feed),
+    )
+
+
+def test_an_operator_of_another_domain_stays(refold, tmp_path):
+    graph = "(float[N,4] x) => (float[N,4] y) { a = com.example.Mystery(x) y = Softmax<axis=0>(a) }"
+    source, result = write(tmp_path / "source.onnx", 17, graph, ', "com.example": 3'), tmp_path / "result.onnx"
+    assert "com.example.Mystery" in refold.json("optimize", source, result, "--opset=11", "--device=cpu")["fitting"][-1]
+    assert [(entry.domain, entry.version) for entry in onnx.load(result).opset_import] == [("", 11), ("com.example", 3)]
+
+
+@pytest.mark.parametrize(
+    ("graph", "opset", "message"),
+    [
+        (
+            """(float[N] x, int64[2,1] i, float[2] u, int64[1] axes) => (float[?] y) {
+                s = ScatterND<reduction="add">(x, i, u)
+                y = ReduceSum(s, axes)
+            }""",
+            11,
+            "ScatterND, ReduceSum; the nearest that works is --opset 16",
+        ),
+        ("(float[N] x) => (float[N] y) { y = RandomNormalLike(x) }", 23, "the nearest that works is --opset 21"),
+        ("(float[N] x) => (float[N] y) { y = Mystery(x) }", 13, "Mystery; no other opset works"),
+        ("(float[N] x) => (float[N] y) { y = Relu(x) }", 10, "not an opset from 11 to"),
+    ],
+)
+def test_a_refusal_names_the_operators_and_the_nearest_opset(refold, tmp_path, graph, opset, message):
+    source, result = write(tmp_path / "source.onnx", 18, graph), tmp_path / "result.onnx"
+    assert message in refold("optimize", source, result, "--opset", opset, status=2).stderr
+    assert not result.exists()
