@@ -9,7 +9,8 @@ const char model_details[] =
 
 const char exit_details[] =
     "The exit status is 0 on success; 1 when the models differ or check finds an error; 2 for bad usage, an\n"
-    "unreadable model or a failed write; 3 when nothing could be verified. Unless it is 0, no file is changed.\n";
+    "unreadable model, a target that cannot be met or a failed write; 3 when nothing could be verified.\n"
+    "Unless it is 0, no file is changed.\n";
 
 const Command commands[COMMAND_COUNT] = {
     [COMMAND_OPTIMIZE] = {"optimize",

@@ -280,7 +280,9 @@ def test_the_examples_of_the_help_run(refold):
     assert re.fullmatch(r"refold \d+\.\d+\.\d+\n", refold("--version").stdout)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/migrating.md", "docs/paddle.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/commands.md", "docs/fitting.md", "docs/migrating.md", "docs/paddle.md"]
+)
 def test_the_examples_of_the_manual_run(refold, examples, page):
     lines = re.findall(r"^(?:build/)?refold (.*)", "".join(examples(page, "sh")).replace("\\\n", ""), re.M)
     assert lines
