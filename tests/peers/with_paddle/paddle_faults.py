@@ -11,11 +11,12 @@ import json
 from pathlib import Path
 
 from paddle_cases import weight, write_case
-from paddle_exports import F, builds_pir, paddle
+from paddle_exports import F, append_op, builds_pir, paddle
 from paddle_random import judge, judge_seeds
 from paddle_referee import Mismatch, Model, PaddleFailed, agrees_by_default, isolated, predict
 
 FAULTS = {}
+RACES = ["state_from_onednn"]  # about every third run is wrong
 
 
 def fault(only=None):
@@ -132,6 +133,23 @@ def dropout_of_state(c):
     return [F.relu(*three_trips(lambda x: [x * 0.5], first))]
 
 
+def slowly(x):
+    """Takes long enough for another operator to overtake it."""
+    for _ in range(12):
+        x = paddle.sin(x)
+    return x
+
+
+@fault("program")
+def state_from_onednn(c):
+    x = c.input(-1, 4096)
+
+    def step(a, b):  # elementwise_max has no oneDNN kernel
+        return [*append_op("elementwise_max", {"X": slowly(a), "Y": b}, {"axis": -1}), paddle.cos(x)]
+
+    return three_trips(step, paddle.assign(x), F.relu(x))
+
+
 def is_miscomputed(model, feeds):
     try:
         agrees_by_default(model, feeds, isolated(predict, model, feeds, "plain"))
@@ -155,10 +173,11 @@ def main():
         )
         outcomes[name] = judge(folder, options.refold)
         original = Model(folder / "original")
-        if is_miscomputed(original, original.feeds()):
+        feeds, attempts = (original.feeds() * 20, 30) if name in RACES else (original.feeds(), 1)
+        if any(is_miscomputed(original, feeds) for _ in range(attempts)):
             real.append(name)
-        if outcomes[name] == "refused" and not is_miscomputed(Model(folder / "result"), original.feeds()):
-            outcomes[name] = "matched"  # the fault strikes with Paddle's optimizations off too
+        if outcomes[name] == "refused" or name in RACES:  # a fault may strike with Paddle's optimizations off too
+            outcomes[name] = "failed" if is_miscomputed(Model(folder / "result"), feeds) else "matched"
     random = judge_seeds(options.folder / "random", options.refold, range(1, 1 + options.random))
     print(json.dumps({"real": real, "outcomes": outcomes, "random": random}))
 

@@ -117,7 +117,7 @@ static bool overwrites_needed_tensor(const Site *site)
 static bool yields_other_layout(const Site *site)
 {
     const OpRecord *owner = site->owner;
-    if (!owner || site->record != site->last)
+    if (!owner || !site->is_last)
         return false;
     bool is_loop = !strcmp(owner->type, "while");
     size_t index = site->slot - is_loop;
@@ -273,6 +273,28 @@ static bool drops_nothing_from_state(const Site *site)
            !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
 }
 
+static bool is_float_state(const Variable *variable)
+{
+    return variable && variable->is_shared && variable->type.kind == TYPE_TENSOR && variable->type.dtype == DTYPE_F32;
+}
+
+/* A loop's operators run in any order that their variables allow. One that takes a state out of oneDNN's layout gets a
+ * view of it, for which the next write of that state does not wait. It takes a second state for that to matter. */
+static bool starts_in_other_layout(const Site *site)
+{
+    const OpRecord *writer = operand_facts(site)->writer;
+    const Slot *state = slot_find(&site->record->outputs, "Out");
+    bool is_state = false;
+    int count = 0;
+    for (size_t i = 0; state && i < state->variables.count; i++) {
+        is_state |= state->variables.items[i] == *site->operand;
+        count += is_float_state(state->variables.items[i]);
+    }
+    return is_state && count > 1 && is_float_state(*site->operand) && writer &&
+           !name_in(writer->type, "assign assign_value conditional_block feed fill_any_like fill_constant "
+                                  "fill_constant_batch_size_like while");
+}
+
 const Fault known_faults[] = {
     {"overwritten_operand", IN_PIR, OVERWRITERS, overwrites_needed_tensor, REMEDY_COPY},
     {"loop_state_layout", IN_PIR, "2.yield", yields_other_layout, REMEDY_COPY},
@@ -291,5 +313,6 @@ const Fault known_faults[] = {
     {"wide_linear_layer", IN_PROGRAM_DESC, FUSED_ACTIVATIONS, activates_wide_linear_layer, REMEDY_SEPARATE},
     {"scaled_product_that_is_needed", IN_PROGRAM_DESC, "scale", scales_needed_product, REMEDY_COPY},
     {"dropout_of_state", IN_PROGRAM_DESC, "dropout", drops_nothing_from_state, REMEDY_AS_ASSIGN},
+    {"state_from_onednn", IN_PROGRAM_DESC, "while", starts_in_other_layout, REMEDY_REASSIGN},
     {0},
 };

@@ -31,12 +31,11 @@ static Variable *new_guard_result(const Site *site, Declared type)
     return variable;
 }
 
-/* It goes before the site's operator, which is not in the block yet. */
-static Variable *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Declared result_type)
+/* It goes before the site's operator, which is not in the block yet. Returns |result|. */
+static Variable *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Variable *result)
 {
     Arena *arena = site->survey->arena;
     OpRecord *record = ARENA_NEW(arena, OpRecord);
-    Variable *result = new_guard_result(site, result_type);
     record->type = type;
     slot_set(arena, &record->inputs, slot, x);
     slot_set(arena, &record->outputs, "Out", result);
@@ -64,8 +63,8 @@ static void copy_operand(const Site *site)
     bool is_fetch = !strcmp(site->record->type, "fetch");
     Variable *x = is_fetch ? facts->last_output : *site->operand;
     bool keeps_type = !is_pir(site) || name_in(site->record->type, "2.yield matmul");
-    Variable *copy =
-        add_guard(site, "assign", "X", x, keeps_type ? x->type : with_dynamic_dim(survey->arena, &x->type));
+    Declared type = keeps_type ? x->type : with_dynamic_dim(survey->arena, &x->type);
+    Variable *copy = add_guard(site, "assign", "X", x, new_guard_result(site, type));
     facts->reads_done++;
     facts_of(survey, copy)->reads = 1;
     if (is_fetch)
@@ -107,7 +106,8 @@ static void separate(const Site *site)
         before = writer_of(site, main_operand(site->survey, before));
     if (disguise_setting(site, site->record) || disguise_setting(site, before))
         return;
-    add_guard(site, "shape", "Input", x, declare_tensor(site->survey->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1));
+    Declared type = declare_tensor(site->survey->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1);
+    add_guard(site, "shape", "Input", x, new_guard_result(site, type));
     facts_of(site->survey, x)->reads++;
     facts_of(site->survey, x)->reads_done++;
 }
@@ -123,10 +123,18 @@ static void respell_as_assign(const Site *site)
     slot_set(site->survey->arena, &record->outputs, "Out", result);
 }
 
+static void reassign(const Site *site)
+{
+    Variable *x = *site->operand;
+    add_guard(site, "assign", "X", add_guard(site, "assign", "X", x, new_guard_result(site, x->type)), x);
+}
+
 static void apply_remedies(const Site *site)
 {
-    static void (*const remedies[])(const Site *) = {
-        [REMEDY_COPY] = copy_operand, [REMEDY_SEPARATE] = separate, [REMEDY_AS_ASSIGN] = respell_as_assign};
+    static void (*const remedies[])(const Site *) = {[REMEDY_COPY] = copy_operand,
+                                                     [REMEDY_SEPARATE] = separate,
+                                                     [REMEDY_AS_ASSIGN] = respell_as_assign,
+                                                     [REMEDY_REASSIGN] = reassign};
     for (const Fault *fault = known_faults; fault->name; fault++)
         if (fault->formats & 1U << site->survey->program->format &&
             (!fault->types || name_in(site->record->type, fault->types)) && fault->strikes(site))
@@ -156,7 +164,7 @@ static void guard_block(Survey *survey, Block *block, const OpRecord *owner)
     memset(&block->records, 0, sizeof block->records);
     for (size_t i = 0; i < count; i++) {
         OpRecord *record = records[i];
-        guard_operands((Site){survey, block, owner, records[count - 1], record});
+        guard_operands((Site){survey, block, owner, record, .is_last = i + 1 == count});
         for (size_t j = 0; j < record->blocks.count; j++) {
             if (is_lowered(record->blocks.items[j], block)) {
                 note_arguments(survey, record);

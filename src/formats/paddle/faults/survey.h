@@ -28,8 +28,8 @@ typedef struct Site {
     Survey *survey;
     Block *block;
     const OpRecord *owner; /* of the block, or NULL */
-    const OpRecord *last;  /* of the block */
     OpRecord *record;
+    bool is_last; /* in its block */
     size_t slot;
     Variable **operand;
 } Site;
@@ -38,6 +38,7 @@ typedef enum Remedy {
     REMEDY_COPY,      /* the operator reads a copy, which is in row-major order and in memory of its own */
     REMEDY_SEPARATE,  /* the operator is not fused with the one that makes the operand */
     REMEDY_AS_ASSIGN, /* the operator, which changes nothing, becomes an assign */
+    REMEDY_REASSIGN,  /* the variable is given a copy of itself, which is in no layout of oneDNN */
 } Remedy;
 
 enum {
