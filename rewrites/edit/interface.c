@@ -54,6 +54,11 @@ Status interface_set_input_shape(Diag *diag, Model *model, const char *name, con
     return STATUS_OK;
 }
 
+void interface_set_input_dim(Model *model, Value *input, int axis, DeclaredDim dim)
+{
+    redeclare(model, input, input->declared->rank)->dims[axis] = dim;
+}
+
 Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t size)
 {
     if (size < 0)
@@ -65,7 +70,7 @@ Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t siz
             const char *dim_name = input->declared->dims[axis].name;
             if (!dim_name || strcmp(dim_name, name) != 0)
                 continue;
-            redeclare(model, input, input->declared->rank)->dims[axis] = (DeclaredDim){.size = size};
+            interface_set_input_dim(model, input, axis, (DeclaredDim){.size = size});
             found = true;
         }
     }

@@ -8,6 +8,9 @@
 /* A dim of size -1 becomes dynamic under its name, or stays as it was when it has none and was dynamic. */
 Status interface_set_input_shape(Diag *diag, Model *model, const char *name, const DeclaredDim *dims, int rank);
 
+/* |input| must be declared with that axis. The dim's name is borrowed. */
+void interface_set_input_dim(Model *model, Value *input, int axis, DeclaredDim dim);
+
 /* Fixes every input dim of that name. */
 Status interface_set_dim(Diag *diag, Model *model, const char *name, int64_t size);
 

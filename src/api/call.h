@@ -5,6 +5,7 @@
 #include "api/options.h"
 #include "api/refold.h"
 #include "report/report.h"
+#include "rewrites/edit/batch/batch.h"
 
 struct refold_context {
     Arena *arena; /* the root of all that the context owns */
@@ -37,6 +38,7 @@ typedef struct Call {
     Report *report;
     refold_status finding; /* what a body that succeeds gives the caller, explained in |diag| unless REFOLD_OK */
     bool has_saved;        /* files are in place, so no error may follow */
+    BatchInputs batch;     /* its axes are NULL without --dynamic-batch */
 } Call;
 
 /* Completes |call|, which has its context and arguments, and runs |body| under a guard. |report| may be NULL. */

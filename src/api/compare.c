@@ -1,5 +1,6 @@
 #include "api/compare.h"
 
+#include "api/batch.h"
 #include "api/describe.h"
 #include "api/model.h"
 #include "api/requests.h"
@@ -54,6 +55,8 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
         .float_type = samples ? DTYPE_UNKNOWN : call->options->float_type,
         .samples = samples,
         .strict = call->options->strict,
+        .batch_axes = call->batch.axes,
+        .batch_size = call->batch.size,
         .passes = passes,
         .progress = call->progress,
     };
@@ -77,7 +80,7 @@ static Status verify(Call *call)
         return FAIL(call->diag, STATUS_BAD_USAGE, "the two models belong to different contexts");
     TRY(options_check_fail_on(call->options, call->diag, FAIL_ON_PARTIAL));
     Model *first, *second;
-    TRY(handle_take(call, call->model, &first));
+    TRY(take_with_batch(call, false, &first));
     if (call->other == call->model)
         TRY(location_load(call, call->scratch, &call->other->location, &second));
     else

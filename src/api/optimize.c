@@ -1,5 +1,6 @@
 /* The pipeline: load, edit, fold and fit, write aside, read both models back, verify, and only then move the result
  * into place. */
+#include "api/batch.h"
 #include "api/compare.h"
 #include "api/describe.h"
 #include "api/model.h"
@@ -71,10 +72,17 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, model);
+    PassResult batching = {0};
+    if (options->dynamic_batch) {
+        TRY(batch_make_dynamic(call->results, call->diag, model, &call->batch, &passes, &batching));
+        passes.keep_nodes = (Strings){0}; /* they stay pinned */
+    }
     FitOptions goal = {options->opset, options->max_rank};
     Status status = fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes);
     if (status != STATUS_OK)
         return report->passes.misses_opset ? advise_nearest_opset(call, &passes) : status;
+    if (options->dynamic_batch)
+        batch_add_result(call->results, &report->passes, &batching, passes.rules);
     pipeline->samples = (Samples){pipeline->result_arena};
     if (options->float_type != DTYPE_UNKNOWN)
         TRY(precision_convert(call, model, &passes, &pipeline->samples));
@@ -108,7 +116,7 @@ static Status verify_written(const Pipeline *pipeline)
 {
     Call *call = pipeline->call;
     Model *original, *result;
-    TRY(handle_take(call, call->model, &original));
+    TRY(take_with_batch(call, false, &original));
     model_drop_records(original);
     TRY_AT(call->diag, location_load(call, pipeline->result_arena, &pipeline->written, &result),
            "reading the result back");
@@ -159,7 +167,7 @@ static Status make_result(Pipeline *pipeline)
     Call *call = pipeline->call;
     Model *model;
     pipeline->result_arena = arena_create(call->scratch);
-    TRY(handle_take(call, call->model, &model));
+    TRY(take_with_batch(call, true, &model));
     TRY(fold(pipeline, model));
     const char *why_opaque = model->why_opaque ? arena_strdup(call->results, model->why_opaque) : NULL;
     if (call->finding != REFOLD_OK || call->report->verification.rounding_doubt)

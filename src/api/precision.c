@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "api/batch.h"
 #include "api/compare.h"
 #include "api/model.h"
 #include "api/requests.h"
@@ -48,6 +49,7 @@ static Status verify_folded(Call *call, const Model *model, Samples *samples)
     Model *original;
     TRY(location_load(call, arena, &call->model->location, &original));
     TRY(requests_change_interface(call, original));
+    fix_batch_of_copy(call, original);
     TRY(compare_models(call, original, model_clone(arena, model), &call->report->passes, samples));
     arena_destroy(arena);
     /* What an unknown operator makes of rounded operands cannot be told. */

@@ -103,6 +103,22 @@ static Status set_input_shape(const Call *call, Model *model, const char *text)
     return interface_set_input_shape(call->diag, model, shape.input, shape.dims, shape.rank);
 }
 
+Status requests_input_shape(const Call *call, const Model *model, const char *name, Declared *requested)
+{
+    const Strings *shapes = &call->options->input_shapes;
+    *requested = (Declared){0};
+    for (size_t i = 0; i < shapes->count; i++) {
+        ShapeRequest shape;
+        if (strncmp(shapes->items[i], name, strlen(name)) != 0 || shapes->items[i][strlen(name)] != ':')
+            continue;
+        TRY_AT(call->diag, parse_shape(call, call->scratch, model, shapes->items[i], &shape), "--input-shape %s",
+               shapes->items[i]);
+        if (strcmp(shape.input, name) == 0)
+            *requested = (Declared){.ranked = true, .rank = shape.rank, .dims = shape.dims};
+    }
+    return STATUS_OK;
+}
+
 static Status set_dim(const Call *call, Model *model, const char *text, const Strings *known, NameMap *fixed)
 {
     Request request;

@@ -1,6 +1,7 @@
 #include "check/explain.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "inputs/solver.h"
 
@@ -95,6 +96,9 @@ static bool describe_allowed_sizes(Arena *arena, const Unknown *unknown, Allowed
             arena_printf(arena, "%s runs only at %s = %" PRId64 "%s%s", subject, unknown->name,
                          allowed.count ? allowed.first : 1, allowed.count && allowed.allows_one ? " or 1" : "",
                          unknown->hint ? "" : ", though that dim is declared dynamic");
+        if (unknown->index == 0 || strcmp(unknown->name, "batch") == 0)
+            finding->message =
+                arena_printf(arena, "%s; if it is the batch, optimize --dynamic-batch repairs that", finding->message);
     } else if (allowed.divisor > 1) {
         finding->severity = SEVERITY_NOTE;
         finding->kind = "divisibility";

@@ -103,6 +103,9 @@ struct Model {
     int64_t file_bytes;              /* weights in other files included */
     uint32_t value_count, node_count;
     bool lacks_weights;
+    /* Set once the batch has been made dynamic. The input dims of this name are then equal and not 0, and no shape that
+     * the file stored still holds. */
+    const char *batch_name;
     /* Set by the passes when a rule fired. The writer then drops what nothing reads, stores each value's meta (whose
      * dims belong to |dims|) in place of the old shapes, and takes the inputs' shapes from |declared|. */
     bool rewritten;

@@ -221,8 +221,9 @@ static Dim input_dim_symbol(Analysis *analysis, const NameMap *names, const Valu
         return dim_symbol(analysis->dims, name, size_bounds(analysis));
     }
     NamedDim *named = name_map_get(names, name);
-    if (!analysis->options.trust_dim_names || dim_is_constant(named->symbol))
-        named->symbol = dim_symbol(analysis->dims, name, size_bounds(analysis));
+    bool is_batch = analysis->model->batch_name && strcmp(name, analysis->model->batch_name) == 0;
+    if (!(analysis->options.trust_dim_names || is_batch) || dim_is_constant(named->symbol))
+        named->symbol = dim_symbol(analysis->dims, name, (Bounds){is_batch, size_bounds(analysis).high});
     return named->symbol;
 }
 

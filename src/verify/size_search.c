@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "verify/batch_trial.h"
+
 enum {
     REDRAWS = 8, /* of integers that the model refused */
     BRIEF_REPAIR_RUNS = 16,
@@ -96,8 +98,11 @@ bool search_try(SizeSearch *search, Sizes sizes, DrawStyle style)
     Datum *inputs = ARENA_ARRAY(arena, Datum, search->space->input_count);
     Trial trial = {TRIAL_INVALID, "the inputs would take too much memory"};
     style.seed = search->draws++;
-    if (draw_inputs(arena, search->space, sizes, style, inputs))
+    if (draw_inputs(arena, search->space, sizes, style, inputs)) {
+        if (search->comparer->options->batch_axes)
+            search->comparer->batch = batch_trial_draw(arena, search->comparer, search->space, sizes, style, inputs);
         search->status = comparer_run_trial(search->comparer, arena, search->diag, inputs, &trial);
+    }
     bool agreed = search->status == STATUS_OK && trial.verdict == TRIAL_AGREED;
     if (agreed) {
         note_agreement(search, sizes, &trial);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "verify/batch_trial.h"
 #include "verify/blame.h"
 
 /* The part of a trial that compares two runners. */
@@ -399,6 +400,15 @@ static Status try_on_cpu(const TrialPart *part, Arena *results)
     return STATUS_OK;
 }
 
+static Status try_on_backend(const TrialPart *part, size_t index, Arena *results)
+{
+    if (!part->comparer->batch)
+        return index == 0 ? try_on_cpu(part, results) : try_on_device(part);
+    TRY(batch_trial_run(part->comparer->batch, part->comparer, index, part->diag, part->trial));
+    note_placement(part, part->runners.second);
+    return STATUS_OK;
+}
+
 /* Takes the device out of this trial and all later ones, and out of the report. */
 static void set_device_aside(Comparer *comparer, size_t index, const char *cause)
 {
@@ -434,7 +444,7 @@ Status comparer_run_trial(Comparer *comparer, Arena *arena, Diag *diag, const Da
                           .pairing = comparer->pairing,
                           .first_inputs = inputs,
                           .second_inputs = second_inputs};
-        Status status = index == 0 ? try_on_cpu(&part, arena) : try_on_device(&part);
+        Status status = try_on_backend(&part, index, arena);
         if (trial->reason)
             trial->reason = arena_strdup(arena, trial->reason);
         arena_destroy(part.arena);

@@ -31,6 +31,7 @@ typedef struct Comparer {
     /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */
     bool accepts_prefix;
     Refusal refusal;
+    struct BatchTrial *batch;   /* the samples of the trial under way, if the batch is dynamic */
     const Node *blind_stand_in; /* on the CPU, in any trial; see Replay */
     const char *excused_output; /* the first that was out of tolerance, and how, where rounding explained it */
 } Comparer;

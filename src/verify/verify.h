@@ -18,6 +18,10 @@ typedef struct VerifyOptions {
     bool trust_dim_names; /* input dims that share a name always get one size */
     DType float_type;     /* that the second model was converted to, whose tolerance then applies; or unknown */
     bool strict;          /* a proof that a node is unreachable holds for dims past 31 bits too */
+    /* For a second model whose batch is dynamic: by input of the first, the axis of its batch or -1, and the size that
+     * it has there. Only outputs are then compared, sample by sample. */
+    const int *batch_axes;
+    int64_t batch_size;
     /* Set when the passes made the second model from the first. A name that both have then denotes the same tensor, and
      * unless rounding changed they must agree bit for bit. With NULL, the outputs decide, within a tolerance. */
     const PassResult *passes;

@@ -87,7 +87,7 @@ static void note_dim_names(Annotator *annotator, NameMap *first_dims, const Valu
 Annotator *annotator_create(Arena *arena, const Model *model)
 {
     Annotator *annotator = ARENA_NEW(arena, Annotator);
-    *annotator = (Annotator){.arena = arena, .model = model};
+    *annotator = (Annotator){.arena = arena, .model = model, .inputs_changed = model->batch_name != NULL};
     NameMap first_dims = {0};
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         annotator->inputs_changed |= note_redeclaration(annotator, model->graph->inputs.items[i]);

@@ -24,6 +24,7 @@ class OptimizeOptions(TypedDict, total=False):
     opset: int
     max_rank: int
     dtype: str
+    dynamic_batch: bool
     fail_on: str
     input_shape: Mapping[str, Sequence[int | str | None]]
     dim: Mapping[str, int]
@@ -41,6 +42,7 @@ class OptimizeOptions(TypedDict, total=False):
 
 class VerifyOptions(TypedDict, total=False):
     dtype: str
+    dynamic_batch: bool
     fail_on: str
     input_shape: Mapping[str, Sequence[int | str | None]]
     dim: Mapping[str, int]

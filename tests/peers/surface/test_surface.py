@@ -43,8 +43,8 @@ INTERFACE = "input-shape dim keep-output cut-input rename freeze-initializers st
 EXECUTING = "input test-shape device threads"
 OPTIONS = {
     "optimize": f"rules skip-rules exact growth-budget keep-node explain report no-verify {INTERFACE} {EXECUTING}"
-    " opset max-rank dtype fail-on",
-    "verify": f"{INTERFACE} {EXECUTING} dtype fail-on",
+    " opset max-rank dtype dynamic-batch fail-on",
+    "verify": f"{INTERFACE} {EXECUTING} dtype dynamic-batch fail-on",
     "check": f"{INTERFACE} fail-on",
     "inspect": f"graph {INTERFACE}",
     "run": f"{EXECUTING} output-dir repeat profile",

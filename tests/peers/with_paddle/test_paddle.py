@@ -212,3 +212,8 @@ def test_the_halves_of_a_cut_model_give_what_the_whole_does(paddle, models):
     assert len(tensors) == 3
     text = paddle("paddle_cuts.py", paddle.refold.path, folder, paddle.folder / "cuts", *tensors, exports=False)
     assert text.count(": ok") == 3
+
+
+def test_a_fixed_batch_becomes_dynamic(paddle, tmp_path):
+    text = paddle("paddle_batch.py", paddle.refold.path, tmp_path)
+    assert re.findall(r"right at (\d)", text) == ["1", "2"]

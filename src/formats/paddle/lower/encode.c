@@ -111,12 +111,14 @@ static bool accepts_gather(const Proposal *proposal)
 static bool accepts_expand(const Proposal *proposal)
 {
     const Meta *x = &operand(proposal, EXPAND_X)->meta;
-    const Tensor *shape = constant_operand(proposal, EXPAND_SHAPE);
-    if (!shape || tensor_count(shape) < x->rank || tensor_count(shape) > MAX_KERNEL_RANK || holds_zero(shape))
+    const Meta *shape = &operand(proposal, EXPAND_SHAPE)->meta;
+    int64_t rank = meta_constant_count(shape);
+    if (!shape->contents || rank < x->rank || rank > MAX_KERNEL_RANK)
         return false;
-    for (int i = 0; i < x->rank; i++) {
-        int64_t size = tensor_get_int(shape, tensor_count(shape) - x->rank + i);
-        if (size != -1 && !dim_is(x->dims[i], 1) && !dim_is(x->dims[i], size))
+    for (int64_t i = 0; i < rank; i++) {
+        Dim size = shape->contents[i];
+        Dim own = i < rank - x->rank ? dim_constant(1) : x->dims[i - rank + x->rank];
+        if (dim_is(size, 0) || (!dim_is(size, -1) && !dim_is(own, 1) && !dim_identical(own, size)))
             return false;
     }
     return true;

@@ -129,6 +129,7 @@ Status lower_model(Arena *arena, Diag *diag, const Model *model, PaddleProgram *
     program->main = ARENA_NEW(arena, Block);
     program->main->raw = source->program.main->raw;
     Lowerer lowerer = {arena, diag, model, source, program, program->main};
+    lowerer.inputs_changed = model->batch_name != NULL;
     lowerer.copies = ARENA_ARRAY(arena, Variable *, source->program.variables.count);
     lowerer.occupants = ARENA_ARRAY(arena, const Value *, source->program.variables.count);
     lowerer.locations = ARENA_ARRAY(arena, Variable *, model->value_count);

@@ -1,0 +1,214 @@
+/* Computes dims at run time, from the tensors of the new graph. It can be naive, because folding runs afterwards. */
+#include "rewrites/edit/batch/mapping.h"
+
+enum {
+    MAX_SIZE_STEPS = 3 /* of arithmetic between a tensor's dim and the size that is wanted */
+};
+
+static bool is_in_reach(const Mapping *m, const SizeSource *source)
+{
+    return value_is_visible(source->tensor ? source->tensor : source->view->outputs[0], m->node);
+}
+
+static void offer(Mapping *m, SizeSource offered)
+{
+    if (dim_is_constant(offered.size))
+        return;
+    for (size_t i = 0; i < m->sizes.count; i++) {
+        const SizeSource *source = &m->sizes.items[i];
+        if (dim_identical(source->size, offered.size) && (source->tensor || !offered.tensor) && is_in_reach(m, source))
+            return;
+    }
+    VECTOR_PUSH(m->arena, &m->sizes, offered);
+}
+
+void offer_sizes(Mapping *m, Value *tensor)
+{
+    Shape shape = has_shape(tensor) && !tensor->overwritten ? old_shape(m, tensor) : (Shape){0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        offer(m, (SizeSource){shape.dims[axis], .tensor = tensor, .axis = axis});
+}
+
+void offer_view_sizes(Mapping *m, Node *view)
+{
+    Shape shape = view->op.kind == OP_RESHAPE ? old_shape(m, view->outputs[0]) : (Shape){0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        offer(m, (SizeSource){shape.dims[axis], .view = view, .axis = axis});
+}
+
+static Value *put_entry(Mapping *m, Value *vector, int64_t index)
+{
+    return put_node(m, op_along(OP_GATHER, 0), OPERANDS(vector, put_integers(m, &index, 1)));
+}
+
+static Value *find_size(Mapping *m, Dim size, size_t sources, int steps);
+
+static Value *find_product(Mapping *m, const Shape *shape, int except, size_t sources)
+{
+    Value *product = put_integers(m, &(int64_t){1}, 1);
+    for (int axis = 0; axis < shape->rank && product; axis++)
+        if (axis != except)
+            product =
+                put_node(m, PLAIN(OP_MUL), OPERANDS(product, find_size(m, shape->dims[axis], sources, MAX_SIZE_STEPS)));
+    return product;
+}
+
+/* Does what the old Reshape did with that entry of its target, from the sources that came before it. */
+static Value *resolve_entry(Mapping *m, const SizeSource *source, size_t sources)
+{
+    const Node *view = source->view;
+    Value *target = node_input(view, RESHAPE_SHAPE);
+    if (!target->meta.contents || target->meta.rank != 1)
+        return NULL;
+    Dim entry = dim_simplify(m->dims, target->meta.contents[source->axis]);
+    Shape from = old_shape(m, node_input(view, RESHAPE_X));
+    Shape to = old_shape(m, view->outputs[0]);
+    if (dim_is(entry, -1))
+        return put_node(
+            m, PLAIN(OP_DIV),
+            OPERANDS(find_product(m, &from, NO_AXIS, sources), find_product(m, &to, source->axis, sources)));
+    Value *given = put_cast(m, put_entry(m, target, source->axis), DTYPE_I64);
+    if (same_dim(m, entry, source->size))
+        return given;
+    if (view->op.reshape.zero != ZERO_COPIES || source->axis >= from.rank ||
+        dim_less_equal(m->dims, DIM_ZERO, entry) != TRUTH_YES)
+        return NULL;
+    Value *is_zero = put_node(m, PLAIN(OP_EQUAL), OPERANDS(given, put_integers(m, &(int64_t){0}, 1)));
+    Value *copied = find_size(m, from.dims[source->axis], sources, MAX_SIZE_STEPS);
+    return put_node(m, PLAIN(OP_WHERE), OPERANDS(is_zero, copied, given));
+}
+
+/* A view's dims follow from its operand's and from each other, so it may use all earlier sources and its own. */
+static size_t sources_for_view(const Mapping *m, size_t index)
+{
+    size_t end = index;
+    while (end < m->sizes.count && m->sizes.items[end].view == m->sizes.items[index].view)
+        end++;
+    return end;
+}
+
+static Value *read_source(Mapping *m, size_t index)
+{
+    SizeSource source = m->sizes.items[index];
+    if (source.vector && value_is_visible(source.vector, m->node))
+        return source.vector;
+    Value *vector = NULL;
+    if (source.tensor) {
+        vector = put_entry(m, put_node(m, op_shape(0, INT64_MAX), OPERANDS(source.tensor)), source.axis);
+    } else {
+        m->sizes.items[index].size = DIM_ZERO; /* so that it is not computed from itself */
+        vector = resolve_entry(m, &source, sources_for_view(m, index));
+        m->sizes.items[index].size = source.size;
+    }
+    return m->sizes.items[index].vector = vector;
+}
+
+static Value *combine(Mapping *m, OpKind kind, size_t index, Dim other, size_t sources, int steps)
+{
+    Value *second = find_size(m, other, sources, steps - 1);
+    return second ? put_node(m, PLAIN(kind), OPERANDS(read_source(m, index), second)) : NULL;
+}
+
+static Value *derive_from_tensor(Mapping *m, Dim size, size_t index, size_t sources, int steps)
+{
+    Dim have = dim_simplify(m->dims, m->sizes.items[index].size);
+    Dim other;
+    if (dim_is_constant(have))
+        return NULL;
+    if (dim_exact_div(m->dims, size, have, &other))
+        return combine(m, OP_MUL, index, other, sources, steps);
+    if (dim_exact_div(m->dims, have, size, &other) && dim_less_equal(m->dims, DIM_ONE, other) == TRUTH_YES)
+        return combine(m, OP_DIV, index, other, sources, steps);
+    other = dim_sub(m->dims, size, have);
+    return dim_is_constant(other) ? combine(m, OP_ADD, index, other, sources, steps) : NULL;
+}
+
+/* Looks among the first |sources|: for a tensor with that dim, for one with a related dim, and for a view. */
+static Value *find_size(Mapping *m, Dim size, size_t sources, int steps)
+{
+    size = dim_simplify(m->dims, size);
+    if (dim_is_constant(size))
+        return put_integers(m, &size.offset, 1);
+    Value *found = NULL;
+    for (size_t i = 0; i < sources && !found; i++)
+        if (m->sizes.items[i].tensor && same_dim(m, m->sizes.items[i].size, size) && is_in_reach(m, &m->sizes.items[i]))
+            found = read_source(m, i);
+    for (size_t i = 0; i < sources && !found && steps > 0; i++)
+        if (m->sizes.items[i].tensor && is_in_reach(m, &m->sizes.items[i]))
+            found = derive_from_tensor(m, size, i, sources, steps);
+    for (size_t i = 0; i < sources && !found && steps > 0; i++)
+        if (m->sizes.items[i].view && is_in_reach(m, &m->sizes.items[i]))
+            found = same_dim(m, m->sizes.items[i].size, size) ? read_source(m, i) : NULL;
+    for (size_t i = 0; i < sources && !found && steps > 0; i++)
+        if (m->sizes.items[i].view && is_in_reach(m, &m->sizes.items[i]))
+            found = derive_from_tensor(m, size, i, sources, steps);
+    return found;
+}
+
+bool can_put_size(Mapping *m, Dim size)
+{
+    return find_size(m, size, m->sizes.count, MAX_SIZE_STEPS) != NULL;
+}
+
+static bool constant_sizes(const Shape *sizes, int64_t items[MAX_RANK])
+{
+    bool is_constant = true;
+    for (int i = 0; i < sizes->rank; i++) {
+        items[i] = sizes->dims[i].offset;
+        is_constant &= dim_is_constant(sizes->dims[i]);
+    }
+    return is_constant;
+}
+
+Value *put_sizes(Mapping *m, const Shape *sizes)
+{
+    int64_t items[MAX_RANK];
+    if (constant_sizes(sizes, items))
+        return put_integers(m, items, sizes->rank);
+    Value *parts[MAX_RANK];
+    int count = 0;
+    for (int begin = 0, end; begin < sizes->rank; begin = end) {
+        for (end = begin; end < sizes->rank && dim_is_constant(sizes->dims[end]);)
+            end++;
+        parts[count] = end > begin ? put_integers(m, items + begin, end - begin)
+                                   : find_size(m, sizes->dims[end++], m->sizes.count, MAX_SIZE_STEPS);
+        if (!parts[count++])
+            return refuse_batch(m, "one of its sizes cannot be computed for another batch");
+    }
+    return count == 1 ? parts[0] : put_node(m, op_along(OP_CONCAT, 0), parts, count);
+}
+
+static Value *put_entries(Mapping *m, Value *vector, int begin, int end)
+{
+    int64_t items[MAX_RANK];
+    for (int i = begin; i < end; i++)
+        items[i - begin] = vector->constant ? tensor_get_int(vector->constant, i) : i;
+    Value *listed = put_integers(m, items, end - begin);
+    return vector->constant ? listed
+                            : put_cast(m, put_node(m, op_along(OP_GATHER, 0), OPERANDS(vector, listed)), DTYPE_I64);
+}
+
+Value *put_spliced(Mapping *m, Value *vector, int index, int removed, Dim entry)
+{
+    int64_t length = meta_constant_count(&vector->meta);
+    if (length < index + removed || length >= MAX_RANK)
+        return refuse_batch(m, "the number of its sizes is not known");
+    if (vector->constant) {
+        Shape entries = {0};
+        for (int i = 0; i <= length; i++) {
+            if (i == index)
+                shape_push(&entries, entry);
+            if (i < length && (i < index || i >= index + removed))
+                shape_push(&entries, dim_constant(tensor_get_int(vector->constant, i)));
+        }
+        return put_sizes(m, &entries);
+    }
+    Value *parts[3];
+    int count = 0;
+    if (index > 0)
+        parts[count++] = put_entries(m, vector, 0, index);
+    parts[count++] = put_sizes(m, SHAPE(entry));
+    if (index + removed < length)
+        parts[count++] = put_entries(m, vector, index + removed, (int)length);
+    return count == 1 ? parts[0] : put_node(m, op_along(OP_CONCAT, 0), parts, count);
+}
