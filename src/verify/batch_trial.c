@@ -106,10 +106,11 @@ static void start_nothing(void *context)
     (void)context;
 }
 
-typedef struct StandIns {
+typedef struct Watch {
     StandInLog log;
     Comparer *comparer;
-} StandIns;
+    bool is_outside_promise;
+} Watch;
 
 static void note_stand_in(const Comparer *comparer, const char *type)
 {
@@ -123,9 +124,9 @@ static void note_stand_in(const Comparer *comparer, const char *type)
 /* One number everywhere, since nothing else is the same for a sample in any batch. */
 static Status stand_in(void *context, const Node *node, const Datum *inputs, Datum *outputs)
 {
-    StandIns *stand_ins = context;
-    const Tensor *shapes = stand_in_describe(&stand_ins->log, node, inputs);
-    note_stand_in(stand_ins->comparer, node->type);
+    Watch *watch = context;
+    const Tensor *shapes = stand_in_describe(&watch->log, node, inputs);
+    note_stand_in(watch->comparer, node->type);
     for (int i = 0; i < node->output_count; i++) {
         if (!node->outputs[i])
             continue;
@@ -133,18 +134,36 @@ static Status stand_in(void *context, const Node *node, const Datum *inputs, Dat
         if (!dtype_is_computable(shapes[i].dtype) ||
             !tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes) || bytes > MAX_VERIFY_BYTES)
             return STATUS_UNSUPPORTED;
-        outputs[i].tensor = tensor_allocate(stand_ins->log.arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank);
+        outputs[i].tensor = tensor_allocate(watch->log.arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank);
         for (int64_t element = 0; element < tensor_count(&shapes[i]); element++)
             tensor_set_float(&outputs[i].tensor, element, STAND_IN_NUMBER);
     }
     return STATUS_OK;
 }
 
+static unsigned find_interest(void *context, const Node *node)
+{
+    const Watch *watch = context;
+    return is_unmatched_when_empty(watch->comparer->options->passes, node) && node->outputs[0] ? EXEC_OBSERVE : 0;
+}
+
+static Status note_empty_tensor(void *context, const Node *node, Datum *outputs)
+{
+    (void)node;
+    ((Watch *)context)->is_outside_promise |= tensor_count(&outputs[0].tensor) == 0;
+    return STATUS_OK;
+}
+
 static Status run_model(const BatchRun *run, Arena *arena, Runner *runner, const Datum *inputs, Datum **outputs)
 {
-    StandIns stand_ins = {{arena, {inputs}}, run->comparer};
-    Watcher watcher = {start_nothing, {.context = &stand_ins}, stand_in};
-    return runner_run(runner, arena, run->diag, &watcher, inputs, outputs);
+    Watch watch = {{arena, {inputs}}, run->comparer};
+    Watcher watcher = {start_nothing, {.observe = note_empty_tensor, .context = &watch}, stand_in};
+    watcher.hooks.interest = runner == run->runners.first ? find_interest : NULL;
+    TRY(runner_run(runner, arena, run->diag, &watcher, inputs, outputs));
+    if (watch.is_outside_promise)
+        return FAIL(run->diag, STATUS_REJECTED,
+                    "they make a tensor empty where the conversion does not match the original");
+    return STATUS_OK;
 }
 
 /* ---- Comparing ---- */

@@ -89,7 +89,7 @@ static void observe_value(Recorder *recorder, const Value *value, Datum *datum)
         keep(recorder, value, datum, rounding, feeds_step);
 }
 
-static bool is_unmatched_when_empty(const PassResult *passes, const Node *node)
+bool is_unmatched_when_empty(const PassResult *passes, const Node *node)
 {
     for (size_t i = 0; passes && i < passes->unmatched_when_empty.count; i++)
         if (passes->unmatched_when_empty.items[i] == (int)node->op.kind)

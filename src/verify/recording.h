@@ -59,6 +59,9 @@ typedef struct Recording {
 Status recording_make(Arena *arena, Diag *diag, Runner *runner, const Datum *inputs, RecordingOptions options,
                       Recording *recording);
 
+/* Whether a conversion promises nothing for the inputs on which this node of the first model gives an empty tensor. */
+bool is_unmatched_when_empty(const PassResult *passes, const Node *node);
+
 /* For a value of the first model, to which rounding may have done that. */
 Tolerance recording_tolerance(const Recording *recording, Rounding rounding);
 

@@ -230,6 +230,7 @@ static Status map_model(Repair *repair, int64_t from, DeclaredDim to)
     const Values *inputs = &model->graph->inputs;
     TRY(progress_step(repair->fitting.folding->progress, repair->fitting.diag, "fitting", 0, 0));
     Mapping m = start_mapping(repair);
+    m.prefers_front = repair->batch->size == 1;
     m.from = dim_constant(from);
     m.to = to.name ? dim_symbol(m.dims, to.name, (Bounds){1, INT32_MAX}) : dim_constant(to.size);
     for (size_t i = 0; i < inputs->count; i++) {
@@ -315,6 +316,8 @@ void batch_add_result(Arena *arena, PassResult *result, const PassResult *earlie
     added.remainders = result->remainders;
     pass_result_append(arena, result, &added, rules);
     result->converted |= earlier->converted;
+    for (size_t i = 0; i < earlier->unmatched_when_empty.count; i++)
+        VECTOR_PUSH(arena, &result->unmatched_when_empty, earlier->unmatched_when_empty.items[i]);
     for (size_t i = 0; i < earlier->fitting_notes.count; i++)
         VECTOR_PUSH(arena, &result->fitting_notes, earlier->fitting_notes.items[i]);
 }

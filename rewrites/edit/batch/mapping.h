@@ -66,6 +66,8 @@ typedef struct Mapping {
     Dim from, to; /* the numbers of samples; one of them is 1 */
     Node *node;   /* the old one that is being mapped; new ones stand before it */
     int depth;    /* of a search through the nodes before it */
+    /* The export's batch was 1, so a Transpose may have taken it behind other dims only because that cost nothing. */
+    bool prefers_front;
     const char *refusal;
     const Node *refused;
     VECTOR(MappedValue) values; /* by id */
@@ -165,6 +167,8 @@ bool find_place(const Mapping *m, const Shape *shape, Dim before, Place *place);
 
 /* The new value with the batch at |place|. That takes a copy if the batch is elsewhere, which only growing allows. */
 Value *place_batch(Mapping *m, const Batched *batched, const Shape *shape, Place place);
+
+const Batched *move_to_front(Mapping *m, const Batched *batched);
 
 /* |value| as a batched one with the batch at |place|: a shared one is cut down or repeated. */
 const Batched *as_batched(Mapping *m, Value *value, const Shape *shape, Place place);

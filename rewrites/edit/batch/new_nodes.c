@@ -131,7 +131,10 @@ void take_identity(Mapping *m, Value *value, Value *old)
 {
     value->name = old->name;
     value->source = old->source;
-    value->declared = old->declared;
+    if (old->declared) /* its shape holds no longer */
+        value->declared =
+            arena_copy(m->fitting->model->arena,
+                       &(Declared){.kind = old->declared->kind, .dtype = old->declared->dtype}, sizeof(Declared));
     value->created = old->created;
     old->name = new_value_name(m);
     old->source = NULL;

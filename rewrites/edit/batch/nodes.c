@@ -158,6 +158,20 @@ static bool has_simpler_form(const Node *node)
                                                                        node_input(node, MATMUL_B)->meta.rank == 1));
 }
 
+/* Where a view follows, which hides the axis of 1 that the batch had. Folding merges the two Transposes, so this adds
+ * no copy, and it saves the one that would bring the batch back. */
+static const Batched *keep_in_front(Mapping *m, const Node *transpose, const Batched *result, Place place)
+{
+    Shape shape = old_shape(m, transpose->outputs[0]);
+    FOR_EACH_USE (use, transpose->outputs[0])
+        if (!node_has_trait(use->node, OP_VIEW))
+            return result;
+    if (!m->prefers_front || place.axis == STACKED || !is_one(m, shape.dims[place.axis]) ||
+        !is_one(m, batched_of(m, node_input(transpose, 0))->before) || is_one(m, result->before))
+        return result;
+    return move_to_front(m, result);
+}
+
 static bool map_on_lane(Mapping *m, Node *node)
 {
     Choice choice = choose_lane(m, node);
@@ -166,6 +180,8 @@ static bool map_on_lane(Mapping *m, Node *node)
                                (kind == OP_SCATTER_ND || (kind == OP_GATHER_ND && !node->op.gather_nd.batch_dims));
     if (choice.cost < COST_IMPOSSIBLE && !offsets_are_cheaper) {
         const Batched **outputs = follow_lane(m, node, &choice.lane, choice.outer);
+        if (outputs && outputs[0] && kind == OP_TRANSPOSE)
+            outputs[0] = keep_in_front(m, node, outputs[0], (Place){choice.lane.output_axes[0], choice.outer});
         for (int i = 0; outputs && i < node->output_count; i++)
             if (outputs[i])
                 mapped_value(m, node->outputs[i])->batched = outputs[i];

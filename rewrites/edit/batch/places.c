@@ -122,6 +122,13 @@ static Value *move_batch(Mapping *m, const Batched *batched, const Shape *shape,
     return moved ? moved : refuse_batch(m, "the batch cannot be told apart from the other dims of its operand");
 }
 
+const Batched *move_to_front(Mapping *m, const Batched *batched)
+{
+    Shape held = old_shape(m, batched->holder);
+    Value *moved = shift_batch(m, batched->holder, &held, batched->before, DIM_ONE);
+    return moved ? batched_at(m, moved, &held, (Place){STACKED}, NULL) : batched;
+}
+
 Value *place_batch(Mapping *m, const Batched *batched, const Shape *shape, Place place)
 {
     if (!batched)

@@ -147,7 +147,10 @@ static Value *find_size(Mapping *m, Dim size, size_t sources, int steps)
 
 bool can_put_size(Mapping *m, Dim size)
 {
-    return find_size(m, size, m->sizes.count, MAX_SIZE_STEPS) != NULL;
+    const char *refusal = m->refusal;
+    bool is_found = find_size(m, size, m->sizes.count, MAX_SIZE_STEPS) != NULL;
+    m->refusal = refusal;
+    return is_found;
 }
 
 static bool constant_sizes(const Shape *sizes, int64_t items[MAX_RANK])
