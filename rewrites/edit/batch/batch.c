@@ -1,4 +1,6 @@
 /* The steps from a fixed batch to a dynamic one, and where the model's outputs get their batch. */
+#include <inttypes.h>
+
 #include "rewrites/edit/batch/mapping.h"
 #include "rewrites/edit/interface.h"
 
@@ -216,11 +218,12 @@ static bool map_outputs(Mapping *m, Repair *repair)
 
 static Status report_refusal(const Mapping *m)
 {
-    const char *path = m->fitting->model->path;
-    if (!m->refused)
-        return FAIL(m->fitting->diag, STATUS_UNSUPPORTED, "%s: " BATCH_OPTION ": an output: %s", path, m->refusal);
-    return FAIL(m->fitting->diag, STATUS_UNSUPPORTED, "%s: " BATCH_OPTION ": %s '%s': %s", path, m->refused->type,
-                node_label(m->refused), m->refusal);
+    const Node *node = m->refused;
+    const char *place = node ? arena_printf(m->arena, "%s '%s'", node->type, node_label(node)) : "an output";
+    const char *size =
+        is_shrinking(m) ? arena_printf(m->arena, " (the inputs give a batch of %" PRId64 ")", m->from.offset) : "";
+    return FAIL(m->fitting->diag, STATUS_UNSUPPORTED, "%s: " BATCH_OPTION ": %s: %s%s", m->fitting->model->path, place,
+                m->refusal, size);
 }
 
 /* Maps the model from a batch of |from| to the one that |to| declares. */

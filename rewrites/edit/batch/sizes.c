@@ -41,6 +41,18 @@ static Value *put_entry(Mapping *m, Value *vector, int64_t index)
     return put_node(m, op_along(OP_GATHER, 0), OPERANDS(vector, put_integers(m, &index, 1)));
 }
 
+/* A format may have its shapes in int32. */
+static Value *put_dim(Mapping *m, Value *tensor, int64_t axis)
+{
+    Op measure = op_shape(0, INT64_MAX);
+    Value *shape = put_node(m, measure, OPERANDS(tensor));
+    if (shape && !can_put(m, op_along(OP_GATHER, 0), OPERANDS(shape, put_integers(m, &axis, 1)))) {
+        measure.shape.dtype = DTYPE_I32;
+        shape = put_node(m, measure, OPERANDS(tensor));
+    }
+    return put_cast(m, put_entry(m, shape, axis), DTYPE_I64);
+}
+
 static Value *find_size(Mapping *m, Dim size, size_t sources, int steps);
 
 static Value *find_product(Mapping *m, const Shape *shape, int except, size_t sources)
@@ -94,7 +106,7 @@ static Value *read_source(Mapping *m, size_t index)
         return source.vector;
     Value *vector = NULL;
     if (source.tensor) {
-        vector = put_entry(m, put_node(m, op_shape(0, INT64_MAX), OPERANDS(source.tensor)), source.axis);
+        vector = put_dim(m, source.tensor, source.axis);
     } else {
         m->sizes.items[index].size = DIM_ZERO; /* so that it is not computed from itself */
         vector = resolve_entry(m, &source, sources_for_view(m, index));

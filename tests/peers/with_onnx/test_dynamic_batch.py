@@ -143,6 +143,12 @@ def test_the_result_has_no_more_nodes_than_the_export(refold, tmp_path):
     assert counts[1] <= counts[0]
 
 
+def test_an_output_that_is_also_read_needs_no_copy(refold, tmp_path):
+    graph = "(float[1,3] x) => (float[1,3] y, float[1,3] z) { y = Exp(x) z = Neg(y) }"
+    result = repair(refold, write_model(graph, tmp_path / "source.onnx"))
+    assert [node.op_type for node in onnx.load(result).graph.node] == ["Exp", "Neg"]
+
+
 def test_a_batch_that_is_only_declared_dynamic_is_found(refold, referee, tmp_path):
     graph = "(float[N,2,3] x) => (float[4,6] y) <int64[2] s = {4,6}> { y = Reshape(x, s) }"
     source = write_model(graph, tmp_path / "source.onnx")
