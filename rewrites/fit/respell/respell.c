@@ -72,7 +72,8 @@ void hand_over_outputs(Node *node, Value **values, const bool *is_own)
             redirect_readers(output, value);
         }
     }
-    Node *heir = node_output(node, 0) ? node->outputs[0]->producer : node;
+    const Value *first = node_output(node, 0);
+    Node *heir = first ? first->producer : node;
     if (heir != node && !heir->source) {
         heir->name = node->name;
         heir->origin = node->source ? node->source : node->origin;
