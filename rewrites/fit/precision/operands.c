@@ -24,12 +24,45 @@ size_t weight_bytes(const Conversion *conversion, const Node *node)
     return bytes;
 }
 
+/* Whether a value in an expansion has the type of an operand, and not one that the expansion names. */
+static bool follows_an_operand(const Value *value)
+{
+    while (value && value->producer && value->producer->op.kind != OP_CAST) {
+        const Node *node = value->producer;
+        if (node->op.kind == OP_IF)
+            value = graph_output(node->bodies[0], 0);
+        else
+            value = node_input(node, node->op.kind == OP_CAST_LIKE || node->op.kind == OP_WHERE);
+    }
+    return value && value->kind == VALUE_INPUT;
+}
+
+static bool is_generic_composite(const Node *call)
+{
+    bool is_generic = call->composite && node_input(call, 0) && dtype_is_float(node_input(call, 0)->meta.dtype);
+    for (int i = 0; is_generic && i < call->output_count; i++)
+        if (call->outputs[i] && dtype_is_float(call->outputs[i]->meta.dtype))
+            is_generic = follows_an_operand(graph_output(call->bodies[0], i));
+    return is_generic;
+}
+
+/* An operand of unknown type may be a float that would have to change with the others. */
+static bool has_only_typed_tensors(const Node *node)
+{
+    bool has_only = true;
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        const Value *value = i < node->input_count ? node_input(node, i) : node->outputs[i - node->input_count];
+        has_only &= !value || (value->meta.kind == TYPE_TENSOR && value->meta.dtype != DTYPE_UNKNOWN);
+    }
+    return has_only;
+}
+
 /* Those that name their type in a parameter, or whose outputs need not follow their operands. */
 static bool has_own_types(const Node *node)
 {
     const Op *op = &node->op;
     if (op->kind == OP_CALL)
-        return !node->composite || !node_input(node, 0) || !dtype_is_float(node_input(node, 0)->meta.dtype);
+        return !is_generic_composite(node);
     if (op->kind == OP_SCATTER_ELEMENTS || op->kind == OP_SCATTER_ND)
         return op->scatter.reduction != SCATTER_REPLACE; /* ONNX Runtime has no such kernel for float16 */
     if (op->kind == OP_LAYER_NORM)
@@ -42,14 +75,12 @@ static bool target_has_type(const Conversion *conversion, const Node *node)
 {
     Arena *scratch = arena_create(conversion->arena);
     Value **operands = ARENA_ARRAY(scratch, Value *, node->input_count);
-    bool has_elements = true;
     for (int i = 0; i < node->input_count; i++) {
         operands[i] = node_input(node, i);
         if (!converts_operand(conversion, node, i))
             continue;
         Value *operand = operands[i] = arena_copy(scratch, operands[i], sizeof(Value));
         operand->meta.dtype = conversion->to;
-        has_elements &= operand->meta.kind == TYPE_TENSOR && (operand->constant || operand->kind != VALUE_LITERAL);
         if (operand->constant && tensor_count(operand->constant) <= MAX_CONTENTS) {
             Tensor zeros = tensor_describe(conversion->to, operand->constant->dims, operand->constant->rank);
             zeros.data = ARENA_ARRAY(scratch, float, MAX_CONTENTS);
@@ -60,7 +91,7 @@ static bool target_has_type(const Conversion *conversion, const Node *node)
     }
     Op op = node->op.kind == OP_CAST ? op_cast(conversion->to) : node->op;
     Proposal proposal = {&op, operands, node->input_count, node->output_count, node->composite};
-    bool has_type = has_elements && target_spell(conversion->model, &proposal);
+    bool has_type = target_spell(conversion->model, &proposal);
     arena_destroy(scratch);
     return has_type;
 }
@@ -90,6 +121,7 @@ Stay check_convertible(const Conversion *conversion, const Node *node)
     bool follows_operands = node->op.kind == OP_CAST || (reads && !has_own_types(node));
     if (node->op.kind == OP_CAST_LIKE)
         follows_operands = converts_operand(conversion, node, CAST_LIKE_TARGET);
-    bool has_type = follows_operands && (target_has_type(conversion, node) || record_has_type(conversion, node));
+    bool has_type = follows_operands && has_only_typed_tensors(node) &&
+                    (target_has_type(conversion, node) || record_has_type(conversion, node));
     return has_type ? STAY_NOT : STAY_UNSUPPORTED;
 }

@@ -6,7 +6,7 @@ enum {
 };
 
 static const char *const reasons[STAY_COUNT] = {
-    [STAY_UNSUPPORTED] = "the operator does not take the other type here",
+    [STAY_UNSUPPORTED] = "the operator lacks the other type, or an operand's is unknown",
     [STAY_ASKED] = "they are to be left alone",
     [STAY_BEFORE_STEP] = "a step, a ranking or an angle depends on their digits",
     [STAY_COUNTING] = "they compute with sizes or indices",

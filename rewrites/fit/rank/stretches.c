@@ -144,14 +144,31 @@ static Value *emit_tile(Lowering *l, Value *x, const AxisChange *const *changes,
     return EMIT(l, PLAIN(OP_TILE), x, emit_settings(l, changes, rank, 1));
 }
 
+/* For a format that cannot write a Tile anew: expands a new axis in front of |axis|, and merges the two. */
+static Held repeat_by_expanding(Lowering *l, const Held *x, int axis, Size repeats)
+{
+    Sizes parts = {4, {size_product(l, &x->sizes, 0, axis), fixed_size(1), x->sizes.of[axis]}};
+    parts.of[3] = size_product(l, &x->sizes, axis + 1, x->sizes.rank);
+    Held spread = held_as(x->carrier, &parts);
+    parts.of[1] = repeats;
+    Held result = held_as(emit_expansion(l, &spread, &parts, &parts).carrier, &x->sizes);
+    result.sizes.of[axis] = size_mul(l, x->sizes.of[axis], repeats);
+    return result;
+}
+
 void lower_tile(Lowering *l)
 {
     Held x = extended_operand(l);
     AxisChange changes[MAX_RANK] = {0};
     for (int i = 0; i < x.sizes.rank; i++) {
         Size repeats = aligned_element(l, node_input(l->root, TILE_REPEATS), i, x.sizes.rank);
+        if (dim_is(repeats.dim, 1))
+            continue;
         int64_t class = dim_is(x.sizes.of[i].dim, 1) ? CLASS_STRETCHED : CLASS_ALONE;
-        changes[i] = (AxisChange){!dim_is(repeats.dim, 1), class, size_mul(l, x.sizes.of[i], repeats), {repeats}};
+        if (l->root->source || can_emit(l, l->root->op, VALUES(x.carrier, node_input(l->root, TILE_REPEATS))))
+            changes[i] = (AxisChange){true, class, size_mul(l, x.sizes.of[i], repeats), {repeats}};
+        else
+            x = repeat_by_expanding(l, &x, i, repeats);
     }
     Held result = change_axes(l, x, changes, emit_tile);
     deliver(l, 0, &result);

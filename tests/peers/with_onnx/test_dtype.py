@@ -187,6 +187,20 @@ def test_an_unknown_operator_keeps_its_operands_and_the_verdict_is_partial(refol
     assert any("not run" in sentence for sentence in half.report["fitting"])
 
 
+def test_a_node_with_an_operand_of_unknown_type_stays(refold, tmp_path):
+    model = with_weights("(float[32,32] x) => (float[32,32] y) { b = custom.Mystery(x)  y = Add(w, b) }")
+    model.opset_import.add(domain="custom", version=1)
+    assert Conversion(refold, tmp_path, model).weight_types() == {TensorProto.FLOAT}
+
+
+def test_external_weights_stay_external(refold, tmp_path):
+    onnx.save(
+        with_weights(LAYERS.replace("32", "64"), w=normal(64, 64)), tmp_path / "in.onnx", save_as_external_data=True
+    )
+    refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--dtype", "fp16", "--device", "cpu")
+    assert (tmp_path / "out.onnx.data").stat().st_size == 64 * 64 * 2
+
+
 def test_all_targets_in_one_run(refold, tmp_path, models):
     model = onnx.load(models / "decoder.onnx")
     half = Conversion(refold, tmp_path, model, "--opset", 11, "--max-rank", 4)

@@ -217,3 +217,10 @@ def test_the_halves_of_a_cut_model_give_what_the_whole_does(paddle, models):
 def test_a_fixed_batch_becomes_dynamic(paddle, tmp_path):
     text = paddle("paddle_batch.py", paddle.refold.path, tmp_path)
     assert re.findall(r"right at (\d)", text) == ["1", "2"]
+
+
+def test_high_ranks_are_lowered(paddle):
+    paddle("paddle_ranks.py", "write", paddle.folder / "ranks")
+    paddle("paddle_ranks.py", "check", paddle.folder / "ranks", paddle.refold.path, exports=False)
+    lowered = paddle.refold.json("inspect", "--graph", paddle.folder / ".ranks")["graph"]
+    assert max(dims.count(",") + 1 for dims in re.findall(r": \w+\[([^]]*)\]", lowered)) == 4

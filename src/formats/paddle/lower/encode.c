@@ -314,6 +314,8 @@ static const Encoding encodings[] = {
     {OP_SUB, accepts_binary, encode_binary},
     {OP_MUL, accepts_binary, encode_binary},
     {OP_DIV, accepts_binary, encode_binary},
+    {OP_POW, accepts_binary, encode_binary},
+    {OP_SQRT, accepts_floats},
     {OP_MIN, accepts_binary, encode_binary},
     {OP_MAX, accepts_binary, encode_binary},
     {OP_REDUCE_SUM, accepts_reduce, encode_reduce},
