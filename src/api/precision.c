@@ -71,10 +71,14 @@ Status precision_convert(Call *call, Model *model, const PassOptions *folding, S
 
     Arena *arena = arena_create(call->scratch);
     Measuring measuring = start_measuring(call, samples, arena);
-    PrecisionOptions options = {.float_type = call->options->float_type,
-                                .referee = {samples->list.count, tolerance_of(call), run_sample, &measuring},
-                                .folder = call->path ? path_folder(arena, call->path) : NULL,
-                                .folding = folding};
+    bool *is_extreme = ARENA_ARRAY(arena, bool, samples->list.count);
+    for (size_t i = 0; i < samples->list.count; i++)
+        is_extreme[i] = samples->list.items[i].is_extreme;
+    PrecisionOptions options = {
+        .float_type = call->options->float_type,
+        .referee = {samples->list.count, is_extreme, tolerance_of(call), run_sample, &measuring},
+        .folder = call->path ? path_folder(arena, call->path) : NULL,
+        .folding = folding};
     TRY(fit_precision(call->results, call->diag, model, &options, &report->passes));
     arena_destroy(arena);
     if (!samples->list.count && report->passes.converted)

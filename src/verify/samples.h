@@ -7,6 +7,7 @@
 
 typedef struct Sample {
     const Datum *inputs, *outputs;
+    bool is_extreme; /* its floats were drawn far larger than most data is */
 } Sample;
 
 /* Start with |arena|. */

@@ -104,6 +104,9 @@ bool search_try(SizeSearch *search, Sizes sizes, DrawStyle style)
         search->status = comparer_run_trial(search->comparer, arena, search->diag, inputs, &trial);
     }
     bool agreed = search->status == STATUS_OK && trial.verdict == TRIAL_AGREED;
+    Samples *samples = search->comparer->options->samples;
+    if (agreed && samples && trial.outputs)
+        samples->list.items[samples->list.count - 1].is_extreme = style.floats == FLOATS_LARGE || style.threshold != 0;
     if (agreed) {
         note_agreement(search, sizes, &trial);
         VECTOR_PUSH(search->comparer->result_arena, &result->trials, describe_trial(search, sizes, style, inputs));

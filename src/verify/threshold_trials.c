@@ -5,7 +5,8 @@
 #include "inputs/thresholds.h"
 
 enum {
-    MAX_THRESHOLD_TRIALS = 24
+    MAX_THRESHOLD_TRIALS = 24,
+    LARGEST_HALF_THRESHOLD = 256, /* sums and squares of larger data overflow in any float16 model */
 };
 
 /* The thresholds of both models, and what is left to spend on them. */
@@ -50,6 +51,9 @@ static void try_size_threshold(ThresholdTrials *trials, const InputSpace *home, 
 
 static void try_value_threshold(ThresholdTrials *trials, double value)
 {
+    const VerifyOptions *options = trials->search->comparer->options;
+    if ((options->float_type == DTYPE_F16 || options->samples) && fabs(value) > LARGEST_HALF_THRESHOLD)
+        return;
     DrawStyle style = trials->search->style;
     style.threshold = value;
     Sizes sizes = trials->search->anchors.items[0];

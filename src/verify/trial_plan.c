@@ -20,7 +20,8 @@ enum {
     RANK_VARIANTS = 3,
 };
 
-/* In the units of Runner.work. The passes prove what they do; of another tool's result nothing is known. */
+/* In the units of Runner.work. The passes prove what they do. Of another tool's result nothing is known, nor of a
+ * conversion that the samples are to guide. */
 #define SPARE_WORK_AFTER_PASSES 4e7
 #define SPARE_WORK_OTHERWISE 4e8
 #define PERSISTENT_WORK 2e9
@@ -40,7 +41,8 @@ typedef struct TrialPlan {
 
 static double usual_spare_work(const TrialPlan *plan)
 {
-    return plan->search->comparer->options->passes ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
+    const VerifyOptions *options = plan->search->comparer->options;
+    return options->passes && !options->samples ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
 }
 
 static bool draws_counts(const InputSpace *space)
@@ -416,7 +418,8 @@ static bool run_trials(TrialPlan *plan)
     plan->spare_work = usual_spare_work(plan);
     Wish ones = wish_uniform(plan->arena, plan->space, 1);
     /* Where the passes only removed nodes, there is nothing that other sizes could show. */
-    if (comparer->options->passes && !comparer->pairing->changed_count && search_pursue(search, ones, EFFORT_NONE))
+    bool only_removed = comparer->options->passes && !comparer->pairing->changed_count && !comparer->options->samples;
+    if (only_removed && search_pursue(search, ones, EFFORT_NONE))
         return true;
     if (!find_anchor(plan))
         return false;

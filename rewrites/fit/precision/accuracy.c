@@ -8,6 +8,7 @@
 /* Shares of the tolerance. The rest is for runtimes that round elsewhere, and for inputs that were not tried. */
 #define NEEDED_SHARE 0.7
 #define WANTED_SHARE 0.25
+#define EXTREME_SHARE 0.9 /* on extreme samples, for the sake of smaller weights */
 
 #define SPARE_WEIGHTS 0.15  /* the share of the weights that may stay for the sake of what is only wanted */
 #define ROUND_MARGIN 0.8    /* of what is aimed at, so that one round mostly does */
@@ -49,7 +50,8 @@ static Status find_worst_sample(Round *round, const Stay *stays)
     for (size_t sample = 0; sample < referee->sample_count; sample++) {
         double error, work;
         TRY(referee->run(referee->context, model, sample, NULL, &error, &work));
-        if (error > round->error) {
+        bool counts = !referee->is_extreme[sample] || error > referee->tolerance * NEEDED_SHARE;
+        if (counts && error > round->error) {
             round->sample = sample;
             round->error = fmin(error, HOPELESS_ERROR);
             round->work = work;
@@ -147,25 +149,40 @@ static Status keep_culprits(Round *round, bool *has_kept)
     /* The parts may add up to less than the whole. */
     double scale = tolerance * ROUND_MARGIN * fmin(1, fmax(joint_error(round, 1) / round->error, 0.5));
     *has_kept = keep_best_stretch(round, round->error > tolerance * NEEDED_SHARE);
-    for (bool goes_on = *has_kept; goes_on && joint_error(round, 1) > scale * WANTED_SHARE;)
+    double share = round->conversion->options->referee.is_extreme[round->sample] ? NEEDED_SHARE : WANTED_SHARE;
+    for (bool goes_on = *has_kept; goes_on && joint_error(round, 1) > scale * share;)
         goes_on = keep_best_stretch(round, joint_error(round, 1) > scale * NEEDED_SHARE);
     return STATUS_OK;
 }
 
-/* The node with the most weights among those that stay for their accuracy and have not been tried, or NULL. */
+/* The node with the most weights among those that stay by measure and have not been tried, or NULL. */
 static const Node *heaviest_kept(const Conversion *conversion, const bool *was_tried)
 {
     const Node *heaviest = NULL;
     size_t most = LEAST_WEIGHT_BYTES - 1;
     for (size_t i = 0; i < conversion->nodes.count; i++) {
         const Node *node = conversion->nodes.items[i];
-        if (conversion->stays[node->id] == STAY_INACCURATE && !was_tried[node->id] &&
-            weight_bytes(conversion, node) > most) {
+        if (stays_by_measure(conversion, node) && !was_tried[node->id] && weight_bytes(conversion, node) > most) {
             heaviest = node;
             most = weight_bytes(conversion, node);
         }
     }
     return heaviest;
+}
+
+static Status try_all_samples(const Conversion *conversion, bool *passes)
+{
+    const Referee *referee = &conversion->options->referee;
+    Arena *arena = arena_create(conversion->arena);
+    const Model *model = converted_clone(conversion, arena, place_casts(conversion, arena));
+    *passes = true;
+    for (size_t sample = 0; *passes && sample < referee->sample_count; sample++) {
+        double error;
+        TRY(referee->run(referee->context, model, sample, NULL, &error, &(double){0}));
+        *passes = error <= referee->tolerance * (referee->is_extreme[sample] ? EXTREME_SHARE : NEEDED_SHARE);
+    }
+    arena_destroy(arena);
+    return STATUS_OK;
 }
 
 /* Often it is the rounding of a layer's input or output that does the harm, and not that of its weights. */
@@ -177,14 +194,14 @@ static Status narrow_kept_weights(Conversion *conversion, double excess_bytes)
         if (!node)
             break;
         was_tried[node->id] = true;
+        Stay former = conversion->stays[node->id];
         conversion->stays[node->id] = STAY_BUT_WEIGHTS;
-        Round round = {conversion, arena_create(conversion->arena)};
-        TRY(find_worst_sample(&round, place_casts(conversion, round.arena)));
-        if (round.error <= conversion->options->referee.tolerance * NEEDED_SHARE)
+        bool passes;
+        TRY(try_all_samples(conversion, &passes));
+        if (passes)
             excess_bytes -= (double)weight_bytes(conversion, node);
         else
-            conversion->stays[node->id] = STAY_INACCURATE;
-        arena_destroy(round.arena);
+            conversion->stays[node->id] = former;
     }
     return STATUS_OK;
 }
@@ -193,8 +210,10 @@ Status keep_inaccurate(Conversion *conversion)
 {
     double wanted = conversion->options->referee.tolerance * WANTED_SHARE;
     double spare_bytes = 0;
-    for (size_t i = 0; i < conversion->nodes.count; i++)
-        spare_bytes += SPARE_WEIGHTS * (double)weight_bytes(conversion, conversion->nodes.items[i]);
+    for (size_t i = 0; i < conversion->nodes.count; i++) {
+        const Node *node = conversion->nodes.items[i];
+        spare_bytes += (SPARE_WEIGHTS - stays_by_measure(conversion, node)) * (double)weight_bytes(conversion, node);
+    }
     for (bool has_kept = true; has_kept;) {
         Round round = {conversion, arena_create(conversion->arena), spare_bytes};
         const Stay *stays = place_casts(conversion, round.arena);

@@ -52,6 +52,9 @@ Stay check_convertible(const Conversion *conversion, const Node *node);
 /* The bytes of the constants that would be converted with |node|. */
 size_t weight_bytes(const Conversion *conversion, const Node *node);
 
+/* Whether |node| stays for what its tensors hold, so that its weights might yet be stored in the new type. */
+bool stays_by_measure(const Conversion *conversion, const Node *node);
+
 /* ---- hazards.c ---- */
 
 void keep_before_steps(Conversion *conversion);
@@ -65,7 +68,7 @@ void keep_out_of_range(Conversion *conversion, const double *magnitudes);
 /* The largest finite magnitude in a float32 tensor. */
 float largest_magnitude(Conversion *conversion, const Tensor *tensor);
 
-/* Converts the constants of all nodes that do not stay. */
+/* Converts the constants of all nodes that do not stay, or that stay by measure. */
 Status convert_weights(Conversion *conversion);
 
 /* ---- placement.c ---- */

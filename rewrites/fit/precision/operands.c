@@ -24,6 +24,12 @@ size_t weight_bytes(const Conversion *conversion, const Node *node)
     return bytes;
 }
 
+bool stays_by_measure(const Conversion *conversion, const Node *node)
+{
+    Stay stay = conversion->stays[node->id];
+    return conversion->options->referee.sample_count && (stay == STAY_INACCURATE || stay == STAY_OUT_OF_RANGE);
+}
+
 /* Whether a value in an expansion has the type of an operand, and not one that the expansion names. */
 static bool follows_an_operand(const Value *value)
 {

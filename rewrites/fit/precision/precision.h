@@ -6,7 +6,8 @@
 
 /* Runs versions of the model on inputs for which the original's outputs are known. */
 typedef struct Referee {
-    size_t sample_count; /* 0 when nothing can be run */
+    size_t sample_count;    /* 0 when nothing can be run */
+    const bool *is_extreme; /* by sample: it only has to pass, since real data is seldom like it */
     double tolerance;
     /* |error| is relative to the outputs' scale, and |work| is in about nanoseconds. |magnitudes| may be NULL; it goes
      * by value, and each entry is raised to the largest finite magnitude that the value had, or to 0. */

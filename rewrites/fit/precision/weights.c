@@ -131,7 +131,8 @@ Status convert_weights(Conversion *conversion)
     conversion->weights = ARENA_ARRAY(conversion->arena, const Tensor *, conversion->model->value_count);
     for (size_t i = 0; i < conversion->nodes.count; i++) {
         const Node *node = conversion->nodes.items[i];
-        for (int k = 0; k < node->input_count && conversion->stays[node->id] == STAY_NOT; k++) {
+        bool may_convert = conversion->stays[node->id] == STAY_NOT || stays_by_measure(conversion, node);
+        for (int k = 0; k < node->input_count && may_convert; k++) {
             const Value *value = node_input(node, k);
             if (converts_operand(conversion, node, k) && value->constant && !conversion->weights[value->id])
                 TRY(convert_constant(conversion, &spill, value));
