@@ -26,11 +26,18 @@ static void make_output(Node *node, int index, Value *value)
     value->producer = node;
 }
 
-/* Trials on clones need no names, and must not use any up. */
+/* A twin is another tensor, so it never gets the same name. Trials on clones need no names, and must not use any up. */
 static const char *twin_name(const Retyping *retyping, const Value *value)
 {
     const Conversion *conversion = retyping->conversion;
-    return retyping->model == conversion->model ? fitting_name_after(conversion->fitting, value->name) : value->name;
+    Fitting *fitting = conversion->fitting;
+    if (retyping->model != conversion->model)
+        return value->name;
+    const char *name = arena_printf(fitting->model->arena, "%s_%s", value->name, dtype_name(conversion->to));
+    if (name_map_get(&fitting->names, name))
+        name = fitting_name_after(fitting, name);
+    name_map_set(fitting->arena, &fitting->names, name, fitting);
+    return name;
 }
 
 static Value *adopt_twin(Retyping *retyping, Value *value, Value *twin)
@@ -120,18 +127,6 @@ static void retype_graph(Retyping *retyping, Graph *graph)
     }
 }
 
-/* A twin that is the only one left takes over the name. */
-static void drop_if_unread(const Retyping *retyping, Value *value)
-{
-    Value *twin = retyping->twins[value->id];
-    if (value->uses)
-        return;
-    if (value->producer)
-        node_remove(value->producer);
-    if (twin->graph == value->graph)
-        twin->name = value->name;
-}
-
 static bool is_output(const Value *value)
 {
     FOR_EACH_USE (use, value)
@@ -168,7 +163,8 @@ void retype_model(const Conversion *conversion, Model *model, const Stay *stays)
     retyping.twins = ARENA_ARRAY(arena, Value *, model->value_count);
     retype_graph(&retyping, model->graph);
     for (size_t i = 0; i < retyping.twinned.count; i++)
-        drop_if_unread(&retyping, retyping.twinned.items[i]);
+        if (!retyping.twinned.items[i]->uses && retyping.twinned.items[i]->producer)
+            node_remove(retyping.twinned.items[i]->producer);
     for (size_t i = 0; i < retyping.casts.count; i++)
         drop_if_idle(retyping.casts.items[i]);
     model->rewritten |= retyping.twinned.count > 0;
