@@ -62,7 +62,8 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
 
 static Status run_opset_pass(Fitting *fitting)
 {
-    Status status = run_pass(fitting, "--opset", fit_opset);
+    const Model *model = fitting->model;
+    Status status = run_pass(fitting, model->read_as.format == model->target.format ? "--opset" : "ONNX", fit_opset);
     fitting->result->misses_opset = status == STATUS_UNSUPPORTED;
     return status;
 }

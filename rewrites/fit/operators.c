@@ -92,9 +92,9 @@ bool fitting_expand(Fitting *fitting, Node *node)
 static bool replace(Sweep *sweep, Node *node, bool is_spelled)
 {
     static const Respelling *const lists[] = {
-        operand_respellings,    view_respellings,         movement_respellings,
-        arithmetic_respellings, reduction_respellings,    layer_respellings,
-        product_respellings,    quantization_respellings, sampling_respellings,
+        loose_form_respellings, pool_respellings,     decoding_respellings,     operand_respellings,
+        view_respellings,       movement_respellings, arithmetic_respellings,   reduction_respellings,
+        layer_respellings,      product_respellings,  quantization_respellings, sampling_respellings,
     };
     if (node->op.kind == OP_CALL) {
         inline_body(sweep->fitting, node);
@@ -177,11 +177,11 @@ static void report_empty_tensors(Fitting *fitting, const Nodes *nodes)
             VECTOR_PUSH(fitting->result_arena, &fitting->result->unmatched_when_empty, (int)kind);
         is_listed[kind] = true;
     }
-    fitting_note(
-        fitting,
-        "the result may fail or differ where an empty tensor reaches %s, first at '%s': in this opset a 0 in a "
-        "Reshape's target is no size",
-        list_types(fitting->arena, nodes), node_label(nodes->items[0]));
+    fitting_note(fitting, "the result may fail or differ where an empty tensor reaches %s, first at '%s': %s",
+                 list_types(fitting->arena, nodes), node_label(nodes->items[0]),
+                 fitting->model->read_as.format == fitting->model->target.format
+                     ? "in this opset a 0 in a Reshape's target is no size"
+                     : "the formats differ on a 0 in a Reshape's target");
 }
 
 static Sweep sweep_model(Fitting *fitting)

@@ -6,6 +6,6 @@
 
 /* Converts the model to the opsets around it until one works, and adds the outcome to the call's error. Returns the
  * status that the call is to fail with. */
-Status advise_nearest_opset(const Call *call, const PassOptions *folding);
+Status advise_nearest_opset(const Call *call, const PassOptions *folding, int refused);
 
 #endif

@@ -2,6 +2,7 @@
  * into place. */
 #include "api/batch.h"
 #include "api/compare.h"
+#include "api/conversion.h"
 #include "api/describe.h"
 #include "api/model.h"
 #include "api/nearest_opset.h"
@@ -53,7 +54,7 @@ static Status write_page(const Pipeline *pipeline)
     return staged_file_close(call->diag, file);
 }
 
-static Status fold(Pipeline *pipeline, Model *model)
+static Status fold(Pipeline *pipeline, Model **result)
 {
     Call *call = pipeline->call;
     const Options *options = call->options;
@@ -71,18 +72,21 @@ static Status fold(Pipeline *pipeline, Model *model)
     report->kind = REPORT_OPTIMIZE;
     report->explains = options->explain;
     describe_rules(call, passes.rules);
-    report->first = describe_model(call, model);
+    report->first = describe_model(call, *result);
+    FitOptions goal = {options->opset, options->max_rank};
+    TRY(conversion_begin(call, result, &goal.opset));
+    Model *model = *result;
     PassResult batching = {0};
     if (options->dynamic_batch) {
         TRY(batch_make_dynamic(call->results, call->diag, model, &call->batch, &passes, &batching));
         passes.keep_nodes = (Strings){0}; /* they stay pinned */
     }
-    FitOptions goal = {options->opset, options->max_rank};
     Status status = fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes);
     if (status != STATUS_OK)
-        return report->passes.misses_opset ? advise_nearest_opset(call, &passes) : status;
+        return report->passes.misses_opset ? advise_nearest_opset(call, &passes, goal.opset) : status;
     if (options->dynamic_batch)
         batch_add_result(call->results, &report->passes, &batching, passes.rules);
+    conversion_finish(call, model);
     pipeline->samples = (Samples){pipeline->result_arena};
     if (options->float_type != DTYPE_UNKNOWN)
         TRY(precision_convert(call, model, &passes, &pipeline->samples));
@@ -168,7 +172,7 @@ static Status make_result(Pipeline *pipeline)
     Model *model;
     pipeline->result_arena = arena_create(call->scratch);
     TRY(take_with_batch(call, true, &model));
-    TRY(fold(pipeline, model));
+    TRY(fold(pipeline, &model));
     const char *why_opaque = model->why_opaque ? arena_strdup(call->results, model->why_opaque) : NULL;
     if (call->finding != REFOLD_OK || call->report->verification.rounding_doubt)
         return STATUS_OK; /* --dtype verifies the folded model before it converts it */

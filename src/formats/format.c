@@ -35,12 +35,37 @@ void model_drop_records(Model *model)
         model->read_as.format->drop_records(model);
 }
 
+const Format *format_to_write(const Model *model, const char *path)
+{
+    const Format *own = model->target.format;
+    if (own == &onnx_format || !path || path_is_folder(path))
+        return own;
+    if (path_has_suffix(path, ".onnx"))
+        return &onnx_format;
+    if (path_has_suffix(path, ".pdmodel"))
+        return &paddle_program_format;
+    return path_has_suffix(path, ".json") ? &paddle_pir_format : own;
+}
+
+Status model_convert(Diag *diag, const Format *format, Model **model)
+{
+    if (format != &onnx_format)
+        return paddle_translate(diag, *model, model);
+    if ((*model)->lacks_weights)
+        return FAIL(diag, STATUS_BAD_MODEL,
+                    "%s: an ONNX model holds its weights; put the parameter file beside the program", (*model)->path);
+    paddle_release(*model);
+    (*model)->target = (Target){format};
+    (*model)->rewritten = true;
+    return STATUS_OK;
+}
+
 Status model_stage(Arena *arena, Diag *diag, const Model *model, const char *path, Progress progress,
                    StagedModel *staged)
 {
     const Format *format = model->target.format;
     if (format == &onnx_format && !path_is_folder(path) && format_of_path(arena, path) != format)
-        return FAIL(diag, STATUS_BAD_USAGE, "%s: the result is in the format of the input; give a .onnx file", path);
+        return FAIL(diag, STATUS_BAD_USAGE, "%s: an ONNX model cannot be saved as Paddle's; give a .onnx file", path);
     return format->stage(arena, diag, model, path, progress, staged);
 }
 

@@ -20,6 +20,13 @@ Status model_load_memory(Arena *arena, Diag *diag, const void *bytes, size_t siz
 /* Frees what only saving needs, right after loading. The model is then only to be run. */
 void model_drop_records(Model *model);
 
+/* The format that the extension of |path| asks a Paddle model to be converted to, or else the model's own. */
+const Format *format_to_write(const Model *model, const char *path);
+
+/* Takes an analyzed Paddle model to another format. One with opsets gets the model itself, which must then be fitted to
+ * one. Paddle's other format gets a new model in the same arena, made from the program as it was read. */
+Status model_convert(Diag *diag, const Format *format, Model **model);
+
 /* A model that is fully written, but not yet where the user will look for it. */
 typedef struct StagedModel {
     const char *path;       /* model_load() reads it from here */

@@ -93,7 +93,7 @@ bool is_unmatched_when_empty(const PassResult *passes, const Node *node)
 {
     for (size_t i = 0; passes && i < passes->unmatched_when_empty.count; i++)
         if (passes->unmatched_when_empty.items[i] == (int)node->op.kind)
-            return node->op.kind != OP_RESHAPE || node->op.reshape.zero == ZERO_IS_LITERAL;
+            return node->op.kind != OP_RESHAPE || node->op.reshape.zero != ZERO_COPIES;
     return false;
 }
 

@@ -47,7 +47,8 @@ PADDLE_ROOMS = {
     "lift/": ["file/", "source.h", "fusions.h", "decode/decode.h", "faults/faults.h"],
     "lower/": ["file/", "source.h", "fusions.h", "decode/signature.h", "faults/faults.h"],
     "interface.": ["file/", "source.h"],
-    "paddle.": ["file/", "source.h", "interface.h", "lift/lift.h", "lower/lower.h"],
+    "convert/": ["file/", "source.h", "decode/decode.h"],
+    "paddle.": ["file/", "source.h", "convert/convert.h", "interface.h", "lift/lift.h", "lower/lower.h"],
 }
 
 # Outside libraries, by the start of their headers' names, and the parts that may know them.

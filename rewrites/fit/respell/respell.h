@@ -14,9 +14,9 @@ typedef struct Respelling {
 } Respelling;
 
 /* Each ends with an empty row. */
-extern const Respelling operand_respellings[], view_respellings[], movement_respellings[], arithmetic_respellings[],
-    reduction_respellings[], layer_respellings[], product_respellings[], quantization_respellings[],
-    sampling_respellings[], type_respellings[];
+extern const Respelling loose_form_respellings[], pool_respellings[], decoding_respellings[], operand_respellings[],
+    view_respellings[], movement_respellings[], arithmetic_respellings[], reduction_respellings[], layer_respellings[],
+    product_respellings[], quantization_respellings[], sampling_respellings[], type_respellings[];
 
 /* Puts what |build| makes in the place of |node|, if it applies. Sets |misses_empty| as respelling_misses_empty(). */
 bool respell_node(Fitting *fitting, Node *node, bool (*build)(Expander *e), bool *misses_empty);

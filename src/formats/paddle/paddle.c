@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/mistakes.h"
+#include "formats/paddle/convert/convert.h"
 #include "formats/paddle/file/codecs.h"
 #include "formats/paddle/interface.h"
 #include "formats/paddle/lift/lift.h"
@@ -56,15 +57,8 @@ static const char *describe(Arena *arena, const PaddleProgram *program)
                         version % 1000);
 }
 
-static Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result)
+static Status lift_model(Arena *arena, Diag *diag, PaddleSource *source, Model **result)
 {
-    PaddleSource *source = ARENA_NEW(arena, PaddleSource);
-    TRY(find_model_files(arena, diag, path, &source->files));
-    TRY_AT(diag, read_program(arena, diag, source), "%s", source->files.program);
-    TRY(parameters_read(arena, diag, &source->program, &source->files, &source->parameters));
-    if (options.files_only)
-        return STATUS_OK;
-
     const Format *format = source->files.format == FORMAT_PIR ? &paddle_pir_format : &paddle_program_format;
     Model *model = model_create(arena, (Target){format}, source->files.program);
     model->source = source;
@@ -75,6 +69,50 @@ static Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOption
     model->lacks_weights = model->graph->constants.count && !source->parameters.mapped.count;
     *result = model;
     return STATUS_OK;
+}
+
+static Status paddle_load(Arena *arena, Diag *diag, const char *path, LoadOptions options, Model **result)
+{
+    PaddleSource *source = ARENA_NEW(arena, PaddleSource);
+    TRY(find_model_files(arena, diag, path, &source->files));
+    TRY_AT(diag, read_program(arena, diag, source), "%s", source->files.program);
+    TRY(parameters_read(arena, diag, &source->program, &source->files, &source->parameters));
+    if (options.files_only)
+        return STATUS_OK;
+
+    return lift_model(arena, diag, source, result);
+}
+
+Status paddle_translate(Diag *diag, const Model *model, Model **result)
+{
+    Arena *arena = model->arena;
+    const PaddleSource *original = model->source;
+    PaddleSource *source = ARENA_NEW(arena, PaddleSource);
+    *source = (PaddleSource){original->files, original->text, original->parameters};
+    source->parameters.info = (MappedFile){0};
+    Strings refused = {0};
+    TRY(translate_program(diag, model, &source->program, &refused));
+    source->files.format = source->program.format;
+    /* Without parameters, the predictor wants an empty file beside ProgramDesc, and none beside PIR. */
+    source->parameters.has_combined_file = source->files.format == FORMAT_PROGRAM_DESC;
+    if (!refused.count) {
+        TRY(lift_model(arena, diag, source, result));
+        list_opaque_types(*result, &refused);
+        forget_value_lists((*result)->graph);
+        (*result)->rewritten = true;
+    }
+    Text types = {.arena = arena};
+    for (size_t i = 0; i < refused.count; i++)
+        text_printf(&types, "%s%s", i ? ", " : "", refused.items[i]);
+    if (refused.count)
+        return FAIL(diag, STATUS_UNSUPPORTED, "%s: these operators cannot be converted to %s as they are used: %s",
+                    model->path, source->files.format == FORMAT_PIR ? "PIR" : "ProgramDesc", text_string(&types));
+    return STATUS_OK;
+}
+
+void paddle_release(Model *model)
+{
+    release_graph(model);
 }
 
 /* Opens the staging in the nearest folder that exists. |name| is what is left of the path. */
@@ -92,15 +130,16 @@ static Status open_staging(Arena *arena, Diag *diag, const char *path, Progress 
     return staging_open(arena, diag, folder, progress, staging);
 }
 
-/* New parameters must not take the place of those that the input, or its twin in the other format, still needs. */
+/* New parameters must not take the place of those that the input, or a program in the other format, still needs. */
 static Status check_shared_parameters(Arena *arena, Diag *diag, const PaddleSource *source, const ModelFiles *files)
 {
     const char *old_path = path_join(arena, path_folder(arena, source->files.program), source->files.parameters);
     const char *new_path = path_join(arena, path_folder(arena, files->program), files->parameters);
-    if (!source->parameters.mapped.count || !path_is_same_file(old_path, new_path))
+    if (!source->parameters.mapped.count || !path_is_file(new_path))
         return STATUS_OK;
-    bool in_place = path_is_same_file(source->files.program, files->program);
-    const char *other = in_place ? find_twin_program(arena, files) : source->files.program;
+    bool is_the_inputs =
+        path_is_same_file(old_path, new_path) && !path_is_same_file(source->files.program, files->program);
+    const char *other = is_the_inputs ? source->files.program : find_twin_program(arena, files);
     if (other)
         return FAIL(diag, STATUS_BAD_USAGE,
                     "%s: also belongs to %s, which would no longer load; save to another folder", new_path, other);

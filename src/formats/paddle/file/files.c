@@ -171,7 +171,7 @@ Status choose_model_files(Arena *arena, Diag *diag, const ModelFiles *source, co
     const char *program = choose_program(arena, source, path);
     if (format_of(program) != source->format || path_has_suffix(path, ".onnx") || is_parameter_name(path))
         return FAIL(diag, STATUS_BAD_USAGE,
-                    "%s: the result is in the format of the input; give a %s file, a path prefix or a folder", path,
+                    "%s: only optimize converts, by the extension; give a %s file, a path prefix or a folder", path,
                     extensions[source->format]);
     bool same_name = !strcmp(path_name(program), path_name(source->program));
     *files =

@@ -85,12 +85,13 @@ static void write_number(Writer *writer, const Attribute *attribute, int index)
     AttributeType type = attribute->type;
     long long integer = attribute->ints[index];
     double real = attribute->floats[index];
+    bool is_long = type == ATTRIBUTE_LONG || type == ATTRIBUTE_LONGS;
     if (type == ATTRIBUTE_BOOL) {
         put_format(writer, "{\"#\":\"0.a_bool\",\"D\":%s}", integer ? "true" : "false");
-    } else if (type == ATTRIBUTE_INT || type == ATTRIBUTE_INTS || type == ATTRIBUTE_LONGS) {
-        put_format(writer, "{\"#\":\"0.a_i%d\",\"D\":%lld}", type == ATTRIBUTE_LONGS ? 64 : 32, integer);
+    } else if (type == ATTRIBUTE_INT || type == ATTRIBUTE_INTS || is_long) {
+        put_format(writer, "{\"#\":\"0.a_i%d\",\"D\":%lld}", is_long ? 64 : 32, integer);
     } else {
-        put_format(writer, "{\"#\":\"0.a_f%d\",", type == ATTRIBUTE_FLOAT ? 32 : 64);
+        put_format(writer, "{\"#\":\"0.a_f%d\",", type == ATTRIBUTE_FLOAT || type == ATTRIBUTE_FLOATS ? 32 : 64);
         if (isfinite(real)) {
             put(writer, "\"D\":");
             put_new(writer, json_real(real));
@@ -125,6 +126,7 @@ static void write_attribute_value(Writer *writer, const Attribute *attribute)
         break;
     case ATTRIBUTE_INTS:
     case ATTRIBUTE_LONGS:
+    case ATTRIBUTE_FLOATS:
     case ATTRIBUTE_DOUBLES:
         put(writer, "{\"#\":\"0.a_array\",\"D\":[");
         for (int i = 0; i < attribute->count; i++) {
@@ -256,8 +258,10 @@ static void write_record(Writer *writer, const OpRecord *record)
     put(writer, "]");
     if (record->raw)
         put_member(writer, record->raw, "OA");
-    else
+    else if (output_count)
         write_new_flags(writer, output_count, &record->outputs.items[0].variables, input_count > 0);
+    else
+        put(writer, writer->trainable ? ",\"OA\":[]" : "");
     if (record->blocks.count) {
         put(writer, ",");
         write_regions(writer, record->blocks.items, record->blocks.count);

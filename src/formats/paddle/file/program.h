@@ -74,6 +74,7 @@ typedef enum AttributeType {
     ATTRIBUTE_STRING,
     ATTRIBUTE_BOOL,
     ATTRIBUTE_INT,
+    ATTRIBUTE_LONG, /* only in new records; one that was read is ATTRIBUTE_INT */
     ATTRIBUTE_FLOAT,
     ATTRIBUTE_DOUBLE,
     ATTRIBUTE_BOOLS,

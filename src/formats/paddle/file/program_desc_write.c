@@ -156,6 +156,11 @@ static void encode_attribute(Arena *arena, const Attribute *attribute, Paddle__O
         message->has_i = true;
         message->i = (int32_t)attribute->ints[0];
         break;
+    case ATTRIBUTE_LONG:
+        message->type = PADDLE__ATTR_TYPE__LONG;
+        message->has_l = true;
+        message->l = attribute->ints[0];
+        break;
     case ATTRIBUTE_FLOAT:
         message->type = PADDLE__ATTR_TYPE__FLOAT;
         message->has_f = true;

@@ -52,6 +52,30 @@ static void put_initial_state(Lowerer *lowerer, OpRecord *record, const Node *lo
     }
 }
 
+static bool fits_type(const Declared *first, const Declared *state)
+{
+    bool fits = first->rank == state->rank;
+    for (int i = 0; fits && i < state->rank; i++)
+        fits = state->dims[i].size < 0 || state->dims[i].size == first->dims[i].size;
+    return fits;
+}
+
+/* Paddle wants a loop's operands declared as its results are, even one that only stands in until the first trip. */
+static void retype_initial_state(Lowerer *lowerer, OpRecord *loop)
+{
+    for (size_t i = 0; i < loop->outputs.count; i++) {
+        Variable **first = &loop->inputs.items[1 + i].variables.items[0];
+        Variable *argument = loop->blocks.items[0]->arguments.items[i];
+        argument->type = loop->outputs.items[i].variables.items[0]->type;
+        argument->retyped = true;
+        if (fits_type(&(*first)->type, &argument->type))
+            continue;
+        Variable *copy = new_variable(lowerer, NULL, argument->type);
+        emit_copy(lowerer, *first, copy);
+        *first = copy;
+    }
+}
+
 static Status lower_pir_control(Lowerer *lowerer, const Node *node, OpRecord *record)
 {
     if (node->op.kind == OP_LOOP)
@@ -79,6 +103,8 @@ static Status lower_pir_control(Lowerer *lowerer, const Node *node, OpRecord *re
         Variable **result = &record->outputs.items[i].variables.items[0];
         *result = node->outputs[i] ? define_value(lowerer, node->outputs[i]) : carry_variable(lowerer, *result);
     }
+    if (node->op.kind == OP_LOOP && !record->raw)
+        retype_initial_state(lowerer, record);
     return STATUS_OK;
 }
 

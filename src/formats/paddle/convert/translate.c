@@ -1,0 +1,216 @@
+/* What translating a program takes in either direction. */
+#include <string.h>
+
+#include "formats/paddle/convert/convert.h"
+#include "formats/paddle/convert/translator.h"
+
+static const Way *way_of(const Translator *t)
+{
+    return t->program->format == FORMAT_PIR ? &way_to_pir : &way_to_program_desc;
+}
+
+static void add_once(Arena *arena, Strings *types, const char *type)
+{
+    for (size_t i = 0; i < types->count; i++)
+        if (!strcmp(types->items[i], type))
+            return;
+    VECTOR_PUSH(arena, types, type);
+}
+
+/* Without the underscore by which PIR marks an operator that works in place. */
+static const char *plain_type(Arena *arena, const char *type)
+{
+    size_t length = strlen(type);
+    return length && type[length - 1] == '_' ? arena_printf(arena, "%.*s", (int)length - 1, type) : type;
+}
+
+static void put_attributes(Translation *tr)
+{
+    ProgramFormat format = tr->t->program->format;
+    for (const Setting *setting = tr->row->settings; setting->usual; setting++)
+        if (setting->names[format])
+            put_attribute(tr->t, tr->to, setting->names[format], setting->types[format], setting_value(tr, setting));
+}
+
+/* An output that the source leaves out, or that nothing may read. */
+static Variable *add_spare_output(Translation *tr, const char *name, const Variable *source)
+{
+    if (source && source->type.kind == TYPE_TENSOR && dtype_code(source->type.dtype) >= 0)
+        return add_variable(tr->t, NULL, source->type);
+    if (name_in(name, "Mask ReserveSpace Reserve DropoutState"))
+        return add_vector(tr->t, DTYPE_U8, -1);
+    return add_vector(tr->t, name_in(name, "Index NmsRoisNum OutIndex") ? DTYPE_I32 : DTYPE_F32, -1);
+}
+
+static void put_results(Translation *tr)
+{
+    Translator *t = tr->t;
+    const Signature *signature = tr->signatures[FORMAT_PIR];
+    const Slots *outputs = &tr->from->outputs;
+    bool to_pir = t->program->format == FORMAT_PIR;
+    for (int i = 0;; i++) {
+        const char *name =
+            tr->row->outputs ? name_at(t->arena, tr->row->outputs, i) : signature_pir_output(t->arena, signature, i);
+        if (!name)
+            return;
+        const Slot *from = to_pir ? slot_find(outputs, name) : (size_t)i < outputs->count ? &outputs->items[i] : NULL;
+        Slot slot = {name, to_pir && name_in(name, signature->output_list) ? SLOT_LIST : SLOT_PLAIN};
+        for (size_t j = 0; j < (from ? from->variables.count : 1); j++) {
+            const Variable *source = from ? from->variables.items[j] : NULL;
+            bool is_result = source && source->type.kind == TYPE_TENSOR && name_in(name, signature_outputs(signature));
+            Variable *variable = is_result ? add_successor(t, source) : add_spare_output(tr, name, source);
+            VECTOR_PUSH(t->arena, &slot.variables, variable);
+        }
+        VECTOR_PUSH(t->arena, &tr->to->outputs, slot);
+    }
+}
+
+/* A view's XShape has no counterpart. */
+static bool reads_only_known_variables(const Translator *t, const OpRecord *record)
+{
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const Variables *variables = &record->inputs.items[i].variables;
+        for (size_t j = 0; j < variables->count; j++)
+            if (!variables->items[j] || (!current_of(t, variables->items[j]) && !variables->items[j]->is_unstored))
+                return false;
+    }
+    return true;
+}
+
+static bool translate_operator(Translator *t, const OpRecord *record)
+{
+    ProgramFormat from = t->source->program.format, to = t->program->format;
+    const char *type = plain_type(t->arena, record->type), *other = way_of(t)->choose_type(record);
+    Translation tr = {t, record, .row = find_counterpart(t->arena, from, type, &other)};
+    if (!tr.row || passes_array(t->arena, record) || !reads_only_known_variables(t, record))
+        return false;
+    tr.signatures[from] = name_map_get(&t->signatures[from], type);
+    tr.signatures[to] = name_map_get(&t->signatures[to], plain_type(t->arena, other));
+    if (!tr.signatures[from] || !tr.signatures[to])
+        return false;
+    tr.to = start_record(t, other, NULL);
+    put_attributes(&tr);
+    if (!way_of(t)->put_operands(&tr))
+        return false;
+    put_results(&tr);
+    for (const Adjustment *adjustment = way_of(t)->adjustments; adjustment->types; adjustment++)
+        if (name_in(type, adjustment->types) && !adjustment->adjust(&tr))
+            return false;
+    append_record(t, tr.to);
+    if (type != record->type && !normalizes_with_stored_statistics(record) && record->inputs.count)
+        t->current[record->inputs.items[0].variables.items[0]->index] =
+            current_of(t, record->outputs.items[0].variables.items[0]);
+    return true;
+}
+
+/* Its results stand in, so that all else that cannot be translated is found too. */
+static void refuse(Translator *t, const OpRecord *record)
+{
+    add_once(t->arena, t->refused, record->type);
+    for (size_t i = 0; i < record->outputs.count; i++)
+        for (size_t j = 0; j < record->outputs.items[i].variables.count; j++)
+            if (record->outputs.items[i].variables.items[j])
+                add_successor(t, record->outputs.items[i].variables.items[j]);
+}
+
+static bool is_same_record(const void *a, const void *b)
+{
+    return a == b;
+}
+
+void translate_records(Translator *t, const Block *block, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const OpRecord *record = block->records.items[i];
+        if (!block->parent && name_in(record->type, INPUT_OPERATORS " fetch"))
+            continue;
+        if (table_find(&t->opaque, hash_mix(0, (uintptr_t)record), is_same_record, record) ||
+            !(translate_array_record(t, record) || way_of(t)->put_structure(t, record) ||
+              translate_operator(t, record)))
+            refuse(t, record);
+    }
+}
+
+static void put_parameters(Translator *t)
+{
+    const Variables *variables = &t->source->program.variables;
+    for (size_t i = 0; i < variables->count; i++) {
+        const Variable *source = variables->items[i];
+        if (!source->is_parameter)
+            continue;
+        Variable *parameter = add_successor(t, source);
+        parameter->is_parameter = true;
+        parameter->tensor = source->tensor;
+        parameter->stored = source->stored;
+        parameter->stored_size = source->stored_size;
+        if (source->tensor)
+            parameter->type = declare_tensor(t->arena, source->type.dtype, source->tensor->dims, source->tensor->rank);
+        if (t->program->format == FORMAT_PROGRAM_DESC)
+            parameter->raw = blank_declaration(t->arena, VARIABLE_PARAMETER);
+    }
+}
+
+static void note_rank(void *context, Value *value)
+{
+    Translator *t = context;
+    if (value->source && value->meta.ranked)
+        t->ranks[((const Variable *)value->source)->index] = value->meta.rank;
+}
+
+static void note_opaque_record(void *context, Node *node)
+{
+    Translator *t = context;
+    const NodeSource *source = node->source;
+    if (node->op.kind != OP_OPAQUE)
+        return;
+    table_insert(t->arena, &t->opaque, hash_mix(0, (uintptr_t)source->record), (void *)source->record);
+    add_once(t->arena, t->refused, node->type);
+}
+
+Status translate_program(Diag *diag, const Model *model, PaddleProgram *program, Strings *refused)
+{
+    Arena *arena = model->arena;
+    const PaddleSource *source = model->source;
+    const Variables *variables = &source->program.variables;
+    TRY(blank_program(arena, diag, source->program.format == FORMAT_PIR ? FORMAT_PROGRAM_DESC : FORMAT_PIR, program));
+    Translator t = {arena, source, program, program->main, .refused = refused};
+    t.signatures[FORMAT_PROGRAM_DESC] = signatures_index(arena, FORMAT_PROGRAM_DESC);
+    t.signatures[FORMAT_PIR] = signatures_index(arena, FORMAT_PIR);
+    t.current = ARENA_ARRAY(arena, Variable *, variables->count);
+    t.ranks = ARENA_ARRAY(arena, int, variables->count);
+    for (size_t i = 0; i < variables->count; i++)
+        t.ranks[i] = variables->items[i]->type.rank;
+    graph_walk_values(model->graph, note_rank, &t);
+    graph_walk(model->graph, note_opaque_record, &t);
+
+    put_parameters(&t);
+    way_of(&t)->put_inputs(&t);
+    put_arrays(&t);
+    translate_records(&t, source->program.main, source->program.main->records.count);
+    if (!refused->count)
+        way_of(&t)->put_outputs(&t);
+    return STATUS_OK;
+}
+
+static void note_opaque_type(void *types, Node *node)
+{
+    if (node->op.kind == OP_OPAQUE)
+        add_once(node->graph->model->arena, types, node->type);
+}
+
+void list_opaque_types(const Model *model, Strings *types)
+{
+    graph_walk(model->graph, note_opaque_type, types);
+}
+
+static void forget_value_list(void *context, Node *node)
+{
+    (void)context;
+    if (node->op.kind == OP_CONSTANT && name_in(node->type, "assign_value"))
+        node->source = NULL;
+}
+
+void forget_value_lists(Graph *graph)
+{
+    graph_walk(graph, forget_value_list, NULL);
+}
