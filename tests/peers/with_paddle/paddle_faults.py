@@ -86,7 +86,10 @@ def two_scales(c):
 @fault("pir")
 def fused_view_into_list(c):
     rows = c.input(-1, 2, 3, 4).transpose([0, 2, 3, 1]).reshape([-1, 24])
-    return [paddle.concat([rows, c.input(-1, 2)], 1)]
+    outer = c.input(-1, 2, 3, 4).transpose([0, 2, 3, 1]).reshape([-1, 24])
+    weights = weight(24, 4), weight(4)
+    [total] = three_trips(lambda x: [x + F.linear(outer, *weights)], c.input(-1, 4))
+    return [paddle.concat([rows, c.input(-1, 2)], 1), total]
 
 
 @fault("pir")

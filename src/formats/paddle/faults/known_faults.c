@@ -206,11 +206,12 @@ static bool follows_fused_view(const Site *site)
     return false;
 }
 
-/* Lists and control flow check it too. */
+/* So do lists and control flow, and any fusion in an inner block, since those come last. */
 static bool checks_fused_view(const Site *site)
 {
-    return (site->record->inputs.items[site->slot].kind == SLOT_LIST || name_in(site->record->type, "while 2.yield")) &&
-           is_fused_view(site->survey, *site->operand);
+    bool checks = site->record->inputs.items[site->slot].kind == SLOT_LIST ||
+                  name_in(site->record->type, "while 2.yield") || (*site->operand)->block != site->block;
+    return checks && is_fused_view(site->survey, *site->operand);
 }
 
 /* A fused unsqueeze takes its axes all at once, and not one after the other. */
