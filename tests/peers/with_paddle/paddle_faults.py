@@ -1,7 +1,7 @@
 """Shows each row of src/formats/paddle/faults/known_faults.c: the default predictor gets a small program wrong, and
 gets refold's result for it right.
 
-    python paddle_faults.py FOLDER [--refold build/refold] [--random COUNT]
+    python paddle_faults.py FOLDER [NAME...] [--refold build/refold] [--random COUNT]
 
 The format is chosen as for paddle_exports.py. Prints, as JSON, the faults that this Paddle has in that format.
 """
@@ -164,11 +164,13 @@ def is_miscomputed(model, feeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*")
     parser.add_argument("--refold", default="build/refold")
     parser.add_argument("--random", type=int, default=0, metavar="COUNT", help="also judge this many random programs")
     options = parser.parse_args()
     real, outcomes = [], {}
-    for name, build in FAULTS.items():
+    for name in options.names or FAULTS:
+        build = FAULTS[name]
         folder = options.folder / name
         # A program in which nothing folds would be copied as it is.
         write_case(

@@ -152,24 +152,22 @@ def test_where_paddle_and_onnx_differ(paddle, refold, tmp_path):
             assert (output["shape"], np.load(output["file"]).dtype) == (row["shape"], x.dtype), row
 
 
-def check_faults(paddle, root, tmp_path, unseen):
-    """`unseen` are the rows for this format that this release of Paddle gets right."""
+def test_known_faults_are_real_and_avoided(paddle, root, tmp_path):
     table = (root / "src/formats/paddle/faults/known_faults.c").read_text()
     flag = "IN_PIR" if paddle.form == "pir" else "IN_PROGRAM_DESC"
     rows = [name for name, formats in re.findall(r'{"(\w+)", ([A-Z_ |]+),', table) if flag in formats]
     text = paddle("paddle_faults.py", tmp_path, "--refold", paddle.refold.path, "--random", RANDOM_COUNT)
     found = json.loads(text.splitlines()[-1])
     assert found["outcomes"] == dict.fromkeys(rows, "matched")
-    assert set(found["real"]) == set(rows) - set(unseen)
+    assert set(found["real"]) == set(rows) - set(ONLY_IN_PADDLE_2)
     assert found["random"] == {"matched": RANDOM_COUNT}, text
 
 
-def test_known_faults_are_real_and_avoided(paddle, root, tmp_path):
-    check_faults(paddle, root, tmp_path, ONLY_IN_PADDLE_2 if paddle.form == "program" else [])
-
-
-def test_known_faults_of_paddle_2_are_real_and_avoided(paddle2_python, refold, root, tmp_path):
-    check_faults(Paddle(paddle2_python, "program", refold, tmp_path), root, tmp_path, [])
+def test_known_faults_of_paddle_2_are_real_and_avoided(paddle2_python, refold, tmp_path):
+    paddle2 = Paddle(paddle2_python, "program", refold, tmp_path)
+    text = paddle2("paddle_faults.py", tmp_path, *ONLY_IN_PADDLE_2, "--refold", refold.path)
+    found = json.loads(text.splitlines()[-1])
+    assert (found["real"], found["outcomes"]) == (ONLY_IN_PADDLE_2, dict.fromkeys(ONLY_IN_PADDLE_2, "matched"))
 
 
 def test_schema_matches_paddles_descriptors(paddle_python, root):
