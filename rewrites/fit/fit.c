@@ -40,6 +40,9 @@ static Status refuse_misfits(Fitting *fitting, const char *option)
         return STATUS_OK;
     Text types = {.arena = fitting->arena};
     print_node_types(&types, &misfits);
+    const Model *model = fitting->model;
+    if (model->target.format != model->read_as.format)
+        option = arena_printf(fitting->arena, "the converted model's %s", option);
     return FAIL(fitting->diag, STATUS_UNSUPPORTED, "%s: %s cannot hold these operators as they are used: %s",
                 fitting->model->path, option, text_string(&types));
 }
@@ -62,8 +65,7 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
 
 static Status run_opset_pass(Fitting *fitting)
 {
-    const Model *model = fitting->model;
-    Status status = run_pass(fitting, model->read_as.format == model->target.format ? "--opset" : "ONNX", fit_opset);
+    Status status = run_pass(fitting, "--opset", fit_opset);
     fitting->result->misses_opset = status == STATUS_UNSUPPORTED;
     return status;
 }

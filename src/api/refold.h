@@ -117,7 +117,8 @@ refold_status refold_save_memory(refold_model *model, const void **bytes, size_t
 
 /* Folds the model, writes it, reads that back and verifies it. On REFOLD_OK the result is at |path| and |model| stands
  * for it; otherwise neither has changed. With NULL for |path| an ONNX result stays in memory. Options such as "dim" are
- * then part of the model, so reset them before the next call. */
+ * then part of the model, so reset them before the next call. A Paddle model is converted to the format of a
+ * |path| that ends in .onnx, .pdmodel or .json. */
 refold_status refold_optimize(refold_model *model, const char *path, refold_report **report);
 
 /* Do two models of one context compute the same? */

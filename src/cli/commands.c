@@ -13,14 +13,15 @@ const char exit_details[] =
     "Unless it is 0, no file is changed.\n";
 
 const Command commands[COMMAND_COUNT] = {
-    [COMMAND_OPTIMIZE] = {"optimize",
-                          "IN OUT",
-                          2,
-                          "Fold a model, verify the result, and save it",
-                          "The result is in the format of IN. It is read back, run beside IN at several sizes, and\n"
-                          "moved to OUT only if the two agree. OUT may be IN.\n",
-                          {"optimize model.onnx folded.onnx", "optimize model.onnx folded.onnx --report report.html",
-                           "optimize model.onnx folded.onnx --dim batch=1 --explain"}},
+    [COMMAND_OPTIMIZE] =
+        {"optimize",
+         "IN OUT",
+         2,
+         "Fold a model, verify the result, and save it",
+         "The result is read back, run beside IN at several sizes, and moved to OUT only if the two\n"
+         "agree. OUT may be IN. A Paddle model is converted if OUT ends in .onnx, .pdmodel or .json.\n",
+         {"optimize model.onnx folded.onnx", "optimize model.onnx folded.onnx --report report.html",
+          "optimize model.onnx folded.onnx --dim batch=1 --explain"}},
     [COMMAND_VERIFY] = {"verify",
                         "A B",
                         2,

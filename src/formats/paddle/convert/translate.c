@@ -1,4 +1,5 @@
 /* What translating a program takes in either direction. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/paddle/convert/convert.h"
@@ -167,12 +168,24 @@ static void note_opaque_record(void *context, Node *node)
     add_once(t->arena, t->refused, node->type);
 }
 
+/* A value of PIR is named by its id, and a name that two models share must denote the same tensor. */
+static int64_t last_id_among_names(const Variables *variables)
+{
+    int64_t last = 0;
+    for (size_t i = 0; i < variables->count; i++) {
+        int64_t id = variables->items[i]->name[0] == '%' ? strtoll(variables->items[i]->name + 1, NULL, 10) : 0;
+        last = id > last && id < INT32_MAX / 2 ? id : last;
+    }
+    return last;
+}
+
 Status translate_program(Diag *diag, const Model *model, PaddleProgram *program, Strings *refused)
 {
     Arena *arena = model->arena;
     const PaddleSource *source = model->source;
     const Variables *variables = &source->program.variables;
     TRY(blank_program(arena, diag, source->program.format == FORMAT_PIR ? FORMAT_PROGRAM_DESC : FORMAT_PIR, program));
+    program->last_id = last_id_among_names(variables);
     Translator t = {arena, source, program, program->main, .refused = refused};
     t.signatures[FORMAT_PROGRAM_DESC] = signatures_index(arena, FORMAT_PROGRAM_DESC);
     t.signatures[FORMAT_PIR] = signatures_index(arena, FORMAT_PIR);
