@@ -73,14 +73,15 @@ static Status fold(Pipeline *pipeline, Model **result)
     report->explains = options->explain;
     describe_rules(call, passes.rules);
     report->first = describe_model(call, *result);
+    PassResult batching = {0};
+    if (options->dynamic_batch) {
+        TRY(batch_make_dynamic(call->results, call->diag, *result, &call->batch, &passes, &batching));
+        if (format_to_write(*result, call->path) == (*result)->target.format)
+            passes.keep_nodes = (Strings){0}; /* they stay pinned */
+    }
     FitOptions goal = {options->opset, options->max_rank};
     TRY(conversion_begin(call, result, &goal.opset));
     Model *model = *result;
-    PassResult batching = {0};
-    if (options->dynamic_batch) {
-        TRY(batch_make_dynamic(call->results, call->diag, model, &call->batch, &passes, &batching));
-        passes.keep_nodes = (Strings){0}; /* they stay pinned */
-    }
     Status status = fold_and_fit(call->results, call->diag, model, &passes, &goal, &report->passes);
     if (status != STATUS_OK)
         return report->passes.misses_opset ? advise_nearest_opset(call, &passes, goal.opset) : status;

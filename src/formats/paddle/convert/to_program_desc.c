@@ -374,17 +374,18 @@ static void put_body(Translator *t, OpRecord *record, const Block *block, const 
 static void put_loop(Translator *t, const OpRecord *from)
 {
     const Block *block = from->blocks.items[0];
+    Variable *condition = current_of(t, variable_at(&from->inputs, 0));
+    condition = append_copy(t, condition, add_variable(t, NULL, condition->type));
     Variables state = {0};
-    for (size_t i = 0; i < from->inputs.count; i++) {
-        Variable *first = current_of(t, variable_at(&from->inputs, i));
-        Variable *variable =
-            i ? add_successor(t, variable_at(&from->outputs, i - 1)) : add_variable(t, NULL, first->type);
-        VECTOR_PUSH(t->arena, &state, append_copy(t, first, variable));
-        if (i)
-            t->current[block->arguments.items[i - 1]->index] = variable;
+    VECTOR_PUSH(t->arena, &state, condition);
+    for (size_t i = 0; i < from->outputs.count; i++) {
+        Variable *first = current_of(t, variable_at(&from->inputs, 1 + i));
+        Variable *variable = append_copy(t, first, add_successor(t, variable_at(&from->outputs, i)));
+        t->current[block->arguments.items[i]->index] = variable;
+        VECTOR_PUSH(t->arena, &state, variable);
     }
     OpRecord *record = start_record(t, "while", NULL);
-    slot_set(t->arena, &record->inputs, "Condition", state.items[0]);
+    slot_set(t->arena, &record->inputs, "Condition", condition);
     slot_set(t->arena, &record->outputs, "StepScopes", add_special_variable(t, NULL, VARIABLE_SCOPES));
     attribute_set_int(t->arena, record, "is_test", ATTRIBUTE_BOOL, true);
     put_body(t, record, block, &state);
