@@ -49,5 +49,7 @@ extern const Rule rule_fuse_hard_swish;
 extern const Rule rule_fuse_rotary, rule_fuse_attention;
 /* products.c */
 extern const Rule rule_fuse_pad, rule_matmul_to_gemm, rule_gemm_to_matmul, rule_fuse_transpose;
+/* runtime_faults.c */
+extern const Rule rule_avoid_runtime_faults;
 
 #endif

@@ -63,6 +63,7 @@ static const Rule *const rules[] = {
     &rule_fuse_input_scale,
     &rule_matmul_to_gemm,
     &rule_fuse_transpose,
+    &rule_avoid_runtime_faults,
 };
 // clang-format on
 

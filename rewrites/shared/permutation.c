@@ -20,6 +20,17 @@ bool read_permutation(const Node *transpose, Permutation *permutation)
     return !has_shape(x) || x->meta.rank == permutation->rank;
 }
 
+bool moves_first_axis_back(const Node *node)
+{
+    Permutation order;
+    if (!node || node->op.kind != OP_TRANSPOSE || !read_permutation(node, &order))
+        return false;
+    for (int i = 0; i < order.rank - 2; i++)
+        if (order.axes[i] != i + 1)
+            return false;
+    return order.rank > 2;
+}
+
 Shape shape_permuted(const Shape *shape, const Permutation *permutation)
 {
     Shape permuted = {.rank = shape->rank};

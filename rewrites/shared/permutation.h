@@ -12,6 +12,10 @@ typedef struct Permutation {
 /* False when the Transpose reverses an unknown number of axes. */
 bool read_permutation(const Node *transpose, Permutation *permutation);
 
+/* Whether |node| is a Transpose of three or more axes that moves only the first, to the end or just before the last.
+ * ONNX Runtime crashes on one that reaches a MatMul of unequal ranks through a Cast. */
+bool moves_first_axis_back(const Node *node);
+
 Shape shape_permuted(const Shape *shape, const Permutation *permutation);
 
 /* x transposed: x itself, a constant, or a Transpose, which starts from the operand of one that made x.

@@ -16,6 +16,7 @@ typedef enum Stay {
     STAY_MASKING,
     STAY_OUT_OF_RANGE,
     STAY_UNSEEN,
+    STAY_CRASHING,
     STAY_INACCURATE,
     STAY_BUT_WEIGHTS, /* likewise, but its large constants are stored in the new type */
     STAY_BETWEEN,     /* converting it would take more Casts */
@@ -58,6 +59,7 @@ bool stays_by_measure(const Conversion *conversion, const Node *node);
 /* ---- hazards.c ---- */
 
 void keep_before_steps(Conversion *conversion);
+void keep_crashing_transposes(Conversion *conversion);
 
 /* Keeps what float16 may be too narrow or too coarse for. |magnitudes| are by value and negative where one was never
  * seen; with NULL, whatever often grows large is taken to. */

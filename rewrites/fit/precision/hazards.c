@@ -3,6 +3,7 @@
 
 #include "op/rounding.h"
 #include "rewrites/fit/precision/conversion.h"
+#include "rewrites/shared/permutation.h"
 
 #define LARGEST_SAFE 8192.0     /* an eighth of the largest float16, and below the usual masks */
 #define SMALLEST_NORMAL 0x1p-14 /* of float16 */
@@ -28,6 +29,21 @@ static bool is_learned_layer(const Node *node)
     if (node->op.kind != OP_MATMUL && node->op.kind != OP_GEMM)
         return tensor_span(tensor, 1, tensor->rank) >= LEAST_MIXED_TERMS;
     return tensor->dims[tensor->rank - (node->op.matmul.transpose_b ? 1 : 2)] >= LEAST_MIXED_TERMS;
+}
+
+/* In float16 such a Transpose gets a Cast, from us or from the runtime. */
+void keep_crashing_transposes(Conversion *conversion)
+{
+    for (size_t i = 0; i < conversion->nodes.count; i++) {
+        const Node *node = conversion->nodes.items[i];
+        if (node->op.kind != OP_MATMUL)
+            continue;
+        const Meta *a = &node_input(node, MATMUL_A)->meta;
+        const Meta *b = &node_input(node, MATMUL_B)->meta;
+        for (int j = 0; j < 2 && !(a->ranked && b->ranked && a->rank == b->rank); j++)
+            if (moves_first_axis_back(node_input(node, j)->producer))
+                keep(conversion, node_input(node, j)->producer, STAY_CRASHING);
+    }
 }
 
 /* ---- Backwards from steps ---- */

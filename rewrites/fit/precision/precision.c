@@ -13,6 +13,7 @@ static const char *const reasons[STAY_COUNT] = {
     [STAY_MASKING] = "they work with masks or other large constants",
     [STAY_OUT_OF_RANGE] = "they could overflow or underflow",
     [STAY_UNSEEN] = "no input that was tried reaches them",
+    [STAY_CRASHING] = "ONNX Runtime would crash on loading them",
     [STAY_INACCURATE] = "they lose too much accuracy",
     [STAY_BUT_WEIGHTS] = "only their weights can be float16 without losing too much",
     [STAY_BETWEEN] = "converting them would take more Casts",
@@ -110,8 +111,10 @@ static Status convert(Conversion *conversion)
 
     bool narrows = conversion->to == DTYPE_F16;
     keep_before_steps(conversion);
-    if (narrows)
+    if (narrows) {
+        keep_crashing_transposes(conversion);
         TRY(keep_by_range(conversion));
+    }
     TRY(convert_weights(conversion));
     if (narrows && conversion->options->referee.sample_count)
         TRY(keep_inaccurate(conversion));

@@ -52,14 +52,14 @@ OPTIONS = {
     "rules": "",
 }
 RULES = """
-absorb-into-reduction absorb-transposes collapse-layout compose-axes constant-bounds constant-expand constant-target
-copy-to-view drop-expand drop-full-scatter drop-negation drop-neutral drop-no-op drop-true-condition drop-unread
-drop-zero-addend drop-zero-state fold-constants fold-fill fold-shapes fuse-affine fuse-attention fuse-gelu
-fuse-hard-swish fuse-input-bias fuse-input-scale fuse-normalization fuse-pad fuse-rotary fuse-transpose gemm-to-matmul
-hoist-views inline-call inline-if inline-loop matmul-to-gemm merge-casts merge-clips merge-concats merge-constants
-merge-gathers merge-nodes merge-reductions merge-scales merge-slices merge-transposes merge-views pick-operand
-pick-with-gather rebuild-shapes refill replan-views reuse-shapes sink-expand sink-views slices-to-split split-to-gathers
-unpack-sequence
+absorb-into-reduction absorb-transposes avoid-runtime-faults collapse-layout compose-axes constant-bounds
+constant-expand constant-target copy-to-view drop-expand drop-full-scatter drop-negation drop-neutral drop-no-op
+drop-true-condition drop-unread drop-zero-addend drop-zero-state fold-constants fold-fill fold-shapes fuse-affine
+fuse-attention fuse-gelu fuse-hard-swish fuse-input-bias fuse-input-scale fuse-normalization fuse-pad fuse-rotary
+fuse-transpose gemm-to-matmul hoist-views inline-call inline-if inline-loop matmul-to-gemm merge-casts merge-clips
+merge-concats merge-constants merge-gathers merge-nodes merge-reductions merge-scales merge-slices merge-transposes
+merge-views pick-operand pick-with-gather rebuild-shapes refill replan-views reuse-shapes sink-expand sink-views
+slices-to-split split-to-gathers unpack-sequence
 """
 
 

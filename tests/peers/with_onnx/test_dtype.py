@@ -213,3 +213,15 @@ def test_paddle_is_refused(refold, tmp_path, models):
     result = refold("optimize", models / "paddle_pir/model.json", tmp_path / "out.json", "--dtype", "fp16", status=2)
     assert "--dtype" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_transposed_batch_still_loads_in_the_runtime(refold, tmp_path):
+    graph = """(float[A,B,32] x) => (float[B,?,32] y) {
+        p = MatMul(x, w)
+        c = Concat<axis=0>(p, p)
+        t = Transpose<perm=[1,0,2]>(c)
+        y = MatMul(t, w)
+    }"""
+    conversion = Conversion(refold, tmp_path, with_weights(graph))
+    assert conversion.weight_types() == {TensorProto.FLOAT16}
+    conversion.check(x=normal(2, 3, 32))
