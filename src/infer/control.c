@@ -1,6 +1,8 @@
 /* Bodies in general, and calls. */
 #include "infer/control.h"
 
+#include "op/expansion.h"
+
 bool infer_body(Analysis *analysis, Graph *body)
 {
     AnalysisState *state = analysis->state;
@@ -92,9 +94,13 @@ static Status infer_call(Infer *in, Meta *out)
     Graph *body = in->node->bodies[0];
     for (size_t i = 0; i < body->inputs.count; i++)
         value_set_meta(in->analysis, body->inputs.items[i], operand_meta(in, (int)i));
+    bool learn_facts = in->analysis->options.learn_facts;
+    if (in->node->composite && in->node->composite->expansion->is_lenient)
+        in->analysis->options.learn_facts = false;
     in->analysis->state->calls++;
     bool runs = infer_body(in->analysis, body);
     in->analysis->state->calls--;
+    in->analysis->options.learn_facts = learn_facts;
     for (int i = 0; i < in->output_count; i++)
         out[i] = *body_result(in, body, i);
     return runs ? STATUS_OK : REJECT(in, "its body can never run");

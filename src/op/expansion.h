@@ -8,7 +8,8 @@ typedef struct Expansion {
     const char *name; /* by which a format's table refers to it; NULL for an operator with a kind of its own */
     /* Sets each output. False, for a form that it does not cover, leaves the node opaque. */
     bool (*build)(Expander *e);
-    OpKind kind; /* of an operator that has a kernel too */
+    OpKind kind;     /* of an operator that has a kernel too */
+    bool is_lenient; /* a runtime takes operands that the body does not, so its needs prove nothing */
 } Expansion;
 
 /* One use of an expansion. */

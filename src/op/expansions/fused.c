@@ -176,9 +176,9 @@ const Expansion fused_expansions[] = {
     {"com.microsoft.QuickGelu", quick_gelu},
     {"com.microsoft.FusedMatMul", fused_matmul},
     {"com.microsoft.FusedGemm", fused_gemm},
-    {"com.microsoft.FusedConv", fused_conv},
-    {"com.microsoft.SkipLayerNormalization", skip_layer_norm},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm},
+    {"com.microsoft.FusedConv", fused_conv, .is_lenient = true},
+    {"com.microsoft.SkipLayerNormalization", skip_layer_norm, .is_lenient = true},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_norm, .is_lenient = true},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_norm},
     {0},
 };
