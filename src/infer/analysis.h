@@ -14,6 +14,8 @@ typedef struct AnalysisOptions {
     /* Describes only ordinary runs: no Reshape meets an empty tensor, no arithmetic on sizes overflows, and no resized
      * dim is too large for a float. It serves to explain a model and to find inputs for it, and never as a proof. */
     bool ordinary_sizes;
+    /* A guess, to find inputs with: a dim that a Squeeze may drop is not 1, and a computed target entry is not 0. */
+    bool guesses_shapes;
     bool learn_facts; /* without it, requirements are recorded but never assumed */
     bool record_requirements;
     /* Sizes for the dynamic dims: per model input, NULL or a tensor whose shape, and data if it has any, the input is
@@ -48,6 +50,7 @@ typedef struct Analysis {
     AnalysisOptions options;
     DimStore *dims;
     int input_symbol_count; /* the first symbols of |dims| are the inputs' dynamic dims */
+    bool could_guess;       /* some shape is open that |guesses_shapes| would give */
     VECTOR(Requirement) requirements;
     VECTOR(Rejection) rejections; /* recorded with the requirements */
     /* When set, is called in place of inferring a body's nodes in order, once the body's inputs have their final metas

@@ -93,6 +93,16 @@ void infer_recommend(Infer *in, RequirementKind kind, Dim a, Dim b)
         record(in, kind, a, b);
 }
 
+bool infer_guess_at_least(Infer *in, Dim dim, int64_t least)
+{
+    if (!in->analysis)
+        return false;
+    in->analysis->could_guess = true;
+    if (in->analysis->options.guesses_shapes)
+        infer_recommend(in, REQUIRE_LESS_EQUAL, dim_constant(least), dim);
+    return in->analysis->options.guesses_shapes;
+}
+
 Status infer_expect(Infer *in, RequirementKind kind, Dim a, Dim b, const char *what)
 {
     if (!in->analysis)

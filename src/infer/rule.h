@@ -51,6 +51,9 @@ InferCondition infer_expect;
 /* Nothing fails without it, but only sizes that meet it are worth running. */
 void infer_recommend(Infer *in, RequirementKind kind, Dim a, Dim b);
 
+/* For a shape that is open unless |dim| is at least |least|: whether to go on as if it were. */
+bool infer_guess_at_least(Infer *in, Dim dim, int64_t least);
+
 Status infer_broadcast(Infer *in, Dim a, Dim b, Dim *result);
 /* Broadcasts |dims| into |shape|, aligned at their ends. */
 Status infer_broadcast_into(Infer *in, Shape *shape, const Dim *dims, int rank);

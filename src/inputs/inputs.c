@@ -187,6 +187,12 @@ static Status choose_space_and_sizes(Arena *arena, Diag *diag, Model *model, con
         *space = space_create(arena, model, (SpaceOptions){given});
         status = choose_sizes(arena, diag, *space, sizes);
     }
+    if (status == STATUS_REJECTED && (*space)->analysis->could_guess) {
+        SpaceOptions options = (*space)->options;
+        options.guesses_shapes = true;
+        *space = space_create(arena, model, options);
+        status = choose_sizes(arena, diag, *space, sizes);
+    }
     return status == STATUS_REJECTED ? STATUS_OK : status;
 }
 

@@ -25,6 +25,7 @@ static Analysis *analyze(Arena *arena, const InputSpace *space)
     AnalysisOptions options = {.trust_dim_names = space->options.joins_names,
                                .learn_facts = !space->options.joins_names && !space->options.explains,
                                .ordinary_sizes = true,
+                               .guesses_shapes = space->options.guesses_shapes,
                                .record_requirements = true,
                                .inputs = defaults};
     Analysis *analysis = analysis_create(arena, space->model, options);

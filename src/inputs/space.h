@@ -36,7 +36,8 @@ typedef struct SpaceOptions {
     /* Keeps each condition as its node states it, and the inputs' elements free, to explain a model. Otherwise the
      * space is narrowed to what helps in finding inputs. */
     bool explains;
-    int rank_choice; /* which of the ranks that suit it an input without a declared one takes */
+    bool guesses_shapes; /* see AnalysisOptions; for when no sizes were found without it */
+    int rank_choice;     /* which of the ranks that suit it an input without a declared one takes */
 } SpaceOptions;
 
 enum {

@@ -461,6 +461,23 @@ static bool tell_namesakes_apart(TrialPlan *plan, bool has_run)
     return true;
 }
 
+/* The conditions behind an open shape are missing, and a guess at it may bring them out. */
+static bool run_with_guessed_shapes(TrialPlan *plan)
+{
+    SpaceOptions options = plan->space->options;
+    if (search_is_done(plan->search) || !plan->space->analysis->could_guess)
+        return false;
+    options.guesses_shapes = true;
+    plan->space = space_create(plan->arena, plan->first, options);
+    search_enter(plan->search, plan->space);
+    if (search_pursue(plan->search, wish_distinct(plan->arena, plan->space, true), EFFORT_NONE) && run_trials(plan))
+        return true;
+    options.guesses_shapes = false;
+    plan->space = space_create(plan->arena, plan->first, options);
+    search_enter(plan->search, plan->space);
+    return false;
+}
+
 static Status run_with_ranks(TrialPlan *plan, int rank_choice, bool *has_run)
 {
     const VerifyOptions *options = plan->search->comparer->options;
@@ -469,7 +486,7 @@ static Status run_with_ranks(TrialPlan *plan, int rank_choice, bool *has_run)
     Status joinable = space_check_given_names(plan->search->diag, plan->space);
     if (options->trust_dim_names)
         TRY(joinable);
-    *has_run = joinable == STATUS_OK && run_trials(plan);
+    *has_run = joinable == STATUS_OK && (run_trials(plan) || run_with_guessed_shapes(plan));
     if (!options->trust_dim_names && has_namesake_dims(plan->arena, plan->first))
         *has_run = tell_namesakes_apart(plan, *has_run);
     if (!*has_run && !plan->space->chose_ranks && !search_is_done(plan->search))

@@ -62,7 +62,8 @@ static Status resolve_entry(const Reshaping *view, int axis, Dim entry, Dim *dim
     bool has_dim_to_copy = !view->x->ranked || axis < view->x->rank;
     if (!may_be_open && view->zero == ZERO_COPIES && !has_dim_to_copy && infer_is_proof(in))
         TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, entry, "1 and an entry with no dim to copy"));
-    *dim = !may_be_open && zero_means_zero(view, axis, entry) ? entry : DIM_UNKNOWN;
+    bool is_literal = !may_be_open && (zero_means_zero(view, axis, entry) || infer_guess_at_least(in, entry, 1));
+    *dim = is_literal ? entry : DIM_UNKNOWN;
     return STATUS_OK;
 }
 

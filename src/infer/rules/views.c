@@ -14,9 +14,9 @@ static Status drop_unit_axes(Infer *in, const Meta *x, AxisSet candidates, Meta 
     Shape kept = {0};
     for (int axis = 0; axis < x->rank; axis++) {
         Truth drop = axis_set_has(candidates, axis) ? dim_equal(in->dims, x->dims[axis], DIM_ONE) : TRUTH_NO;
-        if (drop == TRUTH_UNKNOWN)
+        if (drop == TRUTH_UNKNOWN && !infer_guess_at_least(in, x->dims[axis], 2))
             return STATUS_OK;
-        if (drop == TRUTH_NO)
+        if (drop != TRUTH_YES)
             shape_push(&kept, x->dims[axis]);
     }
     return infer_set_shape(in, out, &kept);
