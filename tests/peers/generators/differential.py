@@ -41,13 +41,12 @@ UNEQUAL_FEEDS = 6
 TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
 HALF_TOLERANCE = 2e-2
 SECONDS = 60
+CONVERSIONS = {"--opset", "--max-rank", "--dtype"}
 KINDS = TRAITS | {
     "external data",
     "--strict",
     "--trust-dim-names",
-    "--opset",
-    "--max-rank",
-    "--dtype",
+    *CONVERSIONS,
     "unequal sizes",
     "empty inputs",
     *MODES,
@@ -131,14 +130,21 @@ def difference(
     return None
 
 
-def is_due_to_unwritten_memory(source: Path, result: Path, mode: str, feed: Feed, expected: list[NDArray[Any]]) -> bool:
-    """Whether the original's outputs depend on what the memory held, and the result's agree wherever they do not."""
-    originals = [outcome for outcome in run_on_filled_memory(source, mode, feed) if not isinstance(outcome, str)]
-    outcomes = run_on_filled_memory(result, mode, feed)
-    if len(originals) < len(outcomes) or not any(difference(original, expected) for original in originals):
+def agree_where_written(originals: list[Outcome], outcomes: list[Outcome], in_halves: bool) -> bool:
+    """Whether the original's runs on filled memory differ somewhere, and the result's agree with them elsewhere."""
+    runs = [original for original in originals if not isinstance(original, str)]
+    if len(runs) < len(originals) or not any(difference(run, runs[0]) for run in runs):
         return False
-    unwritten = [~np.isclose(runs, runs[0], 0, 0, equal_nan=True).all(axis=0) for runs in zip(*originals, strict=True)]
-    return not any(difference(got, want, unwritten) for got, want in zip(outcomes, originals, strict=True))
+    unwritten = [~np.isclose(tries, tries[0], 0, 0, equal_nan=True).all(axis=0) for tries in zip(*runs, strict=True)]
+    return not any(difference(got, want, unwritten, in_halves) for got, want in zip(outcomes, runs, strict=True))
+
+
+def is_due_to_unwritten_memory(source: Path, result: Path, mode: str, feed: Feed, in_halves: bool) -> bool:
+    """The optimizer may change the original's outputs as well, and the result may then give either."""
+    outcomes = run_on_filled_memory(result, mode, feed)
+    return any(
+        agree_where_written(run_on_filled_memory(source, way, feed), outcomes, in_halves) for way in {mode, AS_WRITTEN}
+    )
 
 
 def inference_error(path: Path) -> str | None:
@@ -215,7 +221,7 @@ def compare_runs(trial: Trial, result: Path, options: list[str], tally: Tally) -
             fault = difference(outcome, expected, in_halves=in_halves)
             if not fault or (is_changed and not difference(outcome, as_written, in_halves=in_halves)):
                 continue
-            if not is_due_to_unwritten_memory(trial.source, result, mode, feed, expected):
+            if not is_due_to_unwritten_memory(trial.source, result, mode, feed, in_halves):
                 shapes = [list(x.shape) for x in feed.values()]
                 raise FaultError(
                     f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"
@@ -246,7 +252,7 @@ def check_conversion(program: Path, trial: Trial, result: Path, options: list[st
     compare_runs(trial, result, options, tally)
 
 
-def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
+def check_graph(program: Path, seed: int, folder: Path, tally: Tally, converts: bool) -> None:
     """Raises FaultError. A graph that ONNX Runtime runs on no input does not count."""
     graph, rng = random_graph(seed), random.Random(f"options {seed}")
     options = rng.choice(OPTIONS)
@@ -262,7 +268,7 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally) -> None:
 
     trial = Trial(graph, source, feeds, originals, kinds)
     compare_runs(trial, result, options, tally)
-    if rng.random() < CONVERTED_SHARE:
+    if converts and rng.random() < CONVERTED_SHARE:
         check_conversion(program, trial, folder / "converted.onnx", [*options, *draw_target(graph, rng)], tally)
 
     if (complaint := inference_error(result)) and not inference_error(source):
@@ -280,14 +286,16 @@ def as_text(path: Path) -> str:
     return str(onnx.printer.to_text(model))
 
 
-def fuzz(program: Path, first: int, count: int, keep: Path | None = None, show: bool = False) -> Tally:
+def fuzz(
+    program: Path, first: int, count: int, keep: Path | None = None, show: bool = False, converts: bool = True
+) -> Tally:
     """Goes on from seed `first` until `count` graphs that ONNX Runtime accepts have been tried."""
     tally = Tally()
     seed = first
     while tally.graphs < count:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                check_graph(program, seed, Path(scratch), tally)
+                check_graph(program, seed, Path(scratch), tally, converts)
             except FaultError as fault:
                 tally.faults.append(f"seed {seed}: {' '.join(str(fault).split())}")
                 print(tally.faults[-1], flush=True)
@@ -311,9 +319,11 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=20000, help="how many graphs to try")
     parser.add_argument("--keep", type=Path, help="where to copy the models of each fault")
     parser.add_argument("--show", action="store_true", help="print the models of each fault as ONNX text")
+    parser.add_argument("--fold-only", action="store_true", help="convert no graph to a target")
     args = parser.parse_args()
-    tally = fuzz(args.refold, args.first, args.count, args.keep, args.show)
-    missing = silent_rules(args.refold, tally) + sorted(KINDS - tally.kinds.keys())
+    tally = fuzz(args.refold, args.first, args.count, args.keep, args.show, converts=not args.fold_only)
+    kinds = KINDS - CONVERSIONS if args.fold_only else KINDS
+    missing = silent_rules(args.refold, tally) + sorted(kinds - tally.kinds.keys())
     print("Graphs by rule:", ", ".join(f"{name} {count}" for name, count in tally.rules.most_common()))
     print("Runs by kind:", ", ".join(f"{name} {count}" for name, count in tally.kinds.most_common()))
     print("ONNX Runtime's own mistakes:", ", ".join(f"{name} {count}" for name, count in tally.mistakes.most_common()))

@@ -2,10 +2,13 @@
 
 import ctypes
 import functools
+import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import onnxruntime
 from numpy.typing import NDArray
@@ -43,13 +46,19 @@ def run_here(path: Path, mode: str, feeds: list[Feed], perturbation: int) -> lis
 
 
 @functools.cache
-def worker() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1)
+def worker(fills_memory: bool) -> ProcessPoolExecutor:
+    """glibc does not fill what comes from a thread's cache, and only a new program can be told to have none."""
+    if not fills_memory:
+        return ProcessPoolExecutor(1)
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with mock.patch.dict(os.environ, GLIBC_TUNABLES="glibc.malloc.tcache_count=0"):
+        pool.submit(int).result()
+    return pool
 
 
 def run_all(path: Path, mode: str, feeds: list[Feed], perturbation: int = 0) -> list[Outcome]:
     try:
-        return worker().submit(run_here, path, mode, feeds, perturbation).result()
+        return worker(bool(perturbation)).submit(run_here, path, mode, feeds, perturbation).result()
     except BrokenProcessPool:
         worker.cache_clear()
     if len(feeds) == 1:

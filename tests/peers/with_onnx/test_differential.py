@@ -1,7 +1,7 @@
 import numpy as np
 from differential import KINDS, difference, fuzz, inference_error, silent_rules
 from onnx_text import write_model
-from sessions import DEFAULT, run_all
+from sessions import DEFAULT, run_all, run_on_filled_memory
 
 
 def test_random_graphs_keep_their_outputs_and_reach_every_rule(refold):
@@ -43,3 +43,15 @@ def test_stale_sizes_do_not_contradict_what_is_stored_behind_them(refold, tmp_pa
     source, result = write_model(graph, tmp_path / "source.onnx"), tmp_path / "result.onnx"
     refold("optimize", source, result, "--device", "cpu")
     assert inference_error(result) is None
+
+
+def test_unwritten_memory_holds_what_it_was_filled_with(tmp_path):
+    graph = """(float16[1,A] a, float16[1,B] b) => (float16[2,?] y) {
+        c = Concat<axis=0>(a, b)
+        y = Neg(c)
+    }"""
+    path = write_model(graph, tmp_path / "source.onnx")
+    for width in (1, 6, 40):
+        feed = {"a": np.ones((1, width), np.float16), "b": np.ones((1, 0), np.float16)}
+        zeros, positive, negative = (-outputs[0][1] for outputs in run_on_filled_memory(path, DEFAULT, feed))
+        assert (zeros == 0).all() and (positive > 0).all() and (negative < 0).all()
