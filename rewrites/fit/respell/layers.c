@@ -22,14 +22,19 @@ static bool row_norm(Expander *e)
 {
     Value *x = widen_half(e, e->inputs[NORM_X]), *scale = input_at(e, NORM_SCALE), *bias = input_at(e, NORM_BIAS);
     int64_t first = e->op->norm.axis, listed[MAX_RANK];
-    if (first >= 0)
+    Value *shape = first >= 0 && !x->meta.ranked && e->output_count == 1 ? apply_shape(e, x) : NULL;
+    bool may_fuse = !is_cast_from_other_type(x);
+    if (shape) { /* the axes cannot be listed, so they become one */
+        x = APPLY(e, op_along(OP_FLATTEN, first), x);
+        first = -1;
+    } else if (first >= 0) {
         first = resolved_axis(x, first) < 0 ? 0 : first - x->meta.rank;
+    }
     if (first >= 0 || first < -MAX_RANK || e->op->norm.flat_weights)
         return false;
     for (int i = 0; i < -first; i++)
         listed[i] = first + i;
     Value *axes = literal_ints(e, listed, (int)-first);
-    bool may_fuse = !is_cast_from_other_type(x);
     Op mean = {OP_REDUCE_MEAN, .reduce = {.keepdims = true}};
     if (e->op->kind == OP_LAYER_NORM) {
         Value *centre = APPLY(e, mean, x, axes);
@@ -40,6 +45,8 @@ static bool row_norm(Expander *e)
     Value *variance = PAIR(e, OP_ADD, APPLY(e, mean, squares, axes), scalar_like(e, e->op->norm.epsilon, x));
     Value *deviation = APPLY(e, PLAIN(OP_SQRT), variance), *y = PAIR(e, OP_DIV, x, deviation);
     set_output(e, LAYER_NORM_OUT_INVERSE_DEVIATION, APPLY(e, PLAIN(OP_RECIPROCAL), deviation));
+    if (shape)
+        y = APPLY(e, op_reshape(), y, shape);
     if (scale)
         y = PAIR(e, OP_MUL, APPLY(e, PLAIN(OP_CAST_LIKE), y, scale), scale);
     return give(e, bias ? PAIR(e, OP_ADD, APPLY(e, PLAIN(OP_CAST_LIKE), y, bias), bias) : y);

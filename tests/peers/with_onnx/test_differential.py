@@ -5,7 +5,7 @@ from sessions import DEFAULT, run_all, run_on_filled_memory
 
 
 def test_random_graphs_keep_their_outputs_and_reach_every_rule(refold):
-    tally = fuzz(refold.path, first=1000, count=1000)
+    tally = fuzz(refold.path, first=0, count=1000)
     assert tally.faults == []
     assert set(tally.kinds) == KINDS
     assert not tally.refusals["--opset"]

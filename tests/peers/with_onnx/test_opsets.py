@@ -187,6 +187,14 @@ def test_the_runtimes_own_operators_become_standard_ones(convert, tmp_path, opse
     assert expected in node_types(model.graph)
 
 
+def test_a_normalization_of_unknown_rank_is_spelled_out(refold, tmp_path):
+    graph = "(float[] x) => (float[] y) <float[2,2] w = {1,2,3,4}> { y = LayerNormalization<axis=1>(x, w, w) }"
+    source, result = write(tmp_path / "source.onnx", 17, graph), tmp_path / "result.onnx"
+    refold("optimize", source, result, "--opset=13", "--device=cpu", "--fail-on=partial")
+    feed = {"x": np.random.default_rng(0).normal(size=(3, 2, 2)).astype(np.float32)}
+    assert_close(*(onnxruntime.InferenceSession(path).run(None, feed) for path in (result, source)))
+
+
 def test_a_normalization_behind_a_cast_loads_with_the_runtimes_fusions(convert, tmp_path):
     graph = """(float[N,3] x) => (float[N,3] y) <float zero = {0}, float[3] w = {1,2,3}, float[3] b = {3,2,1}> {
         positive = Greater(x, zero)
