@@ -9,9 +9,10 @@ const char *target_spell(const Model *model, const Proposal *proposal)
     return model->target.format->spell(model, proposal);
 }
 
+/* A tensor of unknown rank is left alone. */
 static bool allows_rank(const Target *target, const Value *value)
 {
-    return !value || !target->max_rank || (value->meta.ranked && value->meta.rank <= target->max_rank);
+    return !value || !target->max_rank || !value->meta.ranked || value->meta.rank <= target->max_rank;
 }
 
 bool target_allows_tensors(const Node *node)

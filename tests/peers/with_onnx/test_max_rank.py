@@ -148,3 +148,16 @@ def test_what_cannot_be_lowered_is_named_with_the_rank_that_works(refold, tmp_pa
     assert "--max-rank 5" in message
     assert not (tmp_path / "out.onnx").exists()
     check_lowering(refold, tmp_path, model, rank=5)
+
+
+@pytest.mark.parametrize("maker", ["q = Squeeze(f)", "q = other.Unknown(f)"])
+def test_a_tensor_of_unknown_rank_is_left_alone(refold, tmp_path, maker):
+    model = parse(f"""g (float[A,48] x) => (float[] y) <int64[5] s={{0,2,3,2,4}}> {{
+        r = Reshape(x, s)  t = Softmax<axis=2>(r)  f = Flatten(t)  {maker}  y = Relu(q) }}""")
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    model.opset_import.add(domain="other", version=1)
+    onnx.save(model, tmp_path / "in.onnx")
+    done = refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--max-rank", 4, "--device", "cpu")
+    assert "whose rank only a run tells" in " ".join(done.stdout.split())
+    stored = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "out.onnx")).graph.value_info
+    assert max(len(value.type.tensor_type.shape.dim) for value in stored) <= 4
