@@ -2,7 +2,7 @@
  * tests/peers/with_paddle/paddle_faults.py has a program for each row, under the same name. */
 #include <string.h>
 
-#include "formats/paddle/faults/survey.h"
+#include "formats/paddle/faults/predictor_forecast.h"
 
 #define TRANSPOSES "transpose transpose2"
 #define RESHAPES "reshape reshape2"
@@ -24,70 +24,70 @@ enum {
 
 static Facts *operand_facts(const Site *site)
 {
-    return facts_of(site->survey, *site->operand);
+    return facts_of(site->forecast, *site->operand);
 }
 
 static bool is_main_operand(const Site *site)
 {
-    return *site->operand == main_operand(site->survey, site->record) &&
-           (site->slot == 0 || site->survey->program->format != FORMAT_PIR);
+    return *site->operand == main_operand(site->forecast, site->record) &&
+           (site->slot == 0 || site->forecast->program->format != FORMAT_PIR);
 }
 
 /* The writer of |variable|, if it is of one of those types and can be fused with its one reader. Else NULL. */
-static OpRecord *fusable(Survey *survey, const Variable *variable, const char *types)
+static OpRecord *fusable(Forecast *forecast, const Variable *variable, const char *types)
 {
-    const Facts *facts = variable ? facts_of(survey, variable) : NULL;
+    const Facts *facts = variable ? facts_of(forecast, variable) : NULL;
     return facts && facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
 }
 
-static OpRecord *fusable_before(Survey *survey, const OpRecord *record, const char *types)
+static OpRecord *fusable_before(Forecast *forecast, const OpRecord *record, const char *types)
 {
-    return record ? fusable(survey, main_operand(survey, record), types) : NULL;
+    return record ? fusable(forecast, main_operand(forecast, record), types) : NULL;
 }
 
-static const Variable *skip(Survey *survey, const Variable *variable, const char *types)
+static const Variable *skip(Forecast *forecast, const Variable *variable, const char *types)
 {
-    const OpRecord *writer = fusable(survey, variable, types);
-    return writer ? main_operand(survey, writer) : variable;
+    const OpRecord *writer = fusable(forecast, variable, types);
+    return writer ? main_operand(forecast, writer) : variable;
 }
 
 /* The first of the operators that become one fully connected layer with the result |variable|, or NULL. */
-static const OpRecord *linear_layer(Survey *survey, const Variable *variable)
+static const OpRecord *linear_layer(Forecast *forecast, const Variable *variable)
 {
-    variable = skip(survey, skip(survey, variable, "scale"), FUSED_ACTIVATIONS);
-    const OpRecord *product = fusable_before(survey, fusable(survey, variable, ADDS), PRODUCTS " mul");
-    return product ? product : fusable(survey, variable, "fc");
+    variable = skip(forecast, skip(forecast, variable, "scale"), FUSED_ACTIVATIONS);
+    const OpRecord *product = fusable_before(forecast, fusable(forecast, variable, ADDS), PRODUCTS " mul");
+    return product ? product : fusable(forecast, variable, "fc");
 }
 
 /* The first of the operators that |view| is fused into, or NULL. */
-static const OpRecord *host_of_view(Survey *survey, const OpRecord *view)
+static const OpRecord *host_of_view(Forecast *forecast, const OpRecord *view)
 {
-    const Variable *x = main_operand(survey, view);
+    const Variable *x = main_operand(forecast, view);
     bool is_reshape = name_in(view->type, RESHAPES);
-    const OpRecord *host = fusable(survey, skip(survey, x, "scale"), TRANSPOSES);
+    const OpRecord *host = fusable(forecast, skip(forecast, x, "scale"), TRANSPOSES);
     if (host || is_reshape)
-        return host ? host : linear_layer(survey, x);
-    return fusable(survey, skip(survey, skip(survey, x, "scale"), FUSED_ACTIVATIONS), "multiply elementwise_mul");
+        return host ? host : linear_layer(forecast, x);
+    return fusable(forecast, skip(forecast, skip(forecast, x, "scale"), FUSED_ACTIVATIONS), "multiply elementwise_mul");
 }
 
 /* A view's target or axes, as far as a fusion sees them. */
-static IntList setting_of(Survey *survey, const OpRecord *view)
+static IntList setting_of(Forecast *forecast, const OpRecord *view)
 {
-    if (survey->program->format != FORMAT_PIR)
+    if (forecast->program->format != FORMAT_PIR)
         return attribute_ints(view, "axes shape");
     const Variables *setting = view->inputs.count > 1 ? &view->inputs.items[1].variables : NULL;
-    const OpRecord *writer = setting && setting->count ? fusable(survey, setting->items[0], "full_int_array") : NULL;
+    const OpRecord *writer = setting && setting->count ? fusable(forecast, setting->items[0], "full_int_array") : NULL;
     return writer ? attribute_ints(writer, "value") : (IntList){0};
 }
 
-static bool has_visible_setting(Survey *survey, const OpRecord *view)
+static bool has_visible_setting(Forecast *forecast, const OpRecord *view)
 {
-    return view && setting_of(survey, view).count > 0;
+    return view && setting_of(forecast, view).count > 0;
 }
 
-static bool copies_a_dim(Survey *survey, const OpRecord *view)
+static bool copies_a_dim(Forecast *forecast, const OpRecord *view)
 {
-    IntList target = name_in(view->type, RESHAPES) ? setting_of(survey, view) : (IntList){0};
+    IntList target = name_in(view->type, RESHAPES) ? setting_of(forecast, view) : (IntList){0};
     for (int i = 0; i < target.count; i++)
         if (target.items[i] == 0)
             return true;
@@ -110,7 +110,7 @@ static bool overwrites_needed_tensor(const Site *site)
     const Facts *facts = operand_facts(site);
     bool is_overwritten = site->slot == !strcmp(site->record->type, "where");
     return is_overwritten && has_countable_shape(&x->type) &&
-           (facts->borrows_memory || (facts->may_be_onednn && is_read_later(site->survey, site->block, x)));
+           (facts->borrows_memory || (facts->may_be_onednn && is_read_later(site->forecast, site->block, x)));
 }
 
 /* A loop's state is taken to stay in the layout that it started in, and a branch's result to be in row-major order. */
@@ -123,13 +123,13 @@ static bool yields_other_layout(const Site *site)
     size_t index = site->slot - is_loop;
     if (!operand_facts(site)->may_be_onednn || index >= owner->outputs.count || operand_facts(site)->may_be_blocked)
         return operand_facts(site)->may_be_blocked;
-    Survey *survey = site->survey;
-    bool has_plain_reader = facts_of(survey, owner->outputs.items[index].variables.items[0])->has_plain_reader;
+    Forecast *forecast = site->forecast;
+    bool has_plain_reader = facts_of(forecast, owner->outputs.items[index].variables.items[0])->has_plain_reader;
     if (!is_loop)
         return has_plain_reader;
-    const Facts *first_state = facts_of(survey, owner->inputs.items[site->slot].variables.items[0]);
-    return !runs_on_onednn(survey, first_state->writer) &&
-           (has_plain_reader || facts_of(survey, site->block->arguments.items[index])->has_plain_reader);
+    const Facts *first_state = facts_of(forecast, owner->inputs.items[site->slot].variables.items[0]);
+    return !runs_on_onednn(forecast, first_state->writer) &&
+           (has_plain_reader || facts_of(forecast, site->block->arguments.items[index])->has_plain_reader);
 }
 
 /* It gets only the last of its names. */
@@ -147,61 +147,62 @@ static bool reads_blocked_image(const Site *site)
 /* So does one into which a reshape and a transpose are fused. */
 static bool fuses_blocked_image(const Site *site)
 {
-    Survey *survey = site->survey;
+    Forecast *forecast = site->forecast;
     const OpRecord *reshape =
-        fusable_before(survey, fusable(survey, skip(survey, *site->operand, "scale"), TRANSPOSES), RESHAPES);
-    return has_visible_setting(survey, reshape) && facts_of(survey, main_operand(survey, reshape))->may_be_blocked;
+        fusable_before(forecast, fusable(forecast, skip(forecast, *site->operand, "scale"), TRANSPOSES), RESHAPES);
+    return has_visible_setting(forecast, reshape) &&
+           facts_of(forecast, main_operand(forecast, reshape))->may_be_blocked;
 }
 
-static bool ends_convolution(Survey *survey, const Variable *variable, int steps)
+static bool ends_convolution(Forecast *forecast, const Variable *variable, int steps)
 {
-    const OpRecord *step = fusable(survey, variable, ADDS " batch_norm batch_norm_ concat");
-    Variables operands = step && steps ? flatten_slots(survey->arena, &step->inputs) : (Variables){0};
+    const OpRecord *step = fusable(forecast, variable, ADDS " batch_norm batch_norm_ concat");
+    Variables operands = step && steps ? flatten_slots(forecast->arena, &step->inputs) : (Variables){0};
     for (size_t i = 0; i < operands.count; i++)
-        if (ends_convolution(survey, operands.items[i], steps - 1))
+        if (ends_convolution(forecast, operands.items[i], steps - 1))
             return true;
-    return fusable(survey, variable, "conv2d conv3d depthwise_conv2d") != NULL;
+    return fusable(forecast, variable, "conv2d conv3d depthwise_conv2d") != NULL;
 }
 
 /* The fusion takes the slope, which is a double, for a float, and crashes. */
 static bool follows_convolution(const Site *site)
 {
-    return ends_convolution(site->survey, *site->operand, MAX_STEPS_FROM_CONVOLUTION);
+    return ends_convolution(site->forecast, *site->operand, MAX_STEPS_FROM_CONVOLUTION);
 }
 
 /* A second activation takes the place of the one that is fused already. */
 static bool follows_fused_activation(const Site *site)
 {
-    Survey *survey = site->survey;
-    const OpRecord *first = fusable(survey, *site->operand, FUSED_ACTIVATIONS);
-    const Variable *x = first ? main_operand(survey, first) : NULL;
-    return x && (linear_layer(survey, x) ||
-                 (survey->program->format != FORMAT_PIR && ends_convolution(survey, x, MAX_STEPS_FROM_CONVOLUTION)));
+    Forecast *forecast = site->forecast;
+    const OpRecord *first = fusable(forecast, *site->operand, FUSED_ACTIVATIONS);
+    const Variable *x = first ? main_operand(forecast, first) : NULL;
+    return x && (linear_layer(forecast, x) || (forecast->program->format != FORMAT_PIR &&
+                                               ends_convolution(forecast, x, MAX_STEPS_FROM_CONVOLUTION)));
 }
 
 /* And so does a second factor. */
 static bool follows_fused_scale(const Site *site)
 {
-    return fusable(site->survey, *site->operand, "scale") && linear_layer(site->survey, *site->operand);
+    return fusable(site->forecast, *site->operand, "scale") && linear_layer(site->forecast, *site->operand);
 }
 
-static bool is_fused_view(Survey *survey, const Variable *variable)
+static bool is_fused_view(Forecast *forecast, const Variable *variable)
 {
-    const OpRecord *view = variable ? facts_of(survey, variable)->writer : NULL;
-    return view && name_in(view->type, "reshape unsqueeze") && has_visible_setting(survey, view) &&
-           !copies_a_dim(survey, view) && host_of_view(survey, view);
+    const OpRecord *view = variable ? facts_of(forecast, variable)->writer : NULL;
+    return view && name_in(view->type, "reshape unsqueeze") && has_visible_setting(forecast, view) &&
+           !copies_a_dim(forecast, view) && host_of_view(forecast, view);
 }
 
 /* An operator with a view fused into it still declares its own shape, which the next fusion checks. */
 static bool follows_fused_view(const Site *site)
 {
-    Survey *survey = site->survey;
-    if (!is_main_operand(site) || !has_visible_setting(survey, site->record) || copies_a_dim(survey, site->record))
+    Forecast *forecast = site->forecast;
+    if (!is_main_operand(site) || !has_visible_setting(forecast, site->record) || copies_a_dim(forecast, site->record))
         return false;
-    const OpRecord *host = host_of_view(survey, site->record);
-    Variables operands = host ? flatten_slots(survey->arena, &host->inputs) : (Variables){0};
+    const OpRecord *host = host_of_view(forecast, site->record);
+    Variables operands = host ? flatten_slots(forecast->arena, &host->inputs) : (Variables){0};
     for (size_t i = 0; i < operands.count; i++)
-        if (is_fused_view(survey, operands.items[i]))
+        if (is_fused_view(forecast, operands.items[i]))
             return true;
     return false;
 }
@@ -211,48 +212,48 @@ static bool checks_fused_view(const Site *site)
 {
     bool checks = site->record->inputs.items[site->slot].kind == SLOT_LIST ||
                   name_in(site->record->type, "while 2.yield") || (*site->operand)->block != site->block;
-    return checks && is_fused_view(site->survey, *site->operand);
+    return checks && is_fused_view(site->forecast, *site->operand);
 }
 
 /* A fused unsqueeze takes its axes all at once, and not one after the other. */
 static bool fuses_unordered_axes(const Site *site)
 {
-    IntList axes = setting_of(site->survey, site->record);
+    IntList axes = setting_of(site->forecast, site->record);
     bool is_ordered = true;
     for (int i = 1; i < axes.count; i++)
         is_ordered &= axes.items[i - 1] >= 0 && axes.items[i] > axes.items[i - 1];
-    return !is_ordered && is_main_operand(site) && host_of_view(site->survey, site->record);
+    return !is_ordered && is_main_operand(site) && host_of_view(site->forecast, site->record);
 }
 
 /* A fused squeeze insists that each axis is 1 and is listed once. */
 static bool fuses_lenient_squeeze(const Site *site)
 {
-    const OpRecord *squeeze = fusable(site->survey, *site->operand, "squeeze squeeze2");
-    return has_visible_setting(site->survey, squeeze) &&
-           main_operand(site->survey, squeeze)->type.rank - setting_of(site->survey, squeeze).count !=
+    const OpRecord *squeeze = fusable(site->forecast, *site->operand, "squeeze squeeze2");
+    return has_visible_setting(site->forecast, squeeze) &&
+           main_operand(site->forecast, squeeze)->type.rank - setting_of(site->forecast, squeeze).count !=
                attribute_ints(site->record, "axis perm").count;
 }
 
 /* It also changes the shape of its operand, for all readers. */
 static bool fuses_squeeze_of_needed_tensor(const Site *site)
 {
-    const OpRecord *squeeze = fusable(site->survey, *site->operand, "squeeze");
-    const Variable *x = has_visible_setting(site->survey, squeeze) ? main_operand(site->survey, squeeze) : NULL;
-    return x && (facts_of(site->survey, x)->reads > 1 || x->block != site->block);
+    const OpRecord *squeeze = fusable(site->forecast, *site->operand, "squeeze");
+    const Variable *x = has_visible_setting(site->forecast, squeeze) ? main_operand(site->forecast, squeeze) : NULL;
+    return x && (facts_of(site->forecast, x)->reads > 1 || x->block != site->block);
 }
 
 /* A fused reshape takes its target from the attribute, even when a tensor overrides that. */
 static bool fuses_computed_target(const Site *site)
 {
     return is_main_operand(site) && slot_find(&site->record->inputs, "Shape") &&
-           host_of_view(site->survey, site->record);
+           host_of_view(site->forecast, site->record);
 }
 
 /* Fusing an activation moves the layer to a kernel that takes at most four dims. */
 static bool activates_wide_linear_layer(const Site *site)
 {
-    return (*site->operand)->type.rank > 4 && fusable(site->survey, *site->operand, ADDS) &&
-           linear_layer(site->survey, *site->operand);
+    return (*site->operand)->type.rank > 4 && fusable(site->forecast, *site->operand, ADDS) &&
+           linear_layer(site->forecast, *site->operand);
 }
 
 /* The factor is moved into the product, whoever else reads that. */
@@ -270,7 +271,7 @@ static bool drops_nothing_from_state(const Site *site)
     const Variable *result = slot_single(&record->outputs, "Out");
     const Variable *mask = slot_single(&record->outputs, "Mask");
     return is_main_operand(site) && result && (result->is_shared || (*site->operand)->is_shared) &&
-           attribute_int(record, "is_test", false) && !(mask && facts_of(site->survey, mask)->reads) &&
+           attribute_int(record, "is_test", false) && !(mask && facts_of(site->forecast, mask)->reads) &&
            !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
 }
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "formats/paddle/faults/faults.h"
-#include "formats/paddle/faults/survey.h"
+#include "formats/paddle/faults/predictor_forecast.h"
 
 /* The scope of a guard. Paddle keeps it for people to read. */
 static const char guard_scope[] = "/refold_guard/";
@@ -14,18 +14,18 @@ bool is_guard(const OpRecord *record)
 
 static bool is_pir(const Site *site)
 {
-    return site->survey->program->format == FORMAT_PIR;
+    return site->forecast->program->format == FORMAT_PIR;
 }
 
 static Variable *new_guard_result(const Site *site, Declared type)
 {
-    Survey *survey = site->survey;
+    Forecast *forecast = site->forecast;
     const char *name;
     do
-        name = arena_printf(survey->arena, "refold.guard_%d", survey->name_count++);
-    while (name_map_get(survey->taken, name));
-    Variable *variable = variable_create(survey->arena, survey->program, site->block, name);
-    variable->id = ++survey->program->last_id;
+        name = arena_printf(forecast->arena, "refold.guard_%d", forecast->name_count++);
+    while (name_map_get(forecast->taken, name));
+    Variable *variable = variable_create(forecast->arena, forecast->program, site->block, name);
+    variable->id = ++forecast->program->last_id;
     variable->type = type;
     variable->retyped = true;
     return variable;
@@ -34,14 +34,14 @@ static Variable *new_guard_result(const Site *site, Declared type)
 /* It goes before the site's operator, which is not in the block yet. Returns |result|. */
 static Variable *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Variable *result)
 {
-    Arena *arena = site->survey->arena;
+    Arena *arena = site->forecast->arena;
     OpRecord *record = ARENA_NEW(arena, OpRecord);
     record->type = type;
     slot_set(arena, &record->inputs, slot, x);
     slot_set(arena, &record->outputs, "Out", result);
     attribute_set_text(arena, record, is_pir(site) ? "struct_name" : "op_namescope", guard_scope);
     VECTOR_PUSH(arena, &site->block->records, record);
-    facts_of(site->survey, result)->writer = record;
+    facts_of(site->forecast, result)->writer = record;
     return result;
 }
 
@@ -57,16 +57,16 @@ static Declared with_dynamic_dim(Arena *arena, const Declared *type)
 
 static void copy_operand(const Site *site)
 {
-    Survey *survey = site->survey;
-    Facts *facts = facts_of(survey, *site->operand);
+    Forecast *forecast = site->forecast;
+    Facts *facts = facts_of(forecast, *site->operand);
     /* The predictor would merge two copies of one output again. */
     bool is_fetch = !strcmp(site->record->type, "fetch");
     Variable *x = is_fetch ? facts->last_output : *site->operand;
     bool keeps_type = !is_pir(site) || name_in(site->record->type, "2.yield matmul");
-    Declared type = keeps_type ? x->type : with_dynamic_dim(survey->arena, &x->type);
+    Declared type = keeps_type ? x->type : with_dynamic_dim(forecast->arena, &x->type);
     Variable *copy = add_guard(site, "assign", "X", x, new_guard_result(site, type));
     facts->reads_done++;
-    facts_of(survey, copy)->reads = 1;
+    facts_of(forecast, copy)->reads = 1;
     if (is_fetch)
         facts->last_output = copy;
     *site->operand = copy;
@@ -75,11 +75,11 @@ static void copy_operand(const Site *site)
 /* PIR's fusions know a view's setting only as a full_int_array. False when |view| has none. */
 static bool disguise_setting(const Site *site, const OpRecord *view)
 {
-    Arena *arena = site->survey->arena;
+    Arena *arena = site->forecast->arena;
     if (!is_pir(site) || !view || !name_in(view->type, "reshape squeeze unsqueeze") || view->inputs.count < 2 ||
         !view->inputs.items[1].variables.count)
         return false;
-    OpRecord *setting = facts_of(site->survey, view->inputs.items[1].variables.items[0])->writer;
+    OpRecord *setting = facts_of(site->forecast, view->inputs.items[1].variables.items[0])->writer;
     if (!setting || strcmp(setting->type, "full_int_array") != 0)
         return false;
     IntList values = attribute_ints(setting, "value");
@@ -94,7 +94,7 @@ static bool disguise_setting(const Site *site, const OpRecord *view)
 
 static const OpRecord *writer_of(const Site *site, const Variable *variable)
 {
-    return variable ? facts_of(site->survey, variable)->writer : NULL;
+    return variable ? facts_of(site->forecast, variable)->writer : NULL;
 }
 
 /* Where no view can be disguised, the operand gets a second reader, which computes next to nothing. */
@@ -103,13 +103,13 @@ static void separate(const Site *site)
     Variable *x = *site->operand;
     const OpRecord *before = writer_of(site, x);
     if (before && !strcmp(before->type, "transpose") && !strcmp(site->record->type, "matmul"))
-        before = writer_of(site, main_operand(site->survey, before));
+        before = writer_of(site, main_operand(site->forecast, before));
     if (disguise_setting(site, site->record) || disguise_setting(site, before))
         return;
-    Declared type = declare_tensor(site->survey->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1);
+    Declared type = declare_tensor(site->forecast->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1);
     add_guard(site, "shape", "Input", x, new_guard_result(site, type));
-    facts_of(site->survey, x)->reads++;
-    facts_of(site->survey, x)->reads_done++;
+    facts_of(site->forecast, x)->reads++;
+    facts_of(site->forecast, x)->reads_done++;
 }
 
 /* The operand stays where it is, since the caller is going through the slots. */
@@ -119,8 +119,8 @@ static void respell_as_assign(const Site *site)
     Variable *result = slot_single(&record->outputs, "Out");
     Slot x = record->inputs.items[site->slot];
     *record = (OpRecord){.type = "assign"};
-    VECTOR_PUSH(site->survey->arena, &record->inputs, x);
-    slot_set(site->survey->arena, &record->outputs, "Out", result);
+    VECTOR_PUSH(site->forecast->arena, &record->inputs, x);
+    slot_set(site->forecast->arena, &record->outputs, "Out", result);
 }
 
 static void reassign(const Site *site)
@@ -136,10 +136,10 @@ static void apply_remedies(const Site *site)
                                                      [REMEDY_AS_ASSIGN] = respell_as_assign,
                                                      [REMEDY_REASSIGN] = reassign};
     for (const Fault *fault = known_faults; fault->name; fault++)
-        if (fault->formats & 1U << site->survey->program->format &&
+        if (fault->formats & 1U << site->forecast->program->format &&
             (!fault->types || name_in(site->record->type, fault->types)) && fault->strikes(site))
             remedies[fault->remedy](site);
-    Facts *facts = facts_of(site->survey, *site->operand);
+    Facts *facts = facts_of(site->forecast, *site->operand);
     if (!strcmp(site->record->type, "fetch") && !facts->last_output)
         facts->last_output = *site->operand;
 }
@@ -157,28 +157,28 @@ static void guard_operands(Site site)
     }
 }
 
-static void guard_block(Survey *survey, Block *block, const OpRecord *owner)
+static void guard_block(Forecast *forecast, Block *block, const OpRecord *owner)
 {
     OpRecord **records = block->records.items;
     size_t count = block->records.count;
     memset(&block->records, 0, sizeof block->records);
     for (size_t i = 0; i < count; i++) {
         OpRecord *record = records[i];
-        guard_operands((Site){survey, block, owner, record, .is_last = i + 1 == count});
+        guard_operands((Site){forecast, block, owner, record, .is_last = i + 1 == count});
         for (size_t j = 0; j < record->blocks.count; j++) {
             if (is_lowered(record->blocks.items[j], block)) {
-                note_arguments(survey, record);
-                guard_block(survey, record->blocks.items[j], record);
+                note_arguments(forecast, record);
+                guard_block(forecast, record->blocks.items[j], record);
             }
         }
-        note_record(survey, block, record);
-        VECTOR_PUSH(survey->arena, &block->records, record);
+        note_record(forecast, block, record);
+        VECTOR_PUSH(forecast->arena, &block->records, record);
     }
 }
 
 void avoid_faults(Arena *arena, PaddleProgram *program, const NameMap *taken)
 {
-    Survey survey = {arena, program, taken};
-    count_reads(&survey, program->main);
-    guard_block(&survey, program->main, NULL);
+    Forecast forecast = {arena, program, taken};
+    count_reads(&forecast, program->main);
+    guard_block(&forecast, program->main, NULL);
 }

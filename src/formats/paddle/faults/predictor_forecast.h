@@ -1,6 +1,6 @@
 /* What the predictor will make of each variable, as the table of known faults asks for it. */
-#ifndef REFOLD_FORMATS_PADDLE_FAULTS_SURVEY_H
-#define REFOLD_FORMATS_PADDLE_FAULTS_SURVEY_H
+#ifndef REFOLD_FORMATS_PADDLE_FAULTS_PREDICTOR_FORECAST_H
+#define REFOLD_FORMATS_PADDLE_FAULTS_PREDICTOR_FORECAST_H
 
 #include "formats/paddle/file/program.h"
 
@@ -15,17 +15,17 @@ typedef struct Facts {
     Variable *last_output; /* the last of it and its copies that was fetched */
 } Facts;
 
-typedef struct Survey {
+typedef struct Forecast {
     Arena *arena;
     PaddleProgram *program;
     const NameMap *taken;
     VECTOR(Facts *) facts; /* by variable */
     int name_count;
-} Survey;
+} Forecast;
 
 /* One operand of one operator. */
 typedef struct Site {
-    Survey *survey;
+    Forecast *forecast;
     Block *block;
     const OpRecord *owner; /* of the block, or NULL */
     OpRecord *record;
@@ -57,20 +57,20 @@ typedef struct Fault {
 /* known_faults.c. It ends with an empty row. */
 extern const Fault known_faults[];
 
-/* survey.c */
+/* predictor_forecast.c */
 
-Facts *facts_of(Survey *survey, const Variable *variable);
+Facts *facts_of(Forecast *forecast, const Variable *variable);
 /* The tensor that an operator works on, or NULL. */
-Variable *main_operand(const Survey *survey, const OpRecord *record);
+Variable *main_operand(const Forecast *forecast, const OpRecord *record);
 /* Whether the predictor is sure to run it on oneDNN. */
-bool runs_on_onednn(const Survey *survey, const OpRecord *record);
+bool runs_on_onednn(const Forecast *forecast, const OpRecord *record);
 /* A block of an opaque operator is still the source's, and is left alone. */
 bool is_lowered(const Block *inner, const Block *outer);
-void count_reads(Survey *survey, const Block *block);
+void count_reads(Forecast *forecast, const Block *block);
 /* Whether |variable| is needed after the operator of |block| that is being looked at. */
-bool is_read_later(Survey *survey, const Block *block, const Variable *variable);
+bool is_read_later(Forecast *forecast, const Block *block, const Variable *variable);
 /* Call these in the order of the program: before the blocks of |record|, and after them. */
-void note_arguments(Survey *survey, const OpRecord *record);
-void note_record(Survey *survey, const Block *block, OpRecord *record);
+void note_arguments(Forecast *forecast, const OpRecord *record);
+void note_record(Forecast *forecast, const Block *block, OpRecord *record);
 
 #endif

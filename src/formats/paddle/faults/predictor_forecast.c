@@ -1,4 +1,4 @@
-#include "formats/paddle/faults/survey.h"
+#include "formats/paddle/faults/predictor_forecast.h"
 
 #include <string.h>
 
@@ -19,25 +19,25 @@ static const char fallback_types[] =
 static const char image_makers[] = "conv2d conv2d_transpose conv3d depthwise_conv2d pool2d";
 static const char row_major_makers[] = "fc flatten matmul matmul_with_flatten reshape squeeze transpose";
 
-Facts *facts_of(Survey *survey, const Variable *variable)
+Facts *facts_of(Forecast *forecast, const Variable *variable)
 {
-    while (survey->facts.count <= variable->index)
-        VECTOR_PUSH(survey->arena, &survey->facts, ARENA_NEW(survey->arena, Facts));
-    return survey->facts.items[variable->index];
+    while (forecast->facts.count <= variable->index)
+        VECTOR_PUSH(forecast->arena, &forecast->facts, ARENA_NEW(forecast->arena, Facts));
+    return forecast->facts.items[variable->index];
 }
 
-Variable *main_operand(const Survey *survey, const OpRecord *record)
+Variable *main_operand(const Forecast *forecast, const OpRecord *record)
 {
-    const Slot *slot = survey->program->format == FORMAT_PIR && record->inputs.count
+    const Slot *slot = forecast->program->format == FORMAT_PIR && record->inputs.count
                            ? &record->inputs.items[0]
                            : slot_find(&record->inputs, "X Input");
     return slot && slot->variables.count ? slot->variables.items[0] : NULL;
 }
 
 /* With more dims it may be fused into a fully connected layer, which then does not. */
-bool runs_on_onednn(const Survey *survey, const OpRecord *record)
+bool runs_on_onednn(const Forecast *forecast, const OpRecord *record)
 {
-    const Variable *x = record ? main_operand(survey, record) : NULL;
+    const Variable *x = record ? main_operand(forecast, record) : NULL;
     return x && x->type.dtype == DTYPE_F32 && x->type.rank <= 3 && name_in(record->type, onednn_types);
 }
 
@@ -46,101 +46,101 @@ bool is_lowered(const Block *inner, const Block *outer)
     return inner->parent == outer;
 }
 
-void count_reads(Survey *survey, const Block *block)
+void count_reads(Forecast *forecast, const Block *block)
 {
     for (size_t i = 0; i < block->records.count; i++) {
         const OpRecord *record = block->records.items[i];
-        Variables operands = flatten_slots(survey->arena, &record->inputs);
+        Variables operands = flatten_slots(forecast->arena, &record->inputs);
         for (size_t j = 0; j < operands.count; j++) {
             if (operands.items[j]) {
-                facts_of(survey, operands.items[j])->reads++;
-                facts_of(survey, operands.items[j])->has_plain_reader |= !runs_on_onednn(survey, record);
+                facts_of(forecast, operands.items[j])->reads++;
+                facts_of(forecast, operands.items[j])->has_plain_reader |= !runs_on_onednn(forecast, record);
             }
         }
         for (size_t j = 0; j < record->blocks.count; j++)
             if (is_lowered(record->blocks.items[j], block))
-                count_reads(survey, record->blocks.items[j]);
+                count_reads(forecast, record->blocks.items[j]);
     }
 }
 
 /* A fetch comes last, but a loop's next trip does not. */
-bool is_read_later(Survey *survey, const Block *block, const Variable *variable)
+bool is_read_later(Forecast *forecast, const Block *block, const Variable *variable)
 {
-    const Facts *facts = facts_of(survey, variable);
+    const Facts *facts = facts_of(forecast, variable);
     return facts->reads - facts->reads_done > 1 || variable->block != block;
 }
 
 /* What a value takes on from those that it is made of. */
-static void inherit(Survey *survey, Facts *facts, const Variables *operands)
+static void inherit(Forecast *forecast, Facts *facts, const Variables *operands)
 {
     for (size_t i = 0; i < operands->count; i++) {
         if (operands->items[i]) {
-            facts->may_be_onednn |= facts_of(survey, operands->items[i])->may_be_onednn;
-            facts->may_be_blocked |= facts_of(survey, operands->items[i])->may_be_blocked;
-            facts->borrows_memory |= facts_of(survey, operands->items[i])->borrows_memory;
+            facts->may_be_onednn |= facts_of(forecast, operands->items[i])->may_be_onednn;
+            facts->may_be_blocked |= facts_of(forecast, operands->items[i])->may_be_blocked;
+            facts->borrows_memory |= facts_of(forecast, operands->items[i])->borrows_memory;
         }
     }
 }
 
-void note_arguments(Survey *survey, const OpRecord *record)
+void note_arguments(Forecast *forecast, const OpRecord *record)
 {
     const Variables *arguments = &record->blocks.items[0]->arguments;
     for (size_t i = 0; i < arguments->count && i + 1 < record->inputs.count; i++)
-        inherit(survey, facts_of(survey, arguments->items[i]), &record->inputs.items[i + 1].variables);
+        inherit(forecast, facts_of(forecast, arguments->items[i]), &record->inputs.items[i + 1].variables);
 }
 
 /* PIR's results are what a block yielded, or what a loop that made no trip was given. */
-static void note_control_results(Survey *survey, const Block *block, const OpRecord *record)
+static void note_control_results(Forecast *forecast, const Block *block, const OpRecord *record)
 {
     size_t skipped = !strcmp(record->type, "while"); /* the condition */
     for (size_t i = 0; i < record->outputs.count; i++) {
         const Variables *result = &record->outputs.items[i].variables;
         if (result->count != 1 || !result->items[0])
             continue;
-        Facts *facts = facts_of(survey, result->items[0]);
+        Facts *facts = facts_of(forecast, result->items[0]);
         if (skipped && i + 1 < record->inputs.count)
-            inherit(survey, facts, &record->inputs.items[i + 1].variables);
+            inherit(forecast, facts, &record->inputs.items[i + 1].variables);
         for (size_t j = 0; j < record->blocks.count; j++) {
             const Block *body = record->blocks.items[j];
             const OpRecord *yield = body->records.count ? body->records.items[body->records.count - 1] : NULL;
             if (is_lowered(body, block) && yield && i + skipped < yield->inputs.count)
-                inherit(survey, facts, &yield->inputs.items[i + skipped].variables);
+                inherit(forecast, facts, &yield->inputs.items[i + skipped].variables);
         }
     }
 }
 
-static Facts describe_result(Survey *survey, const Block *block, const OpRecord *record, const Variables *operands)
+static Facts describe_result(Forecast *forecast, const Block *block, const OpRecord *record, const Variables *operands)
 {
     Facts given = {0};
-    inherit(survey, &given, operands);
-    const Variable *x = main_operand(survey, record);
+    inherit(forecast, &given, operands);
+    const Variable *x = main_operand(forecast, record);
     bool has_kernel = name_in(record->type, onednn_types) || name_in(record->type, fallback_types);
     Facts made = {.may_be_onednn = x && x->type.dtype == DTYPE_F32 && has_kernel};
     made.may_be_blocked = made.may_be_onednn && (name_in(record->type, image_makers) ||
                                                  (given.may_be_blocked && !name_in(record->type, row_major_makers)));
     /* These run in place on what the predictor takes for a copy. */
     if (x && name_in(record->type, "assign unsqueeze"))
-        made.borrows_memory = given.borrows_memory || (given.may_be_onednn && is_read_later(survey, block, x));
+        made.borrows_memory = given.borrows_memory || (given.may_be_onednn && is_read_later(forecast, block, x));
     return made;
 }
 
-void note_record(Survey *survey, const Block *block, OpRecord *record)
+void note_record(Forecast *forecast, const Block *block, OpRecord *record)
 {
-    Variables operands = flatten_slots(survey->arena, &record->inputs);
-    Variables results = flatten_slots(survey->arena, &record->outputs);
-    Facts made = describe_result(survey, block, record, &operands);
+    Variables operands = flatten_slots(forecast->arena, &record->inputs);
+    Variables results = flatten_slots(forecast->arena, &record->outputs);
+    Facts made = describe_result(forecast, block, record, &operands);
     for (size_t i = 0; i < results.count; i++) {
         if (!results.items[i])
             continue;
-        Facts *facts = facts_of(survey, results.items[i]);
+        Facts *facts = facts_of(forecast, results.items[i]);
         facts->writer = record;
         facts->may_be_onednn |= made.may_be_onednn;
         facts->may_be_blocked |= made.may_be_blocked;
         facts->borrows_memory |= made.borrows_memory;
     }
-    if (survey->program->format == FORMAT_PIR && record->blocks.count)
-        note_control_results(survey, block, record);
+    if (forecast->program->format == FORMAT_PIR && record->blocks.count)
+        note_control_results(forecast, block, record);
     for (size_t i = 0; i < operands.count; i++)
         if (operands.items[i])
-            facts_of(survey, operands.items[i])->reads_done++;
+            facts_of(forecast, operands.items[i])->reads_done++;
 }
