@@ -23,20 +23,6 @@ const AttributeProto *onnx_find_attribute(const NodeProto *record, const char *n
     return NULL;
 }
 
-static const OnnxOperator *first_row_from(const char *name)
-{
-    size_t low = 0;
-    size_t high = onnx_operator_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (strcmp(onnx_operators[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &onnx_operators[low];
-}
-
 /* The first |optional| names may be empty whatever |arity| says. */
 static bool names_fit(Arity arity, char *const *names, size_t count, size_t optional)
 {
@@ -114,7 +100,7 @@ const OnnxOperator *onnx_decode_op(Arena *arena, Opsets opsets, const NodeProto 
 {
     const char *name = or_empty(record->op_type);
     const OnnxOperator *end = onnx_operators + onnx_operator_count;
-    for (const OnnxOperator *row = first_row_from(name); row < end && strcmp(row->name, name) == 0; row++)
+    for (const OnnxOperator *row = onnx_first_row(name); row && row < end && strcmp(row->name, name) == 0; row++)
         if (read_by_row(arena, row, opsets, record, op))
             return row;
     for (const OnnxOperator *row = runtime_operators; row < runtime_operators + runtime_operator_count; row++)

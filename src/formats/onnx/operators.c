@@ -418,6 +418,20 @@ const OnnxOperator onnx_operators[] = {
 
 const size_t onnx_operator_count = COUNT_OF(onnx_operators);
 
+const OnnxOperator *onnx_first_row(const char *name)
+{
+    size_t low = 0;
+    size_t high = onnx_operator_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(onnx_operators[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < onnx_operator_count && strcmp(onnx_operators[low].name, name) == 0 ? &onnx_operators[low] : NULL;
+}
+
 Arity operator_inputs(const OnnxOperator *row)
 {
     if (row->inputs.most)

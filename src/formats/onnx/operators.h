@@ -65,6 +65,9 @@ typedef struct OnnxOperator {
 extern const OnnxOperator onnx_operators[];
 extern const size_t onnx_operator_count;
 
+/* The first of them with that name, or NULL. */
+const OnnxOperator *onnx_first_row(const char *name);
+
 /* The operators that ONNX Runtime adds, in no order. It puts a few of them in the standard domain. */
 extern const OnnxOperator runtime_operators[];
 extern const size_t runtime_operator_count;

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
-#include "formats/onnx/records.h"
+#include "formats/onnx/operators.h"
 
-/* The opsets in which an operator got a new version. A bare number adds at most the element types that are newer than
- * opset 11, such as bfloat16. Marks after it say what else changed:
+/* The opsets in which an operator got a new version. One that never changed is left out if it has a row in operators.c.
+ *
+ * A bare number adds at most the element types that are newer than opset 11, such as bfloat16. Marks after it say what
+ * else changed:
  *   t  it takes more of the other types
  *   +  it has more attributes, inputs or choices, and what it had means the same
  *   !  a node means something else or is spelled otherwise
@@ -22,7 +24,6 @@ static const History histories[] = {
     {"Acos", "7 22"},
     {"Acosh", "9 22"},
     {"Add", "1 6t 7! 13 14t"},
-    {"AffineGrid", "20"},
     {"And", "1 7!"},
     {"ArgMax", "1 11 12+ 13"},
     {"ArgMin", "1 11 12+ 13"},
@@ -34,32 +35,21 @@ static const History histories[] = {
     {"AveragePool", "1 7+ 10+ 11 19+ 22"},
     {"BatchNormalization", "1 6 7! 9! 14! 15+"},
     {"Bernoulli", "15 22x"},
-    {"BitCast", "26"},
     {"BitShift", "11 28t"},
-    {"BitwiseAnd", "18"},
-    {"BitwiseNot", "18"},
-    {"BitwiseOr", "18"},
-    {"BitwiseXor", "18"},
-    {"BlackmanWindow", "17"},
     {"Cast", "1 6 9t 13 19+ 21 23 24+ 25 28"},
     {"CastLike", "15 19+ 21 23 24+ 25"},
     {"CausalConvWithState", "27 29+"},
     {"Ceil", "1 6 13"},
     {"Celu", "12 28t"},
-    {"CenterCropPad", "18"},
     {"Clip", "1 6! 11! 12t 13"},
-    {"Col2Im", "18"},
     {"Compress", "9 11 28"},
     {"Concat", "1 4!t 11 13"},
-    {"ConcatFromSequence", "11"},
     {"Constant", "1 9t 11+ 12+ 13 19 21 23 24 25"},
     {"ConstantOfShape", "9 20 21 23 24 25"},
     {"Conv", "1 11 22"},
-    {"ConvInteger", "10"},
     {"ConvTranspose", "1 11 22"},
     {"Cos", "7 22"},
     {"Cosh", "9 22"},
-    {"CumProd", "26"},
     {"CumSum", "11 14t"},
     {"DFT", "17 20!"},
     {"DeformConv", "19 22"},
@@ -69,14 +59,12 @@ static const History histories[] = {
     {"Det", "11 22"},
     {"Div", "1 6t 7! 13 14t"},
     {"Dropout", "1 6 7! 10+ 12! 13 22"},
-    {"DynamicQuantizeLinear", "11"},
     {"Einsum", "12 28"},
     {"Elu", "1 6 22"},
     {"Equal", "1 7! 11t 13 19t"},
     {"Erf", "9 13"},
     {"Exp", "1 6 13"},
     {"Expand", "8 13"},
-    {"Expm1", "29"},
     {"EyeLike", "9 22"},
     {"Flatten", "1 9t 11 13 21 23 24 25"},
     {"Floor", "1 6 13"},
@@ -84,8 +72,6 @@ static const History histories[] = {
     {"Gather", "1 11 13"},
     {"GatherElements", "11 13"},
     {"GatherND", "11 12+ 13 29+"},
-    {"GeGLU", "29"},
-    {"Gelu", "20"},
     {"Gemm", "1 6 7! 9t 11+ 13 29!"},
     {"GlobalAveragePool", "1 22"},
     {"GlobalLpPool", "1 2! 22x"},
@@ -96,7 +82,6 @@ static const History histories[] = {
     {"GroupNormalization", "18- 21!"},
     {"GroupedMatMul", "29"},
     {"HammingWindow", "17 29!"},
-    {"HannWindow", "17"},
     {"HardSigmoid", "1 6 22"},
     {"HardSwish", "14 22"},
     {"Hardmax", "1 11 13!"},
@@ -108,27 +93,22 @@ static const History histories[] = {
     {"IsNaN", "9 13 20"},
     {"LRN", "1 13"},
     {"LSTM", "1 7! 14+ 22"},
-    {"LayerNormalization", "17"},
     {"LeakyRelu", "1 6 16"},
     {"Less", "1 7! 9t 13"},
     {"LessOrEqual", "12 16"},
     {"LinearAttention", "27 29+"},
     {"Log", "1 6 13"},
-    {"Log1p", "29"},
-    {"LogCumSumExp", "29"},
     {"LogSoftmax", "1 11 13!"},
     {"Loop", "1 11 13t 16t 19 21 23 24 25"},
     {"LpNormalization", "1 22"},
     {"LpPool", "1 2! 11 18+ 22"},
     {"MatMul", "1 9t 13"},
-    {"MatMulInteger", "10"},
     {"Max", "1 6 8 12t 13"},
     {"MaxPool", "1 8+ 10+ 11 12t 22"},
     {"MaxRoiPool", "1 22x"},
     {"MaxUnpool", "9 11 22"},
     {"Mean", "1 6 8 13"},
     {"MeanVarianceNormalization", "9 13 29+"},
-    {"MelWeightMatrix", "17"},
     {"Min", "1 6 8 12t 13"},
     {"Mish", "18 22"},
     {"Mod", "10 13 28+t"},
@@ -138,7 +118,6 @@ static const History histories[] = {
     {"NegativeLogLikelihoodLoss", "12 13 22"},
     {"NonMaxSuppression", "10 11"},
     {"NonZero", "9 13"},
-    {"Not", "1"},
     {"OneHot", "9 11 28"},
     {"Optional", "15 28x"},
     {"OptionalGetElement", "15 18t 28x"},
@@ -148,10 +127,8 @@ static const History histories[] = {
     {"Pack", "29"},
     {"Pad", "1 2! 11!t 13t 18+ 19+ 21 23 24 25"},
     {"Pow", "1 7! 12+t 13 15"},
-    {"QLinearConv", "10"},
     {"QLinearMatMul", "10 21+"},
     {"QuantizeLinear", "10 13+ 19+t 21+t 23+ 24 25 28x"},
-    {"RMSNormalization", "23"},
     {"RNN", "1 7! 14+ 22"},
     {"RandomNormal", "1 22x"},
     {"RandomNormalLike", "1 22x"},
@@ -175,23 +152,14 @@ static const History histories[] = {
     {"Resize", "10 11! 13! 18+ 19+"},
     {"ReverseSequence", "10 28"},
     {"RoiAlign", "10 16! 22x"},
-    {"RotaryEmbedding", "23"},
     {"Round", "11 22"},
-    {"STFT", "17"},
     {"Scan", "8 9!t 11 16 19 21 23 24 25"},
     {"Scatter", "9 11-"},
     {"ScatterElements", "11 13 16+ 18+ 29+"},
     {"ScatterND", "11 13 16+ 18+ 29+"},
     {"Selu", "1 6! 22"},
-    {"SequenceAt", "11"},
-    {"SequenceConstruct", "11"},
-    {"SequenceEmpty", "11"},
-    {"SequenceErase", "11"},
-    {"SequenceInsert", "11"},
-    {"SequenceLength", "11"},
     {"SequenceMap", "17"},
     {"Shape", "1 13 15+ 19 21 23 24 25"},
-    {"Shrink", "9"},
     {"Sigmoid", "1 6 13"},
     {"Sign", "9 13"},
     {"Sin", "7 22"},
@@ -212,17 +180,14 @@ static const History histories[] = {
     {"StringSplit", "20"},
     {"Sub", "1 6t 7! 13 14t"},
     {"Sum", "1 6 8 13"},
-    {"SwiGLU", "28"},
     {"Swish", "24 25x"},
     {"Tan", "7 22"},
     {"Tanh", "1 6 13"},
-    {"TensorScatter", "24"},
     {"TfIdfVectorizer", "9"},
     {"ThresholdedRelu", "10 22"},
     {"Tile", "1 6!t 13"},
     {"TopK", "1 10! 11+t 24"},
     {"Transpose", "1 13 21 23 24 25"},
-    {"Trilu", "14"},
     {"Unique", "11 28"},
     {"Unpack", "29"},
     {"Unsqueeze", "1 11 13! 21 23 24 25"},
@@ -270,8 +235,10 @@ static bool next_version(const char **text, Version *version)
 /* Its opset is 0 when there is none. */
 static Version version_in(const char *name, int64_t opset)
 {
-    Version current = {0}, next;
-    for (const char *text = versions_of(name); next_version(&text, &next) && next.opset <= opset;)
+    const char *text = versions_of(name);
+    const OnnxOperator *row = *text ? NULL : onnx_first_row(name);
+    Version current = {row && row->opsets.first <= opset ? row->opsets.first : 0}, next;
+    while (next_version(&text, &next) && next.opset <= opset)
         current = next;
     return opset <= NEWEST_OPSET ? current : (Version){0};
 }
