@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "rewrites/fit/respell/respell.h"
+#include "rewrites/shared/rewiring.h"
 
 enum {
     /* Each replacement leaves simpler nodes, so this is never reached; it turns a mistake in one into a refusal. */
@@ -39,8 +40,7 @@ static void inline_body(Fitting *fitting, Node *call)
 {
     Graph *body = call->bodies[0];
     for (size_t i = 0; i < body->inputs.count; i++)
-        for (const Value *input = body->inputs.items[i]; input->uses;)
-            node_set_input(input->uses->node, use_index(input->uses), node_input(call, (int)i));
+        redirect_readers(body->inputs.items[i], node_input(call, (int)i));
     Value **results = ARENA_ARRAY(fitting->arena, Value *, call->output_count);
     bool *is_own = ARENA_ARRAY(fitting->arena, bool, call->output_count);
     for (int i = 0; i < call->output_count; i++) {

@@ -34,6 +34,7 @@ typedef enum OpTrait {
     OP_MULTILINEAR = 1 << 25,   /* only adds, subtracts and multiplies its operands' elements */
     OP_MAPS_ROWS = 1 << 26,     /* treats each row along the last axis of operand 0 alike, and by itself */
     OP_DRAWS = 1 << 27,         /* random numbers, from the seed that the executor gives it */
+    OP_MAPS_MATRICES = 1 << 28, /* maps each matrix in the last two axes of operand 0; any other operand is a scalar */
 } OpTrait;
 
 typedef enum OpKind {

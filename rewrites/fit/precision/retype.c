@@ -1,5 +1,6 @@
 /* Gives nodes their new type. Each tensor gets a twin of that type, and a Cast between the two if both are read. */
 #include "rewrites/fit/precision/conversion.h"
+#include "rewrites/shared/rewiring.h"
 
 typedef struct Retyping {
     const Conversion *conversion;
@@ -127,33 +128,22 @@ static void retype_graph(Retyping *retyping, Graph *graph)
     }
 }
 
-static bool is_output(const Value *value)
-{
-    FOR_EACH_USE (use, value)
-        if (use->node->op.kind == OP_RESULT)
-            return true;
-    return false;
-}
-
 static void drop_if_idle(Node *cast)
 {
     Value *x = node_input(cast, 0);
     Value *y = cast->outputs[0];
     if (!y || x->meta.dtype != cast->op.cast.to)
         return;
-    if (is_output(y)) {
-        if (!x->producer || x->graph != y->graph || x->constant || is_output(x))
+    if (is_returned(y)) {
+        if (!x->producer || x->graph != y->graph || x->constant || is_returned(x))
             return;
-        for (int i = 0; i < x->producer->output_count; i++)
-            if (x->producer->outputs[i] == x)
-                make_output(x->producer, i, y);
+        replace_output(x->producer, x, y);
         Value *former = x;
         x = y;
         y = former;
     }
     node_remove(cast);
-    while (y->uses)
-        node_set_input(y->uses->node, use_index(y->uses), x);
+    redirect_readers(y, x);
 }
 
 void retype_model(const Conversion *conversion, Model *model, const Stay *stays)

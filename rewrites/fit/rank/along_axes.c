@@ -116,9 +116,9 @@ void lower_quantization(Lowering *l)
         lower_along_axis(l);
 }
 
-void lower_trilu(Lowering *l)
+void lower_matrices(Lowering *l)
 {
-    Held x = ordered_operand(l, TRILU_X);
+    Held x = ordered_operand(l, 0);
     Groups groups = group_around(l, &x.sizes, x.sizes.rank - 2, x.sizes.rank);
     deliver_outputs(l, emit_like_root(l, l->root->op, VALUES(emit_grouped(l, &x, &groups))), &x, &groups, x.sizes.rank);
 }

@@ -185,7 +185,7 @@ void lower_along_axis(Lowering *l);
 void lower_channels(Lowering *l);
 void lower_quantization(Lowering *l);
 void lower_reduce(Lowering *l);
-void lower_trilu(Lowering *l);
+void lower_matrices(Lowering *l);
 void lower_concat(Lowering *l);
 void lower_split(Lowering *l);
 

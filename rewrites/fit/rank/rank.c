@@ -1,6 +1,7 @@
 /* --max-rank. New nodes are built beside the old ones, and take their place only once every node has been lowered. */
 #include "op/rounding.h"
 #include "rewrites/fit/rank/lowering.h"
+#include "rewrites/shared/rewiring.h"
 
 typedef void Lower(Lowering *l);
 
@@ -38,7 +39,6 @@ static Lower *const lowerings[OP_COUNT] = {
     [OP_GLOBAL_MAX_POOL] = lower_channels,
     [OP_QUANTIZE] = lower_quantization,
     [OP_DEQUANTIZE] = lower_quantization,
-    [OP_TRILU] = lower_trilu,
     [OP_CONCAT] = lower_concat,
     [OP_STACK] = lower_concat,
     [OP_SPLIT] = lower_split,
@@ -60,6 +60,8 @@ static Lower *lowering_of(OpKind kind)
         return lower_elementwise;
     if (op_has_trait(kind, OP_BROADCASTING))
         return lower_broadcast;
+    if (op_has_trait(kind, OP_MAPS_MATRICES))
+        return lower_matrices;
     return op_has_trait(kind, OP_REDUCES) ? lower_reduce : NULL;
 }
 
@@ -179,14 +181,6 @@ static void remove_unread_new_nodes(const Pass *pass, Graph *graph)
     }
 }
 
-static void make_output(Node *node, Value *former, Value *value)
-{
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] == former)
-            node->outputs[i] = value;
-    value->producer = node;
-}
-
 /* Lets the node before |identity| make its output, so that the value keeps its name. */
 static void skip_identity(const Pass *pass, Node *identity)
 {
@@ -195,7 +189,7 @@ static void skip_identity(const Pass *pass, Node *identity)
     if (!maker || maker->id < pass->first_new_node || maker->graph != identity->graph || view->use_count > 1 ||
         !view->created)
         return;
-    make_output(maker, view, identity->outputs[0]);
+    replace_output(maker, view, identity->outputs[0]);
     if (!maker->name[0])
         maker->name = identity->name;
     node_remove(identity);
@@ -209,7 +203,7 @@ static void commit(Pass *pass)
         if (takeover.value == takeover.value->producer->outputs[0])
             takeover.node->name = takeover.value->producer->name;
         takeover.value->created = false;
-        make_output(takeover.node, takeover.node->outputs[0], takeover.value);
+        replace_output(takeover.node, takeover.node->outputs[0], takeover.value);
     }
     for (size_t i = 0; i < pass->lowered.count; i++) {
         l->fitting->result->converted |= may_round_differently(pass->lowered.items[i]);

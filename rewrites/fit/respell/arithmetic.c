@@ -59,11 +59,6 @@ static bool whole_relu(Expander *e)
     return is_whole(e) && give(e, PAIR(e, OP_MAX, e->inputs[0], scalar_like(e, 0, e->inputs[0])));
 }
 
-static Value *times(Expander *e, Value *x, double factor)
-{
-    return factor == 1 ? x : PAIR(e, OP_MUL, x, scalar_like(e, factor, x));
-}
-
 static Value *plus(Expander *e, Value *x, double addend)
 {
     return addend == 0 ? x : PAIR(e, OP_ADD, x, scalar_like(e, addend, x));
@@ -73,8 +68,8 @@ static bool scale(Expander *e)
 {
     const ScaleParams *params = &e->op->scale;
     if (params->bias_first)
-        return give(e, times(e, plus(e, e->inputs[0], params->bias), params->factor));
-    return give(e, plus(e, times(e, e->inputs[0], params->factor), params->bias));
+        return give(e, scaled_by(e, plus(e, e->inputs[0], params->bias), params->factor));
+    return give(e, plus(e, scaled_by(e, e->inputs[0], params->factor), params->bias));
 }
 
 static bool floor_division(Expander *e)
@@ -105,7 +100,7 @@ static bool hard_swish(Expander *e)
 static bool swish(Expander *e)
 {
     Value *x = e->inputs[0];
-    return give(e, PAIR(e, OP_MUL, x, APPLY(e, PLAIN(OP_SIGMOID), times(e, x, e->op->activation.alpha))));
+    return give(e, PAIR(e, OP_MUL, x, APPLY(e, PLAIN(OP_SIGMOID), scaled_by(e, x, e->op->activation.alpha))));
 }
 
 static bool mish(Expander *e)
@@ -119,16 +114,16 @@ static bool celu(Expander *e)
     Value *x = e->inputs[0];
     float alpha = e->op->activation.alpha;
     Op elu = {OP_ELU, .activation = {.alpha = 1}};
-    return alpha > 0 && give(e, times(e, APPLY(e, elu, PAIR(e, OP_DIV, x, scalar_like(e, alpha, x))), alpha));
+    return alpha > 0 && give(e, scaled_by(e, APPLY(e, elu, PAIR(e, OP_DIV, x, scalar_like(e, alpha, x))), alpha));
 }
 
 /* The cube would overflow in half precision. */
 static bool gelu_tanh(Expander *e)
 {
     Value *x = widen_half(e, e->inputs[0]);
-    Value *cubic = PAIR(e, OP_ADD, x, times(e, PAIR(e, OP_POW, x, scalar_like(e, 3, x)), 0.044715));
-    Value *gate = plus(e, APPLY(e, PLAIN(OP_TANH), times(e, cubic, sqrt(M_2_PI))), 1);
-    return give(e, PAIR(e, OP_MUL, times(e, x, 0.5), gate));
+    Value *cubic = PAIR(e, OP_ADD, x, scaled_by(e, PAIR(e, OP_POW, x, scalar_like(e, 3, x)), 0.044715));
+    Value *gate = plus(e, APPLY(e, PLAIN(OP_TANH), scaled_by(e, cubic, sqrt(M_2_PI))), 1);
+    return give(e, PAIR(e, OP_MUL, scaled_by(e, x, 0.5), gate));
 }
 
 static bool bitwise_not(Expander *e)

@@ -76,6 +76,11 @@ Value *scalar_like(Expander *e, double number, Value *like)
     return dtype_is_computable(dtype) ? literal_number(e, dtype, number) : number_like(e, number, like);
 }
 
+Value *scaled_by(Expander *e, Value *x, double factor)
+{
+    return factor == 1 ? x : PAIR(e, OP_MUL, x, scalar_like(e, factor, x));
+}
+
 Value *size_along(Expander *e, Value *x, int64_t axis)
 {
     int64_t size = known_size(e, x, axis);

@@ -19,11 +19,6 @@ static bool matmul_of_transposes(Expander *e)
     return (params->transpose_a || params->transpose_b) && apply_again(e, PLAIN(OP_MATMUL));
 }
 
-static Value *scaled(Expander *e, Value *x, float factor)
-{
-    return factor == 1 ? x : PAIR(e, OP_MUL, x, scalar_like(e, factor, x));
-}
-
 static bool gemm_as_matmul(Expander *e)
 {
     const MatMulParams *params = &e->op->matmul;
@@ -32,8 +27,8 @@ static bool gemm_as_matmul(Expander *e)
         return false;
     a = params->transpose_a ? APPLY(e, TRANSPOSE(e, 1, 0), a) : a;
     b = params->transpose_b ? APPLY(e, TRANSPOSE(e, 1, 0), b) : b;
-    Value *product = scaled(e, PAIR(e, OP_MATMUL, a, b), params->alpha);
-    return give(e, c && params->beta != 0 ? PAIR(e, OP_ADD, product, scaled(e, c, params->beta)) : product);
+    Value *product = scaled_by(e, PAIR(e, OP_MATMUL, a, b), params->alpha);
+    return give(e, c && params->beta != 0 ? PAIR(e, OP_ADD, product, scaled_by(e, c, params->beta)) : product);
 }
 
 /* A tensor, and the label of each of its axes. */

@@ -1,4 +1,5 @@
 #include "rewrites/fit/respell/respell.h"
+#include "rewrites/shared/rewiring.h"
 
 typedef struct Respeller {
     Expander base;
@@ -26,27 +27,10 @@ static Value *add_literal(Expander *e, const Tensor *tensor)
     return literal;
 }
 
-static bool is_graph_output(const Value *value)
-{
-    FOR_EACH_USE (use, value)
-        if (use->node->op.kind == OP_RESULT)
-            return true;
-    return false;
-}
-
-static void redirect_readers(const Value *from, Value *to)
-{
-    while (from->uses)
-        node_set_input(from->uses->node, use_index(from->uses), to);
-}
-
 static void take_place_of(Value *output, const Value *value)
 {
     Node *maker = value->producer;
-    for (int i = 0; i < maker->output_count; i++)
-        if (maker->outputs[i] == value)
-            maker->outputs[i] = output;
-    output->producer = maker;
+    replace_output(maker, value, output);
     maker->settled_version = 0;
     redirect_readers(value, output);
 }
@@ -65,7 +49,7 @@ void hand_over_outputs(Node *node, Value **values, const bool *is_own)
             take_place_of(output, value);
             for (int k = i + 1; k < node->output_count; k++)
                 values[k] = values[k] == value ? output : values[k];
-        } else if (is_graph_output(output)) {
+        } else if (is_returned(output)) {
             output->producer = node_create(node, &PLAIN(OP_IDENTITY), &value, 1, 1);
             output->producer->outputs[0] = output;
         } else {

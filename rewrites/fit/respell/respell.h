@@ -66,6 +66,9 @@ Value *widen_half(Expander *e, Value *x);
 /* A scalar of the type of |like|. */
 Value *scalar_like(Expander *e, double number, Value *like);
 
+/* |x| itself for a factor of 1. */
+Value *scaled_by(Expander *e, Value *x, double factor);
+
 /* An int64 vector of one. */
 Value *size_along(Expander *e, Value *x, int64_t axis);
 

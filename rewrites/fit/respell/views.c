@@ -1,5 +1,6 @@
 /* Views and shapes. Before opset 14 a 0 in a Reshape's target cannot be a size: it copies the operand's dim. */
 #include "rewrites/fit/respell/respell.h"
+#include "rewrites/shared/rewiring.h"
 
 typedef struct Entries {
     int count;
@@ -153,10 +154,7 @@ static bool merged_axes_as_reshape(Expander *e)
 /* Not every opset has an Identity for sequences. */
 static bool identity_as_its_operand(Expander *e)
 {
-    FOR_EACH_USE (use, respelled_node(e)->outputs[0])
-        if (use->node->op.kind == OP_RESULT)
-            return false;
-    return give(e, e->inputs[0]);
+    return !is_returned(respelled_node(e)->outputs[0]) && give(e, e->inputs[0]);
 }
 
 const Respelling view_respellings[] = {
