@@ -101,6 +101,18 @@ def test_a_proto_goes_in_and_out(package, referee):
     assert package.optimize(model, rules=[])[0].SerializeToString() == original
 
 
+def test_a_proto_is_converted_to_float16(package, referee):
+    model = onnx.load("models/cnn.onnx")
+    half, report = package.optimize(model, dtype="float16", device="cpu")
+    assert report.verification.status == "verified"
+    assert onnx.TensorProto.FLOAT16 in {tensor.data_type for tensor in half.graph.initializer}
+    (image,) = model.graph.input
+    dims = [dim.dim_value or 32 for dim in image.type.tensor_type.shape.dim]
+    feed = {image.name: np.random.default_rng(0).normal(size=dims).astype(np.float32)}
+    for wanted, got in zip(referee(model).run(None, feed), referee(half).run(None, feed), strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=0.02 * np.abs(wanted).max(), strict=True)
+
+
 @pytest.mark.parametrize(
     ("type_name", "array"),
     [
