@@ -89,10 +89,21 @@ static int highest_in_interface(const Graph *graph)
     return highest;
 }
 
+/* Inference may leave these ranks open, since a run without trips can give another. */
+static int highest_stacked(const Node *loop)
+{
+    const Graph *body = loop->bodies[0];
+    int highest = 0;
+    for (int i = higher(loop->input_count - LOOP_CARRIED, 0); 1 + i < graph_output_count(body); i++)
+        if (node_output(loop, i))
+            highest = higher(highest, rank_of(graph_output(body, 1 + i)) + 1);
+    return highest;
+}
+
 /* An expansion is not written, and an unknown operator's body is written as it was read. */
 static int highest_rank(const Node *node)
 {
-    int highest = 0;
+    int highest = node->op.kind == OP_LOOP ? highest_stacked(node) : 0;
     for (int i = 0; i < node->input_count; i++)
         highest = higher(highest, rank_of(node_input(node, i)));
     for (int i = 0; i < node->output_count; i++)

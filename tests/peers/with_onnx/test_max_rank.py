@@ -161,3 +161,14 @@ def test_a_tensor_of_unknown_rank_is_left_alone(refold, tmp_path, maker):
     assert "whose rank only a run tells" in " ".join(done.stdout.split())
     stored = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "out.onnx")).graph.value_info
     assert max(len(value.type.tensor_type.shape.dim) for value in stored) <= 4
+
+
+def test_what_a_loop_stacks_has_one_more_axis(refold, tmp_path):
+    model = parse("""g (float[A,12] x, int64 n) => (float[?,?] y) <int64[4] s={0,2,3,2}, bool go={1}> {
+        v = Loop(n, go) <body = b (int64 i, bool c) => (bool more, float[] t) { more = Identity(c)  t = Reshape(x, s) }>
+        y = Flatten(v) }""")
+    source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(model, source)
+    message = refold("optimize", source, result, "--max-rank", 4, status=2).stderr
+    assert "--max-rank 5" in message and "Loop" in message
+    refold("optimize", source, result, "--max-rank", 5, "--device", "cpu")
