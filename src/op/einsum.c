@@ -92,3 +92,11 @@ Status einsum_parse(Diag *diag, const char *equation, EinsumTerm *operands, int 
     label_axes(&spelling, output);
     return STATUS_OK;
 }
+
+int einsum_find_label(const EinsumTerm *term, int label)
+{
+    for (int axis = 0; axis < term->rank; axis++)
+        if (term->labels[axis] == label)
+            return axis;
+    return -1;
+}

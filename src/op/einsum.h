@@ -21,4 +21,7 @@ typedef struct EinsumTerm {
  * not looked at. STATUS_REJECTED when the equation is malformed or does not fit the ranks. */
 Status einsum_parse(Diag *diag, const char *equation, EinsumTerm *operands, int count, EinsumTerm *output);
 
+/* The first axis that has |label|, or -1. */
+int einsum_find_label(const EinsumTerm *term, int label);
+
 #endif

@@ -69,18 +69,11 @@ typedef struct Contraction {
     Role roles[EINSUM_LABELS];
 } Contraction;
 
-static bool has_label(const EinsumTerm *term, int label)
-{
-    for (int axis = 0; axis < term->rank; axis++)
-        if (term->labels[axis] == label)
-            return true;
-    return false;
-}
-
 static Role role_of(const Contraction *contraction, int label)
 {
-    bool in_a = has_label(&contraction->terms[0], label), in_b = has_label(&contraction->terms[1], label);
-    if (!has_label(&contraction->terms[OUTPUT_TERM], label))
+    bool in_a = einsum_find_label(&contraction->terms[0], label) >= 0;
+    bool in_b = einsum_find_label(&contraction->terms[1], label) >= 0;
+    if (einsum_find_label(&contraction->terms[OUTPUT_TERM], label) < 0)
         return in_a || in_b ? ROLE_DEPTH : ROLE_UNUSED;
     if (in_a && in_b)
         return ROLE_BATCH;

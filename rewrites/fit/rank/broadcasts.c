@@ -231,14 +231,6 @@ typedef enum Part {
     PART_SUMMED,
 } Part;
 
-static int find_label(const EinsumTerm *term, int label)
-{
-    for (int i = 0; i < term->rank; i++)
-        if (term->labels[i] == label)
-            return i;
-    return -1;
-}
-
 /* The labels of each part, in the order of the first operand that has them. False for a diagonal, and for a sum within
  * one operand. */
 static bool sort_labels(const EinsumTerm *terms, const EinsumTerm *output, EinsumTerm *parts)
@@ -246,9 +238,9 @@ static bool sort_labels(const EinsumTerm *terms, const EinsumTerm *output, Einsu
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < terms[side].rank; i++) {
             uint8_t label = terms[side].labels[i];
-            bool is_shared = find_label(&terms[!side], label) >= 0;
-            bool is_kept = find_label(output, label) >= 0;
-            if (find_label(&terms[side], label) != i || (!is_shared && !is_kept))
+            bool is_shared = einsum_find_label(&terms[!side], label) >= 0;
+            bool is_kept = einsum_find_label(output, label) >= 0;
+            if (einsum_find_label(&terms[side], label) != i || (!is_shared && !is_kept))
                 return false;
             EinsumTerm *part = &parts[!is_shared ? PART_ROWS + side : is_kept ? PART_BATCH : PART_SUMMED];
             if (!is_shared || side == 0)
@@ -270,7 +262,7 @@ static Held einsum_matrices(Lowering *l, int side, const EinsumTerm *term, const
         Part part = layouts[side][k];
         Sizes *sizes = part == PART_BATCH ? &matrices : part == PART_SUMMED ? summed : kept;
         for (int i = 0; i < parts[part].rank; i++) {
-            order.axes[order.rank] = find_label(term, parts[part].labels[i]);
+            order.axes[order.rank] = einsum_find_label(term, parts[part].labels[i]);
             sizes_push(sizes, x.sizes.of[order.axes[order.rank++]]);
         }
         if (part != PART_BATCH)
@@ -308,7 +300,7 @@ void lower_einsum(Lowering *l)
     AxisOrder order = {output.rank};
     for (int part = PART_BATCH, axis = 0; part <= PART_COLUMNS; part++)
         for (int i = 0; i < parts[part].rank; i++)
-            order.axes[find_label(&output, parts[part].labels[i])] = axis++;
+            order.axes[einsum_find_label(&output, parts[part].labels[i])] = axis++;
     Held result = held_transposed(&product, &order);
     deliver(l, 0, &result);
 }

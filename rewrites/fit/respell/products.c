@@ -37,14 +37,6 @@ typedef struct Factor {
     EinsumTerm term;
 } Factor;
 
-static int find_label(const EinsumTerm *term, int label)
-{
-    for (int axis = 0; axis < term->rank; axis++)
-        if (term->labels[axis] == label)
-            return axis;
-    return -1;
-}
-
 static void append_labels(EinsumTerm *term, const EinsumTerm *more)
 {
     for (int axis = 0; axis < more->rank; axis++)
@@ -55,7 +47,7 @@ static Value *arranged(Expander *e, const Factor *factor, const EinsumTerm *orde
 {
     int64_t perm[MAX_RANK];
     for (int axis = 0; axis < order->rank; axis++)
-        perm[axis] = find_label(&factor->term, order->labels[axis]);
+        perm[axis] = einsum_find_label(&factor->term, order->labels[axis]);
     return order->rank > 1 ? APPLY(e, op_transpose(e, perm, order->rank), factor->value) : factor->value;
 }
 
@@ -67,7 +59,7 @@ static Factor sum_unneeded(Expander *e, const Factor *factor, const bool *needed
     int count = 0;
     for (int axis = 0; axis < factor->term.rank; axis++) {
         uint8_t label = factor->term.labels[axis];
-        if (needed[label] || (partner && find_label(partner, label) >= 0))
+        if (needed[label] || (partner && einsum_find_label(partner, label) >= 0))
             summed.term.labels[summed.term.rank++] = label;
         else
             axes[count++] = axis;
@@ -79,7 +71,7 @@ static Factor sum_unneeded(Expander *e, const Factor *factor, const bool *needed
 
 static Value *size_of_label(Expander *e, const Factor *factor, int label)
 {
-    return size_along(e, factor->value, find_label(&factor->term, label));
+    return size_along(e, factor->value, einsum_find_label(&factor->term, label));
 }
 
 static Value *size_of_labels(Expander *e, const Factor *factor, const EinsumTerm *labels)
@@ -107,8 +99,8 @@ static Value *as_matrices(Expander *e, const Factor *factor, EinsumTerm batch, c
 static void stretch_summed_axes(Expander *e, Factor *factor, const Factor *other, const EinsumTerm *summed)
 {
     for (int i = 0; i < summed->rank; i++) {
-        int axis = find_label(&factor->term, summed->labels[i]);
-        int other_axis = find_label(&other->term, summed->labels[i]);
+        int axis = einsum_find_label(&factor->term, summed->labels[i]);
+        int other_axis = einsum_find_label(&other->term, summed->labels[i]);
         const Meta *own = &factor->value->meta, *others = &other->value->meta;
         if (own->ranked && others->ranked &&
             (dim_equal(respelling_dims(e), own->dims[axis], others->dims[other_axis]) == TRUTH_YES ||
@@ -127,11 +119,11 @@ static bool contract(Expander *e, Factor *left, const Factor *next, const bool *
     EinsumTerm batch = {0}, summed = {0}, rows = {0}, columns = {0};
     for (int axis = 0; axis < a.term.rank; axis++) {
         uint8_t label = a.term.labels[axis];
-        EinsumTerm *group = find_label(&b.term, label) < 0 ? &rows : needed[label] ? &batch : &summed;
+        EinsumTerm *group = einsum_find_label(&b.term, label) < 0 ? &rows : needed[label] ? &batch : &summed;
         group->labels[group->rank++] = label;
     }
     for (int axis = 0; axis < b.term.rank; axis++)
-        if (find_label(&a.term, b.term.labels[axis]) < 0)
+        if (einsum_find_label(&a.term, b.term.labels[axis]) < 0)
             columns.labels[columns.rank++] = b.term.labels[axis];
     if (batch.rank + 2 > MAX_RANK || batch.rank + rows.rank + columns.rank > MAX_RANK)
         return false;
@@ -153,7 +145,7 @@ static bool contract(Expander *e, Factor *left, const Factor *next, const bool *
 static bool takes_diagonal(const EinsumTerm *term)
 {
     for (int axis = 0; axis < term->rank; axis++)
-        if (find_label(term, term->labels[axis]) != axis)
+        if (einsum_find_label(term, term->labels[axis]) != axis)
             return true;
     return false;
 }
