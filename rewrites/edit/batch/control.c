@@ -1,5 +1,6 @@
 /* The batch at the inputs and outputs of graphs, and through If and Loop. All samples must take the same path. */
 #include "rewrites/edit/batch/mapping.h"
+#include "rewrites/shared/rewiring.h"
 
 bool value_varies(Mapping *m, const Value *value)
 {
@@ -92,8 +93,7 @@ void map_input(Mapping *m, Value *input, Place place)
     old->name = input->name;
     old->meta = input->meta;
     old->overwritten = input->overwritten;
-    while (input->uses)
-        node_set_input(input->uses->node, use_index(input->uses), old);
+    redirect_readers(input, old);
     Shape shape = old_shape(m, old);
     Shape grown = new_shape(m, &shape, place);
     const Batched *batched = batched_at(m, with_shape(m, input, &grown), &shape, place, NULL);

@@ -359,8 +359,6 @@ static bool movement_lane(Mapping *m, const Node *node, int axis, Lane *lane)
         return take_aligned(node, lane, 0, axis, rank);
     case OP_PAD:
         return pad_lane(m, node, axis, lane);
-    case OP_TRILU:
-        return axis < rank - 2 && take(lane, TRILU_X, axis);
     case OP_REVERSE_SEQUENCE:
         if (axis == op->reverse_sequence.batch_axis)
             take(lane, REVERSE_SEQUENCE_LENGTHS, 0);
@@ -481,6 +479,8 @@ bool find_lane(Mapping *m, const Node *node, int number, Lane *lane)
         return line_up_operands(m, node, number, lane);
     if (node_has_trait(node, OP_REDUCES))
         return reduction_lane(node, number, lane);
+    if (node_has_trait(node, OP_MAPS_MATRICES))
+        return number < result_rank(node) - 2 && take(lane, 0, number);
     if (node_has_trait(node, OP_QUANTIZED))
         return quantized_lane(node, number, lane);
     return node_has_trait(node, OP_MOVES) ? movement_lane(m, node, number, lane)

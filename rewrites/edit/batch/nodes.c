@@ -1,5 +1,6 @@
 /* Maps a graph node by node. Most nodes follow a lane. */
 #include "rewrites/edit/batch/mapping.h"
+#include "rewrites/shared/rewiring.h"
 
 static const Batched **note_outputs(Mapping *m, const Node *node, const Node *successor, const Lane *lane, Dim outer,
                                     const Strides *strides)
@@ -51,8 +52,7 @@ static bool redirect(Node *node, Value *value)
         return false;
     value->meta = (Meta){old->meta.kind, old->meta.dtype,    old->meta.ranked, old->meta.rank,
                          old->meta.dims, old->meta.contents, value->constant};
-    while (old->uses)
-        node_set_input(old->uses->node, use_index(old->uses), value);
+    redirect_readers(old, value);
     return true;
 }
 

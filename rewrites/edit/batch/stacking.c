@@ -144,7 +144,6 @@ static bool stack_by_kind(Mapping *m, const Node *node, Lane *lane)
     switch (op->kind) {
     case OP_DROPOUT:
     case OP_RANDOM_LIKE:
-    case OP_TRILU:
         return stack(lane, 0);
     case OP_TRANSPOSE:
         return stack_transpose(m, node, lane);
@@ -204,7 +203,7 @@ bool find_stacked_lane(Mapping *m, const Node *node, Lane *lane)
     *lane = lane_create(m, node);
     for (int i = 0; i < node->output_count; i++)
         lane->output_axes[i] = STACKED;
-    if (node_has_trait(node, OP_ELEMENTWISE | OP_MAPS_ROWS))
+    if (node_has_trait(node, OP_ELEMENTWISE | OP_MAPS_ROWS | OP_MAPS_MATRICES))
         return stack(lane, 0);
     if (node_has_trait(node, OP_BROADCASTING))
         return line_up_operands(m, node, STACKED, lane) &&

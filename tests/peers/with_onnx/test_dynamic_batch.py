@@ -44,6 +44,7 @@ REPAIRED = {
         2,
         [3, "batch", 4],
     ),
+    "a triangle of each sample": ("(float[2,3,4] x) => (float[2,3,4] y) { y = Trilu(x) }", 2, ["batch", 3, 4]),
     "class token": (
         """(float[2,2,2] x) => (float[2,3,2] y) <float[2,1,2] token = {1,2,1,2}> { y = Concat<axis=1>(token, x) }""",
         2,
@@ -78,6 +79,7 @@ REPAIRED = {
 # The graph, and the node and the reason that the refusal names.
 REFUSED = {
     "softmax over the batch": ("(float[4,3] x) => (float[4,3] y) { y = Softmax<axis=0>(x) }", "Softmax 'y': it mixes"),
+    "a triangle across the batch": ("(float[4,4] x) => (float[4,4] y) { y = Trilu(x) }", "Trilu 'y': it mixes"),
     "a constant that differs": (
         "(float[2,2] x) => (float[2,2] y) <float[2,2] c = {1,2,1,3}> { y = Add(x, c) }",
         "Add 'y': it reads a constant that differs",
