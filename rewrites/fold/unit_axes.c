@@ -70,8 +70,14 @@ typedef enum Fate {
 static Fate remove_axes(Labels *labels, const Step *step)
 {
     bool marked[COUNT_OF(labels->dims)] = {0};
-    if (!mark_axes(step->axes.items, step->axes.count, labels->rank, marked))
-        return step->op.squeeze.lenient ? FATE_DEPENDS : FATE_FAILS;
+    for (int i = 0; i < step->axes.count; i++) {
+        int64_t axis = step->axes.items[i];
+        if (!resolve_axis(&axis, labels->rank))
+            return step->op.squeeze.lenient ? FATE_DEPENDS : FATE_FAILS;
+        if (marked[axis]) /* ONNX forbids naming an axis twice, but runtimes accept it */
+            return FATE_DEPENDS;
+        marked[axis] = true;
+    }
     int kept = 0;
     for (int i = 0; i < labels->rank; i++) {
         int label = labels->dims[i];

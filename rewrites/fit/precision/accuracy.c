@@ -185,6 +185,15 @@ static Status try_all_samples(const Conversion *conversion, bool *passes)
     return STATUS_OK;
 }
 
+Status keep_visible_ties(Conversion *conversion)
+{
+    bool passes;
+    TRY(try_all_samples(conversion, &passes));
+    if (!passes)
+        keep_before_steps(conversion, true);
+    return STATUS_OK;
+}
+
 /* Often it is the rounding of a layer's input or output that does the harm, and not that of its weights. */
 static Status narrow_kept_weights(Conversion *conversion, double excess_bytes)
 {

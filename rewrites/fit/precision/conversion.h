@@ -58,7 +58,7 @@ bool stays_by_measure(const Conversion *conversion, const Node *node);
 
 /* ---- hazards.c ---- */
 
-void keep_before_steps(Conversion *conversion);
+void keep_before_steps(Conversion *conversion, bool rankings_are_steps);
 void keep_crashing_transposes(Conversion *conversion);
 
 /* Keeps what float16 may be too narrow or too coarse for. |magnitudes| are by value and negative where one was never
@@ -87,5 +87,8 @@ void retype_model(const Conversion *conversion, Model *model, const Stay *stays)
 
 /* Keeps nodes until the outputs are well within the referee's tolerance. */
 Status keep_inaccurate(Conversion *conversion);
+
+/* Widening tells apart elements that tie in float16. If that shows in the outputs, keeps what rankings depend on. */
+Status keep_visible_ties(Conversion *conversion);
 
 #endif

@@ -51,11 +51,14 @@ void keep_crashing_transposes(Conversion *conversion)
 typedef struct Marking {
     Conversion *conversion;
     Sensitivity *marks; /* by value */
+    bool rankings_are_steps;
     Values pending;
 } Marking;
 
 static void mark(Marking *marking, Value *value, Sensitivity sensitivity)
 {
+    if (marking->rankings_are_steps && sensitivity == SENSITIVITY_TIES)
+        sensitivity = SENSITIVITY_STEP;
     if (!value || sensitivity <= marking->marks[value->id] ||
         (value->meta.dtype != DTYPE_UNKNOWN && !dtype_is_float(value->meta.dtype)))
         return;
@@ -122,9 +125,10 @@ static bool changes_marked_value(const Marking *marking, const Node *node)
     return changes;
 }
 
-void keep_before_steps(Conversion *conversion)
+void keep_before_steps(Conversion *conversion, bool rankings_are_steps)
 {
-    Marking marking = {conversion, ARENA_ARRAY(conversion->arena, Sensitivity, conversion->model->value_count)};
+    Marking marking = {conversion, ARENA_ARRAY(conversion->arena, Sensitivity, conversion->model->value_count),
+                       rankings_are_steps};
     graph_walk(conversion->model->graph, mark_own_operands, &marking);
     while (marking.pending.count > 0)
         pass_marks_back(&marking, marking.pending.items[--marking.pending.count]);

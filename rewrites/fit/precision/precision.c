@@ -110,14 +110,14 @@ static Status convert(Conversion *conversion)
     list_nodes(conversion, model->graph);
 
     bool narrows = conversion->to == DTYPE_F16;
-    keep_before_steps(conversion);
+    keep_before_steps(conversion, false);
     if (narrows) {
         keep_crashing_transposes(conversion);
         TRY(keep_by_range(conversion));
     }
     TRY(convert_weights(conversion));
-    if (narrows && conversion->options->referee.sample_count)
-        TRY(keep_inaccurate(conversion));
+    if (conversion->options->referee.sample_count)
+        TRY(narrows ? keep_inaccurate(conversion) : keep_visible_ties(conversion));
 
     const Stay *stays = place_casts(conversion, conversion->arena);
     report_stays(conversion, stays);

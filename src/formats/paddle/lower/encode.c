@@ -363,13 +363,14 @@ static const char *type_name(const Model *model, const Op *op, Value *const *inp
     return name_at(model->arena, signature_types(signature_of_kind(op->kind, format), format), 0);
 }
 
-/* ProgramDesc's shape is int32. To read a new one as int64 takes a cast, which a rule has not counted. */
+/* ProgramDesc's shape is int32. To read a new one as int64 takes a cast, which a rule has not counted. Fitting may
+ * grow the graph, so its nodes, which have no rule, are free to. */
 static bool needs_widened_shape(const Proposal *proposal)
 {
     for (int i = 0; i < proposal->input_count; i++) {
         const Node *shape = operand(proposal, i) ? operand(proposal, i)->producer : NULL;
         if (shape && shape->op.kind == OP_SHAPE && shape->op.shape.dtype == DTYPE_I64 && shape->outputs[0]->created &&
-            !op_is_sizing_operand(proposal->op->kind, i))
+            shape->rule && !op_is_sizing_operand(proposal->op->kind, i))
             return true;
     }
     return false;
