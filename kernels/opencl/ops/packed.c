@@ -14,14 +14,25 @@ static Term int_term(Formula *formula, int64_t value)
     return formula_int(formula, DTYPE_I32, job_int(formula->job, value));
 }
 
+typedef struct Quotient {
+    Term whole, rest;
+} Quotient;
+
+/* Oclgrind cannot check what compilers make of / and % on the same operands. */
+static Quotient divide(Formula *formula, Term dividend, Term divisor)
+{
+    Term whole = COMPUTE(formula, DTYPE_I32, "$0 / $1", dividend, divisor);
+    return (Quotient){whole, COMPUTE(formula, DTYPE_I32, "$0 - $1 * $2", dividend, whole, divisor)};
+}
+
 /* Level |index| of those that begin at byte |start|. */
 static Term read_level(Formula *formula, View packed, Term start, Term index, int64_t bits)
 {
     packed.tensor.dtype = DTYPE_U8;
     Term width = formula_compute(formula, DTYPE_I32, arena_printf(formula->job->scratch, "%d", (int)bits), NULL);
-    Term byte =
-        formula_read_at(formula, packed, COMPUTE(formula, DTYPE_I32, "$0 + $1 / (8 / $2)", start, index, width));
-    return COMPUTE(formula, DTYPE_I32, "($0 >> ($1 % (8 / $2) * $2)) & ((1 << $2) - 1)", byte, index, width);
+    Term address = COMPUTE(formula, DTYPE_I32, "$0 + (int)((uint)$1 / (8 / $2))", start, index, width);
+    Term byte = formula_read_at(formula, packed, address);
+    return COMPUTE(formula, DTYPE_I32, "($0 >> (($1 & (8 / $2 - 1)) * $2)) & ((1 << $2) - 1)", byte, index, width);
 }
 
 static Term product_of(Formula *formula, Term term, int64_t factor)
@@ -135,12 +146,15 @@ static Term table_element(Formula *formula, const PackedTable *table, Term index
     Job *job = formula->job;
     Term inner = int_term(formula, table->quantized.inner), length = int_term(formula, table->quantized.length);
     Term blocks = int_term(formula, table->blocks), size = int_term(formula, table->block_size);
-    Term place = COMPUTE(formula, DTYPE_I32, "($0 / $1 / $2 * $3 + $0 / $1 % $2 / $4) * $1 + $0 % $1", index, inner,
-                         length, blocks, size);
+    Quotient line = divide(formula, index, inner);
+    Quotient outer = divide(formula, line.whole, length);
+    Term place = COMPUTE(formula, DTYPE_I32, "($0 * $1 + $2 / $3) * $4 + $5", outer.whole, blocks, outer.rest, size,
+                         inner, line.rest);
     Term zero;
     if (call_input(job->call, GATHER_BLOCKS_ZEROS)) {
         Term scale_row = int_term(formula, table->scale_row), zero_row = int_term(formula, table->zero_row);
-        Term zero_place = COMPUTE(formula, DTYPE_I32, "$0 / $1 * $2 + $0 % $1", place, scale_row, zero_row);
+        Quotient row = divide(formula, place, scale_row);
+        Term zero_place = COMPUTE(formula, DTYPE_I32, "$0 * $1 + $2", row.whole, zero_row, row.rest);
         zero = table_level(formula, table, GATHER_BLOCKS_ZEROS, zero_place);
     } else {
         zero = int_term(formula, table->default_zero);

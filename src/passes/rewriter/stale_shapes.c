@@ -100,6 +100,23 @@ static void pin_if_shape_may_change(void *context, Node *node)
     }
 }
 
+/* A body that can never run goes with its owner. Where that is pinned, the body's error must stay hidden from a runtime
+ * that checks shapes on loading. */
+static void pin_if_failing_body_stays(void *context, Node *node)
+{
+    bool has_failing_body = false;
+    for (int i = 0; i < node->body_count; i++)
+        has_failing_body |= node->bodies[i]->never_runs;
+    bool stays = false;
+    for (const Node *owner = node; has_failing_body && owner; owner = owner->graph->owner) {
+        if (owner->composite)
+            return; /* its body is not saved */
+        stays |= owner->pinned;
+    }
+    if (stays)
+        pin_with_sources(context, node);
+}
+
 /* Both lists are by node id. */
 typedef struct LoadChecks {
     Rewriter *rw;
@@ -143,6 +160,7 @@ void pin_shapes_inferred_on_loading(Rewriter *rw)
 {
     Graph *graph = rw->model->graph;
     graph_walk(graph, pin_if_shape_may_change, rw);
+    graph_walk(graph, pin_if_failing_body_stays, rw);
     /* A runtime refuses a model with a node whose shapes cannot fit, even in a branch that is never taken. We remove
      * such a branch, but cannot tell it from a sound one where an unknown operator is in it or leads to it. */
     LoadChecks checks = {rw, .may_sharpen = ARENA_ARRAY(rw->scratch, bool, rw->model->node_count),

@@ -130,21 +130,27 @@ def difference(
     return None
 
 
-def agree_where_written(originals: list[Outcome], outcomes: list[Outcome], in_halves: bool) -> bool:
-    """Whether the original's runs on filled memory differ somewhere, and the result's agree with them elsewhere."""
+def agree_where_written(originals: list[Outcome], outcomes: list[Outcome], in_halves: bool, is_unsteady: bool) -> bool:
+    """Whether the outputs depend on what the memory held, and the two models agree wherever they do not."""
     runs = [original for original in originals if not isinstance(original, str)]
-    if len(runs) < len(originals) or not any(difference(run, runs[0]) for run in runs):
+    if len(runs) < len(originals) or not (is_unsteady or any(difference(run, runs[0]) for run in runs)):
         return False
     unwritten = [~np.isclose(tries, tries[0], 0, 0, equal_nan=True).all(axis=0) for tries in zip(*runs, strict=True)]
     return not any(difference(got, want, unwritten, in_halves) for got, want in zip(outcomes, runs, strict=True))
 
 
-def is_due_to_unwritten_memory(source: Path, result: Path, mode: str, feed: Feed, in_halves: bool) -> bool:
-    """The optimizer may change the original's outputs as well, and the result may then give either."""
+def is_due_to_unwritten_memory(
+    source: Path, result: Path, mode: str, feed: Feed, in_halves: bool, first_runs: tuple[Outcome, Outcome]
+) -> bool:
+    """The optimizer may change the original's outputs as well, and the result may then give either. A Softmax makes the
+    same of any even filling, so memory also shows when a model's first run differs from those on filled memory."""
+    originals = {way: run_on_filled_memory(source, way, feed) for way in {mode, AS_WRITTEN}}
     outcomes = run_on_filled_memory(result, mode, feed)
-    return any(
-        agree_where_written(run_on_filled_memory(source, way, feed), outcomes, in_halves) for way in {mode, AS_WRITTEN}
+    is_unsteady = any(
+        not isinstance(first, str) and difference(filled[0], first)
+        for first, filled in zip(first_runs, (originals[mode], outcomes), strict=True)
     )
+    return any(agree_where_written(runs, outcomes, in_halves, is_unsteady) for runs in originals.values())
 
 
 def inference_error(path: Path) -> str | None:
@@ -221,7 +227,7 @@ def compare_runs(trial: Trial, result: Path, options: list[str], tally: Tally) -
             fault = difference(outcome, expected, in_halves=in_halves)
             if not fault or (is_changed and not difference(outcome, as_written, in_halves=in_halves)):
                 continue
-            if not is_due_to_unwritten_memory(trial.source, result, mode, feed, in_halves):
+            if not is_due_to_unwritten_memory(trial.source, result, mode, feed, in_halves, (expected, outcome)):
                 shapes = [list(x.shape) for x in feed.values()]
                 raise FaultError(
                     f"{mode} {' '.join(options)} at {shapes}{' (changed)' * is_changed}: the result {fault}"
