@@ -108,7 +108,8 @@ static void pass_marks_back(Marking *marking, const Value *value)
             mark(marking, graph_output(node->bodies[i], j), sensitivity);
 }
 
-/* Widening is exact, so it matters only where a rounding that a step sees would be lost. */
+/* Widening is exact, so it matters only in front of a step. There even a node that never rounds stays, because the
+ * Casts around it would move the roundings of a runtime that computes float16 in float32. */
 static bool changes_marked_value(const Marking *marking, const Node *node)
 {
     const Conversion *conversion = marking->conversion;
@@ -117,7 +118,7 @@ static bool changes_marked_value(const Marking *marking, const Node *node)
     for (int i = 0; i < node->output_count; i++)
         changes |= node->outputs[i] && marking->marks[node->outputs[i]->id] >= least;
     if (conversion->to == DTYPE_F32)
-        return changes && !op_never_rounds(&node->op);
+        return changes;
     for (int i = 0; i < node->input_count; i++)
         changes |= converts_operand(conversion, node, i) && own_sensitivity(node, i) != SENSITIVITY_NONE;
     for (size_t i = 0; node->body_count && i < node->bodies[0]->inputs.count; i++)

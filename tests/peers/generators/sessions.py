@@ -1,6 +1,7 @@
 """Runs models in ONNX Runtime, in a process of its own, because some random graphs crash it."""
 
 import ctypes
+import faulthandler
 import functools
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ M_PERTURB = -6  # of mallopt(): fills new memory with the complement of a byte, 
 
 
 def run_here(path: Path, mode: str, feeds: list[Feed], perturbation: int) -> list[Outcome]:
+    faulthandler.disable()  # a crash is an outcome, and needs no traceback
     onnxruntime.set_default_logger_severity(4)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
