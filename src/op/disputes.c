@@ -98,6 +98,18 @@ static bool is_whole(const Tensor *scalar)
     return tensor_count(scalar) == 1 && tensor_get_float(scalar, 0) == floor(tensor_get_float(scalar, 0));
 }
 
+/* The specification forbids it, and ONNX Runtime makes up a size. */
+static bool has_zero_beside_open_axis(const Tensor *target)
+{
+    bool has_zero = false;
+    bool has_open_axis = false;
+    for (int64_t i = 0; i < tensor_count(target); i++) {
+        has_zero |= tensor_get_int(target, i) == 0;
+        has_open_axis |= tensor_get_int(target, i) == -1;
+    }
+    return has_zero && has_open_axis;
+}
+
 static bool slice_is_disputed(const Tensor *ends, const Tensor *steps)
 {
     for (int64_t i = 0; tensor_is_present(steps) && i < tensor_count(ends) && i < tensor_count(steps); i++)
@@ -276,6 +288,8 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
         return count > SLICE_STEPS && slice_is_disputed(&operands[SLICE_ENDS], &operands[SLICE_STEPS]);
     case OP_RANGE:
         return range_is_disputed(x, &operands[RANGE_LIMIT], &operands[RANGE_DELTA]);
+    case OP_RESHAPE:
+        return op->reshape.zero == ZERO_IS_LITERAL && has_zero_beside_open_axis(&operands[RESHAPE_SHAPE]);
     case OP_SQUEEZE:
         return count > SQUEEZE_AXES && tensor_is_present(&operands[SQUEEZE_AXES]) &&
                tensor_count(&operands[SQUEEZE_AXES]) == 0 && empty_squeeze_is_disputed(op);

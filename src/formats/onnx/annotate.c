@@ -188,6 +188,16 @@ static bool ends_two_views(const Node *node)
     return earlier && node_has_trait(earlier, OP_VIEW);
 }
 
+/* A runtime computes equal nodes once, and the other's readers then read this one. */
+static bool may_have_twin(const Node *node)
+{
+    const Value *x = node_input(node, 0);
+    for (const Use *use = x ? x->uses : NULL; use; use = use->next)
+        if (use->node != node && op_equal(&use->node->op, &node->op))
+            return true;
+    return false;
+}
+
 /* Whether a runtime would act on a size that is declared and not proved. It infers the shapes of the readers from it,
  * and ONNX Runtime merges a chain of views into one Reshape to the declared sizes, if all are given. */
 static bool may_mislead(const Annotator *annotator, const Declared *stored, const Value *value)
@@ -202,7 +212,8 @@ static bool may_mislead(const Annotator *annotator, const Declared *stored, cons
         is_unproved |=
             stored->dims[i].size >= 0 && !(has_shape(meta) && i < meta->rank && dim_is_constant(meta->dims[i]));
     }
-    return is_unproved && (is_read_by_nodes(value) || (gives_all && ends_two_views(value->producer)));
+    return is_unproved && (is_read_by_nodes(value) || may_have_twin(value->producer) ||
+                           (gives_all && ends_two_views(value->producer)));
 }
 
 /* Says whether a dim that |stored| leaves open is proved to be a number, which it then gets. */

@@ -80,12 +80,16 @@ static int hide_zeros(Shape *shape)
     return zeros;
 }
 
-/* Beside a literal 0, Paddle cancels the zeros of the input and the target in pairs. */
-static Status solve_beside_zeros(Infer *in, Shape source, Shape target, Dim *size)
+/* Beside a literal 0, runtimes divide the dims that are not 0. Paddle also wants as many zeros on both sides. */
+static Status solve_beside_zeros(const Reshaping *view, Shape target, Dim *size)
 {
-    int paired = hide_zeros(&source);
-    if (hide_zeros(&target) != paired || !dim_exact_div(in->dims, dim_product(in->dims, source.dims, source.rank),
-                                                        dim_product(in->dims, target.dims, target.rank), size))
+    Infer *in = view->in;
+    Shape source = meta_shape(view->x);
+    int source_zeros = hide_zeros(&source);
+    int target_zeros = hide_zeros(&target);
+    bool zeros_fit = view->zero == ZERO_IS_LITERAL ? source_zeros > 0 : source_zeros == target_zeros;
+    if (!zeros_fit || !dim_exact_div(in->dims, dim_product(in->dims, source.dims, source.rank),
+                                     dim_product(in->dims, target.dims, target.rank), size))
         return REJECT(in, "a 0 beside the target's -1 leaves its size open");
     return STATUS_OK;
 }
@@ -95,8 +99,8 @@ static Status solve_open_axis(const Reshaping *view, Shape target, Dim *size)
 {
     Infer *in = view->in;
     Dim others = dim_product(in->dims, target.dims, target.rank);
-    if (view->zero == ZERO_COPIES_UNLESS_EMPTY && !in->analysis && dim_is(others, 0))
-        return solve_beside_zeros(in, meta_shape(view->x), target, size);
+    if (view->zero != ZERO_COPIES && !in->analysis && dim_is(others, 0))
+        return solve_beside_zeros(view, target, size);
     /* A literal 0 beside -1 leaves the size undefined. The newest ONNX Runtime and Paddle make one up, so success
      * proves nothing, and the quotient holds only where nothing is empty. */
     bool tolerated = view->zero != ZERO_COPIES;
