@@ -234,12 +234,21 @@ static void collect_target_entries(void *context, Node *node)
     }
 }
 
+/* The standard forbids a literal 0 beside a Reshape's -1, but ONNX Runtime runs it, so such inputs count. */
+static bool is_tolerated(const Requirement *need)
+{
+    const Op *op = need->node ? &need->node->op : NULL;
+    return op && op->kind == OP_RESHAPE && op->reshape.zero == ZERO_IS_LITERAL && need->kind == REQUIRE_LESS_EQUAL &&
+           dim_is(need->a, 1);
+}
+
 Conditions conditions_collect(Arena *arena, const Analysis *analysis)
 {
     Collector collector = {arena, analysis->dims};
     for (size_t i = 0; i < analysis->requirements.count; i++) {
         const Requirement *need = &analysis->requirements.items[i];
-        add_constraint(&collector, need->node, (Test){need->kind, false, need->a, need->b});
+        if (!is_tolerated(need))
+            add_constraint(&collector, need->node, (Test){need->kind, false, need->a, need->b});
     }
     const Test never = {REQUIRE_EQUAL, true, dim_constant(0), dim_constant(0)};
     for (size_t i = 0; i < analysis->rejections.count; i++)
