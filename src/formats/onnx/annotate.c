@@ -14,6 +14,7 @@ struct Annotator {
     const Model *model;
     bool inputs_changed;
     NameMap retired_dims;   /* names that the inputs' dims had and lost */
+    NameMap input_dims;     /* by name, the first input dim that has it */
     NameMap ambiguous_dims; /* names that input dims share without being proved equal */
     bool sizes_disputed;    /* ONNX's checker would contradict the metas */
     bool has_unknown_operator;
@@ -72,13 +73,13 @@ static void note_node(void *context, Node *node)
     annotator->has_unknown_operator |= node->op.kind == OP_OPAQUE;
 }
 
-static void note_dim_names(Annotator *annotator, NameMap *first_dims, const Value *input)
+static void note_dim_names(Annotator *annotator, const Value *input)
 {
     for (int i = 0; input->declared && input->meta.ranked && i < input->declared->rank; i++) {
         const char *name = input->declared->dims[i].name;
-        const Dim *first = name ? name_map_get(first_dims, name) : NULL;
+        const Dim *first = name ? name_map_get(&annotator->input_dims, name) : NULL;
         if (name && !first)
-            name_map_set(annotator->arena, first_dims, name, (void *)&input->meta.dims[i]);
+            name_map_set(annotator->arena, &annotator->input_dims, name, (void *)&input->meta.dims[i]);
         else if (first && !dim_identical(*first, input->meta.dims[i]))
             name_map_set(annotator->arena, &annotator->ambiguous_dims, name, annotator);
     }
@@ -88,10 +89,9 @@ Annotator *annotator_create(Arena *arena, const Model *model)
 {
     Annotator *annotator = ARENA_NEW(arena, Annotator);
     *annotator = (Annotator){.arena = arena, .model = model, .inputs_changed = model->batch_name != NULL};
-    NameMap first_dims = {0};
     for (size_t i = 0; i < model->graph->inputs.count; i++) {
         annotator->inputs_changed |= note_redeclaration(annotator, model->graph->inputs.items[i]);
-        note_dim_names(annotator, &first_dims, model->graph->inputs.items[i]);
+        note_dim_names(annotator, model->graph->inputs.items[i]);
     }
     graph_walk(model->graph, note_node, annotator);
     return annotator;
@@ -374,6 +374,35 @@ static void rename_ambiguous_dims(Annotator *annotator, ValueInfoProto *info)
         info->type = onnx_write_type(annotator->arena, stored, info->type);
 }
 
+/* Once it can see that both operands of an Add before a LayerNormalization have one shape, ONNX Runtime fuses the two,
+ * and its CPU kernel for that is slower than they are apart. */
+static bool invites_slow_fusion(const Value *value)
+{
+    const Node *sum = value->use_count == 1 ? value->uses->node : NULL;
+    if (!sum || sum->op.kind != OP_ADD || !sum->outputs[0] || !has_shape(&value->meta) || value->meta.rank != 3 ||
+        dim_is_constant(value->meta.dims[0]) || node_input(sum, use_index(value->uses) == 0)->constant)
+        return false;
+    FOR_EACH_USE (use, sum->outputs[0])
+        if (use->node->op.kind == OP_LAYER_NORM && use_index(use) == NORM_X)
+            return true;
+    return false;
+}
+
+/* Whether the original showed as much, so that its runtime fused there too. */
+static bool stores_named_batch(const Annotator *annotator, const ValueInfoProto *former)
+{
+    const Declared *stored = former ? onnx_read_type(annotator->arena, former->type) : NULL;
+    const char *name = stored && stored->ranked && stored->rank > 0 ? stored->dims[0].name : NULL;
+    return name && name_map_get(&annotator->input_dims, name);
+}
+
+static TypeProto *type_with_own_batch(Annotator *annotator, const Meta *meta)
+{
+    Declared declared = declare_meta(annotator, meta);
+    declared.dims[0] = unique_dim(annotator);
+    return onnx_write_type(annotator->arena, &declared, NULL);
+}
+
 ValueInfoProto *annotate_result(Annotator *annotator, const Value *value)
 {
     const Meta *meta = &value->meta;
@@ -386,7 +415,8 @@ ValueInfoProto *annotate_result(Annotator *annotator, const Value *value)
         return info;
     /* Behind an unknown operator, what the author stored is all that anyone knows. */
     if (is_inferred && (!former || has_shape(meta) || !annotator->has_unknown_operator)) {
-        info->type = type_of_meta(annotator, meta);
+        bool hides_batch = invites_slow_fusion(value) && !stores_named_batch(annotator, former);
+        info->type = hides_batch ? type_with_own_batch(annotator, meta) : type_of_meta(annotator, meta);
     } else {
         update_type(annotator, info, value);
         rename_ambiguous_dims(annotator, info);

@@ -36,3 +36,17 @@ def test_the_result_matches_the_original(refold, referee, tmp_path, path):
             for want, got in zip(*outputs, strict=True):
                 tolerance = {"float16": 5e-3, "float32": 1e-5}.get(want.dtype.name, 0)
                 np.testing.assert_allclose(got, want, atol=tolerance * np.abs(want).max(initial=0), strict=True)
+
+
+def test_folding_invites_no_slow_fusion(refold, tmp_path):
+    """The computed target hides from ONNX Runtime that the Add's operands have one shape."""
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+    g (float[B,S,4] x) => (float[?,?,?] y) <float[4] w={1,2,3,4}> {
+     a=Relu(x) s=Shape(x) t=Abs(s) r=Reshape(a,t) e=Exp(r) z=Add(e,x) y=LayerNormalization(z,w,w)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), source := tmp_path / "in.onnx")
+    assert refold.json("optimize", source, tmp_path / "out.onnx", "--device", "cpu")["after"]["views"] == 0
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(tmp_path / "out.onnx", options)
+    assert "LayerNormalization" in [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node]
