@@ -41,6 +41,9 @@ typedef struct Device {
     uint64_t launches;
 
     Variant variant;
+    /* Compiling costs more than running, as in a verification. Operators then keep to formula_write(), fold_write() and
+     * the products, whose general kernels are all in one program. */
+    bool prefers_general;
     int compute_units;
     size_t memory_bytes, max_buffer_bytes;
     bool has_double;

@@ -28,7 +28,7 @@ typedef struct Binary {
     unsigned char bytes[];
 } Binary;
 
-static const char *program_text(const Device *device, const DeviceProgram *program)
+const char *program_text(const Device *device, const DeviceProgram *program)
 {
     const char *parts[] = {program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h,
                            program->source.text};

@@ -17,6 +17,9 @@ typedef struct DeviceProgram {
 /* From memory, the disk cache or the compiler. The program lasts as long as the device. */
 Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program);
 
+/* All that the compiler is given, in the device's scratch arena. */
+const char *program_text(const Device *device, const DeviceProgram *program);
+
 /* Caches a newly compiled program. PoCL generates machine code at the first launch, so that must come first. */
 Status program_launched(Device *device, Diag *diag, DeviceProgram *program);
 
