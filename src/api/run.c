@@ -6,6 +6,7 @@
 #include "api/outputs.h"
 #include "api/requests.h"
 #include "kernels/opencl/opencl.h"
+#include "rewrites/run/specialize.h"
 
 /* An executor that stays with its model, and the options that it was made for. */
 typedef struct Runner {
@@ -51,7 +52,7 @@ static Status prepare_runner(const Call *call, const Model *model, Runner *runne
         opencl_watch(exec.device, exec.progress);
         runner->device_name = exec.device->name;
     }
-    runner->executor = executor_create(runner->arena, model, exec);
+    runner->executor = executor_create(runner->arena, specialize_model(runner->arena, model, !exec.device), exec);
     return STATUS_OK;
 }
 

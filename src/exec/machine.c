@@ -152,7 +152,8 @@ Status machine_run_step(Machine *machine, const Step *step, Arena *arena)
     if (status != STATUS_OK) {
         if (!machine->stats->failed_node)
             machine->stats->failed_node = step->node;
-        diag_locate(machine->diag, "%s '%s'", step->node->type, node_label(step->node));
+        for (const Node *node = step->node; node; node = node->inlined_from)
+            diag_locate(machine->diag, "%s '%s'", node->type, node_label(node));
         return status;
     }
     for (int i = 0; i < step->input_count; i++)

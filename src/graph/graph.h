@@ -73,6 +73,7 @@ struct Node {
     const void *origin; /* for a created node, the record of the one it replaces, for its doc string and metadata */
     const struct Composite *composite; /* for a call whose body is an expansion */
     const char *rule;                  /* the last rule that made it or changed an operand, or NULL */
+    Node *inlined_from; /* in a graph specialized for a run, the removed node whose body it was in; for messages */
 };
 
 typedef VECTOR(Value *) Values;

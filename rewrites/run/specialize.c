@@ -1,0 +1,38 @@
+#include "rewrites/run/specialize.h"
+
+#include "graph/clone.h"
+#include "rewrites/run/specializer.h"
+
+/* In order. Each starts from a current analysis of a graph without unread nodes. */
+static void (*const passes[])(Specializer *s) = {
+    inline_decided_branches,
+
+    /* Quantized operators */
+
+    /* Attention */
+
+    /* Layout */
+};
+
+const Model *specialize_model(Arena *arena, const Model *model, bool is_on_cpu)
+{
+    Arena *own = arena_create(arena);
+    Specializer s = {
+        .model = model_clone(own, model),
+        .scratch = arena_create(own),
+        .is_on_cpu = is_on_cpu,
+        .is_edited = true,
+    };
+    inline_calls(&s);
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        specializer_analyze(&s);
+        if (s.never_runs) {
+            arena_destroy(own);
+            return model;
+        }
+        passes[i](&s);
+        arena_clear(s.scratch);
+    }
+    specializer_remove_unread(&s);
+    return s.model;
+}
