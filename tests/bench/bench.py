@@ -11,11 +11,12 @@ from gpu import compare_with_pytorch
 from growth import measure_growth
 from harness import Bench, find_models
 from optimizing import compare_with_copy, compare_with_peers
-from running import compare_opencl_with_cpu, compare_results_with_originals, compare_with_onnxruntime
+from racing import compare_with_runtimes
+from running import compare_opencl_with_cpu, compare_results_with_originals
 
 ROOT = Path(__file__).resolve().parents[2]
 SECTIONS = {
-    "run": compare_with_onnxruntime,
+    "run": compare_with_runtimes,
     "opencl": compare_opencl_with_cpu,
     "results": compare_results_with_originals,
     "copy": compare_with_copy,
@@ -23,12 +24,12 @@ SECTIONS = {
     "growth": measure_growth,
     "gpu": compare_with_pytorch,
 }
-PACKAGES = ("onnxruntime", "onnxsim", "onnxslim", "onnxscript", "torch")
+PACKAGES = ("onnxruntime", "openvino", "onnxsim", "onnxslim", "onnxscript", "torch")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds NAME.onnx or NAME/model.onnx")
+    parser.add_argument("folders", nargs="+", type=Path, help="each holds NAME.onnx or NAME/model.onnx")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=[name for name in SECTIONS if name != "gpu"])
     parser.add_argument("--gpu", dest="sections", action="store_const", const=["opencl", "gpu"], help="opencl and gpu")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these")
@@ -48,11 +49,11 @@ def describe_machine() -> str:
 
 def main() -> int:
     arguments = parse_arguments()
-    models = find_models(arguments.folder)
+    models = find_models(arguments.folders)
     if unknown := set(arguments.models or []) - models.keys():
-        sys.exit(f"{arguments.folder} has no model named {', '.join(sorted(unknown))}")
+        sys.exit(f"No model is named {', '.join(sorted(unknown))}")
     if not models:
-        sys.exit(f"{arguments.folder} has no ONNX model")
+        sys.exit(f"There is no ONNX model in {', '.join(map(str, arguments.folders))}")
     chosen = {name: models[name] for name in arguments.models or models}
     print(describe_machine())
     failed = False

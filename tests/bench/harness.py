@@ -25,10 +25,10 @@ class Bench:
         return report
 
 
-def find_models(folder: Path) -> dict[str, Path]:
+def find_models(folders: list[Path]) -> dict[str, Path]:
     """NAME.onnx and NAME/model.onnx, by name."""
-    models = {path.stem: path for path in folder.glob("*.onnx")}
-    models |= {path.parent.name: path for path in folder.glob("*/model.onnx")}
+    models = {path.stem: path for folder in folders for path in folder.glob("*.onnx")}
+    models |= {path.parent.name: path for folder in folders for path in folder.glob("*/model.onnx")}
     return dict(sorted(models.items()))
 
 

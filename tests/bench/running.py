@@ -1,9 +1,9 @@
-"""`refold run` on a folded model: the CPU beside ONNX Runtime on the original, and OpenCL beside the CPU."""
+"""Workloads, and two comparisons on them: a result beside its original, and OpenCL beside the CPU."""
 
 import json
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ HEADLINE_SHAPES = {
 }
 # For the models that come with refold.
 EXAMPLE_SHAPES = {"encoder": [4, 32], "cnn": [1, 3, 224, 224]}
-ROUNDS = 3
 ROUND_SECONDS = 1.0
 DTYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "bool": "bool"}
 
@@ -65,9 +64,9 @@ def prepare(bench: Bench, name: str, shape: list[int] | None) -> Workload:
     return Workload(original, folded, inputs, options)
 
 
-def chosen_models(bench: Bench) -> dict[str, list[int] | None]:
-    headline: dict[str, list[int] | None] = {n: shape for n, shape in HEADLINE_SHAPES.items() if n in bench.models}
-    return headline or {name: EXAMPLE_SHAPES.get(name) for name in bench.models}
+def chosen_models(bench: Bench, preferred: Mapping[str, list[int] | None]) -> dict[str, list[int] | None]:
+    found = {name: shape for name, shape in preferred.items() if name in bench.models}
+    return found or {name: EXAMPLE_SHAPES.get(name) for name in bench.models}
 
 
 def median_ms(run: Callable[[], object], repeat: int) -> float:
@@ -80,18 +79,11 @@ def median_ms(run: Callable[[], object], repeat: int) -> float:
     return statistics.median(times)
 
 
-def open_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
+def open_session(model: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def time_onnxruntime(workload: Workload, threads: int, repeat: int) -> float:
-    """The session ends with the call, so that its spinning threads do not slow what is timed next."""
-    session = open_session(workload.original, threads)
-    return median_ms(lambda: session.run(None, workload.inputs), repeat)
 
 
 def run_refold(bench: Bench, workload: Workload, device: str, threads: int, repeat: int) -> dict[str, Any]:
@@ -103,34 +95,9 @@ def repeats_for(bench: Bench, workload: Workload, device: str, threads: int) -> 
     return min(max(int(1e3 * ROUND_SECONDS / run_refold(bench, workload, device, threads, 1)["median_ms"]), 5), 1000)
 
 
-def race(bench: Bench, workload: Workload, threads: int) -> tuple[float, float]:
-    """The two take turns, and each keeps its best median."""
-    repeat = repeats_for(bench, workload, "cpu", threads)
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        ours.append(run_refold(bench, workload, "cpu", threads, repeat)["median_ms"])
-        theirs.append(time_onnxruntime(workload, threads, repeat))
-    return min(ours), min(theirs)
-
-
-def compare_with_onnxruntime(bench: Bench) -> None:
-    print_heading("Milliseconds to run on the CPU", "model", "input", "threads", "refold", "ONNX Runtime", "ratio")
-    ratios: dict[int, list[float]] = {1: [], bench.threads: []}
-    for name, shape in chosen_models(bench).items():
-        workload = prepare(bench, name, shape)
-        for threads, found in ratios.items():
-            ours, theirs = race(bench, workload, threads)
-            found.append(ours / theirs)
-            print_row(name, workload.describe(), threads, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}")
-    print()
-    for threads, found in ratios.items():
-        print_mean(f"Time over ONNX Runtime's with --threads {threads}", found, at_most=1.25)
-    print_figure("The worst single ratio", max(map(max, ratios.values())), at_most=2)
-
-
 def time_in_turns(models: tuple[Path, Path], inputs: dict[str, Any]) -> list[float]:
     """The best processor time of each in ONNX Runtime, on one thread."""
-    sessions = [open_session(model, 1) for model in models]
+    sessions = [open_session(model) for model in models]
     times: list[list[float]] = [[], []]
     while len(times[0]) < 4 or sum(times[0]) < 500 * ROUND_SECONDS:
         for session, found in zip(sessions, times, strict=True):
@@ -162,7 +129,7 @@ def compare_opencl_with_cpu(bench: Bench) -> None:
         f"Milliseconds to run on {json.dumps(devices[0]['name'])}", "model", "OpenCL", "CPU", "ratio", "fell back"
     )
     ratios, fallbacks = [], 0
-    for name, shape in chosen_models(bench).items():
+    for name, shape in chosen_models(bench, HEADLINE_SHAPES).items():
         workload = prepare(bench, name, shape)
         device, cpu = (
             run_refold(bench, workload, kind, bench.threads, repeats_for(bench, workload, kind, bench.threads))
