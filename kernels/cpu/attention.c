@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/cpu/general.h"
+#include "op/attention.h"
 
 /* The values of qk_matmul_output_mode. */
 typedef enum Stage {
@@ -52,6 +53,7 @@ static Status join_past(const KernelCall *call, int operand, int past_operand, T
 typedef struct Scoring {
     const KernelCall *call;
     double scale;
+    Sight sight;
     Walk mask_rows;     /* from a row of scores to the row of the mask */
     bool *sees_nothing; /* for each row, whether the masks hide every key */
 } Scoring;
@@ -62,45 +64,15 @@ static void report_stage(const KernelCall *call, Stage stage, int64_t first, int
         store_reals((Span){&call->outputs[ATTENTION_OUT_SCORES], first, 1, count}, scores);
 }
 
-typedef struct KeyRange {
-    int64_t begin, end;
-} KeyRange;
-
-/* The keys that a row may see. The queries come after the past, or end where the valid keys do. */
-static KeyRange find_visible_keys(const KernelCall *call, const Tensor *scores, int64_t row)
-{
-    const AttentionParams *params = &call->op->attention;
-    const Tensor *past = call_input(call, ATTENTION_PAST_KEY);
-    const Tensor *lengths = call_input(call, ATTENTION_KEY_LENGTHS);
-    int64_t queries = scores->dims[2];
-    KeyRange keys = {0, scores->dims[3]};
-    int64_t position = (past ? past->dims[2] : 0) + row % queries;
-    if (lengths) {
-        int64_t length = larger(tensor_get_int(lengths, row / tensor_span(scores, 1, 3)), 0);
-        keys.end = smaller(keys.end, length);
-        if (!past)
-            position += length - queries;
-    }
-    if (params->is_causal)
-        keys.end = smaller(keys.end, position + 1);
-    if (params->has_left_window && params->left_window_size >= 0 && position > params->left_window_size)
-        keys.begin = position - params->left_window_size;
-    if (params->has_right_window && params->right_window_size >= 0 && keys.end - position > params->right_window_size)
-        keys.end = position + params->right_window_size + 1;
-    keys.end = larger(keys.end, 0);
-    return keys;
-}
-
 /* Sets what the masks add to a row. A mask that is too short hides the keys that it lacks. */
 static void load_bias(const Scoring *scoring, const Tensor *scores, int64_t row, double *bias)
 {
     const Tensor *mask = call_input(scoring->call, ATTENTION_MASK);
-    KeyRange visible = find_visible_keys(scoring->call, scores, row);
+    KeyRange visible = visible_keys(&scoring->sight, row / tensor_span(scores, 1, 3), row % scores->dims[2]);
     if (mask) {
         int64_t offsets[WALK_OPERANDS];
         walk_offsets(&scoring->mask_rows, row, offsets);
         int64_t width = mask->dims[mask->rank - 1];
-        visible.end = smaller(visible.end, width);
         load_reals((Span){mask, offsets[0] * width, 1, visible.end}, bias);
     }
     bool mask_is_bool = mask && mask->dtype == DTYPE_BOOL;
@@ -148,8 +120,8 @@ static Status weigh(const KernelCall *call, int64_t head_size, const Tensor *sco
     if (tensor_count(scores) == 0) /* there may be very many empty rows */
         return STATUS_OK;
     Tensor rows = scratch_tensor(call, DTYPE_BOOL, scores->dims, 3);
-    Scoring scoring = {call, params->has_scale ? params->scale : 1 / sqrt((double)head_size),
-                       .sees_nothing = rows.data};
+    Scoring scoring = {call, attention_scale(params, head_size),
+                       attention_sight(params, call->inputs, call->input_count), .sees_nothing = rows.data};
     const Tensor *mask = call_input(call, ATTENTION_MASK);
     if (mask) {
         Tensor mask_rows = reshaped(mask, mask->dims, mask->rank - 1);
