@@ -7,21 +7,23 @@
 #include <string.h>
 
 #include "kernels/opencl/cl/arguments.h"
+#include "op/geometry.h"
 
 enum {
     MOST_PLATFORMS = 32,
     MOST_DEVICES = 128,
+    MOST_AXES = 16,
     TEXT_SIZE = 256,
+    SLICE_COST_PER_UNIT = 1 << 29, /* a few tenths of a second on a slow GPU; a display's watchdog allows two seconds */
 };
 
 typedef struct Facts {
     cl_device_id id;
     char name[TEXT_SIZE], platform[TEXT_SIZE], driver[TEXT_SIZE], version[TEXT_SIZE];
     const char *type;
-    Variant variant;
-    int compute_units;
-    size_t memory_bytes, max_buffer_bytes;
-    bool is_too_old, has_double, can_round, is_nvidia;
+    int compute_units, largest_gpu_group;
+    size_t memory_bytes, max_buffer_bytes, max_argument_bytes;
+    bool suits_gpu_kernels, is_too_old, has_double, can_round, is_nvidia;
 } Facts;
 
 typedef enum Preference {
@@ -82,13 +84,17 @@ static bool is_usable(cl_device_id id)
            device_number(id, CL_DEVICE_ENDIAN_LITTLE);
 }
 
-/* A CPU's local memory is no faster than the rest, and its barriers are slow. */
-static Variant choose_variant(cl_device_id id)
+/* The largest group that the GPU kernels can have, or 0 if they do not fit the device. */
+static int largest_gpu_group(cl_device_id id)
 {
-    bool suits_tiles = (is_gpu(id) || device_number(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL) &&
-                       device_number(id, CL_DEVICE_LOCAL_MEM_SIZE) >= LOCAL_BYTES &&
-                       device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= GROUP_SIZE;
-    return suits_tiles ? VARIANT_GPU : VARIANT_CPU;
+    if (device_number(id, CL_DEVICE_LOCAL_MEM_SIZE) < LOCAL_BYTES)
+        return 0;
+    size_t along_axes[MOST_AXES] = {0};
+    clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof along_axes, along_axes, NULL);
+    for (int size = MAX_GROUP_SIZE; size >= MIN_GROUP_SIZE; size /= 2)
+        if ((size_t)size <= device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) && (size_t)size <= along_axes[0])
+            return size;
+    return 0;
 }
 
 static bool is_too_old(cl_device_id id)
@@ -111,7 +117,10 @@ static void gather_facts(cl_platform_id platform, cl_device_id id, Facts *facts)
     *facts = (Facts){
         .id = id,
         .type = is_gpu(id) ? "gpu" : other_type,
-        .variant = choose_variant(id),
+        .largest_gpu_group = largest_gpu_group(id),
+        /* A CPU's local memory is no faster than the rest, and its barriers are slow. */
+        .suits_gpu_kernels = is_gpu(id) || device_number(id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL,
+        .max_argument_bytes = device_number(id, CL_DEVICE_MAX_PARAMETER_SIZE),
         .compute_units = (int)device_number(id, CL_DEVICE_MAX_COMPUTE_UNITS),
         .memory_bytes = device_number(id, CL_DEVICE_GLOBAL_MEM_SIZE),
         .max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -190,6 +199,37 @@ static const char *build_options(Arena *arena, const Facts *facts)
                         facts->is_nvidia ? " -cl-nv-maxrregcount=128" : "");
 }
 
+/* The group size that REFOLD_OPENCL_KERNELS asks for, which is left alone if that is unset. */
+static Status read_wanted_group_size(Diag *diag, int *size)
+{
+    static const struct {
+        const char *name;
+        int size;
+    } choices[] = {{"cpu", 1}, {"gpu", MAX_GROUP_SIZE}, {"gpu128", 128}, {"gpu64", 64}};
+    const char *wanted = getenv("REFOLD_OPENCL_KERNELS");
+    if (!wanted || !*wanted)
+        return STATUS_OK;
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (strcmp(wanted, choices[i].name) == 0) {
+            *size = choices[i].size;
+            return STATUS_OK;
+        }
+    }
+    return FAIL(diag, STATUS_DEVICE, "REFOLD_OPENCL_KERNELS is '%s', but must be cpu, gpu, gpu128 or gpu64", wanted);
+}
+
+static Status choose_variant(Device *device, Diag *diag, const Facts *facts)
+{
+    int size = facts->suits_gpu_kernels && facts->largest_gpu_group ? MAX_GROUP_SIZE : 1;
+    TRY(read_wanted_group_size(diag, &size));
+    if (size > 1 && !facts->largest_gpu_group)
+        return FAIL(diag, STATUS_DEVICE, "%s is too small for the GPU kernels; unset REFOLD_OPENCL_KERNELS",
+                    facts->name);
+    device->variant = size > 1 ? VARIANT_GPU : VARIANT_CPU;
+    device->group_size = size > 1 ? (int)smaller(size, facts->largest_gpu_group) : 1;
+    return STATUS_OK;
+}
+
 Status device_select(Device *device, Diag *diag, int index)
 {
     TRY(find_devices(device->scratch, diag));
@@ -211,13 +251,14 @@ Status device_select(Device *device, Diag *diag, int index)
     device->backend.name = facts->name;
     device->identity =
         arena_printf(device->arena, "%s\n%s\n%s\n%s", facts->platform, facts->name, facts->driver, facts->version);
-    device->variant = facts->variant;
     device->compute_units = facts->compute_units;
+    device->slice_cost = larger(facts->compute_units, 1) * SLICE_COST_PER_UNIT;
+    device->max_argument_bytes = facts->max_argument_bytes;
     device->memory_bytes = facts->memory_bytes;
     device->max_buffer_bytes = facts->max_buffer_bytes;
     device->has_double = facts->has_double;
     device->build_options = build_options(device->arena, facts);
-    return STATUS_OK;
+    return choose_variant(device, diag, facts);
 }
 
 static cl_int drain(void *queue)

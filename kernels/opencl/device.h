@@ -9,7 +9,7 @@
 /* How kernels share out their work. Either variant is correct on any device that can launch it. */
 typedef enum Variant {
     VARIANT_CPU, /* a few work-items, each alone in its group, with long loops that the compiler vectorizes */
-    VARIANT_GPU, /* groups of GROUP_SIZE work-items that read neighbouring elements and share local memory */
+    VARIANT_GPU, /* groups of work-items that read neighbouring elements and share local memory */
 } Variant;
 
 /* What Tensor.data points to on this backend. */
@@ -44,7 +44,10 @@ typedef struct Device {
     /* Compiling costs more than running, as in a verification. Operators then keep to formula_write(), fold_write() and
      * the products, whose general kernels are all in one program. */
     bool prefers_general;
+    int group_size; /* the most work-items in a group, which is 1 for VARIANT_CPU; launches go by Job.group_size */
     int compute_units;
+    int64_t slice_cost; /* the most simple operations in one launch on a GPU */
+    size_t max_argument_bytes;
     size_t memory_bytes, max_buffer_bytes;
     bool has_double;
 
@@ -52,6 +55,7 @@ typedef struct Device {
     Buffer *fault; /* one int, where kernels report bad element values */
 
     Table programs;
+    Table kernel_limits;
     const char *identity; /* names the device and its driver */
     const char *build_options;
     const char *cache_folder; /* NULL for no cache */

@@ -44,11 +44,11 @@ static Tensor folded_shape(const Tensor *shape, uint32_t axes)
     return folded;
 }
 
-static int team_size(int64_t length)
+static int team_size(const Job *job, int64_t length)
 {
     if (length <= LONGEST_SOLO_ROW)
         return 1;
-    return length <= LONGEST_WARP_ROW ? WARP_SIZE : GROUP_SIZE;
+    return length <= LONGEST_WARP_ROW ? WARP_SIZE : job->group_size;
 }
 
 void fold_write(Formula *formula, Term element, Fold fold, View destination)
@@ -57,7 +57,7 @@ void fold_write(Formula *formula, Term element, Fold fold, View destination)
     Tensor folded = folded_shape(&formula->shape, fold.axes);
     int64_t rows = tensor_count(&folded);
     int64_t length = rows ? tensor_count(&formula->shape) / rows : 0;
-    FoldArguments arguments = {job_int(job, rows), job_int(job, length), team_size(length), fold.epsilon};
+    FoldArguments arguments = {job_int(job, rows), job_int(job, length), team_size(job, length), fold.epsilon};
 
     bool on_gpu = job->device->variant == VARIANT_GPU;
     Launch launch = launch_begin(job, on_gpu ? KERNEL_SOURCE(fold_gpu) : KERNEL_SOURCE(fold_cpu));
@@ -66,7 +66,8 @@ void fold_write(Formula *formula, Term element, Fold fold, View destination)
     launch_add_value(&launch, &arguments, sizeof arguments);
     formula_bind(formula, &launch, element, view_as_scalar(destination), fold.axes); /* it is indexed by row */
     if (on_gpu)
-        launch_groups(&launch, divide_up(rows, GROUP_SIZE / arguments.team));
+        launch_groups(&launch, divide_up(rows, job->group_size / arguments.team),
+                      length * (job->group_size / arguments.team));
     else
         launch_items(&launch, rows, length + ROW_COST);
 }

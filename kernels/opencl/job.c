@@ -2,18 +2,20 @@
 
 #include <string.h>
 
-static void require_countable(Job *job, const Tensor *tensors, int count)
+static void require_fitting(Job *job, const Tensor *tensor)
 {
-    for (int i = 0; i < count; i++)
-        job_int(job, tensor_count(&tensors[i]));
+    if (job_require(job, tensor_count(tensor) <= MAX_ELEMENTS, "sizes this large"))
+        job_require(job, tensor_bytes(tensor) <= job->device->max_buffer_bytes,
+                    "a tensor above the largest allocation");
 }
 
-Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFunction queue)
+static Status attempt(Job job, QueueFunction queue)
 {
-    Diag unheard;
-    Job job = {device, call, call->op, device->scratch, dry_run ? &unheard : call->diag, dry_run};
-    require_countable(&job, call->inputs, call->input_count);
-    require_countable(&job, call->outputs, call->output_count);
+    const KernelCall *call = job.call;
+    for (int i = 0; i < call->input_count; i++)
+        require_fitting(&job, &call->inputs[i]);
+    for (int i = 0; i < call->output_count; i++)
+        require_fitting(&job, &call->outputs[i]);
     job_require(&job, queue != NULL, "this operator");
     if (queue && job.status == STATUS_OK)
         queue(&job);
@@ -21,11 +23,33 @@ Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFuncti
     return job_end(&job);
 }
 
+/* No operator changes its inputs, so one that was left half done can start again. */
+Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFunction queue)
+{
+    Diag unheard;
+    Diag *diag = dry_run ? &unheard : call->diag;
+    for (int size = device->group_size;; size /= 2) {
+        bool groups_too_large = false;
+        Status status =
+            attempt((Job){device, call, call->op, device->scratch, diag, dry_run, size, &groups_too_large}, queue);
+        if (!groups_too_large || size <= MIN_GROUP_SIZE)
+            return status;
+    }
+}
+
 Job job_begin_step(Job *job)
 {
     if (!job->step_scratch)
         job->step_scratch = arena_create(job->scratch);
-    return (Job){job->device, job->call, job->op, job->step_scratch, job->diag, job->dry_run, .status = job->status};
+    return (Job){job->device,
+                 job->call,
+                 job->op,
+                 job->step_scratch,
+                 job->diag,
+                 job->dry_run,
+                 job->group_size,
+                 job->groups_too_large,
+                 .status = job->status};
 }
 
 Status job_end(Job *job)
@@ -75,7 +99,7 @@ View job_temporary(Job *job, DType dtype, const Tensor *shape)
     size_t size = 0;
     if (!job_require(job, tensor_checked_size(dtype, tensor.dims, tensor.rank, &size), "sizes this large"))
         memset(tensor.dims, 0, sizeof tensor.dims);
-    job_int(job, tensor_count(&tensor));
+    require_fitting(job, &tensor);
     if (job_is_live(job))
         job->status = job->device->backend.allocate(&job->device->backend, job->diag, size, &tensor.data);
     if (job_is_live(job))

@@ -16,6 +16,8 @@ typedef struct Job {
     Arena *scratch;
     Diag *diag;
     bool dry_run;
+    int group_size;         /* of every launch of this job, and GROUP_SIZE in its kernels */
+    bool *groups_too_large; /* set when a kernel takes only smaller groups; the job then starts again with them */
     bool applied_fusion;
     Status status;
     VECTOR(void *) temporaries;

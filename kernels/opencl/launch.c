@@ -1,22 +1,13 @@
 #include "kernels/opencl/launch.h"
 
-#include <string.h>
-
+#include "kernels/opencl/dispatch.h"
 #include "kernels/opencl/programs.h"
 
 enum {
     GROUPS_PER_UNIT = 16,
     CPU_GROUP_COST = 1 << 15, /* less work than this is not worth waking a thread for */
-    LAUNCHES_PER_DRAIN = 256, /* so that a long queue is not taken for a device that hangs */
-    ARGUMENT_ALIGNMENT = 16,
+    MOST_ITEM_GROUPS = (INT32_MAX - MAX_ELEMENTS) / MAX_GROUP_SIZE, /* so that FOR_EACH_ITEM can step past its end */
 };
-
-typedef struct Dispatch {
-    cl_command_queue queue;
-    cl_kernel kernel;
-    size_t global, local, argument_count;
-    size_t sizes[]; /* of the arguments, whose bytes follow */
-} Dispatch;
 
 static const DeviceType device_types[DTYPE_COUNT] = {
     [DTYPE_F16] = {"ushort", "float", "load_f16", "store_f16"},
@@ -50,6 +41,7 @@ Launch launch_begin(Job *job, KernelSource source)
 {
     Launch launch = {job, source, {.arena = job->scratch}};
     launch_define_flag(&launch, "ON_GPU", job->device->variant == VARIANT_GPU);
+    launch_define_number(&launch, "GROUP_SIZE", job->group_size);
     launch_define_flag(&launch, "HAS_DOUBLE", job->device->has_double);
     return launch;
 }
@@ -73,7 +65,8 @@ void launch_define_flag(Launch *launch, const char *name, bool value)
 
 void launch_define_number(Launch *launch, const char *name, int value)
 {
-    launch_define(launch, name, arena_printf(launch->job->scratch, "%d", value));
+    if (job_is_live(launch->job))
+        launch_define(launch, name, arena_printf(launch->job->scratch, "%d", value));
 }
 
 static void define_type(Launch *launch, const char *prefix, DType dtype)
@@ -89,12 +82,15 @@ void launch_add_value(Launch *launch, const void *bytes, size_t size)
 {
     Arena *scratch = launch->job->scratch;
     VECTOR_PUSH(scratch, &launch->arguments, (Argument){arena_copy(scratch, bytes, size), size});
+    launch->argument_bytes += size + -size % sizeof(cl_ulong);
 }
 
 void launch_add_buffer(Launch *launch, View view)
 {
     if (job_is_live(launch->job))
         launch_add_value(launch, (const void *)&((const Buffer *)view.tensor.data)->memory, sizeof(cl_mem));
+    else
+        launch->argument_bytes += sizeof(cl_ulong);
 }
 
 void launch_add_tensor(Launch *launch, const char *prefix, View view)
@@ -110,73 +106,33 @@ void launch_add_fault(Launch *launch)
     launch_add_value(launch, &first_code, sizeof first_code);
 }
 
-static size_t padded(size_t size)
-{
-    return size + -size % ARGUMENT_ALIGNMENT;
-}
-
-static size_t first_argument_offset(size_t argument_count)
-{
-    return padded(sizeof(Dispatch) + argument_count * sizeof(size_t));
-}
-
-static cl_int run_dispatch(void *arguments)
-{
-    const Dispatch *dispatch = arguments;
-    const char *bytes = (const char *)arguments + first_argument_offset(dispatch->argument_count);
-    for (cl_uint i = 0; i < dispatch->argument_count; bytes += padded(dispatch->sizes[i++])) {
-        cl_int error = clSetKernelArg(dispatch->kernel, i, dispatch->sizes[i], bytes);
-        if (error != CL_SUCCESS)
-            return error;
-    }
-    return clEnqueueNDRangeKernel(dispatch->queue, dispatch->kernel, 1, NULL, &dispatch->global, &dispatch->local, 0,
-                                  NULL, NULL);
-}
-
-static Task describe_dispatch(const Launch *launch, cl_kernel kernel, size_t groups)
-{
-    const Device *device = launch->job->device;
-    const Argument *arguments = launch->arguments.items;
-    size_t count = launch->arguments.count;
-    size_t size = first_argument_offset(count);
-    for (size_t i = 0; i < count; i++)
-        size += padded(arguments[i].size);
-    Dispatch *dispatch = arena_alloc(launch->job->scratch, size, 1);
-    size_t local = device->variant == VARIANT_GPU ? GROUP_SIZE : 1;
-    *dispatch = (Dispatch){device->queue, kernel, groups * local, local, count};
-    char *bytes = (char *)dispatch + first_argument_offset(count);
-    for (size_t i = 0; i < count; bytes += padded(arguments[i++].size)) {
-        dispatch->sizes[i] = arguments[i].size;
-        memcpy(bytes, arguments[i].bytes, arguments[i].size);
-    }
-    return (Task){"launch a kernel", run_dispatch, dispatch, size};
-}
-
-static Status enqueue(const Launch *launch, size_t groups)
+static Status enqueue(const Launch *launch, int64_t groups, int64_t group_cost)
 {
     Device *device = launch->job->device;
     Diag *diag = launch->job->diag;
     DeviceProgram *program = NULL;
     TRY(program_get(device, diag, launch->source, text_string(&launch->definitions), &program));
-    driver_post(device->driver, describe_dispatch(launch, program->kernel, groups));
-    if (++device->launches % LAUNCHES_PER_DRAIN == 0)
-        TRY(driver_call(device->driver, diag, device_drain(device)));
+    TRY(dispatch_kernel(launch, program->kernel, groups, group_cost));
     return program_launched(device, diag, program);
 }
 
-void launch_groups(Launch *launch, int64_t groups)
+void launch_groups(Launch *launch, int64_t groups, int64_t group_cost)
 {
-    if (groups > 0 && job_is_live(launch->job))
-        launch->job->status = enqueue(launch, (size_t)groups);
+    Job *job = launch->job;
+    job_require(job, launch->argument_bytes <= job->device->max_argument_bytes, "this many operands");
+    if (groups > 0 && job_is_live(job))
+        job->status = enqueue(launch, groups, group_cost);
 }
 
 void launch_items(Launch *launch, int64_t count, int64_t cost)
 {
     const Device *device = launch->job->device;
-    int64_t per_group = device->variant == VARIANT_GPU ? GROUP_SIZE : divide_up(CPU_GROUP_COST, larger(cost, 1));
+    cost = smaller(larger(cost, 1), MAX_ELEMENTS);
+    int64_t per_group = device->variant == VARIANT_GPU ? launch->job->group_size : divide_up(CPU_GROUP_COST, cost);
     int64_t wanted = divide_up(count, per_group);
-    int64_t most = (int64_t)device->compute_units * GROUPS_PER_UNIT;
-    launch_groups(launch, smaller(wanted, most));
+    int64_t slices = count_slices(device, wanted, per_group * cost);
+    int64_t groups = smaller(wanted, smaller(slices * device->compute_units * GROUPS_PER_UNIT, MOST_ITEM_GROUPS));
+    launch_groups(launch, groups, divide_up(count, larger(groups, 1)) * cost);
 }
 
 void launch_lanes(Launch *launch, AxisSplit split)

@@ -26,6 +26,7 @@ typedef struct Launch {
     KernelSource source;
     Text definitions;
     VECTOR(Argument) arguments;
+    size_t argument_bytes; /* on the device, with padding; counted in a dry run too */
 } Launch;
 
 Launch launch_begin(Job *job, KernelSource source);
@@ -46,7 +47,9 @@ void launch_add_fault(Launch *launch);
 
 /* Queues a kernel that shares out |count| items with FOR_EACH_ITEM, each worth about |cost| simple operations. */
 void launch_items(Launch *launch, int64_t count, int64_t cost);
-void launch_groups(Launch *launch, int64_t groups);
+/* Queues groups of Job.group_size work-items, which know themselves by group_index(). Each is worth about |group_cost|
+ * simple operations. */
+void launch_groups(Launch *launch, int64_t groups, int64_t group_cost);
 /* Adds LaneArguments, and queues a kernel with an item for each lane. */
 void launch_lanes(Launch *launch, AxisSplit split);
 

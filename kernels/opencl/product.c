@@ -111,7 +111,8 @@ static void launch_gpu_tiles(const Product *product)
     launch_define_number(&launch, "RUN", tile.run);
     launch_define_flag(&launch, "A_ALONG_DEPTH", arguments->a_depth == 1);
     launch_define_flag(&launch, "B_ALONG_DEPTH", !product->has_windows && arguments->b_depth == 1);
-    launch_groups(&launch, count_tiles(arguments, tile.rows, tile.columns));
+    launch_groups(&launch, count_tiles(arguments, tile.rows, tile.columns),
+                  (int64_t)tile.rows * tile.columns * arguments->depth);
 }
 
 static void launch_product(Product *product)
@@ -124,7 +125,7 @@ static void launch_product(Product *product)
         return;
     if (job->device->variant == VARIANT_CPU) {
         launch_on_cpu(product);
-    } else if (arguments->rows <= THIN_ROWS && arguments->depth <= THIN_DEPTH) {
+    } else if (job->group_size < MAX_GROUP_SIZE || (arguments->rows <= THIN_ROWS && arguments->depth <= THIN_DEPTH)) {
         Launch launch = begin_product(product, KERNEL_SOURCE(product_thin));
         launch_items(&launch, count, arguments->depth);
     } else {

@@ -109,6 +109,9 @@ static cl_int get_device_info(cl_device_id id, cl_device_info name, size_t room,
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
         number = 1 << 30;
         break;
+    case CL_DEVICE_MAX_PARAMETER_SIZE:
+        number = 1024;
+        break;
     default:
         break;
     }

@@ -1,6 +1,8 @@
-/* test_opencl GROUP [cpu|gpu] runs a group of tests, with that variant of the kernels instead of the device's own. */
+/* test_opencl GROUP [KERNELS] runs a group of tests. KERNELS is a value for REFOLD_OPENCL_KERNELS. */
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "kernels/opencl/cl/arguments.h"
 #include "tests/opencl/harness.h"
 
 enum {
@@ -20,6 +22,8 @@ static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
         puts("skipped: there is no OpenCL device");
         return EXIT_SKIPPED;
     }
+    if (variant)
+        setenv("REFOLD_OPENCL_KERNELS", variant, 1);
     Diag diag;
     Backend *backend = NULL;
     if (opencl_open(arena, &diag, 0, &backend) != STATUS_OK) {
@@ -30,8 +34,7 @@ static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
     rig.device->cache_folder = NULL; /* PoCL compiles a kernel a second time to export it */
     if (rig.simulated)
         bypass_pool(rig.device);
-    if (variant)
-        rig.device->variant = strcmp(variant, "gpu") == 0 ? VARIANT_GPU : VARIANT_CPU;
+    rig.device->max_argument_bytes = ARGUMENT_BYTES;
     printf("device: %s\n", backend->name);
     return run(&rig) != 0;
 }
@@ -46,6 +49,6 @@ int main(int argc, char **argv)
             return status;
         }
     }
-    puts("usage: test_opencl kernels|operators|numerics|runtime [cpu|gpu]");
+    puts("usage: test_opencl kernels|operators|numerics|runtime [cpu|gpu|gpu128|gpu64]");
     return EXIT_USAGE;
 }

@@ -77,14 +77,29 @@ static void failures_name_their_cause(void **state)
     assert_contains(diag.message, "refold devices");
 }
 
+static bool can_transpose(Device *device, int64_t rows, int64_t columns)
+{
+    Tensor input = {DTYPE_U8, 2, {rows, columns}}, output = {DTYPE_U8, 2, {columns, rows}};
+    KernelCall call = {&(Op){OP_TRANSPOSE}, &input, &output, 1, 1};
+    return device->backend.supports(&device->backend, &call);
+}
+
 static void what_kernels_cannot_count_is_refused(void **state)
 {
-    Backend *backend = &((Rig *)*state)->device->backend;
-    Tensor tensor = {DTYPE_U8, 2, {1 << 16, 1 << 14}};
-    KernelCall call = {&(Op){OP_TRANSPOSE}, &tensor, &tensor, 1, 1};
-    assert_true(backend->supports(backend, &call));
-    tensor.dims[1] *= 2;
-    assert_false(backend->supports(backend, &call));
+    Device device = *((Rig *)*state)->device;
+    device.max_buffer_bytes = SIZE_MAX;
+    assert_true(can_transpose(&device, 1 << 16, 1 << 14));
+    assert_false(can_transpose(&device, 1 << 16, 1 << 15));
+}
+
+static void what_exceeds_a_limit_of_the_device_is_refused(void **state)
+{
+    Device device = *((Rig *)*state)->device;
+    device.max_buffer_bytes = 1000;
+    assert_true(can_transpose(&device, 10, 100));
+    assert_false(can_transpose(&device, 7, 143));
+    device.max_argument_bytes = 256;
+    assert_false(can_transpose(&device, 10, 100));
 }
 
 /* Uploads on either side of the size of the transfer area, into buffers that are reused. */
@@ -113,9 +128,13 @@ static void uploads_are_taken_at_once(void **state)
 int test_runtime(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(programs_are_cached_for_each_driver),  RIG_TEST(a_damaged_entry_is_replaced),
-        RIG_TEST(kernels_run_without_a_usable_cache),   RIG_TEST(failures_name_their_cause),
-        RIG_TEST(what_kernels_cannot_count_is_refused), RIG_TEST(uploads_are_taken_at_once),
+        RIG_TEST(programs_are_cached_for_each_driver),
+        RIG_TEST(a_damaged_entry_is_replaced),
+        RIG_TEST(kernels_run_without_a_usable_cache),
+        RIG_TEST(failures_name_their_cause),
+        RIG_TEST(what_kernels_cannot_count_is_refused),
+        RIG_TEST(uploads_are_taken_at_once),
+        RIG_TEST(what_exceeds_a_limit_of_the_device_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,14 +9,17 @@ typedef ulong Bits64;
 typedef uint64_t Bits64;
 #endif
 
-/* The most that a kernel asks of a GPU. */
-#define GROUP_SIZE 256
+/* A program's GROUP_SIZE is a power of two between these on a GPU, and 1 on a CPU. */
+#define MIN_GROUP_SIZE 64
+#define MAX_GROUP_SIZE 256
+
+/* What every device offers a kernel. */
 #define LOCAL_BYTES 32768
+#define ARGUMENT_BYTES 1024
 
 /* Leaves room in an int for a loop to step past its end. */
 #define MAX_ELEMENTS 2000000000
 
-/* With these, a kernel's arguments fit the 1024 bytes that every device takes. */
 #define MAX_GRID_RANK 7
 #define MAX_OPERANDS 12
 #define MAX_CONSTANTS 12

@@ -13,16 +13,26 @@
 #define PASTE(a, b) PASTE_EXPANDED(a, b)
 #define PASTE_EXPANDED(a, b) a##b
 
-#if ON_GPU
-
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
+#if ON_GPU
+
+/* A long launch reaches the device in slices, of which get_group_id() and get_global_size() see only one. A slice's
+ * offsets are the number of work-items before it, and the number outside it. */
+INLINE int group_index(void)
+{
+    return get_global_offset(0) / GROUP_SIZE + get_group_id(0);
+}
+
+INLINE int work_item_count(void)
+{
+    return get_global_size(0) + get_global_offset(1);
+}
+
 /* Neighbouring work-items take neighbouring items. */
-#define FOR_EACH_ITEM(item, count) for (int item = get_global_id(0); item < (count); item += get_global_size(0))
+#define FOR_EACH_ITEM(item, count) for (int item = get_global_id(0); item < (count); item += work_item_count())
 
 #else
-
-#define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1))) void
 
 /* The start of the |part|th of the equal, consecutive shares that the work-items take. */
 INLINE int share_start(int count, size_t part)

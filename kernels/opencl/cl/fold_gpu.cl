@@ -5,7 +5,7 @@ KERNEL fold_gpu(const FoldArguments fold, FORMULA_PARAMETERS)
     const int count = fold.length;
     const float epsilon = fold.epsilon;
     const int item = get_local_id(0), member = item & (fold.team - 1);
-    const int row = get_group_id(0) * (GROUP_SIZE / fold.team) + item / fold.team;
+    const int row = group_index() * (GROUP_SIZE / fold.team) + item / fold.team;
 
     RESULT_VALUE total = IDENTITY;
     for (int i = member; i < count && row < fold.rows; i += fold.team) {

@@ -17,15 +17,15 @@ KERNEL overlap_add(const WindowArguments window, global const SUM *restrict shar
         int plane = index;
         Point output = split_off_output(&plane, &window), tap;
         SUM sum = 0;
-        for (tap.slice = 0; tap.slice < axes[0].taps.value; tap.slice++) {
-            int slice = source_of(&axes[0], output.slice, tap.slice);
-            for (tap.row = 0; slice >= 0 && tap.row < axes[1].taps.value; tap.row++) {
-                int row = source_of(&axes[1], output.row, tap.row);
-                int line = (plane * axes[0].taps.value + tap.slice) * axes[1].taps.value + tap.row;
-                for (tap.column = 0; row >= 0 && tap.column < axes[2].taps.value; tap.column++) {
-                    int column = source_of(&axes[2], output.column, tap.column);
+        for (tap.z = 0; tap.z < axes[0].taps.value; tap.z++) {
+            int slice = source_of(&axes[0], output.z, tap.z);
+            for (tap.y = 0; slice >= 0 && tap.y < axes[1].taps.value; tap.y++) {
+                int row = source_of(&axes[1], output.y, tap.y);
+                int line = (plane * axes[0].taps.value + tap.z) * axes[1].taps.value + tap.y;
+                for (tap.x = 0; row >= 0 && tap.x < axes[2].taps.value; tap.x++) {
+                    int column = source_of(&axes[2], output.x, tap.x);
                     if (column >= 0)
-                        sum += shares[(line * axes[2].taps.value + tap.column) * pixels +
+                        sum += shares[(line * axes[2].taps.value + tap.x) * pixels +
                                       (slice * axes[1].input + row) * axes[2].input + column];
                 }
             }

@@ -42,9 +42,9 @@ KERNEL pool(const PoolArguments pool, global const X_STORED *restrict x, global 
     FOR_EACH_ITEM (index, pool.count) {
         int plane = index;
         Point output = split_off_output(&plane, &pool.window);
-        Reach slices = reach_of(&axes[0], output.slice, pool.counts_padding);
-        Reach rows = reach_of(&axes[1], output.row, pool.counts_padding);
-        Reach columns = reach_of(&axes[2], output.column, pool.counts_padding);
+        Reach slices = reach_of(&axes[0], output.z, pool.counts_padding);
+        Reach rows = reach_of(&axes[1], output.y, pool.counts_padding);
+        Reach columns = reach_of(&axes[2], output.x, pool.counts_padding);
         int plane_start = plane * axes[0].input * axes[1].input * axes[2].input;
 
         X_VALUE total = IDENTITY;

@@ -1,18 +1,14 @@
 /* What the kernels of matrix products share, if this is one. */
 #ifdef HAS_WINDOWS
 
-/* What a column or a depth adds to an address in b, and to the coordinates that must lie in the image. Addresses of
- * padding may wrap. */
-typedef struct Shift {
-    uint address;
-    Point point;
-} Shift;
+/* What a column or a depth adds to the Point that must lie in the image (xyz), and to an address in b (w). Both wrap in
+ * the padding. Like Point, it must not be a struct. */
+typedef uint4 Shift;
 
 INLINE Shift shift_in_image(const WindowArguments *window, uint plane_address, Point point)
 {
-    uint line = (uint)point.slice * window->axes[1].input + point.row;
-    Shift shift = {plane_address + line * window->axes[2].input + point.column, point};
-    return shift;
+    uint line = (uint)point.z * window->axes[1].input + point.y;
+    return (Shift)(convert_uint3(point), plane_address + line * window->axes[2].input + point.x);
 }
 
 INLINE Shift column_shift(const ProductArguments *product, int column)
@@ -21,26 +17,24 @@ INLINE Shift column_shift(const ProductArguments *product, int column)
     int image = column;
     if (!HAS_WINDOWS) {
         int pixel = split_off(&image, product->pixels);
-        Shift shift = {image * product->b_image + pixel * product->b_column, {0, 0, 0}};
-        return shift;
+        return (Shift)(0, 0, 0, image * product->b_image + pixel * product->b_column);
     }
     Point output = split_off_output(&image, &product->window);
-    Point corner = {HAS_SLICES ? output.slice * axes[0].stride - axes[0].pad_begin : 0,
-                    output.row * axes[1].stride - axes[1].pad_begin,
-                    output.column * axes[2].stride - axes[2].pad_begin};
+    Point corner = (Point)(output.x * axes[2].stride - axes[2].pad_begin, output.y * axes[1].stride - axes[1].pad_begin,
+                           HAS_SLICES ? output.z * axes[0].stride - axes[0].pad_begin : 0);
     return shift_in_image(&product->window, image * product->b_image, corner);
 }
 
 INLINE Shift depth_shift(const ProductArguments *product, int depth)
 {
     const WindowAxis *axes = product->window.axes;
-    Point tap = {0, 0, 0};
+    Point tap = 0;
     if (HAS_WINDOWS) {
-        tap.column = split_off(&depth, axes[2].taps) * axes[2].dilation;
-        tap.row = split_off(&depth, axes[1].taps) * axes[1].dilation;
+        tap.x = split_off(&depth, axes[2].taps) * axes[2].dilation;
+        tap.y = split_off(&depth, axes[1].taps) * axes[1].dilation;
     }
     if (HAS_SLICES)
-        tap.slice = split_off(&depth, axes[0].taps) * axes[0].dilation;
+        tap.z = split_off(&depth, axes[0].taps) * axes[0].dilation;
     return shift_in_image(&product->window, (uint)depth * product->b_depth, tap);
 }
 
@@ -50,11 +44,10 @@ INLINE SUM read_b_if(bool wanted, const ProductArguments *product, global const 
     const WindowAxis *axes = product->window.axes;
     bool inside = wanted;
     if (HAS_WINDOWS)
-        inside &= (uint)(column.point.column + depth.point.column) < (uint)axes[2].input &
-                  (uint)(column.point.row + depth.point.row) < (uint)axes[1].input;
+        inside &= column.x + depth.x < (uint)axes[2].input & column.y + depth.y < (uint)axes[1].input;
     if (HAS_SLICES)
-        inside &= (uint)(column.point.slice + depth.point.slice) < (uint)axes[0].input;
-    return inside ? (SUM)B_LOAD(b[(int)(column.address + depth.address)]) : 0;
+        inside &= column.z + depth.z < (uint)axes[0].input;
+    return inside ? (SUM)B_LOAD(b[(int)(column.w + depth.w)]) : 0;
 }
 
 /* Where a batch starts in a and in b. */

@@ -19,12 +19,12 @@ INLINE Panel locate_panel(const ProductArguments *product, int first)
     for (int lane = 0; lane < LANES; lane++) {
         bool is_past = first + lane >= product->columns;
         Shift shift = column_shift(product, is_past ? product->columns - 1 : first + lane);
-        addresses[lane] = shift.address;
-        slices[lane] = shift.point.slice;
-        rows[lane] = shift.point.row;
-        columns[lane] = shift.point.column;
-        adjacent &= is_past || shift.address == addresses[0] + lane;
-        alternate &= is_past || shift.address == addresses[0] + 2 * lane;
+        addresses[lane] = shift.w;
+        slices[lane] = shift.z;
+        rows[lane] = shift.y;
+        columns[lane] = shift.x;
+        adjacent &= is_past || shift.w == addresses[0] + lane;
+        alternate &= is_past || shift.w == addresses[0] + 2 * lane;
     }
     Panel panel = {vload16(0, addresses), vload16(0, slices), vload16(0, rows), vload16(0, columns),
                    adjacent ? 1 : 2 * alternate};
@@ -42,15 +42,15 @@ INLINE int16 lanes_inside(const ProductArguments *product, const Panel *panel, P
     const WindowAxis *axes = product->window.axes;
     if (!HAS_WINDOWS)
         return -1;
-    int16 margins = margin(panel->columns, tap.column, &axes[2]) | margin(panel->rows, tap.row, &axes[1]);
-    return ~(HAS_SLICES ? margins | margin(panel->slices, tap.slice, &axes[0]) : margins) >> 31;
+    int16 margins = margin(panel->columns, tap.x, &axes[2]) | margin(panel->rows, tap.y, &axes[1]);
+    return ~(HAS_SLICES ? margins | margin(panel->slices, tap.z, &axes[0]) : margins) >> 31;
 }
 
 /* Whole vectors are read wherever they lie within b, and the padding is masked afterwards. */
 INLINE Lanes read_panel(const ProductArguments *product, global const B_STORED *b, const Panel *panel, Shift depth)
 {
-    int16 inside = lanes_inside(product, panel, depth.point);
-    uint first = panel->addresses.s0 + depth.address;
+    int16 inside = lanes_inside(product, panel, as_int4(depth).xyz);
+    uint first = panel->addresses.s0 + depth.w;
     bool fits = (ulong)first + panel->step * LANES <= (ulong)product->b_count;
     Lanes lanes = 0;
     if (panel->step == 1 && fits) {
@@ -60,7 +60,7 @@ INLINE Lanes read_panel(const ProductArguments *product, global const B_STORED *
     } else if (product->b_count) {
         uint addresses[LANES];
         SUM values[LANES];
-        vstore16((panel->addresses + depth.address) & as_uint16(inside), 0, addresses);
+        vstore16((panel->addresses + depth.w) & as_uint16(inside), 0, addresses);
         UNROLL
         for (int lane = 0; lane < LANES; lane++)
             values[lane] = B_LOAD(b[addresses[lane]]);
@@ -124,7 +124,7 @@ INLINE void sum_tile(const ProductArguments *product, global const A_STORED *a, 
         int depth = min(product->depth - done, SLAB_DEPTH);
         for (int k = 0; k < depth; k++) {
             Shift shift = depth_shift(product, done + k);
-            shift.address += starts.b;
+            shift.w += starts.b;
             KEEP_ROLLED
             for (int panel = 0; panel < PANELS; panel++)
                 slab[panel * SLAB_DEPTH + k] =

@@ -39,7 +39,7 @@ INLINE Tile find_tile(const ProductArguments *product)
 {
     int row_tiles = (product->rows + TILE_ROWS - 1) / TILE_ROWS;
     int column_tiles = (product->columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
-    int batch = get_group_id(0);
+    int batch = group_index();
     int band = split_off_by(&batch, row_tiles * column_tiles);
     int column = split_off_by(&band, BAND * column_tiles);
     int row = band * BAND + split_off_by(&column, min(row_tiles - band * BAND, BAND));
@@ -91,7 +91,7 @@ INLINE void start_loader(Loader *loader, const ProductArguments *product, Tile t
     for (int i = 0; i < B_PATCHES; i++) {
         int column = product_column(product, tile, own_slot(0, i, B_ALONG_DEPTH).across);
         loader->b_columns[i] = column_shift(product, column);
-        loader->b_columns[i].address += starts.b;
+        loader->b_columns[i].w += starts.b;
     }
 }
 

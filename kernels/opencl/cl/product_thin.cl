@@ -8,7 +8,7 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
         int column = split_off_by(&batch, product.columns), row = split_off_by(&batch, product.rows);
         Starts starts = batch_starts(&product, batch);
         Shift place = column_shift(&product, column);
-        place.address += starts.b;
+        place.w += starts.b;
 
         global const A_STORED *factors = a + starts.a + row * product.a_row;
         SUM sum = 0;
@@ -17,8 +17,8 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
             for (int depth = first; depth < first + line_taps; depth++) {
                 SUM factor = A_LOAD(factors[depth * product.a_depth]);
                 sum = MULTIPLY_ADD(factor, read_b_if(true, &product, b, place, tap), sum);
-                tap.address += axes[2].dilation;
-                tap.point.column += axes[2].dilation;
+                tap.w += axes[2].dilation;
+                tap.x += axes[2].dilation;
             }
         }
         write_element(THE_FORMULA, sum_index(&product, batch, row, column), sum);
