@@ -16,6 +16,7 @@ enum {
     LARGEST_SMALL_BLOCK_SIZE = 1 << 17,
     HUGE_PAGE_SIZE = 1 << 21,
     LARGEST_BLOCK_SIZE = 1 << 25,
+    LARGEST_RECYCLED_SIZE = 1 << 23,
     SCALAR_ALIGNMENT = 8,
     BUFFER_ALIGNMENT = 64,
 #ifdef __SANITIZE_ADDRESS__
@@ -60,15 +61,34 @@ Arena *arena_create_root(void)
     return arena;
 }
 
+static void attach(Arena *arena, Arena *parent)
+{
+    arena->root = parent->root;
+    arena->parent = parent;
+    arena->next = parent->first_child;
+    if (arena->next)
+        arena->next->previous = arena;
+    parent->first_child = arena;
+}
+
+static void detach(Arena *arena)
+{
+    if (arena->previous)
+        arena->previous->next = arena->next;
+    else if (arena->parent)
+        arena->parent->first_child = arena->next;
+    if (arena->next)
+        arena->next->previous = arena->previous;
+    arena->root = arena;
+    arena->parent = arena->previous = arena->next = NULL;
+}
+
 Arena *arena_create(Arena *parent)
 {
     Arena *arena = calloc(1, sizeof *arena);
     if (!arena)
         escape(parent);
-    *arena = (Arena){.root = parent->root, .parent = parent, .next = parent->first_child};
-    if (arena->next)
-        arena->next->previous = arena;
-    parent->first_child = arena;
+    attach(arena, parent);
     return arena;
 }
 
@@ -92,12 +112,12 @@ void arena_clear(Arena *arena)
     arena->deferred = NULL;
     free_blocks(arena->large);
     arena->large = NULL;
-    arena->used = 0;
     if (arena->blocks) {
         free_blocks(arena->blocks->next);
         arena->blocks->next = NULL;
-        ASAN_POISON_MEMORY_REGION(arena->blocks->bytes, arena->blocks->size);
+        ASAN_POISON_MEMORY_REGION(arena->blocks->bytes, arena->used);
     }
+    arena->used = 0;
 }
 
 void arena_destroy(Arena *arena)
@@ -106,12 +126,7 @@ void arena_destroy(Arena *arena)
         return;
     arena_clear(arena);
     free(arena->blocks);
-    if (arena->previous)
-        arena->previous->next = arena->next;
-    else if (arena->parent)
-        arena->parent->first_child = arena->next;
-    if (arena->next)
-        arena->next->previous = arena->previous;
+    detach(arena);
     free(arena);
 }
 
@@ -158,6 +173,27 @@ static size_t next_block_size(const Block *last)
     if (size > LARGEST_SMALL_BLOCK_SIZE && size < HUGE_PAGE_SIZE)
         return HUGE_PAGE_SIZE;
     return size < LARGEST_BLOCK_SIZE ? size : LARGEST_BLOCK_SIZE;
+}
+
+static size_t total_size(const Block *block)
+{
+    size_t size = 0;
+    for (; block; block = block->next)
+        size += sizeof *block + block->size;
+    return size;
+}
+
+void arena_recycle(Arena *arena)
+{
+    size_t overflow = total_size(arena->large) + total_size(arena->blocks ? arena->blocks->next : NULL);
+    size_t wanted = FIRST_BLOCK_SIZE + arena->used + overflow;
+    arena_clear(arena);
+    if (!overflow || wanted > LARGEST_RECYCLED_SIZE || wanted <= total_size(arena->blocks))
+        return;
+    free(arena->blocks);
+    arena->blocks = NULL;
+    if (!push_block(&arena->blocks, wanted))
+        escape(arena);
 }
 
 /* |block| has room after its first |*used| bytes. */
@@ -231,6 +267,37 @@ void *arena_alloc(Arena *arena, size_t count, size_t size)
 void *arena_buffer(Arena *arena, size_t size)
 {
     return take_or_escape(arena, size, BUFFER_ALIGNMENT);
+}
+
+/* A movable buffer has an arena to itself, whose address lies at the start of the cache line before it. */
+void *movable_create(Arena *arena, size_t size)
+{
+    Arena *own = arena_create(arena);
+    if (size > PTRDIFF_MAX / 2 || !push_block(&own->large, sizeof(Block) + 2 * (size_t)BUFFER_ALIGNMENT + size + GAP))
+        escape(arena);
+    char *line = carve(own->large, &(size_t){0}, BUFFER_ALIGNMENT + size, BUFFER_ALIGNMENT);
+    *(Arena **)line = own;
+    ASAN_POISON_MEMORY_REGION(line + sizeof(Arena *), BUFFER_ALIGNMENT - sizeof(Arena *));
+    return line + BUFFER_ALIGNMENT;
+}
+
+static Arena *arena_of_movable(const void *buffer)
+{
+    return *(Arena *const *)((const char *)buffer - BUFFER_ALIGNMENT);
+}
+
+void movable_free(const void *buffer)
+{
+    if (buffer)
+        arena_destroy(arena_of_movable(buffer));
+}
+
+void movable_move(const void *buffer, Arena *arena)
+{
+    Arena *own = arena_of_movable(buffer);
+    detach(own);
+    if (arena)
+        attach(own, arena);
 }
 
 static bool any_block_holds(const Block *block, const void *pointer)

@@ -23,6 +23,10 @@ void arena_destroy(Arena *arena);
 /* As arena_destroy(), but the arena stays usable. Cheap enough to call for each node. */
 void arena_clear(Arena *arena);
 
+/* As arena_clear(), but it keeps room for all that it held, up to some megabytes. For scratch memory that is filled
+ * alike again and again, which then needs no new pages. */
+void arena_recycle(Arena *arena);
+
 /* Runs |body|; an allocation that fails inside it becomes STATUS_NO_MEMORY. Without a guard, one is fatal. */
 Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void *context);
 
@@ -40,6 +44,13 @@ void *arena_alloc(Arena *arena, size_t count, size_t size) __attribute__((return
 
 /* Uninitialized memory aligned to 64 bytes, for tensor data. */
 void *arena_buffer(Arena *arena, size_t size) __attribute__((returns_nonnull));
+
+/* As arena_buffer(), for memory that can be freed early or change hands. NULL is allowed for freeing. */
+void *movable_create(Arena *arena, size_t size) __attribute__((returns_nonnull));
+void movable_free(const void *buffer);
+
+/* With NULL for |arena| the buffer is on its own: only movable_free() ends it, on any thread. Does not allocate. */
+void movable_move(const void *buffer, Arena *arena);
 
 /* Whether |pointer| is to memory from |arena| itself. Takes time for each of its blocks. */
 bool arena_holds(const Arena *arena, const void *pointer);

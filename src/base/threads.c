@@ -4,13 +4,21 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <unistd.h>
 
 enum {
     MAX_THREADS = 256,
-    /* Loops follow each other within microseconds, and waking a sleeper takes far longer. */
-    LOOKS_BEFORE_SLEEP = 500,
+    CACHE_LINE = 64,
+    /* Loops follow each other within microseconds, and waking a sleeper takes far longer. A thread that waits therefore
+     * keeps looking for about a millisecond, and now and then offers its core to whoever else wants it. */
+    LOOKS_BEFORE_SLEEP = 1 << 15,
+    LOOKS_PER_YIELD = 1 << 7,
 };
+
+/* A stretch of a loop's indices. One worker starts on it, and the others help once theirs are done. */
+typedef struct Share {
+    _Alignas(CACHE_LINE) _Atomic int64_t next;
+    int64_t end;
+} Share;
 
 typedef struct Worker {
     Threads *pool;
@@ -19,36 +27,64 @@ typedef struct Worker {
 } Worker;
 
 struct Threads {
-    int count;
-    Worker *workers;
-    int started;   /* -1 until the first loop that needs workers */
-    pid_t process; /* in which they were started */
-
     /* The current loop. Workers read it only while they are counted in |busy| and |epoch| is odd. */
+    _Atomic uint64_t epoch; /* grows when a loop opens and when it closes */
     void (*task)(void *context, int64_t index, int worker);
     void *context;
-    int64_t task_count;
-    _Atomic int64_t next_index;
-
-    _Atomic uint64_t epoch; /* grows when a loop opens and when it closes */
+    Share *shares;
+    int share_count;
     atomic_int busy, sleepers;
     atomic_bool stopping;
+
+    _Alignas(CACHE_LINE) int count;
+    Worker *workers;
+    int started;    /* -1 until the first loop that needs workers */
+    unsigned forks; /* |fork_count| when they were started */
     pthread_mutex_t lock;
     pthread_cond_t wakeup;
 };
 
+static atomic_uint fork_count; /* that led to this process */
+
+static void count_fork(void)
+{
+    fork_count++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static void pause_briefly(unsigned look)
+{
+    if (look % LOOKS_PER_YIELD == LOOKS_PER_YIELD - 1)
+        sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 static void take_tasks(Threads *pool, int worker)
 {
-    for (int64_t index = pool->next_index++; index < pool->task_count; index = pool->next_index++)
-        pool->task(pool->context, index, worker);
+    int share_count = pool->share_count;
+    for (int i = 0; i < share_count; i++) {
+        Share *share = &pool->shares[(worker + i) % share_count];
+        if (i > 0 && share->next >= share->end)
+            continue;
+        for (int64_t index = share->next++; index < share->end; index = share->next++)
+            pool->task(pool->context, index, worker);
+    }
 }
 
 static void await_change(Threads *pool, uint64_t seen)
 {
-    for (int look = 0; look < LOOKS_BEFORE_SLEEP; look++) {
+    for (unsigned look = 0; look < LOOKS_BEFORE_SLEEP; look++) {
         if (pool->epoch != seen || pool->stopping)
             return;
-        sched_yield();
+        pause_briefly(look);
     }
     pthread_mutex_lock(&pool->lock);
     pool->sleepers++;
@@ -94,13 +130,15 @@ static void forget_workers(Threads *pool)
 /* A forked process has none of the workers, and may have their lock in any state. */
 static void notice_fork(Threads *pool)
 {
-    if (pool->started >= 0 && pool->process != getpid())
+    if (pool->started >= 0 && pool->forks != fork_count)
         forget_workers(pool);
 }
 
 static void start_workers(Threads *pool)
 {
-    pool->process = getpid();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pool->forks = fork_count;
     for (pool->started = 0; pool->started < pool->count - 1; pool->started++) {
         Worker *worker = &pool->workers[pool->started];
         *worker = (Worker){.pool = pool, .number = pool->started + 1};
@@ -131,9 +169,10 @@ Threads *threads_create(Arena *arena, int count)
 {
     if (count <= 0)
         count = usable_cores();
-    Threads *pool = ARENA_NEW(arena, Threads);
-    pool->count = count < MAX_THREADS ? count : MAX_THREADS;
+    Threads *pool = arena_buffer(arena, sizeof *pool);
+    *pool = (Threads){.count = count < MAX_THREADS ? count : MAX_THREADS};
     pool->workers = ARENA_ARRAY(arena, Worker, pool->count - 1);
+    pool->shares = arena_buffer(arena, (size_t)pool->count * sizeof(Share));
     forget_workers(pool);
     arena_defer(arena, stop_workers, pool);
     return pool;
@@ -142,6 +181,18 @@ Threads *threads_create(Arena *arena, int count)
 int threads_count(const Threads *threads)
 {
     return threads ? threads->count : 1;
+}
+
+static void share_out(Threads *pool, int64_t count)
+{
+    int share_count = count < pool->count ? (int)count : pool->count;
+    int64_t begin = 0;
+    for (int i = 0; i < share_count; i++) {
+        atomic_store_explicit(&pool->shares[i].next, begin, memory_order_relaxed);
+        begin += count / share_count + (i < count % share_count);
+        pool->shares[i].end = begin;
+    }
+    pool->share_count = share_count;
 }
 
 void threads_for(Threads *threads, int64_t count, void (*task)(void *context, int64_t index, int worker), void *context)
@@ -154,10 +205,9 @@ void threads_for(Threads *threads, int64_t count, void (*task)(void *context, in
     notice_fork(threads);
     if (threads->started < 0)
         start_workers(threads);
+    share_out(threads, count);
     threads->task = task;
     threads->context = context;
-    threads->task_count = count;
-    threads->next_index = 0;
     threads->epoch++;
     if (threads->sleepers)
         wake_sleepers(threads);
@@ -165,6 +215,6 @@ void threads_for(Threads *threads, int64_t count, void (*task)(void *context, in
 
     /* A worker that arrives after this finds the loop closed, so a descheduled one holds nobody up. */
     threads->epoch++;
-    while (threads->busy)
-        sched_yield();
+    for (unsigned look = 0; threads->busy; look++)
+        pause_briefly(look);
 }

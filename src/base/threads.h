@@ -17,7 +17,7 @@ int threads_count(const Threads *threads);
 
 /* Calls task(context, index, worker) for each index in [0, count) and waits. |worker| is below threads_count(),
  * and no two running tasks share one. With NULL for |threads| the caller does it all. Tasks neither allocate nor nest.
- */
+ * Each worker starts on its own stretch of the indices, so a loop that is cut like the last finds its data cached. */
 void threads_for(Threads *threads, int64_t count, void (*task)(void *context, int64_t index, int worker),
                  void *context);
 

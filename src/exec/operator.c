@@ -179,7 +179,7 @@ Status machine_run_operator(Machine *machine, const Operation *operation)
         operation->outputs[0] = live_retain(operation->inputs[0]); /* it may be a sequence */
         return STATUS_OK;
     }
-    arena_clear(machine->scratch);
+    arena_recycle(machine->scratch);
     Launch launch = {.machine = machine, .operation = operation};
     launch.inputs = ARENA_ARRAY(machine->scratch, Tensor, operation->input_count);
     launch.call = (KernelCall){
