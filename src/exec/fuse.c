@@ -3,7 +3,7 @@
 #include "kernels/cpu/fast/fast.h"
 
 enum {
-    MAX_HEAD_OPERANDS = 5,
+    MAX_HEAD_OPERANDS = 8,
     MAX_READERS = 8, /* of a value that might stay inside a kernel */
 };
 

@@ -13,4 +13,7 @@ Status infer_matrix_product(Infer *in, const MatMulParams *params, const Meta *a
 /* The shape of the convolution of operand 0 with the operand |weights|. */
 Status infer_convolution(Infer *in, const ConvParams *params, int weights, Meta *out);
 
+/* Applies |rule|, which expects the channels of operand 0 and of the output first, where they are last. */
+Status infer_with_channels_last(Infer *in, InferRule *rule, const Op *op, Meta *out);
+
 #endif

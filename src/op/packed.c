@@ -14,7 +14,9 @@ PackedColumn packed_column(const NBitsParams *params)
 
 bool rounds_activations(const Op *op, DType zeros, bool has_groups)
 {
-    return op->kind == OP_MATMUL_NBITS_INT8 && op->nbits.bits >= 4 && !dtype_is_float(zeros) && !has_groups;
+    bool is_asked_for = op->kind == OP_MATMUL_NBITS_INT8 ||
+                        (op->kind == OP_STORED_NBITS && op->nbits.accuracy_level == INT8_ACCURACY_LEVEL);
+    return is_asked_for && op->nbits.bits >= 4 && !dtype_is_float(zeros) && !has_groups;
 }
 
 PackedTable packed_table(const GatherBlocksParams *params, const Tensor *table, const Tensor *scales)

@@ -5,7 +5,8 @@
 #include "op/geometry.h"
 
 enum {
-    INT8_LIMIT = 127 /* what the largest element of a block of activations becomes */
+    INT8_ACCURACY_LEVEL = 4,
+    INT8_LIMIT = 127, /* what the largest element of a block of activations becomes */
 };
 
 /* Each is for one column of a MatMulNBits. */

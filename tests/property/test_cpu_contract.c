@@ -223,6 +223,10 @@ static const char *const starts[] = {
     "u8[1,2,2]; f32[]; u8[]; u8[2,2,2]; f32[2]; u8[2]; f32[]; u8[]",
     "f32[2,1]; u8[2,4]; f32[1]; u8[1]; ; f32[1]",
     "u8[2,2]; i64[1]; f32[2,1]; u8[2,1]",
+    "u8[1,2,2]; u8[2,2,2]; u8[]; u8[2]; f32[]; f32[2]; i32[2]; f32[]; u8[]",
+    "u8[2,2]; u8[2]; f32[]; u8[]; f32[]; u8[]; f32[]; u8[]",
+    "u8[1,2,2]; f32[]; u8[]; f32[]; u8[]",
+    "u8[2]; u8[256]",
 };
 
 /* Tries parameters for the operands, with short lists and plain values most of the time. */

@@ -1,0 +1,50 @@
+/* The arithmetic of the operators in defs/integer.def, which their kernels share. Each formula rounds as ONNX Runtime's
+ * does, because the last bit decides which level is nearest. The operands have passed inference. */
+#ifndef REFOLD_OP_LEVELS_H
+#define REFOLD_OP_LEVELS_H
+
+#include "tensor/tensor.h"
+
+enum {
+    LEVEL_COUNT = 256,
+    HIGHEST_LEVEL = LEVEL_COUNT - 1,
+    SIGN_FLIP = 0x80,
+};
+
+static inline bool dtype_is_8_bit(DType dtype)
+{
+    return dtype == DTYPE_U8 || dtype == DTYPE_I8;
+}
+
+/* Levels of both types are handled as unsigned ones: the exclusive or of a byte with this. */
+static inline uint8_t unsigned_flip(DType dtype)
+{
+    return dtype == DTYPE_I8 ? SIGN_FLIP : 0;
+}
+
+/* A byte stands for ((byte ^ flip) - zero) * scale. */
+typedef struct Quantization {
+    float scale;
+    int32_t zero;
+    uint8_t flip;
+} Quantization;
+
+/* From one scale, and one zero point in the operand after it. */
+Quantization read_quantization(const Tensor *scale);
+
+/* Gives the level nearest to fma(a, a_factor, fma(b, b_factor, offset)) for a sum, and to
+ * (a - a_zero) * (b - b_zero) * a_factor + offset for a product. */
+typedef struct PairFormula {
+    bool multiplies;
+    float a_factor, b_factor, offset;
+    int32_t a_zero, b_zero;
+    uint8_t a_flip, b_flip, y_flip;
+} PairFormula;
+
+PairFormula sum_formula(Quantization a, Quantization b, Quantization y);
+PairFormula product_formula(Quantization a, Quantization b, Quantization y);
+
+/* What takes a sum of |count| levels, less their zero point, to the steps of their mean. */
+float mean_factor(Quantization x, Quantization y, int64_t count);
+
+#endif
