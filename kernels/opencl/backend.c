@@ -32,6 +32,8 @@ static Status finish(Backend *backend, Diag *diag)
     if (fault == FAULT_NONE)
         return STATUS_OK;
     TRY(clear_fault(device, diag));
+    if (fault < 0 || fault / FAULT_COUNT >= OP_COUNT || fault % FAULT_COUNT == FAULT_NONE)
+        return FAIL(diag, STATUS_DEVICE, "%s returns corrupt memory; update the driver or use the CPU", backend->name);
     return FAIL(diag, STATUS_REJECTED, "%s met %s", op_name((OpKind)(fault / FAULT_COUNT)),
                 fault % FAULT_COUNT == FAULT_INDEX ? "an index that is out of range" : "an integer division by zero");
 }

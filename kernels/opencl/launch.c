@@ -135,11 +135,8 @@ void launch_items(Launch *launch, int64_t count, int64_t cost)
     launch_groups(launch, groups, divide_up(count, larger(groups, 1)) * cost);
 }
 
-void launch_lanes(Launch *launch, AxisSplit split)
+LaneArguments lane_arguments(Job *job, AxisSplit split)
 {
-    Job *job = launch->job;
-    LaneArguments shape = {job_int(job, split.outer * split.inner), job_int(job, split.length),
+    return (LaneArguments){job_int(job, split.outer * split.inner), job_int(job, split.length),
                            job_int(job, split.inner)};
-    launch_add_value(launch, &shape, sizeof shape);
-    launch_items(launch, shape.lanes, shape.length);
 }

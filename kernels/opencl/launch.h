@@ -50,8 +50,8 @@ void launch_items(Launch *launch, int64_t count, int64_t cost);
 /* Queues groups of Job.group_size work-items, which know themselves by group_index(). Each is worth about |group_cost|
  * simple operations. */
 void launch_groups(Launch *launch, int64_t groups, int64_t group_cost);
-/* Adds LaneArguments, and queues a kernel with an item for each lane. */
-void launch_lanes(Launch *launch, AxisSplit split);
+
+LaneArguments lane_arguments(Job *job, AxisSplit split);
 
 static inline int64_t divide_up(int64_t value, int64_t divisor)
 {

@@ -7,7 +7,8 @@ extern const char arguments_h[], common_h[], functions_h[], formula_h[], window_
 
 /* Each holds one kernel, which has the file's name. */
 extern const char map_cl[], fold_cpu_cl[], fold_gpu_cl[], product_cpu_cl[], product_gpu_cl[], product_thin_cl[],
-    depthwise_cpu_cl[], pool_cl[], overlap_add_cl[], resample_cl[], scatter_cl[], cumulate_cl[], top_k_cl[];
+    depthwise_cpu_cl[], pool_cl[], overlap_add_cl[], resample_cl[], scatter_cl[], scatter_sorted_cl[], cumulate_cl[],
+    merge_runs_cl[];
 
 typedef struct KernelSource {
     const char *name, *text;

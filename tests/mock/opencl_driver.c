@@ -3,6 +3,10 @@
  *   MOCK_FAILS=FUNCTION:CODE   that function returns the error
  *   MOCK_HANGS=FUNCTION        that function never returns
  *   MOCK_VERSION=1.1           the version that the device claims
+ *   MOCK_DEVICE_GROUP=128      the largest work-group of the device, instead of 1
+ *   MOCK_KERNEL_GROUP=64       that of each kernel, instead of the device's; a larger launch fails
+ *   MOCK_LARGEST_BUFFER=4096   in bytes; a larger one fails
+ *   MOCK_READS=255             the byte that every buffer is full of
  *
  * Like PoCL, it crashes when two threads start it at once, and hangs in a process that was forked after that. */
 #include <stdatomic.h>
@@ -17,7 +21,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 enum {
-    START_UP_MICROSECONDS = 20000
+    START_UP_MICROSECONDS = 20000,
+    MEMORY_BYTES = 1 << 30,
 };
 
 typedef struct Object {
@@ -27,6 +32,27 @@ typedef struct Object {
 static const cl_icd_dispatch dispatch;
 static Object object = {&dispatch}; /* stands for every handle */
 static _Atomic pid_t first_process;
+
+static size_t setting(const char *name, size_t usual)
+{
+    const char *text = getenv(name);
+    return text ? strtoul(text, NULL, 10) : usual;
+}
+
+static size_t device_group_size(void)
+{
+    return setting("MOCK_DEVICE_GROUP", 1);
+}
+
+static size_t kernel_group_size(void)
+{
+    return setting("MOCK_KERNEL_GROUP", device_group_size());
+}
+
+static size_t largest_buffer(void)
+{
+    return setting("MOCK_LARGEST_BUFFER", MEMORY_BYTES);
+}
 
 static cl_int enter(const char *function)
 {
@@ -106,8 +132,15 @@ static cl_int get_device_info(cl_device_id id, cl_device_info name, size_t room,
         number = CL_DEVICE_TYPE_GPU;
         break;
     case CL_DEVICE_GLOBAL_MEM_SIZE:
+    case CL_DEVICE_LOCAL_MEM_SIZE:
+        number = MEMORY_BYTES;
+        break;
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
-        number = 1 << 30;
+        number = largest_buffer();
+        break;
+    case CL_DEVICE_MAX_WORK_GROUP_SIZE:
+    case CL_DEVICE_MAX_WORK_ITEM_SIZES:
+        number = device_group_size();
         break;
     case CL_DEVICE_MAX_PARAMETER_SIZE:
         number = 1024;
@@ -133,6 +166,10 @@ static cl_command_queue create_queue(cl_context context, cl_device_id id, cl_com
 /* The first buffer of a device is a single int, and memory runs out only for tensors. */
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *error)
 {
+    if (size > largest_buffer()) {
+        *error = CL_INVALID_BUFFER_SIZE;
+        return NULL;
+    }
     return create(size > 256 ? "clCreateBuffer" : "", error);
 }
 
@@ -164,6 +201,13 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *err
     return create("clCreateKernel", error);
 }
 
+static cl_int get_group_info(cl_kernel kernel, cl_device_id id, cl_kernel_work_group_info name, size_t room,
+                             void *result, size_t *size)
+{
+    size_t largest = kernel_group_size();
+    return answer(&largest, sizeof largest, room, result, size);
+}
+
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
     return enter("clSetKernelArg");
@@ -172,7 +216,7 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *global,
                      const size_t *local, cl_uint count, const cl_event *events, cl_event *event)
 {
-    return enter("clEnqueueNDRangeKernel");
+    return local[0] > kernel_group_size() ? CL_INVALID_WORK_GROUP_SIZE : enter("clEnqueueNDRangeKernel");
 }
 
 static cl_int write_buffer(cl_command_queue queue, cl_mem memory, cl_bool blocks, size_t offset, size_t size,
@@ -184,8 +228,13 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem memory, cl_bool blocks
 static cl_int read_buffer(cl_command_queue queue, cl_mem memory, cl_bool blocks, size_t offset, size_t size, void *host,
                           cl_uint count, const cl_event *events, cl_event *event)
 {
-    memset(host, 0, size);
+    memset(host, (int)setting("MOCK_READS", 0), size);
     return enter("clEnqueueReadBuffer");
+}
+
+static cl_int flush(cl_command_queue queue)
+{
+    return enter("clFlush");
 }
 
 static cl_int finish(cl_command_queue queue)
@@ -230,10 +279,12 @@ static const cl_icd_dispatch dispatch = {
     .clGetProgramBuildInfo = get_build_info,
     .clGetProgramInfo = get_program_info,
     .clCreateKernel = create_kernel,
+    .clGetKernelWorkGroupInfo = get_group_info,
     .clSetKernelArg = set_argument,
     .clEnqueueNDRangeKernel = launch,
     .clEnqueueWriteBuffer = write_buffer,
     .clEnqueueReadBuffer = read_buffer,
+    .clFlush = flush,
     .clFinish = finish,
     .clReleaseContext = release_context,
     .clReleaseCommandQueue = release_queue,

@@ -104,6 +104,27 @@ static void lanes_and_windows(void **state)
     CHECK_CASES(state, cases);
 }
 
+static void long_lanes_are_shared_out(void **state)
+{
+    static const Case cases[] = {
+        {"CumSum(i32[257]{-9~9}, 0)"},
+        {"CumSum<exclusive=1, reverse=1>(i32[2,600,3]{-9~9}, 1)"},
+        {"CumSum(i32[300,2]{-9~9}, 1)"},
+        {"TopK<axis=1>(f32[2,70,3], [5])", 2},
+        {"TopK<largest=0>(i32[2,131]{0~9}, [131])", 2},
+        {"ScatterElements<axis=1, reduction=add>(f32[2,9,3], i64[2,129,2]{-9~8}, f32[2,129,2])"},
+        {"ScatterND(f32[50,3], i64[130,1]{0~49}, f32[130,3])"},
+    };
+    CHECK_CASES(state, cases);
+    if (((Rig *)*state)->simulated)
+        return;
+    static const Case longer_than_a_chain[] = {
+        {"CumSum(i32[70001]{-9~9}, 0)"},
+        {"ScatterND<reduction=add>(i32[3], i64[70001,1]{0~2}, i32[70001]{-9~9})"},
+    };
+    CHECK_CASES(state, longer_than_a_chain);
+}
+
 int test_kernels(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +134,7 @@ int test_kernels(Rig *rig)
         RIG_TEST(products_use_every_tile_shape),
         RIG_TEST(convolutions_cover_their_edges),
         RIG_TEST(lanes_and_windows),
+        RIG_TEST(long_lanes_are_shared_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,8 @@ static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
     if (rig.simulated)
         bypass_pool(rig.device);
     rig.device->max_argument_bytes = ARGUMENT_BYTES;
+    if (rig.device->group_size == MIN_GROUP_SIZE)
+        rig.device->slice_cost = 1; /* the smallest groups also get the shortest slices */
     printf("device: %s\n", backend->name);
     return run(&rig) != 0;
 }

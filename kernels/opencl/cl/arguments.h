@@ -17,6 +17,9 @@ typedef uint64_t Bits64;
 #define LOCAL_BYTES 32768
 #define ARGUMENT_BYTES 1024
 
+/* The most elements that one work-item takes in turn, where each waits for memory. */
+#define LONGEST_CHAIN 65536
+
 /* Leaves room in an int for a loop to step past its end. */
 #define MAX_ELEMENTS 2000000000
 
@@ -115,9 +118,29 @@ typedef struct ResampleArguments {
     int count, inputs, taps;
 } ResampleArguments;
 
+/* Each lane has |entries| positions, in sorted runs of |run_length| but for the last. */
+typedef struct MergeArguments {
+    LaneArguments shape;
+    int entries, run_length, merged_length;
+    int is_first_pass, largest;
+} MergeArguments;
+
+/* The sorted updates from |first| up to |end|. With an |order_inner| of 1, neighbouring lanes share their order. */
+typedef struct StretchArguments {
+    LaneArguments shape;
+    int first, end, order_inner;
+} StretchArguments;
+
+enum {
+    CUMULATE_TOTALS,
+    CUMULATE_CARRIES,
+    CUMULATE_RESULTS
+};
+
 typedef struct CumulateArguments {
     int count, rank, dims[MAX_GRID_RANK];
     int exclusive, reverse;
+    int shortest_block, step;
 } CumulateArguments;
 
 #endif

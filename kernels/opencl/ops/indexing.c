@@ -2,6 +2,14 @@
 #include "kernels/opencl/fold.h"
 #include "kernels/opencl/ops/ops.h"
 
+enum {
+    LONGEST_UNSORTED = 128, /* a GPU sorts longer lanes of updates, so that it can apply them side by side */
+    UPDATE_COST = 32,
+};
+
+_Static_assert((int)SCATTER_X == (int)SCATTER_ND_X && (int)SCATTER_UPDATES == (int)SCATTER_ND_UPDATES,
+               "scatter() takes either");
+
 /* |address|, moved along |axis| of x by the index that |indices| holds. */
 static Term add_index(Formula *formula, Term address, View indices, View x, int axis)
 {
@@ -80,8 +88,7 @@ void queue_gather_nd(Job *job)
     write_gathered(formula, x, address, job_output(job, 0));
 }
 
-/* Updates in different lanes of |split| never have the same address. */
-static void scatter(Job *job, View addresses, View updates, AxisSplit split)
+static Launch begin_scatter(Job *job, KernelSource source, View addresses)
 {
     static const Combiner combiners[] = {
         [SCATTER_ADD] = COMBINE_SUM,
@@ -90,8 +97,7 @@ static void scatter(Job *job, View addresses, View updates, AxisSplit split)
         [SCATTER_MIN] = COMBINE_MIN,
     };
     View y = job_output(job, 0);
-    copy_view(job, job_input(job, SCATTER_X), y);
-    Launch launch = launch_begin(job, KERNEL_SOURCE(scatter));
+    Launch launch = launch_begin(job, source);
     if (job->op->scatter.reduction == SCATTER_REPLACE) {
         launch_define(&launch, "COMBINE(old, update)", "(update)");
         y = view_as_bits(y);
@@ -99,9 +105,48 @@ static void scatter(Job *job, View addresses, View updates, AxisSplit split)
         define_combiner(&launch, combiners[job->op->scatter.reduction], y.tensor.dtype);
     }
     launch_add_buffer(&launch, addresses);
-    launch_add_buffer(&launch, updates);
+    launch_add_buffer(&launch, job_input(job, SCATTER_UPDATES));
     launch_add_tensor(&launch, "Y", y);
-    launch_lanes(&launch, split);
+    return launch;
+}
+
+static void scatter_in_turn(Job *job, View addresses)
+{
+    LaneArguments shape = lane_arguments(job, split_at_axis(&addresses.tensor, 1));
+    Launch launch = begin_scatter(job, KERNEL_SOURCE(scatter), addresses);
+    launch_add_value(&launch, &shape, sizeof shape);
+    launch_items(&launch, shape.lanes, (int64_t)shape.length * UPDATE_COST);
+}
+
+/* All updates of a lane may have one address, so a launch takes no more of them than one work-item can. */
+static void scatter_sorted(Job *job, View addresses)
+{
+    LaneArguments shape = lane_arguments(job, split_at_axis(&addresses.tensor, 1));
+    View keys = addresses;
+    if (job->op->kind == OP_SCATTER_ND && shape.inner > 1) { /* a tuple's elements all sort alike */
+        keys = job_temporary_along(job, DTYPE_I32, &addresses.tensor, 2, 1);
+        copy_view(job, view_slice(addresses, 2, 0, 1), keys);
+    }
+    View order = best_positions(job, keys, shape.length, false);
+    for (int first = 0; first < shape.length; first += LONGEST_CHAIN) {
+        int end = (int)smaller(first + LONGEST_CHAIN, shape.length);
+        StretchArguments stretch = {shape, first, end, (int)keys.tensor.dims[2]};
+        Launch launch = begin_scatter(job, KERNEL_SOURCE(scatter_sorted), addresses);
+        launch_add_buffer(&launch, order);
+        launch_add_value(&launch, &stretch, sizeof stretch);
+        launch_items(&launch, (int64_t)shape.lanes * (end - first), UPDATE_COST);
+    }
+}
+
+/* Updates in different lanes of |split| never have the same address. Both ways give the same bits. */
+static void scatter(Job *job, View addresses, AxisSplit split)
+{
+    copy_view(job, job_input(job, SCATTER_X), job_output(job, 0));
+    int64_t longest_unsorted = job->device->prefers_general ? LONGEST_CHAIN : LONGEST_UNSORTED;
+    if (job->device->variant == VARIANT_GPU && split.length > longest_unsorted)
+        scatter_sorted(job, view_split(addresses, split));
+    else
+        scatter_in_turn(job, view_split(addresses, split));
 }
 
 void queue_scatter_elements(Job *job)
@@ -112,7 +157,7 @@ void queue_scatter_elements(Job *job)
     job_require(job, tensor_same_shape(&indices.tensor, &updates.tensor), "updates that differ from their indices");
     Formula *formula = formula_begin(job, &indices.tensor);
     View addresses = formula_evaluate(formula, address_along(formula, x, axis, indices));
-    scatter(job, addresses, updates, split_at_axis(&indices.tensor, axis));
+    scatter(job, addresses, split_at_axis(&indices.tensor, axis));
 }
 
 void queue_scatter_nd(Job *job)
@@ -120,6 +165,5 @@ void queue_scatter_nd(Job *job)
     Term address;
     Formula *formula =
         address_tuples(job, job_input(job, SCATTER_ND_X), job_input(job, SCATTER_ND_INDICES), 0, &address);
-    scatter(job, formula_evaluate(formula, address), job_input(job, SCATTER_ND_UPDATES),
-            split_at_axis(&formula->shape, 1));
+    scatter(job, formula_evaluate(formula, address), split_at_axis(&formula->shape, 1));
 }

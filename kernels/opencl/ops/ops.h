@@ -20,6 +20,10 @@ Term apply_fusion(Formula *formula, Term result);
  * if that is present, and otherwise to a temporary. */
 View gather_by_table(Job *job, View x, int axis, int64_t *indices, int64_t count, View output);
 
+/* The positions of the |count| largest or smallest elements in each lane of a whole view from view_split(), best first.
+ * NaN is the largest value, and of equal values the earlier comes first. */
+View best_positions(Job *job, View lanes, int64_t count, bool largest);
+
 /* A vector becomes one row of a left factor, or one column of a right one. */
 View as_matrix(View factor, bool is_right);
 

@@ -17,6 +17,9 @@ FAULTS = [
     ({"MOCK_FAILS": "clEnqueueNDRangeKernel:-54"}, "allows no work-group of that size"),
     ({"MOCK_FAILS": "clEnqueueReadBuffer:-5"}, "cannot read a result"),
     ({"MOCK_FAILS": "clFinish:-5"}, "the device is out of resources"),
+    ({"MOCK_READS": "127"}, "returns corrupt memory"),
+    ({"MOCK_READS": "255"}, "returns corrupt memory"),
+    ({"MOCK_DEVICE_GROUP": "256", "MOCK_KERNEL_GROUP": "32"}, "allows a kernel only 32 work-items"),
     *(
         ({"MOCK_HANGS": function, "REFOLD_DEVICE_TIMEOUT": "0.5"}, "has not answered for 0.5 s")
         for function in ("clGetDeviceIDs", "clBuildProgram", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer")
@@ -57,6 +60,24 @@ def test_run_and_devices_say_why_they_fail(refold, models, mock):
     assert "cannot compile the kernel" in failed.stderr
     hangs = {"MOCK_HANGS": "clGetDeviceIDs", "REFOLD_DEVICE_TIMEOUT": "0.2"}
     assert "has not answered" in refold("devices", env=mock | hangs, status=2).stderr
+
+
+@pytest.mark.parametrize(("device", "kernel"), [("1024", "1024"), ("192", "192"), ("1024", "128"), ("256", "96")])
+def test_groups_shrink_to_what_the_device_and_the_kernel_allow(refold, models, mock, device, kernel):
+    limits = {"MOCK_DEVICE_GROUP": device, "MOCK_KERNEL_GROUP": kernel}
+    run = refold.json("run", models / "encoder.onnx", "--device", "opencl", env=mock | limits)
+    assert run["device_nodes"] > 0 and run["fallback_nodes"] == 0
+
+
+def test_a_tensor_above_the_largest_allocation_goes_to_the_cpu(refold, models, mock):
+    run = refold.json("run", models / "cnn.onnx", "--device", "opencl", env=mock | {"MOCK_LARGEST_BUFFER": "4096"})
+    assert run["device_nodes"] > 0 and "Conv" in run["fallback_types"]
+
+
+def test_unknown_kernels_are_refused(refold, models, mock):
+    wanted = {"REFOLD_OPENCL_KERNELS": "gpu32"}
+    failed = refold("run", models / "cnn.onnx", "--device", "opencl", env=mock | wanted, status=2)
+    assert "must be cpu, gpu, gpu128 or gpu64" in failed.stderr
 
 
 @pytest.mark.usefixtures("interruptible")
