@@ -179,6 +179,9 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
     launch_add_value(launch, &arguments, sizeof arguments);
     launch_add_fault(launch);
     launch_add_tensor(launch, "Y", destination);
+    for (int i = 1; i < formula->operand_count; i++)
+        if (view_is_present(formula->operands[i]))
+            launch_add_buffer(launch, formula->operands[i]);
     if (!job_is_live(job))
         return;
 
@@ -186,10 +189,8 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
     for (int i = 0; i < formula->operand_count; i++) {
         const Tensor *operand = &formula->operands[i].tensor;
         define_step(launch, i, arguments.places[i].strides[0]);
-        if (i > 0 && tensor_is_present(operand)) {
+        if (i > 0 && tensor_is_present(operand))
             text_printf(&buffers, "BUFFER(%s, x%d)", device_type(job, operand->dtype)->stored, i);
-            launch_add_buffer(launch, formula->operands[i]);
-        }
     }
     launch_define(launch, "FOR_EACH_BUFFER(BUFFER)", text_string(&buffers));
     launch_define_number(launch, "OPERAND_COUNT", formula->operand_count);
