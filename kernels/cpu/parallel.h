@@ -15,6 +15,12 @@ static inline int64_t divide_up(int64_t dividend, int64_t divisor)
     return dividend > 0 ? (dividend - 1) / divisor + 1 : 0;
 }
 
+/* Where part |index| starts when |count| items are shared evenly among |parts|. */
+static inline int64_t share_start(int64_t count, int64_t parts, int64_t index)
+{
+    return index * (count / parts) + smaller(index, count % parts);
+}
+
 typedef void RangeTask(const void *context, int64_t begin, int64_t end, int worker);
 
 /* Calls task() for ranges that cover [0, count), on as many threads as the work is worth. |cost| is roughly the number

@@ -5,11 +5,12 @@
 
 /* In order. Each starts from a current analysis of a graph without unread nodes. */
 static void (*const passes[])(Specializer *s) = {
-    inline_decided_branches,
+    inline_decided_branches, settle_casts,
 
     /* Quantized operators */
 
     /* Attention */
+    fuse_attention_nodes,
 
     /* Layout */
 };

@@ -18,7 +18,7 @@ void specializer_analyze(Specializer *s)
 
 bool node_may_be_specialized(const Node *node)
 {
-    if (!node || node->op.kind == OP_OPAQUE || node->op.kind == OP_RESULT || node->pinned || node->has_effect)
+    if (!node || node->op.kind == OP_OPAQUE || node->op.kind == OP_RESULT || node->reads_sparse || node->has_effect)
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i) && node_input(node, i)->overwritten)
@@ -76,7 +76,7 @@ void specializer_replace(Specializer *s, Value *from, Value *to)
 Node *sole_specializable_reader(const Value *value)
 {
     Node *reader = value && value->use_count == 1 ? value->uses->node : NULL;
-    return node_may_be_specialized(reader) && reader->graph == value->graph ? reader : NULL;
+    return reader && node_may_be_specialized(reader) && reader->graph == value->graph ? reader : NULL;
 }
 
 /* Random nodes stay, since namesakes take turns at one stream. */

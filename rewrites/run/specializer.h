@@ -22,8 +22,8 @@ typedef struct Specializer {
  * unless |is_edited|, which a pass that edits through graph.h sets itself. */
 void specializer_analyze(Specializer *s);
 
-/* Whether a pass may replace |node| or look through it: it is not opaque or pinned, has no effect, and touches no
- * storage that is written in place. NULL gives false. */
+/* Whether a pass may replace |node| or look through it: it is not opaque, has no effect, and touches no storage that
+ * is sparse or written in place. A pin matters only to what is saved. NULL gives false. */
 bool node_may_be_specialized(const Node *node);
 
 /* Makes a node before |before|, with all its outputs, and infers their metas. Messages give it the name of |ancestor|,
@@ -47,5 +47,7 @@ void specializer_remove_unread(Specializer *s);
 /* The passes. */
 void inline_calls(Specializer *s);
 void inline_decided_branches(Specializer *s);
+void settle_casts(Specializer *s);
+void fuse_attention_nodes(Specializer *s);
 
 #endif

@@ -19,6 +19,8 @@ static const FastKernel *const kernels[OP_COUNT] = {
     [OP_RMS_NORM] = &fast_layer_norm,
     [OP_INSTANCE_NORM] = &fast_group_norm,
     [OP_GROUP_NORM] = &fast_group_norm,
+    [OP_ATTENTION] = &fast_attention,
+    [OP_FUSED_ATTENTION] = &fast_fused_attention,
     [OP_TRANSPOSE] = &fast_transpose,
 };
 
@@ -36,7 +38,7 @@ static const FastKernel *find_kernel(const KernelCall *call)
     const FastKernel *kernel = kernels[call->op->kind];
     if (!kernel)
         kernel = &fast_elementwise;
-    else if (!has_float_operands(call))
+    else if (!kernel->checks_types && !has_float_operands(call))
         return NULL;
     if (!call_output(call, 0) || call->outputs[0].dtype != DTYPE_F32 || tensor_count(&call->outputs[0]) == 0)
         return NULL;

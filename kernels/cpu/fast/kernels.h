@@ -9,10 +9,12 @@ typedef struct FastKernel {
     bool (*accepts)(const KernelCall *call); /* NULL for always */
     void (*run)(const Simd *simd, const KernelCall *call);
     bool fuses;
+    bool checks_types; /* in accepts(); otherwise it gets only float32 operands */
 } FastKernel;
 
 extern const FastKernel fast_elementwise, fast_batch_norm, fast_matmul, fast_conv, fast_pool;
 extern const FastKernel fast_softmax, fast_reduce, fast_layer_norm, fast_group_norm, fast_transpose;
+extern const FastKernel fast_attention, fast_fused_attention;
 
 /* As fast_run(), with a chosen instruction set. */
 bool fast_run_variant(const Simd *simd, const KernelCall *call);

@@ -144,12 +144,6 @@ static void multiply_block(const ProductWork *work, const Part *part, int64_t fi
     }
 }
 
-/* Where part |index| starts when |count| items are shared evenly among |parts|. */
-static int64_t share_start(int64_t count, int64_t parts, int64_t index)
-{
-    return index * (count / parts) + smaller(index, count % parts);
-}
-
 static void run_part(void *context, int64_t index, int worker)
 {
     const ProductWork *work = context;

@@ -3,24 +3,31 @@
 #include "op/expansions/heads.h"
 #include "op/expansions/steps.h"
 
+typedef struct Attending {
+    int64_t heads;
+    Value *query, *key, *value;                 /* as heads; attend() puts the past in front of the last two */
+    Value *past_key, *past_value, *mask, *bias; /* may be NULL */
+} Attending;
+
 /* ---- Padding masks. Each form becomes bools that broadcast to the scores, true for the keys that count. ---- */
 
 enum {
     FORM_MASK,
-    FORM_SCORES
+    FORM_QUERY,
+    FORM_KEY
 };
 
 /* For each sample where its keys end, and then perhaps for each where they start. */
 static Value *keys_within_bounds(Expander *e, Value *const *form)
 {
     Value *bounds = form[FORM_MASK];
-    Value *batch = dim_along(e, form[FORM_SCORES], 0);
+    Value *batch = dim_along(e, form[FORM_QUERY], 0);
     Value *twice = ADD(e, batch, batch);
     Value *ends = slice_front(e, bounds, 0, batch);
     Value *has_starts = as_longs(e, APPLY(e, PLAIN(OP_EQUAL), dim_along(e, bounds, 0), twice));
     Value *starts = MUL(e, slice_along(e, CONCAT(e, 0, bounds, ends), 0, batch, twice), has_starts);
     Value *by_sample = CONCAT(e, 0, batch, INT_VECTOR(e, 1, 1, 1));
-    Value *keys = count_below(e, dim_along(e, form[FORM_SCORES], 3));
+    Value *keys = count_below(e, dim_along(e, form[FORM_KEY], 2));
     Value *is_early = LESS(e, keys, RESHAPE(e, starts, by_sample));
     return APPLY(e, PLAIN(OP_AND), APPLY(e, PLAIN(OP_NOT), is_early), LESS(e, keys, RESHAPE(e, ends, by_sample)));
 }
@@ -36,8 +43,8 @@ static Value *flags_by_key(Expander *e, Value *const *form)
 /* [batch, 1, most, most], of which the rows of the newest tokens apply. */
 static Value *flags_by_position(Expander *e, Value *const *form)
 {
-    Value *keys = dim_along(e, form[FORM_SCORES], 3);
-    Value *past = SUB(e, keys, dim_along(e, form[FORM_SCORES], 2));
+    Value *keys = dim_along(e, form[FORM_KEY], 2);
+    Value *past = SUB(e, keys, dim_along(e, form[FORM_QUERY], 2));
     return slice_front(e, slice_along(e, form[FORM_MASK], 2, past, keys), 3, keys);
 }
 
@@ -47,26 +54,20 @@ static Value *keys_with_flags(Expander *e, Value *const *form)
     return LESS(e, literal_number(e, DTYPE_I64, 0), flags);
 }
 
-static Value *lower_padding(Expander *e, Value *scores, Value *mask, double penalty)
+static Value *lower_padding(Expander *e, Value *scores, const Attending *parts, double penalty)
 {
-    Value *form[] = {as_longs(e, mask), scores};
-    Value *counts = apply_choice(e, has_rank(e, mask, 1), keys_within_bounds, keys_with_flags, form);
+    Value *form[] = {as_longs(e, parts->mask), parts->query, parts->key};
+    Value *counts = apply_choice(e, has_rank(e, parts->mask, 1), keys_within_bounds, keys_with_flags, form);
     return ADD(e, scores, WHERE(e, counts, literal_number(e, DTYPE_F32, 0), literal_number(e, DTYPE_F32, penalty)));
 }
 
 /* ---- Attention ---- */
 
-typedef struct Attending {
-    int64_t heads;
-    Value *query, *key, *value;                 /* as heads; attend() puts the past in front of the last two */
-    Value *past_key, *past_value, *mask, *bias; /* may be NULL */
-} Attending;
-
 /* The last query sees every key, even where the keys outnumber the queries. */
-static Value *hide_later_keys(Expander *e, Value *scores, Value *past_length)
+static Value *hide_later_keys(Expander *e, Value *scores, const Attending *parts, Value *past_length)
 {
-    Value *queries = dim_along(e, scores, 2);
-    Value *keys = dim_along(e, scores, 3);
+    Value *queries = dim_along(e, parts->query, 2);
+    Value *keys = dim_along(e, parts->key, 2);
     Value *counts = ADD(e, count_below(e, queries), INT_VECTOR(e, 1));
     Value *ends = WHERE(e, LESS(e, counts, queries), ADD(e, counts, past_length), keys);
     return keep_scores(e, scores, LESS(e, count_below(e, keys), UNSQUEEZE(e, ends, 1)));
@@ -85,9 +86,9 @@ static void attend(Expander *e, Attending *parts)
     if (parts->bias)
         scores = ADD(e, scores, as_floats(e, parts->bias));
     if (parts->mask)
-        scores = lower_padding(e, scores, parts->mask, penalty);
+        scores = lower_padding(e, scores, parts, penalty);
     if (int_attribute(e, "unidirectional", 0) == 1)
-        scores = hide_later_keys(e, scores, past_length);
+        scores = hide_later_keys(e, scores, parts, past_length);
     set_output(e, 0, mix_values(e, score_weights(e, scores), parts->value, parts->query, parts->heads));
 }
 

@@ -17,20 +17,21 @@ Value *split_heads(Expander *e, Value *tokens, int64_t heads)
     return APPLY(e, TRANSPOSE(e, 0, 2, 1, 3), split);
 }
 
-/* The heads of |x| that share a head of |shared| are further rows of one product, so nothing is repeated. */
-static Value *grouped_product(Expander *e, Value *x, Value *shared, int64_t shared_heads)
+/* The heads of |x| that share a head of |shared| are further rows of one product, so nothing is repeated. |x| has a row
+ * for each of |query|. It is never measured itself, since a run need not store it. */
+static Value *grouped_product(Expander *e, Value *x, Value *shared, Value *query, int64_t shared_heads)
 {
     Value *groups = INT_VECTOR(e, shared_heads);
-    Value *rows = MUL(e, DIV(e, dim_along(e, x, 1), groups), dim_along(e, x, 2));
-    Value *grouped = RESHAPE(e, x, dim_along(e, x, 0), groups, rows, dim_along(e, x, 3));
+    Value *rows = MUL(e, DIV(e, dim_along(e, query, 1), groups), dim_along(e, query, 2));
+    Value *grouped = RESHAPE(e, x, dim_along(e, query, 0), groups, rows, dim_along(e, shared, 2));
     Value *product = APPLY(e, PLAIN(OP_MATMUL), grouped, shared);
-    return RESHAPE(e, product, dims_between(e, x, 0, 3), dim_along(e, shared, 3));
+    return RESHAPE(e, product, dims_between(e, query, 0, 3), dim_along(e, shared, 3));
 }
 
 Value *score_keys(Expander *e, Value *query, Value *key, int64_t key_heads)
 {
     Value *columns = APPLY(e, TRANSPOSE(e, 0, 1, 3, 2), as_floats(e, key));
-    Value *scores = grouped_product(e, as_floats(e, query), columns, key_heads);
+    Value *scores = grouped_product(e, as_floats(e, query), columns, query, key_heads);
     double scale = float_attribute(e, "scale", 0);
     if (scale != 0)
         return MUL(e, scores, literal_number(e, DTYPE_F32, scale));
@@ -49,7 +50,8 @@ Value *score_weights(Expander *e, Value *scores)
 
 Value *mix_values(Expander *e, Value *weights, Value *value, Value *query, int64_t key_heads)
 {
-    Value *mixed = APPLY(e, TRANSPOSE(e, 0, 2, 1, 3), grouped_product(e, weights, as_floats(e, value), key_heads));
+    Value *mixed =
+        APPLY(e, TRANSPOSE(e, 0, 2, 1, 3), grouped_product(e, weights, as_floats(e, value), query, key_heads));
     Value *width = MUL(e, dim_along(e, query, 1), dim_along(e, value, 3));
     Value *tokens = RESHAPE(e, mixed, dim_along(e, query, 0), dim_along(e, query, 2), width);
     return APPLY(e, PLAIN(OP_CAST_LIKE), tokens, query);

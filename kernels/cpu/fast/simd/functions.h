@@ -15,20 +15,35 @@ INLINE Vec polynomial(Vec x, const float *coefficients, int count)
     return sum;
 }
 
-INLINE Vec vec_exp(Vec x)
+#define ROUNDER 0x1.8p23F /* a sum with it has an integer in its lowest bits */
+
+/* exp(x) is the result times 2 to the n. |*bits| gets n + |bias| in its lowest ones. */
+INLINE Vec exp_fraction(Vec x, float bias, Bits *bits)
 {
     static const float series[] = {0.00139012944F, 0.00836316217F, 0.0416668542F, 0.166665778F, 0.5F, 1, 1};
-    const Vec rounder = splat(0x1.8p23F + 254); /* a sum with it has an integer in its lowest bits */
-    x = clamp(x, -110, 89);
-    Vec shifted = fused(x, splat((float)M_LOG2E), rounder);
-    Vec exponent = shifted - rounder;
+    Vec shifted = fused(x, splat((float)M_LOG2E), splat(ROUNDER + bias));
+    Vec exponent = shifted - (ROUNDER + bias);
     Vec rest = fused(exponent, splat(-0.693359375F), x); /* ln 2 in two parts, the first exact */
-    rest = fused(exponent, splat(2.12194440e-4F), rest);
+    *bits = (Bits)shifted;
+    return polynomial(fused(exponent, splat(2.12194440e-4F), rest), series, COUNT_OF(series));
+}
 
-    /* Two factors of half the exponent each reach subnormal numbers and infinity. */
-    Bits biased = (Bits)shifted & 0x1ff;
+/* Two factors of half the exponent each reach subnormal numbers and infinity. */
+INLINE Vec vec_exp(Vec x)
+{
+    Bits bits;
+    Vec fraction = exp_fraction(clamp(x, -110, 89), 254, &bits);
+    Bits biased = bits & 0x1ff;
     Bits half = biased >> 1;
-    return polynomial(rest, series, COUNT_OF(series)) * (Vec)(half << 23) * (Vec)((biased - half) << 23);
+    return fraction * (Vec)(half << 23) * (Vec)((biased - half) << 23);
+}
+
+/* Gives 0 for nearly all that would be subnormal, on which some processors are very slow. */
+INLINE Vec vec_exp_of_nonpositive(Vec x)
+{
+    Bits bits;
+    Vec fraction = exp_fraction(at_least(x, splat(-88)), 127, &bits);
+    return fraction * (Vec)(bits << 23);
 }
 
 /* x P(x^2) / Q(x^2), for an odd function that is 1 from |limit| on. */

@@ -89,8 +89,15 @@ typedef struct Normalization {
     Matrix scale, bias;
 } Normalization;
 
+/* The Softmax of each lane of a panel, over the blocks of its rows so far. */
+typedef struct RunningSoftmax {
+    float *largest, *totals; /* by lane: the largest score, and the sum of the weights relative to it */
+    float *sums;             /* a panel of sums under those weights */
+    int64_t sum_rows;
+} RunningSoftmax;
+
 typedef struct Simd {
-    int panel_width;
+    int panel_width, lanes;
     /* These two fill panels of |depth| rows that follow each other. |b| has a column stride of 1. */
     void (*pack_rows)(const Matrix *b, int64_t depth, int64_t columns, float *panels);
     void (*pack_patches)(const Patches *b, int64_t depth, int64_t first_column, int64_t columns, float *panels);
@@ -104,6 +111,15 @@ typedef struct Simd {
      * is points[p * point_stride + t], and up to a vector past the last tile is touched. */
     void (*winograd_spread)(const Patches *tiles, int64_t rows, float *points, int64_t point_stride);
     void (*winograd_gather)(const float *points, int64_t point_stride, float bias, const Tile *pixels);
+
+    /* Between up to panel_width rows of |length| and the lanes of a panel, which has room for whole vectors of rows. */
+    void (*rows_to_panel)(const float *const *rows, int64_t count, int64_t length, float factor, float *panel);
+    void (*panel_to_rows)(const float *panel, const float *divisors, int64_t count, int64_t length, float *const *rows);
+    /* Turns a panel of scores, with whole vectors of columns, into weights, and rescales what came before them. */
+    void (*advance_softmax)(const RunningSoftmax *state, const Tile *scores);
+    /* queries times the transposed keys, and weights times values. Each matrix has a column stride of 1. */
+    void (*dot_rows)(const Matrix *queries, const Matrix *keys, int64_t width, const Tile *scores);
+    void (*mix_rows)(const Matrix *weights, const Matrix *values, int64_t keys, const Tile *out);
 
     MapKernel maps[MAP_COUNT];
 

@@ -1,4 +1,5 @@
 /* The inner loops for the instruction set that the compiler was told to use. */
+#include "kernels/cpu/fast/simd/attention.h"
 #include "kernels/cpu/fast/simd/maps.h"
 #include "kernels/cpu/fast/simd/products.h"
 #include "kernels/cpu/fast/simd/rows.h"
@@ -13,6 +14,7 @@
 
 const Simd SIMD_VARIANT = {
     .panel_width = PANEL_WIDTH,
+    .lanes = LANES,
     .pack_rows = pack_rows,
     .pack_patches = pack_patches,
     .multiply = multiply,
@@ -20,6 +22,11 @@ const Simd SIMD_VARIANT = {
     .max_windows = max_windows,
     .winograd_spread = winograd_spread,
     .winograd_gather = winograd_gather,
+    .rows_to_panel = rows_to_panel,
+    .panel_to_rows = panel_to_rows,
+    .advance_softmax = advance_softmax,
+    .dot_rows = dot_rows,
+    .mix_rows = mix_rows,
     .maps = {MAP_KINDS(MAP_ENTRY)},
     .sum = row_sum,
     .sum_squared_distances = row_sum_squared_distances,

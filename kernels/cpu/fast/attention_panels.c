@@ -1,0 +1,218 @@
+/* Attention for many queries. Everything is transposed, so that each query has a lane of a panel: the keys and the
+ * values are then left factors that need no packing, and the Softmax never looks across lanes. It runs over one block
+ * of keys at a time, and rescales the sums so far when a larger score turns up. */
+#include <math.h>
+
+#include "kernels/cpu/fast/attending.h"
+
+enum {
+    TASK_ROWS = 64, /* a multiple of every panel's width */
+    KEY_BLOCK = 96,
+    SQUARE = CACHE_LINE_FLOATS, /* a multiple of every vector's length */
+};
+
+/* A worker's memory. The first four have a part for each panel. */
+typedef struct Buffers {
+    float *queries, *sums, *largest, *totals;
+    float *scores, *entries; /* one panel of KEY_BLOCK rows each */
+    float *staged;           /* rows on their way into a panel */
+    float *values;
+} Buffers;
+
+typedef struct PanelWork {
+    const Attending *attending;
+    int64_t tasks_per_group, key_block;
+    int64_t query_rows, staged_length; /* of the buffers */
+    Workspaces spaces;
+} PanelWork;
+
+/* Some adjacent rows of a task. */
+typedef struct Panel {
+    const QueryRow *rows;
+    int64_t count, lanes;
+    float *queries;
+    RunningSoftmax softmax;
+} Panel;
+
+static int64_t whole_squares(int64_t count)
+{
+    return divide_up(count, SQUARE) * SQUARE;
+}
+
+static int64_t buffer_floats(const PanelWork *work)
+{
+    int64_t value_width = work->attending->geometry.value_width;
+    return TASK_ROWS * (work->query_rows + value_width + 2 + 2 * KEY_BLOCK + work->staged_length) +
+           KEY_BLOCK * value_width;
+}
+
+static Buffers find_buffers(const PanelWork *work, int worker)
+{
+    Buffers buffers = {.queries = workspace(work->spaces, worker)};
+    buffers.sums = buffers.queries + TASK_ROWS * work->query_rows;
+    buffers.largest = buffers.sums + TASK_ROWS * work->attending->geometry.value_width;
+    buffers.totals = buffers.largest + TASK_ROWS;
+    buffers.scores = buffers.totals + TASK_ROWS;
+    buffers.entries = buffers.scores + TASK_ROWS * KEY_BLOCK;
+    buffers.staged = buffers.entries + TASK_ROWS * KEY_BLOCK;
+    buffers.values = buffers.staged + TASK_ROWS * work->staged_length;
+    return buffers;
+}
+
+static Panel find_panel(const PanelWork *work, const Buffers *buffers, const QueryRow *rows, int64_t first, int64_t end)
+{
+    int64_t count = smaller(work->attending->simd->panel_width, end - first);
+    int64_t lanes = work->attending->simd->lanes;
+    return (Panel){
+        .rows = rows + first,
+        .count = count,
+        .lanes = divide_up(count, lanes) * lanes,
+        .queries = buffers->queries + first * work->query_rows,
+        .softmax = {buffers->largest + first, buffers->totals + first,
+                    buffers->sums + first * work->attending->geometry.value_width},
+    };
+}
+
+static void begin_panel(const PanelWork *work, const Buffers *buffers, const Panel *panel)
+{
+    const Attending *attending = work->attending;
+    const AttentionGeometry *geometry = &attending->geometry;
+    const float *queries[TASK_ROWS];
+    for (int64_t i = 0; i < panel->count; i++) {
+        queries[i] = panel->rows[i].query;
+        if (geometry->query.column == 1)
+            continue;
+        Tile copy = {buffers->staged + i * work->staged_length, 0, 1, geometry->width};
+        copy_matrix(&(Matrix){queries[i], 0, geometry->query.column}, &copy);
+        queries[i] = copy.data;
+    }
+    attending->simd->rows_to_panel(queries, panel->count, geometry->width, attending->scoring.query_scale,
+                                   panel->queries);
+    for (int64_t lane = 0; lane < panel->lanes; lane++) {
+        panel->softmax.largest[lane] = -INFINITY;
+        panel->softmax.totals[lane] = 0;
+    }
+}
+
+static Matrix transposed_mask(const PanelWork *work, const Buffers *buffers, const Panel *panel, int mask,
+                              KeyRange keys)
+{
+    const Attending *attending = work->attending;
+    int64_t count = keys.end - keys.begin;
+    if (is_same_for_rows(attending, mask, panel->rows, panel->count))
+        return (Matrix){read_mask_row(attending, mask, panel->rows, keys.begin, count, buffers->staged), 1, 0};
+    const float *rows[TASK_ROWS];
+    for (int64_t i = 0; i < panel->count; i++)
+        rows[i] = read_mask_row(attending, mask, &panel->rows[i], keys.begin, count,
+                                buffers->staged + i * work->staged_length);
+    attending->simd->rows_to_panel(rows, panel->count, count, 1, buffers->entries);
+    return (Matrix){buffers->entries, attending->simd->panel_width, 1};
+}
+
+/* |key| starts at the first of |keys|, as the values in the buffer do. */
+static void attend_to_block(const PanelWork *work, const Buffers *buffers, Panel *panel, Matrix key, KeyRange keys)
+{
+    const Attending *attending = work->attending;
+    const Simd *simd = attending->simd;
+    int64_t value_width = attending->geometry.value_width;
+    Tile scores = {buffers->scores, simd->panel_width, keys.end - keys.begin, panel->lanes};
+    simd->multiply(&(Block){.a = key, .panels = panel->queries, .depth = attending->geometry.width, .c = scores});
+    scale_scores(attending, &scores);
+    for (int mask = 0; mask < attending->mask_count; mask++)
+        apply_mask(attending, mask, transposed_mask(work, buffers, panel, mask, keys), &scores);
+    panel->softmax.sum_rows = keys.begin > 0 ? value_width : 0;
+    simd->advance_softmax(&panel->softmax, &scores);
+    simd->multiply(&(Block){
+        .a = {buffers->values, 1, value_width},
+        .panels = scores.data,
+        .depth = scores.rows,
+        .c = {panel->softmax.sums, simd->panel_width, value_width, panel->lanes},
+        .continues = keys.begin > 0,
+    });
+}
+
+/* A weight of 0 still turns an infinite value into NaN. */
+static void mix_with_zero_weights(const AttentionGeometry *geometry, Matrix value, float *output)
+{
+    for (int64_t i = 0; i < geometry->value_width; i++)
+        output[i] = 0;
+    for (int64_t key = 0; key < geometry->keys; key++) {
+        for (int64_t i = 0; i < geometry->value_width; i++)
+            output[i] += 0 * *matrix_at(value, key, i).data;
+    }
+}
+
+static void finish_panel(const Attending *attending, const Panel *panel, Matrix value)
+{
+    float *outputs[TASK_ROWS];
+    for (int64_t i = 0; i < panel->count; i++)
+        outputs[i] = panel->rows[i].output;
+    int64_t width = attending->geometry.value_width;
+    attending->simd->panel_to_rows(panel->softmax.sums, panel->softmax.totals, panel->count, width, outputs);
+    const float *mixed = NULL;
+    for (int64_t i = 0; i < panel->count; i++) {
+        if (panel->softmax.totals[i] > 0 || !has_zero_weights(attending, &panel->rows[i]))
+            continue;
+        if (mixed)
+            copy_matrix(&(Matrix){mixed, 0, 1}, &(Tile){outputs[i], 0, 1, width});
+        else
+            mix_with_zero_weights(&attending->geometry, value, outputs[i]);
+        mixed = outputs[i];
+    }
+}
+
+static void attend_to_keys(const PanelWork *work, const Buffers *buffers, int64_t group, const QueryRow *rows,
+                           int64_t count)
+{
+    const Attending *attending = work->attending;
+    const AttentionGeometry *geometry = &attending->geometry;
+    Matrix key = group_keys(attending, group);
+    Matrix value = group_values(attending, group);
+    for (int64_t begin = 0; begin < geometry->keys; begin += work->key_block) {
+        KeyRange keys = {begin, smaller(begin + work->key_block, geometry->keys)};
+        Matrix block = matrix_at(value, begin, 0);
+        copy_matrix(&block, &(Tile){buffers->values, geometry->value_width, keys.end - begin, geometry->value_width});
+        for (int64_t first = 0; first < count; first += attending->simd->panel_width) {
+            Panel panel = find_panel(work, buffers, rows, first, count);
+            if (begin == 0)
+                begin_panel(work, buffers, &panel);
+            attend_to_block(work, buffers, &panel, matrix_at(key, begin, 0), keys);
+            if (keys.end == geometry->keys)
+                finish_panel(attending, &panel, value);
+        }
+    }
+}
+
+/* The tasks of a group share its rows evenly, in whole squares. */
+static void run_tasks(const void *context, int64_t begin, int64_t end, int worker)
+{
+    const PanelWork *work = context;
+    const Attending *attending = work->attending;
+    Buffers buffers = find_buffers(work, worker);
+    int64_t squares = divide_up(attending->group_rows, SQUARE);
+    for (int64_t task = begin; task < end; task++) {
+        int64_t group = task / work->tasks_per_group;
+        int64_t part = task % work->tasks_per_group;
+        int64_t first = share_start(squares, work->tasks_per_group, part) * SQUARE;
+        int64_t last = smaller(share_start(squares, work->tasks_per_group, part + 1) * SQUARE, attending->group_rows);
+        QueryRow rows[TASK_ROWS];
+        locate_rows(attending, group, first, last - first, rows);
+        attend_to_keys(work, &buffers, group, rows, last - first);
+    }
+}
+
+void attend_in_panels(const Attending *work, Threads *threads, Arena *scratch)
+{
+    const AttentionGeometry *geometry = &work->geometry;
+    int64_t even_block = divide_up(geometry->keys, divide_up(geometry->keys, KEY_BLOCK));
+    PanelWork panels = {
+        .attending = work,
+        .tasks_per_group = divide_up(work->group_rows, TASK_ROWS),
+        .key_block = divide_up(even_block, TILE_ROWS) * TILE_ROWS,
+        .query_rows = whole_squares(geometry->width),
+        .staged_length = whole_squares(larger(geometry->width, KEY_BLOCK)),
+    };
+    panels.spaces = workspaces_create(scratch, threads, buffer_floats(&panels));
+    parallel_ranges(threads, work->groups * panels.tasks_per_group,
+                    geometry->keys * (geometry->width + geometry->value_width), run_tasks, &panels);
+}
