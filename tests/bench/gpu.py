@@ -1,73 +1,106 @@
-"""OpenCL on a GPU beside PyTorch on CUDA, both in float32 without TF32."""
+"""Time OpenCL on a GPU, beside PyTorch on CUDA if that is installed. Both compute in float32, without TF32.
 
+This runs in the folder that tests/drivers/pack.py makes, and needs no package."""
+
+import argparse
 import importlib.util
-from collections.abc import Callable
-from typing import Any
+import json
+import random
+import shutil
+import tempfile
+from array import array
+from pathlib import Path
 
-import numpy as np
-import onnx
-from harness import Bench, print_figure, print_heading, print_row
-from onnx import TensorProto, helper, numpy_helper
-from running import HEADLINE_SHAPES, median_ms, prepare, run_refold
+from harness import Bench, find_models, print_figure, print_heading, print_row
 
-SIDE = 4096
-BATCH = 32
-REPEAT = 30
+PACK = Path(__file__).resolve().parent
+SAMPLE_SHAPES = {"resnet50": [3, 224, 224], "bert_base": [128]}
+SHARE_OF_CUBLAS = 0.7
+TIME_OVER_PYTORCH = 1.5
+WEIGHT_RANGE = 0.02
+WEIGHTS_PER_BLOCK = 100003
 
 
-def time_product(bench: Bench) -> float:
-    """The factor is made on the device, and only the product is timed."""
-    nodes = [
-        helper.make_node("Expand", ["row", "shape"], ["factor"]),
-        helper.make_node("MatMul", ["factor", "factor"], ["product"]),
-        helper.make_node("ReduceMax", ["product"], ["largest"]),
-    ]
-    row = helper.make_tensor_value_info("row", TensorProto.FLOAT, [1, SIDE])
-    largest = helper.make_tensor_value_info("largest", TensorProto.FLOAT, [1, 1])
-    shape = numpy_helper.from_array(np.array([SIDE, SIDE], np.int64), "shape")
-    graph = helper.make_graph(nodes, "product", [row], [largest], [shape])
-    path = bench.scratch / "product.onnx"
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
-    profile = bench.refold("run", path, "--device", "opencl", "--repeat", REPEAT, "--profile")["profile"]
+def fill_weights(path: Path, size: int) -> None:
+    """Not with zeros, which a GPU multiplies faster."""
+    draw = random.Random(0)
+    block = array("f", (draw.uniform(-WEIGHT_RANGE, WEIGHT_RANGE) for _ in range(WEIGHTS_PER_BLOCK))).tobytes()
+    with path.open("wb") as file:
+        while file.tell() < size:
+            file.write(block)
+
+
+def unpack_models(scratch: Path) -> dict[str, Path]:
+    folder = shutil.copytree(PACK / "timed", scratch / "timed")
+    for name, size in json.loads((folder / "weights.json").read_text()).items():
+        fill_weights(folder / name, size)
+    return find_models([folder])
+
+
+def time_product(bench: Bench, side: int, repeat: int) -> float:
+    options = ["--test-shape", f"row:1,{side}", "--device", "opencl", "--repeat", repeat, "--profile"]
+    profile = bench.refold("run", bench.models["product"], *options)["profile"]
     return float(next(entry["ms"] for entry in profile if entry["type"] == "MatMul"))
 
 
-def time_torch(run: Callable[[], object]) -> float:
+def time_model(bench: Bench, name: str, shape: list[int], repeat: int) -> float:
+    options: list[object] = ["--device", "opencl", "--repeat", repeat]
+    for entry in bench.refold("inspect", bench.models[name])["model"]["inputs"]:
+        options += ["--test-shape", f"{entry['name']}:{','.join(map(str, shape))}"]
+    run = bench.refold("run", bench.models[name], *options)
+    if run["fallback_nodes"]:
+        raise RuntimeError(f"in {name}, {', '.join(run['fallback_types'])} fell back to the CPU")
+    return float(run["median_ms"])
+
+
+def why_no_pytorch() -> str | None:
+    if not importlib.util.find_spec("torch"):
+        return "torch is not installed"
     import torch
 
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    with torch.inference_mode():
-        return median_ms(lambda: (run(), torch.cuda.synchronize()), REPEAT)
+    return None if torch.cuda.is_available() else "torch finds no CUDA device"
 
 
-def time_torch_model(name: str, inputs: dict[str, Any]) -> float:
-    """The default configurations are ResNet-50 and BERT-base. As in refold, inputs and outputs are on the host."""
-    import torch
-    import transformers
+def compare_with_pytorch(ours: dict[tuple[str, int], float], product_ms: float, side: int, repeat: int) -> None:
+    import gpu_pytorch
 
-    config = transformers.ResNetConfig() if name == "resnet50" else transformers.BertConfig()
-    model = transformers.AutoModel.from_config(config).eval().cuda()
-    return time_torch(lambda: model(*(torch.from_numpy(array).cuda() for array in inputs.values()))[0].cpu())
+    theirs = gpu_pytorch.time_product(side, repeat)
+    print_figure(f"Speed of the product over cuBLAS's ({theirs:.2f} ms)", theirs / product_ms, at_least=SHARE_OF_CUBLAS)
+    for (name, batch), milliseconds in ours.items():
+        theirs = gpu_pytorch.time_model(name, [batch, *SAMPLE_SHAPES[name]], repeat)
+        what = f"Time of {name} at batch {batch} over PyTorch's ({theirs:.2f} ms)"
+        print_figure(what, milliseconds / theirs, at_most=TIME_OVER_PYTORCH)
 
 
-def compare_with_pytorch(bench: Bench) -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        raise RuntimeError("the GPU figures need the packages torch, built for CUDA, and transformers")
-    import torch
-
-    if not torch.cuda.is_available():
-        raise RuntimeError("PyTorch finds no CUDA device")
-    factor = torch.rand(SIDE, SIDE, device="cuda")
-    times = {"product": (time_product(bench), time_torch(lambda: factor @ factor))}
-    for name in sorted({"resnet50", "bert_base"} & bench.models.keys()):
-        workload = prepare(bench, name, [BATCH, *HEADLINE_SHAPES[name][1:]])
-        ours = run_refold(bench, workload, "opencl", bench.threads, REPEAT)["median_ms"]
-        times[name] = (ours, time_torch_model(name, workload.inputs))
-    print_heading("Milliseconds on the GPU", "work", "refold", "PyTorch")
-    for name, (ours, theirs) in times.items():
-        print_row(name, f"{ours:.2f}", f"{theirs:.2f}")
+def measure(bench: Bench, side: int, batches: list[int], repeat: int) -> None:
+    print_heading("Milliseconds on OpenCL", "work", "refold")
+    product_ms = time_product(bench, side, repeat)
+    print_row(f"{side}-cubed product", f"{product_ms:.2f}")
+    times = {}
+    for name in sorted(SAMPLE_SHAPES.keys() & bench.models.keys()):
+        for batch in batches:
+            times[name, batch] = time_model(bench, name, [batch, *SAMPLE_SHAPES[name]], repeat)
+            print_row(f"{name}, batch {batch}", f"{times[name, batch]:.2f}")
     print()
-    ours, theirs = times.pop("product")
-    print_figure(f"Speed of a {SIDE}-cubed product over that of cuBLAS", theirs / ours, at_least=0.6)
-    for name, (ours, theirs) in times.items():
-        print_figure(f"Time of {name} at batch {BATCH} over PyTorch's", ours / theirs, at_most=2)
+    print_figure("TFLOP/s of the product", 2 * side**3 / product_ms / 1e9)
+    for name in sorted(SAMPLE_SHAPES.keys() - bench.models.keys()):
+        print(f"- {name} is not measured: it was in no folder that was packed.")
+    if reason := why_no_pytorch():
+        print(f"- cuBLAS and PyTorch are not measured: {reason}.")
+    else:
+        compare_with_pytorch(times, product_ms, side, repeat)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--side", type=int, default=4096, help="of the product (default: %(default)s)")
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 32])
+    parser.add_argument("--repeat", type=int, default=30)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(PACK / "refold", unpack_models(Path(scratch)), Path(scratch), threads=1, peer_seconds=0)
+        measure(bench, arguments.side, arguments.batches, arguments.repeat)
+
+
+if __name__ == "__main__":
+    main()
