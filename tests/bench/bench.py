@@ -7,7 +7,6 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from gpu import compare_with_pytorch
 from growth import measure_growth
 from harness import Bench, find_models
 from optimizing import compare_with_copy, compare_with_peers
@@ -22,16 +21,14 @@ SECTIONS = {
     "copy": compare_with_copy,
     "optimize": compare_with_peers,
     "growth": measure_growth,
-    "gpu": compare_with_pytorch,
 }
-PACKAGES = ("onnxruntime", "openvino", "onnxsim", "onnxslim", "onnxscript", "torch")
+PACKAGES = ("onnxruntime", "openvino", "onnxsim", "onnxslim", "onnxscript")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, help="each holds NAME.onnx or NAME/model.onnx")
-    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=[name for name in SECTIONS if name != "gpu"])
-    parser.add_argument("--gpu", dest="sections", action="store_const", const=["opencl", "gpu"], help="opencl and gpu")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--peer-seconds", type=int, default=15, help="when to stop a peer (default: %(default)s)")

@@ -1,9 +1,8 @@
 """Workloads, and two comparisons on them: a result beside its original, and OpenCL beside the CPU."""
 
 import json
-import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,16 +66,6 @@ def prepare(bench: Bench, name: str, shape: list[int] | None) -> Workload:
 def chosen_models(bench: Bench, preferred: Mapping[str, list[int] | None]) -> dict[str, list[int] | None]:
     found = {name: shape for name, shape in preferred.items() if name in bench.models}
     return found or {name: EXAMPLE_SHAPES.get(name) for name in bench.models}
-
-
-def median_ms(run: Callable[[], object], repeat: int) -> float:
-    run()
-    times = []
-    for _ in range(repeat):
-        start = time.perf_counter()
-        run()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times)
 
 
 def open_session(model: Path) -> onnxruntime.InferenceSession:

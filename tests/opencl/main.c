@@ -43,6 +43,11 @@ static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) {
+        for (size_t i = 0; i < COUNT_OF(groups); i++)
+            puts(groups[i].name);
+        return 0;
+    }
     for (size_t i = 0; argc > 1 && i < COUNT_OF(groups); i++) {
         if (strcmp(argv[1], groups[i].name) == 0) {
             Arena *arena = arena_create_root();
@@ -51,6 +56,6 @@ int main(int argc, char **argv)
             return status;
         }
     }
-    puts("usage: test_opencl kernels|operators|numerics|runtime [cpu|gpu|gpu128|gpu64]");
+    puts("usage: test_opencl GROUP [cpu|gpu|gpu128|gpu64], or --list for the groups");
     return EXIT_USAGE;
 }
