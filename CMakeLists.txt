@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(refold VERSION 0.1.0 DESCRIPTION "Folds reshape chains in ONNX and Paddle models, and verifies the result"
+project(refold VERSION 0.2.0 DESCRIPTION "Folds reshape chains in ONNX and Paddle models, and verifies the result"
         LANGUAGES C)
 
 option(REFOLD_OPENCL "Build the OpenCL backend" ON)

@@ -4,7 +4,18 @@ if(NOT REFOLD_OPENCL)
   return()
 endif()
 
-find_package(OpenCL 1.2 REQUIRED)
+# A wheel opens the machine's OpenCL library as it runs. Any other build links it.
+find_path(OpenCL_INCLUDE_DIR CL/cl.h REQUIRED)
+add_library(refold_opencl_loader STATIC EXCLUDE_FROM_ALL loader/loader.c)
+target_include_directories(refold_opencl_loader SYSTEM PUBLIC ${OpenCL_INCLUDE_DIR})
+target_include_directories(refold_opencl_loader PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(refold_opencl_loader PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(refold_opencl_loader PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(SKBUILD)
+  add_library(OpenCL::OpenCL ALIAS refold_opencl_loader)
+else()
+  find_package(OpenCL 1.2 REQUIRED)
+endif()
 
 # Each file in cl/ becomes a C string: cl/map.cl is map_cl, as declared in sources.h.
 file(GLOB device_sources CONFIGURE_DEPENDS cl/*.cl cl/*.h)

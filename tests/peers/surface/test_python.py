@@ -49,6 +49,19 @@ def test_the_wheel_carries_its_libraries_and_their_notices(site):
     assert notices.keys() == carried and all("Copyright" in text for text in notices.values())
 
 
+def test_the_wheel_uses_the_machines_opencl_library_and_needs_none(site, refold, tmp_path):
+    program = type(refold)(site / "refold/native/refold")
+    assert program.json("devices") == refold.json("devices")
+
+    library, environment = tmp_path / "libOpenCL.so.1", {"LD_LIBRARY_PATH": str(tmp_path)}
+    unloadable, without_functions = b"", (site / "refold/native/librefold.so").read_bytes()
+    for content in unloadable, without_functions:
+        library.write_bytes(content)
+        verification = program.json("verify", "models/cnn.onnx", "models/cnn.onnx", env=environment)["verification"]
+        assert verification["status"] == "verified"
+        assert [backend["device"] for backend in verification["backends"]] == ["cpu"]
+
+
 def test_the_wheel_claims_no_more_than_this_platform(site):
     tag = f"Tag: py3-none-linux_{platform.machine()}"
     assert re.findall("^Tag: .*", next(site.glob("refold-*.dist-info/WHEEL")).read_text(), re.M) == [tag]
