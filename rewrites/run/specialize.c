@@ -13,6 +13,7 @@ static void (*const passes[])(Specializer *s) = {
     fuse_attention_nodes,
 
     /* Layout */
+    put_channels_last,
 };
 
 const Model *specialize_model(Arena *arena, const Model *model, bool is_on_cpu)

@@ -49,5 +49,6 @@ void inline_calls(Specializer *s);
 void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);
 void fuse_attention_nodes(Specializer *s);
+void put_channels_last(Specializer *s);
 
 #endif
