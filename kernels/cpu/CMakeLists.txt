@@ -5,7 +5,7 @@ target_compile_options(refold_cpu PRIVATE ${math_options} -ftree-vectorize)
 
 # fast/simd/variant.c is the portable variant as part of the library, and is compiled again for each instruction set.
 function(refold_simd_variant name)
-  add_library(refold_simd_${name} OBJECT fast/simd/variant.c)
+  add_library(refold_simd_${name} OBJECT fast/simd/variant.c fast/simd/images/variant.c)
   target_include_directories(refold_simd_${name} PRIVATE "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}")
   target_compile_definitions(refold_simd_${name} PRIVATE SIMD_VARIANT=simd_${name})
   target_compile_options(refold_simd_${name} PRIVATE ${math_options} ${ARGN})

@@ -1,13 +1,8 @@
 /* Pooling over windows of any rank. */
 #include <math.h>
 
+#include "kernels/cpu/extent.h"
 #include "kernels/cpu/general.h"
-
-/* What one window covers along one axis. */
-typedef struct Extent {
-    int64_t first, count; /* within the input */
-    int64_t divisor;      /* what an average counts */
-} Extent;
 
 typedef struct Pool {
     const KernelCall *call;
@@ -25,27 +20,11 @@ typedef struct Total {
     int64_t best; /* where in the plane a maximum is, or -1 */
 } Total;
 
-/* How many taps from |start| on lie before |end|. */
-static int64_t taps_before(const WindowGeometry *window, int axis, int64_t start, int64_t end)
-{
-    return end > start ? smaller((end - start - 1) / window->dilations[axis] + 1, window->kernel[axis]) : 0;
-}
-
-static Extent window_extent(const PoolParams *params, const WindowGeometry *window, int axis, int64_t position)
-{
-    int64_t start = position * window->strides[axis] - window->pads_begin[axis];
-    int64_t skipped = taps_before(window, axis, start, 0);
-    int64_t count = taps_before(window, axis, start, window->input[axis]) - skipped;
-    int64_t padded = taps_before(window, axis, start, window->input[axis] + window->pads_end[axis]);
-    int64_t first = count ? start + skipped * window->dilations[axis] : 0;
-    return (Extent){first, count, params->count_include_pad ? padded : count};
-}
-
 static Extent adaptive_extent(int64_t input, int64_t output, int64_t position)
 {
     int64_t first = position * input / output;
     int64_t count = ((position + 1) * input + output - 1) / output - first;
-    return (Extent){first, count, count};
+    return (Extent){.first = first, .count = count, .divisor = count};
 }
 
 static void add_row(const Pool *pool, const double *plane, int64_t at, int64_t step, int64_t count, Total *total)
@@ -123,7 +102,7 @@ Status run_pool(const KernelCall *call)
         pool.extents[axis] = ARENA_ARRAY(call->scratch, Extent, window.output[axis]);
         for (int64_t i = 0; i < window.output[axis]; i++)
             pool.extents[axis][i] = adaptive ? adaptive_extent(window.input[axis], window.output[axis], i)
-                                             : window_extent(&call->op->pool, &window, axis, i);
+                                             : window_extent(&window, axis, i, call->op->pool.count_include_pad);
     }
     AxisSplit planes = {tensor_span(x, 0, 2), window.input_size, 1};
     map_lines(call, (LineMap){x, output, planes, window.output_size, pool_plane, &pool});

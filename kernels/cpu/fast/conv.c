@@ -1,7 +1,6 @@
 /* Convolution as a product of the weights with patches that are never written out in full. */
 #include "kernels/cpu/fast/planewise.h"
 #include "kernels/cpu/fast/product.h"
-#include "kernels/cpu/fast/winograd.h"
 
 static bool is_pointwise(const StagedAxis *axis)
 {
@@ -59,8 +58,6 @@ static void run_conv(const Simd *simd, const KernelCall *call)
     const Tensor *weights = &call->inputs[CONV_WEIGHTS];
     if (weights->dims[1] == 1 && weights->dims[0] / call->op->conv.group < TILE_ROWS)
         run_depthwise(simd, call, &layout);
-    else if (winograd_suits(call, &layout))
-        winograd_run(simd, call, &layout);
     else
         run_as_product(simd, call, &layout);
 }

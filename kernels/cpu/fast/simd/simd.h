@@ -12,7 +12,6 @@
 enum {
     MAP_OPERANDS = 3,
     TILE_ROWS = 6,
-    WINOGRAD_POINTS = 16,
     /* Floats past the end of a staged image or of packed panels that a kernel may touch. */
     OVERRUN = 64,
 };
@@ -107,10 +106,7 @@ typedef struct Simd {
     void (*weigh_windows)(const Patches *image, const float *weights, int64_t taps, float start, const Tile *out);
     void (*max_windows)(const Patches *image, int64_t taps, const Tile *out);
 
-    /* From the 4-by-4 tiles of a plane to their points, and from the points of sums to 2-by-2 pixels. Point p of tile t
-     * is points[p * point_stride + t], and up to a vector past the last tile is touched. */
-    void (*winograd_spread)(const Patches *tiles, int64_t rows, float *points, int64_t point_stride);
-    void (*winograd_gather)(const float *points, int64_t point_stride, float bias, const Tile *pixels);
+    const struct ImageLoops *images; /* for channels-last images */
 
     /* Between up to panel_width rows of |length| and the lanes of a panel, which has room for whole vectors of rows. */
     void (*rows_to_panel)(const float *const *rows, int64_t count, int64_t length, float factor, float *panel);

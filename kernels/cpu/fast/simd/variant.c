@@ -1,10 +1,10 @@
 /* The inner loops for the instruction set that the compiler was told to use. */
 #include "kernels/cpu/fast/simd/attention.h"
+#include "kernels/cpu/fast/simd/images/loops.h"
 #include "kernels/cpu/fast/simd/maps.h"
 #include "kernels/cpu/fast/simd/products.h"
 #include "kernels/cpu/fast/simd/rows.h"
 #include "kernels/cpu/fast/simd/windows.h"
-#include "kernels/cpu/fast/simd/winograd.h"
 
 #ifndef SIMD_VARIANT
 #define SIMD_VARIANT simd_portable
@@ -20,13 +20,12 @@ const Simd SIMD_VARIANT = {
     .multiply = multiply,
     .weigh_windows = weigh_windows,
     .max_windows = max_windows,
-    .winograd_spread = winograd_spread,
-    .winograd_gather = winograd_gather,
     .rows_to_panel = rows_to_panel,
     .panel_to_rows = panel_to_rows,
     .advance_softmax = advance_softmax,
     .dot_rows = dot_rows,
     .mix_rows = mix_rows,
+    .images = &IMAGE_LOOPS_OF(SIMD_VARIANT),
     .maps = {MAP_KINDS(MAP_ENTRY)},
     .sum = row_sum,
     .sum_squared_distances = row_sum_squared_distances,

@@ -112,14 +112,23 @@ INLINE void store_up_to(float *to, Vec value, int64_t count)
         store_part(to, value, count);
 }
 
-/* a[first], b[first], a[first + 1], b[first + 1] and so on. */
-INLINE Vec interleave(Vec a, Vec b, int first)
+/* The same two for |count| from 1 to LANES, without a branch where the processor has masks. */
+INLINE Vec load_first(const LooseFloat *from, int64_t count)
 {
-    Vec mixed = {0};
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++)
-        mixed[lane] = lane % 2 ? b[first + lane / 2] : a[first + lane / 2];
-    return mixed;
+#if LANES == 16
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+#else
+    return load_up_to(from, count);
+#endif
+}
+
+INLINE void store_first(float *to, Vec value, int64_t count)
+{
+#if LANES == 16
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
+#else
+    store_up_to(to, value, count);
+#endif
 }
 
 /* a * b + c, rounded once. */

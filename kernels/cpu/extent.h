@@ -1,0 +1,34 @@
+/* The part of an image that a window covers. */
+#ifndef REFOLD_KERNELS_CPU_EXTENT_H
+#define REFOLD_KERNELS_CPU_EXTENT_H
+
+#include "op/geometry.h"
+
+/* Along one axis. */
+typedef struct Extent {
+    int64_t first, count; /* within the input */
+    int64_t skipped;      /* taps that fall before it */
+    int64_t divisor;      /* what an average counts */
+} Extent;
+
+/* How many taps from |start| on lie before |end|. */
+static inline int64_t taps_before(const WindowGeometry *window, int axis, int64_t start, int64_t end)
+{
+    return end > start ? smaller((end - start - 1) / window->dilations[axis] + 1, window->kernel[axis]) : 0;
+}
+
+static inline Extent window_extent(const WindowGeometry *window, int axis, int64_t position, bool counts_padding)
+{
+    int64_t start = position * window->strides[axis] - window->pads_begin[axis];
+    int64_t skipped = taps_before(window, axis, start, 0);
+    int64_t count = taps_before(window, axis, start, window->input[axis]) - skipped;
+    int64_t end = window->input[axis] + window->pads_end[axis];
+    return (Extent){
+        .first = count ? start + skipped * window->dilations[axis] : 0,
+        .count = count,
+        .skipped = count ? skipped : 0,
+        .divisor = counts_padding ? taps_before(window, axis, start, end) : count,
+    };
+}
+
+#endif

@@ -1,0 +1,43 @@
+#include "kernels/cpu/fast/images/layer.h"
+
+#include "op/channels_last.h"
+
+bool layer_is_planar(const KernelCall *call)
+{
+    return call->inputs[0].rank <= 4 && tensor_count(&call->inputs[0]) > 0;
+}
+
+static ImageAxis image_axis(const WindowGeometry *window, int axis)
+{
+    if (axis < 0)
+        return (ImageAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
+    return (ImageAxis){
+        .input = window->input[axis],
+        .output = window->output[axis],
+        .kernel = window->kernel[axis],
+        .stride = window->strides[axis],
+        .dilation = window->dilations[axis],
+        .pad_begin = window->pads_begin[axis],
+    };
+}
+
+Layer layer_describe(const Simd *simd, const KernelCall *call)
+{
+    const Tensor *x = &call->inputs[0];
+    const Tensor *output = &call->outputs[0];
+    Layer layer = {
+        .call = call,
+        .loops = simd->images,
+        .window = channels_last_window(call->op, x, call_input(call, CHANNELS_LAST_WEIGHTS), output),
+        .images = x->dims[0],
+        .channels = x->dims[x->rank - 1],
+        .filters = output->dims[x->rank - 1],
+        .input = x->data,
+        .output = output->data,
+    };
+    layer.y = image_axis(&layer.window, layer.window.rank - 2);
+    layer.x = image_axis(&layer.window, layer.window.rank - 1);
+    if (layer.filters < layer.loops->lanes && layer.loops->narrower && layer.filters % layer.loops->narrower->lanes == 0)
+        layer.loops = layer.loops->narrower;
+    return layer;
+}
