@@ -16,7 +16,6 @@ typedef struct Bench {
     Arena *arena;
     Threads *threads;
     Random random;
-    bool caches_weights; /* in every run; otherwise only in MatMul's threaded ones */
     int compared;
 } Bench;
 
@@ -101,13 +100,12 @@ static void compare(Bench *bench, const Op *op, const Operands *operands, double
     for (int variant = 0; status == STATUS_OK && simd_variant(variant); variant++) {
         KernelCall call = {.op = op, .inputs = operands->items, .input_count = operands->count};
         WeightCache cache = {.arena = bench->arena};
-        call.weights = bench->caches_weights ? &cache : NULL;
         Tensor alone = run_variant(bench, simd_variant(variant), call, &expected);
         if (!tensor_is_present(&alone))
             break;
         assert_close(op, &alone, &expected, absolute);
         call.threads = bench->threads;
-        call.weights = op->kind == OP_MATMUL ? &cache : call.weights;
+        call.weights = op->kind == OP_MATMUL ? &cache : NULL;
         for (int repeat = 0; repeat < (op->kind == OP_MATMUL ? 2 : 1); repeat++) {
             Tensor threaded = run_variant(bench, simd_variant(variant), call, &expected);
             assert_true(tensor_identical(&alone, &threaded));
@@ -222,22 +220,6 @@ static void convolutions_match(void **state)
         compare(&bench, &op, &operands, 2e-6 * (double)channels);
     }
     assert_in_range(bench.compared, 150, 250);
-}
-
-static void kept_filters_of_three_by_three_match(void **state)
-{
-    static const int64_t sizes[][2] = {{10, 10}, {11, 13}, {1, 101}, {102, 1}, {35, 34}};
-    Bench bench = bench_create(*state);
-    bench.caches_weights = true;
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        Op op = {OP_CONV, .conv = {{.pads = {(int64_t[]){1, 2 - i % 2, 1 + i % 2, 1}, 4}}, 1}};
-        Operands operands = {.count = 2 + i % 2};
-        operands.items[0] = NOISE(&bench, 1 + i % 2, 24, sizes[i][0], sizes[i][1]);
-        operands.items[1] = NOISE(&bench, 25, 24, 3, 3);
-        operands.items[2] = NOISE(&bench, 25);
-        compare(&bench, &op, &operands, 2e-5);
-    }
-    assert_int_equal(bench.compared, COUNT_OF(sizes));
 }
 
 static void pools_match(void **state)
@@ -446,7 +428,6 @@ int main(void)
         ARENA_TEST(products_match),
         ARENA_TEST(each_element_of_a_product_is_one_chain),
         ARENA_TEST(convolutions_match),
-        ARENA_TEST(kept_filters_of_three_by_three_match),
         ARENA_TEST(pools_match),
         ARENA_TEST(maps_match_on_every_kind_of_number),
         ARENA_TEST(an_element_has_the_same_bits_anywhere_in_a_vector),

@@ -68,7 +68,8 @@ static void carry_batch_norm(Layout *layout)
     Value **in = layout_operands(layout, 0);
     Tensor epsilon = tensor_allocate(layout->s->model->arena, DTYPE_F32, NULL, 0);
     tensor_set_float(&epsilon, 0, layout->node->op.norm.epsilon);
-    Value *spread = LAYOUT_APPLY(layout, (Op){OP_ADD}, in[NORM_VARIANCE], specializer_add_constant(layout->s, &epsilon));
+    Value *spread =
+        LAYOUT_APPLY(layout, (Op){OP_ADD}, in[NORM_VARIANCE], specializer_add_constant(layout->s, &epsilon));
     Value *factor = LAYOUT_APPLY(layout, (Op){OP_DIV}, in[NORM_SCALE], LAYOUT_APPLY(layout, (Op){OP_SQRT}, spread));
     Value *centered = LAYOUT_APPLY(layout, (Op){OP_SUB}, in[NORM_X], in[NORM_MEAN]);
     Value *scaled = LAYOUT_APPLY(layout, (Op){OP_MUL}, centered, factor);
@@ -87,6 +88,16 @@ static void carry_quantization(Layout *layout)
     layout_remake(layout, &op, layout_operands(layout, 0), node->input_count);
 }
 
+/* Replacing an output of a body puts a new Identity before it, so carrying that one would never end. */
+static bool is_inner_identity(const Node *node)
+{
+    FOR_EACH_USE (use, node->outputs[0]) {
+        if (use->node->op.kind == OP_RESULT)
+            return false;
+    }
+    return node->op.kind == OP_IDENTITY;
+}
+
 void carry_elementwise(Layout *layout)
 {
     const Node *node = layout->node;
@@ -101,6 +112,6 @@ void carry_elementwise(Layout *layout)
         carry_batch_norm(layout);
     else if (kind == OP_QUANTIZE || kind == OP_DEQUANTIZE)
         carry_quantization(layout);
-    else if (op_has_trait(kind, OP_ELEMENTWISE) || kind == OP_IDENTITY || kind == OP_DYNAMIC_QUANTIZE)
+    else if (op_has_trait(kind, OP_ELEMENTWISE) || kind == OP_DYNAMIC_QUANTIZE || is_inner_identity(node))
         layout_remake(layout, &node->op, layout_operands(layout, 0), node->input_count);
 }

@@ -50,8 +50,8 @@ static bool are_unit_axes(const Meta *meta, int first, int end)
     return true;
 }
 
-/* Applies |transpose|, which swaps the axes from 1 up to |middle| with those after them. Where one of the two groups has
- * a single element, views do that without a copy. */
+/* Applies |transpose|, which swaps the axes from 1 up to |middle| with those after them. Where one of the two groups
+ * has a single element, views do that without a copy. */
 static Value *swap_axis_groups(Layout *layout, Value *x, Op transpose)
 {
     int rank = transpose.transpose.perm.count;
@@ -96,7 +96,8 @@ Value *layout_twin(Layout *layout, Value *value)
 void layout_replace(Layout *layout, int index, Value *twin)
 {
     Value *old = layout->node->outputs[index];
-    Value *result = swap_axis_groups(layout, twin, transpose_to_channels_first(layout->s->model->arena, old->meta.rank));
+    Value *result =
+        swap_axis_groups(layout, twin, transpose_to_channels_first(layout->s->model->arena, old->meta.rank));
     value_store_meta(result, old->meta);
     note_twin(layout, result, (Twin){twin, true});
     specializer_replace(layout->s, old, result);

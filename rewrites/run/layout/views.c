@@ -6,13 +6,18 @@ static bool is_transpose_by(const Node *node, IntList perm)
     return node && op_equal(&node->op, &(Op){OP_TRANSPOSE, .transpose = {perm}});
 }
 
+static bool is_integer_layer(const Node *node)
+{
+    return node && (node->op.kind == OP_QUANTIZED_CONV || node->op.kind == OP_QUANTIZED_GLOBAL_POOL);
+}
+
 /* The integer convolutions come with their channels last, and a Transpose after them. */
 static void adopt_transpose(Layout *layout)
 {
     const Node *node = layout->node;
     Value *x = node_input(node, 0);
     int rank = x->meta.rank;
-    if (x->producer && node_has_trait(x->producer, OP_QUANTIZED) && (rank == 3 || rank == 4) &&
+    if (is_integer_layer(x->producer) && x->meta.rank >= 3 &&
         is_transpose_by(node, transpose_to_channels_first(layout->s->scratch, rank).transpose.perm))
         layout_replace(layout, 0, x);
 }
@@ -61,7 +66,8 @@ static Value *reshape_channels(Layout *layout, Value *twin, const Meta *image, c
 {
     int64_t target[MAX_RANK];
     for (int axis = 0; axis < image->rank; axis++)
-        target[channels_last_axis(axis, image->rank)] = dim_is_constant(image->dims[axis]) ? image->dims[axis].offset : 0;
+        target[channels_last_axis(axis, image->rank)] =
+            dim_is_constant(image->dims[axis]) ? image->dims[axis].offset : 0;
     for (int i = 0; i < count; i++)
         target[image->rank - 1 + i] = channels[i];
     return LAYOUT_APPLY(layout, (Op){OP_RESHAPE}, twin, layout_integers(layout, target, image->rank - 1 + count));

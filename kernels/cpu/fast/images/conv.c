@@ -55,7 +55,8 @@ static void run_conv(const Simd *simd, const KernelCall *call)
     Chain *chain = NULL;
     if (!finish_from_fusion(call, &layer.finish)) {
         chain = chain_create(simd, call);
-        if (chain_finish(chain, chain_input(chain, output), output->rank - 1) && call->op->kind == OP_CHANNELS_LAST_CONV)
+        if (chain_finish(chain, chain_input(chain, output), output->rank - 1) &&
+            call->op->kind == OP_CHANNELS_LAST_CONV)
             layer.epilogue = chain;
     }
     convolve_layer(&layer);

@@ -37,7 +37,19 @@ Layer layer_describe(const Simd *simd, const KernelCall *call)
     };
     layer.y = image_axis(&layer.window, layer.window.rank - 2);
     layer.x = image_axis(&layer.window, layer.window.rank - 1);
-    if (layer.filters < layer.loops->lanes && layer.loops->narrower && layer.filters % layer.loops->narrower->lanes == 0)
+    if (layer.filters < layer.loops->lanes && layer.loops->narrower &&
+        layer.filters % layer.loops->narrower->lanes == 0)
         layer.loops = layer.loops->narrower;
     return layer;
+}
+
+const Extent *layer_extents(const Layer *layer, int axis, bool counts_padding)
+{
+    static const Extent only_row = {.count = 1, .divisor = 1};
+    if (axis < 0)
+        return &only_row;
+    Extent *extents = arena_buffer(layer->call->scratch, (size_t)layer->window.output[axis] * sizeof(Extent));
+    for (int64_t i = 0; i < layer->window.output[axis]; i++)
+        extents[i] = window_extent(&layer->window, axis, i, counts_padding);
+    return extents;
 }

@@ -34,25 +34,14 @@ static void run_region(void *context, int64_t index, int worker)
                     region.column_end - region.column, 0, layer->channels);
 }
 
-static const Extent *window_extents(const Layer *layer, int axis, bool counts_padding)
-{
-    static const Extent only_row = {.count = 1, .divisor = 1};
-    if (axis < 0)
-        return &only_row;
-    Extent *extents = arena_buffer(layer->call->scratch, (size_t)layer->window.output[axis] * sizeof(Extent));
-    for (int64_t i = 0; i < layer->window.output[axis]; i++)
-        extents[i] = window_extent(&layer->window, axis, i, counts_padding);
-    return extents;
-}
-
 /* Sets the geometry and the images of |slide|, and runs it. */
 static void layer_slide(const Layer *layer, Slide *slide)
 {
     bool counts_padding = slide->kind == WINDOW_AVERAGES && layer->call->op->pool.count_include_pad;
     slide->y = layer->y;
     slide->x = layer->x;
-    slide->rows = window_extents(layer, layer->window.rank - 2, counts_padding);
-    slide->columns = window_extents(layer, layer->window.rank - 1, counts_padding);
+    slide->rows = layer_extents(layer, layer->window.rank - 2, counts_padding);
+    slide->columns = layer_extents(layer, layer->window.rank - 1, counts_padding);
     slide->channels = layer->channels;
     slide->input = layer->input;
     slide->output = layer->output;

@@ -3,14 +3,14 @@
 #include <string.h>
 
 enum {
-    BLOCK_DEPTH = 512,            /* rows of a panel that all pixels of a block pass over before the next ones */
-    LIGHT_BLOCK_FLOATS = 6 << 10, /* of the input; they stay in the first-level cache from panel to panel */
+    BLOCK_DEPTH = 512,             /* rows of a panel that all pixels of a block pass over before the next ones */
+    LIGHT_BLOCK_FLOATS = 6 << 10,  /* of the input; they stay in the first-level cache from panel to panel */
     HEAVY_BLOCK_FLOATS = 96 << 10, /* and these in the second-level one */
     BLOCK_STEP = 24,               /* pixels, which every size of tile divides */
     MIN_LIGHT_PIXELS = 2 * BLOCK_STEP,
     MIN_HEAVY_PIXELS = 4 * BLOCK_STEP,
     MAX_BLOCK_PIXELS = 10 * BLOCK_STEP,
-    FEW_CHANNELS = 32,       /* with fewer, a row of taps is read as one run */
+    FEW_CHANNELS = 32,         /* with fewer, a row of taps is read as one run */
     MIN_SHARED_WORK = 1 << 17, /* multiply-adds */
     MIN_WEIGHT_USES = 8,       /* reading a weight takes as long as so many multiply-adds */
 };
@@ -49,7 +49,8 @@ static const float *padded_run(const SweepWork *work, const float *row, int64_t 
     float *run = *spare;
     *spare += work->run_length;
     memset(run, 0, (size_t)work->run_length * sizeof(float));
-    memcpy(run + (begin - column) * channels, row + begin * channels, (size_t)((end - begin) * channels) * sizeof(float));
+    memcpy(run + (begin - column) * channels, row + begin * channels,
+           (size_t)((end - begin) * channels) * sizeof(float));
     return run;
 }
 
@@ -75,7 +76,8 @@ static void find_sources(const SweepWork *work, const Stretch *stretch, const fl
                     sources[i] = work->zeros;
                 continue;
             }
-            const float *pixels = work->layer->input + (stretch->image * y->input + row) * x->input * work->layer->channels;
+            const float *pixels =
+                work->layer->input + (stretch->image * y->input + row) * x->input * work->layer->channels;
             int64_t column = x->first_input + stretch->column * x->input_step + tap * x->tap_step;
             find_runs_in_row(work, pixels, column, stretch->count, sources, spare);
         }

@@ -10,10 +10,10 @@ enum {
     MAX_POINTS = WINOGRAD_MAX_SIDE * WINOGRAD_MAX_SIDE,
     MAX_PANEL_WIDTH = 64,
     MIN_CHANNELS = 16,
-    MIN_WEIGHT_USES = 24,      /* reading a weight from main memory takes as long as so many multiply-adds */
-    TRANSFORM_COST = 12,       /* of one point of one channel or filter, in multiply-adds */
-    BLOCK_FLOATS = 96 << 10,   /* of points and their sums */
-    BLOCK_STEP = 24,           /* tiles, which every size of a product's tile divides */
+    MIN_WEIGHT_USES = 24,    /* reading a weight from main memory takes as long as so many multiply-adds */
+    TRANSFORM_COST = 12,     /* of one point of one channel or filter, in multiply-adds */
+    BLOCK_FLOATS = 96 << 10, /* of points and their sums */
+    BLOCK_STEP = 24,         /* tiles, which every size of a product's tile divides */
     MIN_HEAVY_TILES = 56,
     MAX_BLOCK_TILES = 4 * BLOCK_STEP,
 };
@@ -238,8 +238,8 @@ static void apply_epilogue(const WinogradWork *work, const Task *task, const Pan
         tiles = smaller(task->count - done, work->columns - corner.column / work->size);
         int64_t pixels = smaller(tiles * work->size, layer->x.output - corner.column);
         for (int64_t row = corner.row; row < smaller(corner.row + work->size, layer->y.output); row++)
-            chain_apply(layer->epilogue, (corner.image * layer->y.output + row) * layer->x.output + corner.column, pixels,
-                        panel->first, panel->filters);
+            chain_apply(layer->epilogue, (corner.image * layer->y.output + row) * layer->x.output + corner.column,
+                        pixels, panel->first, panel->filters);
     }
 }
 
@@ -270,8 +270,9 @@ static void plan_blocks(WinogradWork *work, int64_t width)
     const Layer *layer = work->layer;
     int64_t fitting = BLOCK_FLOATS / (work->side * work->side * (layer->channels + width));
     int64_t light = smaller(larger(fitting / BLOCK_STEP, 1) * BLOCK_STEP, MAX_BLOCK_TILES);
-    work->tasks = tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
-                             work->side * work->side * layer->channels, (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
+    work->tasks =
+        tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
+                   work->side * work->side * layer->channels, (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
     work->tile_stride = divide_up(layer->channels, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
     work->input_point_stride = spread_stride(work->tasks.largest_block * work->tile_stride);
     work->sum_point_stride = spread_stride(work->tasks.largest_block * width);
@@ -282,8 +283,8 @@ static void make_room(WinogradWork *work, int64_t width)
     const KernelCall *call = work->layer->call;
     int64_t tiles = work->tasks.largest_block;
     int64_t input_floats = work->side * work->side * work->input_point_stride;
-    Workspaces spaces =
-        workspaces_create(call->scratch, call->threads, input_floats + work->side * work->side * work->sum_point_stride);
+    Workspaces spaces = workspaces_create(call->scratch, call->threads,
+                                          input_floats + work->side * work->side * work->sum_point_stride);
     int64_t *places = ARENA_ARRAY(call->scratch, int64_t, tiles);
     for (int64_t i = 0; i < tiles; i++)
         places[i] = i * width;
@@ -291,7 +292,8 @@ static void make_room(WinogradWork *work, int64_t width)
     work->points = ARENA_ARRAY(call->scratch, Points, threads_count(call->threads));
     for (int worker = 0; worker < threads_count(call->threads); worker++) {
         float *room = workspace(spaces, worker);
-        work->points[worker] = (Points){room, room + input_floats, ARENA_ARRAY(call->scratch, const float *, tiles), -1};
+        work->points[worker] =
+            (Points){room, room + input_floats, ARENA_ARRAY(call->scratch, const float *, tiles), -1};
         for (int64_t i = 0; i < tiles; i++)
             work->points[worker].sources[i] = room + i * work->tile_stride;
     }

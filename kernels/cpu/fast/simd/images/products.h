@@ -19,7 +19,8 @@ typedef struct PixelTile {
     int64_t upcoming_step;
 } PixelTile;
 
-/* A tile that has fewer pixels than its kernel computes the last one again. Only a kernel for one gets fewer than two. */
+/* A tile that has fewer pixels than its kernel computes the last one again. Only a kernel for one gets fewer than two.
+ */
 INLINE int64_t pixel_at(const PixelTile *tile, const int index)
 {
     return tile->first + (index < 2 ? index : smaller(index, tile->count - 1));
@@ -76,7 +77,8 @@ INLINE void add_products(const PixelProduct *product, const PixelTile *tile, Vec
             for (int i = 0; i < pixels; i++) {
                 UNROLLED
                 for (int j = 0; j < vectors; j++)
-                    sums[i * vectors + j] = fused(splat(factors[i][at]), load(weights + j * LANES), sums[i * vectors + j]);
+                    sums[i * vectors + j] =
+                        fused(splat(factors[i][at]), load(weights + j * LANES), sums[i * vectors + j]);
             }
             weights += vectors * LANES;
         } while (++at);
@@ -147,16 +149,16 @@ typedef struct TileKernels {
     TileKernel *one, *few, *all_but_one, *all;
 } TileKernels;
 
-#define TILE_KERNEL(name, pixels, vectors)                                          \
+#define TILE_KERNEL(name, pixels, vectors)                                           \
     static void name##_##vectors(const PixelProduct *product, const PixelTile *tile) \
-    {                                                                               \
-        multiply_tile(product, tile, pixels, vectors);                              \
+    {                                                                                \
+        multiply_tile(product, tile, pixels, vectors);                               \
     }
-#define TILE_KERNELS(vectors)                                                                                  \
-    TILE_KERNEL(one, 1, vectors)                                                                               \
-    TILE_KERNEL(few, FEW_PIXELS, vectors)                                                                      \
-    TILE_KERNEL(all_but_one, MOST_PIXELS(vectors) - 1, vectors)                                                \
-    TILE_KERNEL(all, MOST_PIXELS(vectors), vectors)                                                            \
+#define TILE_KERNELS(vectors)                                                                          \
+    TILE_KERNEL(one, 1, vectors)                                                                       \
+    TILE_KERNEL(few, FEW_PIXELS, vectors)                                                              \
+    TILE_KERNEL(all_but_one, MOST_PIXELS(vectors) - 1, vectors)                                        \
+    TILE_KERNEL(all, MOST_PIXELS(vectors), vectors)                                                    \
     static const TileKernels tiles_of_##vectors = {MOST_PIXELS(vectors), one_##vectors, few_##vectors, \
                                                    all_but_one_##vectors, all_##vectors};
 
@@ -188,7 +190,8 @@ static void multiply_pixels(const PixelProduct *product)
     PixelTile tile = {.upcoming = (const char *)product->weights};
     if (product->upcoming_count) {
         tile.upcoming = (const char *)product->upcoming;
-        tile.upcoming_step = smaller(product->upcoming_count * FLOAT_BYTES / (tiles * depth), CACHE_LINE_FLOATS * FLOAT_BYTES);
+        tile.upcoming_step =
+            smaller(product->upcoming_count * FLOAT_BYTES / (tiles * depth), CACHE_LINE_FLOATS * FLOAT_BYTES);
     }
     for (int64_t index = 0; index < tiles; index++) {
         tile.count = fewest + (index < larger_tiles);

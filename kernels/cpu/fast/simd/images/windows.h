@@ -35,7 +35,8 @@ INLINE void combine_taps(const Slide *slide, const PixelWindow *window, int64_t 
 {
     for (int64_t y = 0; y < window->rows.count; y++) {
         int64_t from = window->from + y * slide->y.dilation * slide->x.input * slide->channels + channel;
-        int64_t tap = kind == WINDOW_WEIGHS ? (window->rows.skipped + y) * slide->x.kernel + window->columns.skipped : 0;
+        int64_t tap =
+            kind == WINDOW_WEIGHS ? (window->rows.skipped + y) * slide->x.kernel + window->columns.skipped : 0;
         for (int64_t x = 0; x < window->columns.count; x++, tap++) {
             const float *pixel = slide->input + from + x * slide->x.dilation * slide->channels;
             UNROLLED
@@ -51,8 +52,8 @@ INLINE void combine_taps(const Slide *slide, const PixelWindow *window, int64_t 
     }
 }
 
-/* Several whole vectors, or |lanes| of one. A window that lies wholly in the padding has the lowest finite number as its
- * maximum, and 0 as its average. */
+/* Several whole vectors, or |lanes| of one. A window that lies wholly in the padding has the lowest finite number as
+ * its maximum, and 0 as its average. */
 INLINE void compute_channels(const Slide *slide, const PixelWindow *window, int64_t channel, int64_t lanes,
                              const WindowKind kind, const int vectors)
 {
@@ -106,8 +107,8 @@ typedef struct Strip {
 } Strip;
 
 /* Adds the taps of one row of the kernel. |from| is where the strip's first column would be. */
-INLINE void weigh_row(const Slide *slide, int64_t from, uint32_t inside, const float *weights, Vec *sums, const int taps,
-                      const int stride, const int pixels)
+INLINE void weigh_row(const Slide *slide, int64_t from, uint32_t inside, const float *weights, Vec *sums,
+                      const int taps, const int stride, const int pixels)
 {
     Vec factors[MAX_STRIP_TAPS];
     UNROLLED
@@ -136,8 +137,10 @@ INLINE void store_strip(const Slide *slide, int64_t to, int64_t count, Vec *sums
     }
     activate(&slide->finish, sums, pixels);
     UNROLLED
-    for (int i = 0; i < pixels && i < count; i++, to += slide->channels)
-        store(slide->output + to, sums[i]);
+    for (int i = 0; i < pixels; i++, to += slide->channels) {
+        if (i < count)
+            store(slide->output + to, sums[i]);
+    }
 }
 
 /* The last vector of a pixel overlaps the one before it, so that every one is whole. */
@@ -167,14 +170,14 @@ typedef void StripKernel(const Slide *slide, const Strip *strip, int64_t row);
 
 #define STRIP_SHAPES(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 
-#define DEFINE_STRIP_KERNELS(taps, stride)                                                     \
+#define DEFINE_STRIP_KERNELS(taps, stride)                                                         \
     static void long_strip_##taps##_##stride(const Slide *slide, const Strip *strip, int64_t row)  \
-    {                                                                                          \
-        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS);                            \
-    }                                                                                          \
+    {                                                                                              \
+        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS);                                \
+    }                                                                                              \
     static void short_strip_##taps##_##stride(const Slide *slide, const Strip *strip, int64_t row) \
-    {                                                                                          \
-        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS - 1);                        \
+    {                                                                                              \
+        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS - 1);                            \
     }
 STRIP_SHAPES(DEFINE_STRIP_KERNELS)
 

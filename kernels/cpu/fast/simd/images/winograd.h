@@ -104,15 +104,19 @@ INLINE Vec store_row(const WinogradSums *sums, int64_t place, int64_t lanes, Vec
 {
     Vec check = {0};
     UNROLLED
-    for (int x = 0; x < size && x < sums->columns; x++) {
+    for (int x = 0; x < size; x++) {
+        if (x >= sums->columns)
+            break;
         check = add_multiple(check, 0, pixels[x]);
         if (sums->finish->residual)
             pixels[x] += load_first(sums->finish->residual + place + x * sums->column_stride, lanes);
     }
     activate(sums->finish, pixels, size);
     UNROLLED
-    for (int x = 0; x < size && x < sums->columns; x++)
-        store_first(sums->output + place + x * sums->column_stride, pixels[x], lanes);
+    for (int x = 0; x < size; x++) {
+        if (x < sums->columns)
+            store_first(sums->output + place + x * sums->column_stride, pixels[x], lanes);
+    }
     return check;
 }
 
