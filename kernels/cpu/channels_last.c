@@ -1,6 +1,6 @@
 /* A channels-last operator as the ordinary one between two Transposes. */
 #include "op/channels_last.h"
-#include "kernels/cpu/fast/images/layer.h"
+#include "kernels/cpu/fast/fast.h"
 #include "kernels/cpu/general.h"
 
 static Tensor channels_first_room(const KernelCall *call, const Tensor *tensor)
@@ -13,7 +13,7 @@ Status run_channels_last(const KernelCall *call)
 {
     const Tensor *x = &call->inputs[0];
     const Tensor *output = &call->outputs[0];
-    if (run_byte_max_pool(call))
+    if (fast_byte_max_pool(call))
         return STATUS_OK;
     Tensor *inputs = ARENA_ARRAY(call->scratch, Tensor, call->input_count);
     inputs[0] = channels_first_room(call, x);

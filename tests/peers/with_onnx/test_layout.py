@@ -57,12 +57,14 @@ CASES = {
     "another transpose": ("y = Transpose<perm=[3,1,0,2]>(c)", 2),
     "shape": ("s = Shape<start=1>(c) y = Cast<to=1>(s)", 1),
     "quantized": (
-        "k = Constant<value=float {0.5}>() q = QuantizeLinear(c, k) m = MaxPool<kernel_shape=[3,2], pads=[1,0,1,1]>(q) y = DequantizeLinear(m, k)",
+        "k = Constant<value=float {0.5}>() q = QuantizeLinear(c, k)"
+        " m = MaxPool<kernel_shape=[3,2], pads=[1,0,1,1]>(q) y = DequantizeLinear(m, k)",
         2,
     ),
     "within a branch": (
         "k = Constant<value=float {0}>() s = ReduceSum<keepdims=0>(x) p = Less(s, k)"
-        " i = If<then_branch=a () => (float t) {t = Conv(c, point)}, else_branch=b () => (float e) {e = Neg(c)}>(p) y = Add(i, c)",
+        " i = If<then_branch=a () => (float t) {t = Conv(c, point)},"
+        " else_branch=b () => (float e) {e = Neg(c)}>(p) y = Add(i, c)",
         4,
     ),
     # Near misses, which go back to the first order.

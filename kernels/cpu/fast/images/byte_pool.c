@@ -55,7 +55,7 @@ static void pool_rows(const void *context, int64_t begin, int64_t end, int worke
     }
 }
 
-bool run_byte_max_pool(const KernelCall *call)
+bool fast_byte_max_pool(const KernelCall *call)
 {
     DType dtype = call->inputs[0].dtype;
     if (call->op->kind != OP_CHANNELS_LAST_MAX_POOL || (dtype != DTYPE_I8 && dtype != DTYPE_U8) ||

@@ -42,9 +42,6 @@ bool finish_from_fusion(const KernelCall *call, Finish *out);
 /* The extent of the window at each position of the output, along an axis of |window| or, for -1, the single row. */
 const Extent *layer_extents(const Layer *layer, int axis, bool counts_padding);
 
-/* Runs |call| and returns true if it is a MaxPool of int8 or uint8. */
-bool run_byte_max_pool(const KernelCall *call);
-
 void run_channels_last_depthwise(const Layer *layer);
 
 /* Convolves the images from |first| up to |end|. */
