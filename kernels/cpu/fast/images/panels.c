@@ -6,12 +6,6 @@ enum {
     BLOCKS_PER_THREAD = 4, /* with fewer, threads share the panels too */
 };
 
-/* Where part |index| starts when |count| items are shared evenly among |parts|. */
-static int64_t share_start(int64_t count, int64_t parts, int64_t index)
-{
-    return index * (count / parts) + smaller(index, count % parts);
-}
-
 Panels panels_describe(const ImageLoops *loops, int64_t groups, int64_t filters, int64_t depth)
 {
     Panels panels = {.groups = groups, .filters = filters, .depth = depth, .lanes = loops->lanes};

@@ -131,6 +131,16 @@ INLINE void store_first(float *to, Vec value, int64_t count)
 #endif
 }
 
+/* a[first], b[first], a[first + 1], b[first + 1] and so on. */
+INLINE Vec interleave(Vec a, Vec b, int first)
+{
+    Vec mixed = {0};
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        mixed[lane] = lane % 2 ? b[first + lane / 2] : a[first + lane / 2];
+    return mixed;
+}
+
 /* a * b + c, rounded once. */
 INLINE Vec fused(Vec a, Vec b, Vec c)
 {
