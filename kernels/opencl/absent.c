@@ -21,6 +21,11 @@ void opencl_watch(Backend *backend, Progress progress)
     (void)progress;
 }
 
+void opencl_allow_tuning(Backend *backend)
+{
+    (void)backend;
+}
+
 bool opencl_has_kernel(OpKind kind)
 {
     (void)kind;

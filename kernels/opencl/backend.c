@@ -102,6 +102,11 @@ void opencl_watch(Backend *backend, Progress progress)
     driver_watch(device_of(backend)->driver, progress);
 }
 
+void opencl_allow_tuning(Backend *backend)
+{
+    device_of(backend)->tuning.is_on = true;
+}
+
 Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
 {
     Device *device = ARENA_NEW(arena, Device);

@@ -1,6 +1,7 @@
 /* Finding devices and reading their limits, once for the process. */
 #include "kernels/opencl/device.h"
 
+#include <CL/cl_ext.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ typedef struct Facts {
     const char *type;
     int compute_units, largest_gpu_group;
     size_t memory_bytes, max_buffer_bytes, max_argument_bytes;
-    bool suits_gpu_kernels, is_too_old, has_double, can_round, is_nvidia;
+    bool suits_gpu_kernels, is_too_old, has_double, has_half, can_round, is_nvidia;
 } Facts;
 
 typedef enum Preference {
@@ -97,6 +98,14 @@ static int largest_gpu_group(cl_device_id id)
     return 0;
 }
 
+/* Without subnormal numbers, every product below 6e-5 would be lost. */
+static bool has_half(cl_device_id id)
+{
+    const cl_ulong needed = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
+    return text_contains(id, CL_DEVICE_EXTENSIONS, "cl_khr_fp16") &&
+           (device_number(id, CL_DEVICE_HALF_FP_CONFIG) & needed) == needed;
+}
+
 static bool is_too_old(cl_device_id id)
 {
     return text_contains(id, CL_DEVICE_VERSION, "OpenCL 1.0") || text_contains(id, CL_DEVICE_VERSION, "OpenCL 1.1") ||
@@ -126,6 +135,7 @@ static void gather_facts(cl_platform_id platform, cl_device_id id, Facts *facts)
         .max_buffer_bytes = device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .is_too_old = is_too_old(id),
         .has_double = device_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+        .has_half = has_half(id),
         .can_round = device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         .is_nvidia = text_contains(id, CL_DEVICE_EXTENSIONS, "cl_nv_compiler_options"),
     };
@@ -257,6 +267,7 @@ Status device_select(Device *device, Diag *diag, int index)
     device->memory_bytes = facts->memory_bytes;
     device->max_buffer_bytes = facts->max_buffer_bytes;
     device->has_double = facts->has_double;
+    device->has_half = facts->has_half;
     device->build_options = build_options(device->arena, facts);
     return choose_variant(device, diag, facts);
 }

@@ -31,6 +31,14 @@ typedef struct BufferPool {
     size_t upload_bytes; /* of the transfer area, that queued writes have yet to read */
 } BufferPool;
 
+/* The state of tuning.h. */
+typedef struct Tuning {
+    bool is_on;
+    int untimed_choice; /* the candidate to take while it is off: the first, except in tests */
+    double spent_ms;
+    NameMap winners; /* by the contest's description */
+} Tuning;
+
 typedef struct Device {
     Backend backend;
     Arena *arena, *scratch;
@@ -50,6 +58,8 @@ typedef struct Device {
     size_t max_argument_bytes;
     size_t memory_bytes, max_buffer_bytes;
     bool has_double;
+    bool has_half; /* arithmetic in float16, with subnormal numbers */
+    Tuning tuning;
 
     BufferPool pool;
     Buffer *fault; /* one int, where kernels report bad element values */

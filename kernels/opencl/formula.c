@@ -176,7 +176,8 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
     arguments.grid =
         make_grid(job, &formula->shape, last_axes, formula->operands, formula->operand_count, arguments.places);
     memcpy(arguments.constants, formula->constants, sizeof arguments.constants);
-    launch_add_value(launch, &arguments, sizeof arguments);
+    size_t unused_places = (size_t)(MAX_OPERANDS - formula->operand_count);
+    launch_add_value(launch, &arguments, sizeof arguments - unused_places * sizeof(Place));
     launch_add_fault(launch);
     launch_add_tensor(launch, "Y", destination);
     for (int i = 1; i < formula->operand_count; i++)

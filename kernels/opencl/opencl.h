@@ -28,6 +28,9 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend);
 /* Lets |progress| cancel a long wait for the device, which is then of no more use. */
 void opencl_watch(Backend *backend, Progress progress);
 
+/* For a model that will run again and again: lets a GPU time its kernels when it first meets a size. No bit changes. */
+void opencl_allow_tuning(Backend *backend);
+
 bool opencl_has_kernel(OpKind kind);
 
 #endif

@@ -1,14 +1,11 @@
 #include "kernels/opencl/product.h"
 
+#include <limits.h>
+
+#include "kernels/opencl/product_launch.h"
 #include "kernels/opencl/tiles.h"
 
-enum {
-    THIN_ROWS = 8,    /* up to here, a GPU's tiles would be mostly empty */
-    THIN_DEPTH = 128, /* beyond this, a work-item alone waits too long for its reads */
-};
-
-/* Integers are summed without a sign, where they wrap. */
-static DType sum_type(DType factors)
+DType sum_type(DType factors)
 {
     if (dtype_is_float(factors))
         return working_type(factors);
@@ -27,16 +24,13 @@ Term product_sum(Formula *epilogue, DType factors)
     return dtype_is_float(factors) ? sum : COMPUTE(epilogue, factors, "$0", sum);
 }
 
-typedef struct Product {
-    ProductArguments arguments;
-    View a, b;
-    bool has_windows;
-    Formula *epilogue;
-    Term result;
-    View destination;
-} Product;
+/* A CPU device's product packs b anyway, and a verification is spared the programs. */
+bool product_decodes(const Job *job)
+{
+    return job->device->variant == VARIANT_GPU && !job->device->prefers_general;
+}
 
-static Launch begin_product(const Product *product, KernelSource source)
+Launch begin_product(const Product *product, KernelSource source)
 {
     DType factors = product->a.tensor.dtype;
     Launch launch = launch_begin(product->epilogue->job, source);
@@ -47,8 +41,6 @@ static Launch begin_product(const Product *product, KernelSource source)
     launch_add_value(&launch, &product->arguments, sizeof product->arguments);
     launch_add_tensor(&launch, "A", product->a);
     launch_add_tensor(&launch, "B", product->b);
-    if (launch.job->device->variant == VARIANT_GPU)
-        formula_bind(product->epilogue, &launch, product->result, product->destination, 0);
     return launch;
 }
 
@@ -100,37 +92,37 @@ static void launch_on_cpu(Product *product)
         formula_write(epilogue, product->result, destination);
 }
 
-static void launch_gpu_tiles(const Product *product)
+static bool varies(View zeros)
 {
-    const ProductArguments *arguments = &product->arguments;
-    Launch launch = begin_product(product, KERNEL_SOURCE(product_gpu));
-    GpuTile tile = choose_gpu_tile(launch.job->device, arguments, sum_type(product->a.tensor.dtype));
-    launch_define_number(&launch, "TILE_ROWS", tile.rows);
-    launch_define_number(&launch, "TILE_COLUMNS", tile.columns);
-    launch_define_number(&launch, "SLAB_DEPTH", tile.depth);
-    launch_define_number(&launch, "RUN", tile.run);
-    launch_define_flag(&launch, "A_ALONG_DEPTH", arguments->a_depth == 1);
-    launch_define_flag(&launch, "B_ALONG_DEPTH", !product->has_windows && arguments->b_depth == 1);
-    launch_groups(&launch, count_tiles(arguments, tile.rows, tile.columns),
-                  (int64_t)tile.rows * tile.columns * arguments->depth);
+    return view_is_present(zeros) && tensor_count(&zeros.tensor) > 1;
+}
+
+static void describe_coding(Job *job, const Coding *coding, ProductArguments *arguments)
+{
+    arguments->a_zeros_step = varies(coding->a_zeros);
+    arguments->b_zeros_step = varies(coding->b_zeros);
+    if (!coding->bits)
+        return;
+    int64_t blocks = divide_up(arguments->depth, coding->block_size);
+    int64_t zeros_together = coding->b_zeros.tensor.dtype == DTYPE_U8 ? CHAR_BIT / coding->bits : 1;
+    arguments->blocks = job_int(job, blocks);
+    arguments->block_shift = (int)job_divisor(job, coding->block_size).shift;
+    arguments->b_zeros_step = job_int(job, divide_up(blocks, zeros_together) * zeros_together);
 }
 
 static void launch_product(Product *product)
 {
     ProductArguments *arguments = &product->arguments;
     Job *job = product->epilogue->job;
-    int64_t count = tensor_count(&product->epilogue->shape);
     arguments->b_count = job_int(job, product->b.offset + view_extent(&product->b));
-    if (!count)
+    if (product->coding)
+        describe_coding(job, product->coding, arguments);
+    if (!tensor_count(&product->epilogue->shape))
         return;
-    if (job->device->variant == VARIANT_CPU) {
+    if (job->device->variant == VARIANT_CPU)
         launch_on_cpu(product);
-    } else if (job->group_size < MAX_GROUP_SIZE || (arguments->rows <= THIN_ROWS && arguments->depth <= THIN_DEPTH)) {
-        Launch launch = begin_product(product, KERNEL_SOURCE(product_thin));
-        launch_items(&launch, count, arguments->depth);
-    } else {
-        launch_gpu_tiles(product);
-    }
+    else
+        launch_on_gpu(product);
 }
 
 static View batch_axes(View matrices)
@@ -165,6 +157,11 @@ static void merge_batches_into_rows(ProductArguments *arguments)
 
 void product_of_matrices(View a, View b, Formula *epilogue, Term result, View destination)
 {
+    product_of_coded_matrices(a, b, NULL, epilogue, result, destination);
+}
+
+void product_of_coded_matrices(View a, View b, const Coding *coding, Formula *epilogue, Term result, View destination)
+{
     Job *job = epilogue->job;
     int a_last = a.tensor.rank - 1, b_last = b.tensor.rank - 1;
     ProductArguments arguments = {
@@ -180,8 +177,9 @@ void product_of_matrices(View a, View b, Formula *epilogue, Term result, View de
     View batches[] = {batch_axes(a), batch_axes(b)};
     Tensor shape = broadcast_shape(&batches[0].tensor, &batches[1].tensor);
     arguments.batches = make_grid(job, &shape, 0, batches, 2, arguments.places);
-    merge_batches_into_rows(&arguments);
-    launch_product(&(Product){arguments, a, b, false, epilogue, result, destination});
+    if (!coding || !varies(coding->a_zeros))
+        merge_batches_into_rows(&arguments);
+    launch_product(&(Product){arguments, a, b, false, epilogue, result, destination, coding});
 }
 
 WindowArguments window_arguments(Job *job, const WindowGeometry *geometry)
@@ -221,8 +219,8 @@ static bool is_pointwise(const WindowGeometry *geometry)
 }
 
 /* Each group is a batch. Its rows are its filters, and its columns the output pixels of all images. */
-void product_of_windows(View images, View filters, const WindowGeometry *geometry, Formula *epilogue, Term result,
-                        View destination)
+void product_of_windows(View images, View filters, const Coding *coding, const WindowGeometry *geometry,
+                        Formula *epilogue, Term result, View destination)
 {
     Job *job = epilogue->job;
     int64_t groups = job->op->conv.group, channels = filters.tensor.dims[1];
@@ -238,10 +236,12 @@ void product_of_windows(View images, View filters, const WindowGeometry *geometr
         .b_image = job_int(job, images.strides[0]),
         .pixels = job_divisor(job, geometry->output_size),
         .image_sums = job_int(job, filters.tensor.dims[0] * geometry->output_size),
+        .a_zeros_batch = job_int(job, rows),
         .window = window_arguments(job, geometry),
     };
     Tensor shape = {.rank = 1, .dims = {groups}};
     View batches[] = {{shape, 0, {rows * depth}}, {shape, 0, {channels * geometry->input_size}}};
     arguments.batches = make_grid(job, &shape, 0, batches, 2, arguments.places);
-    launch_product(&(Product){arguments, filters, images, !is_pointwise(geometry), epilogue, result, destination});
+    launch_product(
+        &(Product){arguments, filters, images, !is_pointwise(geometry), epilogue, result, destination, coding});
 }

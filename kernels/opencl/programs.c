@@ -30,8 +30,9 @@ typedef struct Binary {
 
 const char *program_text(const Device *device, const DeviceProgram *program)
 {
-    const char *parts[] = {program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h,
-                           program->source.text};
+    const char *parts[] = {
+        program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h, factors_h,
+        program->source.text};
     Text text = {.arena = device->scratch};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         text_append(&text, parts[i]);

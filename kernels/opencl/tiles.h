@@ -9,20 +9,31 @@ int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t 
 /* The height of a tile of product_cpu. */
 int cpu_tile_rows(const Device *device, const ProductArguments *product);
 
-/* A shape of tile for product_gpu, which says what its depth and its runs are. */
+/* A tile of product_gpu, and the sums of it that one work-item holds. */
+typedef struct TileShape {
+    int rows, columns, own_rows, own_columns;
+} TileShape;
+
 typedef struct GpuTile {
-    int rows, columns, depth, run;
-    int cost; /* an estimate of the time of a multiply-add, where that in the largest tile is 100 */
+    TileShape shape;
+    int group_size, slab_depth;
 } GpuTile;
 
 enum {
-    GPU_TILE_COUNT = 5
+    MOST_CANDIDATES = 4
 };
 
-/* Their depths are for 32-bit sums. */
-extern const GpuTile gpu_tiles[GPU_TILE_COUNT];
+typedef struct GpuTiles {
+    GpuTile items[MOST_CANDIDATES];
+    int count;
+} GpuTiles;
 
-/* The tile with which the busiest compute unit ends first. */
-GpuTile choose_gpu_tile(const Device *device, const ProductArguments *product, DType sums);
+/* Into how many parts product_gpu splits the depth, for a product that would leave the device idle. This decides the
+ * bits of the sums, so it follows from the shape and the device alone. */
+int depth_split(const Device *device, const ProductArguments *product, DType sums);
+
+/* At least one tile with that split, for groups no larger than the job's. All give the same bits, and the first is the
+ * best guess. |factors| is the type that local memory holds. */
+GpuTiles candidate_tiles(const Job *job, const ProductArguments *product, DType factors, int split);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "api/model.h"
 #include "base/fault_guard.h"
@@ -31,13 +30,6 @@ static const refold_status public_statuses[] = {
     [STATUS_DEVICE] = REFOLD_ERROR_DEVICE,
     [STATUS_CANCELLED] = REFOLD_ERROR_CANCELLED,
 };
-
-double now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 /* The parts report at every node; the user's callback, which may be slow, hears of only some. */
 static bool forward_progress(void *context, const char *stage, int64_t done, int64_t total)

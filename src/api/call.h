@@ -4,6 +4,7 @@
 
 #include "api/options.h"
 #include "api/refold.h"
+#include "base/clock.h"
 #include "report/report.h"
 #include "rewrites/edit/batch/batch.h"
 
@@ -43,8 +44,5 @@ typedef struct Call {
 
 /* Completes |call|, which has its context and arguments, and runs |body| under a guard. |report| may be NULL. */
 refold_status call_run(Call call, Status (*body)(Call *call), refold_report **report);
-
-/* On a clock that never goes back. */
-double now_ms(void);
 
 #endif

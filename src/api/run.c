@@ -50,6 +50,7 @@ static Status prepare_runner(const Call *call, const Model *model, Runner *runne
     if (options->device.kind == DEVICE_OPENCL) {
         TRY(opencl_open(runner->arena, call->diag, options->device.index, &exec.device));
         opencl_watch(exec.device, exec.progress);
+        opencl_allow_tuning(exec.device);
         runner->device_name = exec.device->name;
     }
     runner->executor = executor_create(runner->arena, specialize_model(runner->arena, model, !exec.device), exec);

@@ -187,27 +187,29 @@ void assert_close(const char *what, const Tensor *actual, const Tensor *expected
         fail_msg("%s: the bits differ", what);
 }
 
-static void check_case(const Rig *rig, Arena *arena, const Case *test)
+const Tensor *check_call(const Rig *rig, const char *what, const KernelCall *call)
 {
-    KernelCall call = prepare_case(arena, test);
-    Tensor *actual = ARENA_ARRAY(arena, Tensor, call.output_count);
-    if (run_on_device(rig, &call, actual) != STATUS_OK)
-        fail_msg("%s: %s", test->call, call.diag->message);
-    for (int i = 0; i < call.output_count; i++)
-        call.outputs[i] = tensor_allocate(arena, actual[i].dtype, actual[i].dims, actual[i].rank);
-    assert_ok(call.diag, cpu_run(&call));
-    for (int i = 0; i < call.output_count; i++) {
-        assert_close(test->call, &actual[i], &call.outputs[i]);
-        if (op_has_trait(call.op->kind, OP_MOVES) && !tensor_identical(&actual[i], &call.outputs[i]))
-            fail_msg("%s: the bits differ", test->call);
+    Arena *arena = call->scratch;
+    Tensor *actual = ARENA_ARRAY(arena, Tensor, call->output_count);
+    if (run_on_device(rig, call, actual) != STATUS_OK)
+        fail_msg("%s: %s", what, call->diag->message);
+    for (int i = 0; i < call->output_count; i++)
+        call->outputs[i] = tensor_allocate(arena, actual[i].dtype, actual[i].dims, actual[i].rank);
+    assert_ok(call->diag, cpu_run(call));
+    for (int i = 0; i < call->output_count; i++) {
+        assert_close(what, &actual[i], &call->outputs[i]);
+        if (op_has_trait(call->op->kind, OP_MOVES) && !tensor_identical(&actual[i], &call->outputs[i]))
+            fail_msg("%s: the bits differ", what);
     }
+    return actual;
 }
 
 void check_cases(const Rig *rig, const Case *cases, size_t count)
 {
     Arena *arena = arena_create(rig->arena);
     for (size_t i = 0; i < count; i++) {
-        check_case(rig, arena, &cases[i]);
+        KernelCall call = prepare_case(arena, &cases[i]);
+        check_call(rig, cases[i].call, &call);
         arena_clear(arena);
     }
 }

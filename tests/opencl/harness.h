@@ -28,6 +28,9 @@ void check_cases(const Rig *rig, const Case *cases, size_t count);
 /* The operands of a case, which the caller may change. */
 KernelCall prepare_case(Arena *arena, const Case *test);
 
+/* As check_cases(), and returns the device's outputs. */
+const Tensor *check_call(const Rig *rig, const char *what, const KernelCall *call);
+
 /* Runs a call whose operands are on the host, and returns the status of the first step that fails. Otherwise
  * |outputs| get their data. */
 Status run_on_device(const Rig *rig, const KernelCall *call, Tensor *outputs);
@@ -39,6 +42,7 @@ void assert_close(const char *what, const Tensor *actual, const Tensor *expected
 
 /* The groups of tests. Each returns the number that failed. */
 int test_kernels(Rig *rig);
+int test_products(Rig *rig);
 int test_operators(Rig *rig);
 int test_numerics(Rig *rig);
 int test_runtime(Rig *rig);

@@ -1,8 +1,6 @@
 /* Every kernel, at sizes that are odd, empty, and on either side of its blocks and tiles. */
 #include "tests/opencl/harness.h"
 
-#include "kernels/opencl/tiles.h"
-
 static void maps_follow_strides(void **state)
 {
     static const Case cases[] = {
@@ -44,31 +42,6 @@ static void products_cover_their_edges(void **state)
         {"MatMul(i64[9,3]{-4e9~4e9}, i64[3,17]{-4e9~4e9})"},
     };
     CHECK_CASES(state, cases);
-}
-
-static void check_text(const Rig *rig, const char *text)
-{
-    check_cases(rig, &(Case){text}, 1);
-}
-
-/* With one compute unit, sums that nearly fill a tile get that tile. */
-static void products_use_every_tile_shape(void **state)
-{
-    const Rig *rig = *state;
-    int compute_units = rig->device->compute_units;
-    rig->device->compute_units = 1;
-    for (int i = 0; i < GPU_TILE_COUNT; i++) {
-        int rows = gpu_tiles[i].rows - 3, columns = gpu_tiles[i].columns - 2, depth = gpu_tiles[i].depth + 1;
-        ProductArguments product = {.rows = rows, .columns = columns, .depth = depth, .batches.count = 1};
-        GpuTile chosen = choose_gpu_tile(rig->device, &product, DTYPE_F32);
-        assert_memory_equal(&chosen, &gpu_tiles[i], sizeof chosen);
-        check_text(rig, arena_printf(rig->arena, "Gemm<transA=1, transB=1>(f32[%d,%d], f32[%d,%d], f32[%d])", depth,
-                                     rows, columns, depth, columns));
-        check_text(rig, arena_printf(rig->arena, "Conv<pads=[1,1]>(f32[2,1,%d], f32[%d,1,3], f32[%d])", columns / 2,
-                                     rows, rows));
-    }
-    check_text(rig, "MatMul(i64[61,9]{-4e9~4e9}, i64[9,62]{-4e9~4e9})");
-    rig->device->compute_units = compute_units;
 }
 
 static void convolutions_cover_their_edges(void **state)
@@ -128,11 +101,8 @@ static void long_lanes_are_shared_out(void **state)
 int test_kernels(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(maps_follow_strides),
-        RIG_TEST(folds_take_any_length),
-        RIG_TEST(products_cover_their_edges),
-        RIG_TEST(products_use_every_tile_shape),
-        RIG_TEST(convolutions_cover_their_edges),
+        RIG_TEST(maps_follow_strides),        RIG_TEST(folds_take_any_length),
+        RIG_TEST(products_cover_their_edges), RIG_TEST(convolutions_cover_their_edges),
         RIG_TEST(lanes_and_windows),
         RIG_TEST(long_lanes_are_shared_out),
     };

@@ -13,8 +13,11 @@ enum {
 static const struct {
     const char *name;
     int (*run)(Rig *rig);
-} groups[] = {
-    {"kernels", test_kernels}, {"operators", test_operators}, {"numerics", test_numerics}, {"runtime", test_runtime}};
+} groups[] = {{"kernels", test_kernels},
+              {"products", test_products},
+              {"operators", test_operators},
+              {"numerics", test_numerics},
+              {"runtime", test_runtime}};
 
 static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
 {

@@ -52,10 +52,16 @@ static void bits_do_not_depend_on_position(void **state)
         "MatMul(f32[67,131], f32[131,19])",
         "Conv<pads=[1,1,1,1]>(f32[11,3,7,5], f32[11,3,3,3], f32[11])",
     };
+    const Rig *rig = *state;
+    bool prefers_general = rig->device->prefers_general;
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
-        check_rows_alone(*state, calls[i], 1);
-        check_rows_alone(*state, calls[i], 10);
+        /* Only a verification's products promise it on a GPU. */
+        rig->device->prefers_general =
+            prefers_general || (rig->device->variant == VARIANT_GPU && strstr(calls[i], "MatMul"));
+        check_rows_alone(rig, calls[i], 1);
+        check_rows_alone(rig, calls[i], 10);
     }
+    rig->device->prefers_general = prefers_general;
 }
 
 /* Feeds each input its default. */

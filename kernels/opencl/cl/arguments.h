@@ -37,6 +37,13 @@ typedef uint64_t Bits64;
 #define PATCH_ROWS 12
 #define PATCH_ELEMENTS 8192
 
+/* The elements after each line of a slab of product_gpu. */
+#define SLAB_PADDING 4
+
+/* The columns that a work-item of product_vector sums, and the rows that one of depthwise_gpu does. */
+#define VECTOR_COLUMNS 4
+#define DEPTHWISE_ROWS 4
+
 /* A kernel reports the first bad element value as its operator's kind times FAULT_COUNT, plus one of these. */
 enum {
     FAULT_NONE,
@@ -62,10 +69,17 @@ typedef struct Place {
     int offset, strides[MAX_GRID_RANK];
 } Place;
 
+/* A kernel that is made for one formula is passed only the places that it has. */
+#ifdef OPERAND_COUNT
+#define FORMULA_PLACES OPERAND_COUNT
+#else
+#define FORMULA_PLACES MAX_OPERANDS
+#endif
+
 typedef struct FormulaArguments {
     Bits64 constants[MAX_CONSTANTS];
     Grid grid;
-    Place places[MAX_OPERANDS];
+    Place places[FORMULA_PLACES];
     int padding;
 } FormulaArguments;
 
@@ -94,6 +108,9 @@ typedef struct ProductArguments {
     int b_count;                                    /* elements of b's buffer that may be read */
     int image_sums;
     int tile_rows; /* of product_cpu */
+    /* Of quantized factors: the zero points of a batch of a, the strides of zero points by row and by column, and the
+     * blocks of a packed column, which are 2^block_shift deep. */
+    int a_zeros_batch, a_zeros_step, b_zeros_step, blocks, block_shift;
     Divisor pixels;
     Grid batches;
     Place places[2];

@@ -38,18 +38,6 @@ INLINE Shift depth_shift(const ProductArguments *product, int depth)
     return shift_in_image(&product->window, (uint)depth * product->b_depth, tap);
 }
 
-/* An element of b, or 0 in the padding and where it is not |wanted|. */
-INLINE SUM read_b_if(bool wanted, const ProductArguments *product, global const B_STORED *b, Shift column, Shift depth)
-{
-    const WindowAxis *axes = product->window.axes;
-    bool inside = wanted;
-    if (HAS_WINDOWS)
-        inside &= column.x + depth.x < (uint)axes[2].input & column.y + depth.y < (uint)axes[1].input;
-    if (HAS_SLICES)
-        inside &= column.z + depth.z < (uint)axes[0].input;
-    return inside ? (SUM)B_LOAD(b[(int)(column.w + depth.w)]) : 0;
-}
-
 /* Where a batch starts in a and in b. */
 typedef struct Starts {
     int a, b;

@@ -1,5 +1,5 @@
-/* The matrix product for GPUs when a has few rows, as in a depthwise convolution: a work-item for each sum. */
-KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
+/* The matrix product for GPUs when a has few rows and the depth is small: a work-item for each sum. */
+KERNEL product_thin(FACTOR_PARAMETERS, FORMULA_PARAMETERS)
 {
     const WindowAxis *axes = product.window.axes;
     const int line_taps = HAS_WINDOWS ? axes[2].taps.value : 1;
@@ -7,18 +7,17 @@ KERNEL product_thin(PRODUCT_PARAMETERS, FORMULA_PARAMETERS)
         int batch = index;
         int column = split_off_by(&batch, product.columns), row = split_off_by(&batch, product.rows);
         Starts starts = batch_starts(&product, batch);
-        Shift place = column_shift(&product, column);
-        place.w += starts.b;
+        Shift corner = column_shift(&product, column) + (Shift)(0, 0, 0, starts.b);
 
-        global const A_STORED *factors = a + starts.a + row * product.a_row;
         SUM sum = 0;
         for (int first = 0; first < product.depth; first += line_taps) {
-            Shift tap = depth_shift(&product, first);
+            Shift place = corner + depth_shift(&product, first);
             for (int depth = first; depth < first + line_taps; depth++) {
-                SUM factor = A_LOAD(factors[depth * product.a_depth]);
-                sum = MULTIPLY_ADD(factor, read_b_if(true, &product, b, place, tap), sum);
-                tap.w += axes[2].dilation;
-                tap.x += axes[2].dilation;
+                FACTOR left, right;
+                read_a(THE_FACTORS, true, starts.a + row * product.a_row + depth * product.a_depth, batch, row, &left);
+                read_b(THE_FACTORS, true, place, column, depth, &right);
+                sum = MULTIPLY_ADD((SUM)left, (SUM)right, sum);
+                place += (Shift)(axes[2].dilation, 0, 0, axes[2].dilation);
             }
         }
         write_element(THE_FORMULA, sum_index(&product, batch, row, column), sum);

@@ -25,7 +25,7 @@ void queue_conv(Job *job)
     WindowGeometry geometry = geometry_of(job);
     Formula *epilogue = formula_begin(job, &y.tensor);
     Term result = add_bias(epilogue, product_sum(epilogue, y.tensor.dtype));
-    product_of_windows(job_input(job, CONV_X), job_input(job, CONV_WEIGHTS), &geometry, epilogue, result, y);
+    product_of_windows(job_input(job, CONV_X), job_input(job, CONV_WEIGHTS), NULL, &geometry, epilogue, result, y);
 }
 
 /* A product gives what each input pixel adds through each tap; every output then collects its share. */

@@ -1,4 +1,5 @@
-/* Operators on packed weights, which stay packed on the device. A product unpacks a few columns at a time. */
+/* Operators on packed weights, which stay packed on the device. A product reads them in place where it can, and
+ * otherwise unpacks a few columns at a time. */
 #include "op/packed.h"
 
 #include "kernels/opencl/fold.h"
@@ -81,13 +82,17 @@ static View block_extremes(Job *job, View a)
     return fold_evaluate(formula, element, (Fold){COMBINE_MAX, 1U << 2});
 }
 
+static bool rounds_its_activations(const Job *job)
+{
+    return rounds_activations(job->op, job_input(job, NBITS_ZEROS).tensor.dtype, call_input(job->call, NBITS_GROUPS));
+}
+
 /* As floats [rows, depth]. */
 static View activations(Job *job, int64_t rows)
 {
     const NBitsParams *params = &job->op->nbits;
     View a = VIEW_AS(job_input(job, NBITS_A), rows, params->depth);
-    bool rounds =
-        rounds_activations(job->op, job_input(job, NBITS_ZEROS).tensor.dtype, call_input(job->call, NBITS_GROUPS));
+    bool rounds = rounds_its_activations(job);
     if (!rounds && a.tensor.dtype == DTYPE_F32)
         return a;
     Formula *formula = formula_begin(job, &a.tensor);
@@ -104,34 +109,75 @@ static View activations(Job *job, int64_t rows)
     return formula_evaluate(formula, element);
 }
 
-static void multiply_columns(Job *job, View a, int64_t first, View y)
+/* For the columns of |epilogue|, which start at |first|. */
+static Term biased_sum(Formula *epilogue, int64_t first)
 {
-    int64_t count = y.tensor.dims[1];
-    View weights = unpack_columns(job, first, count), bias = job_input(job, NBITS_BIAS);
-    Formula *epilogue = formula_begin(job, &y.tensor);
+    Job *job = epilogue->job;
+    View bias = job_input(job, NBITS_BIAS);
     Term result = product_sum(epilogue, DTYPE_F32);
     if (view_is_present(bias)) {
+        int64_t count = epilogue->shape.dims[epilogue->shape.rank - 1];
         bias = view_slice(VIEW_AS(bias, job->op->nbits.columns), 0, first, count);
         result = COMPUTE(epilogue, DTYPE_F32, "$0 + $1", result, formula_read(epilogue, bias));
     }
-    product_of_matrices(a, view_swap_axes(weights, 0, 1), epilogue, COMPUTE(epilogue, y.tensor.dtype, "$0", result), y);
+    return COMPUTE(epilogue, epilogue->shape.dtype, "$0", result);
 }
 
-void queue_packed_product(Job *job)
+static void multiply_columns(Job *job, View a, int64_t first, View y)
+{
+    View weights = unpack_columns(job, first, y.tensor.dims[1]);
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    product_of_matrices(a, view_swap_axes(weights, 0, 1), epilogue, biased_sum(epilogue, first), y);
+}
+
+static void multiply_unpacked(Job *job, int64_t rows)
 {
     const NBitsParams *params = &job->op->nbits;
-    View y = job_output(job, 0);
-    if (!job_require(job, y.tensor.dtype != DTYPE_F64, "this element type"))
-        return;
-    int64_t rows = tensor_count(&y.tensor) / params->columns;
     int64_t width = larger(1, TILE_FLOATS / params->depth);
-    View a = activations(job, rows);
-    y = VIEW_AS(y, rows, params->columns);
+    View a = activations(job, rows), y = VIEW_AS(job_output(job, 0), rows, params->columns);
     for (int64_t first = 0; first < params->columns && job->status == STATUS_OK; first += width) {
         Job step = job_begin_step(job);
         multiply_columns(&step, a, first, view_slice(y, 1, first, smaller(width, params->columns - first)));
         job->status = job_end(&step);
     }
+}
+
+/* With those that fill up the last block. */
+static int64_t levels_in_column(const NBitsParams *params)
+{
+    return packed_column(params).blocks * params->block_size;
+}
+
+static void multiply_in_place(Job *job, int64_t rows)
+{
+    const NBitsParams *params = &job->op->nbits;
+    View y = job_output(job, 0);
+    View a =
+        rounds_its_activations(job) ? activations(job, rows) : VIEW_AS(job_input(job, NBITS_A), rows, params->depth);
+    View levels = VIEW_AS(job_input(job, NBITS_WEIGHTS), params->columns, levels_in_column(params));
+    Coding coding = {
+        .b_zeros = job_input(job, NBITS_ZEROS),
+        .bits = (int)params->bits,
+        .block_size = params->block_size,
+        .scales = job_input(job, NBITS_SCALES),
+    };
+    Formula *epilogue = formula_begin(job, &y.tensor);
+    product_of_coded_matrices(a, view_swap_axes(view_slice(levels, 1, 0, params->depth), 0, 1), &coding, epilogue,
+                              apply_fusion(epilogue, biased_sum(epilogue, 0)), y);
+}
+
+void queue_packed_product(Job *job)
+{
+    const NBitsParams *params = &job->op->nbits;
+    const Tensor *y = call_output(job->call, 0);
+    if (!job_require(job, y->dtype != DTYPE_F64, "this element type"))
+        return;
+    int64_t rows = tensor_count(y) / params->columns;
+    bool can_count_levels = params->columns <= MAX_ELEMENTS / levels_in_column(params);
+    if (product_decodes(job) && can_count_levels && !call_input(job->call, NBITS_GROUPS))
+        multiply_in_place(job, rows);
+    else
+        multiply_unpacked(job, rows);
 }
 
 static Term table_level(Formula *formula, const PackedTable *table, int operand, Term index)

@@ -108,19 +108,30 @@ static bool requantizes(const Job *job)
     return job->op->kind == OP_QLINEAR_MATMUL || job->op->kind == OP_QLINEAR_CONV;
 }
 
-/* Factor 0 or 1, less its zero point, which may vary along |axis|. */
-static View centre_factor(Job *job, int factor, int axis)
+/* Where a product reads the factor in place, it has the zero point too. */
+typedef struct IntegerFactor {
+    View elements, zero_point;
+} IntegerFactor;
+
+static bool holds_bytes(View view)
+{
+    return dtype_is_integer(view.tensor.dtype) && dtype_size(view.tensor.dtype) == 1;
+}
+
+/* Factor 0 or 1, whose zero point may vary along |axis|. */
+static IntegerFactor integer_factor(Job *job, int factor, int axis)
 {
     static const IntegerOperands plain = {{INTEGER_A, INTEGER_B}, {INTEGER_A_ZERO, INTEGER_B_ZERO}};
     static const IntegerOperands qlinear = {{QLINEAR_A, QLINEAR_B}, {QLINEAR_A_ZERO, QLINEAR_B_ZERO}};
     const IntegerOperands *operands = requantizes(job) ? &qlinear : &plain;
-    View x = job_input(job, operands->factors[factor]);
-    job_require(job, dtype_is_integer(x.tensor.dtype) && dtype_size(x.tensor.dtype) == 1, "this element type");
+    View x = job_input(job, operands->factors[factor]), zero_point = job_input(job, operands->zero_points[factor]);
+    job_require(job, holds_bytes(x) && (!view_is_present(zero_point) || holds_bytes(zero_point)), "this element type");
+    if (product_decodes(job))
+        return (IntegerFactor){x, zero_point};
     Formula *formula = formula_begin(job, &x.tensor);
     Term element = formula_read(formula, x);
-    Term zero_point = read_parameter(formula, job_input(job, operands->zero_points[factor]),
-                                     axis < -x.tensor.rank ? 0 : axis_index(axis, x.tensor.rank));
-    return formula_evaluate(formula, COMPUTE(formula, DTYPE_I32, "$0 - $1", element, zero_point));
+    Term zero = read_parameter(formula, zero_point, axis < -x.tensor.rank ? 0 : axis_index(axis, x.tensor.rank));
+    return (IntegerFactor){formula_evaluate(formula, COMPUTE(formula, DTYPE_I32, "$0 - $1", element, zero))};
 }
 
 /* The scales of the factors may vary along those axes of the output. */
@@ -143,20 +154,27 @@ static Term integer_result(Formula *epilogue, int a_axis, int b_axis)
 /* MatMulInteger and QLinearMatMul. */
 void queue_integer_matmul(Job *job)
 {
-    View y = job_output(job, 0), a = centre_factor(job, 0, -2), b = centre_factor(job, 1, -1);
-    job_require(job, !requantizes(job) || (a.tensor.rank > 1 && b.tensor.rank > 1), "quantized vectors");
+    View y = job_output(job, 0);
+    IntegerFactor a = integer_factor(job, 0, -2), b = integer_factor(job, 1, -1);
+    bool has_vector = a.elements.tensor.rank == 1 || b.elements.tensor.rank == 1;
+    job_require(job, !requantizes(job) || !has_vector, "quantized vectors");
     if (job->status != STATUS_OK)
         return;
+    Coding coding = {a.zero_point, b.zero_point};
     Formula *epilogue = formula_begin(job, &y.tensor);
     Term result = integer_result(epilogue, y.tensor.rank - 2, y.tensor.rank - 1);
-    product_of_matrices(as_matrix(a, false), as_matrix(b, true), epilogue, result, y);
+    product_of_coded_matrices(as_matrix(a.elements, false), as_matrix(b.elements, true),
+                              product_decodes(job) ? &coding : NULL, epilogue, result, y);
 }
 
 /* ConvInteger and QLinearConv. */
 void queue_integer_conv(Job *job)
 {
-    View y = job_output(job, 0), x = centre_factor(job, 0, 1), weights = centre_factor(job, 1, 0);
-    WindowGeometry geometry = window_geometry(job->op, &x.tensor, &weights.tensor, &y.tensor);
+    View y = job_output(job, 0);
+    IntegerFactor x = integer_factor(job, 0, 1), weights = integer_factor(job, 1, 0);
+    WindowGeometry geometry = window_geometry(job->op, &x.elements.tensor, &weights.elements.tensor, &y.tensor);
+    Coding coding = {weights.zero_point, x.zero_point};
     Formula *epilogue = formula_begin(job, &y.tensor);
-    product_of_windows(x, weights, &geometry, epilogue, integer_result(epilogue, 1, 1), y);
+    product_of_windows(x.elements, weights.elements, product_decodes(job) ? &coding : NULL, &geometry, epilogue,
+                       integer_result(epilogue, 1, 1), y);
 }
