@@ -137,7 +137,7 @@ INLINE void fetch_slab(FACTOR_REFERENCE, const Tile *tile, int first_depth, Load
 INLINE void deposit_read(const FACTOR *values, int width, bool along_depth, local FACTOR *place, int line)
 {
     if (width == RUN && !along_depth) {
-        *(local FactorRun *)place = (FactorRun)(values[0], values[1], values[2], values[3]);
+        *(local FactorRun *)place = vload4(0, values);
         return;
     }
     UNROLL
