@@ -8,7 +8,7 @@ typedef uint4 Shift;
 INLINE Shift shift_in_image(const WindowArguments *window, uint plane_address, Point point)
 {
     uint line = (uint)point.z * window->axes[1].input + point.y;
-    return (Shift)(convert_uint3(point), plane_address + line * window->axes[2].input + point.x);
+    return (Shift)(point.x, point.y, point.z, plane_address + line * window->axes[2].input + point.x);
 }
 
 INLINE Shift column_shift(const ProductArguments *product, int column)
