@@ -103,8 +103,7 @@ int test_kernels(Rig *rig)
     const struct CMUnitTest tests[] = {
         RIG_TEST(maps_follow_strides),        RIG_TEST(folds_take_any_length),
         RIG_TEST(products_cover_their_edges), RIG_TEST(convolutions_cover_their_edges),
-        RIG_TEST(lanes_and_windows),
-        RIG_TEST(long_lanes_are_shared_out),
+        RIG_TEST(lanes_and_windows),          RIG_TEST(long_lanes_are_shared_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,7 @@
 #define UNROLL_STEPS _Pragma("unroll 4")
 #endif
 
-typedef PASTE(SUM, VECTOR_COLUMNS) Strip;
+#define OWN_SUMS (OWN_ROWS * VECTOR_COLUMNS)
 
 /* Rows and columns past the product's end repeat the last. Their sums are computed, and then dropped. */
 INLINE int column_to_read(const ProductArguments *product, int first_column, int read)
@@ -21,73 +21,63 @@ INLINE int column_to_read(const ProductArguments *product, int first_column, int
     return min(first_column + read * COLUMNS_IN_READ, product->columns - COLUMNS_IN_READ);
 }
 
-INLINE void read_step(FACTOR_REFERENCE, const Shift columns[READS], int first_column, int depth,
-                      Strip strips[STEP_DEPTH])
+/* |right| has STEP_DEPTH elements for each column. */
+INLINE void add_step(FACTOR_REFERENCE, int a_start, int batch, int row, int depth, const FACTOR *right,
+                     SUM sums[VECTOR_COLUMNS])
 {
-    FACTOR values[VECTOR_COLUMNS * STEP_DEPTH];
-    UNROLL
-    for (int read = 0; read < READS; read++)
-        read_b(THESE_FACTORS, true, columns[read] + depth_shift(product, depth),
-               column_to_read(product, first_column, read), depth, values + read * B_WIDTH);
-    UNROLL
-    for (int k = 0; k < STEP_DEPTH; k++)
-        strips[k] = (Strip)((SUM)values[k], (SUM)values[STEP_DEPTH + k], (SUM)values[2 * STEP_DEPTH + k],
-                            (SUM)values[3 * STEP_DEPTH + k]);
-}
-
-INLINE Strip add_step(FACTOR_REFERENCE, int a_start, int batch, int row, int depth, const Strip strips[STEP_DEPTH],
-                      Strip sums)
-{
-    FACTOR values[STEP_DEPTH];
+    FACTOR left[STEP_DEPTH];
     UNROLL
     for (int k = 0; k < STEP_DEPTH; k += A_WIDTH)
         read_a(THESE_FACTORS, true, a_start + row * product->a_row + (depth + k) * product->a_depth, batch, row,
-               values + k);
+               left + k);
     UNROLL
-    for (int k = 0; k < STEP_DEPTH; k++)
-        sums = MULTIPLY_ADD((Strip)(SUM)values[k], strips[k], sums);
-    return sums;
+    for (int column = 0; column < VECTOR_COLUMNS; column++) {
+        UNROLL
+        for (int k = 0; k < STEP_DEPTH; k++)
+            sums[column] = MULTIPLY_ADD((SUM)left[k], (SUM)right[column * STEP_DEPTH + k], sums[column]);
+    }
 }
 
 INLINE void sum_part(FACTOR_REFERENCE, int batch, int first_row, int first_column, int part, int split,
-                     Strip sums[OWN_ROWS])
+                     SUM sums[OWN_SUMS])
 {
     Starts starts = batch_starts(product, batch);
     Shift columns[READS];
     UNROLL
     for (int read = 0; read < READS; read++)
         columns[read] = column_shift(product, column_to_read(product, first_column, read)) + (Shift)(0, 0, 0, starts.b);
-    UNROLL
-    for (int row = 0; row < OWN_ROWS; row++)
-        sums[row] = 0;
     UNROLL_STEPS
     for (int depth = part * STEP_DEPTH; depth < product->depth; depth += split * STEP_DEPTH) {
-        Strip strips[STEP_DEPTH];
-        read_step(THESE_FACTORS, columns, first_column, depth, strips);
+        FACTOR right[VECTOR_COLUMNS * STEP_DEPTH];
+        UNROLL
+        for (int read = 0; read < READS; read++)
+            read_b(THESE_FACTORS, true, columns[read] + depth_shift(product, depth),
+                   column_to_read(product, first_column, read), depth, right + read * B_WIDTH);
         UNROLL
         for (int row = 0; row < OWN_ROWS; row++)
-            sums[row] = add_step(THESE_FACTORS, starts.a, batch, min(first_row + row, product->rows - 1), depth, strips,
-                                 sums[row]);
+            add_step(THESE_FACTORS, starts.a, batch, min(first_row + row, product->rows - 1), depth, right,
+                     sums + row * VECTOR_COLUMNS);
     }
 }
 
-/* Adds the parts up in a fixed tree, which leaves the totals in the first |strips| places of each row. */
-INLINE void add_parts(local Strip parts[OWN_ROWS][GROUP_SIZE], int strips)
+/* Adds the parts up in a fixed tree, which leaves the totals in the first |strips| places of each line. */
+INLINE void add_parts(local SUM parts[OWN_SUMS][GROUP_SIZE], int strips)
 {
     int item = get_local_id(0);
     for (int distance = GROUP_SIZE / 2; distance >= strips; distance /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL
-        for (int row = 0; row < OWN_ROWS; row++)
-            if (item < distance)
-                parts[row][item] += parts[row][item + distance];
+        if (item < distance) {
+            UNROLL
+            for (int i = 0; i < OWN_SUMS; i++)
+                parts[i][item] += parts[i][item + distance];
+        }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 KERNEL product_vector(FACTOR_PARAMETERS, FORMULA_PARAMETERS, const int split)
 {
-    local Strip parts[OWN_ROWS][GROUP_SIZE];
+    local SUM parts[OWN_SUMS][GROUP_SIZE];
     const int strips = GROUP_SIZE / split, width = strips * VECTOR_COLUMNS;
     int batch = group_index();
     int first_row = split_off_by(&batch, (product.rows + OWN_ROWS - 1) / OWN_ROWS) * OWN_ROWS;
@@ -96,18 +86,18 @@ KERNEL product_vector(FACTOR_PARAMETERS, FORMULA_PARAMETERS, const int split)
     int inner = split_off_by(&outer, B_ALONG_DEPTH ? split : strips);
     int part = B_ALONG_DEPTH ? inner : outer, strip = B_ALONG_DEPTH ? outer : inner;
 
-    Strip sums[OWN_ROWS];
+    SUM sums[OWN_SUMS] = {0};
     sum_part(THE_FACTORS, batch, first_row, first_column + strip * VECTOR_COLUMNS, part, split, sums);
     UNROLL
-    for (int row = 0; row < OWN_ROWS; row++)
-        parts[row][part * strips + strip] = sums[row];
+    for (int i = 0; i < OWN_SUMS; i++)
+        parts[i][part * strips + strip] = sums[i];
     add_parts(parts, strips);
 
     for (int i = get_local_id(0); i < OWN_ROWS * width; i += GROUP_SIZE) {
         int row = i;
         int column = split_off_by(&row, width);
+        SUM total = parts[row * VECTOR_COLUMNS + (uint)column % VECTOR_COLUMNS][(uint)column / VECTOR_COLUMNS];
         if (first_row + row < product.rows && first_column + column < product.columns)
-            write_element(THE_FORMULA, sum_index(&product, batch, first_row + row, first_column + column),
-                          ((local const SUM *)parts[row])[column]);
+            write_element(THE_FORMULA, sum_index(&product, batch, first_row + row, first_column + column), total);
     }
 }
