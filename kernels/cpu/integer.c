@@ -144,10 +144,7 @@ Status run_quantized_conv(const KernelCall *call)
 Status run_quantized_pair(const KernelCall *call)
 {
     const Tensor *output = &call->outputs[0];
-    Quantization a = read_quantization(&call->inputs[QUANTIZED_PAIR_A_SCALE]);
-    Quantization b = read_quantization(&call->inputs[QUANTIZED_PAIR_B_SCALE]);
-    Quantization y = read_quantization(&call->inputs[QUANTIZED_PAIR_Y_SCALE]);
-    PairFormula formula = call->op->kind == OP_QUANTIZED_MUL ? product_formula(a, b, y) : sum_formula(a, b, y);
+    PairFormula formula = pair_formula(call->op->kind, call->inputs);
     const uint8_t *left = call->inputs[QUANTIZED_PAIR_A].data;
     const uint8_t *right = call->inputs[QUANTIZED_PAIR_B].data;
     Walk walk = broadcast_walk(NULL, call->inputs, 2, output);

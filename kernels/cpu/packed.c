@@ -10,11 +10,6 @@ enum {
     TILE_COLUMN_STEP = 64,
 };
 
-static inline int level_at(const uint8_t *bytes, int64_t index, int bits)
-{
-    return (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
-}
-
 /* Some columns of a MatMulNBits, as floats. */
 typedef struct WeightTile {
     const KernelCall *call;
@@ -23,17 +18,6 @@ typedef struct WeightTile {
     int64_t first, padded_depth;
     float *floats; /* [columns, padded_depth] */
 } WeightTile;
-
-static float zero_point(const WeightTile *tile, int64_t column, int64_t block)
-{
-    const Tensor *zeros = call_input(tile->call, NBITS_ZEROS);
-    int bits = (int)tile->call->op->nbits.bits;
-    if (!zeros)
-        return (float)(1 << (bits - 1));
-    if (zeros->dtype != DTYPE_U8)
-        return (float)tensor_get_float(zeros, column * tile->column.blocks + block);
-    return (float)level_at((const uint8_t *)zeros->data + column * tile->column.zero_bytes, block, bits);
-}
 
 /* Inlined with constant |bits|, the loop is vectorized. */
 static inline void unpack_bytes(const uint8_t *restrict bytes, int64_t count, int bits, float *restrict levels)
@@ -59,7 +43,7 @@ static void unpack_column(const WeightTile *tile, int64_t column, float *weights
     int64_t run = tile->groups ? 1 : params->block_size;
     for (int64_t start = 0, index = 0; start < params->depth; start += run, index++) {
         int64_t block = tile->groups ? tile->groups[index] : index;
-        float zero = zero_point(tile, column, block);
+        float zero = packed_zero_point(params, call_input(call, NBITS_ZEROS), column, block);
         float scale = scales[block];
         for (int64_t i = start; i < start + run; i++)
             weights[i] = (weights[i] - zero) * scale;
@@ -145,7 +129,7 @@ Status run_packed_product(const KernelCall *call)
 
 static int signed_level(const PackedTable *table, const Tensor *packed, int64_t index)
 {
-    return (level_at(packed->data, index, table->bits) ^ table->sign) - table->sign;
+    return (packed_level(packed->data, index, table->bits) ^ table->sign) - table->sign;
 }
 
 static float table_element(const KernelCall *call, const PackedTable *table, int64_t index)

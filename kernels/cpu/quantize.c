@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "kernels/cpu/general.h"
+#include "op/levels.h"
 
 typedef struct Quantizer {
     Tensor operands[3]; /* x, its scale and its zero point, as float32 */
@@ -147,9 +148,8 @@ Status run_dynamic_quantize(const KernelCall *call)
         low = elements[i] < low ? elements[i] : low;
         high = elements[i] > high ? elements[i] : high;
     }
-    float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    float zero = rintf(fminf(fmaxf(-low / scale, 0), UINT8_MAX));
-    Tensor operands[] = {x, {DTYPE_F32, .data = &scale}, {DTYPE_F32, .data = &zero}};
+    Quantization y = quantization_for_range(low, high);
+    Tensor operands[] = {x, {DTYPE_F32, .data = &y.scale}, {DTYPE_I32, .data = &y.zero}};
     for (int i = QUANTIZE_OUT_SCALE; i <= QUANTIZE_OUT_ZERO; i++)
         if (call_output(call, i))
             convert(call, &operands[i], &call->outputs[i]);

@@ -5,15 +5,20 @@
 
 /* In order. Each starts from a current analysis of a graph without unread nodes. */
 static void (*const passes[])(Specializer *s) = {
-    inline_decided_branches, settle_casts,
+    inline_decided_branches,
+    settle_casts,
 
     /* Quantized operators */
+    specialize_quantized,
 
     /* Attention */
     fuse_attention_nodes,
 
     /* Layout */
     put_channels_last,
+
+    /* What the changes of layout stood between */
+    absorb_quantized_epilogues,
 };
 
 const Model *specialize_model(Arena *arena, const Model *model, bool is_on_cpu)

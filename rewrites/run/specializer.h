@@ -50,5 +50,7 @@ void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);
 void fuse_attention_nodes(Specializer *s);
 void put_channels_last(Specializer *s);
+void specialize_quantized(Specializer *s);
+void absorb_quantized_epilogues(Specializer *s);
 
 #endif

@@ -9,6 +9,12 @@ Quantization read_quantization(const Tensor *scale)
     return (Quantization){*(const float *)scale->data, *(const uint8_t *)zero->data ^ flip, flip};
 }
 
+Quantization quantization_for_range(float low, float high)
+{
+    float scale = high == low ? 1 : (high - low) / HIGHEST_LEVEL;
+    return (Quantization){scale, (int32_t)rintf(fminf(fmaxf(-low / scale, 0), HIGHEST_LEVEL))};
+}
+
 static PairFormula plain_formula(Quantization a, Quantization b, Quantization y)
 {
     return (PairFormula){.a_zero = a.zero, .b_zero = b.zero, .a_flip = a.flip, .b_flip = b.flip, .y_flip = y.flip};
@@ -23,7 +29,7 @@ PairFormula sum_formula(Quantization a, Quantization b, Quantization y)
     return formula;
 }
 
-PairFormula product_formula(Quantization a, Quantization b, Quantization y)
+static PairFormula product_formula(Quantization a, Quantization b, Quantization y)
 {
     PairFormula formula = plain_formula(a, b, y);
     formula.multiplies = true;
@@ -32,7 +38,37 @@ PairFormula product_formula(Quantization a, Quantization b, Quantization y)
     return formula;
 }
 
+PairFormula pair_formula(OpKind kind, const Tensor *inputs)
+{
+    Quantization a = read_quantization(&inputs[QUANTIZED_PAIR_A_SCALE]);
+    Quantization b = read_quantization(&inputs[QUANTIZED_PAIR_B_SCALE]);
+    Quantization y = read_quantization(&inputs[QUANTIZED_PAIR_Y_SCALE]);
+    return kind == OP_QUANTIZED_MUL ? product_formula(a, b, y) : sum_formula(a, b, y);
+}
+
 float mean_factor(Quantization x, Quantization y, int64_t count)
 {
     return x.scale / (y.scale * (float)count);
+}
+
+int quantized_operand(OpKind kind, int operand)
+{
+    static const int of_integer[] = {
+        [INTEGER_A] = QUANTIZED_X,
+        [INTEGER_B] = QUANTIZED_WEIGHTS,
+        [INTEGER_A_ZERO] = QUANTIZED_X_ZERO,
+        [INTEGER_B_ZERO] = QUANTIZED_WEIGHTS_ZERO,
+    };
+    static const int of_qlinear[] = {
+        [QLINEAR_A] = QUANTIZED_X,
+        [QLINEAR_A_SCALE] = QUANTIZED_X_SCALE,
+        [QLINEAR_A_ZERO] = QUANTIZED_X_ZERO,
+        [QLINEAR_B] = QUANTIZED_WEIGHTS,
+        [QLINEAR_B_SCALE] = QUANTIZED_WEIGHTS_SCALE,
+        [QLINEAR_B_ZERO] = QUANTIZED_WEIGHTS_ZERO,
+        [QLINEAR_Y_SCALE] = QUANTIZED_Y_SCALE,
+        [QLINEAR_Y_ZERO] = QUANTIZED_Y_ZERO,
+        [QLINEAR_BIAS] = QUANTIZED_BIAS,
+    };
+    return kind == OP_MATMUL_INTEGER || kind == OP_CONV_INTEGER ? of_integer[operand] : of_qlinear[operand];
 }

@@ -3,6 +3,7 @@
 #ifndef REFOLD_OP_LEVELS_H
 #define REFOLD_OP_LEVELS_H
 
+#include "op/op.h"
 #include "tensor/tensor.h"
 
 enum {
@@ -32,6 +33,9 @@ typedef struct Quantization {
 /* From one scale, and one zero point in the operand after it. */
 Quantization read_quantization(const Tensor *scale);
 
+/* What DynamicQuantizeLinear chooses. The range includes 0. */
+Quantization quantization_for_range(float low, float high);
+
 /* Gives the level nearest to fma(a, a_factor, fma(b, b_factor, offset)) for a sum, and to
  * (a - a_zero) * (b - b_zero) * a_factor + offset for a product. */
 typedef struct PairFormula {
@@ -42,9 +46,13 @@ typedef struct PairFormula {
 } PairFormula;
 
 PairFormula sum_formula(Quantization a, Quantization b, Quantization y);
-PairFormula product_formula(Quantization a, Quantization b, Quantization y);
+/* For QuantizedAdd or QuantizedMul. */
+PairFormula pair_formula(OpKind kind, const Tensor *inputs);
 
 /* What takes a sum of |count| levels, less their zero point, to the steps of their mean. */
 float mean_factor(Quantization x, Quantization y, int64_t count);
+
+/* The operand of QuantizedMatMul or QuantizedConv for that of a standard integer or QLinear product. */
+int quantized_operand(OpKind kind, int operand);
 
 #endif

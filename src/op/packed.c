@@ -12,6 +12,16 @@ PackedColumn packed_column(const NBitsParams *params)
                           parts_needed(blocks * params->bits, 8)};
 }
 
+float packed_zero_point(const NBitsParams *params, const Tensor *zeros, int64_t column, int64_t block)
+{
+    if (!zeros)
+        return (float)(1 << (params->bits - 1));
+    PackedColumn sizes = packed_column(params);
+    if (zeros->dtype != DTYPE_U8)
+        return (float)tensor_get_float(zeros, column * sizes.blocks + block);
+    return (float)packed_level((const uint8_t *)zeros->data + column * sizes.zero_bytes, block, (int)params->bits);
+}
+
 bool rounds_activations(const Op *op, DType zeros, bool has_groups)
 {
     bool is_asked_for = op->kind == OP_MATMUL_NBITS_INT8 ||

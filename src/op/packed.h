@@ -16,6 +16,14 @@ typedef struct PackedColumn {
 
 PackedColumn packed_column(const NBitsParams *params);
 
+static inline int packed_level(const uint8_t *bytes, int64_t index, int bits)
+{
+    return (bytes[index * bits / 8] >> (index * bits % 8)) & ((1 << bits) - 1);
+}
+
+/* |zeros| is NULL when they are absent. */
+float packed_zero_point(const NBitsParams *params, const Tensor *zeros, int64_t column, int64_t block);
+
 /* ONNX Runtime rounds the activations only where it has an integer kernel. |zeros| is unknown when they are absent. */
 bool rounds_activations(const Op *op, DType zeros, bool has_groups);
 

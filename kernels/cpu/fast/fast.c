@@ -1,6 +1,7 @@
 #include "kernels/cpu/fast/fast.h"
 
 #include "kernels/cpu/fast/chain.h"
+#include "kernels/cpu/fast/integer/integer.h"
 
 static const FastKernel *const kernels[OP_COUNT] = {
     [OP_MATMUL] = &fast_matmul,
@@ -54,7 +55,7 @@ static const FastKernel *find_kernel(const KernelCall *call)
 
 bool fast_accepts(const KernelCall *call)
 {
-    return find_kernel(call) != NULL;
+    return integer_accepts(call) || find_kernel(call) != NULL;
 }
 
 bool fast_run_variant(const Simd *simd, const KernelCall *call)
@@ -67,5 +68,5 @@ bool fast_run_variant(const Simd *simd, const KernelCall *call)
 
 bool fast_run(const KernelCall *call)
 {
-    return fast_run_variant(simd_variant(0), call);
+    return integer_run(integer_variant(0), call) || fast_run_variant(simd_variant(0), call);
 }
