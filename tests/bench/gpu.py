@@ -45,7 +45,7 @@ def time_product(bench: Bench, side: int, repeat: int) -> float:
 
 def time_model(bench: Bench, name: str, shape: list[int], repeat: int) -> float:
     options: list[object] = ["--device", "opencl", "--repeat", repeat]
-    for entry in bench.refold("inspect", bench.models[name])["model"]["inputs"]:
+    for entry in bench.refold("inspect", bench.models[name])["inputs"]:
         options += ["--test-shape", f"{entry['name']}:{','.join(map(str, shape))}"]
     run = bench.refold("run", bench.models[name], *options)
     if run["fallback_nodes"]:
