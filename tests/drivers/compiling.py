@@ -135,6 +135,10 @@ def span(values: list[int]) -> str:
 def report_usage(vendor: str, programs: list[Program]) -> bool:
     """Prints a row for each kernel and tile, and returns whether every program compiled."""
     compiler = COMPILERS[vendor]
+    if vendor != "intel":  # libclc lacks arithmetic in half
+        programs = [program for program in programs if "#define IN_HALF 1" not in program.definitions]
+    if not programs:
+        return True
     usages = [try_to_compile(compiler, programs[0])]  # alone, as it may install the compiler
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         usages += pool.map(lambda program: try_to_compile(compiler, program), programs[1:])

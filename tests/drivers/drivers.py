@@ -17,16 +17,9 @@ from installing import DRIVERS, FOLDER, ROOT, Unavailable
 
 BUILD = ROOT / "build"
 PROGRAMS = FOLDER / "programs"
-# Arguments for test_opencl, the slowest first.
-KERNEL_TESTS = (
-    "operators gpu",
-    "kernels gpu",
-    "kernels cpu",
-    "kernels gpu64",
-    "numerics gpu",
-    "numerics cpu",
-    "runtime",
-)
+TEST_PROGRAM = BUILD / "tests" / "test_opencl"
+# Every group of tests runs with the GPU kernels. These run with others too.
+FURTHER_TESTS = ("kernels cpu", "numerics cpu", "kernels gpu64")
 DATA_SIZED_OPERATORS = {"NonZero", "Compress", "Unique", "NonMaxSuppression"}
 
 
@@ -37,7 +30,7 @@ def recording(folder: Path) -> list[str]:
 
 
 def passes_test(driver: str, prefix: list[str], test: str) -> bool:
-    command = [*prefix, str(BUILD / "tests" / "test_opencl"), *test.split()]
+    command = [*prefix, str(TEST_PROGRAM), *test.split()]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     print(f"{driver}: {test}: " + (f"FAILED\n{done.stdout}" if done.returncode else "passed"), flush=True)
     return done.returncode == 0
@@ -49,8 +42,10 @@ def test_kernels(driver: str) -> bool:
     if driver == "intel":
         shutil.rmtree(PROGRAMS, ignore_errors=True)
         prefix += recording(PROGRAMS)
+    groups = subprocess.check_output([TEST_PROGRAM, "--list"], text=True).split()
+    tests = [*(f"{group} gpu" for group in groups), *FURTHER_TESTS]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(partial(passes_test, driver, prefix), KERNEL_TESTS)))
+        return all(list(pool.map(partial(passes_test, driver, prefix), tests)))
 
 
 def verifies(driver: str, prefix: list[str], model: Path) -> bool:
