@@ -62,10 +62,7 @@ static void finish_column(const KernelCall *call, const Tensor *sums, int64_t co
 static void add_to_output(const KernelCall *call, int addend)
 {
     bool is_left = addend == QUANTIZED_LEFT_ADDEND;
-    Quantization own = read_quantization(&call->inputs[QUANTIZED_Y_SCALE]);
-    Quantization other = read_quantization(&call->inputs[QUANTIZED_ADDEND_SCALE]);
-    Quantization sum = read_quantization(&call->inputs[QUANTIZED_SUM_SCALE]);
-    PairFormula formula = is_left ? sum_formula(other, own, sum) : sum_formula(own, other, sum);
+    PairFormula formula = addend_formula(call->inputs, is_left);
     uint8_t *y = call->outputs[0].data;
     const uint8_t *a = is_left ? call->inputs[addend].data : y;
     const uint8_t *b = is_left ? y : call->inputs[addend].data;

@@ -20,7 +20,7 @@ static PairFormula plain_formula(Quantization a, Quantization b, Quantization y)
     return (PairFormula){.a_zero = a.zero, .b_zero = b.zero, .a_flip = a.flip, .b_flip = b.flip, .y_flip = y.flip};
 }
 
-PairFormula sum_formula(Quantization a, Quantization b, Quantization y)
+static PairFormula sum_formula(Quantization a, Quantization b, Quantization y)
 {
     PairFormula formula = plain_formula(a, b, y);
     formula.a_factor = a.scale / y.scale;
@@ -36,6 +36,14 @@ static PairFormula product_formula(Quantization a, Quantization b, Quantization 
     formula.a_factor = a.scale * b.scale / y.scale;
     formula.offset = (float)y.zero;
     return formula;
+}
+
+PairFormula addend_formula(const Tensor *inputs, bool is_left)
+{
+    Quantization own = read_quantization(&inputs[QUANTIZED_Y_SCALE]);
+    Quantization addend = read_quantization(&inputs[QUANTIZED_ADDEND_SCALE]);
+    Quantization sum = read_quantization(&inputs[QUANTIZED_SUM_SCALE]);
+    return is_left ? sum_formula(addend, own, sum) : sum_formula(own, addend, sum);
 }
 
 PairFormula pair_formula(OpKind kind, const Tensor *inputs)

@@ -45,7 +45,8 @@ typedef struct PairFormula {
     uint8_t a_flip, b_flip, y_flip;
 } PairFormula;
 
-PairFormula sum_formula(Quantization a, Quantization b, Quantization y);
+/* For the addend of a QuantizedMatMul or a QuantizedConv. */
+PairFormula addend_formula(const Tensor *inputs, bool is_left);
 /* For QuantizedAdd or QuantizedMul. */
 PairFormula pair_formula(OpKind kind, const Tensor *inputs);
 

@@ -79,15 +79,10 @@ static void prepare_levels(const KernelCall *call, Epilogue *epilogue)
     epilogue->y = read_quantization(&call->inputs[QUANTIZED_Y_SCALE]);
     if (call_input(call, QUANTIZED_TABLE))
         epilogue->table = call->inputs[QUANTIZED_TABLE].data;
-    epilogue->is_addend_left = call_input(call, QUANTIZED_LEFT_ADDEND) != NULL;
-    const Tensor *addend = call_input(call, epilogue->is_addend_left ? QUANTIZED_LEFT_ADDEND : QUANTIZED_RIGHT_ADDEND);
-    if (!addend)
-        return;
-    Quantization other = read_quantization(&call->inputs[QUANTIZED_ADDEND_SCALE]);
-    Quantization sum = read_quantization(&call->inputs[QUANTIZED_SUM_SCALE]);
-    epilogue->addend = addend->data;
-    epilogue->sum =
-        epilogue->is_addend_left ? sum_formula(other, epilogue->y, sum) : sum_formula(epilogue->y, other, sum);
+    bool is_left = call_input(call, QUANTIZED_LEFT_ADDEND) != NULL;
+    const Tensor *addend = call_input(call, is_left ? QUANTIZED_LEFT_ADDEND : QUANTIZED_RIGHT_ADDEND);
+    if (addend)
+        epilogue->addend = (Addend){addend->data, is_left, addend_formula(call->inputs, is_left)};
 }
 
 Epilogue epilogue_create(const LevelProduct *product, const LevelPanels *panels)
@@ -108,26 +103,32 @@ Epilogue epilogue_create(const LevelProduct *product, const LevelPanels *panels)
 
 void epilogue_prefetch(const Epilogue *epilogue, const OutputBlock *block)
 {
-    if (!dtype_is_8_bit(epilogue->output->dtype))
+    /* The processor foresees rows that follow each other. */
+    if (!dtype_is_8_bit(epilogue->output->dtype) || block->columns == epilogue->row_stride)
         return;
     for (int64_t row = block->row; row < block->row + block->rows; row++) {
         int64_t at = row * epilogue->row_stride + block->column;
         __builtin_prefetch((const uint8_t *)epilogue->output->data + at, 1, 2);
-        if (epilogue->addend)
-            __builtin_prefetch(epilogue->addend + at, 0, 2);
+        if (epilogue->addend.data)
+            __builtin_prefetch(epilogue->addend.data + at, 0, 2);
     }
 }
 
-static void finish_levels(const Epilogue *epilogue, int64_t corner, const LevelTile *out)
+static void make_levels(const Epilogue *epilogue, const int32_t *sums, const float *factors, int64_t corner,
+                        LevelTile out)
 {
-    LevelMatrix own = {out->data, out->row_stride, 1};
-    if (epilogue->addend) {
-        LevelMatrix other = {epilogue->addend + corner, out->row_stride, 1};
-        bool is_left = epilogue->is_addend_left;
-        epilogue->loops->combine(&epilogue->sum, is_left ? &other : &own, is_left ? &own : &other, out);
+    const IntegerLoops *loops = epilogue->loops;
+    if (epilogue->addend.data) {
+        Addend addend = epilogue->addend;
+        addend.data += corner;
+        loops->requantize_and_add(sums, factors, epilogue->y, &addend, &out);
+    } else {
+        loops->requantize(sums, factors, epilogue->y, &out);
     }
+    if (out.columns == out.row_stride)
+        out = (LevelTile){out.data, 0, 1, out.rows * out.columns};
     if (epilogue->table)
-        epilogue->loops->look_up(epilogue->table, &own, out);
+        loops->look_up(epilogue->table, &(LevelMatrix){out.data, out.row_stride, 1}, &out);
 }
 
 void epilogue_apply(const Epilogue *epilogue, const OutputBlock *block, const int32_t *sums)
@@ -147,10 +148,7 @@ void epilogue_apply(const Epilogue *epilogue, const OutputBlock *block, const in
             chain_apply(epilogue->chain, block->row, block->rows, block->column, block->columns);
     } else {
         LevelTile out = {(uint8_t *)output + corner, stride, block->rows, block->columns};
-        loops->requantize(sums, factors, epilogue->y, &out);
-        if (out.columns == stride) /* the rows follow each other */
-            out = (LevelTile){out.data, 0, 1, out.rows * out.columns};
-        finish_levels(epilogue, corner, &out);
+        make_levels(epilogue, sums, factors, corner, out);
     }
 }
 

@@ -16,10 +16,9 @@ typedef struct Epilogue {
     bool needs_row_sums; /* for subtract_zeros() */
 
     Quantization y;
-    const uint8_t *addend, *table; /* these may be NULL */
-    bool is_addend_left;
-    PairFormula sum;
-    Chain *chain; /* NULL unless the call has a fusion */
+    Addend addend;        /* may have no data */
+    const uint8_t *table; /* may be NULL */
+    Chain *chain;         /* NULL unless the call has a fusion */
     bool chain_follows_blocks;
 } Epilogue;
 

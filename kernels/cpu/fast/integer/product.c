@@ -19,12 +19,15 @@ typedef struct Work {
     const LevelProduct *product;
     const LevelPanels *panels;
     Epilogue epilogue;
+    const int64_t *step_offsets;
+    int64_t steps;
 } Work;
 
 typedef struct Band {
+    _Alignas(CACHE_LINE) int32_t block_sums[BLOCK_ROWS * WIDEST_PANEL];
     int64_t first, rows;
     int64_t offsets[TALL_BAND];
-    uint32_t sums[TALL_BAND];
+    uint32_t row_sums[TALL_BAND];
 } Band;
 
 static void locate_rows(const LevelRows *rows, Band *band)
@@ -43,9 +46,9 @@ static void sum_rows(const LevelProduct *product, int64_t group, Band *band)
     const LevelRows *rows = &product->rows;
     for (int64_t i = 0; i < band->rows; i++) {
         const uint8_t *row = rows->data + group * rows->group_stride + band->offsets[i];
-        band->sums[i] = 0;
+        band->row_sums[i] = 0;
         for (int64_t run = 0; run < rows->runs; run++)
-            band->sums[i] += product->loops->sum_levels(row + rows->run_offsets[run], rows->run_length);
+            band->row_sums[i] += product->loops->sum_levels(row + rows->run_offsets[run], rows->run_length);
     }
 }
 
@@ -56,10 +59,9 @@ static LevelBlock describe_block(const Work *work, PanelPlace place, int64_t ind
     const uint8_t *panel = work->panels->data + index * work->panels->panel_bytes;
     return (LevelBlock){
         .levels = rows->data + (product->grouping == DEPTHWISE ? place.column : place.group * rows->group_stride),
-        .run_offsets = rows->run_offsets,
+        .step_offsets = work->step_offsets,
         .columns = place.columns,
-        .runs = rows->runs,
-        .run_quads = divide_up(rows->run_length, QUAD),
+        .steps = work->steps,
         .panel = panel,
         .starts = work->epilogue.starts + index * product->loops->panel_width,
         .zeros = work->epilogue.zeros + index * product->loops->panel_width,
@@ -67,18 +69,17 @@ static LevelBlock describe_block(const Work *work, PanelPlace place, int64_t ind
     };
 }
 
-static void multiply_panel(const Work *work, const Band *band, int64_t index, bool fetches_next)
+static void multiply_panel(const Work *work, Band *band, int64_t index, bool fetches_next)
 {
     const LevelProduct *product = work->product;
     const IntegerLoops *loops = product->loops;
-    _Alignas(CACHE_LINE) int32_t sums[BLOCK_ROWS * WIDEST_PANEL];
     PanelPlace place = panel_place(product, work->panels, index);
     LevelBlock block = describe_block(work, place, index);
-    block.sums = sums;
+    block.sums = band->block_sums;
     if (fetches_next && product->grouping != DEPTHWISE)
-        block.upcoming_step =
+        block.upcoming_stride =
             smaller(CACHE_LINE, divide_up(loops->panel_width * QUAD, divide_up(band->rows, loops->tile_rows)));
-    int64_t upcoming_bytes = BLOCK_ROWS / loops->tile_rows * block.runs * block.run_quads * block.upcoming_step;
+    int64_t upcoming_bytes = BLOCK_ROWS / loops->tile_rows * block.steps * block.upcoming_stride;
     OutputBlock out = {band->first, .column = place.column, .columns = place.columns, .panel = index};
     if (product->grouping == GROUPS_OF_ROWS)
         out.row += place.group * product->rows.count;
@@ -91,8 +92,8 @@ static void multiply_panel(const Work *work, const Band *band, int64_t index, bo
         epilogue_prefetch(&work->epilogue, &out);
         (product->grouping == DEPTHWISE ? loops->multiply_depthwise : loops->multiply)(&block);
         if (work->epilogue.needs_row_sums)
-            loops->subtract_zeros(&block, band->sums + row);
-        epilogue_apply(&work->epilogue, &out, sums);
+            loops->subtract_zeros(&block, band->row_sums + row);
+        epilogue_apply(&work->epilogue, &out, block.sums);
         block.upcoming += upcoming_bytes;
     }
 }
@@ -104,6 +105,7 @@ static void multiply_part(const void *context, const ProductPart *part, int work
     const LevelPanels *panels = work->panels;
     bool are_cached = (part->end_panel - part->first_panel) * panels->panel_bytes <= CACHED_WEIGHT_BYTES;
     Band band;
+    memset(band.block_sums, 0, sizeof band.block_sums); /* the epilogue may read whole rows */
     for (band.first = part->first_row; band.first < part->end_row; band.first += band.rows) {
         band.rows = smaller(are_cached ? SHORT_BAND : TALL_BAND, part->end_row - band.first);
         locate_rows(&work->product->rows, &band);
@@ -116,10 +118,23 @@ static void multiply_part(const void *context, const ProductPart *part, int work
     }
 }
 
+static void list_steps(Work *work)
+{
+    const LevelRows *rows = &work->product->rows;
+    int64_t steps_in_run = work->product->grouping == DEPTHWISE ? 1 : divide_up(rows->run_length, QUAD);
+    work->steps = rows->runs * steps_in_run;
+    int64_t *offsets = arena_buffer(work->product->call->scratch, (size_t)work->steps * sizeof *offsets);
+    work->step_offsets = offsets;
+    for (int64_t run = 0; run < rows->runs; run++)
+        for (int64_t step = 0, start = rows->run_offsets[run]; step < steps_in_run; step++)
+            *offsets++ = start + step * QUAD;
+}
+
 void level_product_run(const LevelProduct *product)
 {
     Work work = {product, level_panels(product)};
     work.epilogue = epilogue_create(product, work.panels);
+    list_steps(&work);
     const LevelRows *rows = &product->rows;
     int64_t panels = product->groups * work.panels->panels_in_group;
     int64_t depth = rows->runs * (product->grouping == DEPTHWISE ? 2 * QUAD : rows->run_length);

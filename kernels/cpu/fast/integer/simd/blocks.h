@@ -164,7 +164,7 @@ INLINE float largest_magnitude(const float *x, int64_t count)
 {
     Vec largest = {0};
     for (int64_t i = 0; i < count; i += LANES)
-        largest = nan_max(largest, (Vec)((Bits)load_up_to(x + i, count - i) & INT32_MAX));
+        largest = nan_max(largest, magnitude(load_up_to(x + i, count - i)));
     UNROLLED
     for (int distance = 1; distance < LANES; distance *= 2)
         largest = nan_max(largest, swap_lanes(largest, distance));

@@ -34,11 +34,20 @@ INLINE void store_bits(void *to, Bits value)
     *(LooseBits *)to = value;
 }
 
+/* Keeps the compiler from moving later arithmetic in front of what made |value|, which costs registers or shuffles. */
+INLINE Bits settled(Bits value)
+{
+#ifdef NATIVE
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 INLINE Bits repeat_quad(const void *from)
 {
     uint32_t quad;
     memcpy(&quad, from, sizeof quad);
-    return quad + (Bits){0};
+    return settled(quad + (Bits){0});
 }
 
 INLINE Vec to_floats(Bits value)
@@ -121,18 +130,39 @@ INLINE Bytes narrow(const Ints parts[PARTS])
 #endif
 }
 
+static const float ROUNDER = 0x1.8p23F; /* adding it to a small number leaves no bits for a fraction */
+
+/* As clamp(), but NaN becomes |low|. */
+INLINE Vec saturate(Vec x, float low, float high)
+{
+    return at_most(at_least(splat(low), x), splat(high));
+}
+
 /* The nearest integer, with ties to even. Past BEYOND_LEVELS it only keeps its sign, and NaN counts as negative. */
 INLINE Ints nearest(Vec x)
 {
-    x = at_most(x, splat(BEYOND_LEVELS));
 #if LANES == 16
-    return (Ints)_mm512_cvtps_epi32(x);
+    return (Ints)_mm512_cvtps_epi32(at_most(x, splat(BEYOND_LEVELS)));
 #elif LANES == 8
-    return (Ints)_mm256_cvtps_epi32(x);
+    return (Ints)_mm256_cvtps_epi32(at_most(x, splat(BEYOND_LEVELS)));
 #else
-    const float rounder = 0x1.8p23F; /* adding it leaves no bits for a fraction */
-    x = pick(x > (float)-BEYOND_LEVELS, x, splat(-BEYOND_LEVELS));
-    return __builtin_convertvector(x + rounder - rounder, Ints);
+    return __builtin_convertvector(saturate(x, -BEYOND_LEVELS, BEYOND_LEVELS) + ROUNDER - ROUNDER, Ints);
+#endif
+}
+
+INLINE Vec magnitude(Vec x)
+{
+    return (Vec)((Bits)x & INT32_MAX);
+}
+
+INLINE bool any_above(Vec x, float limit)
+{
+#if LANES == 16
+    return _mm512_cmp_ps_mask(x, splat(limit), _CMP_GT_OQ) != 0;
+#elif LANES == 8
+    return _mm256_movemask_ps((Vec)(x > limit)) != 0;
+#else
+    return any_lane(x > limit);
 #endif
 }
 

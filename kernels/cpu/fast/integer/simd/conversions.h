@@ -42,6 +42,47 @@ static void requantize(const int32_t *sums, const float *factors, Quantization y
         requantize_parts(sums, factors, y, *out, 1);
 }
 
+INLINE Vec add_levels(const PairFormula *formula, Vec a, Vec b)
+{
+    return fused(a, splat(formula->a_factor), fused(b, splat(formula->b_factor), splat(formula->offset)));
+}
+
+/* The levels of the sums stay floats on their way into the formula. */
+INLINE void add_to_rows(const int32_t *sums, const float *factors, int32_t zero, Addend addend, bool is_left,
+                        LevelTile out)
+{
+    Vec scales[PARTS];
+    memcpy(scales, factors, sizeof scales);
+    const uint8_t flip = is_left ? addend.formula.a_flip : addend.formula.b_flip;
+    const bool is_plain = out.columns == WIDTH && !flip;
+    for (int64_t row = 0; row < out.rows; row++, sums += WIDTH) {
+        const uint8_t *others = addend.data + row * out.row_stride;
+        uint8_t copy[WIDTH];
+        if (!is_plain) {
+            store_bits(copy, (Bits)(load_bytes(others, out.columns) ^ flip));
+            others = copy;
+        }
+        Ints levels[PARTS];
+        UNROLLED
+        for (int part = 0; part < PARTS; part++) {
+            Vec steps = to_floats(load_bits(sums + part * LANES)) * scales[part];
+            Vec own = saturate(steps, (float)-zero, (float)(HIGHEST_LEVEL - zero)) + ROUNDER - (ROUNDER - (float)zero);
+            Vec other = to_floats(load_levels(others + part * LANES));
+            levels[part] = nearest(add_levels(&addend.formula, is_left ? other : own, is_left ? own : other));
+        }
+        store_bytes(out.data + row * out.row_stride, narrow(levels) ^ addend.formula.y_flip, out.columns);
+    }
+}
+
+static void requantize_and_add(const int32_t *sums, const float *factors, Quantization y, const Addend *addend,
+                               const LevelTile *out)
+{
+    if (addend->is_left)
+        add_to_rows(sums, factors, y.zero, *addend, true, *out);
+    else
+        add_to_rows(sums, factors, y.zero, *addend, false, *out);
+}
+
 INLINE Bytes load_operand(LevelMatrix x, int64_t row, int64_t column, int64_t count)
 {
     const uint8_t *start = x.data + row * x.row_stride;
@@ -62,7 +103,7 @@ INLINE Bytes combine_bytes(const PairFormula *formula, bool multiplies, Bytes a,
         if (multiplies)
             x = (x - (float)formula->a_zero) * (y - (float)formula->b_zero) * formula->a_factor + formula->offset;
         else
-            x = fused(x, splat(formula->a_factor), fused(y, splat(formula->b_factor), splat(formula->offset)));
+            x = add_levels(formula, x, y);
         levels[part] = nearest(x);
     }
     return narrow(levels) ^ formula->y_flip;
@@ -132,7 +173,7 @@ static Range find_range(const float *x, int64_t count)
     return range;
 }
 
-INLINE void quantize_vector(const float *x, Quantization y, uint8_t *levels, int64_t count)
+INLINE void quantize_by_division(const float *x, Quantization y, uint8_t *levels, int64_t count)
 {
     Ints parts[PARTS];
     UNROLLED
@@ -141,13 +182,35 @@ INLINE void quantize_vector(const float *x, Quantization y, uint8_t *levels, int
     store_bytes(levels, narrow(parts) ^ y.flip, count);
 }
 
+/* A product with the scale's inverse is within 2^-14 of the quotient wherever the level does not saturate. So it has
+ * the same nearest integer, unless it is about that close to a tie; then this writes nothing and returns false. */
+INLINE bool quantize_by_product(const float *x, Quantization y, float inverse, uint8_t *levels)
+{
+    Ints parts[PARTS];
+    Vec farthest = {0};
+    UNROLLED
+    for (int part = 0; part < PARTS; part++) {
+        Vec steps = saturate(load(x + part * LANES) * inverse, -BEYOND_LEVELS, BEYOND_LEVELS);
+        Vec shifted = steps + ROUNDER;
+        farthest = at_least(farthest, magnitude(steps - (shifted - ROUNDER)));
+        parts[part] = (Ints)shifted - ((Ints)splat(ROUNDER) - y.zero);
+    }
+    if (any_above(farthest, 0.5F - 0x1p-13F))
+        return false;
+    store_bytes(levels, narrow(parts) ^ y.flip, WIDTH);
+    return true;
+}
+
 static void quantize(const float *x, Quantization y, uint8_t *levels, int64_t count)
 {
+    const float inverse = 1 / y.scale;
+    const bool multiplies = isnormal(inverse);
     int64_t i = 0;
     for (; i + WIDTH <= count; i += WIDTH)
-        quantize_vector(x + i, y, levels + i, WIDTH);
+        if (!multiplies || !quantize_by_product(x + i, y, inverse, levels + i))
+            quantize_by_division(x + i, y, levels + i, WIDTH);
     if (i < count)
-        quantize_vector(x + i, y, levels + i, count - i);
+        quantize_by_division(x + i, y, levels + i, count - i);
 }
 
 static void dequantize(const uint8_t *levels, Quantization x, float *y, int64_t count)

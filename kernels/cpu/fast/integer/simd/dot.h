@@ -81,11 +81,7 @@ INLINE Quads signed_quads(Bits levels)
 
 INLINE Bits dot(Bits sum, Quads a, Quads b)
 {
-    sum = dot_pairs(dot_pairs(sum, a.even, b.even), a.odd, b.odd);
-#ifdef NATIVE
-    __asm__("" : "+v"(sum)); /* keeps GCC from computing a tile's products before any of its sums */
-#endif
-    return sum;
+    return settled(dot_pairs(dot_pairs(sum, a.even, b.even), a.odd, b.odd));
 }
 #endif
 

@@ -11,21 +11,21 @@ enum {
     WORD_BITS = 32,
 };
 
-/* Sums of products of unsigned levels with one panel of weights. Row i is made of |runs| stretches of levels, which
- * begin at levels[row_offsets[i] + run_offsets[run]].
+/* Sums of products of unsigned levels with one panel of weights. Step t of row i reads at
+ * levels[row_offsets[i] + step_offsets[t]].
  *
- * In a product, each run has |run_quads| quads, and the panel has, for each quad in turn, a signed quad for each
- * column. In a depthwise convolution, each run has a level for each column, and the panel has a row of unsigned levels
- * for each run. Whole vectors of columns are read and written. */
+ * In a product it reads a quad, and the panel has, for each step, a signed quad for each column. In a depthwise
+ * convolution it reads a level for each column, and the panel has a row of unsigned levels for each step. Whole vectors
+ * of columns are read and written. */
 typedef struct LevelBlock {
     const uint8_t *levels;
-    const int64_t *row_offsets, *run_offsets;
-    int64_t rows, columns, runs, run_quads;
+    const int64_t *row_offsets, *step_offsets;
+    int64_t rows, columns, steps;
     const uint8_t *panel;
     const int32_t *starts;   /* by column */
     const int32_t *zeros;    /* by column, of a depthwise convolution's weights */
-    const uint8_t *upcoming; /* is brought into the cache, |upcoming_step| bytes for each quad of a tile of rows */
-    int64_t upcoming_step;
+    const uint8_t *upcoming; /* is brought into the cache, |upcoming_stride| bytes in each step of a tile of rows */
+    int64_t upcoming_stride;
     int32_t *sums; /* [rows, panel_width] */
 } LevelBlock;
 
@@ -39,6 +39,13 @@ typedef struct LevelTile {
     uint8_t *data;
     int64_t row_stride, rows, columns;
 } LevelTile;
+
+/* What is added to requantized sums, which are operand a of the formula unless the addend is. */
+typedef struct Addend {
+    const uint8_t *data; /* with the rows of the output */
+    bool is_left;
+    PairFormula formula;
+} Addend;
 
 typedef struct Range {
     float low, high;
@@ -79,6 +86,8 @@ typedef struct IntegerLoops {
     /* From [rows, panel_width] sums and a factor for each column. */
     void (*scale_sums)(const int32_t *sums, const float *factors, const Tile *out);
     void (*requantize)(const int32_t *sums, const float *factors, Quantization y, const LevelTile *out);
+    void (*requantize_and_add)(const int32_t *sums, const float *factors, Quantization y, const Addend *addend,
+                               const LevelTile *out);
 
     /* |out| may be one of the operands. */
     void (*combine)(const PairFormula *formula, const LevelMatrix *a, const LevelMatrix *b, const LevelTile *out);

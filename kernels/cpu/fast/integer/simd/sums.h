@@ -14,37 +14,37 @@ typedef struct SumTile {
 
 INLINE void add_products(const LevelBlock *block, SumTile *tile)
 {
-    const int64_t step = block->upcoming_step;
+    const int64_t stride = block->upcoming_stride;
     const uint8_t *weights = block->panel + tile->column * QUAD;
-    const uint8_t *upcoming = block->upcoming + tile->row / DOT_ROWS * block->runs * block->run_quads * step;
-    for (int64_t run = 0; run < block->runs; run++) {
-        for (int64_t at = block->run_offsets[run], end = at + block->run_quads * QUAD; at < end; at += QUAD) {
-            Quads columns[DOT_VECTORS];
+    const uint8_t *upcoming = block->upcoming + tile->row / DOT_ROWS * block->steps * stride;
+    const int64_t *step = block->step_offsets;
+    const int64_t *end = step + block->steps;
+    do {
+        Quads columns[DOT_VECTORS];
+        UNROLLED
+        for (int v = 0; v < tile->vectors; v++)
+            columns[v] = signed_quads(load_bits(weights + v * LANES * QUAD));
+        __builtin_prefetch(upcoming, 0, 2);
+        upcoming += stride;
+        weights += WIDTH * QUAD;
+        UNROLLED
+        for (int r = 0; r < tile->rows; r++) {
+            Quads row = unsigned_quads(repeat_quad(tile->levels[r] + *step));
             UNROLLED
             for (int v = 0; v < tile->vectors; v++)
-                columns[v] = signed_quads(load_bits(weights + v * LANES * QUAD));
-            __builtin_prefetch(upcoming, 0, 2);
-            upcoming += step;
-            weights += WIDTH * QUAD;
-            UNROLLED
-            for (int r = 0; r < tile->rows; r++) {
-                Quads row = unsigned_quads(repeat_quad(tile->levels[r] + at));
-                UNROLLED
-                for (int v = 0; v < tile->vectors; v++)
-                    tile->sums[r][v] = dot(tile->sums[r][v], row, columns[v]);
-            }
+                tile->sums[r][v] = dot(tile->sums[r][v], row, columns[v]);
         }
-    }
+    } while (++step != end);
 }
 
 INLINE void add_depthwise_products(const LevelBlock *block, SumTile *tile)
 {
-    for (int64_t run = 0; run < block->runs; run++) {
+    for (int64_t step = 0; step < block->steps; step++) {
         UNROLLED
         for (int v = 0; v < tile->vectors; v++) {
             int64_t column = tile->column + v * LANES;
-            Bits weights = load_levels(block->panel + run * WIDTH + column) - load_bits(block->zeros + column);
-            int64_t at = block->run_offsets[run] + column;
+            Bits weights = load_levels(block->panel + step * WIDTH + column) - load_bits(block->zeros + column);
+            int64_t at = block->step_offsets[step] + column;
             UNROLLED
             for (int r = 0; r < tile->rows; r++)
                 tile->sums[r][v] = dot_pairs(tile->sums[r][v], load_levels(tile->levels[r] + at), weights);

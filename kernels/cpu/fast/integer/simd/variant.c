@@ -19,6 +19,7 @@ const IntegerLoops SIMD_VARIANT = {
     .sum_columns = sum_columns,
     .scale_sums = scale_sums,
     .requantize = requantize,
+    .requantize_and_add = requantize_and_add,
     .combine = combine,
     .look_up = look_up,
     .range = find_range,
