@@ -133,7 +133,8 @@ INLINE void fetch_slab(FACTOR_REFERENCE, const Tile *tile, int first_depth, Load
     }
 }
 
-/* A slab has a line for each depth. */
+/* A slab has a line for each depth. A loop up to |width| would not be unrolled in time to keep |values| in registers.
+ */
 INLINE void deposit_read(const FACTOR *values, int width, bool along_depth, local FACTOR *place, int line)
 {
     if (width == RUN && !along_depth) {
@@ -141,8 +142,9 @@ INLINE void deposit_read(const FACTOR *values, int width, bool along_depth, loca
         return;
     }
     UNROLL
-    for (int i = 0; i < width; i++)
-        place[i * line] = values[i];
+    for (int i = 0; i < RUN; i++)
+        if (i < width)
+            place[i * line] = values[i];
 }
 
 INLINE void deposit_slab(const Loader *loader, local FACTOR *slab)

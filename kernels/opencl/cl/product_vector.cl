@@ -7,56 +7,63 @@
 #define READS (VECTOR_COLUMNS / COLUMNS_IN_READ)
 
 /* Enough reads in flight to cover the time that they take. */
-#if B_ALONG_DEPTH
-#define UNROLL_STEPS _Pragma("unroll 2")
-#else
-#define UNROLL_STEPS _Pragma("unroll 4")
-#endif
+#define STEPS_AT_ONCE (B_ALONG_DEPTH ? 2 : 4)
 
 #define OWN_SUMS (OWN_ROWS * VECTOR_COLUMNS)
 
-/* Rows and columns past the product's end repeat the last. Their sums are computed, and then dropped. */
-INLINE int column_to_read(const ProductArguments *product, int first_column, int read)
-{
-    return min(first_column + read * COLUMNS_IN_READ, product->columns - COLUMNS_IN_READ);
-}
+/* The factors of one step: a run of the depth for each row of a, and for each column of b. */
+typedef struct Step {
+    FACTOR left[OWN_ROWS * STEP_DEPTH], right[VECTOR_COLUMNS * STEP_DEPTH];
+} Step;
 
-/* |right| has STEP_DEPTH elements for each column. */
-INLINE void add_step(FACTOR_REFERENCE, int a_start, int batch, int row, int depth, const FACTOR *right,
-                     SUM sums[VECTOR_COLUMNS])
+INLINE void add_step(const Step *step, bool wanted, SUM sums[OWN_SUMS])
 {
-    FACTOR left[STEP_DEPTH];
     UNROLL
-    for (int k = 0; k < STEP_DEPTH; k += A_WIDTH)
-        read_a(THESE_FACTORS, true, a_start + row * product->a_row + (depth + k) * product->a_depth, batch, row,
-               left + k);
-    UNROLL
-    for (int column = 0; column < VECTOR_COLUMNS; column++) {
+    for (int i = 0; i < OWN_SUMS; i++) {
+        const FACTOR *left = step->left + i / VECTOR_COLUMNS * STEP_DEPTH;
+        const FACTOR *right = step->right + i % VECTOR_COLUMNS * STEP_DEPTH;
+        SUM sum = sums[i];
         UNROLL
         for (int k = 0; k < STEP_DEPTH; k++)
-            sums[column] = MULTIPLY_ADD((SUM)left[k], (SUM)right[column * STEP_DEPTH + k], sums[column]);
+            sum = MULTIPLY_ADD((SUM)left[k], (SUM)right[k], sum);
+        sums[i] = wanted ? sum : sums[i];
     }
 }
 
+/* Rows and columns past the product's end repeat the last. Their sums are computed, and then dropped. */
+INLINE void read_step(FACTOR_REFERENCE, const Starts *starts, int batch, int first_row, int first_column, int depth,
+                      Step *step)
+{
+    Shift b_shift = depth_shift(product, depth) + (Shift)(0, 0, 0, starts->b);
+    UNROLL
+    for (int read = 0; read < READS; read++) {
+        int column = min(first_column + read * COLUMNS_IN_READ, product->columns - COLUMNS_IN_READ);
+        read_b(THESE_FACTORS, true, column_shift(product, column) + b_shift, column, depth,
+               step->right + read * B_WIDTH);
+    }
+    UNROLL
+    for (int i = 0; i < OWN_ROWS * STEP_DEPTH; i += A_WIDTH) {
+        int row = min(first_row + i / STEP_DEPTH, product->rows - 1);
+        int address = starts->a + row * product->a_row + (depth + i % STEP_DEPTH) * product->a_depth;
+        read_a(THESE_FACTORS, true, address, batch, row, step->left + i);
+    }
+}
+
+/* A step past the last depth repeats the last too, since a branch would keep its reads from overlapping the others'. */
 INLINE void sum_part(FACTOR_REFERENCE, int batch, int first_row, int first_column, int part, int split,
                      SUM sums[OWN_SUMS])
 {
-    Starts starts = batch_starts(product, batch);
-    Shift columns[READS];
-    UNROLL
-    for (int read = 0; read < READS; read++)
-        columns[read] = column_shift(product, column_to_read(product, first_column, read)) + (Shift)(0, 0, 0, starts.b);
-    UNROLL_STEPS
-    for (int depth = part * STEP_DEPTH; depth < product->depth; depth += split * STEP_DEPTH) {
-        FACTOR right[VECTOR_COLUMNS * STEP_DEPTH];
+    const Starts starts = batch_starts(product, batch);
+    const int stride = split * STEP_DEPTH;
+    for (int first = part * STEP_DEPTH; first < product->depth; first += STEPS_AT_ONCE * stride) {
         UNROLL
-        for (int read = 0; read < READS; read++)
-            read_b(THESE_FACTORS, true, columns[read] + depth_shift(product, depth),
-                   column_to_read(product, first_column, read), depth, right + read * B_WIDTH);
-        UNROLL
-        for (int row = 0; row < OWN_ROWS; row++)
-            add_step(THESE_FACTORS, starts.a, batch, min(first_row + row, product->rows - 1), depth, right,
-                     sums + row * VECTOR_COLUMNS);
+        for (int i = 0; i < STEPS_AT_ONCE; i++) {
+            int depth = first + i * stride;
+            Step step;
+            read_step(THESE_FACTORS, &starts, batch, first_row, first_column, min(depth, product->depth - STEP_DEPTH),
+                      &step);
+            add_step(&step, depth < product->depth, sums);
+        }
     }
 }
 
