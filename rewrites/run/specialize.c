@@ -9,6 +9,7 @@ static void (*const passes[])(Specializer *s) = {
     settle_casts,
 
     /* Quantized operators */
+    pack_dequantized_weights,
     specialize_quantized,
 
     /* Attention */

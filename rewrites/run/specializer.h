@@ -48,6 +48,7 @@ void specializer_remove_unread(Specializer *s);
 void inline_calls(Specializer *s);
 void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);
+void pack_dequantized_weights(Specializer *s);
 void fuse_attention_nodes(Specializer *s);
 void put_channels_last(Specializer *s);
 void specialize_quantized(Specializer *s);
