@@ -39,7 +39,8 @@ static Tensor run_model(Arena *arena, const Model *model)
 
 static bool is_packed(const Model *model)
 {
-    return graph_output(model->graph, 0)->producer->op.kind == OP_MATMUL_NBITS;
+    OpKind kind = graph_output(model->graph, 0)->producer->op.kind;
+    return kind == OP_MATMUL_NBITS || kind == OP_STORED_NBITS;
 }
 
 #define SCALES "{0.01~0.02}"
