@@ -35,11 +35,13 @@ static void open_library(void)
 #undef CALL
 }
 
-cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+cl_int clGetPlatformIDs(cl_uint num_entries, cl_platform_id *platforms, cl_uint *num_platforms)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_library);
-    return library.is_complete ? library.clGetPlatformIDs(room, platforms, count) : CL_PLATFORM_NOT_FOUND_KHR;
+    if (!library.is_complete)
+        return CL_PLATFORM_NOT_FOUND_KHR;
+    return library.clGetPlatformIDs(num_entries, platforms, num_platforms);
 }
 
 #define CALL(result, name, parameters, arguments) \
