@@ -1,6 +1,7 @@
 /* What the backend promises beside its arithmetic: the cache, memory and errors. */
 #include "tests/opencl/harness.h"
 
+#include "kernels/opencl/cl/arguments.h"
 #include "kernels/opencl/programs.h"
 #include "tests/support/test_files.h"
 
@@ -102,6 +103,39 @@ static void what_exceeds_a_limit_of_the_device_is_refused(void **state)
     assert_false(can_transpose(&device, 10, 100));
 }
 
+static bool supports(Device *device, Arena *arena, const Case *test)
+{
+    KernelCall call = prepare_case(arena, test);
+    return device->backend.supports(&device->backend, &call);
+}
+
+static void what_one_work_item_would_take_too_long_for_is_refused(void **state)
+{
+    const Rig *rig = *state;
+    Device gpu = *rig->device;
+    gpu.variant = VARIANT_GPU;
+    gpu.group_size = MAX_GROUP_SIZE;
+    assert_true(supports(&gpu, rig->arena, &(Case){"(f32[65536], 0)", .op = {OP_CUM_PROD}}));
+    assert_false(supports(&gpu, rig->arena, &(Case){"(f32[65537], 0)", .op = {OP_CUM_PROD}}));
+    assert_true(supports(&gpu, rig->arena, &(Case){"MaxPool<kernel_shape=[1024,1024]>(f32[1,1,1024,1024])"}));
+    assert_false(supports(&gpu, rig->arena, &(Case){"MaxPool<kernel_shape=[1024,1025]>(f32[1,1,1024,1025])"}));
+}
+
+static void a_long_launch_is_cut_into_slices(void **state)
+{
+    const Rig *rig = *state;
+    Device *device = rig->device;
+    if (device->variant != VARIANT_GPU)
+        skip();
+    int64_t usual_cost = device->slice_cost;
+    uint64_t before = device->launches;
+    device->slice_cost = (int64_t)device->compute_units * device->group_size;
+    const char *call = arena_printf(rig->arena, "Neg(f32[%d])", (int)(2 * device->slice_cost + 1));
+    check_cases(rig, &(Case){call}, 1);
+    device->slice_cost = usual_cost;
+    assert_int_equal(device->launches - before, 3);
+}
+
 /* Uploads on either side of the size of the transfer area, into buffers that are reused. */
 static void uploads_are_taken_at_once(void **state)
 {
@@ -134,6 +168,8 @@ int test_runtime(Rig *rig)
         RIG_TEST(failures_name_their_cause),
         RIG_TEST(what_kernels_cannot_count_is_refused),
         RIG_TEST(uploads_are_taken_at_once),
+        RIG_TEST(what_one_work_item_would_take_too_long_for_is_refused),
+        RIG_TEST(a_long_launch_is_cut_into_slices),
         RIG_TEST(what_exceeds_a_limit_of_the_device_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,7 @@ function(opencl_test name)
   set_tests_properties(opencl_${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-opencl_test(runtime test_opencl runtime)
+opencl_test(runtime test_opencl runtime gpu)
 opencl_test(operators test_opencl operators)
 foreach(variant cpu gpu)
   opencl_test(kernels_${variant} test_opencl kernels ${variant})

@@ -3,6 +3,10 @@
 #include "kernels/opencl/ops/ops.h"
 #include "kernels/opencl/product.h"
 
+enum {
+    LARGEST_GPU_WINDOW = 1 << 20 /* one work-item reads it all, and must end before a display's watchdog acts */
+};
+
 static bool is_adaptive(OpKind kind)
 {
     return kind == OP_ADAPTIVE_MAX_POOL || kind == OP_ADAPTIVE_AVERAGE_POOL;
@@ -29,6 +33,8 @@ static void pool(Job *job, const Op *op, View x, View y, View indices)
     bool takes_max = op->kind == OP_MAX_POOL || op->kind == OP_ADAPTIVE_MAX_POOL;
     job_require(job, dtype_is_float(x.tensor.dtype) || (takes_max && dtype_is_integer(x.tensor.dtype)),
                 "this element type");
+    job_require(job, job->device->variant == VARIANT_CPU || geometry.kernel_size <= LARGEST_GPU_WINDOW,
+                "a window this large");
     Launch launch = launch_begin(job, KERNEL_SOURCE(pool));
     define_combiner(&launch, takes_max ? COMBINE_MAX : COMBINE_SUM, x.tensor.dtype);
     launch_define_flag(&launch, "TAKES_MAX", takes_max);
