@@ -13,6 +13,7 @@ enum {
     MAX_DIM_TERMS = 32,           /* terms in one dim expression */
     MAX_DIM_DEPTH = 32,           /* divisions, minima and maxima within each other in one dim expression */
     MAX_VERIFY_TRIPS = 100000,    /* loop trips in one verification run */
+    MAX_TRACE_EVENTS = 200000,    /* steps in the trace of one run */
 };
 
 #define MAX_SPARSE_BYTES ((size_t)1 << 27)  /* all sparse tensors of a model, with their zeros */

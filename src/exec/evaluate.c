@@ -26,6 +26,40 @@ bool reads_unaligned(const Op *op, const Tensor *input, int index)
     return declared && declared->unaligned && (op_has_trait(op->kind, OP_MOVES) || input->dtype == DTYPE_F32);
 }
 
+static bool moves_only_unit_axes(IntList permutation, const Tensor *x)
+{
+    int last = -1;
+    for (int i = 0; i < x->rank; i++) {
+        int axis = permutation.count ? axis_index(permutation.items[i], x->rank) : x->rank - 1 - i;
+        if (x->dims[axis] == 1)
+            continue;
+        if (axis < last)
+            return false;
+        last = axis;
+    }
+    return true;
+}
+
+bool acts_as_view(const Op *op, const Tensor *operand, const Tensor *output)
+{
+    if (op_has_trait(op->kind, OP_VIEW))
+        return true;
+    if (!dtype_is_computable(operand->dtype))
+        return false;
+    switch (op->kind) {
+    case OP_TRANSPOSE:
+        return moves_only_unit_axes(op->transpose.perm, operand);
+    case OP_EXPAND:
+    case OP_TILE:
+        return tensor_count(operand) == tensor_count(output);
+    case OP_CAST:
+    case OP_CAST_LIKE:
+        return operand->dtype == output->dtype;
+    default:
+        return false;
+    }
+}
+
 bool call_has_work(const KernelCall *call)
 {
     for (int i = 0; i < call->output_count; i++) {

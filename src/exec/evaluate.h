@@ -10,6 +10,9 @@ void measure_operand(const Op *op, const Tensor *x, const Tensor *output);
 /* Whether the CPU kernel reads that operand at any alignment. */
 bool reads_unaligned(const Op *op, const Tensor *input, int index);
 
+/* Whether, at these shapes, |op| gives the elements of its first operand unchanged and in order. */
+bool acts_as_view(const Op *op, const Tensor *operand, const Tensor *output);
+
 /* False when all the call's outputs are empty. */
 bool call_has_work(const KernelCall *call);
 

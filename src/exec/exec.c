@@ -73,17 +73,18 @@ static Status bind_input(Machine *machine, const Value *input, const Datum *datu
     return STATUS_OK;
 }
 
+/* Takes over the reference. */
 static Status export_output(Machine *machine, Arena *results, Live *live, Datum *out)
 {
-    TRY(live_to_datum(machine->store, results, machine->diag, live, out));
-    if (out->is_sequence) {
-        Tensor *items = ARENA_ARRAY(results, Tensor, out->item_count);
-        for (int64_t i = 0; i < out->item_count; i++)
-            items[i] = tensor_clone(results, &out->items[i]);
-        out->items = items;
-    } else if (live) {
-        out->tensor = tensor_clone(results, &out->tensor);
-    }
+    *out = (Datum){0};
+    if (!live)
+        return STATUS_OK;
+    if (!live->is_sequence)
+        return live_export(machine->store, machine->diag, live, results, &out->tensor);
+    Tensor *items = ARENA_ARRAY(results, Tensor, live->item_count);
+    for (int64_t i = 0; i < live->item_count; i++)
+        TRY(live_export(machine->store, machine->diag, live_retain(live->items[i]), results, &items[i]));
+    *out = (Datum){.tensor = live->shape, .is_sequence = true, .items = items, .item_count = live->item_count};
     live_release(machine->store, live);
     return STATUS_OK;
 }
@@ -110,6 +111,7 @@ static Status run_main_graph(Executor *executor, Arena *results, const Datum *in
         TRY(device->finish(device, machine->diag));
     for (int i = 0; i < graph_output_count(graph); i++)
         TRY(export_output(machine, results, values[i], &outputs[i]));
+    store_end_run(machine->store);
     return STATUS_OK;
 }
 
@@ -117,7 +119,7 @@ Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum 
 {
     Machine *machine = &executor->machine;
     executor->stats = (ExecStats){0};
-    arena_clear(machine->run_arena);
+    arena_recycle(machine->run_arena);
     machine->diag = diag;
     machine->trips = 0;
     streams_rewind(machine->streams);

@@ -53,11 +53,12 @@ typedef struct ExecHooks {
 typedef struct ExecOptions {
     Backend *device;  /* NULL for the CPU; borrowed */
     Threads *threads; /* borrowed; may be NULL */
-    /* For a model that will run again and again: plan once for each input shape, pack weights, fuse kernels, and call
+    /* For a model that will run again and again: plan once, pack weights, fuse kernels, and call
      * no hooks. Without it nodes run one by one, and a weight takes memory only while a node reads it.
      * The weights that a plan keeps on a device go when the device does. */
     bool plan;
     bool profile;
+    bool trace;                   /* keeps an event for each step */
     int64_t max_bytes, max_trips; /* of live values and of all loops in one run; 0 for no limit */
     const Model *seeded_like;     /* whose random numbers the same nodes of this model get; may be NULL */
     ExecHooks hooks;
@@ -70,6 +71,13 @@ typedef struct OpProfile {
     double seconds;
 } OpProfile;
 
+/* One execution of a step. The shapes are as "f32[1,8], f32[8,4]". */
+typedef struct StepEvent {
+    const Node *node;
+    const char *input_shapes, *output_shapes;
+    double start, seconds; /* from any fixed moment */
+} StepEvent;
+
 /* Of the last run. */
 typedef struct ExecStats {
     int64_t device_nodes;
@@ -77,6 +85,7 @@ typedef struct ExecStats {
     Strings fallback_types;  /* each once */
     const Node *failed_node; /* the innermost, when the run failed at one */
     VECTOR(OpProfile) profile;
+    VECTOR(StepEvent) events; /* the first MAX_TRACE_EVENTS */
 } ExecStats;
 
 typedef struct Executor Executor;
@@ -86,8 +95,9 @@ Executor *executor_create(Arena *arena, const Model *model, ExecOptions options)
 
 /* |inputs| and |outputs| are on the host and parallel to those of the main graph. An absent input takes its fallback,
  * or if it is optional has no element.
- * The outputs' data is put in |results|. A failure names the node: STATUS_REJECTED when the model does not accept these
- * inputs, STATUS_UNSUPPORTED when a node has no kernel and no hook provided it, STATUS_LIMIT past a limit. */
+ * Each output's data is a movable buffer of |results|. A failure names the node: STATUS_REJECTED when the model does
+ * not accept these inputs, STATUS_UNSUPPORTED when a node has no kernel and no hook provided it, STATUS_LIMIT past a
+ * limit. */
 Status executor_run(Executor *executor, Arena *results, Diag *diag, const Datum *inputs, Datum *outputs);
 
 const ExecStats *executor_stats(const Executor *executor);

@@ -5,8 +5,13 @@
 
 #include "exec/schedule.h"
 
-/* Touches only prepared steps, and only as far as |device|, or the CPU for NULL, agrees. |shapes| is by value. The
- * lifetimes are out of date afterwards. */
-void fuse_steps(Arena *arena, Backend *device, const Tensor *const *shapes, Schedule *schedule);
+typedef struct Fusions Fusions;
+
+/* Touches only prepared steps, and only as far as |device|, or the CPU for NULL, agrees at the current sizes. |shapes|
+ * is by value, and is borrowed. The lifetimes are out of date afterwards. */
+Fusions *fuse_steps(Arena *arena, Backend *device, Tensor *const *shapes, Schedule *schedule);
+
+/* Whether the fused schedule still serves, now that the shapes around these steps of the unfused one have changed. */
+bool fusions_hold(Fusions *fusions, const Step *const *resized, size_t count);
 
 #endif

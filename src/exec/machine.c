@@ -1,7 +1,6 @@
 #include "exec/machine.h"
 
-#include <string.h>
-#include <time.h>
+#include "exec/timing.h"
 
 /* Gives a reference, or NULL when |value| is absent or has no elements to give. */
 static Live *machine_fetch(Machine *machine, const Value *value)
@@ -85,37 +84,17 @@ static Status dispatch(Machine *machine, const Step *step, const Operation *oper
     return machine_run_operator(machine, operation);
 }
 
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-static OpProfile *profile_entry(Machine *machine, const char *type)
-{
-    ExecStats *stats = machine->stats;
-    size_t index = 0;
-    while (index < stats->profile.count && strcmp(stats->profile.items[index].type, type) != 0)
-        index++;
-    if (index == stats->profile.count)
-        VECTOR_PUSH(machine->run_arena, &stats->profile, (OpProfile){.type = type});
-    return &stats->profile.items[index];
-}
-
 /* The time of control flow goes to the nodes in its bodies. */
 static Status dispatch_timed(Machine *machine, const Step *step, const Operation *operation)
 {
-    if (!machine->options.profile || step->bodies)
+    if (!(machine->options.profile || machine->options.trace) || step->bodies)
         return dispatch(machine, step, operation);
     Backend *device = machine->options.device;
-    double start = seconds_now();
+    double start = timing_now();
     TRY(dispatch(machine, step, operation));
     if (device)
         TRY(device->finish(device, machine->diag));
-    OpProfile *entry = profile_entry(machine, step->node->type);
-    entry->calls++;
-    entry->seconds += seconds_now() - start;
+    timing_record(machine, operation, start);
     return STATUS_OK;
 }
 
@@ -129,6 +108,15 @@ static Status perform(Machine *machine, const Step *step, const Operation *opera
     if (provided == PROVIDED_NOTHING)
         TRY(dispatch_timed(machine, step, operation));
     return hooks->observe && (interest & EXEC_OBSERVE) ? show_to_hook(machine, operation) : STATUS_OK;
+}
+
+Status machine_blame(Machine *machine, const Node *node, Status status)
+{
+    if (!machine->stats->failed_node)
+        machine->stats->failed_node = node;
+    for (; node; node = node->inlined_from)
+        diag_locate(machine->diag, "%s '%s'", node->type, node_label(node));
+    return status;
 }
 
 Status machine_run_step(Machine *machine, const Step *step, Arena *arena)
@@ -149,13 +137,8 @@ Status machine_run_step(Machine *machine, const Step *step, Arena *arena)
         .arena = arena,
     };
     Status status = perform(machine, step, &operation);
-    if (status != STATUS_OK) {
-        if (!machine->stats->failed_node)
-            machine->stats->failed_node = step->node;
-        for (const Node *node = step->node; node; node = node->inlined_from)
-            diag_locate(machine->diag, "%s '%s'", node->type, node_label(node));
-        return status;
-    }
+    if (status != STATUS_OK)
+        return machine_blame(machine, step->node, status);
     for (int i = 0; i < step->input_count; i++)
         live_release(machine->store, inputs[i]);
     for (int i = 0; i < step->output_count; i++) {
@@ -167,8 +150,9 @@ Status machine_run_step(Machine *machine, const Step *step, Arena *arena)
     return STATUS_OK;
 }
 
-static Status collect_outputs(Machine *machine, const Graph *graph, Live **outputs)
+static Status collect_outputs(Machine *machine, const Schedule *schedule, Live **outputs)
 {
+    const Graph *graph = schedule->graph;
     for (int i = 0; i < graph_output_count(graph); i++) {
         const Value *value = graph_output(graph, i);
         outputs[i] = machine_fetch(machine, value);
@@ -177,7 +161,7 @@ static Status collect_outputs(Machine *machine, const Graph *graph, Live **outpu
     }
     for (int i = 0; i < graph_output_count(graph); i++) {
         const Value *value = graph_output(graph, i);
-        if (value && value->graph == graph && !value_is_stored(value))
+        if (value && value->graph == graph && !value_is_stored(value) && !schedule_keeps(schedule, value))
             machine_assign(machine, value, NULL);
     }
     return STATUS_OK;
@@ -200,8 +184,9 @@ Status machine_run_schedule(Machine *machine, const Schedule *schedule, Live *co
             machine_assign(machine, step->dying.items[j], NULL);
     }
     arena_destroy(arena);
-    TRY(collect_outputs(machine, graph, outputs));
+    TRY(collect_outputs(machine, schedule, outputs));
     for (size_t i = 0; i < graph->inputs.count; i++)
-        machine_assign(machine, graph->inputs.items[i], NULL);
+        if (!schedule_keeps(schedule, graph->inputs.items[i]))
+            machine_assign(machine, graph->inputs.items[i], NULL);
     return STATUS_OK;
 }

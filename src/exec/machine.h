@@ -46,6 +46,9 @@ Status machine_run_schedule(Machine *machine, const Schedule *schedule, Live *co
 /* Reads and writes the slots. |arena| may be cleared afterwards. */
 Status machine_run_step(Machine *machine, const Step *step, Arena *arena);
 
+/* Adds the node to the message of a failure, and returns |status|. */
+Status machine_blame(Machine *machine, const Node *node, Status status);
+
 Status machine_run_control(Machine *machine, const Operation *operation, const Schedule *bodies);
 Status machine_run_sequence(Machine *machine, const Operation *operation);
 Status machine_run_operator(Machine *machine, const Operation *operation);

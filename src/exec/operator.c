@@ -139,6 +139,17 @@ static Status run_data_sized(Launch *launch)
     return STATUS_OK;
 }
 
+/* Once a kernel has packed its weights, it is unlikely to read them from the file again. */
+static Status run_on_host(const Launch *launch)
+{
+    const KernelCall *call = &launch->call;
+    bool may_pack = call->weights && !call->weights->packed;
+    TRY(cpu_run(call));
+    for (int i = PACKED_OPERAND; may_pack && call->weights->packed && i < call->input_count; i++)
+        live_drop_pages(launch->machine->store, launch->operation->inputs[i]);
+    return STATUS_OK;
+}
+
 static Status run_kernel(Launch *launch)
 {
     const KernelCall *call = &launch->call;
@@ -153,7 +164,7 @@ static Status run_kernel(Launch *launch)
     }
     TRY(place_inputs(launch, place));
     Backend *device = launch->machine->options.device;
-    return place == PLACE_DEVICE ? device->run(device, call) : cpu_run(call);
+    return place == PLACE_DEVICE ? device->run(device, call) : run_on_host(launch);
 }
 
 static void run_view(const Launch *launch)
@@ -177,6 +188,10 @@ Status machine_run_operator(Machine *machine, const Operation *operation)
     OpKind kind = operation->op->kind;
     if (kind == OP_IDENTITY && operation_input(operation, 0) && operation->output_count == 1) {
         operation->outputs[0] = live_retain(operation->inputs[0]); /* it may be a sequence */
+        return STATUS_OK;
+    }
+    if (operation->prepared && operation->prepared->is_view && operation->output_count == 1) {
+        operation->outputs[0] = live_view(machine->store, operation->inputs[0], operation->prepared->shapes);
         return STATUS_OK;
     }
     arena_recycle(machine->scratch);

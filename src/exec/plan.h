@@ -1,5 +1,5 @@
-/* Does once for each input shape whatever does not depend on the inputs' elements. A plan is a shorter schedule for the
- * same machine, so steps whose shapes only a run can tell stay in it as they were. */
+/* Settles what runs have in common: the steps, their fusions and lifetimes, and where packed weights are kept. One plan
+ * serves inputs of every size. */
 #ifndef REFOLD_EXEC_PLAN_H
 #define REFOLD_EXEC_PLAN_H
 
@@ -7,11 +7,11 @@
 
 typedef struct Planner Planner;
 
-/* It lasts as long as the machine's store, and keeps its weight caches in the steps of |schedule|. */
+/* Lives in the machine's arena. */
 Planner *planner_create(Machine *machine, Schedule *schedule);
 
-/* Finds or makes the plan for |inputs| and gives the machine the values that it holds ready. |arguments| are the inputs
- * as references, and some may be exchanged. */
+/* Gives the steps to run on |arguments|, which were made from |inputs|, and loads the machine with what was computed
+ * ahead. It may exchange an argument for one that it has kept. */
 Status planner_prepare(Planner *planner, const Datum *inputs, Live **arguments, const Schedule **out);
 
 #endif

@@ -3,15 +3,17 @@
 #include <sanitizer/asan_interface.h>
 
 enum {
-    SMALLEST_SIZE = 64,
+    SMALLEST_SIZE_BITS = 6,
+    SMALLEST_SIZE = 1 << SMALLEST_SIZE_BITS,
     CLASSES_PER_DOUBLING = 4,
-    CLASS_COUNT = 56 * CLASSES_PER_DOUBLING, /* reaches past any size that tensor_checked_size() allows */
-    FIRST_LARGE_CLASS = 6 * CLASSES_PER_DOUBLING,
+    CLASS_COUNT = 56 * CLASSES_PER_DOUBLING,      /* reaches past any size that tensor_checked_size() allows */
+    FIRST_LARGE_CLASS = 6 * CLASSES_PER_DOUBLING, /* smaller blocks last as long as the pool */
 };
 
 struct Pool {
     Arena *arena;
     PoolBlock *idle[CLASS_COUNT];
+    PoolBlock *spare;              /* those without data */
     size_t idle_bytes, idle_limit; /* of large blocks */
 };
 
@@ -23,12 +25,16 @@ static size_t class_size(int size_class)
 
 static int class_for(size_t size)
 {
-    int size_class = 0;
-    while (class_size(size_class + CLASSES_PER_DOUBLING) < size)
-        size_class += CLASSES_PER_DOUBLING;
+    int highest_bit = 63 - __builtin_clzll(size | SMALLEST_SIZE);
+    int size_class = (highest_bit - SMALLEST_SIZE_BITS) * CLASSES_PER_DOUBLING;
     while (class_size(size_class) < size)
         size_class++;
     return size_class;
+}
+
+static bool is_large(int size_class)
+{
+    return size_class >= FIRST_LARGE_CLASS;
 }
 
 Pool *pool_create(Arena *arena, size_t idle_limit)
@@ -47,7 +53,7 @@ static PoolBlock *take_idle(Pool *pool, int wanted)
         if (!block)
             continue;
         pool->idle[size_class] = block->next_idle;
-        if (block->owner)
+        if (is_large(size_class))
             pool->idle_bytes -= class_size(size_class);
         return block;
     }
@@ -56,11 +62,12 @@ static PoolBlock *take_idle(Pool *pool, int wanted)
 
 static PoolBlock *make_block(Pool *pool, int size_class)
 {
-    Arena *owner = size_class >= FIRST_LARGE_CLASS ? arena_create(pool->arena) : NULL;
-    Arena *arena = owner ? owner : pool->arena;
-    PoolBlock *block = ARENA_NEW(arena, PoolBlock);
-    *block = (PoolBlock){.data = arena_buffer(arena, class_size(size_class)), .owner = owner, .size_class = size_class};
-    ASAN_POISON_MEMORY_REGION(block->data, class_size(size_class));
+    size_t size = class_size(size_class);
+    void *data = is_large(size_class) ? movable_create(pool->arena, size) : arena_buffer(pool->arena, size);
+    PoolBlock *block = pool->spare ? pool->spare : ARENA_NEW(pool->arena, PoolBlock);
+    pool->spare = block->next_idle;
+    *block = (PoolBlock){.data = data, .size_class = size_class};
+    ASAN_POISON_MEMORY_REGION(data, size);
     return block;
 }
 
@@ -70,20 +77,52 @@ PoolBlock *pool_take(Pool *pool, size_t size)
     PoolBlock *block = take_idle(pool, size_class);
     if (!block)
         block = make_block(pool, size_class);
+    block->was_used = true;
     ASAN_UNPOISON_MEMORY_REGION(block->data, size);
     return block;
 }
 
-static void free_idle_blocks(Pool *pool)
+static void make_spare(Pool *pool, PoolBlock *block)
+{
+    block->next_idle = pool->spare;
+    pool->spare = block;
+}
+
+bool pool_part_with(Pool *pool, PoolBlock *block)
+{
+    if (!is_large(block->size_class))
+        return false;
+    make_spare(pool, block);
+    return true;
+}
+
+static void free_large_blocks(Pool *pool, bool keeps_used)
 {
     for (int size_class = FIRST_LARGE_CLASS; size_class < CLASS_COUNT; size_class++) {
-        while (pool->idle[size_class]) {
-            PoolBlock *block = pool->idle[size_class];
-            pool->idle[size_class] = block->next_idle;
-            arena_destroy(block->owner);
+        PoolBlock **link = &pool->idle[size_class];
+        while (*link) {
+            PoolBlock *block = *link;
+            if (keeps_used && block->was_used) {
+                block->was_used = false;
+                link = &block->next_idle;
+                continue;
+            }
+            *link = block->next_idle;
+            pool->idle_bytes -= class_size(size_class);
+            movable_free(block->data);
+            make_spare(pool, block);
         }
     }
-    pool->idle_bytes = 0;
+}
+
+void pool_free_idle(Pool *pool)
+{
+    free_large_blocks(pool, false);
+}
+
+void pool_free_stale(Pool *pool)
+{
+    free_large_blocks(pool, true);
 }
 
 void pool_give_back(Pool *pool, PoolBlock *block)
@@ -92,8 +131,8 @@ void pool_give_back(Pool *pool, PoolBlock *block)
     ASAN_POISON_MEMORY_REGION(block->data, size);
     block->next_idle = pool->idle[block->size_class];
     pool->idle[block->size_class] = block;
-    if (block->owner)
+    if (is_large(block->size_class))
         pool->idle_bytes += size;
     if (pool->idle_bytes > pool->idle_limit)
-        free_idle_blocks(pool);
+        pool_free_idle(pool);
 }

@@ -8,9 +8,9 @@
 typedef struct Pool Pool;
 
 typedef struct PoolBlock {
-    void *data;   /* aligned to 64 bytes */
-    Arena *owner; /* NULL for a small block, which lasts as long as the pool */
+    void *data; /* aligned to 64 bytes */
     int size_class;
+    bool was_used; /* since the last pool_free_stale() */
     struct PoolBlock *next_idle;
 } PoolBlock;
 
@@ -18,5 +18,12 @@ typedef struct PoolBlock {
 Pool *pool_create(Arena *arena, size_t idle_limit);
 PoolBlock *pool_take(Pool *pool, size_t size);
 void pool_give_back(Pool *pool, PoolBlock *block);
+
+/* Ends a block whose data, a movable buffer, the caller keeps. False, with nothing done, for a small block. */
+bool pool_part_with(Pool *pool, PoolBlock *block);
+
+/* These give large blocks back to the system: all that are idle, or those that have been since the last call. */
+void pool_free_idle(Pool *pool);
+void pool_free_stale(Pool *pool);
 
 #endif

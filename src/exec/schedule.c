@@ -42,7 +42,8 @@ static void find_lifetimes(Arena *arena, bool *needed_later, Schedule *schedule)
 
 void schedule_update_lifetimes(Arena *arena, Schedule *schedule)
 {
-    find_lifetimes(arena, ARENA_ARRAY(arena, bool, schedule->graph->model->value_count), schedule);
+    size_t value_count = schedule->graph->model->value_count;
+    find_lifetimes(arena, arena_copy(arena, schedule->is_kept, value_count * sizeof(bool)), schedule);
 }
 
 static void note_captures(Scheduler *scheduler, const Node *node, int depth)

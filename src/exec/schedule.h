@@ -9,8 +9,9 @@ typedef struct Schedule Schedule;
 
 /* What a plan has settled about a step. */
 typedef struct Prepared {
-    const Tensor *shapes; /* of the outputs */
+    Tensor *shapes;       /* of the outputs, at the current sizes */
     const Fusion *fusion; /* or NULL; its extras are the step's last inputs */
+    bool is_view;         /* at the current sizes, it would only copy its first operand */
 } Prepared;
 
 typedef struct Step {
@@ -30,13 +31,19 @@ struct Schedule {
     const Graph *graph;
     Step *steps;
     size_t count;
+    const bool *is_kept; /* by value, those that outlast a run; may be NULL */
 };
 
 /* Schedules the main graph and every body. */
 Status schedule_model(Arena *arena, Diag *diag, const Model *model, Schedule *out);
 
-/* Sets |dying| anew after the steps of a main graph were changed. */
+/* Sets |dying| anew for a main graph whose steps were changed, and which has |is_kept|. */
 void schedule_update_lifetimes(Arena *arena, Schedule *schedule);
+
+static inline bool schedule_keeps(const Schedule *schedule, const Value *value)
+{
+    return schedule->is_kept && schedule->is_kept[value->id];
+}
 
 static inline bool value_is_stored(const Value *value)
 {

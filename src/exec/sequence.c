@@ -55,6 +55,8 @@ static Status insert(Machine *machine, const Operation *operation)
     int64_t position = old->item_count;
     TRY(check_item(machine, item, old->shape.dtype));
     TRY(read_position(machine, operation, INSERT_POSITION, &position));
+    if (position == old->item_count)
+        return live_append(machine->store, machine->diag, old, item, operation->outputs);
     TRY(live_sequence(machine->store, machine->diag, old->shape.dtype, old->item_count + 1, operation->outputs));
     Live **items = operation->outputs[0]->items;
     share_items(items, old->items, position);

@@ -10,6 +10,11 @@
 /* Mapping a weight again costs about as much as reading it, so only models larger than this give their pages back. */
 #define RESIDENT_WEIGHT_BYTES ((size_t)1 << 30)
 
+enum {
+    LEAST_DROPPED_BYTES = 1 << 14, /* a smaller weight shares its pages with others */
+    RUNS_PER_SWEEP = 16,
+};
+
 typedef struct Storage {
     size_t size;
     int64_t charge; /* what it counts towards the limit: nothing when borrowed */
@@ -17,6 +22,7 @@ typedef struct Storage {
     PoolBlock *block;
     const void *borrowed;
     void *device;
+    int64_t item_count; /* the references that it holds, for sequences that each see the first so many */
     int64_t references;
     struct Storage *next_idle, *next_made;
 } Storage;
@@ -25,8 +31,10 @@ struct Store {
     Arena *arena;
     Backend *device;
     Pool *pool;
-    const MappedFiles *files; /* NULL when their pages may stay resident */
-    int64_t bytes, max_bytes;
+    const MappedFiles *files; /* may be NULL */
+    bool keeps_copies;        /* of weights, so that their pages in the file are not needed again */
+    bool drops_after_use;
+    int64_t bytes, max_bytes, runs;
     Live *idle_lives;
     Storage *idle_storages, *all_storages;
 };
@@ -45,7 +53,9 @@ Store *store_create(Arena *arena, const ExecOptions *options, const MappedFiles 
     store->arena = arena;
     store->device = options->device;
     store->pool = pool_create(arena, options->plan ? IDLE_BYTES_WITH_PLAN : IDLE_BYTES);
-    store->files = files && total_size(files) > RESIDENT_WEIGHT_BYTES ? files : NULL;
+    store->files = files;
+    store->keeps_copies = options->plan;
+    store->drops_after_use = files && total_size(files) > RESIDENT_WEIGHT_BYTES;
     store->max_bytes = options->max_bytes ? options->max_bytes : INT64_MAX;
     return store;
 }
@@ -61,6 +71,29 @@ void store_abandon(Store *store)
 {
     for (Storage *storage = store->all_storages; storage; storage = storage->next_made)
         release_device_copy(store, storage);
+}
+
+void store_free_idle(Store *store)
+{
+    pool_free_idle(store->pool);
+}
+
+void store_end_run(Store *store)
+{
+    if (++store->runs % RUNS_PER_SWEEP == 0)
+        pool_free_stale(store->pool);
+}
+
+static void drop_pages(const Store *store, const Storage *storage)
+{
+    if (store->files && storage->borrowed && storage->size >= LEAST_DROPPED_BYTES)
+        file_drop_pages(store->files, storage->borrowed, storage->size);
+}
+
+void live_drop_pages(Store *store, const Live *live)
+{
+    if (live)
+        drop_pages(store, live->storage);
 }
 
 static Storage *new_storage(Store *store, size_t size)
@@ -91,11 +124,13 @@ static void release_storage(Store *store, Storage *storage)
 {
     if (--storage->references)
         return;
+    for (int64_t i = 0; i < storage->item_count; i++)
+        live_release(store, ((Live **)storage->host)[i]);
     release_device_copy(store, storage);
     if (storage->block)
         pool_give_back(store->pool, storage->block);
-    if (storage->borrowed && store->files)
-        file_drop_pages(store->files, storage->borrowed, storage->size);
+    if (store->drops_after_use)
+        drop_pages(store, storage);
     store->bytes -= storage->charge;
     storage->next_idle = store->idle_storages;
     store->idle_storages = storage;
@@ -176,16 +211,44 @@ Live *live_view(Store *store, const Live *source, const Tensor *shape)
     return view;
 }
 
-Status live_sequence(Store *store, Diag *diag, DType dtype, int64_t count, Live **out)
+/* Of all the items in |storage|. */
+static Live *new_sequence(Store *store, DType dtype, Storage *storage)
 {
-    Storage *storage;
-    TRY(new_charged_storage(store, diag, (size_t)count * sizeof(Live *), &storage));
-    add_host_memory(store, storage);
     Live *sequence = new_live(store, &(Tensor){.dtype = dtype}, storage);
     sequence->is_sequence = true;
     sequence->items = (Live **)storage->host;
-    sequence->item_count = count;
-    *out = sequence;
+    sequence->item_count = storage->item_count;
+    return sequence;
+}
+
+static Status new_item_storage(Store *store, Diag *diag, int64_t count, int64_t room, Storage **out)
+{
+    TRY(new_charged_storage(store, diag, (size_t)room * sizeof(Live *), out));
+    add_host_memory(store, *out);
+    (*out)->item_count = count;
+    return STATUS_OK;
+}
+
+Status live_sequence(Store *store, Diag *diag, DType dtype, int64_t count, Live **out)
+{
+    Storage *storage;
+    TRY(new_item_storage(store, diag, count, count, &storage));
+    *out = new_sequence(store, dtype, storage);
+    return STATUS_OK;
+}
+
+Status live_append(Store *store, Diag *diag, const Live *sequence, Live *item, Live **out)
+{
+    int64_t count = sequence->item_count;
+    Storage *storage = sequence->storage;
+    bool next_place_is_free = storage->item_count == count && (size_t)count < storage->size / sizeof(Live *);
+    if (!next_place_is_free) {
+        TRY(new_item_storage(store, diag, count, 2 * count + 1, &storage));
+        for (int64_t i = 0; i < count; i++)
+            ((Live **)storage->host)[i] = live_retain(sequence->items[i]);
+    }
+    ((Live **)storage->host)[storage->item_count++] = live_retain(item);
+    *out = new_sequence(store, sequence->shape.dtype, storage);
     return STATUS_OK;
 }
 
@@ -200,8 +263,6 @@ void live_release(Store *store, Live *live)
 {
     if (!live || --live->references)
         return;
-    for (int64_t i = 0; i < live->item_count; i++)
-        live_release(store, live->items[i]);
     release_storage(store, live->storage);
     live->next_idle = store->idle_lives;
     store->idle_lives = live;
@@ -214,7 +275,10 @@ static Status bring_to_device(Store *store, Diag *diag, Storage *storage)
     TRY(add_device_memory(store, diag, storage));
     if (!storage->size)
         return STATUS_OK;
-    return store->device->upload(store->device, diag, storage->device, storage->host, storage->size);
+    TRY(store->device->upload(store->device, diag, storage->device, storage->host, storage->size));
+    if (store->keeps_copies)
+        drop_pages(store, storage);
+    return STATUS_OK;
 }
 
 static Status bring_to_host(Store *store, Diag *diag, Storage *storage, size_t alignment)
@@ -227,6 +291,8 @@ static Status bring_to_host(Store *store, Diag *diag, Storage *storage, size_t a
         memcpy(storage->host, borrowed, storage->size);
     else if (storage->size)
         TRY(store->device->download(store->device, diag, storage->host, storage->device, storage->size));
+    if (store->keeps_copies)
+        drop_pages(store, storage);
     return STATUS_OK;
 }
 
@@ -250,6 +316,29 @@ Status live_read_scalar(Store *store, Diag *diag, const Live *live, const char *
     Tensor tensor;
     TRY(live_read(store, diag, live, PLACE_HOST_UNALIGNED, &tensor));
     *out = tensor_get_int(&tensor, 0);
+    return STATUS_OK;
+}
+
+bool live_is_same_on_host(const Live *a, const Live *b)
+{
+    const Storage *first = a->storage;
+    const Storage *second = b->storage;
+    return a->shape.dtype == b->shape.dtype && tensor_same_shape(&a->shape, &b->shape) && first->host && second->host &&
+           memcmp(first->host, second->host, first->size) == 0;
+}
+
+Status live_export(Store *store, Diag *diag, Live *live, Arena *results, Tensor *out)
+{
+    Storage *storage = live->storage;
+    TRY(live_read(store, diag, live, PLACE_HOST_UNALIGNED, out));
+    bool is_last_owner = live->references == 1 && storage->references == 1 && storage->block;
+    if (is_last_owner && pool_part_with(store->pool, storage->block)) {
+        movable_move(out->data, results);
+        storage->block = NULL;
+    } else {
+        out->data = memcpy(movable_create(results, storage->size), out->data, storage->size);
+    }
+    live_release(store, live);
     return STATUS_OK;
 }
 

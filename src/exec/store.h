@@ -35,6 +35,12 @@ Store *store_create(Arena *arena, const ExecOptions *options, const MappedFiles 
 /* Releases every device buffer. The rest goes with the arena. */
 void store_abandon(Store *store);
 
+/* Gives the system back the memory that no value has. */
+void store_free_idle(Store *store);
+
+/* Now and then, does that for the memory that recent runs had no use for. */
+void store_end_run(Store *store);
+
 /* |tensor|'s data must outlast the result. */
 Live *live_borrow(Store *store, const Tensor *tensor);
 Status live_copy(Store *store, Diag *diag, const Tensor *tensor, Live **out);
@@ -45,6 +51,8 @@ Status live_scalar(Store *store, Diag *diag, DType dtype, int rank, int64_t valu
 Live *live_view(Store *store, const Live *source, const Tensor *shape);
 /* The caller fills the items with references. */
 Status live_sequence(Store *store, Diag *diag, DType dtype, int64_t count, Live **out);
+/* |sequence| and then |item|. Appending to the result of the last append takes constant time on average. */
+Status live_append(Store *store, Diag *diag, const Live *sequence, Live *item, Live **out);
 
 /* These two allow NULL, which stands for an absent value. */
 Live *live_retain(Live *live);
@@ -54,6 +62,16 @@ void live_release(Store *store, Live *live);
 Status live_read(Store *store, Diag *diag, const Live *live, Place place, Tensor *out);
 /* The only element of a tensor. |role| names it in the message when there is not exactly one. */
 Status live_read_scalar(Store *store, Diag *diag, const Live *live, const char *role, int64_t *out);
+
+/* Whether two tensors have the same type, shape and bytes. False when either is only on the device. */
+bool live_is_same_on_host(const Live *a, const Live *b);
+
+/* If |live|, which may be NULL, lies in a mapped file, its pages stop counting as our memory until they are read. */
+void live_drop_pages(Store *store, const Live *live);
+
+/* Gives up the reference to a tensor, and puts its elements in a movable buffer of |results|. They are copied only if
+ * they are few or have another owner. */
+Status live_export(Store *store, Diag *diag, Live *live, Arena *results, Tensor *out);
 
 /* |out| borrows from |live| and |arena|. */
 Status live_to_datum(Store *store, Arena *arena, Diag *diag, const Live *live, Datum *out);
