@@ -95,6 +95,10 @@ refold_status call_run(Call call, Status (*body)(Call *call), refold_report **re
     frame.call.options = &context->options;
     frame.call.diag = &context->diag;
     frame.call.progress = (Progress){context->progress ? forward_progress : NULL, &frame};
+    if (call.quiet_stage) {
+        snprintf(frame.stage, sizeof frame.stage, "%s", call.quiet_stage);
+        frame.reported_ms = now_ms();
+    }
 
     fault_guard_enter();
     Status status = arena_guard(context->arena, &context->diag, run_body, &frame);

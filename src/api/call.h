@@ -29,6 +29,7 @@ typedef struct Call {
     refold_model *model, *other;
     const char *path;
     void *arguments;
+    const char *quiet_stage; /* one that the progress callback hears of only if it lasts; may be NULL */
 
     const Options *options;
     Diag *diag;
@@ -44,5 +45,8 @@ typedef struct Call {
 
 /* Completes |call|, which has its context and arguments, and runs |body| under a guard. |report| may be NULL. */
 refold_status call_run(Call call, Status (*body)(Call *call), refold_report **report);
+
+/* Checks a caller's tensor, and describes it without copying its elements. */
+Status borrow_input(Diag *diag, const refold_tensor *input, Tensor *tensor);
 
 #endif

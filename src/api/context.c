@@ -68,12 +68,18 @@ static Status borrow_tensor(Diag *diag, const refold_tensor *input, Tensor *tens
     return STATUS_OK;
 }
 
+Status borrow_input(Diag *diag, const refold_tensor *input, Tensor *tensor)
+{
+    TRY_AT(diag, borrow_tensor(diag, input, tensor), "input '%s'", input->name);
+    return STATUS_OK;
+}
+
 static Status set_input(Call *call)
 {
     const refold_tensor *input = call->arguments;
     Options *options = &call->context->options;
     Tensor tensor;
-    TRY_AT(call->diag, borrow_tensor(call->diag, input, &tensor), "input '%s'", input->name);
+    TRY(borrow_input(call->diag, input, &tensor));
     for (size_t i = 0; i < options->inputs.count; i++) {
         if (strcmp(options->inputs.items[i].name, input->name) == 0) {
             options->inputs.items[i].tensor = tensor;

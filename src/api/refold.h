@@ -131,8 +131,18 @@ refold_status refold_check(refold_model *model, refold_report **report);
 refold_status refold_inspect(refold_model *model, refold_report **report);
 
 /* Executes the model on the inputs that were set, or on seeded ones when none was. The model keeps its plan, so later
- * runs at the same shapes are faster. */
+ * runs are faster. */
 refold_status refold_run(refold_model *model, refold_report **report);
+
+/* As refold_run(), for loops: it reads |inputs| instead of those that were set, makes no report, and passes over the
+ * options "repeat", "profile" and "output-dir". The progress callback hears only of steps that take long.
+ * |*outputs|, with their names and dims, last until the next call on |model|. The data of each is the caller's, may be
+ * written to, and lasts until refold_data_free(), even beyond the context. After an error there are no outputs. */
+refold_status refold_step(refold_model *model, const refold_tensor *inputs, size_t input_count,
+                          const refold_tensor **outputs, size_t *output_count);
+
+/* For the data of an output of refold_step(). Any thread may call it at any time. */
+void refold_data_free(const void *data);
 
 refold_status refold_list_devices(refold_context *context, refold_report **report);
 refold_status refold_list_rules(refold_context *context, refold_report **report);

@@ -18,6 +18,7 @@ struct Fusions {
     Arena *arena;
     Backend *device;
     Tensor *const *shapes;
+    bool *is_scheduled;    /* by node */
     Step **free_steps;     /* by node: the prepared steps that no group has taken */
     Joint **joints;        /* by node: the one that took it, or NULL */
     bool skipped_an_empty; /* step, which may have something to fuse at other sizes */
@@ -46,14 +47,25 @@ static int find_member(const Group *group, int count, const Node *node)
     return count;
 }
 
-/* A plan answers Shape and Size without the elements. */
-static bool reads_elements(const Use *use)
+/* A node that the plan has left out, such as a Shape, does not. */
+static bool reads_elements(const Fusions *fusions, const Use *use)
 {
-    return !node_has_trait(use->node, OP_MEASURES) || use->node->graph != use->value->graph;
+    return fusions->is_scheduled[use->node->id] || use->node->op.kind == OP_RESULT ||
+           use->node->graph != use->value->graph;
+}
+
+static bool has_one_reader(const Fusions *fusions, const Value *value)
+{
+    if (value->use_count > MAX_READERS)
+        return false;
+    int readers = 0;
+    FOR_EACH_USE (use, value)
+        readers += reads_elements(fusions, use);
+    return readers == 1;
 }
 
 /* The first node outside the group that reads one of its values; NULL if there is none, or none worth finding. */
-static const Node *next_reader(const Group *group)
+static const Node *next_reader(const Fusions *fusions, const Group *group)
 {
     const Node *first = NULL;
     for (int i = 0; i <= group->count; i++) {
@@ -62,7 +74,7 @@ static const Node *next_reader(const Group *group)
         FOR_EACH_USE (use, group->values[i]) {
             if (use->node->graph != group->head->node->graph)
                 return NULL;
-            if (!reads_elements(use))
+            if (!reads_elements(fusions, use))
                 continue;
             if (find_member(group, group->count, use->node) < 0 && (!first || use->node->order < first->order))
                 first = use->node;
@@ -96,7 +108,7 @@ static FusedOperand resolve_operand(Group *group, Value *value, int *extra_count
 static void gather_members(const Fusions *fusions, Group *group)
 {
     while (group->count < MAX_FUSED_STEPS) {
-        const Node *reader = next_reader(group);
+        const Node *reader = next_reader(fusions, group);
         Step *step = reader ? fusions->free_steps[reader->id] : NULL;
         if (!step || !can_join(fusions, group, step))
             return;
@@ -116,7 +128,7 @@ static bool gather_transposes(const Fusions *fusions, Group *group)
     for (int i = MATMUL_A; i <= MATMUL_B && group->head->op->kind == OP_MATMUL; i++) {
         const Value *factor = group->head->inputs[i];
         const Node *producer = factor->producer;
-        if (producer && producer->op.kind == OP_TRANSPOSE && factor->use_count == 1)
+        if (producer && producer->op.kind == OP_TRANSPOSE && has_one_reader(fusions, factor))
             group->transposes[i] = fusions->free_steps[producer->id];
     }
     return group->transposes[0] || group->transposes[1];
@@ -127,7 +139,7 @@ static bool is_closed(const Fusions *fusions, const Group *group, int count)
 {
     for (int i = 0; i < count; i++) {
         FOR_EACH_USE (use, group->values[i]) {
-            if (reads_elements(use) && find_member(group, count, use->node) < 0)
+            if (reads_elements(fusions, use) && find_member(group, count, use->node) < 0)
                 return false;
         }
     }
@@ -236,10 +248,17 @@ Fusions *fuse_steps(Arena *arena, Backend *device, Tensor *const *shapes, Schedu
 {
     uint32_t node_count = schedule->graph->model->node_count;
     Fusions *fusions = ARENA_NEW(arena, Fusions);
-    *fusions = (Fusions){arena, device, shapes, ARENA_ARRAY(arena, Step *, node_count),
-                         ARENA_ARRAY(arena, Joint *, node_count)};
+    *fusions = (Fusions){
+        .arena = arena,
+        .device = device,
+        .shapes = shapes,
+        .is_scheduled = ARENA_ARRAY(arena, bool, node_count),
+        .free_steps = ARENA_ARRAY(arena, Step *, node_count),
+        .joints = ARENA_ARRAY(arena, Joint *, node_count),
+    };
     Step *steps = schedule->steps;
     for (size_t i = 0; i < schedule->count; i++) {
+        fusions->is_scheduled[steps[i].node->id] = true;
         if (steps[i].prepared)
             fusions->free_steps[steps[i].node->id] = &steps[i];
     }

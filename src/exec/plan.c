@@ -88,6 +88,42 @@ static void start_plan(Planner *planner, const Datum *inputs, Live *const *argum
     cache_forecast_weights(planner);
 }
 
+static void mark_needed(bool *is_needed, Value *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i])
+            is_needed[values[i]->id] = true;
+}
+
+static bool has_needed_output(const bool *is_needed, const Step *step)
+{
+    for (int i = 0; i < step->output_count; i++)
+        if (step->outputs[i] && is_needed[step->outputs[i]->id])
+            return true;
+    return false;
+}
+
+/* By step. The forecast stands in for those that it computes, and for those of which only the shapes matter. */
+static bool *find_steps_to_run(Arena *arena, const Forecast *forecast)
+{
+    const Schedule *whole = forecast->whole;
+    bool *runs = ARENA_ARRAY(arena, bool, whole->count);
+    bool *is_needed = ARENA_ARRAY(arena, bool, whole->graph->model->value_count);
+    for (int i = 0; i < graph_output_count(whole->graph); i++)
+        mark_needed(is_needed, (Value *[]){graph_output(whole->graph, i)}, 1);
+    for (size_t i = whole->count; i-- > 0;) {
+        const Step *step = &whole->steps[i];
+        bool has_effect = op_has_trait(step->op->kind, OP_IMPURE) || has_needed_output(is_needed, step);
+        runs[i] =
+            forecast->step_knowledge[i] == KNOWS_NOTHING || (forecast->step_knowledge[i] == KNOWS_SHAPE && has_effect);
+        if (!runs[i])
+            continue;
+        mark_needed(is_needed, step->inputs, (size_t)step->input_count);
+        mark_needed(is_needed, step->captures.items, step->captures.count);
+    }
+    return runs;
+}
+
 static void choose_steps(Planner *planner)
 {
     const Schedule *whole = planner->whole;
@@ -96,8 +132,9 @@ static void choose_steps(Planner *planner)
     Schedule *schedule = &planner->schedule;
     arena_clear(arena);
     *schedule = (Schedule){whole->graph, ARENA_ARRAY(arena, Step, whole->count), .is_kept = forecast->is_kept};
+    const bool *runs = find_steps_to_run(arena, forecast);
     for (size_t i = 0; i < whole->count; i++) {
-        if (forecast->step_knowledge[i] >= KNOWS_ELEMENTS)
+        if (!runs[i])
             continue;
         Step *step = &schedule->steps[schedule->count++];
         *step = whole->steps[i];

@@ -43,10 +43,12 @@ static const char INTRODUCTION[] =
     "    from numpy.typing import ArrayLike\n\n"
     "FilePath: TypeAlias = \"str | os.PathLike[str]\"\n";
 
-/* Python's run() takes its inputs as an argument and returns the outputs, so it needs no files and no timing. */
+/* Python's run() takes its inputs as an argument and returns the outputs, so it needs no files, and it has no report to
+ * put times in. */
 static bool is_keyword_of(const struct Keyword *keyword, unsigned command)
 {
-    bool is_for_files_or_timing = keyword->commands == FOR_RUN || strcmp(keyword->type, PYTHON_FILES) == 0;
+    bool is_for_files_or_timing = (keyword->commands == FOR_RUN && strcmp(keyword->name, "trace") != 0) ||
+                                  strcmp(keyword->type, PYTHON_FILES) == 0;
     return keyword->commands & command && !(command == FOR_RUN && is_for_files_or_timing);
 }
 

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, overload
 
-from ._context import Context, Model, encode
+from ._context import Context, Model
 from ._keywords import CheckOptions, FilePath, OptimizeOptions, RunOptions, VerifyOptions
-from ._native import library
+from ._native import encode, library
 from ._options import require_known
 from ._reports import CheckError, CheckReport, Error, OptimizeReport, VerificationError, VerifyReport
 
@@ -53,7 +53,7 @@ def optimize(
         raise TypeError("optimize() needs a destination when the model is a path")
     with closing(Context(require_known(options, OptimizeOptions))) as context:
         model = context.load(src)
-        report = context.report(OptimizeReport, library.refold_optimize, model, encode(dst))
+        report = context.report(OptimizeReport, library.refold_optimize, model, None if dst is None else encode(dst))
         if dst is not None:
             return report
         proto_type: Any = type(src)
@@ -76,16 +76,14 @@ class Session:
     """A model that stays loaded and planned, for running many times. Calls from several threads take turns."""
 
     def __init__(self, model: Model, **options: Unpack[RunOptions]) -> None:
-        self._options = require_known(options, RunOptions)
-        self._context = Context(options)
+        self._context = Context(require_known(options, RunOptions))
         self._model = self._context.load(model)
         self._lock = threading.Lock()
 
     def run(self, inputs: Mapping[str, ArrayLike] | None = None) -> dict[str, NDArray[Any]]:
         """Return the outputs by name. Without inputs, seeded ones are used."""
         with self._lock:
-            self._context.set_options({**self._options, "input": inputs})
-            return self._context.run(self._model)
+            return self._context.step(self._model, {} if inputs is None else inputs)
 
 
 def run(

@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import json
 import os
 import weakref
 from collections.abc import Iterator, Mapping
-from ctypes import byref, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_size_t, c_void_p
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
-from ._keywords import FilePath
-from ._native import Tensor, library
+from ._native import Tensor, encode, library
 from ._options import spell
 from ._reports import CheckError, Error, R, VerificationError, from_json
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
     from onnx import ModelProto
 
+    from ._arrays import Inputs
+    from ._keywords import FilePath
+
 Model: TypeAlias = "FilePath | ModelProto"
-
-
-def encode(text: FilePath | None) -> bytes | None:
-    if text is None:
-        return None
-    if b"\0" in (encoded := os.fsencode(text)):
-        raise ValueError(f"{text!r} holds a null character")
-    return encoded
+_TensorPointer = POINTER(Tensor)
 
 
 def _watch_signals(raised: list[BaseException]) -> Iterator[bool]:
@@ -43,7 +40,23 @@ def _watch_signals(raised: list[BaseException]) -> Iterator[bool]:
         raise
     except BaseException as error:
         raised.append(error)
-    yield True
+    while True:
+        yield True
+
+
+@functools.cache
+def _array_module() -> ModuleType:
+    """NumPy is imported only for arrays, as that would slow down every start of the command."""
+    from . import _arrays
+
+    return _arrays
+
+
+def _borrow(inputs: Mapping[str, ArrayLike]) -> Inputs:
+    if not isinstance(inputs, dict | Mapping):
+        raise TypeError(f"inputs are a mapping from name to array, not {type(inputs).__name__}")
+    borrowed: Inputs = _array_module().Inputs(inputs)
+    return borrowed
 
 
 class Context:
@@ -53,27 +66,35 @@ class Context:
             raise MemoryError
         self.close = weakref.finalize(self, library.refold_context_free, self._handle)
         self._model_bytes: list[bytes] = []
-        self._inputs: list[Tensor] = []
-        self.set_options(options)
+        self._raised: list[BaseException] = []
+        self._watch()
+        self._set_options(options)
+
+    def _watch(self) -> None:
+        watcher = _watch_signals(self._raised)
+        next(watcher)
+        self._callback = _native.Progress(watcher.__next__)
+        library.refold_set_progress(self._handle, self._callback, None)
 
     def _message(self) -> str:
         return str(library.refold_error(self._handle), "utf-8")
 
     def _check(self, status: int) -> None:
+        if self._raised:
+            self._watch()
+            raise self._raised.pop()
         if status < 0:
             raise (MemoryError if status == _native.ERROR_MEMORY else Error)(self._message())
 
-    def set_options(self, options: Mapping[str, Any]) -> None:
-        library.refold_reset_options(self._handle)
-        inputs = options.get("input")
-        if not isinstance(inputs, Mapping | None):
-            raise TypeError(f"inputs are a mapping from name to array, not {type(inputs).__name__}")
-        self._inputs = [Tensor.borrow(name, values) for name, values in (inputs or {}).items()]
-        for tensor in self._inputs:
-            self._check(library.refold_set_input(self._handle, tensor))
+    def _set_options(self, options: Mapping[str, Any]) -> None:
+        if options.get("input") is not None:
+            self._inputs = _borrow(options["input"])
+            for tensor in self._inputs.tensors:
+                self._check(library.refold_set_input(self._handle, tensor))
         for name, value in options.items():
             for text in spell(name, value) if name != "input" else ():
-                self._check(library.refold_set_option(self._handle, encode(name.replace("_", "-")), encode(text)))
+                spelled = None if text is None else encode(text)
+                self._check(library.refold_set_option(self._handle, encode(name.replace("_", "-")), spelled))
 
     def load(self, model: Model) -> c_void_p:
         handle = c_void_p()
@@ -91,24 +112,10 @@ class Context:
         self._check(library.refold_save_memory(model, byref(data), byref(size)))
         return ctypes.string_at(data, size.value)
 
-    def _call_interruptibly(self, function: Any, *arguments: object) -> int:
-        raised: list[BaseException] = []
-        watcher = _watch_signals(raised)
-        next(watcher)
-        callback = _native.Progress(watcher.__next__)
-        library.refold_set_progress(self._handle, callback, None)
-        try:
-            status: int = function(*arguments)
-        finally:
-            library.refold_set_progress(self._handle, _native.Progress(), None)
-        if raised:
-            raise raised.pop()
-        return status
-
     def report(self, kind: type[R], function: Any, *arguments: object) -> R:
         """Call a function that ends with a report. A finding is raised."""
         handle = c_void_p()
-        status = self._call_interruptibly(function, *arguments, byref(handle))
+        status = function(*arguments, byref(handle))
         self._check(status)
         fields, text = (library.refold_report_render(handle, view) for view in (_native.JSON, _native.TEXT))
         if fields is None or text is None:
@@ -120,13 +127,10 @@ class Context:
         error.report = report
         raise error
 
-    def run(self, model: c_void_p) -> dict[str, NDArray[Any]]:
-        handle = c_void_p()
-        self._check(self._call_interruptibly(library.refold_run, model, byref(handle)))
-        try:
-            outputs: list[Tensor] = []
-            while output := library.refold_report_output(handle, len(outputs)):
-                outputs.append(output.contents)
-            return {os.fsdecode(output.name): output.copy() for output in outputs}
-        finally:
-            library.refold_report_free(handle)
+    def step(self, model: c_void_p, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        borrowed = _borrow(inputs)
+        tensors, count = _TensorPointer(), c_size_t()
+        status = library.refold_step(model, b"".join(borrowed.tensors), len(borrowed.tensors), tensors, count)
+        outputs: dict[str, NDArray[Any]] = _array_module().adopt_outputs(tensors[: count.value])
+        self._check(status)
+        return outputs

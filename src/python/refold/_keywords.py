@@ -74,3 +74,4 @@ class RunOptions(TypedDict, total=False):
     test_shape: Mapping[str, Sequence[int | str | None]]
     device: str
     threads: int
+    trace: FilePath

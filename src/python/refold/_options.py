@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ._keywords import OptimizeOptions
+from ._keywords import OptimizeOptions, RunOptions
 
 
 def require_known(options: Mapping[str, Any], kind: type) -> Mapping[str, Any]:
@@ -25,7 +25,7 @@ def spell(name: str, value: Any) -> Iterator[str | None]:
     """Yield the value of each time that the option would be given to the command."""
     if value is None or value is False:
         return
-    kind = OptimizeOptions.__annotations__[name].__forward_arg__
+    kind = (OptimizeOptions.__annotations__ | RunOptions.__annotations__)[name].__forward_arg__
     if kind.startswith("Mapping") and not isinstance(value, Mapping):
         raise TypeError(f"{name} takes a mapping by name, not {type(value).__name__}")
     if value is True:

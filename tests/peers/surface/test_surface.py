@@ -25,6 +25,8 @@ refold_status refold_verify(refold_model *, refold_model *, refold_report **);
 refold_status refold_check(refold_model *, refold_report **);
 refold_status refold_inspect(refold_model *, refold_report **);
 refold_status refold_run(refold_model *, refold_report **);
+refold_status refold_step(refold_model *, const refold_tensor *, size_t, const refold_tensor **, size_t *);
+void refold_data_free(const void *);
 refold_status refold_list_devices(refold_context *, refold_report **);
 refold_status refold_list_rules(refold_context *, refold_report **);
 const char *refold_report_render(refold_report *, refold_report_format);
@@ -47,7 +49,7 @@ OPTIONS = {
     "verify": f"{INTERFACE} {EXECUTING} dtype dynamic-batch fail-on",
     "check": f"{INTERFACE} fail-on",
     "inspect": f"graph {INTERFACE}",
-    "run": f"{EXECUTING} output-dir repeat profile",
+    "run": f"{EXECUTING} output-dir repeat profile trace",
     "devices": "",
     "rules": "",
 }
