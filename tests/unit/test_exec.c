@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "exec/exec.h"
+#include "exec/store.h"
 #include "kernels/cpu/cpu.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
@@ -217,6 +217,39 @@ static void sequences(void **state)
                    (ExecOptions){0}, STATUS_REJECTED, "position 1 is outside");
 }
 
+static void sequences_that_share_a_start_stay_apart(void **state)
+{
+    expect(*state,
+           "onnx 17 (x: f32[1]) -> (a, b, c, d)  n = Neg(x)  s = SequenceConstruct(x)  a = SequenceInsert(s, x)"
+           " b = SequenceInsert(a, n)  c = SequenceInsert(a, x)  d = SequenceInsert(s, n)",
+           0, "f32[1] 1; f32[1] 1; f32[1] 1; f32[1] 1; f32[1] -1; f32[1] 1; f32[1] 1; f32[1] 1; f32[1] 1; f32[1] -1; ");
+}
+
+static void appending_moves_each_item_about_once(void **state)
+{
+    enum {
+        ITEMS = 3000
+    };
+    Diag diag;
+    Store *store = store_create(*state, &(ExecOptions){.max_bytes = 4 * sizeof(Live *) * ITEMS}, NULL);
+    Live *item;
+    Live *sequence;
+    assert_ok(&diag, live_scalar(store, &diag, DTYPE_I64, 0, 7, &item));
+    assert_ok(&diag, live_sequence(store, &diag, DTYPE_I64, 0, &sequence));
+    int64_t moved = 0;
+    for (int i = 0; i < ITEMS; i++) {
+        Live *longer;
+        assert_ok(&diag, live_append(store, &diag, sequence, item, &longer));
+        moved += longer->items == sequence->items ? 0 : sequence->item_count;
+        live_release(store, sequence);
+        sequence = longer;
+    }
+    assert_int_equal(sequence->item_count, ITEMS);
+    assert_in_range(moved, 0, 2 * ITEMS);
+    live_release(store, sequence);
+    assert_int_equal(item->references, 1);
+}
+
 static void shapes_may_depend_on_data(void **state)
 {
     expect(*state,
@@ -311,13 +344,13 @@ static int64_t count_calls(const Executor *executor)
     return calls;
 }
 
-/* More sizes than plans are kept, and each comes back later. */
+/* |steps| are those of a run that repeats a size. The first sizes are those at which most coincidences hold. */
 static void expect_plan(Arena *arena, const char *text, int64_t steps)
 {
     Run plain = prepare(arena, text, (ExecOptions){0});
     Run planned =
         prepare(arena, text, (ExecOptions){.plan = true, .profile = true, .threads = threads_create(arena, 2)});
-    static const int64_t sizes[] = {2, 0, 1, 2, 3, 4, 5, 6, 7, 9, 17, 2, 1, 70, 70};
+    static const int64_t sizes[] = {0, 1, 2, 0, 1, 3, 4, 5, 6, 7, 9, 17, 40, 2, 1, 70, 69, 70, 70};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         feed(&plain, sizes[i], true);
         feed(&planned, sizes[i], true);
@@ -356,13 +389,61 @@ static void plans_fuse_without_changing_a_bit(void **state)
 static void plans_keep_what_others_read(void **state)
 {
     expect_plan(*state,
-                "onnx 17 (x: f32[N,6]) -> (y, r, z)  m = MatMul(x, f32[6,6])  r = Relu(m)  y = Tanh(r)"
+                "onnx 17 (x: f32[N,6]) -> (y, r, z, p)  m = MatMul(x, f32[6,6])  r = Relu(m)  y = Tanh(r)"
                 " t = Transpose(x)  p = MatMul(t, x)  z = Add(t, f32[2,1,1])",
                 5);
     expect_plan(*state,
                 "onnx 17 (x: f32[N,N]) -> (y)  s = Shape(x)  w = ConstantOfShape<value=f32[1]{0.5}>(s)"
                 " y = MatMul(x, w)",
                 1);
+}
+
+static void plans_follow_sizes_that_change_what_can_be_fused(void **state)
+{
+    expect_plan(*state, "onnx 17 (x: f32[N,1], z: f32[1,N]) -> (y)  r = Relu(x)  s = Add(r, z)  y = Tanh(s)", 2);
+    expect_plan(*state, "onnx 17 (x: f32[N,1,2]) -> (y)  s = Squeeze(x)  t = Transpose(s)  y = MatMul(t, s)", 2);
+    expect_plan(*state, "onnx 17 (x: f32[N,1,3]) -> (y, z)  y = Transpose(x)  z = Expand(x, [2,1])", 2);
+}
+
+static void plans_reuse_what_depends_only_on_shapes(void **state)
+{
+    expect_plan(*state,
+                "onnx 17 (x: f32[N,N]) -> (y, mask)  s = Shape(x)  ones = ConstantOfShape<value=f32[1]{1}>(s)"
+                " upper = Trilu(ones)  mask = Neg(upper)  y = Add(x, mask)",
+                1);
+    expect_plan(*state,
+                "onnx 17 (x: f32[N,50]) -> (y)  s = Shape<start=1>(x)  t = Concat<axis=0>(s, s)"
+                " wide = ConstantOfShape<value=f32[1]{2}>(t)  n = Size(x)  f = Cast<to=f32>(n)  w = Mul(wide, f)"
+                " y = MatMul(x, w)",
+                1);
+    expect_plan(*state,
+                "onnx 17 (x: f32[N,3]) -> (y)  m = MatMul(x, f32[3,4])  t = Transpose(m)  s = Shape(t)"
+                " r = Relu(m)  y = Reshape<allowzero=1>(r, s)",
+                2);
+}
+
+static void set_input(Run *run, int index, const Tensor *tensor)
+{
+    run->inputs[index].tensor = *tensor;
+}
+
+static void plans_check_each_size_and_notice_given_defaults(void **state)
+{
+    const char *text = "onnx 17 (x: f32[N,K], w: f32[2,1] = f32[2,1]{3}) -> (y)  v = Neg(w)  y = MatMul(x, v)";
+    Run run = prepare(*state, text, (ExecOptions){.plan = true});
+    float elements[] = {1, 2, 3, 4};
+    for (int round = 0; round < 2; round++) {
+        set_input(&run, 0, &(Tensor){DTYPE_F32, 2, {2, 2}, elements});
+        set_input(&run, 1, &(Tensor){0});
+        assert_ok(&run.diag, execute(&run));
+        assert_string_equal(print_outputs(&run), "f32[2,1] -9 -21; ");
+        set_input(&run, 1, &(Tensor){DTYPE_F32, 2, {2, 1}, elements + round});
+        assert_ok(&run.diag, execute(&run));
+        assert_string_equal(print_outputs(&run), round ? "f32[2,1] -8 -18; " : "f32[2,1] -5 -11; ");
+        set_input(&run, 0, &(Tensor){DTYPE_F32, 2, {1, 3}, elements});
+        assert_int_equal(execute(&run), STATUS_REJECTED);
+        assert_contains(run.diag.message, "MatMul 'y'");
+    }
 }
 
 static void evaluation_checks_its_budget_and_reads_unaligned_data(void **state)
@@ -386,6 +467,8 @@ int main(void)
         ARENA_TEST(loops_carry_and_stack),
         ARENA_TEST(scans_follow_axes_and_directions),
         ARENA_TEST(sequences),
+        ARENA_TEST(sequences_that_share_a_start_stay_apart),
+        ARENA_TEST(appending_moves_each_item_about_once),
         ARENA_TEST(shapes_may_depend_on_data),
         ARENA_TEST(failures_name_the_node_and_free_the_device),
         ARENA_TEST(values_go_after_their_last_use_and_views_cost_nothing),
@@ -393,6 +476,9 @@ int main(void)
         ARENA_TEST(hooks_provide_and_replace_values),
         ARENA_TEST(plans_fuse_without_changing_a_bit),
         ARENA_TEST(plans_keep_what_others_read),
+        ARENA_TEST(plans_follow_sizes_that_change_what_can_be_fused),
+        ARENA_TEST(plans_reuse_what_depends_only_on_shapes),
+        ARENA_TEST(plans_check_each_size_and_notice_given_defaults),
         ARENA_TEST(evaluation_checks_its_budget_and_reads_unaligned_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,9 @@
 """The Python package, from a wheel that is built here."""
 
 import dataclasses
+import gc
 import importlib
+import json
 import os
 import platform
 import re
@@ -146,6 +148,51 @@ def test_threads_share_a_session(package):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda n: session.run({"x": np.full(n, n, np.float32)})["y"].tolist(), range(40))
     assert list(results) == [[-n] * n for n in range(40)]
+
+
+@pytest.mark.parametrize("size", [0, 3, 50_000])
+def test_outputs_are_the_callers_own(package, size):
+    body = "y = Neg(x) z = Identity(y) same = Identity(x) alone = Abs(x)"
+    session = package.Session(
+        parse(f"(float[N] x) => (float[N] y, float[N] z, float[N] same, float[N] alone) {{ {body} }}")
+    )
+    inputs = [np.full(size, n, np.float32) for n in range(20)]
+    inputs[1].flags.writeable = False
+    results = [session.run({"x": x}) for x in inputs]
+    tail = session.run({"x": inputs[5]})["alone"][1:]
+    del session
+    gc.collect()
+    for n, outputs in enumerate(results):
+        outputs["z"] += 1
+        outputs["same"] += 1
+        for name, wanted in {"y": -n, "z": 1 - n, "same": n + 1, "alone": n}.items():
+            np.testing.assert_array_equal(outputs[name], np.full(size, wanted, np.float32), strict=True)
+        assert (inputs[n] == n).all()
+    assert (tail == 5).all()
+
+
+def test_later_steps_are_checked_like_the_first(package):
+    session = package.Session(parse("(float[N] a, float[M] b) => (float[N] y) { y = Sub(a, b) }"))
+    one, two, three = (np.full(n, n, np.float32) for n in (1, 2, 3))
+    mistakes = {
+        "'b' is missing": {"a": two},
+        "no input.* 'c'": {"a": two, "b": two, "c": two},
+        r"expects f32\[M\]": {"a": two, "b": two.astype(np.float64)},
+        "Sub 'y'.* cannot be broadcast": {"a": two, "b": three},
+    }
+    for message, inputs in mistakes.items():
+        assert session.run({"b": one, "a": three})["y"].tolist() == [2, 2, 2]
+        with pytest.raises(package.Error, match=message):
+            session.run(inputs)
+
+
+def test_a_session_traces_its_last_run(package):
+    session = package.Session(parse("(float[N] x) => (float[N] y) { y = Neg(x) }"), trace="trace.json")
+    for size in 2, 3:
+        session.run({"x": np.zeros(size, np.float32)})
+    with open("trace.json") as file:
+        (event,) = json.load(file)["traceEvents"]
+    assert event["args"] == {"node": "y", "inputs": "f32[3]", "outputs": "f32[3]"}
 
 
 def test_errors_are_exceptions(package):
