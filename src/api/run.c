@@ -40,7 +40,7 @@ static void record_stats(const Call *call, const Runner *runner)
     run->profiled = runner->profile;
     for (size_t i = 0; runner->profile && i < stats->profile.count; i++) {
         const OpProfile *entry = &stats->profile.items[i];
-        ProfileRow row = {arena_strdup(call->results, entry->type), entry->calls, entry->seconds * 1e3};
+        ProfileRow row = {arena_strdup(call->results, entry->type), entry->calls, entry->ms};
         VECTOR_PUSH(call->results, &run->profile, row);
     }
     if (run->profile.count)

@@ -3,7 +3,7 @@
 #include "api/model.h"
 #include "report/trace.h"
 
-#define MICROSECONDS_PER_SECOND 1e6
+#define MICROSECONDS_PER_MS 1e3
 
 static Status open_file(const Call *call, const char *path, Staging **staging)
 {
@@ -40,8 +40,8 @@ Status trace_write(const Call *call, Staging *staging, const ExecStats *stats)
             .node = node_label(outermost(step->node)),
             .inputs = step->input_shapes,
             .outputs = step->output_shapes,
-            .start = (step->start - stats->events.items[0].start) * MICROSECONDS_PER_SECOND,
-            .duration = step->seconds * MICROSECONDS_PER_SECOND,
+            .start = (step->start_ms - stats->events.items[0].start_ms) * MICROSECONDS_PER_MS,
+            .duration = step->ms * MICROSECONDS_PER_MS,
         };
     }
     Text text = {.arena = call->scratch};

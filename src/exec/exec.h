@@ -68,14 +68,14 @@ typedef struct ExecOptions {
 typedef struct OpProfile {
     const char *type;
     int64_t calls;
-    double seconds;
+    double ms;
 } OpProfile;
 
 /* One execution of a step. The shapes are as "f32[1,8], f32[8,4]". */
 typedef struct StepEvent {
     const Node *node;
     const char *input_shapes, *output_shapes;
-    double start, seconds; /* from any fixed moment */
+    double start_ms, ms;
 } StepEvent;
 
 /* Of the last run. */

@@ -1,5 +1,6 @@
 #include "exec/machine.h"
 
+#include "base/clock.h"
 #include "exec/timing.h"
 
 /* Gives a reference, or NULL when |value| is absent or has no elements to give. */
@@ -90,7 +91,7 @@ static Status dispatch_timed(Machine *machine, const Step *step, const Operation
     if (!(machine->options.profile || machine->options.trace) || step->bodies)
         return dispatch(machine, step, operation);
     Backend *device = machine->options.device;
-    double start = timing_now();
+    double start = now_ms();
     TRY(dispatch(machine, step, operation));
     if (device)
         TRY(device->finish(device, machine->diag));

@@ -2,14 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
-double timing_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
+#include "base/clock.h"
 
 static OpProfile *profile_entry(Machine *machine, const char *type)
 {
@@ -37,20 +31,20 @@ static const char *print_shapes(Arena *arena, Live *const *lives, int count)
     return text_string(&text);
 }
 
-void timing_record(Machine *machine, const Operation *operation, double start)
+void timing_record(Machine *machine, const Operation *operation, double start_ms)
 {
-    double seconds = timing_now() - start;
+    double ms = now_ms() - start_ms;
     OpProfile *entry = profile_entry(machine, operation->node->type);
     entry->calls++;
-    entry->seconds += seconds;
+    entry->ms += ms;
     if (!machine->options.trace || machine->stats->events.count == MAX_TRACE_EVENTS)
         return;
     StepEvent event = {
         .node = operation->node,
         .input_shapes = print_shapes(machine->run_arena, operation->inputs, operation->input_count),
         .output_shapes = print_shapes(machine->run_arena, operation->outputs, operation->output_count),
-        .start = start,
-        .seconds = seconds,
+        .start_ms = start_ms,
+        .ms = ms,
     };
     VECTOR_PUSH(machine->run_arena, &machine->stats->events, event);
 }

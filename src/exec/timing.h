@@ -4,10 +4,7 @@
 
 #include "exec/machine.h"
 
-/* In seconds, on a clock that never goes back. */
-double timing_now(void);
-
-/* Adds an operation that has just ended to the machine's stats. */
-void timing_record(Machine *machine, const Operation *operation, double start);
+/* Adds an operation that has just ended to the machine's stats. It started at that time of now_ms(). */
+void timing_record(Machine *machine, const Operation *operation, double start_ms);
 
 #endif
