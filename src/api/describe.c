@@ -3,6 +3,7 @@
 
 #include "api/model.h"
 #include "check/check.h"
+#include "formats/onnx/parameters.h"
 #include "graph/print.h"
 #include "infer/analysis.h"
 #include "kernels/opencl/opencl.h"
@@ -84,7 +85,7 @@ static Status inspect(Call *call)
     describe_interface(call->results, model->graph, analysis->dims, &call->report->inspection);
     if (call->options->graph) {
         Text text = {.arena = call->results};
-        graph_print(&text, model->graph, (PrintOptions){.dims = analysis->dims});
+        graph_print(&text, model->graph, (PrintOptions){.dims = analysis->dims, .defaults = onnx_default_op});
         call->report->inspection.graph = text_string(&text);
     }
     return STATUS_OK;

@@ -135,7 +135,10 @@ static void print_operator(const Printer *printer, const Node *node)
     bool has_canonical_name = node->op.kind != OP_OPAQUE && node->op.kind != OP_CALL;
     Text spelled = {.arena = arena_create(printer->text->arena)};
     text_append(&spelled, printer->options.canonical && has_canonical_name ? op_name(node->op.kind) : node->type);
-    op_print_params(&spelled, &node->op);
+    if (printer->options.defaults)
+        op_print_params(&spelled, &node->op, (Op[]){printer->options.defaults(node->op.kind)});
+    else
+        op_print_params(&spelled, &node->op, NULL);
     text_append_escaped(printer->text, text_string(&spelled));
     arena_destroy(spelled.arena);
 }

@@ -5,7 +5,8 @@
 #include "graph/graph.h"
 
 typedef struct PrintOptions {
-    const DimStore *dims; /* when set, each output is followed by its meta */
+    const DimStore *dims;        /* when set, each output is followed by its meta */
+    Op (*defaults)(OpKind kind); /* when set, the parameters that equal these are left out */
     /* For comparing graphs: inner values are numbered in order of appearance, large constants show a hash of their
      * elements, and operators have their canonical names. */
     bool canonical;

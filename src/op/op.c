@@ -79,6 +79,7 @@ static void print_value(Text *text, const OpField *field, FieldBytes value)
 {
     switch (field->type) {
     case FIELD_BOOL:
+        text_append(text, *(const bool *)value.data ? "" : "=0");
         break;
     case FIELD_INT:
         text_printf(text, "=%" PRId64, *(const int64_t *)value.data);
@@ -108,12 +109,25 @@ static void print_value(Text *text, const OpField *field, FieldBytes value)
     }
 }
 
-void op_print_params(Text *text, const Op *op)
+/* Whether the field is a list of a Window that says what its absence would. */
+static bool is_neutral_list(const Op *op, const OpField *field)
+{
+    bool is_padding = strcmp(field->name, "pads") == 0;
+    if (!is_padding && strcmp(field->name, "strides") != 0 && strcmp(field->name, "dilations") != 0)
+        return false;
+    FieldBytes list = field_bytes(op, field);
+    for (size_t i = 0; i < list.size / sizeof(int64_t); i++)
+        if (((const int64_t *)list.data)[i] != (is_padding ? 0 : 1))
+            return false;
+    return true;
+}
+
+void op_print_params(Text *text, const Op *op, const Op *defaults)
 {
     static const Op zeroed;
     bool any = false;
     for (const OpField *field = op_fields(op->kind); field->name; field++) {
-        if (field_equal(op, &zeroed, field))
+        if (field_equal(op, defaults ? defaults : &zeroed, field) || (defaults && is_neutral_list(op, field)))
             continue;
         text_printf(text, "%s%s", any ? ", " : "<", field->name);
         print_value(text, field, field_bytes(op, field));

@@ -72,7 +72,7 @@ bool op_is_sizing_operand(OpKind kind, int operand);
 bool op_equal(const Op *a, const Op *b);
 uint64_t op_hash(const Op *op);
 
-/* The parameters that are not zero or empty, as "<axis=1, keepdims>"; nothing when there are none. */
-void op_print_params(Text *text, const Op *op);
+/* The parameters that differ from |defaults|, or without those from zero, as "<axis=1, keepdims>"; perhaps nothing. */
+void op_print_params(Text *text, const Op *op, const Op *defaults);
 
 #endif

@@ -49,12 +49,12 @@ CountChanges digest_totals(Arena *arena, const Report *report)
     return totals;
 }
 
-RemainderGroups digest_remainders(Arena *arena, const PassResult *passes)
+RemainderGroups digest_remainders(Arena *arena, const Remainder *remainders, size_t count)
 {
     RemainderGroups groups = {0};
     NameMap by_key = {0};
-    for (size_t i = 0; i < passes->remainders.count; i++) {
-        const Remainder *remainder = &passes->remainders.items[i];
+    for (size_t i = 0; i < count; i++) {
+        const Remainder *remainder = &remainders[i];
         const char *key = arena_printf(arena, "%s\n%s", remainder->type, remainder->reason);
         RemainderGroup *group = name_map_get(&by_key, key);
         if (!group) {
@@ -133,6 +133,12 @@ const char *phrase_placement(Arena *arena, const BackendReport *backend)
     else
         text_append(&text, "none fell back to the CPU");
     return text_string(&text);
+}
+
+const char *phrase_conversion(Arena *arena, const Report *report)
+{
+    const char *before = report->first.description, *after = report->second.description;
+    return after && strcmp(before, after) != 0 ? arena_printf(arena, "%s became %s", before, after) : NULL;
 }
 
 const char *phrase_assumption(Arena *arena, const PassResult *passes)

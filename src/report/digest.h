@@ -26,7 +26,7 @@ typedef struct RemainderGroup {
 typedef VECTOR(RemainderGroup *) RemainderGroups;
 
 /* In order of first appearance. */
-RemainderGroups digest_remainders(Arena *arena, const PassResult *passes);
+RemainderGroups digest_remainders(Arena *arena, const Remainder *remainders, size_t count);
 
 const char *verdict_name(Verdict verdict);
 const char *severity_name(Severity severity);
@@ -51,6 +51,9 @@ typedef VECTOR(Fact) Facts;
 
 /* Lists the sizes of at most |max_trials| sets of inputs. */
 Facts digest_verification(Arena *arena, const VerifyResult *result, size_t max_trials);
+
+/* "ONNX, IR 8, opset 17 became ONNX, IR 7, opset 13", or NULL when the format and its version stayed. */
+const char *phrase_conversion(Arena *arena, const Report *report);
 
 /* NULL when no fold relied on the names of dims. */
 const char *phrase_assumption(Arena *arena, const PassResult *passes);

@@ -28,6 +28,7 @@ static const char STYLE[] =
     "  font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }\n"
     "h1 { margin: 0; font-size: 26px }  h2 { margin: 36px 0 10px; font-size: 19px }\n"
     "code { font: 12px ui-monospace, monospace }  p { margin: 6px 0 }  summary { cursor: pointer }\n"
+    "ul { margin: 6px 0; padding-left: 18px }  details details { margin-left: 18px }\n"
     ".soft, th, dt { color: var(--soft); font-weight: normal }\n"
     ".verified { color: var(--good) }  .partial, .skipped, .unverified { color: var(--warn) }\n"
     ".totals { display: grid; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)); gap: 12px;\n"
@@ -35,7 +36,7 @@ static const char STYLE[] =
     ".totals div, .fold { background: var(--card); border-radius: 8px; padding: 12px 16px }\n"
     ".totals b { display: block; font-size: 26px }\n"
     "dl { display: grid; grid-template-columns: 100px 1fr; gap: 2px 12px; margin: 0 }  dd { margin: 0 }\n"
-    "table { width: 100%; border-collapse: collapse }\n"
+    "table { width: 100%; margin-bottom: 8px; border-collapse: collapse }\n"
     "th, td { padding: 4px 12px 4px 0; border-bottom: 1px solid var(--line); text-align: left }\n"
     ".number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }\n"
     ".bars { width: 55% }  .bars div { height: 7px; margin: 2px 0; border-radius: 2px }\n"
@@ -93,12 +94,20 @@ static void add_total(const Page *page, const char *name, const char *before, co
     element(page, "", change, "</span></div>\n");
 }
 
+static void add_verdict(const Page *page, const Report *report)
+{
+    const char *verdict = verdict_name(report->verification.verdict);
+    text_printf(page->text, "<b class=\"%s\">%s</b>", verdict, verdict);
+}
+
 static void add_header(const Page *page, const Report *report)
 {
     element(page, "<title>refold: ", report->first.path, "</title>\n");
     element(page, "<h1>", report->first.path, "</h1>\n");
     element(page, "<p class=\"soft\">", report->first.description, ". ");
-    element(page, "Folded by refold into ", report->second.path, "</p>\n");
+    element(page, "Rewritten by refold into ", report->second.path, ": ");
+    add_verdict(page, report);
+    markup(page, "</p>\n");
 
     markup(page, "<div class=\"totals\">\n");
     CountChanges totals = digest_totals(page->scratch, report);
@@ -121,16 +130,15 @@ static void add_fact(const Page *page, const char *label, const char *text)
 
 static void add_verification(const Page *page, const Report *report)
 {
-    const char *verdict = verdict_name(report->verification.verdict);
-    text_printf(page->text, "<h2>Verification: <span class=\"%s\">%s</span></h2>\n<dl>\n", verdict, verdict);
+    markup(page, "<h2>Verification: ");
+    add_verdict(page, report);
+    markup(page, "</h2>\n<dl>\n");
     Facts facts = digest_verification(page->scratch, &report->verification, SIZE_MAX);
     for (size_t i = 0; i < facts.count; i++)
         add_fact(page, facts.items[i].label, facts.items[i].text);
     const char *assumption = phrase_assumption(page->scratch, &report->passes);
     if (assumption)
         add_fact(page, "Assumed", assumption);
-    for (size_t i = 0; i < report->passes.fitting_notes.count; i++)
-        add_fact(page, "Fitting", report->passes.fitting_notes.items[i]);
     markup(page, "</dl>\n");
 }
 
@@ -142,19 +150,12 @@ static void add_bar(const Page *page, const char *kind, int64_t count, int64_t l
                 tenths % 10);
 }
 
-static void add_operators(const Page *page, const Report *report)
+static void add_operator_table(const Page *page, const CountChanges *rows, int64_t longest)
 {
-    CountChanges rows = digest_operators(page->scratch, report);
-    int64_t longest = 1;
-    for (size_t i = 0; i < rows.count; i++) {
-        longest = rows.items[i].before > longest ? rows.items[i].before : longest;
-        longest = rows.items[i].after > longest ? rows.items[i].after : longest;
-    }
-    markup(page, "<h2>Operators</h2>\n<table id=\"operators\">\n"
+    markup(page, "<table class=\"operators\">\n"
                  "<tr><th>Type</th><th class=\"number\">Before</th><th class=\"number\">After</th>"
                  "<th><i class=\"key old\"></i>before <i class=\"key new\"></i>after</th></tr>\n");
-    for (size_t i = 0; i < rows.count; i++) {
-        const CountChange *row = &rows.items[i];
+    for (const CountChange *row = rows->items; row < rows->items + rows->count; row++) {
         element(page, "<tr><td>", row->name, "</td>");
         element(page, "<td class=\"number\">", number(page, row->before), "</td>");
         element(page, "<td class=\"number\">", number(page, row->after), "</td><td class=\"bars\">");
@@ -163,6 +164,30 @@ static void add_operators(const Page *page, const Report *report)
         markup(page, "</td></tr>\n");
     }
     markup(page, "</table>\n");
+}
+
+static void add_operators(const Page *page, const Report *report)
+{
+    CountChanges rows = digest_operators(page->scratch, report);
+    CountChanges changed = {0}, unchanged = {0};
+    int64_t longest = 1;
+    for (size_t i = 0; i < rows.count; i++) {
+        CountChange row = rows.items[i];
+        CountChanges *list = row.before == row.after ? &unchanged : &changed;
+        VECTOR_PUSH(page->scratch, list, row);
+        longest = row.before > longest ? row.before : longest;
+        longest = row.after > longest ? row.after : longest;
+    }
+    markup(page, "<h2>Operators that changed</h2>\n");
+    if (changed.count)
+        add_operator_table(page, &changed, longest);
+    else
+        markup(page, "<p class=\"soft\">None.</p>\n");
+    if (!unchanged.count)
+        return;
+    text_printf(page->text, "<details><summary>Types whose count stayed: %zu</summary>\n", unchanged.count);
+    add_operator_table(page, &unchanged, longest);
+    markup(page, "</details>\n");
 }
 
 static size_t count_steps(const FoldSide *side)
@@ -246,12 +271,9 @@ static void add_folds(const Page *page, const Report *report)
     markup(page, count > OPEN_FOLDS ? "</details>\n" : "");
 }
 
-static void add_remainders(const Page *page, const PassResult *passes)
+static void add_remainders(const Page *page, const Remainder *remainders, size_t count)
 {
-    RemainderGroups groups = digest_remainders(page->scratch, passes);
-    markup(page, "<h2>What stayed, and why</h2>\n");
-    if (!groups.count)
-        markup(page, "<p class=\"soft\">No view or Shape is left.</p>\n");
+    RemainderGroups groups = digest_remainders(page->scratch, remainders, count);
     for (size_t i = 0; i < groups.count && i < MAX_REMAINDER_GROUPS; i++) {
         const RemainderGroup *group = groups.items[i];
         element(page, "<details class=\"stayed\"><summary><b>", number(page, (int64_t)group->nodes.count), " &times; ");
@@ -265,16 +287,44 @@ static void add_remainders(const Page *page, const PassResult *passes)
     add_omitted(page, groups.count, MAX_REMAINDER_GROUPS);
 }
 
+static void add_conversions(const Page *page, const Report *report)
+{
+    const PassResult *passes = &report->passes;
+    const char *conversion = phrase_conversion(page->scratch, report);
+    if (!conversion && !passes->fitting_notes.count)
+        return;
+    markup(page, "<h2>Conversions</h2>\n<ul>\n");
+    if (conversion)
+        element(page, "<li>", conversion, "</li>\n");
+    for (size_t i = 0; i < passes->fitting_notes.count; i++)
+        element(page, "<li>", passes->fitting_notes.items[i], "</li>\n");
+    markup(page, "</ul>\n");
+    if (!passes->unconverted.count)
+        return;
+    text_printf(page->text, "<details><summary>Nodes that kept their type: %zu</summary>\n", passes->unconverted.count);
+    add_remainders(page, passes->unconverted.items, passes->unconverted.count);
+    markup(page, "</details>\n");
+}
+
+static void add_unfolded(const Page *page, const PassResult *passes)
+{
+    markup(page, "<h2>What stayed, and why</h2>\n");
+    if (!passes->remainders.count)
+        markup(page, "<p class=\"soft\">No view or Shape is left.</p>\n");
+    add_remainders(page, passes->remainders.items, passes->remainders.count);
+}
+
 void report_print_html(Text *text, const Report *report)
 {
     Page page = {text, arena_create(text->arena)};
     markup(&page, HEAD);
     markup(&page, STYLE);
     add_header(&page, report);
-    add_verification(&page, report);
+    add_conversions(&page, report);
     add_operators(&page, report);
     add_folds(&page, report);
-    add_remainders(&page, &report->passes);
+    add_unfolded(&page, &report->passes);
+    add_verification(&page, report);
     markup(&page, "</html>\n");
     arena_destroy(page.scratch);
 }

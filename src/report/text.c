@@ -141,17 +141,21 @@ static void show_rules_fired(const Screen *screen, const PassResult *passes)
         show_fact(screen, "Assumed", assumption);
 }
 
-static void show_fitting(const Screen *screen, const Strings *notes)
+static void show_conversions(const Screen *screen, const Report *report)
 {
-    if (notes->count)
-        show_heading(screen, "Fitting");
+    const char *conversion = phrase_conversion(screen->scratch, report);
+    const Strings *notes = &report->passes.fitting_notes;
+    if (conversion || notes->count)
+        show_heading(screen, "Conversions");
+    if (conversion)
+        SHOW_LINE(screen, PLAIN, "  %s", conversion);
     for (size_t i = 0; i < notes->count; i++)
         SHOW_LINE(screen, PLAIN, "  %s", notes->items[i]);
 }
 
 static void show_remainders(const Screen *screen, const PassResult *passes)
 {
-    RemainderGroups groups = digest_remainders(screen->scratch, passes);
+    RemainderGroups groups = digest_remainders(screen->scratch, passes->remainders.items, passes->remainders.count);
     if (!groups.count)
         show_heading(screen, "No view or Shape stayed");
     for (size_t i = 0; i < groups.count; i++) {
@@ -187,9 +191,9 @@ static void show_model(const Screen *screen, const ModelSummary *model)
 static void show_optimize(const Screen *screen, const Report *report)
 {
     show_model(screen, &report->first);
+    show_conversions(screen, report);
     show_counts(screen, report);
     show_rules_fired(screen, &report->passes);
-    show_fitting(screen, &report->passes.fitting_notes);
     if (report->explains)
         show_remainders(screen, &report->passes);
     show_verification(screen, &report->verification);

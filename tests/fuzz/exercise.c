@@ -48,11 +48,16 @@ int fuzz_run(Status (*body)(FuzzCase *fuzz), const uint8_t *bytes, size_t size)
     return 0;
 }
 
-const char *fuzz_write_file(FuzzCase *fuzz, const char *name, const void *bytes, size_t size)
+const char *fuzz_path(FuzzCase *fuzz, const char *name)
 {
     if (!fuzz->folder)
         fuzz->folder = make_test_folder(fuzz->arena);
-    const char *path = path_join(fuzz->arena, fuzz->folder, name);
+    return path_join(fuzz->arena, fuzz->folder, name);
+}
+
+const char *fuzz_write_file(FuzzCase *fuzz, const char *name, const void *bytes, size_t size)
+{
+    const char *path = fuzz_path(fuzz, name);
     write_test_file(path, bytes, size);
     return path;
 }
@@ -148,6 +153,14 @@ static Status verify(FuzzCase *fuzz, const char *path, Model *result, const Pass
     return verify_models(fuzz->arena, &fuzz->diag, original, result, &(VerifyOptions){.passes = passes}, &verified);
 }
 
+static void convert_and_run(FuzzCase *fuzz, const char *path, bool may_run)
+{
+    const char *result = fuzz_convert(fuzz, path, may_run);
+    Model *model = NULL;
+    if (result && load(fuzz, result, &model) == STATUS_OK)
+        execute(fuzz, model, true);
+}
+
 Status fuzz_exercise(FuzzCase *fuzz, const char *path)
 {
     Model *model = NULL;
@@ -156,12 +169,14 @@ Status fuzz_exercise(FuzzCase *fuzz, const char *path)
     if (is_thorough(fuzz))
         check_model(fuzz->arena, model, (CheckOptions){0}, &(CheckResult){0});
     Status first_run = execute(fuzz, model, false);
+    /* Verification has limits of its own, which are too wide for a model that breaks ours. */
+    bool may_verify = is_thorough(fuzz) && first_run != STATUS_LIMIT;
+    convert_and_run(fuzz, path, may_verify);
 
     PassOptions options = {.rules = rules_all(), .growth_budget = -1, .explain = true};
     PassResult passes = {0};
     TRY(passes_run(fuzz->arena, &fuzz->diag, model, &options, &passes));
     TRY(save_and_reload(fuzz, path, &model));
     execute(fuzz, model, true);
-    /* Verification has limits of its own, which are too wide for a model that breaks ours. */
-    return is_thorough(fuzz) && first_run != STATUS_LIMIT ? verify(fuzz, path, model, &passes) : STATUS_OK;
+    return may_verify ? verify(fuzz, path, model, &passes) : STATUS_OK;
 }

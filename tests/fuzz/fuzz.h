@@ -32,11 +32,17 @@ typedef struct FuzzCase {
 /* Returns what libFuzzer expects. |body| may fail; a finding aborts. */
 int fuzz_run(Status (*body)(FuzzCase *fuzz), const uint8_t *bytes, size_t size);
 
-/* Loads the model at |path|, or with NULL the case's bytes, and checks, rewrites, saves, reloads and runs it. */
+/* Loads the model at |path|, or with NULL the case's bytes, and checks, converts, folds, saves and runs it. */
 Status fuzz_exercise(FuzzCase *fuzz, const char *path);
+
+/* Converts that model in a way that its bytes choose. Returns the result's path, or NULL when it was refused. */
+const char *fuzz_convert(FuzzCase *fuzz, const char *path, bool may_run);
 
 /* A tensor of that type, whose dynamic dims depend on the case. False for a large one, and for other kinds of type. */
 bool fuzz_make_tensor(FuzzCase *fuzz, const Declared *declared, Tensor *tensor);
+
+/* In a folder of the case's own. */
+const char *fuzz_path(FuzzCase *fuzz, const char *name);
 
 /* Returns the file's path. */
 const char *fuzz_write_file(FuzzCase *fuzz, const char *name, const void *bytes, size_t size);

@@ -10,8 +10,8 @@ if(REFOLD_FUZZ)
   target_compile_definitions(refold_base PRIVATE __SANITIZE_ADDRESS__)
 endif()
 
-add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/exercise.c ${CMAKE_CURRENT_LIST_DIR}/mutate.c
-                                ${CMAKE_CURRENT_LIST_DIR}/paddle_exercise.c)
+add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/convert.c ${CMAKE_CURRENT_LIST_DIR}/exercise.c
+                                ${CMAKE_CURRENT_LIST_DIR}/mutate.c ${CMAKE_CURRENT_LIST_DIR}/paddle_exercise.c)
 target_link_libraries(fuzz_support PUBLIC refold_test_support)
 target_link_options(fuzz_support PUBLIC "LINKER:--wrap=malloc")
 target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")

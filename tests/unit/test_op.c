@@ -9,7 +9,7 @@
 static const char *printed(Arena *arena, Op op)
 {
     Text text = {.arena = arena};
-    op_print_params(&text, &op);
+    op_print_params(&text, &op, NULL);
     return text_string(&text);
 }
 

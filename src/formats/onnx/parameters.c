@@ -70,6 +70,20 @@ Op onnx_preset_op(const OnnxOperator *row)
     return op;
 }
 
+Op onnx_default_op(OpKind kind)
+{
+    const OnnxOperator *newest = &(OnnxOperator){.kind = kind};
+    for (const OnnxOperator *row = onnx_operators; row < onnx_operators + onnx_operator_count; row++)
+        if (row->kind == kind && !row->expansion && row->opsets.first > newest->opsets.first)
+            newest = row;
+    Op op = onnx_preset_op(newest);
+    FOR_EACH_ATTRIBUTE (attribute, newest) {
+        if (attribute->role == ROLE_FIELD && attribute->required && field_of(kind, attribute)->type == FIELD_INT)
+            set_number(&op, field_of(kind, attribute), INT64_MIN);
+    }
+    return op;
+}
+
 static bool read_choice(const char *const *choices, const AttributeProto *record, Op *op, const OpField *field)
 {
     for (int i = 0; record->type == ATTRIBUTE_TYPE(STRING) && choices[i]; i++) {

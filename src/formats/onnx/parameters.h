@@ -8,6 +8,9 @@
 /* What |row| means when no attribute is given. */
 Op onnx_preset_op(const OnnxOperator *row);
 
+/* The same for the newest row of |kind|. A number that the row requires gets a value that no node has. */
+Op onnx_default_op(OpKind kind);
+
 /* False when the field cannot hold what |record| says. Lists are borrowed from |record|. */
 bool onnx_read_parameter(Arena *arena, const OnnxAttribute *attribute, const AttributeProto *record, Op *op);
 

@@ -18,12 +18,15 @@ PROBE = """<iframe src="report.html" width="1100" height="800"></iframe><script>
 onload = () => {
   const page = frames[0].document, all = (query) => [...page.querySelectorAll(query)];
   const width = (element) => element.getBoundingClientRect().width;
+  const closedText = page.body.innerText;
   all("details").forEach((details) => (details.open = true));
   const found = {
     text: page.body.innerText,
+    closedText,
+    headings: all("h2").map((heading) => heading.innerText),
     tags: all("*").map((element) => element.localName),
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
-    bars: all("#operators tr").slice(1).map((row) =>
+    bars: all(".operators tr:not(:first-child)").map((row) =>
       [row.cells[0].innerText, width(row.querySelector(".old")), width(row.querySelector(".new"))]),
     folds: all(".fold p b").map((title) => title.innerText),
     sides: all(".chain").map((side) => side.innerText.split(/\\s+/).join(" ")),
@@ -61,6 +64,18 @@ def test_the_page_shows_the_report(refold, workspace):
         assert entry["node"] in page["text"] and entry["reason"] in page["text"]
     for backend in report["verification"]["backends"]:
         assert backend["device_name"] in page["text"]
+
+
+def test_what_changed_comes_first(refold, workspace):
+    options = ["--opset", "13", "--dtype", "float16", "--device", "cpu", "--report", "report.html"]
+    report = refold.json("optimize", "models/decoder.onnx", "out.onnx", *options)
+    page = render(workspace)
+    assert page["headings"][:2] == ["Conversions", "Operators that changed"]
+    assert f"became {report['after']['description']}" in page["closedText"]
+    assert report["unconverted"] and all(entry["node"] in page["text"] for entry in report["unconverted"])
+    before, after = report["before"]["operators"], report["after"]["operators"]
+    for name in before.keys() | after.keys():
+        assert (f"\n{name}\t" in page["closedText"]) == (before.get(name) != after.get(name))
 
 
 def test_arrows_follow_the_data(refold, workspace):
