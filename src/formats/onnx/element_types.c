@@ -79,9 +79,9 @@ static void check_nodes_types(TypeCheck *check, NodeProto *const *nodes, size_t 
     }
 }
 
-Status onnx_check_element_types(Diag *diag, const ModelProto *model)
+Status onnx_check_element_types(Diag *diag, const ModelProto *model, int64_t ir_version)
 {
-    TypeCheck check = {diag, model->ir_version > LAST_IR_WITH_KNOWN_TYPES ? LAST_FORESEEN_TYPE : DTYPE_COUNT - 1};
+    TypeCheck check = {diag, ir_version > LAST_IR_WITH_KNOWN_TYPES ? LAST_FORESEEN_TYPE : DTYPE_COUNT - 1};
     check_graph_types(&check, model->graph);
     check_nodes_types(&check, model->graph->node, model->graph->n_node);
     for (size_t i = 0; i < model->n_functions; i++)

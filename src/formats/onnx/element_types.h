@@ -4,7 +4,7 @@
 
 #include "formats/onnx/records.h"
 
-/* STATUS_BAD_MODEL if a stored tensor, an input or an output has a type that the file's IR version cannot define. */
-Status onnx_check_element_types(Diag *diag, const ModelProto *model);
+/* STATUS_BAD_MODEL if a stored tensor, an input or an output has a type that that IR version cannot define. */
+Status onnx_check_element_types(Diag *diag, const ModelProto *model, int64_t ir_version);
 
 #endif

@@ -35,7 +35,7 @@ static Status read_model(Arena *arena, Diag *diag, const char *path, MappedFile 
         return FAIL(diag, STATUS_BAD_MODEL, "is truncated or not an ONNX model: it has no graph");
     if (!record->n_opset_import)
         return FAIL(diag, STATUS_BAD_MODEL, "is truncated or older than IR version 3: it names no opset");
-    TRY(onnx_check_element_types(diag, record));
+    TRY(onnx_check_element_types(diag, record, record->ir_version));
     TRY(onnx_index_functions(arena, diag, source));
     TRY(onnx_attach_external_data(arena, diag, path, record, source));
     if (options.files_only)
@@ -136,7 +136,11 @@ static Status onnx_prepare_opset(Diag *diag, Model *model, int opset)
     const OnnxSource *source = model->source;
     if (source && source->record->n_training_info)
         return FAIL(diag, STATUS_UNSUPPORTED, "%s has graphs for training, which cannot be converted", model->path);
-    model->description = describe(model->arena, onnx_ir_version_for(opset), opset);
+    int64_t ir_version = onnx_ir_version_for(opset);
+    Diag cause;
+    if (source && onnx_check_element_types(&cause, source->record, ir_version) != STATUS_OK)
+        return FAIL(diag, STATUS_UNSUPPORTED, "%s: in opset %d, %s", model->path, opset, cause.message);
+    model->description = describe(model->arena, ir_version, opset);
     return STATUS_OK;
 }
 

@@ -280,6 +280,25 @@ def test_the_examples_of_the_help_run(refold):
     assert re.fullmatch(r"refold \d+\.\d+\.\d+\n", refold("--version").stdout)
 
 
+def test_the_graph_shows_only_attributes_that_are_not_the_default(refold):
+    write_model("""(float[N, 1, 8, 8] x, float[2, 1, 3, 3] w) => (int64[2] size, float[N, 2] y) {
+        a = Conv<strides = [1, 1], pads = [0, 0, 0, 0], group = 1>(x, w)
+        b = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(a)
+        c = Softmax<axis = 0>(b)
+        y = ReduceMax<axes = [2, 3], keepdims = 0>(c)
+        whole = Shape(y)
+        size = Concat<axis = 0>(whole) }""")
+    graph = refold.json("inspect", "model.onnx", "--graph")["graph"]
+    assert re.findall(r" = (.*?)\(", graph) == [
+        "Conv",
+        "MaxPool<kernel=[2,2], strides=[2,2]>",
+        "Softmax<axis=0>",
+        "ReduceMax<keepdims=0>",
+        "Shape",
+        "Concat<axis=0>",
+    ]
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/commands.md", "docs/fitting.md", "docs/migrating.md", "docs/paddle.md"]
 )

@@ -71,7 +71,7 @@ static Variable *narrow_sizes(Translator *t, Variable *sizes)
         return variable_at(&maker_of(t, sizes, "cast")->inputs, 0);
     const OpRecord *maker = maker_of(t, sizes, "slice fill_constant");
     Variable *whole = maker ? slot_single(&maker->inputs, "Input") : NULL;
-    Attribute numbers;
+    Attribute numbers = {0};
     if (!maker || !(whole ? is_widened(t, whole) : constant_of(t, sizes, &numbers)))
         return append_cast(t, sizes, DTYPE_I32);
     OpRecord *twin = record_copy(t->arena, maker);
@@ -117,7 +117,7 @@ static void put_list(Translation *tr, const Setting *setting, const char *slot_n
     int64_t *known = ARENA_ARRAY(t->arena, int64_t, elements.count);
     bool is_constant = true;
     for (size_t i = 0; i < elements.count; i++) {
-        Attribute numbers;
+        Attribute numbers = {0};
         bool is_known = constant_of(t, elements.items[i], &numbers) && numbers.count == 1;
         known[i] = is_known ? numbers.ints[0] : -1;
         is_constant &= is_known;
@@ -136,7 +136,7 @@ static bool put_setting(Translation *tr, const Setting *setting, const Slot *ope
     Translator *t = tr->t;
     Variable *first = operand->variables.items[0];
     AttributeType type = setting->types[FORMAT_PROGRAM_DESC];
-    Attribute numbers;
+    Attribute numbers = {0};
     if (operand->kind != SLOT_LIST && constant_of(t, first, &numbers) &&
         (type != ATTRIBUTE_FLOAT || !setting->may_be_tensor || (float)numbers.floats[0] == numbers.floats[0])) {
         put_attribute(t, tr->to, setting->names[FORMAT_PROGRAM_DESC], type, numbers);

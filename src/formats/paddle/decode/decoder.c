@@ -58,7 +58,7 @@ static bool take_numbers(Decoder *decoder, const char *slots, const char *attrib
 
 bool take_ints(Decoder *decoder, const char *slots, const char *attributes, IntList *ints)
 {
-    Attribute numbers;
+    Attribute numbers = {0};
     if (!take_numbers(decoder, slots, attributes, &numbers))
         return false;
     if (numbers.count)
@@ -77,7 +77,7 @@ bool take_int(Decoder *decoder, const char *slots, const char *attributes, int64
 
 bool take_float(Decoder *decoder, const char *slots, const char *attributes, double *number)
 {
-    Attribute numbers;
+    Attribute numbers = {0};
     if (!take_numbers(decoder, slots, attributes, &numbers))
         return false;
     if (numbers.count)
@@ -90,7 +90,7 @@ bool constant_ints(Decoder *decoder, const Value *value, IntList *ints)
     const Tensor *tensor = constant_of(decoder, value);
     if (!tensor || tensor_count(tensor) > MAX_CONTENTS)
         return false;
-    Attribute numbers;
+    Attribute numbers = {0};
     attribute_fill(decoder->arena, &numbers, tensor);
     *ints = (IntList){numbers.ints, numbers.count};
     return true;

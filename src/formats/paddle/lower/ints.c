@@ -52,7 +52,7 @@ static bool fits_legacy_attribute(const OperandSlots *operand, const Node *node,
 static void put_constant_ints(Lowerer *lowerer, OpRecord *record, const OperandSlots *operand, const Node *node,
                               const Value *value)
 {
-    Attribute numbers;
+    Attribute numbers = {0};
     attribute_fill(lowerer->arena, &numbers, value->constant);
     IntList ints = {numbers.ints, numbers.count};
     if (lowers_to_pir(lowerer) ? !has_slot(record, operand->slot) : fits_legacy_attribute(operand, node, ints)) {
