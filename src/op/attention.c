@@ -120,7 +120,7 @@ AttentionGeometry fused_attention_geometry(const FusedAttentionParams *params, c
     if (shares_one_head)
         cuts.group_size = larger(result.dims[cuts.rank - 3], 1);
     AttentionGeometry geometry = make_geometry(cuts, &query, &key, &value, &result);
-    for (int i = 0; FUSED_FIRST_MASK + i < input_count; i++) {
+    for (int i = 0; i < ATTENTION_MASKS && FUSED_FIRST_MASK + i < input_count; i++) {
         Strided mask = follow_path(&inputs[FUSED_FIRST_MASK + i], (IntList){0});
         geometry.masks[i] = make_stack(&mask, cuts, params->windowed_masks >> i & 1 ? STACK_WINDOWED : STACK_PLAIN);
     }
