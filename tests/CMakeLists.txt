@@ -1,6 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 refold_part(test_support tests/support USES refold_api PkgConfig::CMOCKA)
 
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  add_compile_definitions(EMULATED)
+endif()
+
 # Each test_*.c is one cmocka program. A tests.cmake beside it may add link options or further tests.
 file(GLOB test_sources CONFIGURE_DEPENDS */test_*.c)
 list(FILTER test_sources EXCLUDE REGEX "/tests/support/[^/]*$")

@@ -77,8 +77,8 @@ static void threads_start_opencl_and_save_to_one_path(void **state)
 
 static void a_forked_worker_goes_on_without_opencl(void **state)
 {
-#if defined(__SANITIZE_THREAD__) || !defined(MOCK_VENDORS)
-    skip(); /* ThreadSanitizer cannot start threads after a fork */
+#if defined(__SANITIZE_THREAD__) || defined(EMULATED) || !defined(MOCK_VENDORS)
+    skip(); /* ThreadSanitizer and qemu cannot start threads after a fork */
 #endif
     const char *path = write_model(*state);
     assert_true(optimizes(path, path, "Mock device"));

@@ -60,8 +60,8 @@ static void all_workers_take_part(void **state)
 
 static void a_forked_process_gets_workers_of_its_own(void **state)
 {
-#ifdef __SANITIZE_THREAD__
-    skip(); /* ThreadSanitizer cannot start threads after a fork */
+#if defined(__SANITIZE_THREAD__) || defined(EMULATED)
+    skip(); /* ThreadSanitizer and qemu cannot start threads after a fork */
 #endif
     Arena *arena = arena_create(*state);
     Threads *threads = threads_create(arena, WORKERS);
