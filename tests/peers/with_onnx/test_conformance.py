@@ -72,8 +72,8 @@ def test_node_tests_on_the_cpu(conformance, node_folders, root):
     passed = len(conformance("cpu", node_folders))
     assert passed >= 1850
     figures = len(node_tests()), passed, len(node_folders) - passed, len(node_tests()) - len(node_folders)
-    manual = " ".join((root / "docs/inference.md").read_text().split())
-    assert all(f" {figure:,} " in manual for figure in figures), f"docs/inference.md should have {figures}"
+    manual = " ".join((root / "docs/testing.md").read_text().split())
+    assert all(f" {figure:,} " in manual for figure in figures), f"docs/testing.md should have {figures}"
 
 
 def test_node_tests_on_opencl(conformance, node_folders):
