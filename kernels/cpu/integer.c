@@ -64,10 +64,10 @@ static void add_to_output(const KernelCall *call, int addend)
     bool is_left = addend == QUANTIZED_LEFT_ADDEND;
     PairFormula formula = addend_formula(call->inputs, is_left);
     uint8_t *y = call->outputs[0].data;
-    const uint8_t *a = is_left ? call->inputs[addend].data : y;
-    const uint8_t *b = is_left ? y : call->inputs[addend].data;
+    const uint8_t *others = call->inputs[addend].data;
+    int64_t period = tensor_count(&call->inputs[addend]);
     for (int64_t i = 0, count = tensor_count(&call->outputs[0]); i < count; i++)
-        y[i] = combine_levels(&formula, a[i], b[i]);
+        y[i] = combine_levels(&formula, is_left ? others[i % period] : y[i], is_left ? y[i] : others[i % period]);
 }
 
 static void finish_sums(const KernelCall *call, const Tensor *sums)

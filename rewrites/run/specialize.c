@@ -11,6 +11,7 @@ static void (*const passes[])(Specializer *s) = {
     /* Quantized operators */
     pack_dequantized_weights,
     specialize_quantized,
+    join_level_tables,
 
     /* Attention */
     fuse_attention_nodes,

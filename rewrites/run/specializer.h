@@ -52,6 +52,7 @@ void pack_dequantized_weights(Specializer *s);
 void fuse_attention_nodes(Specializer *s);
 void put_channels_last(Specializer *s);
 void specialize_quantized(Specializer *s);
+void join_level_tables(Specializer *s);
 void absorb_quantized_epilogues(Specializer *s);
 
 #endif

@@ -195,7 +195,9 @@ static void draw_epilogue(Bench *bench, Case *test, int64_t depth)
     set_quantization(bench, &inputs[QUANTIZED_Y_SCALE], level_type(bench), 0.05 * sqrt((double)depth + 1));
     if (one_in(bench, 2)) {
         DType dtype = level_type(bench);
-        inputs[QUANTIZED_LEFT_ADDEND + between(bench, 0, 1)] = levels(bench, dtype, shape.dims, shape.rank);
+        int rank = one_in(bench, 3) ? 1 : shape.rank;
+        inputs[QUANTIZED_LEFT_ADDEND + between(bench, 0, 1)] =
+            levels(bench, dtype, shape.dims + shape.rank - rank, rank);
         set_quantization(bench, &inputs[QUANTIZED_ADDEND_SCALE], dtype, 0.3);
         set_quantization(bench, &inputs[QUANTIZED_SUM_SCALE], level_type(bench), 0.5);
     }
@@ -304,8 +306,12 @@ static void levelwise_operators_match(void **state)
         lookup.inputs[LOOKUP_X] = levels(&bench, level_type(&bench), DIMS(rows, columns));
         lookup.inputs[LOOKUP_TABLE] = levels(&bench, level_type(&bench), DIMS(LEVEL_COUNT));
         compare(&bench, &lookup);
+
+        Case transpose = {{OP_TRANSPOSE, .transpose = {{DIMS(1, 0, 2)}}}, run_strided_copy, .input_count = 1};
+        transpose.inputs[0] = levels(&bench, level_type(&bench), DIMS(3, rows, QUAD * smaller(columns, 17)));
+        compare(&bench, &transpose);
     }
-    assert_in_range(bench.compared, 100, 119);
+    assert_in_range(bench.compared, 130, 159);
 }
 
 /* Puts numbers that are almost or exactly halfway between two levels, and ones that have no level, among |x|. */

@@ -32,6 +32,15 @@ static bool have_one_shape(Specializer *s, const Value *a, const Value *b)
     return true;
 }
 
+/* Whether |b| is one row of the shape of |a|, which has at least its rank. */
+static bool is_row_of(const Value *a, const Value *b)
+{
+    if (!has_shape(a) || !has_rank_between(b, 1, a->meta.rank))
+        return false;
+    int64_t count = meta_constant_count(&b->meta);
+    return count > 0 && dim_is(b->meta.dims[b->meta.rank - 1], count) && dim_is(a->meta.dims[a->meta.rank - 1], count);
+}
+
 static Levels pair_operand(const Node *pair, int operand)
 {
     int scale = operand == QUANTIZED_PAIR_A ? QUANTIZED_PAIR_A_SCALE : QUANTIZED_PAIR_B_SCALE;
@@ -43,7 +52,7 @@ static bool absorb_sum(Specializer *s, Node *sum, int operand)
     Levels own = pair_operand(sum, operand);
     Levels addend = pair_operand(sum, 1 - operand);
     const Node *product = open_product(own.value, QUANTIZED_LEFT_ADDEND);
-    if (!product || !have_one_shape(s, own.value, addend.value))
+    if (!product || !(have_one_shape(s, own.value, addend.value) || is_row_of(own.value, addend.value)))
         return false;
     Levels given = {own.value, node_input(product, QUANTIZED_Y_SCALE), node_input(product, QUANTIZED_Y_ZERO)};
     if (!have_same_quantization(&own, &given))

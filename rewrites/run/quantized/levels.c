@@ -157,12 +157,18 @@ bool find_requantization(Specializer *s, const Value *value, Requantization *fou
     return read_quantizer(s, found->quantizer, &found->levels);
 }
 
-Value *add_dequantized_bytes(Specializer *s, Node *place, const Levels *levels)
+Value *add_all_bytes(Specializer *s, DType dtype)
 {
-    Tensor bytes = tensor_allocate(s->model->arena, levels->zero->meta.dtype, (int64_t[]){LEVEL_COUNT}, 1);
+    Tensor bytes = tensor_allocate(s->model->arena, dtype, (int64_t[]){LEVEL_COUNT}, 1);
     for (int i = 0; i < LEVEL_COUNT; i++)
         ((uint8_t *)bytes.data)[i] = (uint8_t)i;
-    return ADD_BEFORE(s, place, &(Op){OP_DEQUANTIZE}, specializer_add_constant(s, &bytes), levels->scale, levels->zero);
+    return specializer_add_constant(s, &bytes);
+}
+
+Value *add_dequantized_bytes(Specializer *s, Node *place, const Levels *levels)
+{
+    Value *bytes = add_all_bytes(s, levels->zero->meta.dtype);
+    return ADD_BEFORE(s, place, &(Op){OP_DEQUANTIZE}, bytes, levels->scale, levels->zero);
 }
 
 static bool has_no_negative_levels(const Levels *levels)

@@ -51,7 +51,8 @@ bool find_requantization(Specializer *s, const Value *value, Requantization *fou
 /* Replaces its result, given the levels that it would have without the clamp. */
 void replace_requantization(Specializer *s, const Requantization *requantization, Value *unclamped);
 
-/* What the 256 bytes stand for under the scale and the zero point of |levels|. */
+/* The 256 bytes in order, and what they stand for under the scale and the zero point of |levels|. */
+Value *add_all_bytes(Specializer *s, DType dtype);
 Value *add_dequantized_bytes(Specializer *s, Node *place, const Levels *levels);
 
 /* Each replaces the group around |node|, if it is the kind of node that it looks for and there is such a group. */

@@ -47,7 +47,9 @@ static Status look_up_output(Infer *in, int table, Meta *out)
 static Status add_to_output(Infer *in, int addend, Meta *out)
 {
     Shape shape = meta_shape(out);
-    TRY(infer_expect_shape(in, addend, &shape));
+    Dim columns = shape.dims[shape.rank - 1];
+    if (!dim_is(columns, meta_constant_count(in->inputs[addend])))
+        TRY(infer_expect_shape(in, addend, &shape));
     TRY(check_quantization(in, QUANTIZED_ADDEND_SCALE, in->inputs[addend]->dtype));
     return quantize_output(in, QUANTIZED_SUM_SCALE, out);
 }

@@ -89,6 +89,19 @@ CASES = {
         "QuantizedConv",
     ),
     "swish": (IMAGE, f"{PLAIN_CONV}  {AGAIN}  g = Sigmoid(d)  e = Mul(d, g)  {LAST}", "QuantizedConv"),
+    "swish_quantized_at_each_step": (
+        IMAGE,
+        f"""{PLAIN_CONV}  {AGAIN}  g = Sigmoid(d)  gq = QuantizeLinear(g, ws)  gd = DequantizeLinear(gq, ws)
+            m = Mul(d, gd)  mq = QuantizeLinear(m, ts, tz)  md = DequantizeLinear(mq, ts, tz)
+            o = DequantizeLinear(yz, xs, xz)  e = Add(o, md)  {LAST}""",
+        "QuantizedConv",
+    ),
+    "bias_after_the_product": (
+        ROWS,
+        f"""{X}  w = DequantizeLinear(matrix, ws)  c = MatMul(a, w)  {AGAIN}
+            b = DequantizeLinear(wzs, xs, xz)  e = Add(b, d)  {LAST}""",
+        "QuantizedMatMul",
+    ),
     "max_pool": (
         IMAGE,
         f"{X}  c = MaxPool<kernel_shape=[2,2], pads=[1,1,0,0]>(a)  y = QuantizeLinear(c, xs, xz)",
@@ -183,7 +196,7 @@ CASES = {
         "QuantizedConv QuantizeLinear DequantizeLinear Max",
     ),
     "residual_is_broadcast": (
-        f"{IMAGE}, uint8[1,6,1,1] r",
+        f"{IMAGE}, uint8[N,6,1,1] r",
         f"{PLAIN_CONV}  {AGAIN}  o = DequantizeLinear(r, xs, xz)  e = Add(d, o)  {LAST}",
         "QuantizedConv QuantizedAdd",
     ),
@@ -211,6 +224,11 @@ CASES = {
         IMAGES,
         f"{X}  b = DequantizeLinear(r, xs, xz)  c = Sub(a, b)  {Y}",
         "DequantizeLinear Sub QuantizeLinear",
+    ),
+    "functions_of_two_tensors": (
+        IMAGES,
+        f"""{X}  c = Sigmoid(a)  {AGAIN}  o = DequantizeLinear(r, xs, xz)  e = Mul(d, o)  {LAST}""",
+        "Lookup QuantizedMul",
     ),
     "scales_are_fed": (
         "float[N,H,6] x, float[5,1] fed",

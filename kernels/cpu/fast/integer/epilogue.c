@@ -81,8 +81,10 @@ static void prepare_levels(const KernelCall *call, Epilogue *epilogue)
         epilogue->table = call->inputs[QUANTIZED_TABLE].data;
     bool is_left = call_input(call, QUANTIZED_LEFT_ADDEND) != NULL;
     const Tensor *addend = call_input(call, is_left ? QUANTIZED_LEFT_ADDEND : QUANTIZED_RIGHT_ADDEND);
-    if (addend)
-        epilogue->addend = (Addend){addend->data, is_left, addend_formula(call->inputs, is_left)};
+    if (!addend)
+        return;
+    int64_t row_stride = tensor_count(addend) == epilogue->row_stride ? 0 : epilogue->row_stride;
+    epilogue->addend = (Addend){addend->data, row_stride, is_left, addend_formula(call->inputs, is_left)};
 }
 
 Epilogue epilogue_create(const LevelProduct *product, const LevelPanels *panels)
@@ -109,18 +111,18 @@ void epilogue_prefetch(const Epilogue *epilogue, const OutputBlock *block)
     for (int64_t row = block->row; row < block->row + block->rows; row++) {
         int64_t at = row * epilogue->row_stride + block->column;
         __builtin_prefetch((const uint8_t *)epilogue->output->data + at, 1, 2);
-        if (epilogue->addend.data)
+        if (epilogue->addend.row_stride)
             __builtin_prefetch(epilogue->addend.data + at, 0, 2);
     }
 }
 
-static void make_levels(const Epilogue *epilogue, const int32_t *sums, const float *factors, int64_t corner,
+static void make_levels(const Epilogue *epilogue, const int32_t *sums, const float *factors, const OutputBlock *block,
                         LevelTile out)
 {
     const IntegerLoops *loops = epilogue->loops;
     if (epilogue->addend.data) {
         Addend addend = epilogue->addend;
-        addend.data += corner;
+        addend.data += block->row * addend.row_stride + block->column;
         loops->requantize_and_add(sums, factors, epilogue->y, &addend, &out);
     } else {
         loops->requantize(sums, factors, epilogue->y, &out);
@@ -148,7 +150,7 @@ void epilogue_apply(const Epilogue *epilogue, const OutputBlock *block, const in
             chain_apply(epilogue->chain, block->row, block->rows, block->column, block->columns);
     } else {
         LevelTile out = {(uint8_t *)output + corner, stride, block->rows, block->columns};
-        make_levels(epilogue, sums, factors, corner, out);
+        make_levels(epilogue, sums, factors, block, out);
     }
 }
 

@@ -14,6 +14,7 @@ static const IntegerKernel *const kernels[OP_COUNT] = {
     [OP_QUANTIZED_MUL] = &integer_pair,
     [OP_QUANTIZED_GLOBAL_POOL] = &integer_global_pool,
     [OP_LOOKUP] = &integer_lookup,
+    [OP_TRANSPOSE] = &integer_transpose,
     [OP_MATMUL_NBITS] = &integer_nbits,
     [OP_MATMUL_NBITS_INT8] = &integer_nbits,
     [OP_STORED_NBITS] = &integer_nbits,

@@ -18,6 +18,6 @@ typedef struct IntegerKernel {
 
 extern const IntegerKernel integer_matmul, integer_standard_matmul, integer_conv, integer_nbits;
 extern const IntegerKernel integer_quantize, integer_dequantize, integer_dynamic_quantize;
-extern const IntegerKernel integer_pair, integer_lookup, integer_global_pool;
+extern const IntegerKernel integer_pair, integer_lookup, integer_transpose, integer_global_pool;
 
 #endif

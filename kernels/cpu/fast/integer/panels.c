@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "kernels/cpu/fast/integer/surplus.h"
+
 typedef struct Packing {
     const LevelProduct *product;
     const LevelPanels *panels;
@@ -121,6 +123,8 @@ const LevelPanels *level_panels(const LevelProduct *product)
     const Tensor *weights = &call->inputs[QUANTIZED_WEIGHTS];
     Packing packing = {product, panels, weights->data, unsigned_flip(weights->dtype) ^ SIGN_FLIP};
     parallel_ranges(call->threads, count, panels->panel_bytes, pack_panels, &packing);
+    if (product->loops->saturates && product->grouping != DEPTHWISE)
+        panels->surpluses = take_surplus(arena, call->threads, panels, count, width);
     if (call->weights)
         call->weights->packed = panels;
     return panels;

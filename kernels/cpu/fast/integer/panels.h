@@ -7,7 +7,8 @@
 typedef struct LevelPanels {
     uint8_t *data; /* group by group */
     int64_t panel_bytes, panels_in_group;
-    uint32_t *column_sums; /* of the weights as signed levels, for each column of each panel */
+    uint32_t *column_sums;    /* of the weights as signed levels, for each column of each panel */
+    const Surplus *surpluses; /* by panel; NULL unless the loops saturate */
 } LevelPanels;
 
 /* From the call's cache, if it has one. They depend on nothing but the weights and the operator. */

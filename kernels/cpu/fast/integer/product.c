@@ -44,12 +44,8 @@ static void locate_rows(const LevelRows *rows, Band *band)
 static void sum_rows(const LevelProduct *product, int64_t group, Band *band)
 {
     const LevelRows *rows = &product->rows;
-    for (int64_t i = 0; i < band->rows; i++) {
-        const uint8_t *row = rows->data + group * rows->group_stride + band->offsets[i];
-        band->row_sums[i] = 0;
-        for (int64_t run = 0; run < rows->runs; run++)
-            band->row_sums[i] += product->loops->sum_levels(row + rows->run_offsets[run], rows->run_length);
-    }
+    LevelRuns runs = {rows->data + group * rows->group_stride, rows->run_offsets, rows->runs, rows->run_length};
+    product->loops->sum_rows(&runs, band->offsets, band->rows, band->row_sums);
 }
 
 static LevelBlock describe_block(const Work *work, PanelPlace place, int64_t index)
@@ -63,6 +59,7 @@ static LevelBlock describe_block(const Work *work, PanelPlace place, int64_t ind
         .columns = place.columns,
         .steps = work->steps,
         .panel = panel,
+        .surplus = work->panels->surpluses ? work->panels->surpluses[index] : (Surplus){0},
         .starts = work->epilogue.starts + index * product->loops->panel_width,
         .zeros = work->epilogue.zeros + index * product->loops->panel_width,
         .upcoming = panel + work->panels->panel_bytes,

@@ -149,16 +149,6 @@ static void unpack(const BlockPanel *panel, int64_t first, int64_t depth, float 
     WITH_CONSTANT_FORMAT(panel, unpack_rows, first, depth, floats);
 }
 
-/* Lane i gets lane i ^ distance. */
-INLINE Vec swap_lanes(Vec x, int distance)
-{
-    Vec swapped = {0};
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++)
-        swapped[lane] = x[lane ^ distance];
-    return swapped;
-}
-
 /* NaN if there is one. */
 INLINE float largest_magnitude(const float *x, int64_t count)
 {
@@ -167,24 +157,24 @@ INLINE float largest_magnitude(const float *x, int64_t count)
         largest = nan_max(largest, magnitude(load_up_to(x + i, count - i)));
     UNROLLED
     for (int distance = 1; distance < LANES; distance *= 2)
-        largest = nan_max(largest, swap_lanes(largest, distance));
+        largest = nan_max(largest, (Vec)swap_lanes((Bits)largest, distance));
     return largest[0];
 }
 
 /* Returns the sum of the levels, which are written in whole vectors. */
 INLINE float round_block(const float *x, int64_t count, float inverse, int8_t *levels)
 {
-    Vec sums = {0};
+    Bits sums = {0};
     for (int64_t i = 0; i < count; i += LANES) {
         Ints rounded = nearest(load_up_to(x + i, count - i) * inverse);
         Bytes bytes = narrow((Ints[PARTS]){rounded + SIGN_FLIP}) ^ SIGN_FLIP;
         memcpy(levels + i, &bytes, LANES);
-        sums += to_floats((Bits)rounded);
+        sums += (Bits)rounded;
     }
     UNROLLED
     for (int distance = 1; distance < LANES; distance *= 2)
         sums += swap_lanes(sums, distance);
-    return sums[0];
+    return to_floats(sums)[0];
 }
 
 static void round_row(const float *a, int64_t depth, int64_t block_size, const RoundedRows *rows)

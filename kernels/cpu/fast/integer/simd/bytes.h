@@ -55,6 +55,16 @@ INLINE Vec to_floats(Bits value)
     return __builtin_convertvector((Ints)value, Vec);
 }
 
+/* Lane i gets lane i ^ distance. */
+INLINE Bits swap_lanes(Bits x, int distance)
+{
+    Bits swapped = {0};
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        swapped[lane] = x[lane ^ distance];
+    return swapped;
+}
+
 /* These two take any positive count, and touch at most one vector. Bytes that are not read are 0. */
 INLINE Bytes load_bytes(const uint8_t *from, int64_t count)
 {

@@ -56,7 +56,7 @@ INLINE void add_to_rows(const int32_t *sums, const float *factors, int32_t zero,
     const uint8_t flip = is_left ? addend.formula.a_flip : addend.formula.b_flip;
     const bool is_plain = out.columns == WIDTH && !flip;
     for (int64_t row = 0; row < out.rows; row++, sums += WIDTH) {
-        const uint8_t *others = addend.data + row * out.row_stride;
+        const uint8_t *others = addend.data + row * addend.row_stride;
         uint8_t copy[WIDTH];
         if (!is_plain) {
             store_bits(copy, (Bits)(load_bytes(others, out.columns) ^ flip));

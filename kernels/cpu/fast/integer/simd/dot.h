@@ -24,6 +24,11 @@ INLINE Bits dot_pairs(Bits sum, Bits a, Bits b)
 #endif
 }
 
+INLINE Bits add_halves(Bits sum, Bits pairs)
+{
+    return dot_pairs(sum, pairs, (Bits)(1 + (Shorts){0}));
+}
+
 /* A quad of levels in each lane, in the form that dot() takes: first unsigned ones, from which it subtracts
  * LEVEL_OFFSET, and then signed ones. A tile of a product keeps DOT_ROWS * DOT_VECTORS sums in registers. */
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
@@ -85,15 +90,39 @@ INLINE Bits dot(Bits sum, Quads a, Quads b)
 }
 #endif
 
+/* As dot(), for signed levels of which no two neighbours add up to more than 128, either way. */
+#if defined(NATIVE) && !defined(__AVX512VNNI__)
+#define SATURATES true
+
+INLINE Shorts pair_products(Bits a, Bits b)
+{
+#if LANES == 16
+    return (Shorts)_mm512_maddubs_epi16((__m512i)a, (__m512i)b);
+#else
+    return (Shorts)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+#endif
+}
+
+INLINE Bits dot_moderate(Bits sum, Bits a, Bits b)
+{
+    return settled(add_halves(sum, (Bits)pair_products(a, b)));
+}
+#else
+#define SATURATES false
+
+INLINE Bits dot_moderate(Bits sum, Bits a, Bits b)
+{
+    return dot(sum, unsigned_quads(a), signed_quads(b));
+}
+#endif
+
 /* Two dot()s, of the low and the high halves of the bytes in |words| with signed levels. */
 INLINE Bits dot_nibbles(Bits sum, Bits words, Bits for_low, Bits for_high)
 {
     Bits low = words & 0x0F0F0F0FU;
     Bits high = words >> 4 & 0x0F0F0F0FU;
-#if LANES == 8 /* such small levels cannot saturate */
-    Shorts pairs = (Shorts)_mm256_maddubs_epi16((__m256i)low, (__m256i)for_low) +
-                   (Shorts)_mm256_maddubs_epi16((__m256i)high, (__m256i)for_high);
-    return dot_pairs(sum, (Bits)pairs, (Bits)(1 + (Shorts){0}));
+#if SATURATES /* but not on such small levels */
+    return add_halves(sum, (Bits)(pair_products(low, for_low) + pair_products(high, for_high)));
 #else
     return dot(dot(sum, unsigned_quads(low), signed_quads(for_low)), unsigned_quads(high), signed_quads(for_high));
 #endif

@@ -11,6 +11,12 @@ enum {
     WORD_BITS = 32,
 };
 
+/* Further weights for some steps of a panel, in its layout; see surplus.h. */
+typedef struct Surplus {
+    int64_t count, *steps;
+    uint8_t *panel;
+} Surplus;
+
 /* Sums of products of unsigned levels with one panel of weights. Step t of row i reads at
  * levels[row_offsets[i] + step_offsets[t]].
  *
@@ -22,12 +28,20 @@ typedef struct LevelBlock {
     const int64_t *row_offsets, *step_offsets;
     int64_t rows, columns, steps;
     const uint8_t *panel;
+    Surplus surplus;
     const int32_t *starts;   /* by column */
     const int32_t *zeros;    /* by column, of a depthwise convolution's weights */
     const uint8_t *upcoming; /* is brought into the cache, |upcoming_stride| bytes in each step of a tile of rows */
     int64_t upcoming_stride;
     int32_t *sums; /* [rows, panel_width] */
 } LevelBlock;
+
+/* A row is |count| stretches of levels, which begin at these offsets from its own. */
+typedef struct LevelRuns {
+    const uint8_t *levels;
+    const int64_t *offsets;
+    int64_t count, length;
+} LevelRuns;
 
 /* Level (i, j) is data[i * row_stride + j * column_stride]. The column stride is 0 or 1. */
 typedef struct LevelMatrix {
@@ -42,7 +56,8 @@ typedef struct LevelTile {
 
 /* What is added to requantized sums, which are operand a of the formula unless the addend is. */
 typedef struct Addend {
-    const uint8_t *data; /* with the rows of the output */
+    const uint8_t *data;
+    int64_t row_stride;
     bool is_left;
     PairFormula formula;
 } Addend;
@@ -74,10 +89,11 @@ typedef struct IntegerLoops {
     int panel_width;    /* four vectors of sums, or one of levels */
     int tile_rows;
     int level_offset; /* what multiply() subtracts from each level */
+    bool saturates;   /* so that multiply() needs a surplus taken from its weights */
 
     void (*multiply)(const LevelBlock *block);
     void (*multiply_depthwise)(const LevelBlock *block);
-    uint32_t (*sum_levels)(const uint8_t *levels, int64_t count);
+    void (*sum_rows)(const LevelRuns *runs, const int64_t *row_offsets, int64_t rows, uint32_t *sums);
     /* Subtracts row_sums[i] * zeros[j] from each of the block's sums. */
     void (*subtract_zeros)(const LevelBlock *block, const uint32_t *row_sums);
     /* Sets a panel's width of sums, each over a column of |x|. */

@@ -12,6 +12,21 @@ typedef struct SumTile {
     Bits sums[DOT_ROWS][DOT_VECTORS];
 } SumTile;
 
+INLINE void add_step(SumTile *tile, int64_t offset, const uint8_t *weights)
+{
+    Bits columns[DOT_VECTORS];
+    UNROLLED
+    for (int v = 0; v < tile->vectors; v++)
+        columns[v] = settled(load_bits(weights + v * LANES * QUAD));
+    UNROLLED
+    for (int r = 0; r < tile->rows; r++) {
+        Bits row = repeat_quad(tile->levels[r] + offset);
+        UNROLLED
+        for (int v = 0; v < tile->vectors; v++)
+            tile->sums[r][v] = dot_moderate(tile->sums[r][v], row, columns[v]);
+    }
+}
+
 INLINE void add_products(const LevelBlock *block, SumTile *tile)
 {
     const int64_t stride = block->upcoming_stride;
@@ -20,21 +35,14 @@ INLINE void add_products(const LevelBlock *block, SumTile *tile)
     const int64_t *step = block->step_offsets;
     const int64_t *end = step + block->steps;
     do {
-        Quads columns[DOT_VECTORS];
-        UNROLLED
-        for (int v = 0; v < tile->vectors; v++)
-            columns[v] = signed_quads(load_bits(weights + v * LANES * QUAD));
+        add_step(tile, *step, weights);
+        weights += WIDTH * QUAD;
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += stride;
-        weights += WIDTH * QUAD;
-        UNROLLED
-        for (int r = 0; r < tile->rows; r++) {
-            Quads row = unsigned_quads(repeat_quad(tile->levels[r] + *step));
-            UNROLLED
-            for (int v = 0; v < tile->vectors; v++)
-                tile->sums[r][v] = dot(tile->sums[r][v], row, columns[v]);
-        }
     } while (++step != end);
+    const Surplus surplus = block->surplus;
+    for (int64_t i = 0; SATURATES && i < surplus.count; i++)
+        add_step(tile, block->step_offsets[surplus.steps[i]], surplus.panel + (i * WIDTH + tile->column) * QUAD);
 }
 
 INLINE void add_depthwise_products(const LevelBlock *block, SumTile *tile)
@@ -115,17 +123,23 @@ static void multiply_depthwise(const LevelBlock *block)
     sum_block(block, true);
 }
 
-static uint32_t sum_levels(const uint8_t *levels, int64_t count)
+static void sum_rows(const LevelRuns *given, const int64_t *row_offsets, int64_t rows, uint32_t *sums)
 {
-    Bits sums = {0};
-    for (int64_t i = 0; i < count; i += WIDTH) {
-        Bits quads = (Bits)load_bytes(levels + i, count - i);
-        sums = dot_pairs(sums, (quads & 0x00FF00FFU) + (quads >> 8 & 0x00FF00FFU), (Bits)(1 + (Shorts){0}));
+    const LevelRuns runs = *given;
+    for (int64_t row = 0; row < rows; row++) {
+        Bits totals = {0};
+        for (int64_t run = 0; run < runs.count; run++) {
+            const uint8_t *levels = runs.levels + row_offsets[row] + runs.offsets[run];
+            for (int64_t i = 0; i < runs.length; i += WIDTH) {
+                Bits quads = (Bits)load_bytes(levels + i, runs.length - i);
+                totals = add_halves(totals, (quads & 0x00FF00FFU) + (quads >> 8 & 0x00FF00FFU));
+            }
+        }
+        UNROLLED
+        for (int distance = 1; distance < LANES; distance *= 2)
+            totals += swap_lanes(totals, distance);
+        sums[row] = totals[0];
     }
-    uint32_t sum = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        sum += sums[lane];
-    return sum;
 }
 
 static void subtract_zeros(const LevelBlock *block, const uint32_t *row_sums)
