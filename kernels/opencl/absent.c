@@ -26,6 +26,11 @@ void opencl_allow_tuning(Backend *backend)
     (void)backend;
 }
 
+void opencl_prefer_general(Backend *backend)
+{
+    (void)backend;
+}
+
 bool opencl_has_kernel(OpKind kind)
 {
     (void)kind;

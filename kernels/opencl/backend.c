@@ -1,7 +1,12 @@
 /* The Backend that the executor sees. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "kernels/opencl/buffers.h"
 #include "kernels/opencl/cache.h"
+#include "kernels/opencl/interpret.h"
 #include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/workloads.h"
 
 static bool supports(Backend *backend, const KernelCall *call)
 {
@@ -107,6 +112,16 @@ void opencl_allow_tuning(Backend *backend)
     device_of(backend)->tuning.is_on = true;
 }
 
+void opencl_prefer_general(Backend *backend)
+{
+    Device *device = device_of(backend);
+    const char *specialize = getenv("REFOLD_OPENCL_SPECIALIZE");
+    device->prefers_general = !specialize || strcmp(specialize, "1") != 0;
+    Diag unheard; /* a failure shows when the kernel is needed */
+    if (device->prefers_general)
+        job_run(device, &(KernelCall){.diag = &unheard}, false, interpreter_prepare);
+}
+
 Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
 {
     Device *device = ARENA_NEW(arena, Device);
@@ -124,6 +139,7 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
     device->scratch = arena_create(arena);
     device->cache_folder = cache_default_folder(arena);
     TRY(device_select(device, diag, index));
+    device->most_general_work = GENERAL_WORK_PER_UNIT * larger(device->compute_units, 1);
     TRY(connect_device(device, diag));
     *backend = &device->backend;
     return STATUS_OK;

@@ -50,8 +50,9 @@ typedef struct Device {
 
     Variant variant;
     /* Compiling costs more than running, as in a verification. Operators then keep to formula_write(), fold_write() and
-     * the products, whose general kernels are all in one program. */
+     * the products, each of which has one general kernel. */
     bool prefers_general;
+    int64_t most_general_work; /* see workloads.h */
     int group_size; /* the most work-items in a group, which is 1 for VARIANT_CPU; launches go by Job.group_size */
     int compute_units;
     int64_t slice_cost; /* the most simple operations in one launch on a GPU */
@@ -64,7 +65,7 @@ typedef struct Device {
     BufferPool pool;
     Buffer *fault; /* one int, where kernels report bad element values */
 
-    Table programs;
+    Table programs, workloads;
     Table kernel_limits;
     const char *identity; /* names the device and its driver */
     const char *build_options;

@@ -40,6 +40,7 @@ struct Driver {
     pthread_cond_t has_work, has_result;
     Request *first, **end;
     uint64_t tasks_done;
+    const Request *running;
     Failure posted_failure;
     bool is_closing, is_orphan, has_hung; /* an orphan's thread frees it */
 
@@ -99,9 +100,11 @@ static void serve_first(Driver *driver)
     if (!driver->first)
         driver->end = &driver->first;
     bool is_left_out = request->is_awaited && driver->posted_failure.error != CL_SUCCESS;
+    driver->running = request;
     pthread_mutex_unlock(&driver->lock);
     cl_int error = is_left_out ? CL_SUCCESS : request->task.run(request->arguments);
     pthread_mutex_lock(&driver->lock);
+    driver->running = NULL;
     driver->tasks_done++;
     if (request->is_awaited) {
         request->error = error;
@@ -169,33 +172,44 @@ static void wait_one_tick(Driver *driver)
     pthread_cond_timedwait(&driver->has_result, &driver->lock, &deadline);
 }
 
-/* Holds the lock. Patience starts anew whenever a task ends. */
+/* Holds the lock. A compilation that is in the way is named instead of the request. */
+static Status give_up(Driver *driver, Diag *diag, const Request *request)
+{
+    const Request *culprit = driver->running && driver->running->task.stage ? driver->running : request;
+    driver->has_hung = true;
+    hung_drivers++;
+    return FAIL(diag, STATUS_DEVICE,
+                "cannot %s on %s: it has not answered for %g s (if it is only slow, set REFOLD_DEVICE_TIMEOUT to more "
+                "seconds)",
+                culprit->task.action, driver->name, driver->patience_seconds);
+}
+
+/* Holds the lock. Patience starts anew whenever a task ends. A caller that cancels still gives the task a second,
+ * since a thread that is left inside the driver may outlive it at exit. */
 static Status await(Driver *driver, Diag *diag, const Request *request)
 {
+    Status status = STATUS_OK;
     uint64_t seen = driver->tasks_done;
-    for (int64_t idle_ticks = 1;; idle_ticks++) {
+    for (int64_t idle_ticks = 1; !request->is_done; idle_ticks++) {
         wait_one_tick(driver);
         if (request->is_done)
-            return STATUS_OK;
+            break;
         if (driver->tasks_done != seen)
             idle_ticks = 0;
         seen = driver->tasks_done;
-        if ((double)idle_ticks >= driver->patience_seconds * TICKS_PER_SECOND) {
-            driver->has_hung = true;
-            hung_drivers++;
-            return FAIL(diag, STATUS_DEVICE,
-                        "cannot %s on %s: it has not answered for %g s (if it is only slow, set REFOLD_DEVICE_TIMEOUT "
-                        "to more seconds)",
-                        request->task.action, driver->name, driver->patience_seconds);
+        if ((double)idle_ticks >= driver->patience_seconds * TICKS_PER_SECOND)
+            return status == STATUS_OK ? give_up(driver, diag, request) : status;
+        bool is_long = idle_ticks >= TICKS_PER_SECOND;
+        const char *stage = driver->running ? driver->running->task.stage : NULL;
+        if (status == STATUS_OK && (stage || is_long)) {
+            pthread_mutex_unlock(&driver->lock);
+            status = progress_step(driver->progress, diag, stage ? stage : "waiting for the device", 0, 0);
+            pthread_mutex_lock(&driver->lock);
         }
-        if (idle_ticks < TICKS_PER_SECOND)
-            continue;
-        pthread_mutex_unlock(&driver->lock);
-        Status status = progress_step(driver->progress, diag, "waiting for the device", 0, 0);
-        pthread_mutex_lock(&driver->lock);
-        if (status != STATUS_OK || request->is_done)
-            return status;
+        if (status != STATUS_OK && is_long)
+            break;
     }
+    return status;
 }
 
 Status driver_try(Driver *driver, Diag *diag, Task task, cl_int *error)
@@ -235,6 +249,11 @@ static cl_int do_nothing(void *arguments)
     return CL_SUCCESS;
 }
 
+Status driver_catch_up(Driver *driver, Diag *diag, const char *action)
+{
+    return driver_call(driver, diag, (Task){action, do_nothing});
+}
+
 static void close_driver(void *resource)
 {
     Driver *driver = resource;
@@ -242,7 +261,7 @@ static void close_driver(void *resource)
         return;
     Diag ignored;
     driver->progress = (Progress){0};
-    bool has_caught_up = driver_call(driver, &ignored, (Task){"close", do_nothing}) != STATUS_NO_MEMORY;
+    bool has_caught_up = driver_catch_up(driver, &ignored, "close") != STATUS_NO_MEMORY;
     bool is_orphan = driver->was_given_up || !has_caught_up;
     pthread_t thread = driver->thread;
     pthread_mutex_lock(&driver->lock);

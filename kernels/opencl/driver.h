@@ -19,6 +19,7 @@ typedef struct Task {
     cl_int (*run)(void *arguments);
     void *arguments; /* the task gets a copy */
     size_t size;
+    const char *stage; /* a literal, if progress is to be shown while the task runs */
 } Task;
 
 /* The driver ends with |arena|, after what was posted. |name| is borrowed for messages. Fails in a process that was
@@ -37,6 +38,9 @@ void driver_post(Driver *driver, Task task);
 /* Waits for the task, and copies its arguments back. driver_try() leaves the task's own error to the caller. */
 Status driver_call(Driver *driver, Diag *diag, Task task);
 Status driver_try(Driver *driver, Diag *diag, Task task, cl_int *error);
+
+/* Waits for the tasks that were posted. |action| is as for a task. */
+Status driver_catch_up(Driver *driver, Diag *diag, const char *action);
 
 /* STATUS_DEVICE, with "cannot |action|" and the driver's reason, unless |error| is CL_SUCCESS. */
 Status driver_check(const Driver *driver, Diag *diag, cl_int error, const char *action);

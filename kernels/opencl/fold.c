@@ -1,10 +1,13 @@
 #include "kernels/opencl/fold.h"
 
+#include <string.h>
+
 enum {
     LONGEST_SOLO_ROW = 8,
     LONGEST_WARP_ROW = 2048,
     WARP_SIZE = 32,
-    ROW_COST = 32, /* of starting and finishing one */
+    ROW_COST = 32,                   /* of starting and finishing one */
+    MOST_GENERAL_ELEMENTS = 1 << 24, /* that are worth storing in order to save a compilation */
 };
 
 static const char *extreme_value(Job *job, DType dtype, bool highest)
@@ -51,17 +54,24 @@ static int team_size(const Job *job, int64_t length)
     return length <= LONGEST_WARP_ROW ? WARP_SIZE : job->group_size;
 }
 
-void fold_write(Formula *formula, Term element, Fold fold, View destination)
+/* A kernel that |is_general| learns from its arguments whether to sum or to take the maximum. */
+static void launch_fold(Formula *formula, Term element, Fold fold, bool is_general, View destination)
 {
     Job *job = formula->job;
     Tensor folded = folded_shape(&formula->shape, fold.axes);
     int64_t rows = tensor_count(&folded);
     int64_t length = rows ? tensor_count(&formula->shape) / rows : 0;
-    FoldArguments arguments = {job_int(job, rows), job_int(job, length), team_size(job, length), fold.epsilon};
+    FoldArguments arguments = {job_int(job, rows), job_int(job, length), team_size(job, length), fold.epsilon,
+                               fold.combiner == COMBINE_MAX};
 
     bool on_gpu = job->device->variant == VARIANT_GPU;
     Launch launch = launch_begin(job, on_gpu ? KERNEL_SOURCE(fold_gpu) : KERNEL_SOURCE(fold_cpu));
-    define_combiner(&launch, fold.combiner, element.dtype);
+    if (is_general) {
+        launch_define(&launch, "COMBINE(a, b)", "(fold.takes_max ? MAXIMUM(a, b) : (a) + (b))");
+        launch_define(&launch, "IDENTITY", "(fold.takes_max ? -INFINITY : 0)");
+    } else {
+        define_combiner(&launch, fold.combiner, element.dtype);
+    }
     launch_define(&launch, "FINISH", fold.finish ? fold.finish : "total");
     launch_add_value(&launch, &arguments, sizeof arguments);
     formula_bind(formula, &launch, element, view_as_scalar(destination), fold.axes); /* it is indexed by row */
@@ -70,6 +80,64 @@ void fold_write(Formula *formula, Term element, Fold fold, View destination)
                       length * (job->group_size / arguments.team));
     else
         launch_items(&launch, rows, length + ROW_COST);
+}
+
+/* |finish| as a formula's expression, with total, count and epsilon as $0, $1 and $2. */
+static const char *number_terms(Arena *arena, const char *finish)
+{
+    static const char *const names[] = {"total", "count", "epsilon"};
+    Text text = {.arena = arena};
+    while (*finish) {
+        size_t term = 0;
+        while (term < COUNT_OF(names) && strncmp(finish, names[term], strlen(names[term])) != 0)
+            term++;
+        if (term < COUNT_OF(names)) {
+            text_printf(&text, "$%zu", term);
+            finish += strlen(names[term]);
+        } else {
+            text_append_bytes(&text, finish++, 1);
+        }
+    }
+    return text_string(&text);
+}
+
+static void write_finished(Job *job, View totals, Fold fold, int64_t length, View destination)
+{
+    Formula *formula = formula_begin(job, &totals.tensor);
+    Term total = formula_read(formula, totals);
+    Term count = formula_int(formula, DTYPE_I32, length);
+    Term epsilon = formula_float(formula, DTYPE_F32, fold.epsilon);
+    const char *finish = fold.finish ? number_terms(job->scratch, fold.finish) : "$0";
+    formula_write(formula, COMPUTE(formula, DTYPE_F32, finish, total, count, epsilon),
+                  view_reshape(destination, totals.tensor.dims, totals.tensor.rank));
+}
+
+/* The elements, their totals and the finish take a launch each, so that all such folds share one program. */
+static void fold_in_stages(Formula *formula, Term element, Fold fold, View destination)
+{
+    Job *job = formula->job;
+    bool is_stored = formula->term_count == 1 && formula->operand_count == 2;
+    View elements = is_stored ? formula->operands[1] : formula_evaluate(formula, element);
+    Tensor folded = folded_shape(&formula->shape, fold.axes);
+    bool is_finished = !fold.finish && destination.tensor.dtype == DTYPE_F32;
+    View totals = is_finished ? destination : job_temporary(job, DTYPE_F32, &folded);
+
+    Formula *plain = formula_begin(job, &formula->shape);
+    plain->takes_any_steps = true;
+    launch_fold(plain, formula_read(plain, elements), (Fold){fold.combiner, fold.axes}, true, totals);
+    if (!is_finished)
+        write_finished(job, totals, fold, tensor_count(&formula->shape) / larger(tensor_count(&folded), 1),
+                       destination);
+}
+
+void fold_write(Formula *formula, Term element, Fold fold, View destination)
+{
+    bool suits_general = element.dtype == DTYPE_F32 && (fold.combiner == COMBINE_SUM || fold.combiner == COMBINE_MAX) &&
+                         tensor_count(&formula->shape) <= MOST_GENERAL_ELEMENTS;
+    if (formula->job->device->prefers_general && suits_general)
+        fold_in_stages(formula, element, fold, destination);
+    else
+        launch_fold(formula, element, fold, false, destination);
 }
 
 View fold_evaluate(Formula *formula, Term element, Fold fold)
@@ -83,5 +151,6 @@ View fold_evaluate(Formula *formula, Term element, Fold fold)
 View fold_view(Job *job, View view, Fold fold)
 {
     Formula *formula = formula_begin(job, &view.tensor);
-    return fold_evaluate(formula, formula_read(formula, view), fold);
+    Term element = COMPUTE(formula, working_type(view.tensor.dtype), "$0", formula_read(formula, view));
+    return fold_evaluate(formula, element, fold);
 }

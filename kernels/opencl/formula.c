@@ -2,46 +2,35 @@
 
 #include <string.h>
 
+#include "kernels/opencl/formula_text.h"
+#include "kernels/opencl/interpret.h"
+
 Formula *formula_begin(Job *job, const Tensor *shape)
 {
     Formula *formula = ARENA_NEW(job->scratch, Formula);
     formula->job = job;
     formula->shape = *shape;
-    formula->code.arena = job->scratch;
     formula->operands = arena_buffer(job->scratch, MAX_OPERANDS * sizeof(View));
     formula->operand_count = 1;
     return formula;
 }
 
-static void append_expression(Text *code, const char *expression, const Term *terms, const DeviceType *type)
+static Term add_step(Formula *formula, FormulaStep step)
 {
-    for (const char *mark = strchr(expression, '$'); mark; mark = strchr(expression, '$')) {
-        text_append_bytes(code, expression, (size_t)(mark - expression));
-        if (mark[1] == 'T')
-            text_append(code, type->value);
-        else
-            text_printf(code, "v%d", terms[mark[1] - '0'].id);
-        expression = mark + 2;
-    }
-    text_append(code, expression);
-}
-
-/* Starts the statement of a new term; the caller adds its value and a semicolon. */
-static Term declare(Formula *formula, DType dtype)
-{
-    Term term = {++formula->term_count, dtype};
-    text_printf(&formula->code, " \\\n    const %s v%d = ", device_type(formula->job, dtype)->value, term.id);
-    return term;
+    device_type(formula->job, step.dtype); /* which may refuse it */
+    VECTOR_PUSH(formula->job->scratch, &formula->steps, step);
+    return (Term){++formula->term_count, step.dtype};
 }
 
 Term formula_compute(Formula *formula, DType dtype, const char *expression, const Term *terms)
 {
-    const DeviceType *type = device_type(formula->job, dtype);
-    Term term = declare(formula, dtype);
-    text_printf(&formula->code, "%s(%s(", type->load, type->store);
-    append_expression(&formula->code, expression, terms, type);
-    text_append(&formula->code, "));");
-    return term;
+    if (strcmp(expression, "$0") == 0 && terms[0].dtype == dtype)
+        return terms[0];
+    FormulaStep step = {TERM_COMPUTED, dtype, .expression = expression};
+    for (const char *mark = strchr(expression, '$'); mark; mark = strchr(mark + 1, '$'))
+        if (mark[1] != 'T')
+            step.terms[mark[1] - '0'] = terms[mark[1] - '0'].id;
+    return add_step(formula, step);
 }
 
 static int add_operand(Formula *formula, View view)
@@ -56,18 +45,13 @@ Term formula_read(Formula *formula, View view)
 {
     if (!view_is_present(view))
         return (Term){0};
-    int operand = add_operand(formula, view);
-    Term term = declare(formula, view.tensor.dtype);
-    text_printf(&formula->code, "%s(x%d[ADDRESS(%d)]);", device_type(formula->job, term.dtype)->load, operand, operand);
-    return term;
+    return add_step(formula, (FormulaStep){TERM_READ, view.tensor.dtype, add_operand(formula, view)});
 }
 
 Term formula_address(Formula *formula, View view)
 {
     view.tensor.dtype = DTYPE_UNKNOWN; /* tells formula_bind() to pass no buffer */
-    Term term = declare(formula, DTYPE_I32);
-    text_printf(&formula->code, "ADDRESS(%d);", add_operand(formula, view));
-    return term;
+    return add_step(formula, (FormulaStep){TERM_ADDRESS, DTYPE_I32, add_operand(formula, view)});
 }
 
 Term formula_position(Formula *formula, int axis)
@@ -80,25 +64,21 @@ Term formula_position(Formula *formula, int axis)
 Term formula_read_at(Formula *formula, View view, Term address)
 {
     int operand = add_operand(formula, view_as_scalar(view));
-    Term term = declare(formula, view.tensor.dtype);
-    text_printf(&formula->code, "%s(x%d[v%d]);", device_type(formula->job, term.dtype)->load, operand, address.id);
-    return term;
+    return add_step(formula, (FormulaStep){TERM_READ_AT, view.tensor.dtype, operand, .terms = {address.id}});
 }
 
-/* |conversion| turns the ulong |bits| into the value. */
-static Term add_constant(Formula *formula, DType dtype, const char *conversion, uint64_t bits)
+/* |bits| are those of a value of |given| type. */
+static Term add_constant(Formula *formula, DType dtype, DType given, uint64_t bits)
 {
-    Term term = declare(formula, dtype);
-    if (job_require(formula->job, formula->constant_count < MAX_CONSTANTS, "this many parameters")) {
-        text_printf(&formula->code, "%s(formula->constants[%d]);", conversion, formula->constant_count);
+    Term term = add_step(formula, (FormulaStep){TERM_CONSTANT, dtype, formula->constant_count, given});
+    if (job_require(formula->job, formula->constant_count < MAX_CONSTANTS, "this many parameters"))
         formula->constants[formula->constant_count++] = bits;
-    }
     return term;
 }
 
 Term formula_int(Formula *formula, DType dtype, int64_t value)
 {
-    return add_constant(formula, dtype, "as_long", (uint64_t)value);
+    return add_constant(formula, dtype, DTYPE_I64, (uint64_t)value);
 }
 
 Term formula_float(Formula *formula, DType dtype, double value)
@@ -108,11 +88,11 @@ Term formula_float(Formula *formula, DType dtype, double value)
         return formula_int(formula, DTYPE_I64, tensor_get_int(&(Tensor){.dtype = DTYPE_F64, .data = &value}, 0));
     if (dtype == DTYPE_F64) {
         memcpy(&bits, &value, sizeof value);
-        return add_constant(formula, dtype, "as_double", bits);
+        return add_constant(formula, dtype, DTYPE_F64, bits);
     }
     float single = (float)value;
     memcpy(&bits, &single, sizeof single);
-    return add_constant(formula, DTYPE_F32, "float_from_bits", bits);
+    return add_constant(formula, DTYPE_F32, DTYPE_F32, bits);
 }
 
 /* Whether |axis| continues the grid's outermost dim so far, of |length|, in every view. */
@@ -159,23 +139,30 @@ Grid make_grid(Job *job, const Tensor *shape, uint32_t last_axes, const View *vi
 }
 
 /* A compiler can only vectorize a loop whose steps it knows. On a GPU there is no such loop. */
-static void define_step(Launch *launch, int operand, int step)
+static void define_step(const Formula *formula, Launch *launch, int operand, int step)
 {
     const char *name = arena_printf(launch->job->scratch, "STEP_%d", operand);
-    if (launch->job->device->variant == VARIANT_GPU || step == 0)
+    bool is_open = formula->takes_any_steps && operand > 0;
+    if (launch->job->device->variant == VARIANT_GPU || (step == 0 && !is_open))
         launch_define(launch, name, "0");
     else
-        launch_define(launch, name, step == 1 ? "1" : "ANY_STEP");
+        launch_define(launch, name, step == 1 && !is_open ? "1" : "ANY_STEP");
+}
+
+FormulaArguments formula_arguments(Formula *formula, View destination, uint32_t last_axes)
+{
+    FormulaArguments arguments = {0};
+    formula->operands[0] = destination;
+    arguments.grid = make_grid(formula->job, &formula->shape, last_axes, formula->operands, formula->operand_count,
+                               arguments.places);
+    memcpy(arguments.constants, formula->constants, sizeof arguments.constants);
+    return arguments;
 }
 
 void formula_bind(Formula *formula, Launch *launch, Term result, View destination, uint32_t last_axes)
 {
     Job *job = formula->job;
-    FormulaArguments arguments = {0};
-    formula->operands[0] = destination;
-    arguments.grid =
-        make_grid(job, &formula->shape, last_axes, formula->operands, formula->operand_count, arguments.places);
-    memcpy(arguments.constants, formula->constants, sizeof arguments.constants);
+    FormulaArguments arguments = formula_arguments(formula, destination, last_axes);
     size_t unused_places = (size_t)(MAX_OPERANDS - formula->operand_count);
     launch_add_value(launch, &arguments, sizeof arguments - unused_places * sizeof(Place));
     launch_add_fault(launch);
@@ -189,20 +176,22 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
     Text buffers = {.arena = job->scratch};
     for (int i = 0; i < formula->operand_count; i++) {
         const Tensor *operand = &formula->operands[i].tensor;
-        define_step(launch, i, arguments.places[i].strides[0]);
+        define_step(formula, launch, i, arguments.places[i].strides[0]);
         if (i > 0 && tensor_is_present(operand))
             text_printf(&buffers, "BUFFER(%s, x%d)", device_type(job, operand->dtype)->stored, i);
     }
     launch_define(launch, "FOR_EACH_BUFFER(BUFFER)", text_string(&buffers));
     launch_define_number(launch, "OPERAND_COUNT", formula->operand_count);
     launch_define(launch, "RESULT_VALUE", device_type(job, result.dtype)->value);
-    text_printf(&formula->code, " \\\n    return v%d;", result.id);
-    launch_define(launch, "FORMULA", text_string(&formula->code));
+    launch_define(launch, "FORMULA", formula_text(formula, result));
 }
 
 void formula_write(Formula *formula, Term result, View destination)
 {
-    Launch launch = launch_begin(formula->job, KERNEL_SOURCE(map));
+    Job *job = formula->job;
+    if (job->device->prefers_general && job_is_live(job) && interpret_formula(formula, result, destination))
+        return;
+    Launch launch = launch_begin(job, KERNEL_SOURCE(map));
     formula_bind(formula, &launch, result, destination, 0);
     launch_items(&launch, tensor_count(&formula->shape), 1);
 }

@@ -1,6 +1,5 @@
-/* A formula gives each element of a shape from the elements of views at the same position. It becomes OpenCL C, and
- * runs as a kernel of its own, as the input of a fold, or on the sums of a matrix product. Most operators are no more
- * than a few formulas. */
+/* A formula gives each element of a shape from the elements of views at the same position. It runs by itself, as the
+ * input of a fold, or on the sums of a matrix product. Most operators are no more than a few formulas. */
 #ifndef REFOLD_KERNELS_OPENCL_FORMULA_H
 #define REFOLD_KERNELS_OPENCL_FORMULA_H
 
@@ -12,14 +11,37 @@ typedef struct Term {
     DType dtype;
 } Term;
 
+typedef enum TermKind {
+    TERM_READ,
+    TERM_READ_AT,
+    TERM_ADDRESS,
+    TERM_CONSTANT,
+    TERM_COMPUTED,
+} TermKind;
+
+enum {
+    MAX_EXPRESSION_TERMS = 10
+};
+
+/* How a term is made. formula_text.h turns these into OpenCL C, and interpret.h into bytecode. */
+typedef struct FormulaStep {
+    TermKind kind;
+    DType dtype;
+    int source; /* which operand or constant */
+    DType constant_type;
+    const char *expression;
+    int terms[MAX_EXPRESSION_TERMS]; /* the ids of those in the expression, or of the address to read at */
+} FormulaStep;
+
 typedef struct Formula {
     Job *job;
     Tensor shape;
-    Text code;
-    View *operands; /* the first is the destination */
+    VECTOR(FormulaStep) steps; /* of the terms, whose ids start at 1 */
+    View *operands;            /* the first is the destination */
     uint64_t constants[MAX_CONSTANTS];
     int operand_count, constant_count, term_count;
-    View sums; /* where a product leaves its sums for this formula, unless it runs the formula itself */
+    bool takes_any_steps; /* its program is the same whatever the strides of what it reads */
+    View sums;            /* where a product leaves its sums for this formula, unless it runs the formula itself */
 } Formula;
 
 Formula *formula_begin(Job *job, const Tensor *shape);
@@ -42,10 +64,13 @@ Term formula_int(Formula *formula, DType dtype, int64_t value);
 Term formula_float(Formula *formula, DType dtype, double value);
 
 /* The value of an OpenCL C expression, converted to |dtype|. In it, $0 to $9 are |terms|, and $T is the C type of
- * |dtype|. It may call the functions of cl/functions.h. */
+ * |dtype|. It may call the functions of cl/functions.h, and must last as long as the job. */
 Term formula_compute(Formula *formula, DType dtype, const char *expression, const Term *terms);
 #define COMPUTE(formula, dtype, expression, ...) \
     formula_compute(formula, dtype, expression, (const Term[]){__VA_ARGS__})
+
+/* What a kernel needs to know of the sizes, strides and constants. */
+FormulaArguments formula_arguments(Formula *formula, View destination, uint32_t last_axes);
 
 /* Makes the formula part of a kernel that has FORMULA_PARAMETERS next, and writes |result| to |destination|.
  * The kernel visits the axes in |last_axes| innermost. */

@@ -106,6 +106,11 @@ void launch_add_fault(Launch *launch)
     launch_add_value(launch, &first_code, sizeof first_code);
 }
 
+void launch_prepare(const Launch *launch)
+{
+    program_prepare(launch->job->device, launch->source, text_string(&launch->definitions));
+}
+
 static Status enqueue(const Launch *launch, int64_t groups, int64_t group_cost)
 {
     Device *device = launch->job->device;

@@ -45,6 +45,9 @@ void launch_add_tensor(Launch *launch, const char *prefix, View view);
 /* Adds FAULT_PARAMETERS. */
 void launch_add_fault(Launch *launch);
 
+/* Starts to build the program, instead of launching it. */
+void launch_prepare(const Launch *launch);
+
 /* Queues a kernel that shares out |count| items with FOR_EACH_ITEM, each worth about |cost| simple operations. */
 void launch_items(Launch *launch, int64_t count, int64_t cost);
 /* Queues groups of Job.group_size work-items, which know themselves by group_index(). Each is worth about |group_cost|

@@ -31,6 +31,10 @@ void opencl_watch(Backend *backend, Progress progress);
 /* For a model that will run again and again: lets a GPU time its kernels when it first meets a size. No bit changes. */
 void opencl_allow_tuning(Backend *backend);
 
+/* For a caller that runs a model only a few times, so that compiling costs more than running. The device then keeps to
+ * a few general kernels, and starts to build the first in the background. */
+void opencl_prefer_general(Backend *backend);
+
 bool opencl_has_kernel(OpKind kind);
 
 #endif

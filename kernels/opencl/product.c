@@ -4,6 +4,7 @@
 
 #include "kernels/opencl/product_launch.h"
 #include "kernels/opencl/tiles.h"
+#include "kernels/opencl/workloads.h"
 
 DType sum_type(DType factors)
 {
@@ -12,12 +13,17 @@ DType sum_type(DType factors)
     return dtype_size(factors) == sizeof(int64_t) ? DTYPE_U64 : DTYPE_U32;
 }
 
-/* A CPU device's product is slow to compile, so it is the same program whatever follows it. */
+/* A CPU device's product is slow to compile, so it is the same program whatever follows it. So is a general one. */
+static bool runs_epilogue(const Device *device)
+{
+    return device->variant == VARIANT_GPU && !device->prefers_general;
+}
+
 Term product_sum(Formula *epilogue, DType factors)
 {
     Job *job = epilogue->job;
     job_require(job, dtype_is_float(factors) || dtype_is_integer(factors), "this element type");
-    if (job->device->variant == VARIANT_GPU)
+    if (runs_epilogue(job->device))
         return formula_compute(epilogue, working_type(factors), "sum", NULL);
     epilogue->sums = job_temporary(job, sum_type(factors), &epilogue->shape);
     Term sum = formula_read(epilogue, epilogue->sums);
@@ -36,7 +42,10 @@ Launch begin_product(const Product *product, KernelSource source)
     Launch launch = launch_begin(product->epilogue->job, source);
     launch_define(&launch, "SUM", device_type(launch.job, sum_type(factors))->value);
     launch_define(&launch, "MULTIPLY_ADD(a, b, c)", dtype_is_float(factors) ? "fma(a, b, c)" : "((a) * (b) + (c))");
-    launch_define_flag(&launch, "HAS_WINDOWS", product->has_windows);
+    if (launch.job->device->prefers_general && source.text == product_cpu_cl)
+        launch_define(&launch, "HAS_WINDOWS", "(product->window.rank > 0)");
+    else
+        launch_define_flag(&launch, "HAS_WINDOWS", product->has_windows);
     launch_define_flag(&launch, "HAS_SLICES", product->has_windows && product->arguments.window.rank == SPATIAL_AXES);
     launch_add_value(&launch, &product->arguments, sizeof product->arguments);
     launch_add_tensor(&launch, "A", product->a);
@@ -76,18 +85,41 @@ static void launch_cpu_patches(const Product *product, View sums)
     launch_items(&launch, tensor_count(&sums.tensor), 1);
 }
 
-static void launch_on_cpu(Product *product)
+/* Tiles serve a depthwise convolution too, though more slowly. */
+static bool earns_patches(const Product *product, View sums)
 {
-    ProductArguments *arguments = &product->arguments;
+    static const char workloads[][16] = {"dense patches", "sparse patches"};
+    Job *job = product->epilogue->job;
+    if (!job->device->prefers_general || !job_is_live(job))
+        return true;
+    const char *key = workloads[product->arguments.window.axes[2].stride == 2];
+    return !workload_stays_general(job->device, workload_of(job->device, key, sizeof *workloads),
+                                   tensor_count(&sums.tensor) * product->arguments.depth);
+}
+
+static void launch_plain_sums(Product *product, View sums)
+{
+    Job *job = product->epilogue->job;
+    if (job->device->variant == VARIANT_GPU) {
+        Product plain = *product;
+        plain.epilogue = formula_begin(job, &product->epilogue->shape);
+        plain.result = formula_compute(plain.epilogue, sums.tensor.dtype, "sum", NULL);
+        plain.destination = sums;
+        launch_on_gpu(&plain);
+    } else if (product->has_windows && suits_patches(&product->arguments) && earns_patches(product, sums)) {
+        launch_cpu_patches(product, sums);
+    } else {
+        launch_cpu_tiles(product, sums);
+    }
+}
+
+static void launch_sums_then_epilogue(Product *product)
+{
     Formula *epilogue = product->epilogue;
     View destination = product->destination;
     bool sums_are_final = epilogue->term_count == 1 && destination.tensor.dtype == epilogue->sums.tensor.dtype &&
                           view_is_whole(&destination);
-    View sums = sums_are_final ? destination : epilogue->sums;
-    if (product->has_windows && suits_patches(arguments))
-        launch_cpu_patches(product, sums);
-    else
-        launch_cpu_tiles(product, sums);
+    launch_plain_sums(product, sums_are_final ? destination : epilogue->sums);
     if (!sums_are_final)
         formula_write(epilogue, product->result, destination);
 }
@@ -119,10 +151,10 @@ static void launch_product(Product *product)
         describe_coding(job, product->coding, arguments);
     if (!tensor_count(&product->epilogue->shape))
         return;
-    if (job->device->variant == VARIANT_CPU)
-        launch_on_cpu(product);
-    else
+    if (runs_epilogue(job->device))
         launch_on_gpu(product);
+    else
+        launch_sums_then_epilogue(product);
 }
 
 static View batch_axes(View matrices)
@@ -242,6 +274,8 @@ void product_of_windows(View images, View filters, const Coding *coding, const W
     Tensor shape = {.rank = 1, .dims = {groups}};
     View batches[] = {{shape, 0, {rows * depth}}, {shape, 0, {channels * geometry->input_size}}};
     arguments.batches = make_grid(job, &shape, 0, batches, 2, arguments.places);
-    launch_product(
-        &(Product){arguments, filters, images, !is_pointwise(geometry), epilogue, result, destination, coding});
+    bool has_windows = !is_pointwise(geometry);
+    if (!has_windows)
+        arguments.window.rank = 0; /* which tells a general kernel */
+    launch_product(&(Product){arguments, filters, images, has_windows, epilogue, result, destination, coding});
 }

@@ -10,6 +10,8 @@ enum {
     LOG_SIZE = 600
 };
 
+static const char COMPILING[] = "compiling OpenCL kernels";
+
 /* A program and its kernel, made from source or from a binary. */
 typedef struct Build {
     cl_context context;
@@ -18,6 +20,7 @@ typedef struct Build {
     size_t options_at, code_at, code_size;
     cl_program handle;
     cl_kernel kernel;
+    cl_int error;
     char log[LOG_SIZE];
     char bytes[]; /* the kernel's name, the options and the code */
 } Build;
@@ -28,11 +31,18 @@ typedef struct Binary {
     unsigned char bytes[];
 } Binary;
 
-const char *program_text(const Device *device, const DeviceProgram *program)
+static const char *program_text(const Device *device, const DeviceProgram *program)
 {
-    const char *parts[] = {
-        program->definitions, arguments_h, common_h, functions_h, formula_h, window_h, product_h, factors_h,
-        program->source.text};
+    const char *parts[] = {program->definitions,
+                           arguments_h,
+                           instructions_h,
+                           common_h,
+                           functions_h,
+                           formula_h,
+                           window_h,
+                           product_h,
+                           factors_h,
+                           program->source.text};
     Text text = {.arena = device->scratch};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         text_append(&text, parts[i]);
@@ -48,21 +58,26 @@ static const char *cache_key(const Device *device, const DeviceProgram *program)
 static cl_int release_handles(void *arguments)
 {
     const DeviceProgram *program = arguments;
+    cl_program handle = program->build ? program->build->handle : program->handle;
+    cl_kernel kernel = program->build ? program->build->kernel : program->kernel;
     driver_begin_exclusive();
-    if (program->kernel)
-        clReleaseKernel(program->kernel);
-    clReleaseProgram(program->handle);
+    if (kernel)
+        clReleaseKernel(kernel);
+    if (handle)
+        clReleaseProgram(handle);
     driver_end_exclusive();
+    free(program->build);
     return CL_SUCCESS;
 }
 
 static void release_program(void *resource)
 {
     DeviceProgram *program = resource;
-    if (program->handle)
+    if (program->handle || program->build)
         driver_post(program->driver, (Task){"free a kernel", release_handles, program, sizeof *program});
     program->kernel = NULL;
     program->handle = NULL;
+    program->build = NULL;
 }
 
 static void read_log(Build *build)
@@ -77,7 +92,7 @@ static void read_log(Build *build)
 
 static cl_int run_build(void *arguments)
 {
-    Build *build = arguments;
+    Build *build = *(Build **)arguments;
     const char *text = build->bytes + build->code_at;
     const unsigned char *binary = (const unsigned char *)text;
     cl_int error = CL_SUCCESS;
@@ -92,60 +107,70 @@ static cl_int run_build(void *arguments)
     else if (error == CL_BUILD_PROGRAM_FAILURE)
         read_log(build);
     driver_end_exclusive();
-    return error;
+    build->error = error;
+    return CL_SUCCESS;
 }
 
-static Build *describe_build(const Device *device, const DeviceProgram *program, const void *code, size_t size)
+/* Leaves |program| without a build if memory runs out. */
+static void start_build(const Device *device, DeviceProgram *program, const void *code, size_t size, bool is_binary)
 {
     size_t options_at = strlen(program->source.name) + 1;
     size_t code_at = options_at + strlen(device->build_options) + 1;
-    Build *build = arena_alloc(device->scratch, sizeof *build + code_at + size, 1);
-    *build = (Build){device->context, device->id, .options_at = options_at, .code_at = code_at, .code_size = size};
+    Build *build = malloc(sizeof *build + code_at + size);
+    if (!build)
+        return;
+    *build = (Build){device->context, device->id, is_binary, options_at, code_at, size};
     memcpy(build->bytes, program->source.name, options_at);
     memcpy(build->bytes + options_at, device->build_options, code_at - options_at);
     memcpy(build->bytes + code_at, code, size);
-    return build;
+    program->build = build;
+    driver_post(device->driver, (Task){"compile a kernel", run_build, (void *)&build, sizeof(Build *), COMPILING});
 }
 
-static Status try_build(const Device *device, Diag *diag, Build *build, DeviceProgram *program, cl_int *error)
-{
-    Task task = {"compile a kernel", run_build, build, sizeof *build + build->code_at + build->code_size};
-    Status status = driver_try(device->driver, diag, task, error);
-    program->handle = build->handle;
-    program->kernel = build->kernel;
-    return status;
-}
-
-/* Leaves |program| without a kernel if the cache has none that the driver takes. */
-static Status load_cached(Device *device, Diag *diag, DeviceProgram *program)
-{
-    MappedFile binary;
-    if (!device->cache_folder ||
-        !cache_load(device->scratch, device->cache_folder, cache_key(device, program), &binary))
-        return STATUS_OK;
-    Build *build = describe_build(device, program, binary.bytes, binary.size);
-    build->is_binary = true;
-    cl_int error = CL_SUCCESS;
-    TRY(try_build(device, diag, build, program, &error));
-    if (error == CL_SUCCESS)
-        device->programs_loaded++;
-    else
-        release_program(program);
-    return STATUS_OK;
-}
-
-static Status compile(Device *device, Diag *diag, DeviceProgram *program)
+static void start_compiling(const Device *device, DeviceProgram *program)
 {
     const char *text = program_text(device, program);
-    Build *build = describe_build(device, program, text, strlen(text) + 1);
-    cl_int error = CL_SUCCESS;
-    TRY(try_build(device, diag, build, program, &error));
-    if (error == CL_BUILD_PROGRAM_FAILURE)
+    start_build(device, program, text, strlen(text) + 1, false);
+}
+
+static void start_loading_or_compiling(const Device *device, DeviceProgram *program)
+{
+    MappedFile binary;
+    if (device->cache_folder && cache_load(device->scratch, device->cache_folder, cache_key(device, program), &binary))
+        start_build(device, program, binary.bytes, binary.size, true);
+    else
+        start_compiling(device, program);
+}
+
+/* PoCL generates a kernel's code a second time in order to export it, and has a cache of its own. */
+static bool is_worth_caching(const Device *device)
+{
+    return device->cache_folder &&
+           !(device->prefers_general && strstr(device->identity, "Portable Computing Language"));
+}
+
+/* Leaves |program| without a kernel if the driver did not take a cached binary. */
+static Status finish_build(Device *device, Diag *diag, DeviceProgram *program)
+{
+    Build *build = program->build;
+    if (!build)
+        return FAIL(diag, STATUS_NO_MEMORY, "out of memory");
+    TRY(driver_catch_up(device->driver, diag, "compile a kernel"));
+    if (build->is_binary && build->error != CL_SUCCESS) {
+        release_program(program);
+        return STATUS_OK;
+    }
+    if (build->error == CL_BUILD_PROGRAM_FAILURE)
         return FAIL(diag, STATUS_DEVICE, "cannot compile the kernel %s on %s; update the driver or use the CPU: %s",
                     program->source.name, device->backend.name, build->log[0] ? build->log : "it gives no reason");
-    TRY(driver_check(device->driver, diag, error, "compile a kernel"));
-    device->programs_compiled++;
-    program->awaits_caching = device->cache_folder != NULL;
+    TRY(driver_check(device->driver, diag, build->error, "compile a kernel"));
+    device->programs_loaded += build->is_binary;
+    device->programs_compiled += !build->is_binary;
+    program->is_newly_compiled = !build->is_binary;
+    program->handle = build->handle;
+    program->kernel = build->kernel;
+    program->build = NULL;
+    free(build);
     return STATUS_OK;
 }
 
@@ -155,22 +180,38 @@ static bool same_program(const void *item, const void *key)
     return a->source.text == b->source.text && strcmp(a->definitions, b->definitions) == 0;
 }
 
-Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program)
+DeviceProgram *program_prepare(Device *device, KernelSource source, const char *definitions)
 {
     DeviceProgram wanted = {source, definitions, .driver = device->driver};
     uint64_t hash = hash_bytes((uintptr_t)source.text, definitions, strlen(definitions));
-    *program = table_find(&device->programs, hash, same_program, &wanted);
-    if (*program)
-        return STATUS_OK;
+    DeviceProgram *program = table_find(&device->programs, hash, same_program, &wanted);
+    if (!program) {
+        wanted.definitions = arena_strdup(device->arena, definitions);
+        program = arena_copy(device->arena, &wanted, sizeof wanted);
+        arena_defer(device->arena, release_program, program);
+        table_insert(device->arena, &device->programs, hash, program);
+    }
+    if (!program->kernel && !program->build)
+        start_loading_or_compiling(device, program);
+    return program;
+}
 
-    wanted.definitions = arena_strdup(device->arena, definitions);
-    *program = arena_copy(device->arena, &wanted, sizeof wanted);
-    arena_defer(device->arena, release_program, *program);
-    TRY(load_cached(device, diag, *program));
-    if (!(*program)->kernel)
-        TRY(compile(device, diag, *program));
-    table_insert(device->arena, &device->programs, hash, *program);
-    return STATUS_OK;
+static Status await_kernel(Device *device, Diag *diag, DeviceProgram *program)
+{
+    TRY(finish_build(device, diag, program));
+    if (program->kernel)
+        return STATUS_OK;
+    start_compiling(device, program);
+    return finish_build(device, diag, program);
+}
+
+Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program)
+{
+    *program = program_prepare(device, source, definitions);
+    Status status = (*program)->kernel ? STATUS_OK : await_kernel(device, diag, *program);
+    if (status != STATUS_OK)
+        release_program(*program);
+    return status;
 }
 
 /* Asks for the size if there is none yet, and else for the bytes. */
@@ -188,13 +229,18 @@ static cl_int read_binary(void *arguments)
 
 Status program_launched(Device *device, Diag *diag, DeviceProgram *program)
 {
-    if (!program->awaits_caching)
+    if (!program->is_newly_compiled)
         return STATUS_OK;
-    program->awaits_caching = false;
-    TRY(driver_call(device->driver, diag, device_drain(device)));
+    program->is_newly_compiled = false;
+    Task drain = device_drain(device);
+    drain.stage = COMPILING;
+    TRY(driver_call(device->driver, diag, drain));
+    if (!is_worth_caching(device))
+        return STATUS_OK;
     Binary header = {program->handle};
     cl_int error = CL_SUCCESS;
-    TRY(driver_try(device->driver, diag, (Task){"read a kernel", read_binary, &header, sizeof header}, &error));
+    TRY(driver_try(device->driver, diag, (Task){"read a kernel", read_binary, &header, sizeof header, COMPILING},
+                   &error));
     if (error != CL_SUCCESS || !header.size)
         return STATUS_OK;
     Binary *binary = arena_alloc(device->scratch, sizeof header + header.size, 1);

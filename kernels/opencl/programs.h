@@ -10,15 +10,17 @@ typedef struct DeviceProgram {
     const char *definitions; /* the macros that specialize the source */
     cl_program handle;
     cl_kernel kernel;
-    bool awaits_caching;
+    struct Build *build; /* the driver's thread may be at work on it; NULL once that has been awaited */
+    bool is_newly_compiled;
     Driver *driver;
 } DeviceProgram;
 
-/* From memory, the disk cache or the compiler. The program lasts as long as the device. */
-Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program);
+/* Starts to get a program from the disk cache or the compiler, unless it is in memory. It lasts as long as the device.
+ */
+DeviceProgram *program_prepare(Device *device, KernelSource source, const char *definitions);
 
-/* All that the compiler is given, in the device's scratch arena. */
-const char *program_text(const Device *device, const DeviceProgram *program);
+/* The same, and waits for its kernel. */
+Status program_get(Device *device, Diag *diag, KernelSource source, const char *definitions, DeviceProgram **program);
 
 /* Caches a newly compiled program. PoCL generates machine code at the first launch, so that must come first. */
 Status program_launched(Device *device, Diag *diag, DeviceProgram *program);

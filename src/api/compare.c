@@ -28,6 +28,13 @@ static Status open_device(const Call *call, Backend **device, const char **absen
     return STATUS_OK;
 }
 
+/* It may still be compiling. Closing it would wait for that, whereas this wait gives up once it is cancelled. */
+static void abandon_device(Backend *device)
+{
+    Diag unheard;
+    device->finish(device, &unheard);
+}
+
 static void record_finding(Call *call)
 {
     const VerifyResult *result = &call->report->verification;
@@ -63,11 +70,16 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     TRY_AT(call->diag, requests_given_inputs(call, first, &options.given), "%s", first->path);
     TRY(open_device(call, &device, &absence));
     options.device_count = device != NULL;
-    if (device)
+    if (device) {
         opencl_watch(device, call->progress);
+        opencl_prefer_general(device);
+    }
 
     VerifyResult *result = &call->report->verification;
-    TRY(verify_models(call->results, call->diag, first, second, &options, result));
+    Status status = verify_models(call->results, call->diag, first, second, &options, result);
+    if (status == STATUS_CANCELLED && device)
+        abandon_device(device);
+    TRY(status);
     if (absence)
         VECTOR_PUSH(call->results, &result->notes, absence);
     record_finding(call);

@@ -7,6 +7,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
+from first_run import compare_first_run_with_onnxslim
 from growth import measure_growth
 from harness import Bench, find_models
 from optimizing import compare_with_copy, compare_with_peers
@@ -20,6 +21,7 @@ SECTIONS = {
     "results": compare_results_with_originals,
     "copy": compare_with_copy,
     "optimize": compare_with_peers,
+    "first": compare_first_run_with_onnxslim,
     "growth": measure_growth,
 }
 PACKAGES = ("onnxruntime", "openvino", "onnxsim", "onnxslim", "onnxscript")

@@ -7,8 +7,9 @@
 #include "tests/support/onnx_text.h"
 
 enum {
-    GUARD_BYTES = 4096,   /* a multiple of any device's alignment */
-    GUARD_PATTERN = 0xff, /* NaN, so that reading a guard shows too */
+    GUARD_BYTES = 4096,         /* a multiple of any device's alignment */
+    GUARD_PATTERN = 0xff,       /* NaN, so that reading a guard shows too */
+    MOST_SIMULATED_TWICE = 600, /* elements of a case; Oclgrind is slow to run the interpreter */
 };
 
 KernelCall prepare_case(Arena *arena, const Case *test)
@@ -204,12 +205,54 @@ const Tensor *check_call(const Rig *rig, const char *what, const KernelCall *cal
     return actual;
 }
 
+static int64_t count_elements(const KernelCall *call)
+{
+    int64_t count = tensor_count(&call->outputs[0]);
+    for (int i = 0; i < call->input_count; i++)
+        count += tensor_count(&call->inputs[i]);
+    return count;
+}
+
+/* Which NaN comes of an operation is the compiler's choice. */
+static void assert_same_bits(const char *what, const Tensor *general, const Tensor *specialized)
+{
+    size_t size = (size_t)dtype_size(general->dtype);
+    for (int64_t i = 0; i < tensor_count(general); i++) {
+        size_t at = (size_t)i * size;
+        bool are_nan = dtype_is_float(general->dtype) && isnan(tensor_get_float(general, i)) &&
+                       isnan(tensor_get_float(specialized, i));
+        if (!are_nan && memcmp((char *)general->data + at, (char *)specialized->data + at, size) != 0)
+            fail_msg("%s: element %lld has other bits on general kernels", what, (long long)i);
+    }
+}
+
+static void check_on_general_kernels(const Rig *rig, const char *what, const KernelCall *call,
+                                     const Tensor *specialized)
+{
+    if (rig->simulated && count_elements(call) > MOST_SIMULATED_TWICE)
+        return;
+    rig->device->prefers_general = true;
+    const Tensor *general = check_call(rig, arena_printf(call->scratch, "%s on general kernels", what), call);
+    rig->device->prefers_general = false;
+    OpKind kind = call->op->kind;
+    bool is_cpu_product = rig->device->variant == VARIANT_CPU && (kind == OP_MATMUL || kind == OP_CONV);
+    if (is_cpu_product || op_has_trait(kind, OP_ELEMENTWISE) || op_has_trait(kind, OP_BROADCASTING) ||
+        op_has_trait(kind, OP_REDUCES))
+        assert_same_bits(what, general, specialized);
+}
+
+void check_once(const Rig *rig, const char *text)
+{
+    KernelCall call = prepare_case(rig->arena, &(Case){text});
+    check_call(rig, text, &call);
+}
+
 void check_cases(const Rig *rig, const Case *cases, size_t count)
 {
     Arena *arena = arena_create(rig->arena);
     for (size_t i = 0; i < count; i++) {
         KernelCall call = prepare_case(arena, &cases[i]);
-        check_call(rig, cases[i].call, &call);
+        check_on_general_kernels(rig, cases[i].call, &call, check_call(rig, cases[i].call, &call));
         arena_clear(arena);
     }
 }

@@ -21,15 +21,17 @@ typedef struct Case {
     Op op;
 } Case;
 
-/* Integers and moved elements must be identical, and computed floats close. Nothing outside an output may change. */
+/* Integers and moved elements must be identical, and computed floats close. Nothing outside an output may change.
+ * Each case runs on specialized kernels and again on general ones. */
 void check_cases(const Rig *rig, const Case *cases, size_t count);
 #define CHECK_CASES(state, cases) check_cases(*(state), cases, COUNT_OF(cases))
 
 /* The operands of a case, which the caller may change. */
 KernelCall prepare_case(Arena *arena, const Case *test);
 
-/* As check_cases(), and returns the device's outputs. */
+/* As check_cases(), on the kernels that the device prefers. check_call() returns the device's outputs. */
 const Tensor *check_call(const Rig *rig, const char *what, const KernelCall *call);
+void check_once(const Rig *rig, const char *text);
 
 /* Runs a call whose operands are on the host, and returns the status of the first step that fails. Otherwise
  * |outputs| get their data. */
@@ -43,6 +45,7 @@ void assert_close(const char *what, const Tensor *actual, const Tensor *expected
 /* The groups of tests. Each returns the number that failed. */
 int test_kernels(Rig *rig);
 int test_products(Rig *rig);
+int test_general(Rig *rig);
 int test_operators(Rig *rig);
 int test_numerics(Rig *rig);
 int test_runtime(Rig *rig);

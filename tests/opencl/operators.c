@@ -267,9 +267,11 @@ static void bad_elements_are_reported_once(void **state)
         {{"Div([1,2], [1,0])"}, "Div met an integer division by zero"},
     };
     const Rig *rig = *state;
-    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+    for (size_t run = 0; run < 2 * COUNT_OF(faults); run++) {
+        size_t i = run / 2;
         KernelCall call = prepare_case(rig->arena, &faults[i].test);
         Tensor output;
+        rig->device->prefers_general = run % 2 == 0;
         assert_int_equal(run_on_device(rig, &call, &output), STATUS_REJECTED);
         assert_contains(call.diag->message, faults[i].message);
         assert_ok(call.diag, rig->device->backend.finish(&rig->device->backend, call.diag));

@@ -106,7 +106,8 @@ static void quantized_factors_are_read_in_place(void **state)
     };
     const Rig *rig = *state;
     uint64_t launches = rig->device->launches;
-    CHECK_CASES(state, cases);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_once(rig, cases[i].call);
     assert_int_equal(rig->device->launches - launches, COUNT_OF(cases));
 }
 
@@ -157,14 +158,14 @@ static void half_sums_stay_accurate(void **state)
 /* Runs a product as a new process would, and returns whether any candidate was timed. */
 static bool run_tuned(const Rig *rig, const char *folder, double spent_ms)
 {
-    static const Case product = {"MatMul(f32[17,259], f32[259,17])"};
+    const char *product = "MatMul(f32[17,259], f32[259,17])";
     Device *device = rig->device;
     device->tuning = (Tuning){.is_on = true, .spent_ms = spent_ms};
     device->cache_folder = folder;
     uint64_t before = device->launches;
-    check_cases(rig, &product, 1);
+    check_once(rig, product);
     uint64_t between = device->launches;
-    check_cases(rig, &product, 1);
+    check_once(rig, product);
     assert_int_equal(device->launches - between, 1);
     device->tuning = (Tuning){0};
     device->cache_folder = NULL;

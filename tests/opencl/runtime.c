@@ -15,7 +15,7 @@ static bool run_with_cache(Arena *parent, const char *folder, const char *driver
     Device *device = device_of(backend);
     device->cache_folder = folder;
     device->identity = arena_printf(arena, "%s%s", device->identity, driver_suffix);
-    check_cases(&(Rig){arena, device}, &(Case){"Neg(f32[5])"}, 1);
+    check_once(&(Rig){arena, device}, "Neg(f32[5])");
     assert_int_equal(device->programs_loaded + device->programs_compiled, 1);
     bool was_cached = device->programs_loaded;
     arena_destroy(arena);
@@ -131,7 +131,7 @@ static void a_long_launch_is_cut_into_slices(void **state)
     uint64_t before = device->launches;
     device->slice_cost = (int64_t)device->compute_units * device->group_size;
     const char *call = arena_printf(rig->arena, "Neg(f32[%d])", (int)(2 * device->slice_cost + 1));
-    check_cases(rig, &(Case){call}, 1);
+    check_once(rig, call);
     device->slice_cost = usual_cost;
     assert_int_equal(device->launches - before, 3);
 }

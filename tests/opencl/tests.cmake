@@ -13,6 +13,7 @@ function(opencl_test name)
 endfunction()
 
 opencl_test(runtime test_opencl runtime gpu)
+opencl_test(general test_opencl general)
 opencl_test(operators test_opencl operators)
 foreach(variant cpu gpu)
   opencl_test(kernels_${variant} test_opencl kernels ${variant})

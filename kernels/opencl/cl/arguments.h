@@ -87,6 +87,7 @@ typedef struct FoldArguments {
     int rows, length;
     int team; /* work-items that share a row on a GPU; a power of two */
     float epsilon;
+    int takes_max; /* for a COMBINE and an IDENTITY that look at |fold| */
 } FoldArguments;
 
 /* Tap t of output o reads input o * stride - pad_begin + t * dilation. */

@@ -10,10 +10,19 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define KEEP_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+/* Runs are often short, and what is left over from an interleaved loop is not vectorized. */
+#define VECTOR_LOOP _Pragma("clang loop interleave_count(1) unroll(disable)")
 #define PASTE(a, b) PASTE_EXPANDED(a, b)
 #define PASTE_EXPANDED(a, b) a##b
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+/* For the bulk of a large kernel. PoCL generates the code of a kernel's own body three times. */
+#if ON_GPU
+#define OUT_OF_LINE INLINE
+#else
+#define OUT_OF_LINE static __attribute__((noinline))
+#endif
 
 #if ON_GPU
 

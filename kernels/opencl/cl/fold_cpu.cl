@@ -15,13 +15,13 @@ INLINE void evaluate_run(FORMULA_REFERENCE, int first, int count, RESULT_VALUE *
     }
 }
 
-INLINE void clear_lanes(RESULT_VALUE *lanes)
+INLINE void clear_lanes(FoldArguments fold, RESULT_VALUE *lanes)
 {
     for (int lane = 0; lane < LANES; lane++)
         lanes[lane] = IDENTITY;
 }
 
-INLINE void combine_lanes(RESULT_VALUE *lanes, const RESULT_VALUE *values)
+INLINE void combine_lanes(FoldArguments fold, RESULT_VALUE *lanes, const RESULT_VALUE *values)
 {
     _Pragma("clang loop vectorize_width(LANES) unroll(disable)")
     for (int lane = 0; lane < LANES; lane++)
@@ -34,15 +34,15 @@ KERNEL fold_cpu(const FoldArguments fold, FORMULA_PARAMETERS)
     const float epsilon = fold.epsilon;
     FOR_EACH_ITEM (row, fold.rows) {
         RESULT_VALUE totals[LANES], subtotals[LANES], block[BLOCK + LANES];
-        clear_lanes(totals);
+        clear_lanes(fold, totals);
         for (int start = 0; start < count; start += BLOCK) {
             int length = min(count - start, BLOCK);
             evaluate_run(THE_FORMULA, row * count + start, length, block);
-            clear_lanes(block + length);
-            clear_lanes(subtotals);
+            clear_lanes(fold, block + length);
+            clear_lanes(fold, subtotals);
             for (int i = 0; i < length; i += LANES)
-                combine_lanes(subtotals, block + i);
-            combine_lanes(totals, subtotals);
+                combine_lanes(fold, subtotals, block + i);
+            combine_lanes(fold, totals, subtotals);
         }
         UNROLL
         for (int width = LANES / 2; width > 0; width /= 2)

@@ -62,7 +62,4 @@ INLINE void write_element(FORMULA_REFERENCE, int index, SUM sum)
     write_ahead(THIS_FORMULA, &cursor, 0, sum);
 }
 
-/* Runs are often short, and what is left over from an interleaved loop is not vectorized. */
-#define VECTOR_LOOP _Pragma("clang loop interleave_count(1) unroll(disable)")
-
 #endif

@@ -114,8 +114,8 @@ typedef struct Tile {
     Panel panels[PANELS];
 } Tile;
 
-INLINE void sum_tile(const ProductArguments *product, global const A_STORED *a, global const B_STORED *b,
-                     const Tile *tile, Lanes *sums)
+OUT_OF_LINE void sum_tile(const ProductArguments *product, global const A_STORED *a, global const B_STORED *b,
+                          const Tile *tile, Lanes *sums)
 {
     Starts starts = batch_starts(product, tile->batch);
     int panel_count = (tile->columns + LANES - 1) / LANES;
@@ -142,7 +142,7 @@ INLINE void sum_tile(const ProductArguments *product, global const A_STORED *a, 
 }
 
 /* The columns may belong to several images. */
-INLINE void write_tile(const ProductArguments *product, const Tile *tile, const SUM *sums, global SUM *y)
+OUT_OF_LINE void write_tile(const ProductArguments *product, const Tile *tile, const SUM *sums, global SUM *y)
 {
     for (int done = 0; done < tile->columns;) {
         int image = tile->first_column + done;
