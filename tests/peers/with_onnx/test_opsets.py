@@ -230,6 +230,23 @@ def test_packed_weights_stay_packed_in_the_file(convert, tmp_path, dtype, opset)
     )
 
 
+def test_a_branch_that_always_fails_does_not_keep_the_result_from_loading(refold, tmp_path):
+    """The comparison of float16 values pins the If, and opset 11 needs another Reshape, whose shape shows."""
+    graph = """(float16[4,A] x) => (bool[2,2,A] y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2},
+                                                   int64[1] rest = {-1}, float16 half = {14336}> {
+        shape = Shape(x)  rows = Gather(shape, zero)  pairs = Div(rows, two)  target = Concat<axis=0>(pairs, two, rest)
+        split = Reshape<allowzero=1>(x, target)  scaled = Mul(split, half)
+        scaled_shape = Shape(scaled)  first = Gather(scaled_shape, zero)  is_single = Equal(first, one)
+        chosen = If(is_single) <then_branch = a () => (float16[] p) { p = Squeeze(scaled, zero) },
+                                else_branch = b () => (float16[] q) { q = Identity(scaled) }>
+        bent = Tanh(chosen)  y = Less(bent, half) }"""
+    source, result = write(tmp_path / "source.onnx", 14, graph), tmp_path / "result.onnx"
+    assert refold.json("optimize", source, result, "--opset=11", "--device=cpu")["verification"]["status"] == "verified"
+    feed = {"x": np.linspace(-3, 3, 12, dtype=np.float16).reshape(4, 3)}
+    expected, found = (onnxruntime.InferenceSession(path).run(None, feed)[0] for path in (source, result))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_an_operator_of_another_domain_stays(refold, tmp_path):
     graph = "(float[N,4] x) => (float[N,4] y) { a = com.example.Mystery(x) y = Softmax<axis=0>(a) }"
     source, result = write(tmp_path / "source.onnx", 17, graph, ', "com.example": 3'), tmp_path / "result.onnx"
