@@ -36,8 +36,8 @@ static bool is_main_operand(const Site *site)
 /* The writer of |variable|, if it is of one of those types and can be fused with its one reader. Else NULL. */
 static OpRecord *fusable(Forecast *forecast, const Variable *variable, const char *types)
 {
-    const Facts *facts = variable ? facts_of(forecast, variable) : NULL;
-    return facts && facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
+    const Facts *facts = facts_of(forecast, variable);
+    return facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
 }
 
 static OpRecord *fusable_before(Forecast *forecast, const OpRecord *record, const char *types)
@@ -188,7 +188,7 @@ static bool follows_fused_scale(const Site *site)
 
 static bool is_fused_view(Forecast *forecast, const Variable *variable)
 {
-    const OpRecord *view = variable ? facts_of(forecast, variable)->writer : NULL;
+    const OpRecord *view = facts_of(forecast, variable)->writer;
     return view && name_in(view->type, "reshape unsqueeze") && has_visible_setting(forecast, view) &&
            !copies_a_dim(forecast, view) && host_of_view(forecast, view);
 }
@@ -229,9 +229,9 @@ static bool fuses_unordered_axes(const Site *site)
 static bool fuses_lenient_squeeze(const Site *site)
 {
     const OpRecord *squeeze = fusable(site->forecast, *site->operand, "squeeze squeeze2");
-    return has_visible_setting(site->forecast, squeeze) &&
-           main_operand(site->forecast, squeeze)->type.rank - setting_of(site->forecast, squeeze).count !=
-               attribute_ints(site->record, "axis perm").count;
+    const Variable *x = has_visible_setting(site->forecast, squeeze) ? main_operand(site->forecast, squeeze) : NULL;
+    return x &&
+           x->type.rank - setting_of(site->forecast, squeeze).count != attribute_ints(site->record, "axis perm").count;
 }
 
 /* It also changes the shape of its operand, for all readers. */
@@ -271,7 +271,7 @@ static bool drops_nothing_from_state(const Site *site)
     const Variable *result = slot_single(&record->outputs, "Out");
     const Variable *mask = slot_single(&record->outputs, "Mask");
     return is_main_operand(site) && result && (result->is_shared || (*site->operand)->is_shared) &&
-           attribute_int(record, "is_test", false) && !(mask && facts_of(site->forecast, mask)->reads) &&
+           attribute_int(record, "is_test", false) && !facts_of(site->forecast, mask)->reads &&
            !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
 }
 

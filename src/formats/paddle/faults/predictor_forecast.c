@@ -21,6 +21,8 @@ static const char row_major_makers[] = "fc flatten matmul matmul_with_flatten re
 
 Facts *facts_of(Forecast *forecast, const Variable *variable)
 {
+    if (!variable)
+        return ARENA_NEW(forecast->arena, Facts);
     while (forecast->facts.count <= variable->index)
         VECTOR_PUSH(forecast->arena, &forecast->facts, ARENA_NEW(forecast->arena, Facts));
     return forecast->facts.items[variable->index];

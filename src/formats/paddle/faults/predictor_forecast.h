@@ -59,6 +59,7 @@ extern const Fault known_faults[];
 
 /* predictor_forecast.c */
 
+/* An opaque operator may lack any operand, so |variable| may be NULL. Nothing is then known. */
 Facts *facts_of(Forecast *forecast, const Variable *variable);
 /* The tensor that an operator works on, or NULL. */
 Variable *main_operand(const Forecast *forecast, const OpRecord *record);

@@ -92,18 +92,13 @@ static bool disguise_setting(const Site *site, const OpRecord *view)
     return true;
 }
 
-static const OpRecord *writer_of(const Site *site, const Variable *variable)
-{
-    return variable ? facts_of(site->forecast, variable)->writer : NULL;
-}
-
 /* Where no view can be disguised, the operand gets a second reader, which computes next to nothing. */
 static void separate(const Site *site)
 {
     Variable *x = *site->operand;
-    const OpRecord *before = writer_of(site, x);
+    const OpRecord *before = facts_of(site->forecast, x)->writer;
     if (before && !strcmp(before->type, "transpose") && !strcmp(site->record->type, "matmul"))
-        before = writer_of(site, main_operand(site->forecast, before));
+        before = facts_of(site->forecast, main_operand(site->forecast, before))->writer;
     if (disguise_setting(site, site->record) || disguise_setting(site, before))
         return;
     Declared type = declare_tensor(site->forecast->arena, DTYPE_I32, &(int64_t){x->type.rank}, 1);
