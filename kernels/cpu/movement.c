@@ -1,4 +1,6 @@
 /* Operators that rearrange elements in a pattern that their shapes and parameters fix. */
+#include <string.h>
+
 #include "kernels/cpu/general.h"
 
 Status run_strided_copy(const KernelCall *call)
@@ -18,51 +20,55 @@ Status run_slice_assign(const KernelCall *call)
     return STATUS_OK;
 }
 
-/* A part is a band of columns of the whole, when both are seen as matrices with the same rows. */
-typedef struct Band {
-    const Tensor *whole, *part;
-    int64_t rows, whole_width, first, width;
+enum {
+    BYTES_TOGETHER = 16 << 10 /* of the whole, which stay in the cache while each part has its turn */
+};
+
+/* Each part is a band of columns of the whole, when all are seen as matrices with the same rows. */
+typedef struct Bands {
+    const Tensor *whole, *parts;
+    int count;
+    int64_t rows, row_bytes;
     bool into_whole;
-} Band;
+} Bands;
 
-static void copy_band_span(const Band *band, Span in_whole, Span in_part)
+static void copy_band(const Bands *bands, const Tensor *part, int64_t column, int64_t begin, int64_t end)
 {
-    if (band->into_whole)
-        copy_span(in_whole, in_part);
-    else
-        copy_span(in_part, in_whole);
-}
-
-static void copy_band_rows(const void *context, int64_t begin, int64_t end, int worker)
-{
-    (void)worker;
-    const Band *band = context;
-    Span in_whole = {band->whole, begin * band->whole_width + band->first, 1, band->width};
-    Span in_part = {band->part, begin * band->width, 1, band->width};
-    if (band->width == 1) { /* one strided copy instead of a call for each element */
-        copy_band_span(band, (Span){band->whole, in_whole.offset, band->whole_width, end - begin},
-                       (Span){band->part, begin, 1, end - begin});
+    const int64_t size = dtype_size(part->dtype);
+    const int64_t bytes = (int64_t)tensor_bytes(part) / bands->rows;
+    if (bytes == size) { /* one strided copy instead of a call for each element */
+        Span in_whole = {bands->whole, (begin * bands->row_bytes + column) / size, bands->row_bytes / size, end - begin};
+        Span in_part = {part, begin, 1, end - begin};
+        copy_span(bands->into_whole ? in_whole : in_part, bands->into_whole ? in_part : in_whole);
         return;
     }
-    for (int64_t row = begin; row < end; row++) {
-        copy_band_span(band, in_whole, in_part);
-        in_whole.offset += band->whole_width;
-        in_part.offset += band->width;
+    for (int64_t row = begin; row < end && bytes; row++) {
+        char *in_whole = (char *)bands->whole->data + row * bands->row_bytes + column;
+        char *in_part = (char *)part->data + row * bytes;
+        memcpy(bands->into_whole ? in_whole : in_part, bands->into_whole ? in_part : in_whole, (size_t)bytes);
+    }
+}
+
+static void copy_rows(const void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const Bands *bands = context;
+    int64_t together = divide_up(BYTES_TOGETHER, bands->row_bytes);
+    for (int64_t first = begin; first < end; first += together) {
+        int64_t column = 0;
+        for (const Tensor *part = bands->parts; part < bands->parts + bands->count; part++) {
+            copy_band(bands, part, column, first, smaller(first + together, end));
+            column += (int64_t)tensor_bytes(part) / bands->rows;
+        }
     }
 }
 
 static void copy_bands(const KernelCall *call, const Tensor *whole, int64_t axis, const Tensor *parts, int count)
 {
     AxisSplit split = split_at_axis(whole, axis);
-    Band band = {.whole = whole, .rows = split.outer, .whole_width = split.length * split.inner};
-    band.into_whole = whole == call->outputs;
-    for (int i = 0; i < count; i++) {
-        band.part = &parts[i];
-        band.width = tensor_count(band.part) / band.rows;
-        if (band.width)
-            parallel_ranges(call->threads, band.rows, band.width, copy_band_rows, &band);
-        band.first += band.width;
-    }
+    int64_t width = split.length * split.inner;
+    Bands bands = {whole, parts, count, split.outer, width * dtype_size(whole->dtype), whole == call->outputs};
+    parallel_ranges(call->threads, bands.rows, width, copy_rows, &bands);
 }
 
 Status run_concat(const KernelCall *call)

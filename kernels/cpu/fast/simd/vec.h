@@ -131,6 +131,23 @@ INLINE void store_first(float *to, Vec value, int64_t count)
 #endif
 }
 
+/* Keeps the compiler from loading |value| again for each use. */
+INLINE Vec in_register(Vec value)
+{
+#ifdef NATIVE
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
+/* Hides where |value| comes from. Otherwise the compiler works out all that follows from it before a loop, and then
+ * has no registers to keep that in. */
+INLINE int64_t opaque(int64_t value)
+{
+    __asm__ volatile("" : "+r"(value));
+    return value;
+}
+
 /* a[first], b[first], a[first + 1], b[first + 1] and so on. */
 INLINE Vec interleave(Vec a, Vec b, int first)
 {

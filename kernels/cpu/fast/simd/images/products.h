@@ -8,197 +8,169 @@ enum {
     PANEL_VECTORS = LANES == 8 ? 2 : 4, /* AVX2 has half the registers of the others */
     MAX_SUMS = 6 * PANEL_VECTORS,
     MAX_TILE_PIXELS = 8, /* each needs a register for its address */
-    FEW_PIXELS = 4,
     FLOAT_BYTES = sizeof(float),
 };
 
-/* Pixels of a product that are computed together. */
-typedef struct PixelTile {
-    int64_t first, count;
-    const char *upcoming; /* one line is fetched for each factor */
-    int64_t upcoming_step;
-} PixelTile;
+/* A tile's size is a pair of constants, so that its sums stay in registers. */
+typedef struct TileSize {
+    int pixels, vectors;
+} TileSize;
 
-/* A tile that has fewer pixels than its kernel computes the last one again. Only a kernel for one gets fewer than two.
- */
-INLINE int64_t pixel_at(const PixelTile *tile, const int index)
-{
-    return tile->first + (index < 2 ? index : smaller(index, tile->count - 1));
-}
+/* Memory that is brought into the cache, a step for each factor. */
+typedef struct Upcoming {
+    const char *next;
+    int64_t step;
+} Upcoming;
 
-INLINE Vec load_filters(const LooseFloat *from, const int vector, const int vectors, int64_t last_lanes)
+INLINE Vec load_filters(const PixelProduct *product, const LooseFloat *from, const int vector, const TileSize size)
 {
-    return vector + 1 < vectors ? load(from + vector * LANES) : load_first(from + vector * LANES, last_lanes);
-}
-
-INLINE void start_sums(const PixelProduct *product, const PixelTile *tile, Vec *sums, const int pixels,
-                       const int vectors)
-{
-    const int64_t last_lanes = product->filters - (vectors - 1) * LANES;
-    if (product->continues) {
-        UNROLLED
-        for (int i = 0; i < pixels; i++) {
-            const float *from = product->output + product->places[pixel_at(tile, i)] + product->first_filter;
-            UNROLLED
-            for (int j = 0; j < vectors; j++)
-                sums[i * vectors + j] = load_filters(from, j, vectors, last_lanes);
-        }
-        return;
-    }
-    UNROLLED
-    for (int j = 0; j < vectors; j++) {
-        Vec start = product->bias ? load_filters(product->bias, j, vectors, last_lanes) : (Vec){0};
-        UNROLLED
-        for (int i = 0; i < pixels; i++)
-            sums[i * vectors + j] = start;
-    }
-}
-
-INLINE void add_products(const PixelProduct *product, const PixelTile *tile, Vec *sums, const int pixels,
-                         const int vectors)
-{
-    const float *weights = product->weights;
-    const float *const *sources = product->sources;
-    const char *upcoming = tile->upcoming;
-    const int64_t upcoming_step = tile->upcoming_step;
-    const int64_t end = product->offset + product->length;
-    for (int64_t run = product->runs; run > 0; run--, sources += product->source_stride) {
-        const float *factors[MAX_TILE_PIXELS];
-        UNROLLED
-        for (int i = 0; i < pixels; i++)
-            factors[i] = sources[pixel_at(tile, i)] + end;
-        int64_t at = -product->length;
-        do {
-            if (pixels * vectors > MAX_SUMS / 2) {
-                __builtin_prefetch(upcoming, 0, 2);
-                upcoming += upcoming_step;
-            }
-            UNROLLED
-            for (int i = 0; i < pixels; i++) {
-                UNROLLED
-                for (int j = 0; j < vectors; j++)
-                    sums[i * vectors + j] =
-                        fused(splat(factors[i][at]), load(weights + j * LANES), sums[i * vectors + j]);
-            }
-            weights += vectors * LANES;
-        } while (++at);
-    }
-}
-
-INLINE void store_sums(const PixelProduct *product, const PixelTile *tile, Vec *sums, const int pixels,
-                       const int vectors)
-{
-    const int64_t last_lanes = product->filters - (vectors - 1) * LANES;
-    const Finish *finish = product->finish;
-    if (finish && finish->residual) {
-        UNROLLED
-        for (int i = 0; i < pixels; i++) {
-            const float *from = finish->residual + product->places[pixel_at(tile, i)] + product->first_filter;
-            UNROLLED
-            for (int j = 0; j < vectors; j++)
-                sums[i * vectors + j] += load_filters(from, j, vectors, last_lanes);
-        }
-    }
-    if (finish)
-        activate(finish, sums, pixels * vectors);
-    float *output = product->output + product->first_filter;
-    const int64_t *places = product->places;
-    UNROLLED
-    for (int i = 0; i < pixels; i++) {
-        float *to = output + places[pixel_at(tile, i)];
-        UNROLLED
-        for (int j = 0; j + 1 < vectors; j++)
-            store(to + j * LANES, sums[i * vectors + j]);
-        store_first(to + (vectors - 1) * LANES, sums[i * vectors + vectors - 1], last_lanes);
-    }
+    from += vector * LANES;
+    return vector + 1 < size.vectors ? load(from) : load_first(from, product->filters - vector * LANES);
 }
 
 /* Fetches a tile's part of the output or the residual while its sums are computed. */
-INLINE void prefetch_places(const PixelProduct *product, const PixelTile *tile, const float *image, const int pixels,
-                            const int vectors)
+INLINE void prefetch_places(const PixelProduct *product, int64_t first, const float *image, const TileSize size)
 {
+    image += product->first_filter;
     UNROLLED
-    for (int i = 0; i < pixels; i++) {
-        const float *from = image + product->places[pixel_at(tile, i)] + product->first_filter;
+    for (int i = 0; i < size.pixels; i++) {
         UNROLLED
-        for (int at = 0; at < vectors * LANES; at += CACHE_LINE_FLOATS)
-            __builtin_prefetch(from + at, 0, 3);
+        for (int at = 0; at < size.vectors * LANES; at += CACHE_LINE_FLOATS)
+            __builtin_prefetch(image + product->places[first + i] + at, 0, 3);
     }
 }
 
-/* |pixels| and |vectors| are constants, so that the sums stay in registers. */
-INLINE void multiply_tile(const PixelProduct *product, const PixelTile *shared, const int pixels, const int vectors)
+INLINE void start_sums(const PixelProduct *product, int64_t first, Vec *sums, const TileSize size)
 {
-    const PixelTile tile = *shared;
-    Vec sums[MAX_SUMS];
-    if (product->finish && product->finish->residual)
-        prefetch_places(product, &tile, product->finish->residual, pixels, vectors);
-    prefetch_places(product, &tile, product->output, pixels, vectors);
-    start_sums(product, &tile, sums, pixels, vectors);
-    add_products(product, &tile, sums, pixels, vectors);
-    store_sums(product, &tile, sums, pixels, vectors);
+    if (product->continues) {
+        UNROLLED
+        for (int i = 0; i < size.pixels; i++) {
+            const float *from = product->output + product->first_filter + product->places[first + i];
+            UNROLLED
+            for (int j = 0; j < size.vectors; j++)
+                sums[i * size.vectors + j] = load_filters(product, from, j, size);
+        }
+        return;
+    }
+    prefetch_places(product, first, product->output, size);
+    UNROLLED
+    for (int j = 0; j < size.vectors; j++) {
+        Vec start = product->bias ? load_filters(product, product->bias, j, size) : (Vec){0};
+        UNROLLED
+        for (int i = 0; i < size.pixels; i++)
+            sums[i * size.vectors + j] = start;
+    }
 }
 
-#define MOST_PIXELS(vectors) (MAX_SUMS / (vectors) < MAX_TILE_PIXELS ? MAX_SUMS / (vectors) : MAX_TILE_PIXELS)
+INLINE void add_products(const PixelProduct *product, int64_t first, Upcoming *upcoming, Vec *sums, const TileSize size)
+{
+    const float *weights = product->weights;
+    int64_t runs = product->runs;
+    do {
+        const float *factors[MAX_TILE_PIXELS];
+        UNROLLED
+        for (int i = 0; i < size.pixels; i++)
+            factors[i] = product->sources[first + i];
+        int64_t at = opaque(product->offset);
+        const int64_t end = at + product->length;
+        do {
+            if (size.pixels * size.vectors > MAX_SUMS / 2) {
+                __builtin_prefetch(upcoming->next, 0, 2);
+                upcoming->next += upcoming->step;
+            }
+            UNROLLED
+            for (int i = 0; i < size.pixels; i++) {
+                Vec factor = in_register(splat(factors[i][at]));
+                UNROLLED
+                for (int j = 0; j < size.vectors; j++)
+                    sums[i * size.vectors + j] = fused(factor, load(weights + j * LANES), sums[i * size.vectors + j]);
+            }
+            weights += size.vectors * LANES;
+            at = opaque(at + 1);
+        } while (at != end);
+        first += product->source_stride;
+    } while (--runs);
+}
 
-typedef void TileKernel(const PixelProduct *product, const PixelTile *tile);
-
-/* For panels of one width. */
-typedef struct TileKernels {
-    int most;
-    TileKernel *one, *few, *all_but_one, *all;
-} TileKernels;
-
-#define TILE_KERNEL(name, pixels, vectors)                                           \
-    static void name##_##vectors(const PixelProduct *product, const PixelTile *tile) \
-    {                                                                                \
-        multiply_tile(product, tile, pixels, vectors);                               \
+INLINE void store_sums(const PixelProduct *product, int64_t first, Vec *sums, const TileSize size)
+{
+    const Finish *finish = product->finish;
+    const int64_t *places = product->places + first;
+    if (finish && finish->residual) {
+        const float *residual = finish->residual + product->first_filter;
+        UNROLLED
+        for (int i = 0; i < size.pixels; i++) {
+            UNROLLED
+            for (int j = 0; j < size.vectors; j++)
+                sums[i * size.vectors + j] += load_filters(product, residual + places[i], j, size);
+        }
     }
-#define TILE_KERNELS(vectors)                                                                          \
-    TILE_KERNEL(one, 1, vectors)                                                                       \
-    TILE_KERNEL(few, FEW_PIXELS, vectors)                                                              \
-    TILE_KERNEL(all_but_one, MOST_PIXELS(vectors) - 1, vectors)                                        \
-    TILE_KERNEL(all, MOST_PIXELS(vectors), vectors)                                                    \
-    static const TileKernels tiles_of_##vectors = {MOST_PIXELS(vectors), one_##vectors, few_##vectors, \
-                                                   all_but_one_##vectors, all_##vectors};
+    if (finish)
+        activate(finish, sums, size.pixels * size.vectors);
+    const int last = size.vectors - 1;
+    const int64_t last_lanes = product->filters - last * LANES;
+    float *output = product->output + product->first_filter;
+    UNROLLED
+    for (int i = 0; i < size.pixels; i++) {
+        float *to = output + places[i];
+        UNROLLED
+        for (int j = 0; j < last; j++)
+            store(to + j * LANES, sums[i * size.vectors + j]);
+        store_first(to + last * LANES, sums[i * size.vectors + last], last_lanes);
+    }
+}
 
-TILE_KERNELS(1)
-TILE_KERNELS(2)
+/* The tiles from pixel |first| up to |end|. */
+INLINE void multiply_tiles(const PixelProduct *product, int64_t first, int64_t end, Upcoming *shared,
+                           const TileSize size)
+{
+    Upcoming upcoming = {shared->next, shared->step};
+    for (; first < end; first += size.pixels) {
+        Vec sums[MAX_SUMS];
+        if (product->finish && product->finish->residual)
+            prefetch_places(product, opaque(first), product->finish->residual, size);
+        start_sums(product, opaque(first), sums, size);
+        add_products(product, opaque(first), &upcoming, sums, size);
+        store_sums(product, opaque(first), sums, size);
+    }
+    shared->next = upcoming.next;
+}
+
+typedef void TileKernel(const PixelProduct *product, int64_t first, int64_t end, Upcoming *upcoming);
+
+#define UP_TO_SIX(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#define UP_TO_EIGHT(X, vectors) UP_TO_SIX(X, vectors) X(7, vectors) X(8, vectors)
 #if LANES == 8
-static const TileKernels *const tiles_by_width[PANEL_VECTORS] = {&tiles_of_1, &tiles_of_2};
+#define TILE_SIZES(X) UP_TO_EIGHT(X, 1) UP_TO_SIX(X, 2)
 #else
-TILE_KERNELS(3)
-TILE_KERNELS(4)
-static const TileKernels *const tiles_by_width[PANEL_VECTORS] = {&tiles_of_1, &tiles_of_2, &tiles_of_3, &tiles_of_4};
+#define TILE_SIZES(X) UP_TO_EIGHT(X, 1) UP_TO_EIGHT(X, 2) UP_TO_EIGHT(X, 3) UP_TO_SIX(X, 4)
 #endif
 
-INLINE TileKernel *kernel_for(const TileKernels *kernels, int64_t pixels)
-{
-    if (pixels > FEW_PIXELS)
-        return pixels == kernels->most ? kernels->all : kernels->all_but_one;
-    return pixels == 1 ? kernels->one : kernels->few;
-}
+#define DEFINE_TILE_KERNEL(pixels, vectors) \
+    static void tiles_##pixels##_by_##vectors(const PixelProduct *product, int64_t first, int64_t end, Upcoming *upcoming) \
+    { \
+        multiply_tiles(product, first, end, upcoming, (TileSize){pixels, vectors}); \
+    }
+TILE_SIZES(DEFINE_TILE_KERNEL)
+
+#define TILE_KERNEL_ENTRY(pixels, vectors) [vectors][pixels] = tiles_##pixels##_by_##vectors,
+static TileKernel *const tile_kernels[PANEL_VECTORS + 1][MAX_TILE_PIXELS + 1] = {TILE_SIZES(TILE_KERNEL_ENTRY)};
 
 /* The tiles share the pixels evenly, since a small one would wait on its own sums. */
 static void multiply_pixels(const PixelProduct *product)
 {
-    const TileKernels *kernels = tiles_by_width[(product->filters - 1) / LANES];
-    const int64_t tiles = divide_up(product->pixels, kernels->most);
-    const int64_t depth = product->runs * product->length;
+    const int64_t vectors = divide_up(product->filters, LANES);
+    const int64_t tiles = divide_up(product->pixels, smaller(MAX_SUMS / vectors, MAX_TILE_PIXELS));
     const int64_t fewest = product->pixels / tiles;
-    const int64_t larger_tiles = product->pixels % tiles;
-    PixelTile tile = {.upcoming = (const char *)product->weights};
+    const int64_t in_larger_tiles = product->pixels % tiles * (fewest + 1);
+    Upcoming upcoming = {(const char *)product->weights};
     if (product->upcoming_count) {
-        tile.upcoming = (const char *)product->upcoming;
-        tile.upcoming_step =
-            smaller(product->upcoming_count * FLOAT_BYTES / (tiles * depth), CACHE_LINE_FLOATS * FLOAT_BYTES);
+        int64_t step = product->upcoming_count * FLOAT_BYTES / (tiles * product->runs * product->length);
+        upcoming = (Upcoming){(const char *)product->upcoming, smaller(step, CACHE_LINE_FLOATS * FLOAT_BYTES)};
     }
-    for (int64_t index = 0; index < tiles; index++) {
-        tile.count = fewest + (index < larger_tiles);
-        kernel_for(kernels, tile.count)(product, &tile);
-        tile.first += tile.count;
-        tile.upcoming += tile.upcoming_step * depth;
-    }
+    if (in_larger_tiles)
+        tile_kernels[vectors][fewest + 1](product, 0, in_larger_tiles, &upcoming);
+    tile_kernels[vectors][fewest](product, in_larger_tiles, product->pixels, &upcoming);
 }
 
 #endif

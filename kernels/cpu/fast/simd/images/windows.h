@@ -101,24 +101,27 @@ INLINE void slide_by_pixels(const Slide *slide, const Region *region, const Wind
 /* ---- The common depthwise windows, a strip at a time ---- */
 
 typedef struct Strip {
-    int64_t image, column, pixels;
+    const Region *region; /* gives its image and its rows */
+    int64_t column, pixels;
     int64_t channel, channel_end;
-    uint32_t inside; /* a bit for each column that it reads, set if that is within the image */
+    int64_t inside; /* a bit for each column that it reads, set if that is within the image */
 } Strip;
 
 /* Adds the taps of one row of the kernel. |from| is where the strip's first column would be. */
-INLINE void weigh_row(const Slide *slide, int64_t from, uint32_t inside, const float *weights, Vec *sums,
-                      const int taps, const int stride, const int pixels)
+INLINE void weigh_row(const Slide *slide, int64_t from, int64_t inside, const float *weights, Vec *sums, const int taps,
+                      const int stride, const int pixels)
 {
+    const float *input = slide->input;
+    const int64_t channels = slide->channels;
     Vec factors[MAX_STRIP_TAPS];
     UNROLLED
-    for (int tap = 0; tap < taps; tap++)
-        factors[tap] = load(weights + tap * slide->weight_stride);
+    for (int tap = 0; tap < taps; tap++, weights += slide->weight_stride)
+        factors[tap] = in_register(load(weights));
     ALL_UNROLLED
-    for (int column = 0; column < (pixels - 1) * stride + taps; column++, from += slide->channels) {
-        if (__builtin_expect(!(inside >> column & 1), 0))
+    for (int column = 0; column < (pixels - 1) * stride + taps; column++, from = opaque(from + channels)) {
+        if (__builtin_expect(!(inside & 1 << column), 0))
             continue;
-        Vec value = load(slide->input + from);
+        Vec value = in_register(load(input + from));
         UNROLLED
         for (int tap = 0; tap < taps; tap++) {
             const int pixel = (column - tap) / stride;
@@ -130,54 +133,63 @@ INLINE void weigh_row(const Slide *slide, int64_t from, uint32_t inside, const f
 
 INLINE void store_strip(const Slide *slide, int64_t to, int64_t count, Vec *sums, const int pixels)
 {
-    if (slide->finish.residual) {
+    const int64_t channels = slide->channels;
+    const float *residual = slide->finish.residual;
+    float *output = slide->output;
+    if (residual) {
+        int64_t from = to;
         UNROLLED
-        for (int i = 0; i < pixels; i++)
-            sums[i] += load(slide->finish.residual + to + smaller(i, count - 1) * slide->channels);
+        for (int i = 0; i < pixels; i++, from = opaque(from + channels)) {
+            if (i < count)
+                sums[i] += load(residual + from);
+        }
     }
     activate(&slide->finish, sums, pixels);
     UNROLLED
-    for (int i = 0; i < pixels; i++, to += slide->channels) {
-        if (i < count)
-            store(slide->output + to, sums[i]);
+    for (int i = 0; i < pixels; i++, to = opaque(to + channels)) {
+        if (__builtin_expect(i < count, 1))
+            store(output + to, sums[i]);
     }
 }
 
 /* The last vector of a pixel overlaps the one before it, so that every one is whole. */
-INLINE void weigh_strip(const Slide *shared, const Strip *strip, int64_t row, const int taps, const int stride,
-                        const int pixels)
+INLINE void weigh_strip(const Slide *slide, const Strip *strip, const int taps, const int stride, const int pixels)
 {
-    const Slide slide = *shared;
-    const Extent rows = slide.rows[row];
-    const int64_t corner = input_place(&slide, strip->image, rows.first, strip->column * stride - slide.x.pad_begin);
-    const int64_t to = output_place(&slide, strip->image, row, strip->column);
-    const int64_t row_step = slide.y.dilation * slide.x.input * slide.channels;
-    for (int64_t next = strip->channel; next < strip->channel_end; next += LANES) {
-        const int64_t channel = smaller(next, slide.channels - LANES);
-        const float *weights = slide.weights + channel;
-        Vec sums[STRIP_PIXELS];
-        UNROLLED
-        for (int i = 0; i < pixels; i++)
-            sums[i] = load(slide.bias + channel);
-        for (int64_t y = 0; y < rows.count; y++)
-            weigh_row(&slide, corner + y * row_step + channel, strip->inside,
-                      weights + (rows.skipped + y) * taps * slide.weight_stride, sums, taps, stride, pixels);
-        store_strip(&slide, to + channel, strip->pixels, sums, pixels);
+    const Region *region = strip->region;
+    const int64_t corner = input_place(slide, region->image, 0, strip->column * stride - slide->x.pad_begin);
+    const int64_t input_row = slide->x.input * slide->channels;
+    const int64_t input_step = slide->y.dilation * input_row;
+    const int64_t weight_step = taps * slide->weight_stride;
+    int64_t to = output_place(slide, region->image, region->row, strip->column);
+    for (int64_t row = region->row; row < region->row_end; row++, to += slide->x.output * slide->channels) {
+        const Extent *rows = &slide->rows[row];
+        for (int64_t next = strip->channel; next < strip->channel_end; next += LANES) {
+            const int64_t channel = smaller(next, slide->channels - LANES);
+            int64_t from = corner + rows->first * input_row + channel;
+            int64_t weight = rows->skipped * weight_step + channel;
+            Vec sums[STRIP_PIXELS];
+            UNROLLED
+            for (int i = 0; i < pixels; i++)
+                sums[i] = load(slide->bias + channel);
+            for (int64_t y = rows->count; y > 0; y--, from += input_step, weight += weight_step)
+                weigh_row(slide, from, opaque(strip->inside), slide->weights + weight, sums, taps, stride, pixels);
+            store_strip(slide, to + channel, strip->pixels, sums, pixels);
+        }
     }
 }
 
-typedef void StripKernel(const Slide *slide, const Strip *strip, int64_t row);
+typedef void StripKernel(const Slide *slide, const Strip *strip);
 
 #define STRIP_SHAPES(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 
 #define DEFINE_STRIP_KERNELS(taps, stride)                                                         \
-    static void long_strip_##taps##_##stride(const Slide *slide, const Strip *strip, int64_t row)  \
+    static void long_strip_##taps##_##stride(const Slide *slide, const Strip *strip)  \
     {                                                                                              \
-        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS);                                \
+        weigh_strip(slide, strip, taps, stride, STRIP_PIXELS);                                \
     }                                                                                              \
-    static void short_strip_##taps##_##stride(const Slide *slide, const Strip *strip, int64_t row) \
+    static void short_strip_##taps##_##stride(const Slide *slide, const Strip *strip) \
     {                                                                                              \
-        weigh_strip(slide, strip, row, taps, stride, STRIP_PIXELS - 1);                            \
+        weigh_strip(slide, strip, taps, stride, STRIP_PIXELS - 1);                            \
     }
 STRIP_SHAPES(DEFINE_STRIP_KERNELS)
 
@@ -193,13 +205,13 @@ static StripKernel *find_strip_kernel(const Slide *slide, int64_t pixels)
     return NULL;
 }
 
-static uint32_t columns_inside(const ImageAxis *x, int64_t column, int64_t pixels)
+static int64_t columns_inside(const ImageAxis *x, int64_t column, int64_t pixels)
 {
     int64_t start = column * x->stride - x->pad_begin;
     int64_t span = (pixels - 1) * x->stride + x->kernel;
     int64_t begin = smaller(larger(-start, 0), span);
     int64_t end = smaller(larger(x->input - start, begin), span);
-    return (1U << end) - (1U << begin);
+    return (INT64_C(1) << end) - (INT64_C(1) << begin);
 }
 
 static void slide_depthwise(const Slide *slide, const Region *region)
@@ -211,14 +223,13 @@ static void slide_depthwise(const Slide *slide, const Region *region)
         slide_by_pixels(slide, region, WINDOW_WEIGHS);
         return;
     }
-    Strip strip = {.image = region->image};
+    Strip strip = {region};
     for (strip.column = region->column; strip.column < region->column_end; strip.column += length) {
         strip.pixels = smaller(length, region->column_end - strip.column);
         strip.inside = columns_inside(&slide->x, strip.column, strip.pixels);
         for (strip.channel = 0; strip.channel < slide->channels; strip.channel += STRIP_CHANNELS) {
             strip.channel_end = smaller(strip.channel + STRIP_CHANNELS, slide->channels);
-            for (int64_t row = region->row; row < region->row_end; row++)
-                kernel(slide, &strip, row);
+            kernel(slide, &strip);
         }
     }
 }
