@@ -57,12 +57,33 @@ typedef struct WalkCopy {
     const Tensor *x, *output;
 } WalkCopy;
 
+/* From a whole dense row, copies it and those that follow along the axis before it. The cursor ends on the last. */
+static void copy_dense_rows(const WalkCopy *copy, Cursor *at)
+{
+    const Walk *walk = &copy->walk;
+    const int axis = walk->rank - 2;
+    const int64_t size = dtype_size(copy->x->dtype);
+    const int64_t rows = smaller(walk->dims[axis] - at->position[axis], (at->end - at->index) / at->count);
+    for (int64_t row = 0; row < rows; row++)
+        memcpy((char *)copy->output->data + (at->offsets[1] + row * walk->strides[1][axis]) * size,
+               (const char *)copy->x->data + (at->offsets[0] + row * walk->strides[0][axis]) * size,
+               (size_t)(at->count * size));
+    move_along(at, axis, rows - 1);
+    at->index += (rows - 1) * at->count;
+}
+
 static void copy_walk_range(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const WalkCopy *copy = context;
-    for (Cursor at = cursor_start(&copy->walk, begin, end, INT64_MAX); at.count; cursor_advance(&at))
-        copy_span(cursor_span(&at, 1, copy->output), cursor_span(&at, 0, copy->x));
+    const int last = copy->walk.rank - 1;
+    bool has_dense_rows = last > 0 && copy->walk.strides[0][last] == 1 && copy->walk.strides[1][last] == 1;
+    for (Cursor at = cursor_start(&copy->walk, begin, end, INT64_MAX); at.count; cursor_advance(&at)) {
+        if (has_dense_rows && at.count == copy->walk.dims[last])
+            copy_dense_rows(copy, &at);
+        else
+            copy_span(cursor_span(&at, 1, copy->output), cursor_span(&at, 0, copy->x));
+    }
 }
 
 void copy_walk(const KernelCall *call, const Walk *walk, const Tensor *x, const Tensor *output)

@@ -1,8 +1,54 @@
 /* Resize. */
 #include <math.h>
+#include <string.h>
 
 #include "kernels/cpu/general.h"
 #include "op/resample.h"
+
+enum {
+    MIN_ROW_LENGTH = 4,
+    ROW_PIECE = 256,
+};
+
+/* A float32 tensor that is resampled along an axis, with the rows behind that axis taken whole. */
+typedef struct RowResampling {
+    const ResampledAxis *axis;
+    const float *x;
+    float *y;
+    AxisSplit split; /* of x */
+    int64_t output_length;
+} RowResampling;
+
+/* |count| neighbours in a row of the output, each with the bits that resample_line() gives. Taps come in pairs. */
+static void resample_piece(const RowResampling *job, const float *plane, int64_t position, float *to, int64_t count)
+{
+    const ResampledAxis *axis = job->axis;
+    double sums[ROW_PIECE];
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t tap = position * axis->taps, end = tap + axis->taps; tap < end; tap += 2) {
+        const float *first = plane + axis->sources[tap] * job->split.inner;
+        const float *second = plane + axis->sources[tap + 1] * job->split.inner;
+        const double first_weight = axis->weights[tap];
+        const double second_weight = axis->weights[tap + 1];
+        for (int64_t i = 0; i < count; i++) {
+            sums[i] = sums[i] + first_weight * first[i] + second_weight * second[i];
+            to[i] = (float)sums[i];
+        }
+    }
+}
+
+static void resample_rows(const void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const RowResampling *job = context;
+    const int64_t inner = job->split.inner;
+    for (int64_t row = begin; row < end; row++) {
+        const float *plane = job->x + row / job->output_length * job->split.length * inner;
+        for (int64_t done = 0; done < inner; done += ROW_PIECE)
+            resample_piece(job, plane + done, row % job->output_length, job->y + row * inner + done,
+                           smaller(ROW_PIECE, inner - done));
+    }
+}
 
 static void resample_line(const LineMap *map, int64_t index, const double *line, double *result)
 {
@@ -13,6 +59,17 @@ static void resample_line(const LineMap *map, int64_t index, const double *line,
         for (int64_t end = tap + axis->taps; tap < end; tap++)
             sum += axis->weights[tap] * line[axis->sources[tap]];
         result[i] = sum;
+    }
+}
+
+static void resample(const KernelCall *call, const Tensor *x, int index, const ResampledAxis *axis, const Tensor *y)
+{
+    AxisSplit split = split_at_axis(x, index);
+    if (x->dtype == DTYPE_F32 && split.inner >= MIN_ROW_LENGTH && axis->taps % 2 == 0) {
+        RowResampling job = {axis, x->data, y->data, split, y->dims[index]};
+        parallel_ranges(call->threads, split.outer * y->dims[index], split.inner * axis->taps, resample_rows, &job);
+    } else {
+        map_lines(call, (LineMap){x, y, split, y->dims[index], resample_line, axis});
     }
 }
 
@@ -40,7 +97,7 @@ static void interpolate(const KernelCall *call, const ResampledAxis *axes, const
         next.dims[axis] = output->dims[axis];
         bool is_last = is_float && step == count - 1;
         next = is_last ? *output : scratch_tensor(call, is_float ? x.dtype : DTYPE_F64, next.dims, next.rank);
-        map_lines(call, (LineMap){&x, &next, split_at_axis(&x, axis), next.dims[axis], resample_line, &axes[axis]});
+        resample(call, &x, axis, &axes[axis], &next);
         x = next;
     }
     if (!is_float)

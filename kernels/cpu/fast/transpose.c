@@ -4,6 +4,7 @@
 
 enum {
     STRIP_ROWS = 16, /* rows written together, which read whole cache lines of a transposed source */
+    STRIP_FLOATS = 2048, /* the least that is worth finding a strip's place for */
 };
 
 typedef float Quad __attribute__((vector_size(16), aligned(1), may_alias));
@@ -40,6 +41,25 @@ static void copy_row(const LooseFloat *from, int64_t stride, float *to, int64_t 
         to[i] = from[i * stride];
 }
 
+/* Dense rows of two or three floats, as a channel shuffle or an RGB image has them.
+ * |rows| is a multiple of 4. */
+static void interleave_columns(const LooseFloat *from, int64_t stride, float *to, int64_t rows, int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row += 4, to += 4 * columns) {
+        Quad a = *(const Quad *)(from + row);
+        Quad b = *(const Quad *)(from + row + stride);
+        if (columns == 2) {
+            *(Quad *)to = (Quad){a[0], b[0], a[1], b[1]};
+            *(Quad *)(to + 4) = (Quad){a[2], b[2], a[3], b[3]};
+            continue;
+        }
+        Quad c = *(const Quad *)(from + row + 2 * stride);
+        *(Quad *)to = (Quad){a[0], b[0], c[0], a[1]};
+        *(Quad *)(to + 4) = (Quad){b[1], c[1], a[2], b[2]};
+        *(Quad *)(to + 8) = (Quad){c[2], a[3], b[3], c[3]};
+    }
+}
+
 void copy_matrix(const Matrix *from, const Tile *to)
 {
     const Matrix source = *from;
@@ -47,7 +67,11 @@ void copy_matrix(const Matrix *from, const Tile *to)
     bool is_transposed = source.row_stride == 1 && source.column_stride != 1;
     int64_t rows = is_transposed ? target.rows / 4 * 4 : 0;
     int64_t columns = target.columns / 4 * 4;
-    for (int64_t strip = 0; strip < rows; strip += STRIP_ROWS) {
+    if (is_transposed && (target.columns == 2 || target.columns == 3) && target.row_stride == target.columns) {
+        interleave_columns(source.data, source.column_stride, target.data, rows, target.columns);
+        columns = target.columns;
+    }
+    for (int64_t strip = 0; strip < rows && target.columns >= 4; strip += STRIP_ROWS) {
         for (int64_t column = 0; column < columns; column += 4) {
             for (int64_t row = strip; row < smaller(rows, strip + STRIP_ROWS); row += 4)
                 transpose_square(source.data + row + column * source.column_stride, source.column_stride,
@@ -67,7 +91,7 @@ typedef struct Transposition {
     Matrix from;
     Tile to;
     Walk planes; /* in the input and the output */
-    int64_t strips;
+    int64_t strip_rows, strips;
 } Transposition;
 
 static void transpose_strips(const void *context, int64_t begin, int64_t end, int worker)
@@ -77,12 +101,12 @@ static void transpose_strips(const void *context, int64_t begin, int64_t end, in
     for (int64_t index = begin; index < end; index++) {
         int64_t offsets[WALK_OPERANDS];
         walk_offsets(&job->planes, index / job->strips, offsets);
-        int64_t row = index % job->strips * STRIP_ROWS;
+        int64_t row = index % job->strips * job->strip_rows;
         Matrix from = matrix_at(job->from, row, 0);
         from.data += offsets[0];
         Tile to = job->to;
         to.data += offsets[1] + row * to.row_stride;
-        to.rows = smaller(STRIP_ROWS, to.rows - row);
+        to.rows = smaller(job->strip_rows, to.rows - row);
         copy_matrix(&from, &to);
     }
 }
@@ -113,9 +137,10 @@ static void run_transpose(const Simd *simd, const KernelCall *call)
             walk_append(&job.planes, walk.dims[axis], walk.strides[0][axis], output_stride, 0);
         }
     }
-    job.strips = divide_up(job.to.rows, STRIP_ROWS);
+    job.strip_rows = divide_up(STRIP_FLOATS / STRIP_ROWS, job.to.columns) * STRIP_ROWS;
+    job.strips = divide_up(job.to.rows, job.strip_rows);
     parallel_ranges(call->threads, walk_count(&job.planes) * job.strips,
-                    smaller(job.to.rows, STRIP_ROWS) * job.to.columns, transpose_strips, &job);
+                    smaller(job.to.rows, job.strip_rows) * job.to.columns, transpose_strips, &job);
 }
 
 const FastKernel fast_transpose = {.run = run_transpose};

@@ -40,6 +40,7 @@ Tasks tasks_plan(const Threads *threads, const Panels *panels, int64_t items, in
     }
     tasks.largest_block = divide_up(items, tasks.blocks);
     tasks.takes_one_panel = tasks.blocks < workers * BLOCKS_PER_THREAD;
+    tasks.keeps_weights = !is_heavy && !weights_outweigh && tasks.blocks > workers;
     tasks.goes_panel_by_panel = tasks.takes_one_panel && weights_outweigh;
     tasks.count = tasks.takes_one_panel ? tasks.blocks * tasks.panels : tasks.blocks;
     return tasks;

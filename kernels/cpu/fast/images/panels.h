@@ -20,6 +20,19 @@ typedef struct Panel {
 Panels panels_describe(const ImageLoops *loops, int64_t groups, int64_t filters, int64_t depth);
 Panel panel_at(const Panels *panels, int64_t index);
 
+/* At most |count| floats of the |packed| weights, from |offset| on. */
+static inline Upcoming upcoming_weights(const Panels *panels, const float *packed, int64_t offset, int64_t count)
+{
+    return (Upcoming){packed + offset, smaller(count, panels->floats - offset)};
+}
+
+/* The part of |whole| that goes with the stretch from |begin| to |end| of some work of that |length|. */
+static inline Upcoming upcoming_share(Upcoming whole, int64_t begin, int64_t end, int64_t length)
+{
+    int64_t first = whole.count * begin / length;
+    return (Upcoming){whole.data + first, whole.count * end / length - first};
+}
+
 /* A task multiplies one block of pixels, or of tiles, by some of the panels. */
 typedef struct Task {
     int64_t block, first, count; /* the block's number and its items */
@@ -30,6 +43,7 @@ typedef struct Tasks {
     int64_t items, blocks, panels;
     int64_t largest_block;
     int64_t count;
+    bool keeps_weights; /* in the cache from block to block, so that it is the input that must be fetched early */
     bool takes_one_panel;
     bool goes_panel_by_panel; /* so that each thread reads only its own share of the weights */
 } Tasks;

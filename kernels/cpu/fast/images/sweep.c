@@ -21,6 +21,7 @@ typedef struct Table {
     int64_t *places;
     float *spare; /* for runs that lie partly in the padding */
     int64_t block;
+    bool is_first; /* of the blocks that its worker takes */
 } Table;
 
 typedef struct SweepWork {
@@ -110,14 +111,35 @@ static void fill_table(const SweepWork *work, const Task *task, Table *table)
             stretch.image++;
         }
     }
+    table->is_first = table->block < 0;
     table->block = task->block;
 }
 
+/* The last pixel of the input that a position reads, or one nearby. */
+static int64_t last_pixel_read(const Sweep *sweep, int64_t position)
+{
+    const SweepAxis *y = &sweep->y;
+    const SweepAxis *x = &sweep->x;
+    int64_t rows = position / x->positions;
+    int64_t row = y->first_input + rows % y->positions * y->input_step + larger((y->taps - 1) * y->tap_step, 0);
+    int64_t column = x->first_input + position % x->positions * x->input_step;
+    return ((sweep->first_image + rows / y->positions) * y->input + larger(smaller(row, y->input - 1), 0)) * x->input +
+           larger(smaller(column, x->input - 1), 0);
+}
+
+/* What the next block will add to the input that this one reads, as far as it lies in one piece. */
+static Upcoming upcoming_input(const SweepWork *work, const Task *task)
+{
+    int64_t next = smaller(task->first + task->count, work->tasks.items - 1);
+    int64_t begin = last_pixel_read(work->sweep, next);
+    int64_t end = last_pixel_read(work->sweep, smaller(next + task->count, work->tasks.items - 1));
+    return (Upcoming){work->layer->input + begin * work->layer->channels, larger(end - begin, 0) * work->layer->channels};
+}
+
 /* Goes down the panel in steps of about BLOCK_DEPTH rows: several short runs, or a piece of a long one. */
-static void multiply_panel(const SweepWork *work, const Task *task, const Table *table, const Panel *panel)
+static void multiply_panel(const SweepWork *work, const Task *task, const Table *table, const Panel *panel, Upcoming input)
 {
     const Sweep *sweep = work->sweep;
-    const float *weights_end = sweep->weights + sweep->panels.floats;
     int64_t piece = divide_up(work->run_length, divide_up(work->run_length, BLOCK_DEPTH));
     int64_t runs_together = larger(BLOCK_DEPTH / work->run_length, 1);
     PixelProduct product = {
@@ -139,8 +161,9 @@ static void multiply_panel(const SweepWork *work, const Task *task, const Table 
             bool is_last = run + product.runs == work->runs && done + product.length == work->run_length;
             product.finish = is_last ? &work->layer->finish : NULL;
             int64_t floats = product.runs * product.length * panel->width;
-            product.upcoming = product.weights + floats;
-            product.upcoming_count = smaller(floats, weights_end - product.upcoming);
+            int64_t before = product.weights - sweep->weights;
+            product.upcoming = input.data ? upcoming_share(input, before, before + floats, sweep->panels.floats)
+                                          : upcoming_weights(&sweep->panels, sweep->weights, before + floats, floats);
             work->layer->loops->multiply(&product);
             product.weights += floats;
             product.continues = true;
@@ -156,9 +179,10 @@ static void run_task(void *context, int64_t index, int worker)
     Table *table = &work->tables[worker];
     if (table->block != task.block)
         fill_table(work, &task, table);
+    Upcoming input = work->tasks.keeps_weights && !table->is_first ? upcoming_input(work, &task) : (Upcoming){0};
     for (int64_t number = task.panel; number < task.panel_end; number++) {
         Panel panel = panel_at(&sweep->panels, number);
-        multiply_panel(work, &task, table, &panel);
+        multiply_panel(work, &task, table, &panel, input);
         if (work->layer->epilogue)
             chain_apply(work->layer->epilogue, table->places[0] / work->layer->filters, task.count,
                         panel.group * sweep->panels.filters + panel.first, panel.filters);

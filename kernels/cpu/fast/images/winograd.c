@@ -23,6 +23,7 @@ typedef struct Points {
     float *inputs, *sums;
     const float **sources; /* of each tile's first point */
     int64_t block;         /* that |inputs| holds */
+    bool is_first; /* of the blocks that the worker takes */
 } Points;
 
 typedef struct WinogradWork {
@@ -179,13 +180,26 @@ static void spread_block(const WinogradWork *work, const Task *task, Points *poi
         layer->loops->winograd_spread(work->size, pixels, layer->channels, points->inputs + i * work->tile_stride,
                                       work->input_point_stride);
     }
+    points->is_first = points->block < 0;
     points->block = task->block;
+}
+
+/* One of as many pieces as there are points, which together cover most pixels of the next block. */
+static Upcoming upcoming_input(const WinogradWork *work, const Task *task, int piece)
+{
+    const Layer *layer = work->layer;
+    int64_t tiles = divide_up(task->count, work->side);
+    Corner corner = tile_corner(work, smaller(task->first + task->count + piece / work->side * tiles, work->tasks.items - 1));
+    int64_t row = larger(smaller(corner.row + piece % work->side - layer->y.pad_begin, layer->y.input - 1), 0);
+    int64_t column = smaller(corner.column, layer->x.input);
+    int64_t pixel = (corner.image * layer->y.input + row) * layer->x.input + column;
+    return (Upcoming){layer->input + pixel * layer->channels, smaller(tiles * work->size, layer->x.input - column) * layer->channels};
 }
 
 static void multiply_points(const WinogradWork *work, const Task *task, const Points *points, const Panel *panel)
 {
     const int64_t floats = work->layer->channels * panel->width;
-    const float *weights_end = work->weights + work->panels.floats;
+    const bool fetches_input = work->tasks.keeps_weights && !points->is_first && panel->first == 0;
     PixelProduct product = {
         .pixels = task->count,
         .filters = panel->width,
@@ -198,8 +212,8 @@ static void multiply_points(const WinogradWork *work, const Task *task, const Po
     for (int point = 0; point < work->side * work->side; point++, product.weights += floats) {
         product.offset = point * work->input_point_stride;
         product.output = points->sums + point * work->sum_point_stride;
-        product.upcoming = product.weights + floats;
-        product.upcoming_count = smaller(floats, weights_end - product.upcoming);
+        product.upcoming = fetches_input ? upcoming_input(work, task, point)
+                                         : upcoming_weights(&work->panels, work->weights, panel->offset + (point + 1) * floats, floats);
         work->layer->loops->multiply(&product);
     }
 }

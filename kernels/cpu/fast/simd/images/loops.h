@@ -20,6 +20,12 @@ typedef struct Finish {
     float scale, shift;
 } Finish;
 
+/* Floats that will be needed soon. */
+typedef struct Upcoming {
+    const float *data;
+    int64_t count;
+} Upcoming;
+
 /* Multiplies pixels by a panel of filters. Each pixel's factors lie in |runs| runs of |length| floats, and each sum is
  * one chain of fused multiply-adds in their order. */
 typedef struct PixelProduct {
@@ -33,8 +39,7 @@ typedef struct PixelProduct {
     bool continues;         /* from the sums in the output */
     const LooseFloat *bias; /* otherwise from this, or from 0 if it is NULL */
     const Finish *finish;   /* may be NULL */
-    const float *upcoming;  /* |upcoming_count| floats to bring into the cache on the way */
-    int64_t upcoming_count;
+    Upcoming upcoming; /* is brought into the cache on the way */
 } PixelProduct;
 
 typedef struct ImageAxis {

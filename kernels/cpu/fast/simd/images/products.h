@@ -8,6 +8,7 @@ enum {
     PANEL_VECTORS = LANES == 8 ? 2 : 4, /* AVX2 has half the registers of the others */
     MAX_SUMS = 6 * PANEL_VECTORS,
     MAX_TILE_PIXELS = 8, /* each needs a register for its address */
+    MIN_PREFETCHING_PIXELS = 4,
     FLOAT_BYTES = sizeof(float),
 };
 
@@ -17,10 +18,10 @@ typedef struct TileSize {
 } TileSize;
 
 /* Memory that is brought into the cache, a step for each factor. */
-typedef struct Upcoming {
+typedef struct Prefetcher {
     const char *next;
     int64_t step;
-} Upcoming;
+} Prefetcher;
 
 INLINE Vec load_filters(const PixelProduct *product, const LooseFloat *from, const int vector, const TileSize size)
 {
@@ -62,7 +63,7 @@ INLINE void start_sums(const PixelProduct *product, int64_t first, Vec *sums, co
     }
 }
 
-INLINE void add_products(const PixelProduct *product, int64_t first, Upcoming *upcoming, Vec *sums, const TileSize size)
+INLINE void add_products(const PixelProduct *product, int64_t first, Prefetcher *prefetcher, Vec *sums, const TileSize size)
 {
     const float *weights = product->weights;
     int64_t runs = product->runs;
@@ -74,9 +75,9 @@ INLINE void add_products(const PixelProduct *product, int64_t first, Upcoming *u
         int64_t at = opaque(product->offset);
         const int64_t end = at + product->length;
         do {
-            if (size.pixels * size.vectors > MAX_SUMS / 2) {
-                __builtin_prefetch(upcoming->next, 0, 2);
-                upcoming->next += upcoming->step;
+            if (size.pixels >= MIN_PREFETCHING_PIXELS) {
+                __builtin_prefetch(prefetcher->next, 0, 2);
+                prefetcher->next += prefetcher->step;
             }
             UNROLLED
             for (int i = 0; i < size.pixels; i++) {
@@ -121,22 +122,22 @@ INLINE void store_sums(const PixelProduct *product, int64_t first, Vec *sums, co
 }
 
 /* The tiles from pixel |first| up to |end|. */
-INLINE void multiply_tiles(const PixelProduct *product, int64_t first, int64_t end, Upcoming *shared,
+INLINE void multiply_tiles(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *shared,
                            const TileSize size)
 {
-    Upcoming upcoming = {shared->next, shared->step};
+    Prefetcher prefetcher = {shared->next, shared->step};
     for (; first < end; first += size.pixels) {
         Vec sums[MAX_SUMS];
         if (product->finish && product->finish->residual)
             prefetch_places(product, opaque(first), product->finish->residual, size);
         start_sums(product, opaque(first), sums, size);
-        add_products(product, opaque(first), &upcoming, sums, size);
+        add_products(product, opaque(first), &prefetcher, sums, size);
         store_sums(product, opaque(first), sums, size);
     }
-    shared->next = upcoming.next;
+    shared->next = prefetcher.next;
 }
 
-typedef void TileKernel(const PixelProduct *product, int64_t first, int64_t end, Upcoming *upcoming);
+typedef void TileKernel(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *prefetcher);
 
 #define UP_TO_SIX(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #define UP_TO_EIGHT(X, vectors) UP_TO_SIX(X, vectors) X(7, vectors) X(8, vectors)
@@ -147,9 +148,9 @@ typedef void TileKernel(const PixelProduct *product, int64_t first, int64_t end,
 #endif
 
 #define DEFINE_TILE_KERNEL(pixels, vectors) \
-    static void tiles_##pixels##_by_##vectors(const PixelProduct *product, int64_t first, int64_t end, Upcoming *upcoming) \
+    static void tiles_##pixels##_by_##vectors(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *prefetcher) \
     { \
-        multiply_tiles(product, first, end, upcoming, (TileSize){pixels, vectors}); \
+        multiply_tiles(product, first, end, prefetcher, (TileSize){pixels, vectors}); \
     }
 TILE_SIZES(DEFINE_TILE_KERNEL)
 
@@ -163,14 +164,14 @@ static void multiply_pixels(const PixelProduct *product)
     const int64_t tiles = divide_up(product->pixels, smaller(MAX_SUMS / vectors, MAX_TILE_PIXELS));
     const int64_t fewest = product->pixels / tiles;
     const int64_t in_larger_tiles = product->pixels % tiles * (fewest + 1);
-    Upcoming upcoming = {(const char *)product->weights};
-    if (product->upcoming_count) {
-        int64_t step = product->upcoming_count * FLOAT_BYTES / (tiles * product->runs * product->length);
-        upcoming = (Upcoming){(const char *)product->upcoming, smaller(step, CACHE_LINE_FLOATS * FLOAT_BYTES)};
+    Prefetcher prefetcher = {(const char *)product->weights};
+    if (product->upcoming.count) {
+        int64_t step = product->upcoming.count * FLOAT_BYTES / (tiles * product->runs * product->length);
+        prefetcher = (Prefetcher){(const char *)product->upcoming.data, smaller(step, CACHE_LINE_FLOATS * FLOAT_BYTES)};
     }
     if (in_larger_tiles)
-        tile_kernels[vectors][fewest + 1](product, 0, in_larger_tiles, &upcoming);
-    tile_kernels[vectors][fewest](product, in_larger_tiles, product->pixels, &upcoming);
+        tile_kernels[vectors][fewest + 1](product, 0, in_larger_tiles, &prefetcher);
+    tile_kernels[vectors][fewest](product, in_larger_tiles, product->pixels, &prefetcher);
 }
 
 #endif
