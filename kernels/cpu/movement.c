@@ -37,7 +37,8 @@ static void copy_band(const Bands *bands, const Tensor *part, int64_t column, in
     const int64_t size = dtype_size(part->dtype);
     const int64_t bytes = (int64_t)tensor_bytes(part) / bands->rows;
     if (bytes == size) { /* one strided copy instead of a call for each element */
-        Span in_whole = {bands->whole, (begin * bands->row_bytes + column) / size, bands->row_bytes / size, end - begin};
+        Span in_whole = {bands->whole, (begin * bands->row_bytes + column) / size, bands->row_bytes / size,
+                         end - begin};
         Span in_part = {part, begin, 1, end - begin};
         copy_span(bands->into_whole ? in_whole : in_part, bands->into_whole ? in_part : in_whole);
         return;

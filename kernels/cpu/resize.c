@@ -19,22 +19,28 @@ typedef struct RowResampling {
     int64_t output_length;
 } RowResampling;
 
-/* |count| neighbours in a row of the output, each with the bits that resample_line() gives. Taps come in pairs. */
+/* |count| neighbours in a row of the output. Taps come in pairs. */
 static void resample_piece(const RowResampling *job, const float *plane, int64_t position, float *to, int64_t count)
 {
     const ResampledAxis *axis = job->axis;
     double sums[ROW_PIECE];
-    memset(sums, 0, (size_t)count * sizeof *sums);
+    if (axis->taps > 2)
+        memset(sums, 0, (size_t)count * sizeof *sums);
     for (int64_t tap = position * axis->taps, end = tap + axis->taps; tap < end; tap += 2) {
         const float *first = plane + axis->sources[tap] * job->split.inner;
         const float *second = plane + axis->sources[tap + 1] * job->split.inner;
         const double first_weight = axis->weights[tap];
         const double second_weight = axis->weights[tap + 1];
-        for (int64_t i = 0; i < count; i++) {
-            sums[i] = sums[i] + first_weight * first[i] + second_weight * second[i];
-            to[i] = (float)sums[i];
+        if (axis->taps == 2) {
+            for (int64_t i = 0; i < count; i++)
+                to[i] = (float)(first_weight * first[i] + second_weight * second[i]);
+            return;
         }
+        for (int64_t i = 0; i < count; i++)
+            sums[i] = sums[i] + first_weight * first[i] + second_weight * second[i];
     }
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (float)sums[i];
 }
 
 static void resample_rows(const void *context, int64_t begin, int64_t end, int worker)
@@ -80,16 +86,19 @@ static void round_to_range(const void *context, Block *block, int64_t count)
         block->reals[i] = fmin(fmax(rint(block->reals[i]), (double)dtype_lowest(dtype)), (double)dtype_highest(dtype));
 }
 
-/* Resamples the axes that shrink before those that grow, so that no step is larger than both ends. */
+/* Resamples the axes that shrink before those that grow, so that no step is larger than both ends. The outer
+ * axes have the longer rows, so they get the steps at which the tensor is largest. */
 static void interpolate(const KernelCall *call, const ResampledAxis *axes, const Tensor *output)
 {
     Tensor x = call->inputs[RESIZE_X];
     int order[MAX_RANK];
     int count = 0;
-    for (int grows = 0; grows <= 1; grows++)
-        for (int axis = 0; axis < x.rank; axis++)
-            if (!axes[axis].is_identity && (output->dims[axis] > x.dims[axis]) == grows)
-                order[count++] = axis;
+    for (int axis = 0; axis < x.rank; axis++)
+        if (!axes[axis].is_identity && output->dims[axis] <= x.dims[axis])
+            order[count++] = axis;
+    for (int axis = x.rank - 1; axis >= 0; axis--)
+        if (!axes[axis].is_identity && output->dims[axis] > x.dims[axis])
+            order[count++] = axis;
     bool is_float = dtype_is_float(x.dtype);
     for (int step = 0; step < count; step++) {
         int axis = order[step];

@@ -203,11 +203,31 @@ static void depthwise_convolutions_match(void **state)
         int64_t channels = ONE_OF(&bench, 2, 7, 8, 16, 19, round % 5 ? 3 : 131);
         Op op = {OP_CHANNELS_LAST_CONV, .conv = {random_window(&bench, axes), channels}};
         if (round % 3)
-            op = square_conv(&bench, ONE_OF(&bench, 3, 5, 7), between(&bench, 1, 2), channels);
+            op = square_conv(&bench, ONE_OF(&bench, 3, 3, 5, 5, 7, 7, 9), between(&bench, 1, 2), channels);
         Case c = conv_case(&bench, op, random_image(&bench, axes, channels), channels);
-        compare(&bench, &c, 4e-6);
+        compare(&bench, &c, 6e-6);
     }
-    assert_in_range(bench.compared, 75, 90);
+    /* Threads share the channels of a small image, and the rows of a large one. */
+    Case small = conv_case(&bench, square_conv(&bench, 3, 1, 210), NOISE(&bench, 1, 7, 7, 210), 210);
+    compare(&bench, &small, 2e-6);
+    Case large = conv_case(&bench, square_conv(&bench, 3, 1, 17), NOISE(&bench, 2, 5, 173, 17), 17);
+    compare(&bench, &large, 2e-6);
+    assert_in_range(bench.compared, 75, 92);
+}
+
+static void narrow_groups_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 24; round++) {
+        int64_t groups = ONE_OF(&bench, 2, 3, 5, 9);
+        int64_t channels = groups * ONE_OF(&bench, 2, 4, 6, 8);
+        Op op = square_conv(&bench, 3, 1 + round % 2, groups);
+        Case c = conv_case(&bench, op, random_image(&bench, 2, channels), channels);
+        if (round % 3 == 0) /* it must stay within its group */
+            tensor_set_float(&c.inputs[0], 1, NAN);
+        compare(&bench, &c, 6e-6);
+    }
+    assert_int_equal(bench.compared, 24);
 }
 
 static int tile_size_for(Bench *bench, const Case *c)
@@ -224,7 +244,7 @@ static void winograd_matches_and_keeps_infinities(void **state)
     static const struct {
         int64_t height, width, channels, filters;
         int tile_size;
-    } sizes[] = {{19, 21, 25, 33, 4}, {19, 18, 32, 32, 4}, {2, 61, 40, 67, 2}, {6, 9, 64, 67, 2}};
+    } sizes[] = {{21, 22, 25, 33, 4}, {14, 17, 24, 32, 4}, {2, 63, 40, 67, 2}, {4, 9, 64, 67, 2}, {20, 21, 33, 3, 4}};
     Bench bench = bench_create(*state);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         Op op = square_conv(&bench, 3, 1, 1);
@@ -354,7 +374,7 @@ static void fusion_changes_no_bit(void **state)
         c = conv_case(&bench, square_conv(&bench, kernel, 1, 19), NOISE(&bench, 2, 3, 10, 19), 19);
         assert_fusions_change_no_bit(&bench, &c);
     }
-    c = conv_case(&bench, square_conv(&bench, 3, 1, 1), NOISE(&bench, 1, 17, 19, 24), 35);
+    c = conv_case(&bench, square_conv(&bench, 3, 1, 1), NOISE(&bench, 1, 21, 19, 24), 35);
     assert_int_equal(tile_size_for(&bench, &c), 4);
     assert_fusions_change_no_bit(&bench, &c);
     Op transposed = square_conv(&bench, 3, 2, 1);
@@ -384,6 +404,7 @@ int main(void)
         ARENA_TEST(convolutions_match),
         ARENA_TEST(deep_convolutions_match),
         ARENA_TEST(depthwise_convolutions_match),
+        ARENA_TEST(narrow_groups_match),
         ARENA_TEST(winograd_matches_and_keeps_infinities),
         ARENA_TEST(pools_match),
         ARENA_TEST(byte_max_pools_match),

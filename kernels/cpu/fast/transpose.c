@@ -3,7 +3,7 @@
 #include "kernels/cpu/fast/kernels.h"
 
 enum {
-    STRIP_ROWS = 16, /* rows written together, which read whole cache lines of a transposed source */
+    STRIP_ROWS = 16,     /* rows written together, which read whole cache lines of a transposed source */
     STRIP_FLOATS = 2048, /* the least that is worth finding a strip's place for */
 };
 

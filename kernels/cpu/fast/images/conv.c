@@ -35,12 +35,11 @@ static void describe_weights(Layer *layer)
 
 static void convolve_layer(const Layer *layer)
 {
-    int64_t groups = layer->call->op->conv.group;
     int tile_size = winograd_tile_size(layer);
     if (layer->call->op->kind == OP_CHANNELS_LAST_CONV_TRANSPOSE)
         run_direct_conv_transpose(layer);
-    else if (groups == layer->channels && groups == layer->filters && groups > 1)
-        run_channels_last_depthwise(layer);
+    else if (layer_suits_sliding(layer))
+        run_sliding_conv(layer);
     else if (tile_size)
         run_winograd(layer, tile_size);
     else

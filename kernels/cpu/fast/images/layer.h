@@ -31,6 +31,14 @@ typedef struct Layer {
     const Chain *epilogue; /* for a fusion that |finish| cannot do; its rows are the pixels. May be NULL. */
 } Layer;
 
+/* Whether each thread takes its own pixels, and so finds them in its cache in the next layer. Where there are few, it
+ * takes its own channels instead, and reads only their weights. */
+static inline bool suits_sharing_by_pixels(int64_t pixels, const Threads *threads)
+{
+    const int64_t min_pixels_per_thread = 64;
+    return pixels >= min_pixels_per_thread * threads_count(threads);
+}
+
 /* Whether the call's images have one or two spatial axes, and pixels. */
 bool layer_is_planar(const KernelCall *call);
 /* Sets the fields that pools have too. */
@@ -42,14 +50,16 @@ bool finish_from_fusion(const KernelCall *call, Finish *out);
 /* The extent of the window at each position of the output, along an axis of |window| or, for -1, the single row. */
 const Extent *layer_extents(const Layer *layer, int axis, bool counts_padding);
 
-void run_channels_last_depthwise(const Layer *layer);
+/* For a depthwise convolution, and some with narrow groups. */
+bool layer_suits_sliding(const Layer *layer);
+void run_sliding_conv(const Layer *layer);
 
 /* Convolves the images from |first| up to |end|. */
 void run_direct_conv(const Layer *layer, int64_t first, int64_t end);
 /* It leaves the epilogue to its caller. */
 void run_direct_conv_transpose(const Layer *layer);
 
-/* The side of the output's tiles, or 0 where a direct convolution is faster. The batch has no say in it. */
+/* The side of the output's tiles, or 0 where a direct convolution is faster. */
 int winograd_tile_size(const Layer *layer);
 void run_winograd(const Layer *layer, int size);
 

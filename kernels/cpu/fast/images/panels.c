@@ -2,8 +2,8 @@
 
 enum {
     CACHED_WEIGHT_FLOATS = 160 << 10, /* that stay in the second-level cache from block to block */
-    MIN_BLOCK_ITEMS = 24,
-    BLOCKS_PER_THREAD = 4, /* with fewer, threads share the panels too */
+    MIN_BLOCK_ITEMS = 16,
+    TASKS_PER_THREAD = 4,
 };
 
 Panels panels_describe(const ImageLoops *loops, int64_t groups, int64_t filters, int64_t depth)
@@ -27,21 +27,26 @@ Panel panel_at(const Panels *panels, int64_t index)
     return panel;
 }
 
-Tasks tasks_plan(const Threads *threads, const Panels *panels, int64_t items, int64_t item_floats, BlockSizes sizes)
+/* Cuts the blocks smaller until the tasks are many, or the workers get equal numbers of them. */
+static int64_t even_out(int64_t blocks, int64_t tasks_per_block, int64_t items, int64_t workers)
+{
+    while (blocks * tasks_per_block % workers && blocks * tasks_per_block < workers * TASKS_PER_THREAD &&
+           items / (blocks + 1) >= MIN_BLOCK_ITEMS)
+        blocks++;
+    return blocks;
+}
+
+Tasks tasks_plan(const Threads *threads, const Panels *panels, int64_t items, BlockSizes sizes)
 {
     int64_t workers = threads_count(threads);
     bool is_heavy = panels->floats > CACHED_WEIGHT_FLOATS;
-    bool weights_outweigh = panels->floats / item_floats > items && panels->count >= workers;
     Tasks tasks = {.items = items, .panels = panels->count};
-    tasks.blocks = divide_up(items, is_heavy || weights_outweigh ? sizes.heavy : sizes.light);
-    if (!weights_outweigh || tasks.blocks >= workers) {
-        int64_t for_all_workers = divide_up(tasks.blocks, workers) * workers;
-        tasks.blocks = larger(tasks.blocks, smaller(for_all_workers, divide_up(items, MIN_BLOCK_ITEMS)));
-    }
+    tasks.goes_panel_by_panel = !suits_sharing_by_pixels(items, threads) && panels->count > 1;
+    tasks.blocks = divide_up(items, is_heavy || tasks.goes_panel_by_panel ? sizes.heavy : sizes.light);
+    tasks.blocks = even_out(tasks.blocks, tasks.goes_panel_by_panel ? panels->count : 1, items, workers);
     tasks.largest_block = divide_up(items, tasks.blocks);
-    tasks.takes_one_panel = tasks.blocks < workers * BLOCKS_PER_THREAD;
-    tasks.keeps_weights = !is_heavy && !weights_outweigh && tasks.blocks > workers;
-    tasks.goes_panel_by_panel = tasks.takes_one_panel && weights_outweigh;
+    tasks.keeps_weights = !is_heavy && tasks.blocks > workers;
+    tasks.takes_one_panel = tasks.goes_panel_by_panel || tasks.blocks < workers * TASKS_PER_THREAD;
     tasks.count = tasks.takes_one_panel ? tasks.blocks * tasks.panels : tasks.blocks;
     return tasks;
 }

@@ -53,8 +53,7 @@ typedef struct BlockSizes {
     int64_t light, heavy;
 } BlockSizes;
 
-/* |item_floats| is how much of the input one of the |items| reads. */
-Tasks tasks_plan(const Threads *threads, const Panels *panels, int64_t items, int64_t item_floats, BlockSizes sizes);
+Tasks tasks_plan(const Threads *threads, const Panels *panels, int64_t items, BlockSizes sizes);
 Task task_at(const Tasks *tasks, int64_t index);
 
 #endif

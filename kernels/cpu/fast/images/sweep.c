@@ -61,8 +61,14 @@ static void find_runs_in_row(const SweepWork *work, const float *row, int64_t co
     const int64_t channels = work->layer->channels;
     const int64_t step = work->sweep->x.input_step;
     const int64_t last = work->sweep->x.input - work->run_taps;
-    for (int64_t i = 0; i < count; i++, column += step)
-        sources[i] = column >= 0 && column <= last ? row + column * channels : padded_run(work, row, column, spare);
+    int64_t begin = 0;
+    int64_t end = count;
+    for (; begin < end && column + begin * step < 0; begin++)
+        sources[begin] = padded_run(work, row, column + begin * step, spare);
+    for (; begin < end && column + (end - 1) * step > last; end--)
+        sources[end - 1] = padded_run(work, row, column + (end - 1) * step, spare);
+    for (int64_t i = begin, at = (column + begin * step) * channels; i < end; i++, at += step * channels)
+        sources[i] = row + at;
 }
 
 static void find_sources(const SweepWork *work, const Stretch *stretch, const float **sources, float **spare)
@@ -133,11 +139,13 @@ static Upcoming upcoming_input(const SweepWork *work, const Task *task)
     int64_t next = smaller(task->first + task->count, work->tasks.items - 1);
     int64_t begin = last_pixel_read(work->sweep, next);
     int64_t end = last_pixel_read(work->sweep, smaller(next + task->count, work->tasks.items - 1));
-    return (Upcoming){work->layer->input + begin * work->layer->channels, larger(end - begin, 0) * work->layer->channels};
+    return (Upcoming){work->layer->input + begin * work->layer->channels,
+                      larger(end - begin, 0) * work->layer->channels};
 }
 
 /* Goes down the panel in steps of about BLOCK_DEPTH rows: several short runs, or a piece of a long one. */
-static void multiply_panel(const SweepWork *work, const Task *task, const Table *table, const Panel *panel, Upcoming input)
+static void multiply_panel(const SweepWork *work, const Task *task, const Table *table, const Panel *panel,
+                           Upcoming input)
 {
     const Sweep *sweep = work->sweep;
     int64_t piece = divide_up(work->run_length, divide_up(work->run_length, BLOCK_DEPTH));
@@ -180,13 +188,17 @@ static void run_task(void *context, int64_t index, int worker)
     if (table->block != task.block)
         fill_table(work, &task, table);
     Upcoming input = work->tasks.keeps_weights && !table->is_first ? upcoming_input(work, &task) : (Upcoming){0};
+    int64_t filters = 0;
+    int64_t filter_end = 0;
     for (int64_t number = task.panel; number < task.panel_end; number++) {
         Panel panel = panel_at(&sweep->panels, number);
         multiply_panel(work, &task, table, &panel, input);
-        if (work->layer->epilogue)
-            chain_apply(work->layer->epilogue, table->places[0] / work->layer->filters, task.count,
-                        panel.group * sweep->panels.filters + panel.first, panel.filters);
+        filters += panel.filters;
+        filter_end = panel.group * sweep->panels.filters + panel.first + panel.filters;
     }
+    if (work->layer->epilogue)
+        chain_apply(work->layer->epilogue, table->places[0] / work->layer->filters, task.count, filter_end - filters,
+                    filters);
 }
 
 static int64_t block_pixels(int64_t floats, int64_t pixel_floats, int64_t least)
@@ -200,7 +212,7 @@ static Tasks plan_tasks(const Layer *layer, const Sweep *sweep, const Threads *t
         layer->channels * smaller(sweep->y.taps, sweep->y.input_step) * smaller(sweep->x.taps, sweep->x.input_step);
     BlockSizes sizes = {block_pixels(LIGHT_BLOCK_FLOATS, pixel_floats, MIN_LIGHT_PIXELS),
                         block_pixels(HEAVY_BLOCK_FLOATS, pixel_floats, MIN_HEAVY_PIXELS)};
-    return tasks_plan(threads, &sweep->panels, pixels, pixel_floats, sizes);
+    return tasks_plan(threads, &sweep->panels, pixels, sizes);
 }
 
 static Table *create_tables(Arena *arena, const SweepWork *work, int count)

@@ -10,7 +10,7 @@ enum {
     MAX_POINTS = WINOGRAD_MAX_SIDE * WINOGRAD_MAX_SIDE,
     MAX_PANEL_WIDTH = 64,
     MIN_CHANNELS = 16,
-    MIN_WEIGHT_USES = 24,    /* reading a weight from main memory takes as long as so many multiply-adds */
+    MIN_WEIGHT_USES = 32,    /* reading a weight from main memory takes as long as so many multiply-adds */
     TRANSFORM_COST = 12,     /* of one point of one channel or filter, in multiply-adds */
     BLOCK_FLOATS = 96 << 10, /* of points and their sums */
     BLOCK_STEP = 24,         /* tiles, which every size of a product's tile divides */
@@ -23,7 +23,7 @@ typedef struct Points {
     float *inputs, *sums;
     const float **sources; /* of each tile's first point */
     int64_t block;         /* that |inputs| holds */
-    bool is_first; /* of the blocks that the worker takes */
+    bool is_first;         /* of the blocks that the worker takes */
 } Points;
 
 typedef struct WinogradWork {
@@ -40,14 +40,15 @@ typedef struct WinogradWork {
     atomic_bool *is_not_finite; /* by image */
 } WinogradWork;
 
-/* In multiply-adds for an image. */
+/* In multiply-adds. */
 static double estimate_cost(const Layer *layer, int size)
 {
-    double pairs = (double)layer->channels * (double)layer->filters;
+    int64_t filters = divide_up(layer->filters, layer->loops->lanes) * layer->loops->lanes;
+    double pairs = (double)layer->channels * (double)filters;
     if (size == 0)
-        return TAPS * TAPS * pairs * (double)larger(layer->y.output * layer->x.output, MIN_WEIGHT_USES);
-    int64_t tiles = divide_up(layer->y.output, size) * divide_up(layer->x.output, size);
-    double transforms = TRANSFORM_COST * (double)(layer->channels + layer->filters) * (double)tiles;
+        return TAPS * TAPS * pairs * (double)larger(layer->images * layer->y.output * layer->x.output, MIN_WEIGHT_USES);
+    int64_t tiles = layer->images * divide_up(layer->y.output, size) * divide_up(layer->x.output, size);
+    double transforms = TRANSFORM_COST * (double)(layer->channels + filters) * (double)tiles;
     int side = size + WINOGRAD_OVERLAP;
     return side * side * (pairs * (double)larger(tiles, MIN_WEIGHT_USES) + transforms);
 }
@@ -60,7 +61,7 @@ static bool axis_suits(const ImageAxis *axis)
 int winograd_tile_size(const Layer *layer)
 {
     if (!layer->call->weights || layer->call->op->conv.group != 1 || !axis_suits(&layer->y) || !axis_suits(&layer->x) ||
-        smaller(layer->channels, layer->filters) < MIN_CHANNELS)
+        layer->channels < MIN_CHANNELS)
         return 0;
     int best = 0;
     for (int size = 2; size <= 4; size += 2) {
@@ -189,11 +190,13 @@ static Upcoming upcoming_input(const WinogradWork *work, const Task *task, int p
 {
     const Layer *layer = work->layer;
     int64_t tiles = divide_up(task->count, work->side);
-    Corner corner = tile_corner(work, smaller(task->first + task->count + piece / work->side * tiles, work->tasks.items - 1));
+    Corner corner =
+        tile_corner(work, smaller(task->first + task->count + piece / work->side * tiles, work->tasks.items - 1));
     int64_t row = larger(smaller(corner.row + piece % work->side - layer->y.pad_begin, layer->y.input - 1), 0);
     int64_t column = smaller(corner.column, layer->x.input);
     int64_t pixel = (corner.image * layer->y.input + row) * layer->x.input + column;
-    return (Upcoming){layer->input + pixel * layer->channels, smaller(tiles * work->size, layer->x.input - column) * layer->channels};
+    return (Upcoming){layer->input + pixel * layer->channels,
+                      smaller(tiles * work->size, layer->x.input - column) * layer->channels};
 }
 
 static void multiply_points(const WinogradWork *work, const Task *task, const Points *points, const Panel *panel)
@@ -213,7 +216,8 @@ static void multiply_points(const WinogradWork *work, const Task *task, const Po
         product.offset = point * work->input_point_stride;
         product.output = points->sums + point * work->sum_point_stride;
         product.upcoming = fetches_input ? upcoming_input(work, task, point)
-                                         : upcoming_weights(&work->panels, work->weights, panel->offset + (point + 1) * floats, floats);
+                                         : upcoming_weights(&work->panels, work->weights,
+                                                            panel->offset + (point + 1) * floats, floats);
         work->layer->loops->multiply(&product);
     }
 }
@@ -284,9 +288,8 @@ static void plan_blocks(WinogradWork *work, int64_t width)
     const Layer *layer = work->layer;
     int64_t fitting = BLOCK_FLOATS / (work->side * work->side * (layer->channels + width));
     int64_t light = smaller(larger(fitting / BLOCK_STEP, 1) * BLOCK_STEP, MAX_BLOCK_TILES);
-    work->tasks =
-        tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
-                   work->side * work->side * layer->channels, (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
+    work->tasks = tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
+                             (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
     work->tile_stride = divide_up(layer->channels, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
     work->input_point_stride = spread_stride(work->tasks.largest_block * work->tile_stride);
     work->sum_point_stride = spread_stride(work->tasks.largest_block * width);

@@ -62,12 +62,17 @@ INLINE bool any_lane(Mask condition)
     return any != 0;
 }
 
-INLINE Mask first_lanes(int64_t count)
+INLINE Mask lane_numbers(void)
 {
     static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     Mask lanes;
     memcpy(&lanes, numbers, sizeof lanes);
-    return lanes < (int32_t)count;
+    return lanes;
+}
+
+INLINE Mask first_lanes(int64_t count)
+{
+    return lane_numbers() < (int32_t)count;
 }
 
 /* Reads fewer than LANES floats. The other lanes are 0. */
@@ -128,6 +133,18 @@ INLINE void store_first(float *to, Vec value, int64_t count)
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
 #else
     store_up_to(to, value, count);
+#endif
+}
+
+/* Lane i is lane sources[i] of |value|. */
+INLINE Vec permute(Vec value, Mask sources)
+{
+#if LANES == 16
+    return _mm512_permutexvar_ps((__m512i)sources, value);
+#elif LANES == 8
+    return _mm256_permutevar8x32_ps(value, (__m256i)sources);
+#else
+    return (Vec){value[sources[0]], value[sources[1]], value[sources[2]], value[sources[3]]};
 #endif
 }
 

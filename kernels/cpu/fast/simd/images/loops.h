@@ -39,7 +39,7 @@ typedef struct PixelProduct {
     bool continues;         /* from the sums in the output */
     const LooseFloat *bias; /* otherwise from this, or from 0 if it is NULL */
     const Finish *finish;   /* may be NULL */
-    Upcoming upcoming; /* is brought into the cache on the way */
+    Upcoming upcoming;      /* is brought into the cache on the way */
 } PixelProduct;
 
 typedef struct ImageAxis {
@@ -47,12 +47,12 @@ typedef struct ImageAxis {
 } ImageAxis;
 
 typedef enum WindowKind {
-    WINDOW_WEIGHS, /* a depthwise convolution */
+    WINDOW_WEIGHS, /* a convolution */
     WINDOW_AVERAGES,
     WINDOW_TAKES_MAX,
 } WindowKind;
 
-/* Windows that slide over each channel of an image by itself. */
+/* Windows that slide over each channel of an image, or each small group of them, by itself. */
 typedef struct Slide {
     WindowKind kind;
     ImageAxis y, x;
@@ -60,14 +60,15 @@ typedef struct Slide {
     int64_t channels;
     const float *input;
     float *output;
-    const float *weights; /* a row of |weight_stride| floats for each tap */
+    int64_t group_width;  /* channels that a convolution mixes */
+    const float *weights; /* a row of |weight_stride| floats for each of those and each tap */
     int64_t weight_stride;
     const LooseFloat *bias;
     Finish finish;
 } Slide;
 
 typedef struct Region {
-    int64_t image, row, row_end, column, column_end;
+    int64_t image, row, row_end, column, column_end, channel, channel_end;
 } Region;
 
 enum {
@@ -97,6 +98,8 @@ typedef struct ImageLoops {
     const struct ImageLoops *narrower; /* gives the same bits with fewer lanes; may be NULL */
     void (*multiply)(const PixelProduct *product);
     void (*slide)(const Slide *slide, const Region *region);
+    /* Whether slide() takes a convolution whose groups have this width, which is more than 1. */
+    bool (*slides_groups)(const ImageAxis *x, int64_t channels, int64_t group_width);
     /* Sets |sums|, in whole vectors, to the total of |count| pixels that follow each other. */
     void (*add_pixels)(const float *pixels, int64_t count, int64_t channels, float *sums);
     /* From the pixels of an input tile, row by row, to its points, whose channels are written in whole vectors. */

@@ -63,7 +63,8 @@ INLINE void start_sums(const PixelProduct *product, int64_t first, Vec *sums, co
     }
 }
 
-INLINE void add_products(const PixelProduct *product, int64_t first, Prefetcher *prefetcher, Vec *sums, const TileSize size)
+INLINE void add_products(const PixelProduct *product, int64_t first, Prefetcher *prefetcher, Vec *sums,
+                         const TileSize size)
 {
     const float *weights = product->weights;
     int64_t runs = product->runs;
@@ -147,10 +148,11 @@ typedef void TileKernel(const PixelProduct *product, int64_t first, int64_t end,
 #define TILE_SIZES(X) UP_TO_EIGHT(X, 1) UP_TO_EIGHT(X, 2) UP_TO_EIGHT(X, 3) UP_TO_SIX(X, 4)
 #endif
 
-#define DEFINE_TILE_KERNEL(pixels, vectors) \
-    static void tiles_##pixels##_by_##vectors(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *prefetcher) \
-    { \
-        multiply_tiles(product, first, end, prefetcher, (TileSize){pixels, vectors}); \
+#define DEFINE_TILE_KERNEL(pixels, vectors)                                                            \
+    static void tiles_##pixels##_by_##vectors(const PixelProduct *product, int64_t first, int64_t end, \
+                                              Prefetcher *prefetcher)                                  \
+    {                                                                                                  \
+        multiply_tiles(product, first, end, prefetcher, (TileSize){pixels, vectors});                  \
     }
 TILE_SIZES(DEFINE_TILE_KERNEL)
 

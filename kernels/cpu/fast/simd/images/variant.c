@@ -15,6 +15,7 @@ const ImageLoops IMAGE_LOOPS_OF(SIMD_VARIANT) = {
 #endif
     .multiply = multiply_pixels,
     .slide = slide_windows,
+    .slides_groups = slides_groups,
     .add_pixels = add_pixels,
     .winograd_spread = winograd_spread,
     .winograd_gather = winograd_gather,
