@@ -103,19 +103,6 @@ Epilogue epilogue_create(const LevelProduct *product, const LevelPanels *panels)
     return epilogue;
 }
 
-void epilogue_prefetch(const Epilogue *epilogue, const OutputBlock *block)
-{
-    /* The processor foresees rows that follow each other. */
-    if (!dtype_is_8_bit(epilogue->output->dtype) || block->columns == epilogue->row_stride)
-        return;
-    for (int64_t row = block->row; row < block->row + block->rows; row++) {
-        int64_t at = row * epilogue->row_stride + block->column;
-        __builtin_prefetch((const uint8_t *)epilogue->output->data + at, 1, 2);
-        if (epilogue->addend.row_stride)
-            __builtin_prefetch(epilogue->addend.data + at, 0, 2);
-    }
-}
-
 static void make_levels(const Epilogue *epilogue, const int32_t *sums, const float *factors, const OutputBlock *block,
                         LevelTile out)
 {

@@ -29,8 +29,6 @@ typedef struct OutputBlock {
     int64_t row, rows, column, columns, panel;
 } OutputBlock;
 
-/* Starts to bring into the cache what epilogue_apply() will touch. */
-void epilogue_prefetch(const Epilogue *epilogue, const OutputBlock *block);
 void epilogue_apply(const Epilogue *epilogue, const OutputBlock *block, const int32_t *sums);
 
 /* Once every block has been applied. */

@@ -124,7 +124,6 @@ static void multiply(const Work *work)
         .panels = work->panels->count,
         .tile_rows = ROW_STEP,
         .cycles = cycles_for_row * (double)(work->rows + 3), /* unpacking takes as long as a few more rows */
-        .cuts_rows_first = work->rows >= (int64_t)threads_count(work->call->threads) * BAND_ROWS / 3,
         .task = multiply_part,
         .context = work,
     };

@@ -6,11 +6,8 @@
 #include "kernels/cpu/fast/integer/split.h"
 
 enum {
-    BLOCK_ROWS = 24, /* whose sums wait in the first-level cache for the epilogue */
-    /* A band of rows meets every panel before the next band starts. It is tall where the panels outgrow the cache. */
-    SHORT_BAND = 2 * BLOCK_ROWS,
-    TALL_BAND = 17 * BLOCK_ROWS,
-    CACHED_WEIGHT_BYTES = 256 * 1024,
+    BLOCK_ROWS = 24,            /* whose sums wait in the first-level cache for the epilogue */
+    BAND_ROWS = 9 * BLOCK_ROWS, /* meet every panel before the next band does */
     CACHE_LINE = CACHE_LINE_FLOATS * sizeof(float),
     EPILOGUE_DEPTH = 32, /* the epilogue costs about as much as so many products */
 };
@@ -26,8 +23,8 @@ typedef struct Work {
 typedef struct Band {
     _Alignas(CACHE_LINE) int32_t block_sums[BLOCK_ROWS * WIDEST_PANEL];
     int64_t first, rows;
-    int64_t offsets[TALL_BAND];
-    uint32_t row_sums[TALL_BAND];
+    int64_t offsets[BAND_ROWS];
+    uint32_t row_sums[BAND_ROWS];
 } Band;
 
 static void locate_rows(const LevelRows *rows, Band *band)
@@ -66,14 +63,14 @@ static LevelBlock describe_block(const Work *work, PanelPlace place, int64_t ind
     };
 }
 
-static void multiply_panel(const Work *work, Band *band, int64_t index, bool fetches_next)
+static void multiply_panel(const Work *work, Band *band, int64_t index)
 {
     const LevelProduct *product = work->product;
     const IntegerLoops *loops = product->loops;
     PanelPlace place = panel_place(product, work->panels, index);
     LevelBlock block = describe_block(work, place, index);
     block.sums = band->block_sums;
-    if (fetches_next && product->grouping != DEPTHWISE)
+    if (index + 1 < product->groups * work->panels->panels_in_group && product->grouping != DEPTHWISE)
         block.upcoming_stride =
             smaller(CACHE_LINE, divide_up(loops->panel_width * QUAD, divide_up(band->rows, loops->tile_rows)));
     int64_t upcoming_bytes = BLOCK_ROWS / loops->tile_rows * block.steps * block.upcoming_stride;
@@ -86,7 +83,6 @@ static void multiply_panel(const Work *work, Band *band, int64_t index, bool fet
     for (int64_t row = 0; row < band->rows; row += BLOCK_ROWS, out.row += BLOCK_ROWS) {
         block.row_offsets = band->offsets + row;
         block.rows = out.rows = smaller(BLOCK_ROWS, band->rows - row);
-        epilogue_prefetch(&work->epilogue, &out);
         (product->grouping == DEPTHWISE ? loops->multiply_depthwise : loops->multiply)(&block);
         if (work->epilogue.needs_row_sums)
             loops->subtract_zeros(&block, band->row_sums + row);
@@ -100,17 +96,14 @@ static void multiply_part(const void *context, const ProductPart *part, int work
     (void)worker;
     const Work *work = context;
     const LevelPanels *panels = work->panels;
-    bool are_cached = (part->end_panel - part->first_panel) * panels->panel_bytes <= CACHED_WEIGHT_BYTES;
     Band band;
-    memset(band.block_sums, 0, sizeof band.block_sums); /* the epilogue may read whole rows */
     for (band.first = part->first_row; band.first < part->end_row; band.first += band.rows) {
-        band.rows = smaller(are_cached ? SHORT_BAND : TALL_BAND, part->end_row - band.first);
+        band.rows = smaller(BAND_ROWS, part->end_row - band.first);
         locate_rows(&work->product->rows, &band);
-        bool is_cold = band.first == part->first_row || !are_cached;
         for (int64_t index = part->first_panel; index < part->end_panel; index++) {
             if (work->epilogue.needs_row_sums && (index == part->first_panel || index % panels->panels_in_group == 0))
                 sum_rows(work->product, index / panels->panels_in_group, &band);
-            multiply_panel(work, &band, index, is_cold && index + 1 < part->end_panel);
+            multiply_panel(work, &band, index);
         }
     }
 }
@@ -141,7 +134,6 @@ void level_product_run(const LevelProduct *product)
         .tile_rows = product->loops->tile_rows,
         /* Fetching the weights takes as long as a few more rows would. */
         .cycles = (double)(rows->count + 8) * (double)panels * (double)(depth + EPILOGUE_DEPTH) / 2,
-        .cuts_rows_first = product->grouping == DEPTHWISE || rows->count >= product->groups * product->columns,
         .task = multiply_part,
         .context = &work,
     };

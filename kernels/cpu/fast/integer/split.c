@@ -2,7 +2,8 @@
 
 enum {
     CYCLES_WORTH_A_THREAD = 3000,
-    CYCLES_WORTH_BALANCING = 150000, /* a part starts with cold caches, so only long ones are cut again */
+    CYCLES_WORTH_BALANCING = 500000, /* a part starts with cold caches, so only long ones are cut again */
+    FEWEST_ROWS = 48,
     MOST_PARTS_PER_THREAD = 4,
 };
 
@@ -28,22 +29,27 @@ static void run_part(void *context, int64_t index, int worker)
 
 static int64_t count_parts(int threads, double cycles)
 {
-    if (threads == 1 || cycles < (double)threads * CYCLES_WORTH_A_THREAD)
-        return threads == 1 ? 1 : larger(1, (int64_t)(cycles / CYCLES_WORTH_A_THREAD));
+    if (threads == 1)
+        return 1;
+    if (cycles < (double)threads * CYCLES_WORTH_A_THREAD)
+        return larger(1, (int64_t)(cycles / CYCLES_WORTH_A_THREAD));
     double each = cycles / threads / CYCLES_WORTH_BALANCING;
     return threads * (each < MOST_PARTS_PER_THREAD ? larger(1, (int64_t)each) : MOST_PARTS_PER_THREAD);
 }
 
+/* A thread that keeps its rows from one layer to the next finds them in its cache, and weights can be fetched ahead. So
+ * rows are cut first, as long as each part has enough of them to be worth its pass over the weights. */
 void split_product(Threads *threads, ProductSplit split)
 {
-    int64_t wanted = count_parts(threads_count(threads), split.cycles);
+    int workers = threads_count(threads);
+    int64_t wanted = count_parts(workers, split.cycles);
     Parts parts = {split, divide_up(split.rows, split.tile_rows)};
-    if (split.cuts_rows_first) {
-        parts.row_parts = smaller(wanted, parts.tiles);
-        parts.panel_parts = smaller(divide_up(wanted, parts.row_parts), split.panels);
-    } else {
-        parts.panel_parts = smaller(wanted, split.panels);
-        parts.row_parts = smaller(divide_up(wanted, parts.panel_parts), parts.tiles);
-    }
+    int64_t worthwhile = split.rows / FEWEST_ROWS;
+    if (worthwhile >= workers)
+        worthwhile = workers * larger(1, worthwhile / workers / 2);
+    parts.row_parts = larger(1, smaller(wanted, worthwhile));
+    parts.panel_parts = smaller(divide_up(wanted, parts.row_parts), split.panels);
+    if (parts.row_parts * parts.panel_parts < smaller(wanted, workers))
+        parts.row_parts = smaller(divide_up(smaller(wanted, workers), parts.panel_parts), parts.tiles);
     threads_for(threads, parts.row_parts * parts.panel_parts, run_part, &parts);
 }

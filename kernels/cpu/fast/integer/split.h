@@ -10,9 +10,8 @@ typedef struct ProductPart {
 
 typedef struct ProductSplit {
     int64_t rows, panels;
-    int64_t tile_rows;    /* rows are cut between tiles */
-    double cycles;        /* roughly what one core takes for it all */
-    bool cuts_rows_first; /* each part then reads all the weights, and otherwise all the rows */
+    int64_t tile_rows; /* rows are cut between tiles */
+    double cycles;     /* roughly what one core takes for it all */
     void (*task)(const void *context, const ProductPart *part, int worker);
     const void *context;
 } ProductSplit;

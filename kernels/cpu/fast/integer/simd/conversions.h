@@ -62,9 +62,11 @@ INLINE void add_to_rows(const int32_t *sums, const float *factors, int32_t zero,
             store_bits(copy, (Bits)(load_bytes(others, out.columns) ^ flip));
             others = copy;
         }
-        Ints levels[PARTS];
+        Ints levels[PARTS] = {0};
         UNROLLED
         for (int part = 0; part < PARTS; part++) {
+            if (part * LANES >= out.columns)
+                break;
             Vec steps = to_floats(load_bits(sums + part * LANES)) * scales[part];
             Vec own = saturate(steps, (float)-zero, (float)(HIGHEST_LEVEL - zero)) + ROUNDER - (ROUNDER - (float)zero);
             Vec other = to_floats(load_levels(others + part * LANES));
