@@ -29,7 +29,7 @@ static Status to_data(Machine *machine, Arena *arena, Live *const *lives, int co
 {
     *out = ARENA_ARRAY(arena, Datum, count);
     for (int i = 0; i < count; i++)
-        TRY(live_to_datum(machine->store, arena, machine->diag, lives[i], &(*out)[i]));
+        TRY(live_to_datum(machine->store, machine->diag, lives[i], &(*out)[i]));
     return STATUS_OK;
 }
 

@@ -23,6 +23,8 @@ typedef struct Storage {
     const void *borrowed;
     void *device;
     int64_t item_count; /* the references that it holds, for sequences that each see the first so many */
+    PoolBlock *described; /* a Tensor on the host for each of the first |described_count| items, or NULL */
+    int64_t described_count;
     int64_t references;
     struct Storage *next_idle, *next_made;
 } Storage;
@@ -129,6 +131,8 @@ static void release_storage(Store *store, Storage *storage)
     release_device_copy(store, storage);
     if (storage->block)
         pool_give_back(store->pool, storage->block);
+    if (storage->described)
+        pool_give_back(store->pool, storage->described);
     if (store->drops_after_use)
         drop_pages(store, storage);
     store->bytes -= storage->charge;
@@ -342,18 +346,30 @@ Status live_export(Store *store, Diag *diag, Live *live, Arena *results, Tensor 
     return STATUS_OK;
 }
 
-Status live_to_datum(Store *store, Arena *arena, Diag *diag, const Live *live, Datum *out)
+/* The descriptions stay with the items, so that looking at a growing sequence again and again costs little. */
+static Status describe_items(Store *store, Diag *diag, const Live *sequence, const Tensor **out)
+{
+    Storage *storage = sequence->storage;
+    if (!storage->described)
+        storage->described = pool_take(store->pool, storage->size / sizeof(Live *) * sizeof(Tensor));
+    Tensor *items = storage->described->data;
+    for (; storage->described_count < sequence->item_count; storage->described_count++) {
+        int64_t i = storage->described_count;
+        TRY(live_read(store, diag, sequence->items[i], PLACE_HOST_UNALIGNED, &items[i]));
+    }
+    *out = items;
+    return STATUS_OK;
+}
+
+Status live_to_datum(Store *store, Diag *diag, const Live *live, Datum *out)
 {
     *out = (Datum){0};
     if (!live)
         return STATUS_OK;
     if (!live->is_sequence)
         return live_read(store, diag, live, PLACE_HOST_UNALIGNED, &out->tensor);
-    Tensor *items = ARENA_ARRAY(arena, Tensor, live->item_count);
-    for (int64_t i = 0; i < live->item_count; i++)
-        TRY(live_read(store, diag, live->items[i], PLACE_HOST_UNALIGNED, &items[i]));
-    *out = (Datum){.tensor = live->shape, .is_sequence = true, .items = items, .item_count = live->item_count};
-    return STATUS_OK;
+    *out = (Datum){.tensor = live->shape, .is_sequence = true, .item_count = live->item_count};
+    return describe_items(store, diag, live, &out->items);
 }
 
 Status live_from_datum(Store *store, Diag *diag, const Datum *datum, Live **out)

@@ -73,8 +73,8 @@ void live_drop_pages(Store *store, const Live *live);
  * they are few or have another owner. */
 Status live_export(Store *store, Diag *diag, Live *live, Arena *results, Tensor *out);
 
-/* |out| borrows from |live| and |arena|. */
-Status live_to_datum(Store *store, Arena *arena, Diag *diag, const Live *live, Datum *out);
+/* |out| borrows from |live|. */
+Status live_to_datum(Store *store, Diag *diag, const Live *live, Datum *out);
 /* Copies the elements. */
 Status live_from_datum(Store *store, Diag *diag, const Datum *datum, Live **out);
 

@@ -71,6 +71,12 @@ static void compare_with_constant(Recorder *recorder, const Value *constant, Dat
         datum->tensor.data = folded.tensor.data;
 }
 
+/* A copy for each trip of a loop would take quadratic room. Its items and what is made of it are compared instead. */
+static bool is_growing_sequence(const Value *value)
+{
+    return value->graph->owner && value->producer->op.kind == OP_SEQUENCE_INSERT;
+}
+
 static void observe_value(Recorder *recorder, const Value *value, Datum *datum)
 {
     Recording *recording = recorder->recording;
@@ -103,7 +109,7 @@ static Status observe(void *context, const Node *node, Datum *outputs)
     if (is_unmatched_when_empty(recorder->recording->options.passes, node) && node->outputs[0])
         recorder->recording->is_outside_promise |= tensor_count(&outputs[0].tensor) == 0;
     for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i])
+        if (node->outputs[i] && !is_growing_sequence(node->outputs[i]))
             observe_value(recorder, node->outputs[i], &outputs[i]);
     return STATUS_OK;
 }
