@@ -1,4 +1,4 @@
-/* RotaryEmbedding. */
+/* RotaryEmbedding and RotateHalves. */
 #include "kernels/cpu/general.h"
 
 typedef struct Rotation {
@@ -58,5 +58,52 @@ Status run_rotary_embedding(const KernelCall *call)
     walk_append(&rotation.tokens, sequence, 1, 0, 0);
     walk_append(&rotation.tokens, x->rank == 4 ? 1 : heads, 0, 0, 0);
     map_lines(call, (LineMap){x, call->outputs, {tensor_count(x) / size, size, 1}, size, rotate_head, &rotation});
+    return STATUS_OK;
+}
+
+typedef struct HalvesWork {
+    const KernelCall *call;
+    Walk rows; /* from a row of the output to those of the operands */
+} HalvesWork;
+
+static void rotate_row(int64_t pairs, const float *const *fronts, const float *const *backs, float *restrict y)
+{
+    const float *first = fronts[ROTATED_X];
+    const float *second = backs[ROTATED_X];
+    for (int64_t i = 0; i < pairs; i++)
+        y[i] = first[i] * fronts[ROTATED_COSINES][i] - second[i] * fronts[ROTATED_SINES][i];
+    for (int64_t i = 0; i < pairs; i++)
+        y[pairs + i] = second[i] * backs[ROTATED_COSINES][i] + first[i] * backs[ROTATED_SINES][i];
+}
+
+static void rotate_rows(const void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const HalvesWork *work = context;
+    const KernelCall *call = work->call;
+    int64_t pairs = call->op->rotate_halves.pairs;
+    for (Cursor at = cursor_start(&work->rows, begin, end, 1); at.count; cursor_advance(&at)) {
+        const float *fronts[WALK_OPERANDS];
+        const float *backs[WALK_OPERANDS];
+        for (int k = ROTATED_X; k <= ROTATED_SINES; k++) {
+            int64_t length = call->inputs[k].dims[call->inputs[k].rank - 1];
+            fronts[k] = (const float *)call->inputs[k].data + at.offsets[k] * length;
+            backs[k] = length == pairs ? fronts[k] : fronts[k] + pairs;
+        }
+        rotate_row(pairs, fronts, backs, (float *)call->outputs[0].data + at.index * 2 * pairs);
+    }
+}
+
+Status run_rotate_halves(const KernelCall *call)
+{
+    if (call->outputs[0].dtype != DTYPE_F32)
+        return FAIL(call->diag, STATUS_UNSUPPORTED, "no kernel for %s elements", dtype_name(call->outputs[0].dtype));
+    Tensor rows[] = {call->inputs[ROTATED_X], call->inputs[ROTATED_COSINES], call->inputs[ROTATED_SINES]};
+    Tensor output_rows = call->outputs[0];
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        rows[i].rank--;
+    output_rows.rank--;
+    HalvesWork work = {call, broadcast_walk(NULL, rows, COUNT_OF(rows), &output_rows)};
+    parallel_ranges(call->threads, walk_count(&work.rows), 2 * call->op->rotate_halves.pairs, rotate_rows, &work);
     return STATUS_OK;
 }

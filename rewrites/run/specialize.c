@@ -15,6 +15,7 @@ static void (*const passes[])(Specializer *s) = {
 
     /* Attention */
     fuse_attention_nodes,
+    join_rotations,
 
     /* Layout */
     put_channels_last,

@@ -45,6 +45,7 @@ Node *sole_specializable_reader(const Value *value);
 void specializer_remove_unread(Specializer *s);
 
 /* The passes. */
+void join_rotations(Specializer *s);
 void inline_calls(Specializer *s);
 void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);

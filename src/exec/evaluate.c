@@ -49,6 +49,7 @@ bool acts_as_view(const Op *op, const Tensor *operand, const Tensor *output)
     switch (op->kind) {
     case OP_TRANSPOSE:
         return moves_only_unit_axes(op->transpose.perm, operand);
+    case OP_CONCAT:
     case OP_EXPAND:
     case OP_TILE:
         return tensor_count(operand) == tensor_count(output);

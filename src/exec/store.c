@@ -22,7 +22,7 @@ typedef struct Storage {
     PoolBlock *block;
     const void *borrowed;
     void *device;
-    int64_t item_count; /* the references that it holds, for sequences that each see the first so many */
+    int64_t item_count;   /* the references that it holds, for sequences that each see the first so many */
     PoolBlock *described; /* a Tensor on the host for each of the first |described_count| items, or NULL */
     int64_t described_count;
     int64_t references;

@@ -107,6 +107,12 @@ static void note_magnitude(double *magnitudes, const Value *value, const Datum *
 
 static Status observe(void *magnitudes, const Node *node, Datum *outputs)
 {
+    /* Only the new item is measured, since a loop may append thousands. */
+    const Value *grown = node->op.kind == OP_SEQUENCE_INSERT ? node_output(node, 0) : NULL;
+    if (grown && node->graph->owner && !node_input(node, INSERT_POSITION)) {
+        note_magnitude(magnitudes, grown, &(Datum){outputs->items[outputs->item_count - 1]});
+        return STATUS_OK;
+    }
     for (int i = 0; i < node->output_count; i++)
         note_magnitude(magnitudes, node->outputs[i], &outputs[i]);
     return STATUS_OK;

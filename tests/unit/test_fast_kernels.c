@@ -175,6 +175,33 @@ static void each_element_of_a_product_is_one_chain(void **state)
     assert_memory_equal(corner[1], (float *)expected.data + N, 3 * sizeof(float));
 }
 
+static void few_rows_of_packed_weights_have_the_bits_of_many(void **state)
+{
+    enum {
+        MANY = 2 * TILE_ROWS
+    };
+    Bench bench = bench_create(*state);
+    static const int64_t sizes[][2] = {{0, 70}, {1, 1}, {33, 127}, {40, 453}, {401, 130}, {800, 700}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        int64_t depth = sizes[i][0];
+        int64_t columns = sizes[i][1];
+        Tensor factors[] = {NOISE(&bench, MANY, depth), NOISE(&bench, depth, columns)};
+        Tensor shape = {DTYPE_F32, 2, {MANY, columns}};
+        for (int variant = 0; simd_variant(variant); variant++) {
+            KernelCall call = {.op = &(Op){OP_MATMUL}, .inputs = factors, .input_count = 2};
+            factors[0].dims[0] = shape.dims[0] = MANY;
+            Tensor expected = run_variant(&bench, simd_variant(variant), call, &shape);
+            call.weights = &(WeightCache){bench.arena};
+            for (int rows = 1; rows <= 3; rows++) {
+                factors[0].dims[0] = shape.dims[0] = expected.dims[0] = rows;
+                call.threads = (i + (size_t)rows) % 3 ? bench.threads : NULL;
+                Tensor product = run_variant(&bench, simd_variant(variant), call, &shape);
+                assert_true(tensor_identical(&product, &expected));
+            }
+        }
+    }
+}
+
 static IntList random_list(Bench *bench, int count, int64_t low, int64_t high)
 {
     int64_t *items = ARENA_ARRAY(bench->arena, int64_t, count);
@@ -427,6 +454,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ARENA_TEST(products_match),
         ARENA_TEST(each_element_of_a_product_is_one_chain),
+        ARENA_TEST(few_rows_of_packed_weights_have_the_bits_of_many),
         ARENA_TEST(convolutions_match),
         ARENA_TEST(pools_match),
         ARENA_TEST(maps_match_on_every_kind_of_number),

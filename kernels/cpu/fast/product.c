@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "kernels/cpu/fast/few_rows.h"
+
 enum {
     BLOCK_FLOATS = 32768, /* of b, packed; it stays in the second-level cache while all rows of a pass over it */
     BLOCK_DEPTH = 256,    /* a tile's rows of a stay in the first-level cache */
@@ -207,6 +209,10 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
     };
     if (product->cache)
         use_cache(&work, threads, product->cache);
+    if (work.packed && has_few_rows(product)) {
+        few_rows_run(simd, threads, product, work.packed, work.block_depth);
+        return;
+    }
     if (batches * product->c.rows * product->c.columns < 2 * MIN_TASK_WORK / depth)
         threads = NULL;
     work.cut = choose_cut(&work, threads_count(threads));

@@ -137,6 +137,30 @@ Status infer_attention(Infer *in, const Op *op, Meta *out)
                                      : SHAPE(query.batch, query.length, hidden));
 }
 
+Status infer_rotate_halves(Infer *in, const Op *op, Meta *out)
+{
+    int64_t pairs = op->rotate_halves.pairs;
+    if (pairs < 1 || pairs > INT32_MAX)
+        return REFUSE(in, "the number of pairs is out of range");
+    Dim width = dim_constant(2 * pairs);
+    Shape shape = {0};
+    for (int i = ROTATED_X; i <= ROTATED_SINES; i++) {
+        const Meta *operand = in->inputs[i];
+        if (!operand->ranked)
+            return STATUS_OK;
+        if (operand->rank == 0)
+            return REJECT(in, "operand %d has no axis", i);
+        Dim last = operand->dims[operand->rank - 1];
+        if (i == ROTATED_X)
+            TRY(infer_expect(in, REQUIRE_LESS_EQUAL, width, last, "the rotated size and the head size"));
+        else if (!dim_is(last, pairs))
+            TRY(infer_expect(in, REQUIRE_EQUAL, last, width, "the angles and the rotated size"));
+        TRY(infer_broadcast_into(in, &shape, operand->dims, operand->rank - 1));
+    }
+    shape.dims[shape.rank++] = width;
+    return infer_set_shape(in, out, &shape);
+}
+
 Status infer_rotary_embedding(Infer *in, const Op *op, Meta *out)
 {
     const Meta *x = in->inputs[ROTARY_X];

@@ -101,6 +101,7 @@ typedef struct Simd {
     void (*pack_rows)(const Matrix *b, int64_t depth, int64_t columns, float *panels);
     void (*pack_patches)(const Patches *b, int64_t depth, int64_t first_column, int64_t columns, float *panels);
     void (*multiply)(const Block *block);
+    void (*multiply_few_rows)(const Block *block); /* the same, without |row_starts| */
 
     /* Over each window: |start| plus the weighted taps, or the largest tap. |out| has the image's rows and columns. */
     void (*weigh_windows)(const Patches *image, const float *weights, int64_t taps, float start, const Tile *out);

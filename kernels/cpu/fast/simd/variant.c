@@ -1,5 +1,6 @@
 /* The inner loops for the instruction set that the compiler was told to use. */
 #include "kernels/cpu/fast/simd/attention.h"
+#include "kernels/cpu/fast/simd/few_rows.h"
 #include "kernels/cpu/fast/simd/images/loops.h"
 #include "kernels/cpu/fast/simd/maps.h"
 #include "kernels/cpu/fast/simd/products.h"
@@ -18,6 +19,7 @@ const Simd SIMD_VARIANT = {
     .pack_rows = pack_rows,
     .pack_patches = pack_patches,
     .multiply = multiply,
+    .multiply_few_rows = multiply_few_rows,
     .weigh_windows = weigh_windows,
     .max_windows = max_windows,
     .rows_to_panel = rows_to_panel,
