@@ -1,4 +1,6 @@
 /* The public interface, as a C caller uses it. */
+#include <jansson.h>
+
 #include "api/refold.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/test_files.h"
@@ -109,6 +111,116 @@ static void runs_again_at_other_sizes(void **state)
     }
 }
 
+static void the_outputs_of_a_step_outlast_the_context(void **state)
+{
+    enum {
+        ROWS = 3000
+    };
+    float *elements = ARENA_ARRAY(*state, float, 2 * ROWS);
+    elements[1] = 7;
+    Arena *arena = arena_create(*state);
+    refold_context *context = open_context(arena);
+    refold_model *model = load_text(arena, context, CHAIN);
+    const refold_tensor *outputs;
+    size_t count;
+    const float *kept[2];
+    for (int i = 0; i < 2; i++) {
+        refold_tensor input = {"x", REFOLD_FLOAT32, 2, (int64_t[]){i ? ROWS : 1, 2}, elements};
+        assert_status(context, refold_step(model, &input, 1, &outputs, &count), REFOLD_OK);
+        assert_int_equal(count, 1);
+        assert_string_equal(outputs[0].name, "y");
+        assert_int_equal(outputs[0].dims[0], input.dims[0]);
+        kept[i] = outputs[0].data;
+        assert_status(context, refold_step(model, (refold_tensor[]){input, input}, 2, &outputs, &count),
+                      REFOLD_ERROR_USAGE);
+        assert_contains(refold_error(context), "given twice");
+        assert_int_equal(count, 0);
+    }
+    arena_destroy(arena);
+    for (int i = 0; i < 2; i++) {
+        assert_memory_equal(kept[i], elements, (i ? ROWS : 1) * sizeof(float[2]));
+        refold_data_free(kept[i]);
+    }
+}
+
+/* |shapes| are values of the option "test-shape", ended by NULL. */
+static refold_report *run_on_threads(refold_context *context, refold_model *model, const char *const *shapes,
+                                     const char *threads)
+{
+    refold_report *report;
+    refold_reset_options(context);
+    for (; *shapes; shapes++)
+        assert_status(context, refold_set_option(context, "test-shape", *shapes), REFOLD_OK);
+    assert_status(context, refold_set_option(context, "threads", threads), REFOLD_OK);
+    assert_status(context, refold_run(model, &report), REFOLD_OK);
+    return report;
+}
+
+static void expect_same_bits_on_any_threads(refold_context *context, refold_model *model, const char *const *shapes)
+{
+    static const char *const counts[] = {"2", "5"};
+    const refold_report *alone = run_on_threads(context, model, shapes, "1");
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        const refold_report *shared = run_on_threads(context, model, shapes, counts[i]);
+        const refold_tensor *expected;
+        for (size_t j = 0; (expected = refold_report_output(alone, j)); j++) {
+            Tensor shape = tensor_describe((DType)expected->dtype, expected->dims, expected->rank);
+            assert_memory_equal(refold_report_output(shared, j)->data, expected->data, tensor_bytes(&shape));
+        }
+    }
+}
+
+static void whole_models_give_the_same_bits_on_any_number_of_threads(void **state)
+{
+    static const struct {
+        const char *path, *shapes[3];
+    } cases[] = {
+        {SOURCE_DIR "/models/cnn.onnx", {"image:2,3,160,128"}},
+        {SOURCE_DIR "/models/encoder.onnx", {"input_ids:24,50"}},
+        {SOURCE_DIR "/models/decoder.onnx", {"input_ids:24,1", "past_key_0:24,4,60,8"}},
+    };
+    refold_context *context = open_context(*state);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        refold_model *model;
+        assert_status(context, refold_load(context, cases[i].path, &model), REFOLD_OK);
+        expect_same_bits_on_any_threads(context, model, cases[i].shapes);
+    }
+    refold_model *wide = load_text(*state, context,
+                                   "onnx 17 (x: f32[N,200]) -> (y)  h = MatMul(x, f32[200,700])  s = Sigmoid(h)"
+                                   " g = Mul(h, s)  d = MatMul(g, f32[700,200])  y = Add(d, x)");
+    expect_same_bits_on_any_threads(context, wide, (const char *[]){"x:1,200", NULL});
+}
+
+static void a_trace_has_each_step_and_keeps_names_as_text(void **state)
+{
+    refold_context *context = open_context(*state);
+    const char *folder = make_test_folder(*state);
+    const char *model_path = path_join(*state, folder, "model.onnx");
+    const char *trace_path = path_join(*state, folder, "trace.json");
+    onnx_text_write_file(*state, "onnx 17 (x: f32[2,3]) -> (y)  \"a\\\033\377\" = Neg(x)  y = Hardmax(\"a\\\033\377\")",
+                         model_path);
+    refold_model *model;
+    assert_status(context, refold_load(context, model_path, &model), REFOLD_OK);
+    assert_status(context, refold_set_option(context, "trace", model_path), REFOLD_OK);
+    assert_status(context, refold_run(model, NULL), REFOLD_ERROR_USAGE);
+    assert_contains(refold_error(context), "is part of the model");
+    refold_reset_options(context);
+    assert_status(context, refold_set_option(context, "trace", trace_path), REFOLD_OK);
+    assert_status(context, refold_run(model, NULL), REFOLD_OK);
+
+    json_t *trace = json_load_file(trace_path, 0, NULL);
+    const char *type, *phase, *node, *inputs;
+    double duration;
+    assert_int_equal(json_unpack(trace, "{s:[{s:s, s:s, s:f, s:{s:s, s:s}}, {}!]}", "traceEvents", "name", &type, "ph",
+                                 &phase, "dur", &duration, "args", "node", &node, "inputs", &inputs),
+                     0);
+    assert_string_equal(type, "Neg");
+    assert_string_equal(phase, "X");
+    assert_string_equal(inputs, "f32[2,3]");
+    assert_contains(node, "\\x1b\\xff");
+    json_decref(trace);
+}
+
 static void findings_come_with_a_report(void **state)
 {
     refold_context *context = open_context(*state);
@@ -194,6 +306,9 @@ int main(void)
         ARENA_TEST(a_model_optimized_in_memory_can_be_saved_and_compared),
         ARENA_TEST(a_failed_optimize_leaves_the_model_as_it_was),
         ARENA_TEST(runs_again_at_other_sizes),
+        ARENA_TEST(the_outputs_of_a_step_outlast_the_context),
+        ARENA_TEST(whole_models_give_the_same_bits_on_any_number_of_threads),
+        ARENA_TEST(a_trace_has_each_step_and_keeps_names_as_text),
         ARENA_TEST(findings_come_with_a_report),
         ARENA_TEST(bad_arguments_get_a_message),
         ARENA_TEST(cancelling_at_any_stage_changes_no_file),
