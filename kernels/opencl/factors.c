@@ -54,26 +54,6 @@ static const char *vector_type(Job *job, View factor, int64_t elements)
     return elements > 1 ? arena_printf(job->scratch, "%s%d", stored, (int)elements) : stored;
 }
 
-static void add_code(Launch *launch, Text *buffers, const char *prefix, const char *name, View code)
-{
-    if (!view_is_present(code))
-        return;
-    launch_add_tensor(launch, prefix, code);
-    text_printf(buffers, "BUFFER(%s_STORED, %s)", prefix, name);
-}
-
-static void add_coding(Launch *launch, const Coding *coding)
-{
-    Text buffers = {.arena = launch->job->scratch};
-    if (coding) {
-        add_code(launch, &buffers, "A_ZEROS", "a_zeros", coding->a_zeros);
-        add_code(launch, &buffers, "B_ZEROS", "b_zeros", coding->b_zeros);
-        add_code(launch, &buffers, "SCALES", "scales", coding->scales);
-        launch_define_flag(launch, "ZEROS_ARE_PACKED", coding->b_zeros.tensor.dtype == DTYPE_U8);
-    }
-    launch_define(launch, "FOR_EACH_CODE(BUFFER)", text_string(&buffers));
-}
-
 Launch begin_gpu_product(const Product *product, KernelSource source, Reading a, Reading b, bool in_half)
 {
     Launch launch = begin_product(product, source);
@@ -81,14 +61,12 @@ Launch begin_gpu_product(const Product *product, KernelSource source, Reading a,
     int bits = product->coding ? product->coding->bits : 0;
     launch_define(&launch, "FACTOR", in_half ? "half" : device_type(job, factor_type(product, false))->value);
     launch_define_flag(&launch, "IN_HALF", in_half);
-    launch_define_number(&launch, "PACKED_BITS", bits);
     launch_define_number(&launch, "A_WIDTH", a.width);
     launch_define_number(&launch, "B_WIDTH", b.width);
     launch_define_flag(&launch, "A_ALONG_DEPTH", a.along_depth);
     launch_define_flag(&launch, "B_ALONG_DEPTH", b.along_depth);
     launch_define(&launch, "A_VECTOR", vector_type(job, product->a, a.width));
     launch_define(&launch, "B_VECTOR", vector_type(job, product->b, bits ? b.width * bits / CHAR_BIT : b.width));
-    add_coding(&launch, product->coding);
     formula_bind(product->epilogue, &launch, product->result, product->destination, 0);
     return launch;
 }

@@ -30,10 +30,35 @@ Term product_sum(Formula *epilogue, DType factors)
     return dtype_is_float(factors) ? sum : COMPUTE(epilogue, factors, "$0", sum);
 }
 
-/* A CPU device's product packs b anyway, and a verification is spared the programs. */
-bool product_decodes(const Job *job)
+bool product_decodes_levels(const Job *job)
 {
-    return job->device->variant == VARIANT_GPU && !job->device->prefers_general;
+    return !job->device->prefers_general;
+}
+
+bool product_decodes_bytes(const Job *job)
+{
+    return product_decodes_levels(job) && job->device->variant == VARIANT_GPU;
+}
+
+static void add_code(Launch *launch, Text *buffers, const char *prefix, const char *name, View code)
+{
+    if (!view_is_present(code))
+        return;
+    launch_add_tensor(launch, prefix, code);
+    text_printf(buffers, "BUFFER(%s_STORED, %s)", prefix, name);
+}
+
+static void add_coding(Launch *launch, const Coding *coding)
+{
+    Text buffers = {.arena = launch->job->scratch};
+    if (coding) {
+        add_code(launch, &buffers, "A_ZEROS", "a_zeros", coding->a_zeros);
+        add_code(launch, &buffers, "B_ZEROS", "b_zeros", coding->b_zeros);
+        add_code(launch, &buffers, "SCALES", "scales", coding->scales);
+        launch_define_flag(launch, "ZEROS_ARE_PACKED", coding->b_zeros.tensor.dtype == DTYPE_U8);
+    }
+    launch_define_number(launch, "PACKED_BITS", coding ? coding->bits : 0);
+    launch_define(launch, "FOR_EACH_CODE(BUFFER)", text_string(&buffers));
 }
 
 Launch begin_product(const Product *product, KernelSource source)
@@ -50,6 +75,7 @@ Launch begin_product(const Product *product, KernelSource source)
     launch_add_value(&launch, &product->arguments, sizeof product->arguments);
     launch_add_tensor(&launch, "A", product->a);
     launch_add_tensor(&launch, "B", product->b);
+    add_coding(&launch, product->coding);
     return launch;
 }
 

@@ -26,8 +26,10 @@ typedef struct Coding {
     View scales;
 } Coding;
 
-/* Whether the products of this job take a Coding. Otherwise the caller decodes the factors, and passes NULL. */
-bool product_decodes(const Job *job);
+/* Whether the products of this job take a Coding of packed levels, or of bytes. Otherwise the caller decodes the
+ * factors and passes NULL, which spares a verification the programs. */
+bool product_decodes_levels(const Job *job);
+bool product_decodes_bytes(const Job *job);
 
 void product_of_coded_matrices(View a, View b, const Coding *coding, Formula *epilogue, Term result, View destination);
 

@@ -17,7 +17,7 @@ typedef struct Product {
 /* Integers are summed without a sign, where they wrap. */
 DType sum_type(DType factors);
 
-/* A launch in the epilogue's job, with what cl/product.h needs: the arguments, a and b. */
+/* A launch in the epilogue's job, with what cl/product.h needs: PRODUCT_PARAMETERS. */
 Launch begin_product(const Product *product, KernelSource source);
 
 /* Chooses among the GPU kernels, which all run the epilogue themselves. */

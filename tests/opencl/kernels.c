@@ -39,6 +39,8 @@ static void products_cover_their_edges(void **state)
         {"MatMul(f32[2,1,3,5], f32[2,5,3])"},
         {"Gemm<transA=1, transB=1, alpha=0.5, beta=2.0>(f32[19,11], f32[17,19], f32[11,1])"},
         {"Einsum<equation=\"bik,bkj->jbi\">(f32[2,11,3], f32[2,3,5])"},
+        {"com.microsoft.MatMulNBits<K=133, N=67, block_size=32, bits=4>(f32[7,133]{-0.1~0.1}, u8[67,5,16]{0~255},"
+         "f32[67,5], u8[67,3]{0~255})"},
         {"MatMul(i64[9,3]{-4e9~4e9}, i64[3,17]{-4e9~4e9})"},
     };
     CHECK_CASES(state, cases);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "kernels/opencl/tiles.h"
+#include "kernels/opencl/tuning.h"
 #include "tests/support/test_files.h"
 
 #define NBITS "com.microsoft.MatMulNBits"
@@ -189,7 +190,26 @@ static void the_fastest_tile_is_kept(void **state)
     assert_true(run_tuned(rig, path_join(rig->arena, entry, "unwritable"), 0));
 }
 
-/* With one compute unit, the kernel and the tile follow from the sizes alone. */
+/* Only the candidate that |context| points to works. */
+static void queue_if_possible(Job *trial, const void *context, int candidate, int times)
+{
+    (void)times;
+    job_require(trial, candidate == *(const int *)context, "this candidate");
+}
+
+static void a_candidate_that_fails_only_loses(void **state)
+{
+    const Rig *rig = *state;
+    Diag diag;
+    Job job = {.device = rig->device, .scratch = arena_create(rig->arena), .diag = &diag};
+    assert_int_equal(fastest_candidate(&job, &(Contest){"one works", 4, queue_if_possible, &(int){2}}), 2);
+    assert_int_equal(fastest_candidate(&job, &(Contest){"one works", 4, queue_if_possible, &(int){1}}), 2);
+    assert_int_equal(fastest_candidate(&job, &(Contest){"none works", 4, queue_if_possible, &(int){-1}}), 0);
+    assert_ok(&diag, job_end(&job));
+}
+
+/* With one compute unit, the kernel and the tile follow from the sizes alone. Launches are counted, so none is
+ * cut into slices. */
 int test_products(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
@@ -201,7 +221,9 @@ int test_products(Rig *rig)
         RIG_TEST(quantized_factors_are_read_in_place),
         RIG_TEST(half_sums_stay_accurate),
         RIG_TEST(the_fastest_tile_is_kept),
+        RIG_TEST(a_candidate_that_fails_only_loses),
     };
     rig->device->compute_units = 1;
+    rig->device->slice_cost = MAX_ELEMENTS;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,6 +20,6 @@ foreach(variant cpu gpu)
   opencl_test(numerics_${variant} test_opencl numerics ${variant})
   opencl_test(oclgrind_kernels_${variant} sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> kernels ${variant})
 endforeach()
-opencl_test(products test_opencl products gpu)
+# PoCL is slow to compile this group, so ./dev test leaves it to Oclgrind and to Intel's runtime.
 opencl_test(oclgrind_products sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> products gpu)
 opencl_test(oclgrind_operators sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> operators gpu)

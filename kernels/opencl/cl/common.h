@@ -123,6 +123,11 @@ INLINE ushort store_bf16(float value)
     return value != value ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+/* For the lists of buffers that the host defines. */
+#define KERNEL_BUFFER(type, name) , global const type *restrict name
+#define FUNCTION_BUFFER(type, name) , global const type *name
+#define BUFFER_NAME(type, name) , name
+
 #define FAULT_PARAMETERS global int *fault, int first_code
 #define FAULT fault, first_code
 

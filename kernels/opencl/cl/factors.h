@@ -11,18 +11,11 @@
 
 /* These are used as FORMULA_PARAMETERS and its kin are. With restrict factors, NVIDIA's compiler would move their reads
  * past a barrier, and leave them no time to arrive. */
-#define FACTOR_BUFFERS global const A_STORED *a, global const B_STORED *b FOR_EACH_CODE(FUNCTION_BUFFER)
+#define FACTOR_BUFFERS global const A_STORED *a, global const B_STORED *b CODE_PARAMETERS
 #define FACTOR_PARAMETERS const ProductArguments product, FACTOR_BUFFERS
-#define THE_FACTORS &product, a, b FOR_EACH_CODE(BUFFER_NAME)
+#define THE_FACTORS &product, a, b THE_CODES
 #define FACTOR_REFERENCE const ProductArguments *product, FACTOR_BUFFERS
-#define THESE_FACTORS product, a, b FOR_EACH_CODE(BUFFER_NAME)
-
-/* An address in a packed b counts levels, of which several share a byte. */
-#if PACKED_BITS
-#define LEVELS_IN_B_STORED (8 / PACKED_BITS)
-#else
-#define LEVELS_IN_B_STORED 1
-#endif
+#define THESE_FACTORS product, a, b THE_CODES
 
 /* What one read takes. The vector tells the compiler that it is aligned, which vload4() would not. */
 typedef union ARead {
@@ -63,28 +56,12 @@ INLINE void read_a(FACTOR_REFERENCE, bool wanted, uint address, int batch, int r
 
 #if PACKED_BITS
 
-/* Level |index| of an array, from the byte that holds it. */
-INLINE int level_in(uint byte, uint index)
-{
-    return byte >> (index % LEVELS_IN_B_STORED * PACKED_BITS) & ((1 << PACKED_BITS) - 1);
-}
-
-INLINE float zero_of_block(FACTOR_REFERENCE, int column, int block)
-{
-#ifdef B_ZEROS_STORED
-    uint index = column * product->b_zeros_step + block;
-    return ZEROS_ARE_PACKED ? level_in(b_zeros[index / LEVELS_IN_B_STORED], index) : B_ZEROS_LOAD(b_zeros[index]);
-#else
-    return 1 << (PACKED_BITS - 1);
-#endif
-}
-
 /* A read lies within one block. */
 INLINE void decode_b(FACTOR_REFERENCE, const BRead *read, uint address, int column, int depth, FACTOR values[B_WIDTH])
 {
     int block = depth >> product->block_shift;
-    float zero = zero_of_block(THESE_FACTORS, column, block);
-    float scale = SCALES_LOAD(scales[column * product->blocks + block]);
+    float zero = zero_of_block(product THE_CODES, column, block);
+    float scale = scale_of_block(product THE_CODES, column, block);
     UNROLL
     for (int i = 0; i < B_WIDTH; i++)
         values[i] = (level_in(read->elements[i / LEVELS_IN_B_STORED], B_WIDTH == 1 ? address : i) - zero) * scale;

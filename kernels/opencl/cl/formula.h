@@ -1,10 +1,6 @@
 /* Runs the formula that formula_bind() defined, if any. */
 #ifdef FORMULA
 
-#define KERNEL_BUFFER(type, name) , global const type *restrict name
-#define FUNCTION_BUFFER(type, name) , global const type *name
-#define BUFFER_NAME(type, name) , name
-
 /* A kernel has FORMULA_PARAMETERS and passes THE_FORMULA. A function has FORMULA_REFERENCE and passes THIS_FORMULA. */
 #define FORMULA_PARAMETERS \
     const FormulaArguments formula, FAULT_PARAMETERS, global Y_STORED *restrict y FOR_EACH_BUFFER(KERNEL_BUFFER)

@@ -64,8 +64,44 @@ INLINE int sum_index(const ProductArguments *product, int batch, int row, int co
     return image * product->image_sums + (batch * product->rows + row) * product->pixels.value + pixel;
 }
 
+/* The zero points and scales of quantized factors, each after a comma. */
+#define CODE_PARAMETERS FOR_EACH_CODE(FUNCTION_BUFFER)
+#define THE_CODES FOR_EACH_CODE(BUFFER_NAME)
+
 #define PRODUCT_PARAMETERS \
-    const ProductArguments product, global const A_STORED *restrict a, global const B_STORED *restrict b
+    const ProductArguments product, global const A_STORED *restrict a, global const B_STORED *restrict b CODE_PARAMETERS
+
+/* An address in a packed b counts levels, of which several share a byte. */
+#if PACKED_BITS
+#define LEVELS_IN_B_STORED (8 / PACKED_BITS)
+#else
+#define LEVELS_IN_B_STORED 1
+#endif
+
+#if PACKED_BITS
+
+/* Level |index| of an array, from the byte that holds it. */
+INLINE int level_in(uint byte, uint index)
+{
+    return byte >> (index % LEVELS_IN_B_STORED * PACKED_BITS) & ((1 << PACKED_BITS) - 1);
+}
+
+INLINE float zero_of_block(const ProductArguments *product CODE_PARAMETERS, int column, int block)
+{
+#ifdef B_ZEROS_STORED
+    uint index = column * product->b_zeros_step + block;
+    return ZEROS_ARE_PACKED ? level_in(b_zeros[index / LEVELS_IN_B_STORED], index) : B_ZEROS_LOAD(b_zeros[index]);
+#else
+    return 1 << (PACKED_BITS - 1);
+#endif
+}
+
+INLINE float scale_of_block(const ProductArguments *product CODE_PARAMETERS, int column, int block)
+{
+    return SCALES_LOAD(scales[column * product->blocks + block]);
+}
+
+#endif
 
 #if !ON_GPU
 

@@ -69,6 +69,36 @@ INLINE Lanes read_panel(const ProductArguments *product, global const B_STORED *
     return PASTE(convert_, MASK)(inside) ? lanes : 0;
 }
 
+#if PACKED_BITS
+
+#define LEVELS_IN_WORD (32 / PACKED_BITS)
+
+/* A word of a column lies within one block, which is whole even where the depth ends within it. */
+INLINE void unpack_panel(const ProductArguments *product, global const uint *words CODE_PARAMETERS, int first_column,
+                         int first_depth, int depth, Lanes *packed)
+{
+    KEEP_ROLLED
+    for (int k = 0; k < depth; k += LEVELS_IN_WORD) {
+        int block = (first_depth + k) >> product->block_shift;
+        uint levels[LANES];
+        float zeros[LANES], steps[LANES];
+        KEEP_ROLLED
+        for (int lane = 0; lane < LANES; lane++) {
+            int column = min(first_column + lane, product->columns - 1);
+            levels[lane] = words[(uint)(column * product->b_column + first_depth + k) / LEVELS_IN_WORD];
+            zeros[lane] = zero_of_block(product THE_CODES, column, block);
+            steps[lane] = scale_of_block(product THE_CODES, column, block);
+        }
+        UNROLL
+        for (int i = 0; i < LEVELS_IN_WORD; i++) {
+            uint16 level = vload16(0, levels) >> (i * PACKED_BITS) & ((1 << PACKED_BITS) - 1);
+            packed[k + i] = (convert_float16(as_int16(level)) - vload16(0, zeros)) * vload16(0, steps);
+        }
+    }
+}
+
+#endif
+
 /* Adds the products of a block of rows of a with a packed panel to their sums. */
 INLINE void multiply_block(const ProductArguments *product, global const A_STORED *a, const Lanes *packed, int depth,
                            Lanes *sums, bool is_first)
@@ -114,22 +144,35 @@ typedef struct Tile {
     Panel panels[PANELS];
 } Tile;
 
-OUT_OF_LINE void sum_tile(const ProductArguments *product, global const A_STORED *a, global const B_STORED *b,
-                          const Tile *tile, Lanes *sums)
+INLINE void fill_slab(const ProductArguments *product, global const B_STORED *b CODE_PARAMETERS, const Tile *tile,
+                      int b_start, int first_depth, int depth, Lanes *slab)
+{
+#if PACKED_BITS
+    KEEP_ROLLED
+    for (int panel = 0; panel < PANELS; panel++)
+        unpack_panel(product, (global const uint *)b THE_CODES, tile->first_column + panel * LANES, first_depth, depth,
+                     slab + panel * SLAB_DEPTH);
+#else
+    for (int k = 0; k < depth; k++) {
+        Shift shift = depth_shift(product, first_depth + k);
+        shift.w += b_start;
+        KEEP_ROLLED
+        for (int panel = 0; panel < PANELS; panel++)
+            slab[panel * SLAB_DEPTH + k] =
+                panel * LANES < tile->columns ? read_panel(product, b, &tile->panels[panel], shift) : 0;
+    }
+#endif
+}
+
+OUT_OF_LINE void sum_tile(const ProductArguments *product, global const A_STORED *a,
+                          global const B_STORED *b CODE_PARAMETERS, const Tile *tile, Lanes *sums)
 {
     Starts starts = batch_starts(product, tile->batch);
     int panel_count = (tile->columns + LANES - 1) / LANES;
     for (int done = 0; done == 0 || done < product->depth; done += SLAB_DEPTH) {
         Lanes slab[PANELS * SLAB_DEPTH];
         int depth = min(product->depth - done, SLAB_DEPTH);
-        for (int k = 0; k < depth; k++) {
-            Shift shift = depth_shift(product, done + k);
-            shift.w += starts.b;
-            KEEP_ROLLED
-            for (int panel = 0; panel < PANELS; panel++)
-                slab[panel * SLAB_DEPTH + k] =
-                    panel < panel_count ? read_panel(product, b, &tile->panels[panel], shift) : 0;
-        }
+        fill_slab(product, b THE_CODES, tile, starts.b, done, depth, slab);
         global const A_STORED *rows = a + starts.a + tile->first_row * product->a_row + done * product->a_depth;
         int row = 0;
         for (; row + CPU_BLOCK_ROWS <= tile->rows; row += CPU_BLOCK_ROWS)
@@ -175,7 +218,7 @@ KERNEL product_cpu(PRODUCT_PARAMETERS, global SUM *restrict y)
         }
 
         Lanes sums[CPU_TILE_ROWS * PANELS];
-        sum_tile(&product, a, b, &tile, sums);
+        sum_tile(&product, a, b THE_CODES, &tile, sums);
         write_tile(&product, &tile, (const SUM *)sums, y);
     }
 }

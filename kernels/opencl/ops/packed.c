@@ -174,7 +174,7 @@ void queue_packed_product(Job *job)
         return;
     int64_t rows = tensor_count(y) / params->columns;
     bool can_count_levels = params->columns <= MAX_ELEMENTS / levels_in_column(params);
-    if (product_decodes(job) && can_count_levels && !call_input(job->call, NBITS_GROUPS))
+    if (product_decodes_levels(job) && can_count_levels && !call_input(job->call, NBITS_GROUPS))
         multiply_in_place(job, rows);
     else
         multiply_unpacked(job, rows);

@@ -126,7 +126,7 @@ static IntegerFactor integer_factor(Job *job, int factor, int axis)
     const IntegerOperands *operands = requantizes(job) ? &qlinear : &plain;
     View x = job_input(job, operands->factors[factor]), zero_point = job_input(job, operands->zero_points[factor]);
     job_require(job, holds_bytes(x) && (!view_is_present(zero_point) || holds_bytes(zero_point)), "this element type");
-    if (product_decodes(job))
+    if (product_decodes_bytes(job))
         return (IntegerFactor){x, zero_point};
     Formula *formula = formula_begin(job, &x.tensor);
     Term element = formula_read(formula, x);
@@ -164,7 +164,7 @@ void queue_integer_matmul(Job *job)
     Formula *epilogue = formula_begin(job, &y.tensor);
     Term result = integer_result(epilogue, y.tensor.rank - 2, y.tensor.rank - 1);
     product_of_coded_matrices(as_matrix(a.elements, false), as_matrix(b.elements, true),
-                              product_decodes(job) ? &coding : NULL, epilogue, result, y);
+                              product_decodes_bytes(job) ? &coding : NULL, epilogue, result, y);
 }
 
 /* ConvInteger and QLinearConv. */
@@ -175,6 +175,6 @@ void queue_integer_conv(Job *job)
     WindowGeometry geometry = window_geometry(job->op, &x.elements.tensor, &weights.elements.tensor, &y.tensor);
     Coding coding = {weights.zero_point, x.zero_point};
     Formula *epilogue = formula_begin(job, &y.tensor);
-    product_of_windows(x.elements, weights.elements, product_decodes(job) ? &coding : NULL, &geometry, epilogue,
+    product_of_windows(x.elements, weights.elements, product_decodes_bytes(job) ? &coding : NULL, &geometry, epilogue,
                        integer_result(epilogue, 1, 1), y);
 }
