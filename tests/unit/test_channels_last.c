@@ -277,6 +277,20 @@ static void pools_match(void **state)
     assert_in_range(bench.compared, 90, 121);
 }
 
+static void group_norms_match(void **state)
+{
+    Bench bench = bench_create(*state);
+    for (int round = 0; round < 20; round++) {
+        int64_t groups = ONE_OF(&bench, 1, 3, 17);
+        int64_t channels = groups * ONE_OF(&bench, 1, 2, 7);
+        int64_t weights = round % 2 ? groups : channels;
+        Op op = {OP_CHANNELS_LAST_GROUP_NORM, .norm = {.num_groups = groups, .epsilon = 0.01F}};
+        Tensor x = round ? random_image(&bench, round % 5 ? 2 : 1, channels) : NOISE(&bench, 2, 23, 25, channels);
+        compare(&bench, &(Case){op, {x, NOISE(&bench, weights), NOISE(&bench, weights)}, 3}, 2e-6);
+    }
+    assert_int_equal(bench.compared, 20);
+}
+
 static void byte_max_pools_match(void **state)
 {
     Bench bench = bench_create(*state);
@@ -407,6 +421,7 @@ int main(void)
         ARENA_TEST(narrow_groups_match),
         ARENA_TEST(winograd_matches_and_keeps_infinities),
         ARENA_TEST(pools_match),
+        ARENA_TEST(group_norms_match),
         ARENA_TEST(byte_max_pools_match),
         ARENA_TEST(fusion_changes_no_bit),
         ARENA_TEST(empty_images_give_the_bias_or_nothing),

@@ -12,6 +12,7 @@ static const FastKernel *const kernels[OP_COUNT] = {
     [OP_CHANNELS_LAST_MAX_POOL] = &fast_channels_last_pool,
     [OP_CHANNELS_LAST_AVERAGE_POOL] = &fast_channels_last_pool,
     [OP_CHANNELS_LAST_GLOBAL_AVERAGE_POOL] = &fast_channels_last_mean,
+    [OP_CHANNELS_LAST_GROUP_NORM] = &fast_channels_last_group_norm,
     [OP_MAX_POOL] = &fast_pool,
     [OP_AVERAGE_POOL] = &fast_pool,
     [OP_GLOBAL_MAX_POOL] = &fast_reduce,

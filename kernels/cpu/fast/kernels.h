@@ -16,6 +16,7 @@ extern const FastKernel fast_elementwise, fast_batch_norm, fast_matmul, fast_con
 extern const FastKernel fast_softmax, fast_reduce, fast_layer_norm, fast_group_norm, fast_transpose;
 extern const FastKernel fast_attention, fast_fused_attention;
 extern const FastKernel fast_channels_last_conv, fast_channels_last_pool, fast_channels_last_mean;
+extern const FastKernel fast_channels_last_group_norm;
 
 /* As fast_run(), with a chosen instruction set. */
 bool fast_run_variant(const Simd *simd, const KernelCall *call);

@@ -102,18 +102,45 @@ static bool has_same_pixels(const Layout *layout, const Meta *x, const Meta *oth
     return proves_equal(layout, x->dims[0], other->dims[0]);
 }
 
+/* What |value| is a view of, or NULL. */
+static const Value *viewed_value(const Value *value)
+{
+    const Node *view = value->producer;
+    return node_may_be_specialized(view) && node_has_trait(view, OP_VIEW) ? node_input(view, 0) : NULL;
+}
+
+/* The node is the last of a GroupNormalization as exporters spell it: a view as [N, groups, rest], an
+ * InstanceNormalization, and a view. */
+static void carry_group_norm(Layout *layout, const Node *norm)
+{
+    const Meta *grouped = &node_input(norm, NORM_X)->meta;
+    const Value *x = viewed_value(node_input(norm, NORM_X));
+    const Meta *y = &layout->node->outputs[0]->meta;
+    Value *twin = layout_source(layout, x);
+    if (!twin || !grouped->ranked || grouped->rank < 3 || !proves_equal(layout, x->meta.dims[0], grouped->dims[0]) ||
+        !has_same_pixels(layout, &x->meta, y, 1) || !dim_is_constant(x->meta.dims[1]) ||
+        !dim_is_constant(grouped->dims[1]))
+        return;
+    int64_t channels = x->meta.dims[1].offset;
+    int64_t groups = grouped->dims[1].offset;
+    Value *scale = node_input(norm, NORM_SCALE);
+    Value *bias = node_input(norm, NORM_BIAS);
+    if (channels < 1 || groups < 1 || channels % groups || !dim_is(y->dims[1], channels) ||
+        meta_constant_count(&scale->meta) != groups || meta_constant_count(&bias->meta) != groups)
+        return;
+    Op op = {OP_CHANNELS_LAST_GROUP_NORM, .norm = {.num_groups = groups, .epsilon = norm->op.norm.epsilon}};
+    layout_replace(layout, 0, LAYOUT_APPLY(layout, op, reshape_channels(layout, twin, y, &channels, 1), scale, bias));
+}
+
 /* The node is the last of a channel shuffle: a view as [N, groups, C / groups, H, W], a swap of the two, and a view. */
-static void carry_shuffle(Layout *layout)
+static void carry_shuffle(Layout *layout, const Node *swap)
 {
     static const int64_t swap_first[] = {0, 2, 1, 3, 4};
     static const int64_t swap_last[] = {0, 1, 2, 4, 3};
-    const Node *swap = node_input(layout->node, 0)->producer;
-    if (!node_may_be_specialized(swap) || !is_transpose_by(swap, (IntList){swap_first, 5}))
+    if (!is_transpose_by(swap, (IntList){swap_first, 5}))
         return;
     const Value *grouped = node_input(swap, 0);
-    if (!node_may_be_specialized(grouped->producer) || !node_has_trait(grouped->producer, OP_VIEW))
-        return;
-    const Value *x = node_input(grouped->producer, 0);
+    const Value *x = viewed_value(grouped);
     Value *twin = layout_source(layout, x);
     if (!twin || !has_same_pixels(layout, &x->meta, &grouped->meta, 2) || x->meta.rank != 4 ||
         !has_same_pixels(layout, &x->meta, &layout->node->outputs[0]->meta, 1))
@@ -130,6 +157,18 @@ static void carry_shuffle(Layout *layout)
     layout_replace(layout, 0, reshape_channels(layout, swapped, &x->meta, &channels, 1));
 }
 
+/* The node may be the view that ends an operation on groups of channels. */
+static void carry_regrouping(Layout *layout)
+{
+    const Node *inner = node_input(layout->node, 0)->producer;
+    if (!node_may_be_specialized(inner))
+        return;
+    if (inner->op.kind == OP_INSTANCE_NORM)
+        carry_group_norm(layout, inner);
+    else if (inner->op.kind == OP_TRANSPOSE)
+        carry_shuffle(layout, inner);
+}
+
 void carry_views(Layout *layout)
 {
     const Node *node = layout->node;
@@ -144,5 +183,5 @@ void carry_views(Layout *layout)
     else if (op_has_trait(kind, OP_VIEW) && twin && node->outputs[0]->meta.rank == 3)
         carry_merged_pixels(layout, twin);
     else if (op_has_trait(kind, OP_VIEW))
-        carry_shuffle(layout);
+        carry_regrouping(layout);
 }

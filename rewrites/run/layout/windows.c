@@ -1,4 +1,4 @@
-/* Convolutions, which start a stretch of channels-last nodes, and pools. */
+/* Convolutions, which start a stretch of channels-last nodes, pools and normalizations over the pixels. */
 #include "rewrites/run/layout/layout.h"
 
 enum {
@@ -52,7 +52,12 @@ void carry_windows(Layout *layout)
 {
     const Node *node = layout->node;
     Op op = node->op;
-    op.kind = channels_last_kind(node->op.kind);
+    const Meta *x = &node_input(node, 0)->meta;
+    if (op.kind == OP_INSTANCE_NORM && x->rank > 2 && dim_is_constant(x->dims[1]) && x->dims[1].offset > 0) {
+        op.kind = OP_GROUP_NORM;
+        op.norm.num_groups = x->dims[1].offset;
+    }
+    op.kind = channels_last_kind(op.kind);
     if (op.kind == OP_OPAQUE || node_output(node, POOL_OUT_INDICES))
         return;
     bool is_conv = node_has_trait(node, OP_CONTRACTS);

@@ -15,6 +15,8 @@ WEIGHTS = {
     "up": (8, 5, 2, 2),
     "line": (8, 8, 3),
     "bias": (8,),
+    "pair": (2,),
+    "triple": (3,),
     "planes": (8, 1, 1),
     "matrix": (8, 8),
 }
@@ -25,6 +27,8 @@ INTEGERS = {
     "last": [-1],
     "margins": [0, 0, 1, 2, 0, 0, 2, 0],
     "sequence": [0, 8, -1],
+    "halves": [0, 2, -1],
+    "thirds": [0, 3, -1],
     "grouped": [0, 2, 4, 6, 8],
     "ungrouped": [0, 8, 6, 8],
     "misgrouped": [0, 2, 4, 8, 6],
@@ -37,6 +41,7 @@ CASES = {
     "squeeze and excite": ("g = GlobalAveragePool(c) e = Conv(g, point) s = Sigmoid(e) y = Mul(c, s)", 2),
     "pools": ("m = MaxPool<kernel_shape=[2,2]>(c) y = AveragePool<kernel_shape=[3,1], pads=[1,0,1,0]>(m)", 2),
     "batch norm": ("v = Abs(bias) b = BatchNormalization(c, bias, bias, bias, v) y = Conv(b, point)", 2),
+    "instance norm": ("n = InstanceNormalization(c, bias, bias) r = Relu(n) y = Conv(r, point)", 2),
     "by channel": ("p = PRelu(c, planes) y = Conv(p, point)", 2),
     "by column": ("m = ReduceMax<axes=[0,1,2], keepdims=0>(x) a = Sub(c, m) y = Conv(a, point)", 2),
     "concat": ("r = Neg(c) j = Concat<axis=-3>(c, r) y = Conv(j, wide)", 2),
@@ -75,7 +80,12 @@ CASES = {
     "flatten": ("y = Flatten(c)", 2),
 }
 SHUFFLE = "g = Reshape(c, {}) t = Transpose<perm=[0,2,1,3,4]>(g) s = Reshape(t, ungrouped) y = Conv(s, point)"
+GROUP_NORM = (
+    "g = Reshape(c, {0}) n = InstanceNormalization(g, {1}, {1}) s = Shape(c) r = Reshape(n, s) y = Conv(r, point)"
+)
 FIXED_SIZE_CASES = {
+    "group norm": (GROUP_NORM.format("halves", "pair"), 2),
+    "groups that cut through channels": (GROUP_NORM.format("thirds", "triple"), 4),
     "sequence": ("r = Reshape(c, sequence) y = Transpose<perm=[0,2,1]>(r)", 1),
     "shuffle": (SHUFFLE.format("grouped"), 3),
     "shuffle through other pixels": (SHUFFLE.format("misgrouped"), 5),
@@ -123,16 +133,17 @@ def test_views(refold, referee, tmp_path, name):
     check(refold, referee, tmp_path, build_model(body, "N,3,6,8"), [(1, 3, 6, 8), (3, 3, 6, 8)], transposes)
 
 
-def test_an_infinite_pixel_stays_infinite(refold, referee, tmp_path):
+@pytest.mark.parametrize("extreme", [np.inf, 1e30])
+def test_an_extreme_pixel_stays_within_its_windows(refold, referee, tmp_path, extreme):
     """These sizes take Winograd's method."""
-    model = parse("(float[1,32,20,20] x) => (float[1,32,20,20] y) { y = Conv<pads=[1,1,1,1]>(x, w) }")
+    model = parse("(float[1,32,24,24] x) => (float[1,32,24,24] y) { y = Conv<pads=[1,1,1,1]>(x, w) }")
     random = np.random.default_rng(3)
     model.graph.initializer.append(numpy_helper.from_array(random.normal(size=(32, 32, 3, 3)).astype(np.float32), "w"))
-    x = random.normal(size=(1, 32, 20, 20)).astype(np.float32)
-    x[0, 3, 9, 6] = np.inf
+    x = random.normal(size=(1, 32, 24, 24)).astype(np.float32)
+    x[0, 3, 9, 6] = extreme
     onnx.save(model, tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", x)
     refold("run", tmp_path / "model.onnx", "--input", f"x={tmp_path}/x.npy", "--output-dir", tmp_path)
     actual = np.load(tmp_path / "y.npy")
-    assert np.isinf(actual).sum() == 32 * 9
-    np.testing.assert_allclose(actual, referee(model).run(None, {"x": x})[0], atol=1e-4)
+    assert (np.abs(actual) > 1e3).sum() == 32 * 9
+    np.testing.assert_allclose(actual, referee(model).run(None, {"x": x})[0], 1e-5, 1e-4)

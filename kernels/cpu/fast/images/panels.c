@@ -4,6 +4,7 @@ enum {
     CACHED_WEIGHT_FLOATS = 160 << 10, /* that stay in the second-level cache from block to block */
     MIN_BLOCK_ITEMS = 16,
     TASKS_PER_THREAD = 4,
+    MIN_QUARTERED_VECTORS = 10, /* four panels of these are still wide, and threads share them better than three */
 };
 
 Panels panels_describe(const ImageLoops *loops, int64_t groups, int64_t filters, int64_t depth)
@@ -11,17 +12,25 @@ Panels panels_describe(const ImageLoops *loops, int64_t groups, int64_t filters,
     Panels panels = {.groups = groups, .filters = filters, .depth = depth, .lanes = loops->lanes};
     panels.vectors = divide_up(filters, loops->lanes);
     panels.per_group = divide_up(panels.vectors, loops->panel_vectors);
+    if (panels.per_group == 3 && panels.vectors >= MIN_QUARTERED_VECTORS)
+        panels.per_group = 4;
     panels.count = groups * panels.per_group;
     panels.floats = groups * panels.vectors * panels.lanes * depth;
     return panels;
+}
+
+/* Wider and narrower panels take turns, and the first is among the widest. */
+static int64_t first_filter(const Panels *panels, int64_t index)
+{
+    return divide_up(index * panels->vectors, panels->per_group) * panels->lanes;
 }
 
 Panel panel_at(const Panels *panels, int64_t index)
 {
     int64_t within = index % panels->per_group;
     Panel panel = {.group = index / panels->per_group};
-    panel.first = share_start(panels->vectors, panels->per_group, within) * panels->lanes;
-    panel.width = share_start(panels->vectors, panels->per_group, within + 1) * panels->lanes - panel.first;
+    panel.first = first_filter(panels, within);
+    panel.width = first_filter(panels, within + 1) - panel.first;
     panel.filters = smaller(panel.width, panels->filters - panel.first);
     panel.offset = (panel.group * panels->vectors * panels->lanes + panel.first) * panels->depth;
     return panel;

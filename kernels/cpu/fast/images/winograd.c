@@ -37,7 +37,7 @@ typedef struct WinogradWork {
     int64_t tile_stride, input_point_stride, sum_point_stride;
     const int64_t *sum_places;
     Points *points;
-    atomic_bool *is_not_finite; /* by image */
+    atomic_bool *is_extreme; /* by image */
 } WinogradWork;
 
 /* In multiply-adds. */
@@ -243,7 +243,7 @@ static void gather_block(const WinogradWork *work, const Task *task, const Point
         sums.points = points->sums + work->sum_places[i];
         sums.place = pixel * layer->filters + panel->first;
         if (!layer->loops->winograd_gather(&sums))
-            work->is_not_finite[corner.image] = true;
+            work->is_extreme[corner.image] = true;
     }
 }
 
@@ -316,7 +316,8 @@ static void make_room(WinogradWork *work, int64_t width)
     }
 }
 
-/* The transforms would spread an infinity over its tile as NaN, so an image that meets one is convolved directly. */
+/* The transforms would spread an infinity over its tile as NaN, and a huge pixel as a huge rounding error. An image
+ * that has either is convolved again, directly. */
 void run_winograd(const Layer *layer, int size)
 {
     const KernelCall *call = layer->call;
@@ -327,7 +328,7 @@ void run_winograd(const Layer *layer, int size)
         .rows = divide_up(layer->y.output, size),
         .columns = divide_up(layer->x.output, size),
         .zeros = ARENA_ARRAY(call->scratch, float, layer->channels),
-        .is_not_finite = ARENA_ARRAY(call->scratch, atomic_bool, layer->images),
+        .is_extreme = ARENA_ARRAY(call->scratch, atomic_bool, layer->images),
     };
     work.panels = panels_describe(layer->loops, 1, layer->filters, work.side * work.side * layer->channels);
     work.weights = packed_weights(&work);
@@ -336,7 +337,7 @@ void run_winograd(const Layer *layer, int size)
     make_room(&work, width);
     threads_for(call->threads, work.tasks.count, run_task, &work);
     for (int64_t image = 0; image < layer->images; image++) {
-        if (work.is_not_finite[image])
+        if (work.is_extreme[image])
             run_direct_conv(layer, image, image + 1);
     }
 }

@@ -100,12 +100,13 @@ typedef struct ImageLoops {
     void (*slide)(const Slide *slide, const Region *region);
     /* Whether slide() takes a convolution whose groups have this width, which is more than 1. */
     bool (*slides_groups)(const ImageAxis *x, int64_t channels, int64_t group_width);
-    /* Sets |sums|, in whole vectors, to the total of |count| pixels that follow each other. */
-    void (*add_pixels)(const float *pixels, int64_t count, int64_t channels, float *sums);
+    /* Sets |sums|, in whole vectors, to the total of |count| pixels that follow each other. Where |centers| is not
+     * NULL, it is the total of their squared distances from that pixel. */
+    void (*add_pixels)(const float *pixels, int64_t count, int64_t channels, const float *centers, float *sums);
     /* From the pixels of an input tile, row by row, to its points, whose channels are written in whole vectors. */
     void (*winograd_spread)(int size, const float *const *pixels, int64_t channels, float *points,
                             int64_t point_stride);
-    /* Returns whether all the pixels were finite before they were finished. */
+    /* Returns whether all the pixels were moderate before they were finished: numbers below 2^48 in size. */
     bool (*winograd_gather)(const WinogradSums *sums);
 } ImageLoops;
 

@@ -7,7 +7,8 @@
 #include "kernels/cpu/fast/simd/images/strips.h"
 
 enum {
-    PIXEL_VECTORS = 4 /* of one pixel that are computed together */
+    PIXEL_VECTORS = 4, /* of one pixel that are computed together */
+    ADDED_PIXELS = 8,
 };
 
 typedef struct PixelWindow {
@@ -96,22 +97,36 @@ static void slide_windows(const Slide *shared, const Region *region)
         slide_by_pixels(&slide, region, WINDOW_TAKES_MAX);
 }
 
-/* Four pixels at a time, so that memory is read in order and few additions wait on each other. */
-static void add_pixels(const float *pixels, int64_t count, int64_t channels, float *sums)
+/* Several pixels at a time, so that memory is read in order and few additions wait on each other. */
+INLINE void add_next_pixels(const float *pixels, int64_t channels, const float *centers, float *sums, const int count)
+{
+    for (int64_t channel = 0; channel < channels; channel += LANES) {
+        const int64_t lanes = smaller(channels - channel, LANES);
+        Vec sum = {0};
+        UNROLLED
+        for (int i = 0; i < count; i++) {
+            Vec term = load_first(pixels + i * channels + channel, lanes);
+            if (centers) {
+                term -= load_first(centers + channel, lanes);
+                term *= term;
+            }
+            sum += term;
+        }
+        store(sums + channel, load(sums + channel) + sum);
+    }
+}
+
+static void add_pixels(const float *pixels, int64_t count, int64_t channels, const float *centers, float *sums)
 {
     memset(sums, 0, (size_t)divide_up(channels, LANES) * sizeof(Vec));
-    for (; count > 0; count -= count >= 4 ? 4 : 1) {
-        for (int64_t channel = 0; channel < channels; channel += LANES) {
-            const float *from = pixels + channel;
-            int64_t lanes = smaller(channels - channel, LANES);
-            Vec sum = load_first(from, lanes);
-            if (count >= 4)
-                sum = (sum + load_first(from + channels, lanes)) +
-                      (load_first(from + 2 * channels, lanes) + load_first(from + 3 * channels, lanes));
-            store(sums + channel, load(sums + channel) + sum);
-        }
-        pixels += count >= 4 ? 4 * channels : channels;
+    for (; count >= ADDED_PIXELS; count -= ADDED_PIXELS, pixels += ADDED_PIXELS * channels) {
+        if (centers)
+            add_next_pixels(pixels, channels, centers, sums, ADDED_PIXELS);
+        else
+            add_next_pixels(pixels, channels, NULL, sums, ADDED_PIXELS);
     }
+    for (; count > 0; count--, pixels += channels)
+        add_next_pixels(pixels, channels, centers, sums, 1);
 }
 
 #endif

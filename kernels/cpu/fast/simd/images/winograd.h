@@ -6,6 +6,7 @@
 
 #define NEAR_SQUARED (WINOGRAD_NEAR * WINOGRAD_NEAR)
 #define FAR_SQUARED (WINOGRAD_FAR * WINOGRAD_FAR)
+#define OVERFLOWS_IF_HUGE 0x1p80F /* as a factor of 2^48 or more */
 
 INLINE Vec add_multiple(Vec sum, float factor, Vec term)
 {
@@ -99,7 +100,7 @@ static void winograd_spread(int size, const float *const *pixels, int64_t channe
         spread_tile(pixels, channels, points, point_stride, 4);
 }
 
-/* Returns 0 in the lanes where all the pixels are finite, and NaN in the others. */
+/* Returns 0 in the lanes where all the pixels are moderate, and NaN in the others. */
 INLINE Vec store_row(const WinogradSums *sums, int64_t place, int64_t lanes, Vec *pixels, const int size)
 {
     Vec check = {0};
@@ -107,7 +108,7 @@ INLINE Vec store_row(const WinogradSums *sums, int64_t place, int64_t lanes, Vec
     for (int x = 0; x < size; x++) {
         if (x >= sums->columns)
             break;
-        check = add_multiple(check, 0, pixels[x]);
+        check = add_multiple(check, 0, pixels[x] * OVERFLOWS_IF_HUGE);
         if (sums->finish->residual)
             pixels[x] += load_first(sums->finish->residual + place + x * sums->column_stride, lanes);
     }
