@@ -4,7 +4,7 @@
 
 /* Every program starts with these. */
 extern const char arguments_h[], instructions_h[], common_h[], functions_h[], formula_h[], window_h[], product_h[],
-    factors_h[];
+    factors_h[], slabs_h[];
 
 /* Each holds one kernel, which has the file's name. */
 extern const char map_cl[], interpret_cl[], fold_cpu_cl[], fold_gpu_cl[], product_cpu_cl[], product_gpu_cl[],
