@@ -47,6 +47,11 @@ const Format *format_to_write(const Model *model, const char *path)
     return path_has_suffix(path, ".json") ? &paddle_pir_format : own;
 }
 
+static void note_empty_name(void *context, Value *value)
+{
+    *(bool *)context |= !value->name[0];
+}
+
 Status model_convert(Diag *diag, const Format *format, Model **model)
 {
     if (format != &onnx_format)
@@ -54,6 +59,11 @@ Status model_convert(Diag *diag, const Format *format, Model **model)
     if ((*model)->lacks_weights)
         return FAIL(diag, STATUS_BAD_MODEL,
                     "%s: an ONNX model holds its weights; put the parameter file beside the program", (*model)->path);
+    bool has_empty_name = false;
+    graph_walk_values((*model)->graph, note_empty_name, &has_empty_name);
+    if (has_empty_name)
+        return FAIL(diag, STATUS_UNSUPPORTED, "%s: a variable has an empty name, which in ONNX means that it is absent",
+                    (*model)->path);
     paddle_release(*model);
     (*model)->target = (Target){format};
     (*model)->rewritten = true;
