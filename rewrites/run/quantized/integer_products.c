@@ -109,7 +109,8 @@ void specialize_integer_product(Specializer *s, Node *node)
         return;
     for (int i = 0; i < node->input_count; i++)
         draft.operands[quantized_operand(node->op.kind, i)] = node_input(node, i);
-    if (!has_plain_operands(draft.operands))
+    const Value *bias = draft.operands[QUANTIZED_BIAS];
+    if (!has_plain_operands(draft.operands) || (has_one_element(bias) && draft.columns != 1))
         return;
     read_through_transpose(&draft);
     Value *result = gives_sums ? take_followers(s, &draft, node->outputs[0]) : node->outputs[0];
