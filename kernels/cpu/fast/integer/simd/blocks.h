@@ -8,7 +8,7 @@
 enum {
     PANEL_ROW_BYTES = WIDTH * sizeof(uint32_t),
     PACKED_ROWS = LANES == 8 ? 2 : 4, /* of activations, for which a weight is unpacked once */
-    PREFETCH_BYTES = 2048,
+    PREFETCH_BYTES = 4096,
     FLOAT_PANEL_WIDTH = TILE_VECTORS * LANES,
 };
 
