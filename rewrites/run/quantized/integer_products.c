@@ -108,7 +108,8 @@ void specialize_integer_product(Specializer *s, Node *node)
     if (!start_product(node, node_input(node, gives_sums ? INTEGER_B : QLINEAR_B), &draft))
         return;
     for (int i = 0; i < node->input_count; i++)
-        draft.operands[quantized_operand(node->op.kind, i)] = node_input(node, i);
+        if (node_input(node, i))
+            draft.operands[quantized_operand(node->op.kind, i)] = node_input(node, i);
     const Value *bias = draft.operands[QUANTIZED_BIAS];
     if (!has_plain_operands(draft.operands) || (has_one_element(bias) && draft.columns != 1))
         return;

@@ -69,7 +69,8 @@ static KernelCall respell(const KernelCall *call, Tensor operands[QUANTIZED_TABL
     respelled.inputs = operands;
     respelled.input_count = QUANTIZED_TABLE + 1;
     for (int i = 0; i < call->input_count; i++)
-        operands[quantized_operand(call->op->kind, i)] = call->inputs[i];
+        if (call_input(call, i))
+            operands[quantized_operand(call->op->kind, i)] = call->inputs[i];
     return respelled;
 }
 

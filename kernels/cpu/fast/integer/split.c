@@ -1,7 +1,7 @@
 #include "kernels/cpu/fast/integer/split.h"
 
 enum {
-    CYCLES_WORTH_A_THREAD = 3000,
+    CYCLES_WORTH_A_THREAD = 2000,
     CYCLES_WORTH_BALANCING = 500000, /* a part starts with cold caches, so only long ones are cut again */
     FEWEST_ROWS = 48,
     MOST_PARTS_PER_THREAD = 4,
