@@ -22,6 +22,9 @@ static void (*const passes[])(Specializer *s) = {
 
     /* What the changes of layout stood between */
     absorb_quantized_epilogues,
+
+    /* Last, since a value with several readers hides patterns from the others */
+    merge_repeated_work,
 };
 
 const Model *specialize_model(Arena *arena, const Model *model, bool is_on_cpu)

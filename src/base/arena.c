@@ -196,6 +196,12 @@ void arena_recycle(Arena *arena)
         escape(arena);
 }
 
+void arena_reserve(Arena *arena, size_t size)
+{
+    if (size >= HUGE_PAGE_SIZE && push_block(&arena->blocks, (size / HUGE_PAGE_SIZE + 1) * HUGE_PAGE_SIZE))
+        arena->used = 0;
+}
+
 /* |block| has room after its first |*used| bytes. */
 static void *carve(Block *block, size_t *used, size_t size, size_t alignment)
 {

@@ -27,6 +27,9 @@ void arena_clear(Arena *arena);
  * alike again and again, which then needs no new pages. */
 void arena_recycle(Arena *arena);
 
+/* Lets the next |size| bytes lie together, in huge pages if they fill some. What stays unused takes no memory. */
+void arena_reserve(Arena *arena, size_t size);
+
 /* Runs |body|; an allocation that fails inside it becomes STATUS_NO_MEMORY. Without a guard, one is fatal. */
 Status arena_guard(Arena *arena, Diag *diag, Status (*body)(void *context), void *context);
 

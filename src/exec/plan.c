@@ -3,6 +3,8 @@
 #include "exec/forecast.h"
 #include "exec/fuse.h"
 
+#define MOST_RESERVED_BYTES ((size_t)1 << 30) /* larger models have weights that fill huge pages by themselves */
+
 struct Planner {
     Machine *machine;
     Schedule *whole;
@@ -43,13 +45,28 @@ static void cache_stored_weights(Arena *arena, Schedule *schedule)
     }
 }
 
+/* Packed weights are read from end to end at every run, which is faster when they lie together. */
+static void reserve_for_weights(Arena *arena, const Schedule *schedule)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < schedule->count && bytes < MOST_RESERVED_BYTES; i++) {
+        const Value *weights = packed_weights(&schedule->steps[i]);
+        bytes += weights && weights->constant ? tensor_bytes(weights->constant) : 0;
+    }
+    bytes = bytes < MOST_RESERVED_BYTES ? bytes : MOST_RESERVED_BYTES;
+    arena_reserve(arena, bytes + bytes / 2); /* packing pads them */
+}
+
 Planner *planner_create(Machine *machine, Schedule *schedule)
 {
     Planner *planner = ARENA_NEW(machine->arena, Planner);
     planner->machine = machine;
     planner->whole = schedule;
     planner->arena = arena_create(machine->arena);
-    cache_stored_weights(arena_create(machine->arena), schedule);
+    Arena *weights = arena_create(machine->arena);
+    cache_stored_weights(weights, schedule);
+    if (!machine->options.device)
+        reserve_for_weights(weights, schedule);
     return planner;
 }
 

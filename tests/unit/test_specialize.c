@@ -111,6 +111,22 @@ static void failures_name_the_users_node(void **state)
     expect_rejection(*state, arena_printf(*state, text, "3"), "local.Outer 'y': local.Inner ");
 }
 
+static void fixed_and_repeated_shape_arithmetic_goes(void **state)
+{
+    const char *text = "onnx 17 (x: f32[N,6], z: f32[N,6]) -> (a, b, c, d)"
+                       " s = Shape(x)  t = Shape(x)  u = Shape(z)"
+                       " a = Gather(s, 0)  b = Gather(t, 0)  c = Gather(u, 0)  d = Gather(u, 1)";
+    expect(*state, text, OP_GATHER, 2);
+    expect(*state, text, OP_SHAPE, 2);
+    expect(*state,
+           "onnx 17 (x: f32[N,6]) -> (y)  a = Softmax<axis=0>(x)  b = Softmax<axis=0>(x)  c = Softmax<axis=1>(x)"
+           " y = Sum(a, b, c)",
+           OP_SOFTMAX, 2);
+    expect(*state, "onnx 17 (x: f32[N]) -> (y)  a = RandomUniformLike(x)  b = RandomUniformLike(x)  y = Sub(a, b)",
+           OP_RANDOM_LIKE, 2);
+    expect_rejection(*state, "onnx 17 (x: f32[N], z: f32[4]) -> (y)  s = Shape(x)  y = Reshape(z, s)", "Reshape 'y'");
+}
+
 static void expect_swapped_halves(Arena *arena, const char *halves, const char *rest, int count)
 {
     const char *inputs = "x: f32[N,2,N,38], cos: f32[N,38], sin: f32[2,1,1,1,38]";
@@ -159,6 +175,7 @@ int main(void)
         ARENA_TEST(a_loop_without_trips_keeps_its_declared_output),
         ARENA_TEST(random_nodes_keep_their_streams),
         ARENA_TEST(failures_name_the_users_node),
+        ARENA_TEST(fixed_and_repeated_shape_arithmetic_goes),
         ARENA_TEST(rotations_by_swapped_halves_are_joined),
         ARENA_TEST(rotations_of_each_half_are_joined),
         ARENA_TEST(a_joined_rotation_still_checks_its_sizes),

@@ -103,8 +103,8 @@ static Value *rows_of_present(Expander *e, const Decoding *step)
 
 static Value *extend_cache(Expander *e, Value *past, Value *added, Value *rows)
 {
-    Value *all = past ? CONCAT(e, 2, past, added) : added;
-    all = APPLY(e, PLAIN(OP_PAD), all, INT_VECTOR(e, 0, 0, 0, 0, 0, 0, 1, 0));
+    Value *padded = APPLY(e, PLAIN(OP_PAD), added, INT_VECTOR(e, 0, 0, 0, 0, 0, 0, 1, 0));
+    Value *all = past ? CONCAT(e, 2, past, padded) : padded;
     return APPLY(e, op_along(OP_GATHER, 0), RESHAPE(e, all, span_between(e, all, 0, 3), dim_along(e, all, 3)), rows);
 }
 
