@@ -20,6 +20,8 @@ PROGRAMS = FOLDER / "programs"
 TEST_PROGRAM = BUILD / "tests" / "test_opencl"
 # Every group of tests runs with the GPU kernels. These run with others too.
 FURTHER_TESTS = ("kernels cpu", "numerics cpu", "kernels gpu64")
+# The kernels that verification uses by default, and those of `refold run`.
+KINDS = {"general": [], "specialized": ["REFOLD_OPENCL_SPECIALIZE=1"]}
 DATA_SIZED_OPERATORS = {"NonZero", "Compress", "Unique", "NonMaxSuppression"}
 
 
@@ -48,29 +50,29 @@ def test_kernels(driver: str) -> bool:
         return all(list(pool.map(partial(passes_test, driver, prefix), tests)))
 
 
-def verifies(driver: str, prefix: list[str], model: Path) -> bool:
+def verifies(label: str, prefix: list[str], model: Path) -> bool:
     name = model.parent.name if model.name == "model.onnx" else model.stem
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
         optimize = [f"{BUILD}/refold", "optimize", str(model), f"{scratch}/model.onnx", "--device", "opencl", "--json"]
         done = subprocess.run([*prefix, *optimize], capture_output=True, text=True)
     if done.returncode:
-        print(f"{driver}: {name}: FAILED with status {done.returncode}: {done.stderr or done.stdout}", flush=True)
+        print(f"{label}: {name}: FAILED with status {done.returncode}: {done.stderr or done.stdout}", flush=True)
         return False
     verification = json.loads(done.stdout)["verification"]
     fallbacks = {kind for backend in verification["backends"] for kind in backend["fallback_types"]}
     is_good = verification["status"] == "verified" and fallbacks <= DATA_SIZED_OPERATORS
     outcome = f"{'' if is_good else 'FAILED: '}{verification['status']}"
-    print(f"{driver}: {name}: {outcome}; fell back: {', '.join(sorted(fallbacks)) or 'nothing'}", flush=True)
+    print(f"{label}: {name}: {outcome}; fell back: {', '.join(sorted(fallbacks)) or 'nothing'}", flush=True)
     return is_good
 
 
-def verify_models(driver: str, folders: list[Path]) -> bool:
+def verify_models(driver: str, folders: list[Path], kinds: list[str]) -> bool:
     models = sorted(path for folder in folders for path in [*folder.glob("*.onnx"), *folder.glob("*/model.onnx")])
     if not models:
         sys.exit(f"There is no ONNX model in {', '.join(map(str, folders))}")
     prefix = [*DRIVERS[driver](), "REFOLD_OPENCL_KERNELS=gpu"]
-    failures = [model for model in models if not verifies(driver, prefix, model)]
-    return not failures
+    outcomes = [verifies(f"{driver}, {kind}", [*prefix, *KINDS[kind]], model) for kind in kinds for model in models]
+    return all(outcomes)
 
 
 def for_each(names: Iterable[str], check: Callable[[str], bool]) -> bool:
@@ -99,6 +101,7 @@ def parse_arguments() -> argparse.Namespace:
     verify = commands.add_parser("verify", help="optimize and verify models with the GPU kernels")
     verify.add_argument("folders", nargs="+", type=Path, help="each holds NAME.onnx or NAME/model.onnx")
     verify.add_argument("--drivers", nargs="+", choices=DRIVERS, default=["intel", "pocl7"])
+    verify.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS), help="of kernels")
     build = commands.add_parser("compile", help="compile programs for GPUs, and report registers and spills")
     build.add_argument("paths", nargs="*", type=Path, help="files or folders (default: what the tests built)")
     build.add_argument("--vendors", nargs="+", choices=COMPILERS, default=list(COMPILERS))
@@ -113,7 +116,7 @@ def succeeds(arguments: argparse.Namespace) -> bool:
     if arguments.command == "test":
         return for_each(arguments.drivers, test_kernels)
     if arguments.command == "verify":
-        return for_each(arguments.drivers, partial(verify_models, folders=arguments.folders))
+        return for_each(arguments.drivers, partial(verify_models, folders=arguments.folders, kinds=arguments.kinds))
     if arguments.command == "compile":
         return compile_programs(arguments.vendors, arguments.paths or [PROGRAMS])
     command = [*(recording(arguments.record) if arguments.record else []), *arguments.words]
