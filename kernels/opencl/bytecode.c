@@ -39,10 +39,29 @@ Register bytecode_emit(Bytecode *code, Instruction instruction, DType result, co
     return (Register){code->length++, result};
 }
 
+/* The quicker instruction that does the same to 32-bit operands, if there is one. */
+static Opcode for_words(Opcode opcode)
+{
+    switch (opcode) {
+    case DO_ADD:
+        return DO_ADD_WORDS;
+    case DO_SUBTRACT:
+        return DO_SUBTRACT_WORDS;
+    case DO_MULTIPLY:
+        return DO_MULTIPLY_WORDS;
+    case DO_UNEQUAL:
+        return DO_UNEQUAL_WORDS;
+    default:
+        return opcode;
+    }
+}
+
 /* The operands are of one type. */
 static Register compute(Bytecode *code, Opcode opcode, DType result, const Register *operands, int count)
 {
     DType type = operands[0].type;
+    if (dtype_size(type) == sizeof(int32_t))
+        opcode = for_words(opcode);
     Instruction instruction = {.opcode = (unsigned char)opcode,
                                .bits = (unsigned char)dtype_bits(type),
                                .is_signed = dtype_is_integer(type) && !dtype_is_unsigned(type)};
@@ -55,6 +74,27 @@ Register bytecode_literal(Bytecode *code, DType type, uint64_t bits)
     return bytecode_emit(code, literal, type, NULL, 0);
 }
 
+static bool fits_int(DType type)
+{
+    return common_type(type, type) == DTYPE_I32;
+}
+
+static Register integer_to_float(Bytecode *code, Register value)
+{
+    if (!fits_int(value.type))
+        return compute(code, DO_TO_FLOAT, DTYPE_F32, &value, 1);
+    value = bytecode_convert(code, value, DTYPE_I32);
+    return compute(code, DO_INT_TO_FLOAT, DTYPE_F32, &value, 1);
+}
+
+/* The wider types go by way of a long, which lacks half of the ulongs. */
+static Register float_to_integer(Bytecode *code, Register value, DType type)
+{
+    if (type == DTYPE_U64)
+        return bytecode_fail(code);
+    return compute(code, fits_int(type) ? DO_FLOAT_TO_INT : DO_INTEGER_PART, type, &value, 1);
+}
+
 Register bytecode_convert(Bytecode *code, Register value, DType type)
 {
     if (!fits_register(type))
@@ -62,19 +102,19 @@ Register bytecode_convert(Bytecode *code, Register value, DType type)
     if (value.type == type)
         return value;
     if (type == DTYPE_F32)
-        return compute(code, DO_TO_FLOAT, type, &value, 1);
-    if (value.type == DTYPE_F32) /* by way of a long, which holds half of what a ulong does */
-        return type == DTYPE_U64 ? bytecode_fail(code) : compute(code, DO_INTEGER_PART, type, &value, 1);
+        return integer_to_float(code, value);
+    if (value.type == DTYPE_F32)
+        return float_to_integer(code, value, type);
     if (dtype_size(type) <= dtype_size(value.type) || (value.is_truth && !is_long(type)))
         return (Register){value.index, type, value.is_truth};
-    return compute(code, DO_WIDEN, type, &value, 1);
+    return compute(code, is_long(type) ? DO_WIDEN : DO_WIDEN_TO_WORD, type, &value, 1);
 }
 
 Register bytecode_truth(Bytecode *code, Register value)
 {
     if (!value.is_truth) {
         Register operands[] = {value, bytecode_literal(code, value.type, 0)};
-        value = compute(code, value.type == DTYPE_F32 ? DO_UNEQUAL_FLOATS : DO_UNEQUAL, DTYPE_I32, operands, 2);
+        value = bytecode_apply(code, (Operation){2, DO_UNEQUAL_FLOATS, DO_UNEQUAL, .result = DTYPE_BOOL}, operands);
     }
     return (Register){value.index, DTYPE_I32, true};
 }

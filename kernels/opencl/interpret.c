@@ -1,19 +1,19 @@
 #include "kernels/opencl/interpret.h"
 
-#include <string.h>
+#include <limits.h>
 
 #include "kernels/opencl/expression.h"
 #include "kernels/opencl/workloads.h"
 
 enum {
     WORD_BITS = 32,
-    SCALAR_COST = 16, /* of an instruction that takes one element at a time, against one that takes vectors */
+    ANY_STEP = 2,
+    SCALAR_COST = 24, /* of an instruction that takes one element at a time, against one that takes vectors */
 };
 
 /* A formula on its way to bytecode. */
 typedef struct Translation {
     Bytecode code;
-    const Formula *formula;
     const FormulaArguments *arguments;
     Register *terms; /* by id */
 } Translation;
@@ -50,13 +50,21 @@ static Register load(Bytecode *code, DType dtype, Register stored)
     return dtype == DTYPE_BOOL ? store(code, dtype, stored) : stored;
 }
 
-/* An instruction that goes along an operand. Specialized kernels differ by the kind of step, so that is noted too. */
-static Instruction walk(const Translation *translation, Opcode opcode, int operand)
+static Instruction accessing(Opcode opcode, int operand, DType stored)
+{
+    return (Instruction){
+        .opcode = (unsigned char)opcode, .bits = (unsigned char)dtype_bits(stored), .source = (unsigned char)operand};
+}
+
+/* An instruction that goes along an operand. Specialized kernels differ by the kind of step, so its otherwise unused
+ * literal keeps their workloads apart. */
+static Instruction walk(const Translation *translation, Opcode opcode, int operand, DType stored)
 {
     const Place *place = &translation->arguments->places[operand];
     int step = place->strides[0];
-    Instruction instruction = {step == 0 || step == 1 ? (Bits64)step : 2, (unsigned char)opcode,
-                               .source = (unsigned char)operand, .is_uniform = true};
+    Instruction instruction = accessing(opcode, operand, stored);
+    instruction.literal = step == 0 || step == 1 ? (Bits64)step : ANY_STEP;
+    instruction.is_uniform = true;
     for (int dim = 0; dim < translation->arguments->grid.rank; dim++)
         instruction.is_uniform &= place->strides[dim] == 0;
     return instruction;
@@ -64,38 +72,39 @@ static Instruction walk(const Translation *translation, Opcode opcode, int opera
 
 static Register address_in(Translation *translation, int operand)
 {
-    return bytecode_emit(&translation->code, walk(translation, DO_ADDRESS, operand), DTYPE_I32, NULL, 0);
-}
-
-static Instruction access_at(Opcode opcode, int operand, DType stored)
-{
-    return (Instruction){
-        .opcode = (unsigned char)opcode, .bits = (unsigned char)dtype_bits(stored), .source = (unsigned char)operand};
+    return bytecode_emit(&translation->code, walk(translation, DO_ADDRESS, operand, DTYPE_I32), DTYPE_I32, NULL, 0);
 }
 
 static Register read_at(Bytecode *code, int operand, DType dtype, Register address)
 {
     DType stored = stored_type(dtype);
     address = bytecode_convert(code, address, DTYPE_I32);
-    return load(code, dtype, bytecode_emit(code, access_at(DO_READ_AT, operand, stored), stored, &address, 1));
+    return load(code, dtype, bytecode_emit(code, accessing(DO_READ_AT, operand, stored), stored, &address, 1));
+}
+
+static bool can_walk(DType dtype)
+{
+    return dtype_bits(dtype) == WORD_BITS || dtype_bits(dtype) == CHAR_BIT;
 }
 
 static Register read_operand(Translation *translation, int operand, DType dtype)
 {
-    if (dtype_bits(dtype) == WORD_BITS)
-        return bytecode_emit(&translation->code, walk(translation, DO_READ, operand), dtype, NULL, 0);
-    return read_at(&translation->code, operand, dtype, address_in(translation, operand));
+    Bytecode *code = &translation->code;
+    DType stored = stored_type(dtype);
+    if (!can_walk(stored))
+        return read_at(code, operand, dtype, address_in(translation, operand));
+    return load(code, dtype, bytecode_emit(code, walk(translation, DO_READ, operand, stored), stored, NULL, 0));
 }
 
 static void write_result(Translation *translation, DType dtype, Register result)
 {
     Bytecode *code = &translation->code;
     Register stored = store(code, dtype, result);
-    if (dtype_bits(dtype) == WORD_BITS) {
-        bytecode_emit(code, walk(translation, DO_WRITE, 0), stored.type, &stored, 1);
+    if (can_walk(stored.type)) {
+        bytecode_emit(code, walk(translation, DO_WRITE, 0, stored.type), stored.type, &stored, 1);
     } else {
         Register operands[] = {address_in(translation, 0), stored};
-        bytecode_emit(code, access_at(DO_WRITE_AT, 0, stored.type), stored.type, operands, 2);
+        bytecode_emit(code, accessing(DO_WRITE_AT, 0, stored.type), stored.type, operands, 2);
     }
 }
 
@@ -131,7 +140,7 @@ static Register translate_step(Translation *translation, const FormulaStep *step
 
 static Bytecode translate(const Formula *formula, const FormulaArguments *arguments, Term result)
 {
-    Translation translation = {.formula = formula, .arguments = arguments};
+    Translation translation = {.arguments = arguments};
     translation.terms = ARENA_ARRAY(formula->job->scratch, Register, formula->term_count + 1);
     for (int id = 1; id <= formula->term_count; id++)
         translation.terms[id] = translate_step(&translation, &formula->steps.items[id - 1]);

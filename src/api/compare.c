@@ -56,6 +56,7 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     const char *absence = NULL;
     VerifyOptions options = {
         .devices = &device,
+        .prepare_device = opencl_prefer_general,
         .devices_are_optional = call->options->device.kind != DEVICE_OPENCL,
         .threads = threads_create(call->scratch, call->options->threads),
         .trust_dim_names = call->options->trust_dim_names,
@@ -70,10 +71,8 @@ Status compare_models(Call *call, Model *first, Model *second, const PassResult 
     TRY_AT(call->diag, requests_given_inputs(call, first, &options.given), "%s", first->path);
     TRY(open_device(call, &device, &absence));
     options.device_count = device != NULL;
-    if (device) {
+    if (device)
         opencl_watch(device, call->progress);
-        opencl_prefer_general(device);
-    }
 
     VerifyResult *result = &call->report->verification;
     Status status = verify_models(call->results, call->diag, first, second, &options, result);

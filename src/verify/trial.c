@@ -11,6 +11,8 @@ Comparer *comparer_create(Arena *arena, Arena *result_arena, const Pairing *pair
     comparer->runners = ARENA_ARRAY(arena, RunnerPair, options->device_count + 1);
     for (int i = 0; i <= options->device_count; i++) {
         Backend *device = i ? options->devices[i - 1] : NULL;
+        if (device && options->prepare_device)
+            options->prepare_device(device);
         ExecOptions exec = {.device = device, .threads = options->threads, .progress = options->progress};
         exec.seeded_like = pairing->first;
         comparer->runners[i] =

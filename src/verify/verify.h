@@ -11,6 +11,8 @@ typedef struct VerifyOptions {
     /* The CPU always runs: it decides which inputs are valid, and each device is compared with it. */
     Backend *const *devices;
     int device_count;
+    /* Called for each device once it is certain that trials will run, before the CPU's first. May be NULL. */
+    void (*prepare_device)(Backend *device);
     /* A device that fails, or that disagrees with the CPU on the first model, is then set aside with a note. */
     bool devices_are_optional;
     Threads *threads; /* may be NULL */

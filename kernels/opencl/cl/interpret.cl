@@ -33,10 +33,14 @@ INLINE int whole_vectors(int count)
         }                                                       \
         break
 
-INLINE void compute_words(int opcode, uint immediate, const uint *a, const uint *b, const uint *c, uint *result,
+INLINE void compute_words(global const Instruction *instruction, uint immediate, Registers *registers, int index,
                           int count)
 {
-    switch (opcode) {
+    const uint *a = registers->low[instruction->operands[0]], *b = registers->low[instruction->operands[1]];
+    const uint *c = registers->low[instruction->operands[2]];
+    uint *result = registers->low[index];
+    const uint mask = (1U << instruction->bits) - 1, sign = instruction->is_signed ? mask - mask / 2 : 0;
+    switch (instruction->opcode) {
     default:
         WORD_CASE(DO_LITERAL, immediate);
         WORD_CASE(DO_SELECT, select(c[i], b[i], a[i]));
@@ -56,6 +60,17 @@ INLINE void compute_words(int opcode, uint immediate, const uint *a, const uint 
         WORD_CASE(DO_EXP, exp(x));
         WORD_CASE(DO_ERF, erf_float(x));
         WORD_CASE(DO_TANH, tanh_float(x));
+        WORD_CASE(DO_FABS, fabs(x));
+        WORD_CASE(DO_RINT, rint(x));
+        WORD_CASE(DO_FMIN, fmin(x, y));
+        WORD_CASE(DO_FMAX, fmax(x, y));
+        WORD_CASE(DO_WIDEN_TO_WORD, ((a[i] & mask) ^ sign) - sign);
+        WORD_CASE(DO_INT_TO_FLOAT, (float)(int)a[i]);
+        WORD_CASE(DO_FLOAT_TO_INT, (int)x);
+        WORD_CASE(DO_ADD_WORDS, a[i] + b[i]);
+        WORD_CASE(DO_SUBTRACT_WORDS, a[i] - b[i]);
+        WORD_CASE(DO_MULTIPLY_WORDS, a[i] * b[i]);
+        WORD_CASE(DO_UNEQUAL_WORDS, a[i] != b[i]);
     }
 }
 
@@ -70,32 +85,34 @@ INLINE int address_of(const Grid *grid, const Place *place, int index, int *room
     return address;
 }
 
+#define COPY_RUN(statement)          \
+    VECTOR_LOOP                      \
+    for (int i = 0; i < length; i++) \
+    statement
+
 /* Takes the elements from |first| on in runs along the innermost dim. */
-INLINE void walk(int opcode, const Grid *grid, const Place *place, global uint *buffer, uint *words, int first,
-                 int count)
+INLINE void walk(global const Instruction *instruction, const FormulaArguments *formula, global void *buffer,
+                 uint *words, int first, int count)
 {
-    const int step = place->strides[0];
+    const Place *place = &formula->places[instruction->source];
+    const int opcode = instruction->opcode, step = place->strides[0];
+    const bool has_bytes = instruction->bits == 8;
     for (int done = 0, length; done < count; done += length, words += length) {
-        const int address = address_of(grid, place, first + done, &length);
-        global uint *run = buffer + address;
+        const int address = address_of(&formula->grid, place, first + done, &length);
+        global uchar *byte_run = (global uchar *)buffer + address;
+        global uint *word_run = (global uint *)buffer + address;
         length = min(length, count - done);
-        if (opcode == DO_ADDRESS) {
-            KEEP_ROLLED
-            for (int i = 0; i < length; i++)
-                words[i] = address + i * step;
+        if (opcode == DO_WRITE && has_bytes) {
+            COPY_RUN(byte_run[i * step] = words[i]);
         } else if (opcode == DO_WRITE) {
-            VECTOR_LOOP
-            for (int i = 0; i < length; i++)
-                run[i * step] = words[i];
-        } else if (step == 0) {
-            const uint word = *run;
-            VECTOR_LOOP
-            for (int i = 0; i < length; i++)
-                words[i] = word;
+            COPY_RUN(word_run[i * step] = words[i]);
+        } else if (opcode == DO_ADDRESS || step == 0) {
+            const uint start = opcode == DO_ADDRESS ? address : has_bytes ? *byte_run : *word_run;
+            COPY_RUN(words[i] = start + i * step);
+        } else if (has_bytes) {
+            COPY_RUN(words[i] = byte_run[i * step]);
         } else {
-            VECTOR_LOOP
-            for (int i = 0; i < length; i++)
-                words[i] = run[i * step];
+            COPY_RUN(words[i] = word_run[i * step]);
         }
     }
 }
@@ -114,16 +131,12 @@ INLINE ulong read_at(global const void *buffer, int bits, int address)
     }
 }
 
+/* Only for the sizes that walk() does not write. */
 INLINE ulong write_at(global void *buffer, int bits, int address, ulong value)
 {
-    switch (bits) {
-    case 8:
-        return ((global uchar *)buffer)[address] = value;
-    case 16:
+    if (bits == 16)
         return ((global ushort *)buffer)[address] = value;
-    default:
-        return ((global ulong *)buffer)[address] = value;
-    }
+    return ((global ulong *)buffer)[address] = value;
 }
 
 #define FLOAT_CASE(opcode, expression) \
@@ -134,12 +147,8 @@ INLINE uint compute_float(int opcode, float x, float y, float z)
 {
     switch (opcode) {
     default:
-        FLOAT_CASE(DO_FABS, fabs(x));
         FLOAT_CASE(DO_FLOOR, floor(x));
         FLOAT_CASE(DO_CEIL, ceil(x));
-        FLOAT_CASE(DO_RINT, rint(x));
-        FLOAT_CASE(DO_FMIN, fmin(x, y));
-        FLOAT_CASE(DO_FMAX, fmax(x, y));
         FLOAT_CASE(DO_FMA, fma(x, y, z));
         FLOAT_CASE(DO_LOG, log(x));
         FLOAT_CASE(DO_POWER, power_float(x, y));
@@ -229,12 +238,11 @@ OUT_OF_LINE void execute(const FormulaArguments *formula, FAULT_PARAMETERS, glob
     const bool is_argument = opcode == DO_CONSTANT || opcode == DO_LONG_CONSTANT;
     const ulong immediate = is_argument ? formula->constants[source] : instruction->literal;
     global void *buffer = buffers[is_argument ? 0 : source];
-    uint *a = registers->low[instruction->operands[0]], *result = registers->low[index];
+    uint *walked = registers->low[opcode == DO_WRITE ? instruction->operands[0] : index];
     if (opcode < FIRST_WALKING_OPCODE)
-        compute_words(opcode, immediate, a, registers->low[instruction->operands[1]],
-                      registers->low[instruction->operands[2]], result, count);
+        compute_words(instruction, immediate, registers, index, count);
     else if (opcode < FIRST_SCALAR_OPCODE)
-        walk(opcode, &formula->grid, &formula->places[source], buffer, opcode == DO_WRITE ? a : result, first, count);
+        walk(instruction, formula, buffer, walked, first, count);
     else
         compute_scalars(FAULT, instruction, immediate, buffer, registers, index, count);
 }

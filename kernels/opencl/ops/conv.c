@@ -28,6 +28,19 @@ void queue_conv(Job *job)
     product_of_windows(job_input(job, CONV_X), job_input(job, CONV_WEIGHTS), NULL, &geometry, epilogue, result, y);
 }
 
+/* In |epilogue|, "sum" is that of an output's shares. */
+static void launch_overlap_add(View shares, const WindowGeometry *geometry, Formula *epilogue, Term result, View y)
+{
+    Job *job = epilogue->job;
+    WindowArguments window = window_arguments(job, geometry);
+    Launch launch = launch_begin(job, KERNEL_SOURCE(overlap_add));
+    launch_define(&launch, "SUM", device_type(job, shares.tensor.dtype)->value);
+    launch_add_value(&launch, &window, sizeof window);
+    launch_add_buffer(&launch, shares);
+    formula_bind(epilogue, &launch, result, y, 0);
+    launch_items(&launch, tensor_count(&y.tensor), geometry->kernel_size + WINDOW_COST);
+}
+
 /* A product gives what each input pixel adds through each tap; every output then collects its share. */
 void queue_conv_transpose(Job *job)
 {
@@ -42,13 +55,14 @@ void queue_conv_transpose(Job *job)
                         VIEW_AS(x, images, groups, channels, geometry.input_size), plain,
                         product_sum(plain, x.tensor.dtype), shares);
 
-    WindowArguments window = window_arguments(job, &geometry);
     Formula *epilogue = formula_begin(job, &y.tensor);
-    Launch launch = launch_begin(job, KERNEL_SOURCE(overlap_add));
-    launch_define(&launch, "SUM", device_type(job, shares.tensor.dtype)->value);
-    launch_add_value(&launch, &window, sizeof window);
-    launch_add_buffer(&launch, shares);
-    formula_bind(epilogue, &launch, add_bias(epilogue, formula_compute(epilogue, shares.tensor.dtype, "sum", NULL)), y,
-                 0);
-    launch_items(&launch, tensor_count(&y.tensor), geometry.kernel_size + WINDOW_COST);
+    Term sum = formula_compute(epilogue, shares.tensor.dtype, "sum", NULL);
+    if (!job->device->prefers_general) {
+        launch_overlap_add(shares, &geometry, epilogue, add_bias(epilogue, sum), y);
+        return;
+    }
+    View sums = job_temporary(job, sum.dtype, &y.tensor);
+    launch_overlap_add(shares, &geometry, epilogue, sum, sums);
+    Formula *biased = formula_begin(job, &y.tensor);
+    formula_write(biased, add_bias(biased, formula_read(biased, sums)), y);
 }
