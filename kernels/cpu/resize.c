@@ -1,13 +1,12 @@
 /* Resize. */
 #include <math.h>
-#include <string.h>
 
 #include "kernels/cpu/general.h"
 #include "op/resample.h"
 
 enum {
     MIN_ROW_LENGTH = 4,
-    ROW_PIECE = 256,
+    ROW_PIECE = 64,
 };
 
 /* A float32 tensor that is resampled along an axis, with the rows behind that axis taken whole. */
@@ -19,25 +18,26 @@ typedef struct RowResampling {
     int64_t output_length;
 } RowResampling;
 
-/* |count| neighbours in a row of the output. Taps come in pairs. */
-static void resample_piece(const RowResampling *job, const float *plane, int64_t position, float *to, int64_t count)
+/* |count| neighbours in a row of the output, whose taps start at |tap|. */
+static void blend_two_rows(const RowResampling *job, const float *plane, int64_t tap, float *to, int64_t count)
 {
-    const ResampledAxis *axis = job->axis;
-    double sums[ROW_PIECE];
-    if (axis->taps > 2)
-        memset(sums, 0, (size_t)count * sizeof *sums);
-    for (int64_t tap = position * axis->taps, end = tap + axis->taps; tap < end; tap += 2) {
-        const float *first = plane + axis->sources[tap] * job->split.inner;
-        const float *second = plane + axis->sources[tap + 1] * job->split.inner;
-        const double first_weight = axis->weights[tap];
-        const double second_weight = axis->weights[tap + 1];
-        if (axis->taps == 2) {
-            for (int64_t i = 0; i < count; i++)
-                to[i] = (float)(first_weight * first[i] + second_weight * second[i]);
-            return;
-        }
+    const float *first = plane + job->axis->sources[tap] * job->split.inner;
+    const float *second = plane + job->axis->sources[tap + 1] * job->split.inner;
+    const double first_weight = job->axis->weights[tap];
+    const double second_weight = job->axis->weights[tap + 1];
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (float)(first_weight * first[i] + second_weight * second[i]);
+}
+
+/* The same for any number of taps, and at most ROW_PIECE neighbours. */
+static void blend_rows(const RowResampling *job, const float *plane, int64_t tap, float *to, int64_t count)
+{
+    double sums[ROW_PIECE] = {0};
+    for (int64_t end = tap + job->axis->taps; tap < end; tap++) {
+        const float *from = plane + job->axis->sources[tap] * job->split.inner;
+        const double weight = job->axis->weights[tap];
         for (int64_t i = 0; i < count; i++)
-            sums[i] = sums[i] + first_weight * first[i] + second_weight * second[i];
+            sums[i] += weight * from[i];
     }
     for (int64_t i = 0; i < count; i++)
         to[i] = (float)sums[i];
@@ -50,9 +50,14 @@ static void resample_rows(const void *context, int64_t begin, int64_t end, int w
     const int64_t inner = job->split.inner;
     for (int64_t row = begin; row < end; row++) {
         const float *plane = job->x + row / job->output_length * job->split.length * inner;
+        int64_t tap = row % job->output_length * job->axis->taps;
+        float *to = job->y + row * inner;
+        if (job->axis->taps == 2) {
+            blend_two_rows(job, plane, tap, to, inner);
+            continue;
+        }
         for (int64_t done = 0; done < inner; done += ROW_PIECE)
-            resample_piece(job, plane + done, row % job->output_length, job->y + row * inner + done,
-                           smaller(ROW_PIECE, inner - done));
+            blend_rows(job, plane + done, tap, to + done, smaller(ROW_PIECE, inner - done));
     }
 }
 
@@ -71,7 +76,7 @@ static void resample_line(const LineMap *map, int64_t index, const double *line,
 static void resample(const KernelCall *call, const Tensor *x, int index, const ResampledAxis *axis, const Tensor *y)
 {
     AxisSplit split = split_at_axis(x, index);
-    if (x->dtype == DTYPE_F32 && split.inner >= MIN_ROW_LENGTH && axis->taps % 2 == 0) {
+    if (x->dtype == DTYPE_F32 && split.inner >= MIN_ROW_LENGTH) {
         RowResampling job = {axis, x->data, y->data, split, y->dims[index]};
         parallel_ranges(call->threads, split.outer * y->dims[index], split.inner * axis->taps, resample_rows, &job);
     } else {

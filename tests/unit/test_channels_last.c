@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "exec/exec.h"
 #include "kernels/cpu/fast/images/layer.h"
+#include "op/operands.h"
 #include "tests/support/testing.h"
 
 typedef struct Bench {
@@ -69,7 +70,8 @@ static Tensor run_fast(Bench *bench, const Simd *simd, const Case *c, const Tens
     for (int i = 1; i < c->input_count; i++) {
         size_t bytes = tensor_bytes(&c->inputs[i]);
         inputs[i] = c->inputs[i];
-        inputs[i].data = memcpy((char *)arena_buffer(bench->arena, bytes + 1) + 1, c->inputs[i].data, bytes);
+        if (op_operand(c->op.kind, i)->unaligned)
+            inputs[i].data = memcpy((char *)arena_buffer(bench->arena, bytes + 1) + 1, c->inputs[i].data, bytes);
     }
     Tensor output = tensor_allocate(bench->arena, DTYPE_F32, shape->dims, shape->rank);
     memset(output.data, 0x55, tensor_bytes(&output));

@@ -1,14 +1,11 @@
 /* A 3x3 convolution by Winograd's method: tiles of the input and the filters are evaluated at a few points, multiplied
  * there, and interpolated back. A task does all three steps for its tiles, while they are in the cache. */
 #include <stdatomic.h>
-#include <string.h>
 
-#include "kernels/cpu/fast/images/panels.h"
+#include "kernels/cpu/fast/images/winograd_filters.h"
 
 enum {
-    TAPS = 3,
     MAX_POINTS = WINOGRAD_MAX_SIDE * WINOGRAD_MAX_SIDE,
-    MAX_PANEL_WIDTH = 64,
     MIN_CHANNELS = 16,
     MIN_WEIGHT_USES = 32,    /* reading a weight from main memory takes as long as so many multiply-adds */
     TRANSFORM_COST = 12,     /* of one point of one channel or filter, in multiply-adds */
@@ -46,7 +43,8 @@ static double estimate_cost(const Layer *layer, int size)
     int64_t filters = divide_up(layer->filters, layer->loops->lanes) * layer->loops->lanes;
     double pairs = (double)layer->channels * (double)filters;
     if (size == 0)
-        return TAPS * TAPS * pairs * (double)larger(layer->images * layer->y.output * layer->x.output, MIN_WEIGHT_USES);
+        return WINOGRAD_TAPS * WINOGRAD_TAPS * pairs *
+               (double)larger(layer->images * layer->y.output * layer->x.output, MIN_WEIGHT_USES);
     int64_t tiles = layer->images * divide_up(layer->y.output, size) * divide_up(layer->x.output, size);
     double transforms = TRANSFORM_COST * (double)(layer->channels + filters) * (double)tiles;
     int side = size + WINOGRAD_OVERLAP;
@@ -55,7 +53,7 @@ static double estimate_cost(const Layer *layer, int size)
 
 static bool axis_suits(const ImageAxis *axis)
 {
-    return axis->kernel == TAPS && axis->stride == 1 && axis->dilation == 1;
+    return axis->kernel == WINOGRAD_TAPS && axis->stride == 1 && axis->dilation == 1;
 }
 
 int winograd_tile_size(const Layer *layer)
@@ -70,87 +68,6 @@ int winograd_tile_size(const Layer *layer)
     }
     return best;
 }
-
-/* ---- The filters ---- */
-
-/* What each point takes of the three taps: its powers, over the product of its distances from the other points. */
-static void point_factors(int size, double factors[WINOGRAD_MAX_SIDE][TAPS])
-{
-    const double small[] = {0, 1, -1};
-    const double large[] = {0, WINOGRAD_NEAR, -WINOGRAD_NEAR, WINOGRAD_FAR, -WINOGRAD_FAR};
-    const double *points = size == 2 ? small : large;
-    int finite = size + 1;
-    for (int i = 0; i < finite; i++) {
-        double distances = size == 2 && i == 0 ? -1 : 1; /* that point is spread with the other sign */
-        for (int other = 0; other < finite; other++)
-            distances *= other == i ? 1 : points[i] - points[other];
-        factors[i][0] = 1 / distances;
-        factors[i][1] = points[i] / distances;
-        factors[i][2] = points[i] * points[i] / distances;
-    }
-    factors[finite][0] = factors[finite][1] = 0;
-    factors[finite][2] = 1;
-}
-
-typedef struct Packing {
-    const WinogradWork *work;
-    double factors[WINOGRAD_MAX_SIDE][TAPS];
-    float *packed;
-} Packing;
-
-typedef double PanelRow[MAX_PANEL_WIDTH];
-
-static void pack_channel(const Packing *packing, const Panel *panel, int64_t channel)
-{
-    const Layer *layer = packing->work->layer;
-    const int side = packing->work->side;
-    PanelRow taps[TAPS][TAPS] = {{{0}}};
-    for (int64_t i = 0; i < panel->filters; i++) {
-        const LooseFloat *from = layer->weights + ((panel->first + i) * layer->channels + channel) * TAPS * TAPS;
-        for (int tap = 0; tap < TAPS * TAPS; tap++)
-            taps[tap / TAPS][tap % TAPS][i] = from[tap];
-    }
-    for (int x = 0; x < side; x++) {
-        const double *across = packing->factors[x];
-        PanelRow rows[TAPS];
-        for (int row = 0; row < TAPS; row++) {
-            for (int i = 0; i < MAX_PANEL_WIDTH; i++)
-                rows[row][i] = across[0] * taps[row][0][i] + across[1] * taps[row][1][i] + across[2] * taps[row][2][i];
-        }
-        for (int y = 0; y < side; y++) {
-            const double *down = packing->factors[y];
-            float *to = packing->packed + panel->offset + ((x * side + y) * layer->channels + channel) * panel->width;
-            for (int64_t i = 0, width = panel->width; i < width; i++)
-                to[i] = (float)(down[0] * rows[0][i] + down[1] * rows[1][i] + down[2] * rows[2][i]);
-        }
-    }
-}
-
-static void pack_channels(const void *context, int64_t begin, int64_t end, int worker)
-{
-    (void)worker;
-    const Packing *packing = context;
-    int64_t channels = packing->work->layer->channels;
-    for (int64_t index = begin; index < end; index++) {
-        Panel panel = panel_at(&packing->work->panels, index / channels);
-        pack_channel(packing, &panel, index % channels);
-    }
-}
-
-static const float *packed_weights(const WinogradWork *work)
-{
-    const Layer *layer = work->layer;
-    WeightForm form = work->size == 2 ? WEIGHTS_SMALL_TILES : WEIGHTS_LARGE_TILES;
-    if (layer->packed[form])
-        return layer->packed[form];
-    Packing packing = {work, .packed = arena_buffer(layer->packing_arena, (size_t)work->panels.floats * sizeof(float))};
-    point_factors(work->size, packing.factors);
-    parallel_ranges(layer->call->threads, work->panels.count * layer->channels, MAX_POINTS * MAX_PANEL_WIDTH,
-                    pack_channels, &packing);
-    return layer->packed[form] = packing.packed;
-}
-
-/* ---- The tiles ---- */
 
 /* A tile's first pixel in the output. */
 typedef struct Corner {
@@ -331,7 +248,7 @@ void run_winograd(const Layer *layer, int size)
         .is_extreme = ARENA_ARRAY(call->scratch, atomic_bool, layer->images),
     };
     work.panels = panels_describe(layer->loops, 1, layer->filters, work.side * work.side * layer->channels);
-    work.weights = packed_weights(&work);
+    work.weights = winograd_filters(layer, &work.panels, size);
     int64_t width = panel_at(&work.panels, 0).width;
     plan_blocks(&work, width);
     make_room(&work, width);

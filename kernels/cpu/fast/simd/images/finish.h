@@ -7,6 +7,18 @@
 
 #define ALL_UNROLLED _Pragma("GCC unroll 32")
 
+/* A function that is compiled anew for each set of its constants. With a sanitizer's checks that takes long, and gains
+ * little. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SPECIALIZED static __attribute__((noinline))
+#undef UNROLLED
+#undef ALL_UNROLLED
+#define UNROLLED
+#define ALL_UNROLLED
+#else
+#define SPECIALIZED INLINE
+#endif
+
 INLINE void activate(const Finish *finish, Vec *sums, const int count)
 {
     const float first = finish->parameters[0];

@@ -123,8 +123,8 @@ INLINE void store_sums(const PixelProduct *product, int64_t first, Vec *sums, co
 }
 
 /* The tiles from pixel |first| up to |end|. */
-INLINE void multiply_tiles(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *shared,
-                           const TileSize size)
+SPECIALIZED void multiply_tiles(const PixelProduct *product, int64_t first, int64_t end, Prefetcher *shared,
+                                const TileSize size)
 {
     Prefetcher prefetcher = {shared->next, shared->step};
     for (; first < end; first += size.pixels) {

@@ -114,7 +114,7 @@ INLINE void store_strip(const Slide *slide, int64_t to, int64_t count, Vec *sums
 }
 
 /* The last vector of a pixel overlaps the one before it, so that every one is whole. */
-INLINE void weigh_strip(const Slide *slide, const Strip *strip, const StripForm form)
+SPECIALIZED void weigh_strip(const Slide *slide, const Strip *strip, const StripForm form)
 {
     const Region *region = strip->region;
     const int64_t corner = input_place(slide, region->image, 0, strip->column * form.stride - slide->x.pad_begin);
