@@ -4,6 +4,7 @@
 #include "check/check.h"
 #include "graph/print.h"
 #include "rewrites/fold/rules.h"
+#include "rewrites/run/specialize.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/test_files.h"
 #include "verify/verify.h"
@@ -141,7 +142,8 @@ static Status execute(FuzzCase *fuzz, Model *model, bool plan)
     Datum *outputs = ARENA_ARRAY(fuzz->arena, Datum, graph_output_count(model->graph));
     TRY(make_inputs(fuzz, model, inputs));
     ExecOptions options = {.plan = plan, .max_bytes = MAX_RUN_BYTES, .max_trips = MAX_RUN_TRIPS};
-    return executor_run(executor_create(fuzz->arena, model, options), fuzz->arena, &fuzz->diag, inputs, outputs);
+    const Model *to_run = plan ? specialize_model(fuzz->arena, model, true) : model;
+    return executor_run(executor_create(fuzz->arena, to_run, options), fuzz->arena, &fuzz->diag, inputs, outputs);
 }
 
 /* Any verdict will do: no rule promises anything about a model that runtimes refuse. */
