@@ -89,3 +89,20 @@ def test_ctrl_c_ends_the_wait_for_a_device(refold, models, tmp_path, mock):
         run.send_signal(signal.SIGINT)
         assert run.wait() == -signal.SIGINT
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_shows_that_kernels_are_compiling(refold, models, tmp_path, mock):
+    slow = {"MOCK_HANGS": "clBuildProgram", "REFOLD_DEVICE_TIMEOUT": "1", "TERM": "xterm"}
+    screen, terminal = os.openpty()
+    command = [refold.path, "optimize", models / "cnn.onnx", tmp_path / "out.onnx"]
+    subprocess.run(command, env=os.environ | mock | slow, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    shown = os.read(screen, 1 << 16)
+    os.close(terminal)
+    os.close(screen)
+    assert b"compiling OpenCL kernels..." in shown
+
+
+def test_models_that_cannot_be_compared_compile_nothing(refold, models, mock):
+    hangs = {"MOCK_HANGS": "clBuildProgram"}
+    command = [refold.path, "verify", models / "cnn.onnx", models / "encoder.onnx"]
+    assert subprocess.run(command, env=os.environ | mock | hangs, capture_output=True, timeout=30).returncode == 1
