@@ -223,7 +223,7 @@ static void products_match(void **state)
     assert_in_range(bench.compared, 80, 99);
 }
 
-/* Several bands of rows, with weights that stay in the cache and with ones that do not. */
+/* The standard operators, with several bands of rows and with enough work for each thread to have some. */
 static void large_products_match(void **state)
 {
     static const int64_t sizes[][3] = {{601, 20, 40}, {410, 66, 2100}};

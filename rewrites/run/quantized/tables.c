@@ -15,21 +15,17 @@ static Tabulated read_operand(Value *operand)
     return lookup ? (Tabulated){node_input(lookup, LOOKUP_X), node_input(lookup, LOOKUP_TABLE)} : (Tabulated){operand};
 }
 
-/* Tables differ in their rank, but all have their levels along the last axis. */
-static Value *table_of(Specializer *s, Tabulated operand)
-{
-    return operand.table ? operand.table : add_all_bytes(s, operand.levels->meta.dtype);
-}
-
 static void tabulate_pair(Specializer *s, Node *pair)
 {
     Tabulated a = read_operand(node_input(pair, QUANTIZED_PAIR_A));
     Tabulated b = read_operand(node_input(pair, QUANTIZED_PAIR_B));
     Value *levels = a.levels ? a.levels : b.levels;
-    if (!has_rank_between(levels, 0, MAX_RANK) || (b.levels && b.levels != levels) ||
+    if (!levels || !has_rank_between(levels, 0, MAX_RANK) || (b.levels && b.levels != levels) ||
         !has_rank_between(pair->outputs[0], 0, levels->meta.rank))
         return;
-    Value *inputs[QUANTIZED_PAIR_Y_ZERO + 1] = {table_of(s, a), table_of(s, b)};
+    /* Tables differ in their rank, but all have their levels along the last axis. */
+    Value *bytes = add_all_bytes(s, levels->meta.dtype);
+    Value *inputs[QUANTIZED_PAIR_Y_ZERO + 1] = {a.table ? a.table : bytes, b.table ? b.table : bytes};
     for (int i = QUANTIZED_PAIR_A_SCALE; i <= QUANTIZED_PAIR_Y_ZERO; i++)
         inputs[i] = node_input(pair, i);
     Value *table = add_copy_before(s, pair, pair, inputs);

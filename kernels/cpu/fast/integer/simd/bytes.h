@@ -5,6 +5,14 @@
 #include "kernels/cpu/fast/integer/simd/loops.h"
 #include "kernels/cpu/fast/simd/vec.h"
 
+/* With a sanitizer's checks, the unrolled loops would take five times as long to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#undef INLINE
+#undef UNROLLED
+#define INLINE static inline
+#define UNROLLED
+#endif
+
 #if LANES == 16
 #define FLOAT_LOOPS simd_avx512
 #elif LANES == 8

@@ -40,9 +40,11 @@ INLINE void add_products(const LevelBlock *block, SumTile *tile)
         __builtin_prefetch(upcoming, 0, 2);
         upcoming += stride;
     } while (++step != end);
+#if SATURATES
     const Surplus surplus = block->surplus;
-    for (int64_t i = 0; SATURATES && i < surplus.count; i++)
+    for (int64_t i = 0; i < surplus.count; i++)
         add_step(tile, block->step_offsets[surplus.steps[i]], surplus.panel + (i * WIDTH + tile->column) * QUAD);
+#endif
 }
 
 INLINE void add_depthwise_products(const LevelBlock *block, SumTile *tile)
