@@ -16,7 +16,7 @@ typedef struct Rotation {
 static Node *made_by(const Value *value, OpKind kind)
 {
     Node *node = value ? value->producer : NULL;
-    if (!node_may_be_specialized(node) || node->op.kind != kind)
+    if (!node || node->op.kind != kind || !node_may_be_specialized(node))
         return NULL;
     return node_has_trait(node, OP_BROADCASTING) && (node->op.broadcast.anchored || node->input_count != 2) ? NULL
                                                                                                             : node;

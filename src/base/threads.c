@@ -188,9 +188,9 @@ static void share_out(Threads *pool, int64_t count)
     int share_count = count < pool->count ? (int)count : pool->count;
     int64_t begin = 0;
     for (int i = 0; i < share_count; i++) {
-        atomic_store_explicit(&pool->shares[i].next, begin, memory_order_relaxed);
-        begin += count / share_count + (i < count % share_count);
-        pool->shares[i].end = begin;
+        int64_t end = begin + count / share_count + (i < count % share_count);
+        pool->shares[i] = (Share){begin, end};
+        begin = end;
     }
     pool->share_count = share_count;
 }

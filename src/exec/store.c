@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "exec/pool.h"
+#include "exec/storage.h"
 
 #define IDLE_BYTES ((size_t)384 << 20)
 #define IDLE_BYTES_WITH_PLAN ((size_t)4 << 30)
@@ -13,32 +13,6 @@
 enum {
     LEAST_DROPPED_BYTES = 1 << 14, /* a smaller weight shares its pages with others */
     RUNS_PER_SWEEP = 16,
-};
-
-typedef struct Storage {
-    size_t size;
-    int64_t charge; /* what it counts towards the limit: nothing when borrowed */
-    void *host;     /* borrowed, or in |block|; NULL while the elements are only on the device */
-    PoolBlock *block;
-    const void *borrowed;
-    void *device;
-    int64_t item_count;   /* the references that it holds, for sequences that each see the first so many */
-    PoolBlock *described; /* a Tensor on the host for each of the first |described_count| items, or NULL */
-    int64_t described_count;
-    int64_t references;
-    struct Storage *next_idle, *next_made;
-} Storage;
-
-struct Store {
-    Arena *arena;
-    Backend *device;
-    Pool *pool;
-    const MappedFiles *files; /* may be NULL */
-    bool keeps_copies;        /* of weights, so that their pages in the file are not needed again */
-    bool drops_after_use;
-    int64_t bytes, max_bytes, runs;
-    Live *idle_lives;
-    Storage *idle_storages, *all_storages;
 };
 
 static size_t total_size(const MappedFiles *files)
@@ -112,7 +86,7 @@ static Storage *new_storage(Store *store, size_t size)
     return storage;
 }
 
-static Status new_charged_storage(Store *store, Diag *diag, size_t size, Storage **out)
+Status storage_create(Store *store, Diag *diag, size_t size, Storage **out)
 {
     if ((int64_t)size > store->max_bytes - store->bytes)
         return FAIL(diag, STATUS_LIMIT, "the live values would take more than %" PRId64 " bytes", store->max_bytes);
@@ -140,7 +114,7 @@ static void release_storage(Store *store, Storage *storage)
     store->idle_storages = storage;
 }
 
-static void add_host_memory(Store *store, Storage *storage)
+void storage_add_host_memory(Store *store, Storage *storage)
 {
     storage->block = pool_take(store->pool, storage->size);
     storage->host = storage->block->data;
@@ -154,7 +128,7 @@ static Status add_device_memory(Store *store, Diag *diag, Storage *storage)
     return STATUS_OK;
 }
 
-static Live *new_live(Store *store, const Tensor *shape, Storage *storage)
+Live *live_create(Store *store, const Tensor *shape, Storage *storage)
 {
     Live *live = store->idle_lives;
     if (live)
@@ -173,20 +147,20 @@ Live *live_borrow(Store *store, const Tensor *tensor)
     if (storage->size)
         storage->borrowed = storage->host = tensor->data;
     else
-        add_host_memory(store, storage);
-    return new_live(store, tensor, storage);
+        storage_add_host_memory(store, storage);
+    return live_create(store, tensor, storage);
 }
 
 Status live_allocate(Store *store, Diag *diag, Place place, Tensor *tensor, Live **out)
 {
     Storage *storage;
-    TRY(new_charged_storage(store, diag, tensor_bytes(tensor), &storage));
+    TRY(storage_create(store, diag, tensor_bytes(tensor), &storage));
     if (place == PLACE_DEVICE)
         TRY(add_device_memory(store, diag, storage));
     else
-        add_host_memory(store, storage);
+        storage_add_host_memory(store, storage);
     tensor->data = place == PLACE_DEVICE ? storage->device : storage->host;
-    *out = new_live(store, tensor, storage);
+    *out = live_create(store, tensor, storage);
     return STATUS_OK;
 }
 
@@ -210,50 +184,9 @@ Status live_scalar(Store *store, Diag *diag, DType dtype, int rank, int64_t valu
 
 Live *live_view(Store *store, const Live *source, const Tensor *shape)
 {
-    Live *view = new_live(store, shape, source->storage);
+    Live *view = live_create(store, shape, source->storage);
     view->is_shape_data = source->is_shape_data;
     return view;
-}
-
-/* Of all the items in |storage|. */
-static Live *new_sequence(Store *store, DType dtype, Storage *storage)
-{
-    Live *sequence = new_live(store, &(Tensor){.dtype = dtype}, storage);
-    sequence->is_sequence = true;
-    sequence->items = (Live **)storage->host;
-    sequence->item_count = storage->item_count;
-    return sequence;
-}
-
-static Status new_item_storage(Store *store, Diag *diag, int64_t count, int64_t room, Storage **out)
-{
-    TRY(new_charged_storage(store, diag, (size_t)room * sizeof(Live *), out));
-    add_host_memory(store, *out);
-    (*out)->item_count = count;
-    return STATUS_OK;
-}
-
-Status live_sequence(Store *store, Diag *diag, DType dtype, int64_t count, Live **out)
-{
-    Storage *storage;
-    TRY(new_item_storage(store, diag, count, count, &storage));
-    *out = new_sequence(store, dtype, storage);
-    return STATUS_OK;
-}
-
-Status live_append(Store *store, Diag *diag, const Live *sequence, Live *item, Live **out)
-{
-    int64_t count = sequence->item_count;
-    Storage *storage = sequence->storage;
-    bool next_place_is_free = storage->item_count == count && (size_t)count < storage->size / sizeof(Live *);
-    if (!next_place_is_free) {
-        TRY(new_item_storage(store, diag, count, 2 * count + 1, &storage));
-        for (int64_t i = 0; i < count; i++)
-            ((Live **)storage->host)[i] = live_retain(sequence->items[i]);
-    }
-    ((Live **)storage->host)[storage->item_count++] = live_retain(item);
-    *out = new_sequence(store, sequence->shape.dtype, storage);
-    return STATUS_OK;
 }
 
 Live *live_retain(Live *live)
@@ -290,7 +223,7 @@ static Status bring_to_host(Store *store, Diag *diag, Storage *storage, size_t a
     const void *borrowed = storage->host;
     if (borrowed && (uintptr_t)borrowed % alignment == 0)
         return STATUS_OK;
-    add_host_memory(store, storage);
+    storage_add_host_memory(store, storage);
     if (borrowed)
         memcpy(storage->host, borrowed, storage->size);
     else if (storage->size)
@@ -343,42 +276,5 @@ Status live_export(Store *store, Diag *diag, Live *live, Arena *results, Tensor 
         out->data = memcpy(movable_create(results, storage->size), out->data, storage->size);
     }
     live_release(store, live);
-    return STATUS_OK;
-}
-
-/* The descriptions stay with the items, so that looking at a growing sequence again and again costs little. */
-static Status describe_items(Store *store, Diag *diag, const Live *sequence, const Tensor **out)
-{
-    Storage *storage = sequence->storage;
-    if (!storage->described)
-        storage->described = pool_take(store->pool, storage->size / sizeof(Live *) * sizeof(Tensor));
-    Tensor *items = storage->described->data;
-    for (; storage->described_count < sequence->item_count; storage->described_count++) {
-        int64_t i = storage->described_count;
-        TRY(live_read(store, diag, sequence->items[i], PLACE_HOST_UNALIGNED, &items[i]));
-    }
-    *out = items;
-    return STATUS_OK;
-}
-
-Status live_to_datum(Store *store, Diag *diag, const Live *live, Datum *out)
-{
-    *out = (Datum){0};
-    if (!live)
-        return STATUS_OK;
-    if (!live->is_sequence)
-        return live_read(store, diag, live, PLACE_HOST_UNALIGNED, &out->tensor);
-    *out = (Datum){.tensor = live->shape, .is_sequence = true, .item_count = live->item_count};
-    return describe_items(store, diag, live, &out->items);
-}
-
-Status live_from_datum(Store *store, Diag *diag, const Datum *datum, Live **out)
-{
-    *out = NULL;
-    if (!datum->is_sequence)
-        return tensor_is_present(&datum->tensor) ? live_copy(store, diag, &datum->tensor, out) : STATUS_OK;
-    TRY(live_sequence(store, diag, datum->tensor.dtype, datum->item_count, out));
-    for (int64_t i = 0; i < datum->item_count; i++)
-        TRY(live_copy(store, diag, &datum->items[i], &(*out)->items[i]));
     return STATUS_OK;
 }
