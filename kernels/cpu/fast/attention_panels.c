@@ -6,12 +6,12 @@
 #include "kernels/cpu/fast/attending.h"
 
 enum {
-    TASK_ROWS = 64, /* a multiple of every panel's width */
+    RUN_ROWS = 256, /* pass over a block of keys together; a multiple of every panel's width */
+    WIDEST_PANEL = 64,
     KEY_BLOCK = 96,
-    SQUARE = CACHE_LINE_FLOATS, /* a multiple of every vector's length */
 };
 
-/* A worker's memory. The first four have a part for each panel. */
+/* A worker's memory. The first four have a part for each panel of a run. */
 typedef struct Buffers {
     float *queries, *sums, *largest, *totals;
     float *scores, *entries; /* one panel of KEY_BLOCK rows each */
@@ -21,12 +21,12 @@ typedef struct Buffers {
 
 typedef struct PanelWork {
     const Attending *attending;
-    int64_t tasks_per_group, key_block;
-    int64_t query_rows, staged_length; /* of the buffers */
+    int64_t panels_per_group, key_block;
+    int64_t run_rows, query_rows, staged_length; /* of the buffers */
     Workspaces spaces;
 } PanelWork;
 
-/* Some adjacent rows of a task. */
+/* Some adjacent rows of a group. */
 typedef struct Panel {
     const QueryRow *rows;
     int64_t count, lanes;
@@ -34,39 +34,49 @@ typedef struct Panel {
     RunningSoftmax softmax;
 } Panel;
 
-static int64_t whole_squares(int64_t count)
+static int64_t whole_lines(int64_t floats)
 {
-    return divide_up(count, SQUARE) * SQUARE;
+    return divide_up(floats, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
 }
 
 static int64_t buffer_floats(const PanelWork *work)
 {
     int64_t value_width = work->attending->geometry.value_width;
-    return TASK_ROWS * (work->query_rows + value_width + 2 + 2 * KEY_BLOCK + work->staged_length) +
-           KEY_BLOCK * value_width;
+    return work->run_rows * (work->query_rows + value_width + 2) +
+           WIDEST_PANEL * (2 * KEY_BLOCK + work->staged_length) + KEY_BLOCK * value_width;
 }
 
 static Buffers find_buffers(const PanelWork *work, int worker)
 {
     Buffers buffers = {.queries = workspace(work->spaces, worker)};
-    buffers.sums = buffers.queries + TASK_ROWS * work->query_rows;
-    buffers.largest = buffers.sums + TASK_ROWS * work->attending->geometry.value_width;
-    buffers.totals = buffers.largest + TASK_ROWS;
-    buffers.scores = buffers.totals + TASK_ROWS;
-    buffers.entries = buffers.scores + TASK_ROWS * KEY_BLOCK;
-    buffers.staged = buffers.entries + TASK_ROWS * KEY_BLOCK;
-    buffers.values = buffers.staged + TASK_ROWS * work->staged_length;
+    buffers.sums = buffers.queries + work->run_rows * work->query_rows;
+    buffers.largest = buffers.sums + work->run_rows * work->attending->geometry.value_width;
+    buffers.totals = buffers.largest + work->run_rows;
+    buffers.scores = buffers.totals + work->run_rows;
+    buffers.entries = buffers.scores + WIDEST_PANEL * KEY_BLOCK;
+    buffers.staged = buffers.entries + WIDEST_PANEL * KEY_BLOCK;
+    buffers.values = buffers.staged + WIDEST_PANEL * work->staged_length;
     return buffers;
 }
 
-static Panel find_panel(const PanelWork *work, const Buffers *buffers, const QueryRow *rows, int64_t first, int64_t end)
+/* The panels of a group share its rows evenly, in whole vectors. */
+static int64_t first_row_of(const PanelWork *work, int64_t panel)
 {
-    int64_t count = smaller(work->attending->simd->panel_width, end - first);
     int64_t lanes = work->attending->simd->lanes;
+    int64_t rows = work->attending->group_rows;
+    return smaller(share_start(divide_up(rows, lanes), work->panels_per_group, panel) * lanes, rows);
+}
+
+/* The panel at |place| of a run. */
+static Panel make_panel(const PanelWork *work, const Buffers *buffers, int64_t place, const QueryRow *rows,
+                        int64_t count)
+{
+    const Simd *simd = work->attending->simd;
+    int64_t first = place * simd->panel_width;
     return (Panel){
-        .rows = rows + first,
+        .rows = rows,
         .count = count,
-        .lanes = divide_up(count, lanes) * lanes,
+        .lanes = divide_up(count, simd->lanes) * simd->lanes,
         .queries = buffers->queries + first * work->query_rows,
         .softmax = {buffers->largest + first, buffers->totals + first,
                     buffers->sums + first * work->attending->geometry.value_width},
@@ -77,7 +87,7 @@ static void begin_panel(const PanelWork *work, const Buffers *buffers, const Pan
 {
     const Attending *attending = work->attending;
     const AttentionGeometry *geometry = &attending->geometry;
-    const float *queries[TASK_ROWS];
+    const float *queries[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++) {
         queries[i] = panel->rows[i].query;
         if (geometry->query.column == 1)
@@ -101,7 +111,7 @@ static Matrix transposed_mask(const PanelWork *work, const Buffers *buffers, con
     int64_t count = keys.end - keys.begin;
     if (is_same_for_rows(attending, mask, panel->rows, panel->count))
         return (Matrix){read_mask_row(attending, mask, panel->rows, keys.begin, count, buffers->staged), 1, 0};
-    const float *rows[TASK_ROWS];
+    const float *rows[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++)
         rows[i] = read_mask_row(attending, mask, &panel->rows[i], keys.begin, count,
                                 buffers->staged + i * work->staged_length);
@@ -144,7 +154,7 @@ static void mix_with_zero_weights(const AttentionGeometry *geometry, Matrix valu
 
 static void finish_panel(const Attending *attending, const Panel *panel, Matrix value)
 {
-    float *outputs[TASK_ROWS];
+    float *outputs[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++)
         outputs[i] = panel->rows[i].output;
     int64_t width = attending->geometry.value_width;
@@ -161,43 +171,42 @@ static void finish_panel(const Attending *attending, const Panel *panel, Matrix 
     }
 }
 
-static void attend_to_keys(const PanelWork *work, const Buffers *buffers, int64_t group, const QueryRow *rows,
-                           int64_t count)
+static void attend_to_keys(const PanelWork *work, const Buffers *buffers, int64_t group, Panel *panels, int64_t count)
 {
-    const Attending *attending = work->attending;
-    const AttentionGeometry *geometry = &attending->geometry;
-    Matrix key = group_keys(attending, group);
-    Matrix value = group_values(attending, group);
+    const AttentionGeometry *geometry = &work->attending->geometry;
+    Matrix key = group_keys(work->attending, group);
+    Matrix value = group_values(work->attending, group);
+    for (int64_t i = 0; i < count; i++)
+        begin_panel(work, buffers, &panels[i]);
     for (int64_t begin = 0; begin < geometry->keys; begin += work->key_block) {
         KeyRange keys = {begin, smaller(begin + work->key_block, geometry->keys)};
         Matrix block = matrix_at(value, begin, 0);
         copy_matrix(&block, &(Tile){buffers->values, geometry->value_width, keys.end - begin, geometry->value_width});
-        for (int64_t first = 0; first < count; first += attending->simd->panel_width) {
-            Panel panel = find_panel(work, buffers, rows, first, count);
-            if (begin == 0)
-                begin_panel(work, buffers, &panel);
-            attend_to_block(work, buffers, &panel, matrix_at(key, begin, 0), keys);
-            if (keys.end == geometry->keys)
-                finish_panel(attending, &panel, value);
-        }
+        for (int64_t i = 0; i < count; i++)
+            attend_to_block(work, buffers, &panels[i], matrix_at(key, begin, 0), keys);
     }
+    for (int64_t i = 0; i < count; i++)
+        finish_panel(work->attending, &panels[i], value);
 }
 
-/* The tasks of a group share its rows evenly, in whole squares. */
-static void run_tasks(const void *context, int64_t begin, int64_t end, int worker)
+/* The items are the panels of all groups in turn. */
+static void run_panels(const void *context, int64_t begin, int64_t end, int worker)
 {
     const PanelWork *work = context;
-    const Attending *attending = work->attending;
     Buffers buffers = find_buffers(work, worker);
-    int64_t squares = divide_up(attending->group_rows, SQUARE);
-    for (int64_t task = begin; task < end; task++) {
-        int64_t group = task / work->tasks_per_group;
-        int64_t part = task % work->tasks_per_group;
-        int64_t first = share_start(squares, work->tasks_per_group, part) * SQUARE;
-        int64_t last = smaller(share_start(squares, work->tasks_per_group, part + 1) * SQUARE, attending->group_rows);
-        QueryRow rows[TASK_ROWS];
-        locate_rows(attending, group, first, last - first, rows);
-        attend_to_keys(work, &buffers, group, rows, last - first);
+    int64_t width = work->attending->simd->panel_width;
+    for (int64_t count = 0; begin < end; begin += count) {
+        int64_t group = begin / work->panels_per_group;
+        int64_t first = begin % work->panels_per_group;
+        count = smaller(smaller(end - begin, work->panels_per_group - first), work->run_rows / width);
+        QueryRow rows[RUN_ROWS];
+        Panel panels[RUN_ROWS / CACHE_LINE_FLOATS];
+        for (int64_t i = 0; i < count; i++) {
+            int64_t row = first_row_of(work, first + i);
+            panels[i] = make_panel(work, &buffers, i, rows + i * width, first_row_of(work, first + i + 1) - row);
+            locate_rows(work->attending, group, row, panels[i].count, rows + i * width);
+        }
+        attend_to_keys(work, &buffers, group, panels, count);
     }
 }
 
@@ -207,12 +216,13 @@ void attend_in_panels(const Attending *work, Threads *threads, Arena *scratch)
     int64_t even_block = divide_up(geometry->keys, divide_up(geometry->keys, KEY_BLOCK));
     PanelWork panels = {
         .attending = work,
-        .tasks_per_group = divide_up(work->group_rows, TASK_ROWS),
+        .panels_per_group = divide_up(work->group_rows, work->simd->panel_width),
         .key_block = divide_up(even_block, TILE_ROWS) * TILE_ROWS,
-        .query_rows = whole_squares(geometry->width),
-        .staged_length = whole_squares(larger(geometry->width, KEY_BLOCK)),
+        .query_rows = whole_lines(geometry->width),
+        .staged_length = whole_lines(larger(geometry->width, KEY_BLOCK)),
     };
+    panels.run_rows = smaller(panels.panels_per_group * work->simd->panel_width, RUN_ROWS);
     panels.spaces = workspaces_create(scratch, threads, buffer_floats(&panels));
-    parallel_ranges(threads, work->groups * panels.tasks_per_group,
-                    geometry->keys * (geometry->width + geometry->value_width), run_tasks, &panels);
+    parallel_ranges(threads, work->groups * panels.panels_per_group,
+                    geometry->keys * (geometry->width + geometry->value_width), run_panels, &panels);
 }

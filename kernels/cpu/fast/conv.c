@@ -20,7 +20,6 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
     Product product = {
         .depth = depth,
         .a = {weights->data, depth, 1},
-        .a_is_cold = true,
         .c = {y->data, pixels, filters, pixels},
         .c_batch_stride = filters * pixels,
         .row_starts = call_input(call, CONV_BIAS) ? call->inputs[CONV_BIAS].data : NULL,

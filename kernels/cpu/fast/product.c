@@ -5,9 +5,10 @@
 #include "kernels/cpu/fast/few_rows.h"
 
 enum {
-    BLOCK_FLOATS = 32768, /* of b, packed; it stays in the second-level cache while all rows of a pass over it */
-    BLOCK_DEPTH = 256,    /* a tile's rows of a stay in the first-level cache */
-    SHALLOW_DEPTH = 32,   /* with few rows the time goes into reading b, which is faster in long rows */
+    BLOCK_FLOATS = 49152, /* of b, packed; it stays in the second-level cache while a part's rows of a pass over it */
+    BLOCK_DEPTH = 384,
+    PART_ROWS = 384,    /* at most, if b is packed already; they stay in the second-level cache for the next columns */
+    SHALLOW_DEPTH = 32, /* with few rows the time goes into reading b, which is faster in long rows */
     BLOCK_COLUMNS = 1024,
     FEW_ROWS = 24,
     BAND_ROWS = 4 * TILE_ROWS, /* finished together, and handed to the epilogue while still in the cache */
@@ -114,8 +115,11 @@ static void announce_next_block(const ProductWork *work, const Part *part, int64
         first = 0;
         column += part->columns;
     }
+    if (column == product->c.columns && part->row + part->rows < product->c.rows)
+        column = 0;
     int64_t depth = smaller(work->block_depth, product->depth - first);
-    int64_t count = depth * smaller(part->columns, product->c.columns - column);
+    int64_t width = work->simd->panel_width;
+    int64_t count = depth * divide_up(smaller(part->columns, product->c.columns - column), width) * width;
     int64_t begin = count * band / part->rows;
     block->upcoming = packed_panels(work, first, depth, column) + begin;
     block->upcoming_count = count * (band + block->c.rows) / part->rows - begin;
@@ -132,7 +136,7 @@ static void multiply_block(const ProductWork *work, const Part *part, int64_t fi
         int64_t row = part->row + band;
         int64_t left = part->rows - band;
         block.a = matrix_at(product->a, row, first);
-        block.rows_ahead = product->a_is_cold ? left : 0;
+        block.rows_ahead = product->a.column_stride == 1 ? left : 0;
         block.a.data += part->offsets[0];
         block.c = (Tile){c + row * product->c.row_stride, product->c.row_stride,
                          left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
@@ -150,8 +154,8 @@ static void run_part(void *context, int64_t index, int worker)
 {
     const ProductWork *work = context;
     const Product *product = work->product;
-    int64_t down = index % work->cut.down;
-    int64_t across = index / work->cut.down % work->cut.across;
+    int64_t across = index % work->cut.across;
+    int64_t down = index / work->cut.across % work->cut.down;
     int64_t width = work->simd->panel_width;
     Part part = {
         .batch = index / work->cut.down / work->cut.across,
@@ -183,11 +187,12 @@ static double estimate_time(const ProductWork *work, Cut cut, int threads)
 static Cut choose_cut(const ProductWork *work, int threads)
 {
     int64_t widest = smaller(BLOCK_FLOATS / work->block_depth, BLOCK_COLUMNS) / work->simd->panel_width;
-    Cut best = {divide_up(work->panel_count, widest), 1};
-    int64_t fewest = best.across;
-    for (int64_t down = 1; down <= smaller(threads, work->strip_count); down *= 2) {
+    Cut best = {divide_up(work->panel_count, widest), work->packed ? divide_up(work->product->c.rows, PART_ROWS) : 1};
+    const Cut fewest = best;
+    for (int64_t multiple = 1; multiple <= threads; multiple *= 2) {
+        int64_t down = smaller(divide_up(fewest.down, multiple) * multiple, work->strip_count);
         int64_t layers = walk_count(&work->product->batches) * down;
-        int64_t tasks = divide_up(layers * fewest, threads) * threads;
+        int64_t tasks = divide_up(layers * fewest.across, threads) * threads;
         Cut cut = {smaller(tasks / layers, work->panel_count), down};
         if (estimate_time(work, cut, threads) < estimate_time(work, best, threads))
             best = cut;

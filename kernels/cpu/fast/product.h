@@ -9,7 +9,6 @@
 typedef struct Product {
     int64_t depth;
     Matrix a, b;
-    bool a_is_cold;  /* a is weights with a column stride of 1, likely to come from main memory */
     Patches patches; /* stands for b when it has data */
     Tile c;
     int64_t c_batch_stride;

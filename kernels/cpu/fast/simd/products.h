@@ -56,8 +56,26 @@ static void pack_patches(const Patches *b, int64_t depth, int64_t first_column, 
     }
 }
 
+/* Rows that a tile brings into the cache for a later one. A burst of requests would stall the processor, so it asks for
+ * one line of each row whenever it has done as many steps as a line has floats. */
+typedef struct Errand {
+    const LooseFloat *data;
+    int64_t row_stride, rows, columns;
+} Errand;
+
+typedef struct Errands {
+    Errand a, c, upcoming;
+} Errands;
+
+INLINE void fetch_column(const Errand *errand, int64_t column)
+{
+    for (int64_t row = 0; row < errand->rows && column < errand->columns; row++)
+        __builtin_prefetch(errand->data + row * errand->row_stride + column, 0, 2);
+}
+
 /* The tile at (row, column) of a block. |rows| and |vectors| are constants, so that the sums stay in registers. */
-INLINE void multiply_tile(const Block *block, int64_t row, int64_t column, const int rows, const int vectors)
+INLINE void multiply_tile(const Block *block, const Errands *errands, int64_t row, int64_t column, const int rows,
+                          const int vectors)
 {
     const int64_t width = block->c.columns - column;
     const int64_t c_stride = block->c.row_stride;
@@ -76,15 +94,22 @@ INLINE void multiply_tile(const Block *block, int64_t row, int64_t column, const
         }
     }
     const float *b = block->panels + column / PANEL_WIDTH * block->panel_stride;
-    const float *b_end = b + block->depth * PANEL_WIDTH;
     const int64_t a_step = block->a.column_stride;
-    _Pragma("GCC unroll 2") for (int64_t p = 0; b != b_end; b += PANEL_WIDTH, p += a_step)
-    {
-        UNROLLED
-        for (int i = 0; i < rows; i++) {
+    const int64_t stretch = errands ? CACHE_LINE_FLOATS : block->depth;
+    for (int64_t done = 0, p = 0; done < block->depth; done += stretch) {
+        if (errands) {
+            fetch_column(&errands->a, done);
+            fetch_column(&errands->c, done);
+            fetch_column(&errands->upcoming, done);
+        }
+        const float *b_end = b + smaller(stretch, block->depth - done) * PANEL_WIDTH;
+        for (; b != b_end; b += PANEL_WIDTH, p += a_step) {
             UNROLLED
-            for (int j = 0; j < vectors; j++)
-                sums[i][j] = fused(splat(a[i][p]), load(b + j * LANES), sums[i][j]);
+            for (int i = 0; i < rows; i++) {
+                UNROLLED
+                for (int j = 0; j < vectors; j++)
+                    sums[i][j] = fused(splat(a[i][p]), load(b + j * LANES), sums[i][j]);
+            }
         }
     }
     UNROLLED
@@ -95,48 +120,42 @@ INLINE void multiply_tile(const Block *block, int64_t row, int64_t column, const
     }
 }
 
-INLINE void multiply_tile_of_rows(const Block *block, int64_t row, int64_t column, const int rows)
+INLINE void multiply_tile_of_rows(const Block *block, const Errands *errands, int64_t row, int64_t column,
+                                  const int rows)
 {
     int64_t width = block->c.columns - column;
     if (width > PANEL_WIDTH - LANES)
-        multiply_tile(block, row, column, rows, TILE_VECTORS);
+        multiply_tile(block, errands, row, column, rows, TILE_VECTORS);
     else if (width <= LANES)
-        multiply_tile(block, row, column, rows, 1);
+        multiply_tile(block, errands, row, column, rows, 1);
     else if (TILE_VECTORS > 2 && width <= 2 * LANES)
-        multiply_tile(block, row, column, rows, 2);
+        multiply_tile(block, errands, row, column, rows, 2);
     else if (TILE_VECTORS > 2)
-        multiply_tile(block, row, column, rows, TILE_VECTORS - 1);
+        multiply_tile(block, errands, row, column, rows, TILE_VECTORS - 1);
 }
 
-static __attribute__((noinline)) void multiply_any_tile(const Block *block, int64_t row, int64_t column, int rows)
+static __attribute__((noinline)) void multiply_any_tile(const Block *block, const Errands *errands, int64_t row,
+                                                        int64_t column, int rows)
 {
     switch (rows) {
     case 1:
-        multiply_tile_of_rows(block, row, column, 1);
+        multiply_tile_of_rows(block, errands, row, column, 1);
         break;
     case 2:
-        multiply_tile_of_rows(block, row, column, 2);
+        multiply_tile_of_rows(block, errands, row, column, 2);
         break;
     case 3:
-        multiply_tile_of_rows(block, row, column, 3);
+        multiply_tile_of_rows(block, errands, row, column, 3);
         break;
     case 4:
-        multiply_tile_of_rows(block, row, column, 4);
+        multiply_tile_of_rows(block, errands, row, column, 4);
         break;
     case 5:
-        multiply_tile_of_rows(block, row, column, 5);
+        multiply_tile_of_rows(block, errands, row, column, 5);
         break;
     default:
-        multiply_tile_of_rows(block, row, column, TILE_ROWS);
+        multiply_tile_of_rows(block, errands, row, column, TILE_ROWS);
     }
-}
-
-/* Rows of a are short pieces far apart, which the processor does not foresee. */
-INLINE void prefetch_row(const Block *block, int64_t row)
-{
-    const LooseFloat *a = block->a.data + row * block->a.row_stride;
-    for (int64_t p = 0; p < block->depth; p += CACHE_LINE_FLOATS)
-        __builtin_prefetch(a + p, 0, 2);
 }
 
 /* A tile of one or two rows would wait on its own sums, so the last two tiles share the rows. */
@@ -145,26 +164,36 @@ INLINE int rows_of_next_tile(int64_t left)
     return (int)(left > TILE_ROWS && left < TILE_ROWS + 4 ? (left + 1) / 2 : smaller(left, TILE_ROWS));
 }
 
-/* Prefetches are spread among the tiles, since too many at once would stall the processor. */
+/* The tiles of a strip share the rows of the next strip of a, and each fetches the part of c below its own. */
 static void multiply(const Block *block)
 {
     int64_t panels = divide_up(block->c.columns, PANEL_WIDTH);
     int64_t rows_per_tile = divide_up(TILE_ROWS, panels);
+    int64_t upcoming_rows = block->depth > 0 ? block->upcoming_count / block->depth : 0;
+    int64_t share = divide_up(upcoming_rows, divide_up(block->c.rows, TILE_ROWS) * panels);
     int64_t fetched = 0;
-    int64_t share = divide_up(block->upcoming_count, divide_up(block->c.rows, TILE_ROWS) * panels);
+    bool has_errands = block->rows_ahead > 0 || upcoming_rows > 0;
     for (int64_t row = 0; row < block->c.rows;) {
         int rows = rows_of_next_tile(block->c.rows - row);
-        int64_t next_row = row + rows;
-        int64_t last_row = smaller(next_row + TILE_ROWS, block->rows_ahead);
+        int64_t below = row + rows;
+        int64_t next_row = below;
+        int64_t end = smaller(below + TILE_ROWS, block->rows_ahead);
         for (int64_t column = 0; column < block->c.columns; column += PANEL_WIDTH) {
-            for (int64_t end = smaller(next_row + rows_per_tile, last_row); next_row < end; next_row++)
-                prefetch_row(block, next_row);
-            for (int64_t end = smaller(fetched + share, block->upcoming_count); fetched < end;
-                 fetched += CACHE_LINE_FLOATS)
-                __builtin_prefetch(block->upcoming + fetched, 0, 2);
-            multiply_any_tile(block, row, column, rows);
+            Errands errands = {0};
+            if (next_row < end)
+                errands.a = (Errand){block->a.data + next_row * block->a.row_stride, block->a.row_stride,
+                                     smaller(rows_per_tile, end - next_row), block->depth};
+            if (below < end)
+                errands.c = (Errand){block->c.data + below * block->c.row_stride + column, block->c.row_stride,
+                                     end - below, smaller(PANEL_WIDTH, block->c.columns - column)};
+            if (fetched < upcoming_rows)
+                errands.upcoming = (Errand){block->upcoming + fetched * block->depth, block->depth,
+                                            smaller(share, upcoming_rows - fetched), block->depth};
+            multiply_any_tile(block, has_errands ? &errands : NULL, row, column, rows);
+            next_row += rows_per_tile;
+            fetched += share;
         }
-        row += rows;
+        row = below;
     }
 }
 

@@ -34,7 +34,7 @@ typedef struct Patches {
  * columns, each strip row by row. */
 typedef struct Block {
     Matrix a;
-    int64_t rows_ahead; /* of a, to bring into the cache before they are needed; may pass the rows of c */
+    int64_t rows_ahead; /* of a and c, to bring into the cache before they are needed; may pass the rows of c */
     const float *panels;
     int64_t panel_stride, depth;
     Tile c;

@@ -165,14 +165,19 @@ INLINE int64_t opaque(int64_t value)
     return value;
 }
 
-/* a[first], b[first], a[first + 1], b[first + 1] and so on. */
+/* a[first], b[first], a[first + 1], b[first + 1] and so on. |first| is 0 or LANES / 2. */
 INLINE Vec interleave(Vec a, Vec b, int first)
 {
-    Vec mixed = {0};
-    UNROLLED
-    for (int lane = 0; lane < LANES; lane++)
-        mixed[lane] = lane % 2 ? b[first + lane / 2] : a[first + lane / 2];
-    return mixed;
+#if LANES == 16
+    const Mask sources = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(sources + first), b);
+#elif LANES == 8
+    Vec low = _mm256_unpacklo_ps(a, b);
+    Vec high = _mm256_unpackhi_ps(a, b);
+    return first ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+#else
+    return (Vec){a[first], b[first], a[first + 1], b[first + 1]};
+#endif
 }
 
 /* a * b + c, rounded once. */
