@@ -16,6 +16,7 @@ static void (*const passes[])(Specializer *s) = {
     /* Attention */
     fuse_attention_nodes,
     join_rotations,
+    join_spelled_out,
 
     /* Layout */
     put_channels_last,

@@ -52,6 +52,7 @@ void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);
 void pack_dequantized_weights(Specializer *s);
 void fuse_attention_nodes(Specializer *s);
+void join_spelled_out(Specializer *s);
 void put_channels_last(Specializer *s);
 void specialize_quantized(Specializer *s);
 void join_level_tables(Specializer *s);

@@ -1,4 +1,4 @@
-"""`refold run` joins spelled-out attention into one node, which must give what ONNX Runtime gives without it."""
+"""`refold run` joins spelled-out attention, GELU and normalizations, and must still give what ONNX Runtime gives."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ CONSTANTS = """
     int64[4] to_heads = {0, 0, 4, 3}, int64[3] to_tokens = {0, 0, 12}, int64[5] to_parts = {0, 0, 3, 4, 3},
     int64[3] thirds = {12, 12, 12}, int64[5] repeats = {1, 1, 2, 1, 1}, int64[4] repeated = {0, 4, -1, 3},
     int64[5] to_windows = {-1, 2, 4, 5, 5}, int64[4] from_windows = {-1, 4, 5, 5}, int64[5] tiles = {1, 2, 1, 1, 1},
-    int64[1] axis1 = {1}
+    int64[1] axis1 = {1}, float one = {1}, float two = {2}, float root_two = {1.4142135}, float epsilon = {0.001}
 """
 HEADS = "float[B,4,S,3] q, float[B,4,T,3] k, float[B,4,T,3] v"
 GROUPED = "float[B,4,S,3] q, float[B,2,T,3] k, float[B,2,T,3] v"
@@ -25,6 +25,9 @@ SPLIT_HEADS = """
     v4 = Reshape(v, to_heads)  vh = Transpose<perm=[0,2,1,3]>(v4)
 """
 MERGE_HEADS = "o = MatMul(p, vh)  ot = Transpose<perm=[0,2,1,3]>(o)  y = Reshape(ot, to_tokens)"
+ERF = "d = Div(x, root_two)  e = Erf(d)  g = Add(e, one)  h = Mul(x, g)"
+ROOT_MEAN_SQUARE = "q = Pow(c, two)  v = ReduceMean<axes=[-1]>(q)  a = Add(v, epsilon)  r = Sqrt(a)"
+NORMALIZED = f"m = ReduceMean<axes=[-1]>(x)  c = Sub(x, m)  {ROOT_MEAN_SQUARE}  n = Div(c, r)"
 
 
 def repeating(axis: str, shape: str) -> str:
@@ -94,6 +97,23 @@ CASES = {
         HEADS,
         f"{SCORES}  p = Softmax(s)  a = MatMul(p, v)  b = MatMul(p, k)  y = Add(a, b)",
         {"MatMul", "Softmax"},
+    ),
+    "gelu": ("float[B,S,5] x", f"{ERF}  y = Mul(h, half)", {"Gelu"}),
+    "gelu_with_another_factor": ("float[B,S,5] x", f"{ERF}  y = Mul(h, three)", {"Div"}),
+    "layer_norm": (
+        "float[B,S,5] x, float[5] scale, float[1,5] bias",
+        f"{NORMALIZED}  s = Mul(scale, n)  y = Add(s, bias)",
+        {"LayerNormalization"},
+    ),
+    "layer_norm_scaled_by_row": (
+        "float[B,5,5] x, float[5,1] scale",
+        f"{NORMALIZED}  y = Mul(n, scale)",
+        {"LayerNormalization", "Mul"},
+    ),
+    "rms_norm": (
+        "float[B,S,5] c, float[5] scale",
+        f"{ROOT_MEAN_SQUARE}  i = Reciprocal(r)  n = Mul(c, i)  y = Mul(n, scale)",
+        {"RMSNormalization"},
     ),
 }
 SIZES = [{"B": 2, "S": 19, "T": 101, "W": 4}, {"B": 1, "S": 1, "T": 7, "W": 2}, {"B": 2, "S": 0, "T": 3, "W": 2}]
