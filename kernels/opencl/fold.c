@@ -5,6 +5,7 @@
 enum {
     LONGEST_SOLO_ROW = 8,
     LONGEST_WARP_ROW = 2048,
+    LONGEST_PART = 1 << 18, /* of a row that one group takes */
     WARP_SIZE = 32,
     ROW_COST = 32,                   /* of starting and finishing one */
     MOST_GENERAL_ELEMENTS = 1 << 24, /* that are worth storing in order to save a compilation */
@@ -54,18 +55,37 @@ static int team_size(const Job *job, int64_t length)
     return length <= LONGEST_WARP_ROW ? WARP_SIZE : job->group_size;
 }
 
-/* A kernel that |is_general| learns from its arguments whether to sum or to take the maximum. */
-static void launch_fold(Formula *formula, Term element, Fold fold, bool is_general, View destination)
+int64_t fold_parts(const Job *job, int64_t length)
 {
-    Job *job = formula->job;
-    Tensor folded = folded_shape(&formula->shape, fold.axes);
-    int64_t rows = tensor_count(&folded);
-    int64_t length = rows ? tensor_count(&formula->shape) / rows : 0;
-    FoldArguments arguments = {job_int(job, rows), job_int(job, length), team_size(job, length), fold.epsilon,
-                               fold.combiner == COMBINE_MAX};
+    return job->device->variant == VARIANT_GPU && length > LONGEST_PART ? divide_up(length, LONGEST_PART) : 1;
+}
 
-    bool on_gpu = job->device->variant == VARIANT_GPU;
-    Launch launch = launch_begin(job, on_gpu ? KERNEL_SOURCE(fold_gpu) : KERNEL_SOURCE(fold_cpu));
+FoldArguments fold_arguments(Job *job, const Tensor *shape, Fold fold)
+{
+    Tensor folded = folded_shape(shape, fold.axes);
+    int rows = job_int(job, tensor_count(&folded));
+    int length = job_int(job, rows ? tensor_count(shape) / rows : 0);
+    return (FoldArguments){rows,   length, team_size(job, length), fold.epsilon, fold.combiner == COMBINE_MAX, 1,
+                           length, length};
+}
+
+void launch_rows(Launch *launch, const FoldArguments *arguments)
+{
+    if (launch->job->device->variant == VARIANT_CPU) {
+        launch_items(launch, arguments->rows, (int64_t)arguments->length + ROW_COST);
+        return;
+    }
+    int64_t teams = launch->job->group_size / arguments->team;
+    launch_groups(launch, divide_up((int64_t)arguments->rows * arguments->parts, teams),
+                  arguments->part_length * teams);
+}
+
+/* A kernel that |is_general| learns from its arguments whether to sum or to take the maximum. */
+static void launch_fold(Formula *formula, Term element, Fold fold, const FoldArguments *arguments, bool is_general,
+                        View destination)
+{
+    bool on_gpu = formula->job->device->variant == VARIANT_GPU;
+    Launch launch = launch_begin(formula->job, on_gpu ? KERNEL_SOURCE(fold_gpu) : KERNEL_SOURCE(fold_cpu));
     if (is_general) {
         launch_define(&launch, "COMBINE(a, b)", "(fold.takes_max ? MAXIMUM(a, b) : (a) + (b))");
         launch_define(&launch, "IDENTITY", "(fold.takes_max ? -INFINITY : 0)");
@@ -73,13 +93,31 @@ static void launch_fold(Formula *formula, Term element, Fold fold, bool is_gener
         define_combiner(&launch, fold.combiner, element.dtype);
     }
     launch_define(&launch, "FINISH", fold.finish ? fold.finish : "total");
-    launch_add_value(&launch, &arguments, sizeof arguments);
+    launch_add_value(&launch, arguments, sizeof *arguments);
     formula_bind(formula, &launch, element, view_as_scalar(destination), fold.axes); /* it is indexed by row */
-    if (on_gpu)
-        launch_groups(&launch, divide_up(rows, job->group_size / arguments.team),
-                      length * (job->group_size / arguments.team));
-    else
-        launch_items(&launch, rows, length + ROW_COST);
+    launch_rows(&launch, arguments);
+}
+
+/* A long row takes a launch for its parts, and another for their totals. */
+static void fold_rows(Formula *formula, Term element, Fold fold, bool is_general, View destination)
+{
+    Job *job = formula->job;
+    FoldArguments whole = fold_arguments(job, &formula->shape, fold);
+    whole.parts = (int)fold_parts(job, whole.length);
+    if (whole.parts == 1) {
+        launch_fold(formula, element, fold, &whole, is_general, destination);
+        return;
+    }
+    whole.part_length = LONGEST_PART;
+    Tensor shape = {.rank = 2, .dims = {whole.rows, whole.parts}};
+    View totals = job_temporary(job, working_type(element.dtype), &shape);
+    launch_fold(formula, element, (Fold){fold.combiner, fold.axes}, &whole, is_general, totals);
+
+    fold.axes = 1U << 1;
+    FoldArguments rest = fold_arguments(job, &shape, fold);
+    rest.count = whole.length;
+    Formula *of_totals = formula_begin(job, &shape);
+    launch_fold(of_totals, formula_read(of_totals, totals), fold, &rest, is_general, destination);
 }
 
 /* |finish| as a formula's expression, with total, count and epsilon as $0, $1 and $2. */
@@ -124,7 +162,7 @@ static void fold_in_stages(Formula *formula, Term element, Fold fold, View desti
 
     Formula *plain = formula_begin(job, &formula->shape);
     plain->takes_any_steps = true;
-    launch_fold(plain, formula_read(plain, elements), (Fold){fold.combiner, fold.axes}, true, totals);
+    fold_rows(plain, formula_read(plain, elements), (Fold){fold.combiner, fold.axes}, true, totals);
     if (!is_finished)
         write_finished(job, totals, fold, tensor_count(&formula->shape) / larger(tensor_count(&folded), 1),
                        destination);
@@ -137,7 +175,7 @@ void fold_write(Formula *formula, Term element, Fold fold, View destination)
     if (formula->job->device->prefers_general && suits_general)
         fold_in_stages(formula, element, fold, destination);
     else
-        launch_fold(formula, element, fold, false, destination);
+        fold_rows(formula, element, fold, false, destination);
 }
 
 View fold_evaluate(Formula *formula, Term element, Fold fold)

@@ -32,4 +32,11 @@ View fold_evaluate(Formula *formula, Term element, Fold fold);
 /* As fold_evaluate(), of a view's elements in their working type. */
 View fold_view(Job *job, View view, Fold fold);
 
+/* Into how many parts a row of that length is cut, for as many groups. */
+int64_t fold_parts(const Job *job, int64_t length);
+
+/* These two serve any kernel that shares out rows as the folds do. */
+FoldArguments fold_arguments(Job *job, const Tensor *shape, Fold fold);
+void launch_rows(Launch *launch, const FoldArguments *arguments);
+
 #endif

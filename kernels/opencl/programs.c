@@ -43,6 +43,7 @@ static const char *program_text(const Device *device, const DeviceProgram *progr
                            product_h,
                            factors_h,
                            slabs_h,
+                           attention_h,
                            program->source.text};
     Text text = {.arena = device->scratch};
     for (size_t i = 0; i < COUNT_OF(parts); i++)

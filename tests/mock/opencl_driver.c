@@ -7,6 +7,7 @@
  *   MOCK_KERNEL_GROUP=64       that of each kernel, instead of the device's; a larger launch fails
  *   MOCK_LARGEST_BUFFER=4096   in bytes; a larger one fails
  *   MOCK_READS=255             the byte that every buffer is full of
+ *   MOCK_TELLS_LAUNCHES=1      prints a line to stderr for each launch
  *
  * Like PoCL, it crashes when two threads start it at once, and hangs in a process that was forked after that. */
 #include <stdatomic.h>
@@ -216,6 +217,8 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const v
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *global,
                      const size_t *local, cl_uint count, const cl_event *events, cl_event *event)
 {
+    if (setting("MOCK_TELLS_LAUNCHES", 0))
+        fputs("launch\n", stderr);
     return local[0] > kernel_group_size() ? CL_INVALID_WORK_GROUP_SIZE : enter("clEnqueueNDRangeKernel");
 }
 

@@ -47,6 +47,7 @@ int test_kernels(Rig *rig);
 int test_products(Rig *rig);
 int test_general(Rig *rig);
 int test_operators(Rig *rig);
+int test_attention(Rig *rig);
 int test_numerics(Rig *rig);
 int test_runtime(Rig *rig);
 

@@ -13,8 +13,9 @@ enum {
 static const struct {
     const char *name;
     int (*run)(Rig *rig);
-} groups[] = {{"kernels", test_kernels}, {"products", test_products}, {"operators", test_operators},
-              {"general", test_general}, {"numerics", test_numerics}, {"runtime", test_runtime}};
+} groups[] = {{"kernels", test_kernels},     {"products", test_products}, {"operators", test_operators},
+              {"attention", test_attention}, {"general", test_general},   {"numerics", test_numerics},
+              {"runtime", test_runtime}};
 
 static int run_group(Arena *arena, int (*run)(Rig *rig), const char *variant)
 {

@@ -33,6 +33,11 @@ typedef uint64_t Bits64;
 #define CPU_TILE_COLUMNS 64
 #define CPU_BLOCK_ROWS 6
 
+/* Attention works in teams of this many work-items on a GPU, and on a CPU with that many lanes and tiles of rows. */
+#define ATTENTION_TEAM 16
+#define ATTENTION_TEAM_ROWS 4
+#define CPU_QUERY_TILE 48
+
 /* A tile of depthwise_cpu has this many rows, and its inputs must fit this many elements. */
 #define PATCH_ROWS 12
 #define PATCH_ELEMENTS 8192
@@ -87,8 +92,33 @@ typedef struct FoldArguments {
     int rows, length;
     int team; /* work-items that share a row on a GPU; a power of two */
     float epsilon;
-    int takes_max; /* for a COMBINE and an IDENTITY that look at |fold| */
+    int takes_max;          /* for a COMBINE and an IDENTITY that look at |fold| */
+    int parts, part_length; /* a GPU may fold each row in several parts, with a result for each */
+    int count;              /* what the finish takes a row's length to be */
 } FoldArguments;
+
+/* The operands of an attention's formula that lead to a query, and to its keys and values. */
+enum {
+    QUERY_ADDRESS = 1,
+    KEY_ADDRESS,
+    VALUE_ADDRESS
+};
+
+/* What becomes of the weights of a row whose Softmax is NaN. */
+enum {
+    NAN_ROWS_STAY,
+    NAN_ROWS_ZERO,
+    NAN_ROWS_ZERO_IF_HIDDEN /* if the masks hide every key */
+};
+
+/* |rows| queries in turn share their keys and values. */
+typedef struct AttentionArguments {
+    Divisor row_tiles, column_tiles;
+    int tiles, rows, keys, width, value_width;
+    int query_column, key_row, key_column, value_row, value_column, output_column; /* strides */
+    float query_scale;
+    int nan_rows;
+} AttentionArguments;
 
 /* Tap t of output o reads input o * stride - pad_begin + t * dilation. */
 typedef struct WindowAxis {

@@ -2,14 +2,17 @@
 KERNEL fold_gpu(const FoldArguments fold, FORMULA_PARAMETERS)
 {
     local RESULT_VALUE totals[GROUP_SIZE];
-    const int count = fold.length;
+    const int count = fold.count;
     const float epsilon = fold.epsilon;
     const int item = get_local_id(0), member = item & (fold.team - 1);
-    const int row = group_index() * (GROUP_SIZE / fold.team) + item / fold.team;
+    const int place = group_index() * (GROUP_SIZE / fold.team) + item / fold.team;
+    int row = place;
+    const int first = split_off_by(&row, fold.parts) * fold.part_length;
+    const int end = row < fold.rows ? min(first + fold.part_length, fold.length) : 0;
 
     RESULT_VALUE total = IDENTITY;
-    for (int i = member; i < count && row < fold.rows; i += fold.team) {
-        Cursor cursor = locate(&formula, row * count + i);
+    for (int i = first + member; i < end; i += fold.team) {
+        Cursor cursor = locate(&formula, row * fold.length + i);
         RESULT_VALUE element = evaluate(THE_FORMULA, &cursor, 0, 0);
         total = COMBINE(total, element);
     }
@@ -21,5 +24,5 @@ KERNEL fold_gpu(const FoldArguments fold, FORMULA_PARAMETERS)
     }
     total = totals[item];
     if (member == 0 && row < fold.rows)
-        y[formula.places[0].offset + row] = Y_STORE(FINISH);
+        y[formula.places[0].offset + place] = Y_STORE(FINISH);
 }

@@ -1,49 +1,19 @@
-/* Normalizations: statistics by folds, then one formula. */
-#include "kernels/opencl/fold.h"
+/* The normalizations. */
 #include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/rows.h"
 
 static const char *const INVERSE_DEVIATION = "1 / sqrt(total / count + epsilon)";
 
-/* x is normalized as (x - mean) * factor. The mean may be absent. */
-typedef struct Statistics {
-    View mean, factor;
-} Statistics;
-
-static Term read_centred(Formula *formula, View x, View mean)
-{
-    job_require(formula->job, dtype_is_float(x.tensor.dtype), "this element type");
-    Term element = formula_read(formula, x);
-    DType dtype = working_type(x.tensor.dtype);
-    return view_is_present(mean) ? COMPUTE(formula, dtype, "$0 - $1", element, formula_read(formula, mean))
-                                 : COMPUTE(formula, dtype, "$0", element);
-}
-
-/* |finish| turns the sum of squared deviations into the factor. */
-static Statistics measure(Job *job, View x, uint32_t axes, bool centres, const char *finish, float epsilon)
-{
-    Statistics statistics = {0};
-    if (centres)
-        statistics.mean = fold_view(job, x, (Fold){COMBINE_SUM, axes, "total / count"});
-    Formula *formula = formula_begin(job, &x.tensor);
-    Term deviation = read_centred(formula, x, statistics.mean);
-    statistics.factor = fold_evaluate(formula, COMPUTE(formula, deviation.dtype, "$0 * $0", deviation),
-                                      (Fold){COMBINE_SUM, axes, finish, epsilon});
-    return statistics;
-}
-
 /* The output takes the shape of x. Scale and bias may be absent. */
-static void write_normalized(Job *job, View x, Statistics statistics, View scale, View bias)
+static void write_normalized(Job *job, const Rows *rows, View scale, View bias)
 {
-    Formula *formula = formula_begin(job, &x.tensor);
-    Term y = read_centred(formula, x, statistics.mean);
-    y = COMPUTE(formula, y.dtype, "$0 * $1", y, formula_read(formula, statistics.factor));
+    Formula *formula = rows->formula;
+    Term y = COMPUTE(formula, rows->deviation.dtype, "$0 * $1", rows->deviation, rows->factor);
     if (view_is_present(scale))
         y = COMPUTE(formula, y.dtype, "$0 * $1", y, formula_read(formula, scale));
     if (view_is_present(bias))
         y = COMPUTE(formula, y.dtype, "$0 + $1", y, formula_read(formula, bias));
-    if (job->op->kind == OP_BATCH_NORM)
-        y = apply_fusion(formula, y);
-    formula_write(formula, y, view_reshape(job_output(job, 0), x.tensor.dims, x.tensor.rank));
+    write_rows(rows, y, view_reshape(job_output(job, 0), formula->shape.dims, formula->shape.rank));
 }
 
 static View per_channel(Job *job, View vector)
@@ -52,16 +22,37 @@ static View per_channel(Job *job, View vector)
     return rank < 2 ? view_as_scalar(vector) : view_anchor(vector, 1, rank);
 }
 
+static Term channel_factor(Formula *formula, View scale, View variance)
+{
+    Job *job = formula->job;
+    DType dtype = working_type(job->call->inputs[NORM_X].dtype);
+    Term numerator = formula_read(formula, scale), spread = formula_read(formula, variance);
+    Term epsilon = formula_float(formula, dtype, job->op->norm.epsilon);
+    return COMPUTE(formula, dtype, "$0 / sqrt($1 + $2)", numerator, spread, epsilon);
+}
+
+/* An interpreted formula would take the root again for each element. */
+static Term read_channel_factor(Formula *formula)
+{
+    Job *job = formula->job;
+    View scale = job_input(job, NORM_SCALE), variance = job_input(job, NORM_VARIANCE);
+    if (!job->device->prefers_general)
+        return channel_factor(formula, per_channel(job, scale), per_channel(job, variance));
+    Formula *by_channel = formula_begin(job, &variance.tensor);
+    View factors = formula_evaluate(by_channel, channel_factor(by_channel, scale, variance));
+    return formula_read(formula, per_channel(job, factors));
+}
+
 void queue_batch_norm(Job *job)
 {
-    View x = job_input(job, NORM_X), variance = job_input(job, NORM_VARIANCE);
-    DType dtype = working_type(x.tensor.dtype);
-    Formula *formula = formula_begin(job, &variance.tensor);
-    Term scale = formula_read(formula, job_input(job, NORM_SCALE)), spread = formula_read(formula, variance);
-    Term epsilon = formula_float(formula, dtype, job->op->norm.epsilon);
-    View factor = formula_evaluate(formula, COMPUTE(formula, dtype, "$0 / sqrt($1 + $2)", scale, spread, epsilon));
-    Statistics statistics = {per_channel(job, job_input(job, NORM_MEAN)), per_channel(job, factor)};
-    write_normalized(job, x, statistics, (View){0}, per_channel(job, job_input(job, NORM_BIAS)));
+    View x = job_input(job, NORM_X);
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term factor = read_channel_factor(formula), element = formula_read(formula, x);
+    Term y = COMPUTE(formula, factor.dtype, "$0 - $1", element,
+                     formula_read(formula, per_channel(job, job_input(job, NORM_MEAN))));
+    y = COMPUTE(formula, y.dtype, "$0 * $1", y, factor);
+    y = COMPUTE(formula, y.dtype, "$0 + $1", y, formula_read(formula, per_channel(job, job_input(job, NORM_BIAS))));
+    formula_write(formula, apply_fusion(formula, y), job_output(job, 0));
 }
 
 static View per_group(View weights, int64_t groups)
@@ -76,8 +67,9 @@ void queue_group_norm(Job *job)
     AxisSplit split = split_at_axis(&x.tensor, 1);
     int64_t groups = job->op->kind == OP_GROUP_NORM ? job->op->norm.num_groups : split.length;
     x = VIEW_AS(x, split.outer, groups, split.length / groups, split.inner);
-    Statistics statistics = measure(job, x, 1U << 2 | 1U << 3, true, INVERSE_DEVIATION, job->op->norm.epsilon);
-    write_normalized(job, x, statistics, per_group(job_input(job, NORM_SCALE), groups),
+    Rows rows = measure_rows(
+        job, x, (RowMeasure){2, x.tensor.rank, CENTRE_MEAN, SUMMAND_SQUARE, INVERSE_DEVIATION, job->op->norm.epsilon});
+    write_normalized(job, &rows, per_group(job_input(job, NORM_SCALE), groups),
                      per_group(job_input(job, NORM_BIAS), groups));
 }
 
@@ -101,13 +93,15 @@ void queue_layer_norm(Job *job)
 {
     View x = job_input(job, NORM_X);
     int axis = axis_index(job->op->norm.axis, x.tensor.rank);
-    uint32_t axes = (1U << x.tensor.rank) - (1U << axis);
-    bool centres = job->op->kind == OP_LAYER_NORM;
-    Statistics statistics = measure(job, x, axes, centres, INVERSE_DEVIATION, job->op->norm.epsilon);
+    Centre centre = job->op->kind == OP_LAYER_NORM ? CENTRE_MEAN : CENTRE_ZERO;
+    RowMeasure measure = {axis, x.tensor.rank, centre, SUMMAND_SQUARE, INVERSE_DEVIATION, job->op->norm.epsilon};
+    measure.stores_statistics =
+        call_output(job->call, LAYER_NORM_OUT_MEAN) || call_output(job->call, LAYER_NORM_OUT_INVERSE_DEVIATION);
+    Rows rows = measure_rows(job, x, measure);
     if (call_output(job->call, 0))
-        write_normalized(job, x, statistics, layer_weights(job, NORM_SCALE, axis), layer_weights(job, NORM_BIAS, axis));
-    copy_statistic(job, statistics.mean, LAYER_NORM_OUT_MEAN);
-    copy_statistic(job, statistics.factor, LAYER_NORM_OUT_INVERSE_DEVIATION);
+        write_normalized(job, &rows, layer_weights(job, NORM_SCALE, axis), layer_weights(job, NORM_BIAS, axis));
+    copy_statistic(job, rows.centres, LAYER_NORM_OUT_MEAN);
+    copy_statistic(job, rows.factors, LAYER_NORM_OUT_INVERSE_DEVIATION);
 }
 
 void queue_lp_norm(Job *job)
@@ -116,11 +110,8 @@ void queue_lp_norm(Job *job)
     x = view_split(x, split_at_axis(&x.tensor, job->op->norm.axis));
     bool is_euclidean = job->op->norm.p == 2;
     job_require(job, is_euclidean || job->op->norm.p == 1, "this norm");
-    Formula *formula = formula_begin(job, &x.tensor);
-    Term element = read_centred(formula, x, (View){0});
-    Fold fold = {COMBINE_SUM, 1U << 1,
-                 is_euclidean ? "total == 0 ? 0 : 1 / sqrt(total)" : "total == 0 ? 0 : 1 / total"};
-    View factor =
-        fold_evaluate(formula, COMPUTE(formula, element.dtype, is_euclidean ? "$0 * $0" : "fabs($0)", element), fold);
-    write_normalized(job, x, (Statistics){.factor = factor}, (View){0}, (View){0});
+    RowMeasure measure = {1, 2, CENTRE_ZERO, is_euclidean ? SUMMAND_SQUARE : SUMMAND_MAGNITUDE,
+                          is_euclidean ? "total == 0 ? 0 : 1 / sqrt(total)" : "total == 0 ? 0 : 1 / total"};
+    Rows rows = measure_rows(job, x, measure);
+    write_normalized(job, &rows, (View){0}, (View){0});
 }

@@ -1,6 +1,6 @@
 /* Reductions, softmax, and the other operators that run along an axis. */
-#include "kernels/opencl/fold.h"
 #include "kernels/opencl/ops/ops.h"
+#include "kernels/opencl/rows.h"
 
 typedef struct Reducer {
     Combiner combiner;
@@ -22,20 +22,19 @@ static const Reducer reducers[OP_COUNT] = {
     [OP_GLOBAL_AVERAGE_POOL] = {COMBINE_SUM, "$0", NULL, "count ? total / count : 0"},
 };
 
-/* The sum of exp(x - peak) along |axes|, finished by |finish|. */
-static View sum_exponentials(Job *job, View x, View peak, uint32_t axes, const char *finish)
+static View log_of_exponentials(Job *job, View x, View peak, uint32_t axes)
 {
     job_require(job, dtype_is_float(x.tensor.dtype), "this element type");
     Formula *formula = formula_begin(job, &x.tensor);
     Term element = formula_read(formula, x), largest = formula_read(formula, peak);
     return fold_evaluate(formula, COMPUTE(formula, largest.dtype, "exp($0 - $1)", element, largest),
-                         (Fold){COMBINE_SUM, axes, finish});
+                         (Fold){COMBINE_SUM, axes, "log(total)"});
 }
 
 static void log_sum_exp(Job *job, View x, uint32_t axes, View y)
 {
     View peak = fold_view(job, x, (Fold){COMBINE_MAX, axes, "isinf(total) ? 0 : total"});
-    View logarithm = sum_exponentials(job, x, peak, axes, "log(total)");
+    View logarithm = log_of_exponentials(job, x, peak, axes);
     Formula *formula = formula_begin(job, &peak.tensor);
     Term largest = formula_read(formula, peak), rest = formula_read(formula, logarithm);
     formula_write(formula, COMPUTE(formula, largest.dtype, "$0 + $1", largest, rest),
@@ -107,24 +106,16 @@ void queue_hardmax(Job *job)
                   view_split(job_output(job, 0), split));
 }
 
-static uint32_t softmax_axes(const SoftmaxParams *params, int rank)
-{
-    if (rank == 0)
-        return 0;
-    uint32_t first = 1U << axis_index(params->axis, rank);
-    return params->spans_rest ? (1U << rank) - first : first;
-}
-
 /* Also LogSoftmax. */
 void queue_softmax(Job *job)
 {
     View x = job_input(job, 0);
-    uint32_t axes = softmax_axes(&job->op->softmax, x.tensor.rank);
+    int axis = axis_index(job->op->softmax.axis, x.tensor.rank);
+    int end = job->op->softmax.spans_rest || x.tensor.rank == 0 ? x.tensor.rank : axis + 1;
     bool is_log = job->op->kind == OP_LOG_SOFTMAX;
-    View peak = fold_view(job, x, (Fold){COMBINE_MAX, axes});
-    View norm = sum_exponentials(job, x, peak, axes, is_log ? "log(total)" : "1 / total");
-    Formula *formula = formula_begin(job, &x.tensor);
-    Term element = formula_read(formula, x), largest = formula_read(formula, peak), scale = formula_read(formula, norm);
-    Term result = COMPUTE(formula, scale.dtype, is_log ? "$0 - $1 - $2" : "exp($0 - $1) * $2", element, largest, scale);
-    formula_write(formula, apply_fusion(formula, result), job_output(job, 0));
+    Rows rows = measure_rows(
+        job, x, (RowMeasure){axis, end, CENTRE_MAX, SUMMAND_EXPONENTIAL, is_log ? "log(total)" : "1 / total"});
+    Term result =
+        COMPUTE(rows.formula, rows.factor.dtype, is_log ? "$0 - $1" : "exp($0) * $1", rows.deviation, rows.factor);
+    write_rows(&rows, apply_fusion(rows.formula, result), job_output(job, 0));
 }

@@ -106,3 +106,11 @@ def test_models_that_cannot_be_compared_compile_nothing(refold, models, mock):
     hangs = {"MOCK_HANGS": "clBuildProgram"}
     command = [refold.path, "verify", models / "cnn.onnx", models / "encoder.onnx"]
     assert subprocess.run(command, env=os.environ | mock | hangs, capture_output=True, timeout=30).returncode == 1
+
+
+def test_an_encoder_takes_a_launch_for_each_product_attention_and_norm(refold, models, mock):
+    gpu = mock | {"MOCK_DEVICE_GROUP": "256", "MOCK_TELLS_LAUNCHES": "1", "REFOLD_OPENCL_KERNELS": "gpu"}
+    command = ("run", models / "encoder.onnx", "--device", "opencl", "--repeat")
+    refold(*command, 1, env=gpu)  # times the tiles
+    once, twice = (refold(*command, runs, env=gpu).stderr.count("launch") for runs in (1, 2))
+    assert 0 < twice - once <= LIMIT
