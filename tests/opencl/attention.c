@@ -114,8 +114,10 @@ int test_attention(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(fused_attention_is_one_launch),
-        RIG_TEST(the_operator_hides_keys),       RIG_TEST(the_operator_composes_for_a_verification),
-        RIG_TEST(rows_take_one_launch),          RIG_TEST(very_long_rows_fold_in_parts),
+        RIG_TEST(the_operator_hides_keys),
+        RIG_TEST(the_operator_composes_for_a_verification),
+        RIG_TEST(rows_take_one_launch),
+        RIG_TEST(very_long_rows_fold_in_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,11 +138,13 @@ KERNEL attention_gpu(ATTENTION_PARAMETERS)
         } while (depth < attention.width);
 
         FOR_EACH_BELOW (row, TEAM_ROWS)
-            rows[row] = score_row(THE_FORMULA, min(first_row + row, last_row), first, attention.keys, scores + row * KEY_LANES);
+            rows[row] =
+                score_row(THE_FORMULA, min(first_row + row, last_row), first, attention.keys, scores + row * KEY_LANES);
         store_rows(&teammates[MEMBER * TEAM_STRIDE], rows);
         barrier(CLK_LOCAL_MEM_FENCE);
         FOR_EACH_BELOW (row, TEAM_ROWS)
-            advance_row(teammates, row, scores + row * KEY_LANES, &largest[row], &totals[row], sums + row * VALUE_LANES);
+            advance_row(teammates, row, scores + row * KEY_LANES, &largest[row], &totals[row],
+                        sums + row * VALUE_LANES);
         FOR_EACH_BELOW (lane, KEY_LANES) {
             FOR_EACH_BELOW (row, TEAM_ROWS)
                 rows[row] = scores[row * KEY_LANES + lane];
@@ -168,7 +170,8 @@ KERNEL attention_gpu(ATTENTION_PARAMETERS)
         float total = 0;
         for (int i = 0; i < TEAM; i++)
             total += teammates[i * TEAM_STRIDE + row];
-        finish_row(&attention, values, THE_FORMULA, first_row + row, sums, total, first_column + MEMBER, TEAM, VALUE_LANES);
+        finish_row(&attention, values, THE_FORMULA, first_row + row, sums, total, first_column + MEMBER, TEAM,
+                   VALUE_LANES);
         FOR_EACH_BELOW (i, (TEAM_ROWS - 1) * VALUE_LANES)
             sums[i] = sums[i + VALUE_LANES];
     }

@@ -113,4 +113,5 @@ def test_an_encoder_takes_a_launch_for_each_product_attention_and_norm(refold, m
     command = ("run", models / "encoder.onnx", "--device", "opencl", "--repeat")
     refold(*command, 1, env=gpu)  # times the tiles
     once, twice = (refold(*command, runs, env=gpu).stderr.count("launch") for runs in (1, 2))
-    assert 0 < twice - once <= LIMIT
+    layers, per_layer, for_embeddings_and_mask = 2, 9, 7
+    assert layers * per_layer <= twice - once <= layers * per_layer + for_embeddings_and_mask
