@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "infer/analysis.h"
+#include "passes/rewriter.h"
 
 typedef struct Cutter {
     Arena *arena;
@@ -77,8 +78,7 @@ static bool keep_outputs(const Cutter *cutter, const Values *wanted)
     return kept.count > former;
 }
 
-/* What the file says of a tensor serves only where nothing is inferred, and then without its sizes, which may be stale.
- */
+/* What the file says of a tensor serves only where nothing is inferred. Its sizes never do: they may be stale. */
 static const Declared *declare_inferred(Model *model, const DimStore *store, const Value *value)
 {
     const Meta *meta = &value->meta;
@@ -154,13 +154,9 @@ static Status cut_inputs(Cutter *cutter, const Values *values)
 
 static void remove_unread_nodes(Graph *graph)
 {
-    for (Node *node = graph->result->previous; node; node = node->previous) {
-        bool is_read = node->has_effect;
-        for (int i = 0; i < node->output_count; i++)
-            is_read |= node->outputs[i] && node->outputs[i]->uses;
-        if (!is_read)
+    for (Node *node = graph->result->previous; node; node = node->previous)
+        if (!node->has_effect && !node_is_read(node))
             node_remove(node);
-    }
 }
 
 static Status remove_unread_inputs(const Cutter *cutter, const Values *cut)

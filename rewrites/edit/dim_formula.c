@@ -35,7 +35,9 @@ static double parse_call(Parser *parser, const char *function)
     double value = parse_sum(parser);
     while ((is_max || is_min) && accept(parser, ",")) {
         double other = parse_sum(parser);
-        value = isnan(other) || (is_max ? other > value : other < value) ? other : value;
+        bool wins = is_max ? other > value : other < value;
+        if (wins || isnan(other))
+            value = other;
     }
     if (!accept(parser, ")"))
         return NAN;

@@ -87,7 +87,7 @@ void interface_set_derived_dims(Model *model, const NameMap *sizes)
             const char *formula = input->declared->dims[axis].name;
             int64_t size;
             if (formula && dim_formula_evaluate(formula, sizes, &size))
-                redeclare(model, input, input->declared->rank)->dims[axis] = (DeclaredDim){.size = size};
+                interface_set_input_dim(model, input, axis, (DeclaredDim){.size = size});
         }
     }
 }

@@ -2,25 +2,6 @@
 
 #include "rewrites/fit/fitting.h"
 
-static void note_name(void *context, Value *value)
-{
-    Fitting *fitting = context;
-    name_map_set(fitting->arena, &fitting->names, value->name, value);
-}
-
-/* Folds again, and adds that to the result. Nodes that are to be kept stay pinned from the first time. */
-static Status fold_again(Fitting *fitting)
-{
-    PassOptions options = *fitting->folding;
-    options.keep_nodes = (Strings){0};
-    options.taken_names = &fitting->names;
-    graph_walk_values(fitting->model->graph, note_name, fitting);
-    PassResult later;
-    TRY(passes_run(fitting->result_arena, fitting->diag, fitting->model, &options, &later));
-    pass_result_append(fitting->result_arena, fitting->result, &later, options.rules);
-    return STATUS_OK;
-}
-
 typedef struct Attribution {
     uint32_t first_node;
     const char *option;
@@ -70,13 +51,11 @@ static Status refuse_misfits(Fitting *fitting, const char *option)
     Nodes misfits = fitting_find_misfits(fitting);
     if (!misfits.count)
         return STATUS_OK;
-    Text types = {.arena = fitting->arena};
-    print_node_types(&types, &misfits);
     const Model *model = fitting->model;
     if (model->target.format != model->read_as.format)
         option = arena_printf(fitting->arena, "the converted model's %s", option);
     return FAIL(fitting->diag, STATUS_UNSUPPORTED, "%s: %s cannot hold these operators as they are used: %s",
-                fitting->model->path, option, text_string(&types));
+                model->path, option, list_node_types(fitting->arena, &misfits));
 }
 
 /* A difference in what the pass made is blamed on |option|. */
@@ -91,7 +70,7 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
         model->rewritten = true;
         graph_walk(model->graph, blank_failing_branches, fitting);
         graph_walk(model->graph, attribute_node, &attribution);
-        TRY(fold_again(fitting));
+        TRY(fitting_fold_again(fitting));
     }
     return refuse_misfits(fitting, option);
 }
@@ -107,12 +86,11 @@ static Status run_opset_pass(Fitting *fitting)
  * free to make tensors of any rank, since the later pass has less to do after it. */
 static Status run_passes(Fitting *fitting)
 {
-    const FitOptions *goal = fitting->goal;
+    const FitOptions *goal = &fitting->goal;
     Model *model = fitting->model;
-    graph_walk_values(model->graph, note_name, fitting);
     if (goal->opset)
         TRY_AT(fitting->diag, target_set_opset(fitting->diag, model, goal->opset), "--opset");
-    TRY(passes_run(fitting->result_arena, fitting->diag, model, fitting->folding, fitting->result));
+    TRY(fitting_fold(fitting));
     if (goal->opset)
         TRY(run_opset_pass(fitting));
     if (goal->max_rank) {
@@ -127,7 +105,8 @@ Status fold_and_fit(Arena *arena, Diag *diag, Model *model, const PassOptions *f
 {
     if (!goal->opset && !goal->max_rank)
         return passes_run(arena, diag, model, folding, result);
-    Fitting fitting = {arena_create(model->arena), diag, model, goal, folding, result, arena};
+    Fitting fitting = fitting_start(arena, diag, model, folding, result);
+    fitting.goal = *goal;
     Status status = run_passes(&fitting);
     arena_destroy(fitting.arena);
     return status;

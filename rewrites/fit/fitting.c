@@ -3,6 +3,35 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+Fitting fitting_start(Arena *result_arena, Diag *diag, Model *model, const PassOptions *folding, PassResult *result)
+{
+    return (Fitting){.arena = arena_create(model->arena),
+                     .diag = diag,
+                     .model = model,
+                     .folding = folding,
+                     .result = result,
+                     .result_arena = result_arena};
+}
+
+Status fitting_fold(Fitting *fitting)
+{
+    fitting_reserve_names(fitting);
+    return passes_run(fitting->result_arena, fitting->diag, fitting->model, fitting->folding, fitting->result);
+}
+
+/* Nodes that are to be kept stay pinned from the first time. */
+Status fitting_fold_again(Fitting *fitting)
+{
+    PassOptions options = *fitting->folding;
+    options.keep_nodes = (Strings){0};
+    options.taken_names = &fitting->names;
+    fitting_reserve_names(fitting);
+    PassResult later;
+    TRY(passes_run(fitting->result_arena, fitting->diag, fitting->model, &options, &later));
+    pass_result_append(fitting->result_arena, fitting->result, &later, options.rules);
+    return STATUS_OK;
+}
+
 Analysis *fitting_analyze(Fitting *fitting)
 {
     if (fitting->analysis)
@@ -15,9 +44,19 @@ Analysis *fitting_analyze(Fitting *fitting)
     return fitting->analysis;
 }
 
-static const char *unused_name(void *context)
+static void reserve_name(void *context, Value *value)
 {
     Fitting *fitting = context;
+    name_map_set(fitting->arena, &fitting->names, value->name, value);
+}
+
+void fitting_reserve_names(Fitting *fitting)
+{
+    graph_walk_values(fitting->model->graph, reserve_name, fitting);
+}
+
+const char *fitting_new_name(Fitting *fitting)
+{
     Model *model = fitting->model;
     if (model->target.format->fresh_name)
         return model->target.format->fresh_name(model);
@@ -28,9 +67,14 @@ static const char *unused_name(void *context)
     return name;
 }
 
+static const char *next_name(void *fitting)
+{
+    return fitting_new_name(fitting);
+}
+
 Namer fitting_namer(Fitting *fitting)
 {
-    return (Namer){unused_name, fitting};
+    return (Namer){next_name, fitting};
 }
 
 const char *fitting_name_after(Fitting *fitting, const char *stem)
@@ -52,16 +96,18 @@ void fitting_note(Fitting *fitting, const char *format, ...)
     VECTOR_PUSH(fitting->result_arena, &fitting->result->fitting_notes, arena_strdup(fitting->result_arena, sentence));
 }
 
-void print_node_types(Text *text, const Nodes *nodes)
+const char *list_node_types(Arena *arena, const Nodes *nodes)
 {
+    Text text = {.arena = arena};
     NameMap listed = {0};
     for (size_t i = 0; i < nodes->count; i++) {
         Node *node = nodes->items[i];
         const char *type = node->type ? node->type : op_name(node->op.kind);
         if (!name_map_get(&listed, type))
-            text_printf(text, "%s%s", i ? ", " : "", type);
-        name_map_set(text->arena, &listed, type, node);
+            text_printf(&text, "%s%s", i ? ", " : "", type);
+        name_map_set(arena, &listed, type, node);
     }
+    return text_string(&text);
 }
 
 /* An expansion is not written while its call is. A local function is, and gets fitted once it has been inlined. */

@@ -11,7 +11,7 @@ typedef struct Fitting {
     Arena *arena; /* lasts until the last pass has run */
     Diag *diag;
     Model *model; /* its target has this pass's part of the goal, and that of the passes before */
-    const FitOptions *goal;
+    FitOptions goal;
     const PassOptions *folding;
     /* A pass sets |converted| there unless its result is the same to the bit. */
     PassResult *result;
@@ -22,10 +22,21 @@ typedef struct Fitting {
     bool has_changed; /* for a pass to set if it may have changed the graph without making a node */
 } Fitting;
 
+/* With no goal. |result| lives in |result_arena|. The caller destroys the new |arena|. */
+Fitting fitting_start(Arena *result_arena, Diag *diag, Model *model, const PassOptions *folding, PassResult *result);
+
+/* The first fold, which fills the result, and a later one, which adds to it. */
+Status fitting_fold(Fitting *fitting);
+Status fitting_fold_again(Fitting *fitting);
+
 /* Infers the whole model afresh, with the limits that the folds keep to. Earlier metas and dims become invalid. */
 Analysis *fitting_analyze(Fitting *fitting);
 
-/* Names for new values. No name of the original may be given to a different tensor. */
+/* Keeps the names that the model has now from new values: no name may come to denote a different tensor. */
+void fitting_reserve_names(Fitting *fitting);
+
+/* Names for new values. */
+const char *fitting_new_name(Fitting *fitting);
 Namer fitting_namer(Fitting *fitting);
 
 /* Likewise, for a value that is made from the one named |stem|. */
@@ -34,8 +45,8 @@ const char *fitting_name_after(Fitting *fitting, const char *stem);
 /* Adds a sentence, without its full stop, to the summary and the JSON. */
 void fitting_note(Fitting *fitting, const char *format, ...) PRINTF_LIKE(2);
 
-/* Appends the types of |nodes|, each once: "Unsqueeze, Flatten". */
-void print_node_types(Text *text, const Nodes *nodes);
+/* The types of |nodes|, each once: "Unsqueeze, Flatten". */
+const char *list_node_types(Arena *arena, const Nodes *nodes);
 
 /* The nodes that the target does not allow, as last inferred. A local function that holds one counts in its place. */
 Nodes fitting_find_misfits(Fitting *fitting);
@@ -43,7 +54,7 @@ Nodes fitting_find_misfits(Fitting *fitting);
 /* The passes. Each may leave misfits, which the driver refuses after the fold that follows. */
 
 /* Replaces misfits by what the target's format can spell: bodies, expansions and older forms. */
-Status fit_operators(Fitting *fitting);
+void fit_operators(Fitting *fitting);
 
 /* The same, and says in the summary what it replaced and what it left. */
 Status fit_opset(Fitting *fitting);

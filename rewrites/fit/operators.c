@@ -57,7 +57,7 @@ static bool respell(Sweep *sweep, Node *node, const Respelling *list)
 {
     for (const Respelling *row = list; row->build; row++) {
         bool misses_empty = false;
-        if ((row->kind != OP_OPAQUE && row->kind != node->op.kind) ||
+        if ((row->kind != ANY_KIND && row->kind != node->op.kind) ||
             !respell_node(sweep->fitting, node, row->build, &misses_empty))
             continue;
         if (misses_empty)
@@ -88,13 +88,15 @@ bool fitting_expand(Fitting *fitting, Node *node)
     return true;
 }
 
-/* Puts other nodes before |node| and gives them its readers. */
-static bool replace(Sweep *sweep, Node *node, bool is_spelled)
+/* Puts other nodes before |node| and gives them its readers. With |is_spelled|, the target has the operator, and only
+ * its tensors or its body do not fit. */
+static bool replace_node(Sweep *sweep, Node *node, bool is_spelled)
 {
     static const Respelling *const lists[] = {
-        loose_form_respellings, pool_respellings,     decoding_respellings,     operand_respellings,
-        view_respellings,       movement_respellings, arithmetic_respellings,   reduction_respellings,
-        layer_respellings,      product_respellings,  quantization_respellings, sampling_respellings,
+        loose_form_respellings, pool_respellings,      decoding_respellings,   operand_respellings,
+        view_respellings,       movement_respellings,  arithmetic_respellings, reduction_respellings,
+        layer_respellings,      attention_respellings, product_respellings,    quantization_respellings,
+        sampling_respellings,
     };
     if (node->op.kind == OP_CALL) {
         inline_body(sweep->fitting, node);
@@ -135,7 +137,8 @@ static bool fit_node(Sweep *sweep, Node *node)
     Lineage lineage = {ancestor_of(sweep, node), lineage_of(sweep, node)->generation + 1};
     uint32_t first_new = sweep->fitting->model->node_count;
     const Node *before = node->previous;
-    if ((node->pinned && node->has_effect) || lineage.generation > MAX_GENERATIONS || !replace(sweep, node, type))
+    bool is_kept = node->pinned && node->has_effect;
+    if (is_kept || lineage.generation > MAX_GENERATIONS || !replace_node(sweep, node, type != NULL))
         return false;
     for (Node *made = node->previous; made != before; made = made->previous)
         if (made->id >= first_new)
@@ -161,13 +164,6 @@ static void sweep_graph(void *context, Graph *graph)
     }
 }
 
-static const char *list_types(Arena *arena, const Nodes *nodes)
-{
-    Text types = {.arena = arena};
-    print_node_types(&types, nodes);
-    return text_string(&types);
-}
-
 static void report_empty_tensors(Fitting *fitting, const Nodes *nodes)
 {
     bool is_listed[OP_COUNT] = {0};
@@ -178,7 +174,7 @@ static void report_empty_tensors(Fitting *fitting, const Nodes *nodes)
         is_listed[kind] = true;
     }
     fitting_note(fitting, "the result may fail or differ where an empty tensor reaches %s, first at '%s': %s",
-                 list_types(fitting->arena, nodes), node_label(nodes->items[0]),
+                 list_node_types(fitting->arena, nodes), node_label(nodes->items[0]),
                  fitting->model->read_as.format == fitting->model->target.format
                      ? "in this opset a 0 in a Reshape's target is no size"
                      : "the formats differ on a 0 in a Reshape's target");
@@ -199,20 +195,19 @@ static Sweep sweep_model(Fitting *fitting)
     return sweep;
 }
 
-Status fit_operators(Fitting *fitting)
+void fit_operators(Fitting *fitting)
 {
     sweep_model(fitting);
-    return STATUS_OK;
 }
 
 Status fit_opset(Fitting *fitting)
 {
     Sweep sweep = sweep_model(fitting);
     if (sweep.replaced.count)
-        fitting_note(fitting, "written anew for opset %d: %s", fitting->goal->opset,
-                     list_types(fitting->arena, &sweep.replaced));
+        fitting_note(fitting, "written anew for opset %d: %s", fitting->goal.opset,
+                     list_node_types(fitting->arena, &sweep.replaced));
     if (sweep.foreign.count)
         fitting_note(fitting, "left as they are, since no opset has them: %s",
-                     list_types(fitting->arena, &sweep.foreign));
+                     list_node_types(fitting->arena, &sweep.foreign));
     return STATUS_OK;
 }

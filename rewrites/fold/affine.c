@@ -1,10 +1,9 @@
-/* A constant scale and shift for each channel, folded into the weights of the linear operator beside it. */
+/* A constant scale and shift for each channel, folded into the weights of the linear operator before it. */
 #include <math.h>
-#include <string.h>
 
 #include "rewrites/fold/families.h"
+#include "rewrites/fold/scaled_weights.h"
 #include "rewrites/shared/match.h"
-#include "rewrites/shared/scaling.h"
 
 /* Products, convolutions and normalizations all have these in one place. */
 enum {
@@ -27,11 +26,6 @@ typedef struct Affine {
     double *scale, *shift;
     double *spread; /* the usual size of y, where a BatchNormalization tells it; else NULL */
 } Affine;
-
-static bool is_float_constant(const Value *value)
-{
-    return value && value->constant && dtype_is_float(value->constant->dtype);
-}
 
 static bool read_operator(Rewriter *rw, Node *node, Linear *linear)
 {
@@ -112,23 +106,18 @@ static double channel_value(const Value *constant, int64_t channel)
 
 static bool read_batch_norm(Arena *scratch, const Node *node, const Linear *linear, Affine *affine)
 {
-    enum {
-        SCALE = 1,
-        BIAS,
-        MEAN,
-        VARIANCE
-    };
-    for (int i = SCALE; i <= VARIANCE; i++)
+    for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++)
         if (!is_float_constant(node_input(node, i)) || tensor_count(node_input(node, i)->constant) != linear->channels)
             return false;
     affine->spread = ARENA_ARRAY(scratch, double, linear->channels);
     for (int64_t c = 0; c < linear->channels; c++) {
-        affine->spread[c] =
-            fabs(channel_value(node_input(node, SCALE), c)) + fabs(channel_value(node_input(node, BIAS), c));
-        double deviation = sqrt(channel_value(node_input(node, VARIANCE), c) + node->op.norm.epsilon);
-        affine->scale[c] = channel_value(node_input(node, SCALE), c) / deviation;
-        affine->shift[c] =
-            channel_value(node_input(node, BIAS), c) - channel_value(node_input(node, MEAN), c) * affine->scale[c];
+        double scale = channel_value(node_input(node, NORM_SCALE), c);
+        double bias = channel_value(node_input(node, NORM_BIAS), c);
+        double mean = channel_value(node_input(node, NORM_MEAN), c);
+        double variance = channel_value(node_input(node, NORM_VARIANCE), c);
+        affine->spread[c] = fabs(scale) + fabs(bias);
+        affine->scale[c] = scale / sqrt(variance + node->op.norm.epsilon);
+        affine->shift[c] = bias - mean * affine->scale[c];
     }
     return linear->channel_axis == 1;
 }
@@ -175,11 +164,6 @@ static bool all_equal(const double *values, int64_t count, double number)
     return true;
 }
 
-/* The weights as [groups][rows][channels of the group][run]. */
-typedef struct WeightLayout {
-    int64_t rows, group_channels, run;
-} WeightLayout;
-
 static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
 {
     const Op *op = &linear->node->op;
@@ -190,80 +174,6 @@ static WeightLayout weight_layout(const Linear *linear, const Tensor *weights)
     if (channels_last)
         return (WeightLayout){weights->dims[0], linear->channels, 1};
     return (WeightLayout){1, linear->channels, tensor_count(weights) / linear->channels};
-}
-
-/* For one channel, the sums of the sizes of the scaled weights and of what was lost in storing them. */
-typedef struct Rounding {
-    double magnitude, error;
-} Rounding;
-
-static void add_rounding(Rounding *rounding, double exact, double stored)
-{
-    rounding->magnitude += fabs(exact);
-    rounding->error += fabs(stored - exact);
-}
-
-/* Scales the elements from |begin| to |end|. Nearly all weights are float32, which is worth a loop of its own. */
-static Rounding scale_run(const Tensor *from, const Tensor *to, int64_t begin, int64_t end, double factor,
-                          Rounding rounding)
-{
-    if (from->dtype == DTYPE_F32) {
-        float *results = to->data;
-        for (int64_t i = begin; i < end; i++) {
-            float weight; /* it may be unaligned */
-            memcpy(&weight, (const char *)from->data + (size_t)i * sizeof weight, sizeof weight);
-            results[i] = (float)(weight * factor);
-            add_rounding(&rounding, weight * factor, results[i]);
-        }
-        return rounding;
-    }
-    for (int64_t i = begin; i < end; i++) {
-        double exact = tensor_get_float(from, i) * factor;
-        tensor_set_float(to, i, exact);
-        add_rounding(&rounding, exact, tensor_get_float(to, i));
-    }
-    return rounding;
-}
-
-static bool is_half(DType dtype)
-{
-    return dtype_bits(dtype) == 16;
-}
-
-/* Overflow and underflow both show as an error above the type's own rounding. In wider types, a channel that underflows
- * is negligible, as the dead channels of trained models are. */
-static bool weights_fit(DType dtype, const Rounding *channels, int64_t count)
-{
-    double unit = ldexp(1, -dtype_significand_bits(dtype));
-    Rounding total = {0};
-    for (int64_t c = 0; c < count; c++) {
-        if (is_half(dtype) && !(channels[c].error <= channels[c].magnitude * unit))
-            return false;
-        total.magnitude += channels[c].magnitude;
-        total.error += channels[c].error;
-    }
-    return isfinite(total.error) && total.error <= total.magnitude * 2 * unit;
-}
-
-/* |scale| has a factor for each channel of each group, and |roundings| an entry, which starts as zeros. */
-static Value *draft_scaled_weights(Rewriter *rw, const Value *old, WeightLayout layout, const double *scale,
-                                   Rounding *roundings)
-{
-    Tensor weights = *old->constant;
-    if (!can_afford_copy(rw, old) || !draft_allocate(rw, &weights))
-        return NULL;
-    int64_t row_size = layout.group_channels * layout.run;
-    int64_t rows = tensor_count(&weights) / row_size;
-    for (int64_t row = 0; row < rows; row++) {
-        for (int64_t i = 0; i < layout.group_channels; i++) {
-            int64_t channel = row / layout.rows * layout.group_channels + i;
-            int64_t begin = row * row_size + i * layout.run;
-            roundings[channel] =
-                scale_run(old->constant, &weights, begin, begin + layout.run, scale[channel], roundings[channel]);
-        }
-    }
-    bool fits = weights_fit(weights.dtype, roundings, rows / layout.rows * layout.group_channels);
-    return fits ? draft_constant(rw, &weights) : NULL;
 }
 
 static double stored_as(DType dtype, double value)
@@ -381,44 +291,4 @@ const Rule rule_fuse_affine = {
     .stage = STAGE_LATE,
     .root_kinds = {OP_BATCH_NORM, OP_MUL, OP_DIV, OP_ADD, OP_SUB, OP_SCALE},
     .apply = fuse_affine,
-};
-
-static Outcome fuse_input_scale(Rewriter *rw, Node *root)
-{
-    const Node *product = sole_producer(node_input(root, 0));
-    const Value *weights = node_input(root, LINEAR_WEIGHTS);
-    Scaling scaling;
-    Shape factors;
-    if (!read_scaling(product, &scaling) || !is_float_constant(weights) || tensor_count(weights->constant) == 0 ||
-        !have_same_shape(rw, scaling.x, product->outputs[0]) ||
-        !aligned_operand_shape(rw, product, scaling.factor_index, &factors))
-        return OUTCOME_DECLINED;
-    const Tensor *kernel = weights->constant;
-    if (!has_shape(root->outputs[0]) || kernel->rank < 3 || root->op.conv.group < 1)
-        return OUTCOME_DECLINED;
-    int64_t channels = kernel->dims[1] * root->op.conv.group;
-    int64_t count = tensor_count(scaling.factors);
-    if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))
-        return decline(rw, "the scale varies along another axis than the channels");
-
-    double *scale = ARENA_ARRAY(rewriter_scratch(rw), double, channels);
-    for (int64_t c = 0; c < channels; c++)
-        scale[c] = scaling_factor(&scaling, count == 1 ? 0 : c);
-    WeightLayout layout = {kernel->dims[0] / root->op.conv.group, kernel->dims[1],
-                           tensor_span(kernel, 2, kernel->rank)};
-    Value **operands = copy_operands(rw, root, 0);
-    operands[0] = scaling.x;
-    operands[LINEAR_WEIGHTS] =
-        draft_scaled_weights(rw, weights, layout, scale, ARENA_ARRAY(rewriter_scratch(rw), Rounding, channels));
-    return operands[LINEAR_WEIGHTS] ? replace_with_node(rw, root, &root->op, operands, root->input_count)
-                                    : OUTCOME_DECLINED;
-}
-
-const Rule rule_fuse_input_scale = {
-    .name = "fuse-input-scale",
-    .summary = "Folds a constant scale into the weights of the Conv after it",
-    .changes_rounding = true,
-    .stage = STAGE_LATE,
-    .root_kinds = {OP_CONV},
-    .apply = fuse_input_scale,
 };

@@ -65,9 +65,7 @@ static Value *rotated_input(Rewriter *rw, const Value *value)
  * and the same for all its heads. |table| gets the shape [batch or 1, positions, width / 2]. */
 static Value *angles_in(Rewriter *rw, const Node *product, int index, OpKind wave, const Value *x, Shape *table)
 {
-    const Node *node = producer_of(node_input(product, index));
-    if (node && node_has_trait(node, OP_VIEW))
-        node = producer_of(node_input(node, 0));
+    const Node *node = producer_behind_view(node_input(product, index));
     const Node *concat = node && node->op.kind == wave ? producer_of_kind(node_input(node, 0), OP_CONCAT) : NULL;
     Shape own;
     if (!concat || concat->input_count != 2 || node_input(concat, 0) != node_input(concat, 1) ||

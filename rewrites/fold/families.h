@@ -36,9 +36,9 @@ extern const Rule rule_drop_true_condition;
 /* control.c */
 extern const Rule rule_inline_if, rule_inline_loop, rule_inline_call;
 /* affine.c */
-extern const Rule rule_fuse_affine, rule_fuse_input_scale;
-/* input_bias.c */
-extern const Rule rule_fuse_input_bias;
+extern const Rule rule_fuse_affine;
+/* input_affine.c */
+extern const Rule rule_fuse_input_bias, rule_fuse_input_scale;
 /* scalars.c */
 extern const Rule rule_merge_scales, rule_merge_clips;
 /* spelled_out.c */

@@ -153,9 +153,7 @@ static bool counts_up(const Value *indices)
     for (int64_t i = 0; tensor && i < tensor_count(tensor); i++)
         if (tensor_get_int(tensor, i) != i)
             return false;
-    const Node *node = producer_of(indices);
-    if (node && node_has_trait(node, OP_VIEW))
-        node = producer_of(node_input(node, 0));
+    const Node *node = producer_behind_view(indices);
     return tensor || (node && node->op.kind == OP_RANGE && is_filled_with(node_input(node, RANGE_START), 0) &&
                       is_filled_with(node_input(node, RANGE_DELTA), 1));
 }

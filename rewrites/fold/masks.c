@@ -6,9 +6,7 @@
 /* Whether |value| is a view of an integer Range that counts up from |least| or more. */
 static bool counts_up_from(Rewriter *rw, const Value *value, int64_t least)
 {
-    const Node *node = producer_of(value);
-    if (node && node_has_trait(node, OP_VIEW))
-        node = producer_of(node_input(node, 0));
+    const Node *node = producer_behind_view(value);
     if (!node || node->op.kind != OP_RANGE || !is_filled_with(node_input(node, RANGE_DELTA), 1))
         return false;
     const Meta *start = &node_input(node, RANGE_START)->meta;

@@ -57,8 +57,7 @@ static bool changes_nothing(Rewriter *rw, const Node *node)
     case OP_REDUCE_MAX:
     case OP_REDUCE_MIN:
     case OP_REDUCE_PROD:
-        return node->op.reduce.noop_with_empty_axes &&
-               (!node_input(node, REDUCE_AXES) || meta_constant_count(&node_input(node, REDUCE_AXES)->meta) == 0);
+        return node->op.reduce.noop_with_empty_axes && !operand_is_given(node_input(node, REDUCE_AXES));
     default:
         if (node_has_trait(node, OP_BROADCASTING))
             return node->input_count == 1 && op_operand_arity(node->op.kind).most == VARIADIC;

@@ -10,9 +10,7 @@
 static bool read_padding(const Node *pad, int rank, int64_t *amounts)
 {
     Integers pads;
-    Integers axes = {.count = rank};
-    for (int i = 0; i < rank; i++)
-        axes.items[i] = i;
+    Integers axes = integers_below(rank);
     if (pad->op.pad.mode != PAD_CONSTANT || !constant_integers(node_input(pad, PAD_PADS), &pads))
         return false;
     if ((node_input(pad, PAD_AXES) && !constant_integers(node_input(pad, PAD_AXES), &axes)) ||

@@ -48,9 +48,9 @@ static Outcome square_without_pow(Rewriter *rw, Node *root)
     return replace(rw, draft(rw, &(Op){.kind = OP_MUL}, OPERANDS(x, x)));
 }
 
-/* ---- A Transpose, a Cast and a MatMul of unequal ranks crash the session. Float16 gets such a Cast on loading. ----
- */
+/* ---- A Transpose, a Cast and a MatMul of unequal ranks crash the session. ---- */
 
+/* Float16 gets such a Cast on loading. */
 static bool is_cast_after_transpose(const Value *operand)
 {
     const Value *transposed = operand;

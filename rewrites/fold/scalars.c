@@ -107,12 +107,13 @@ static bool read_clamp(const Node *node, Clamp *clamp)
         return read_clip_bound(node_input(node, CLIP_MIN), -OPEN_BOUND, &clamp->low) &&
                read_clip_bound(node_input(node, CLIP_MAX), OPEN_BOUND, &clamp->high) && clamp->low <= clamp->high;
     case OP_MAX:
-    case OP_MIN:
+    case OP_MIN: {
         if (node->input_count != 2)
             return false;
-        clamp->x = node_input(node, clamp->x->constant != NULL);
-        return read_bound(node_input(node, clamp->x == node_input(node, 0)),
-                          node->op.kind == OP_MAX ? &clamp->low : &clamp->high);
+        int bound = node_input(node, 0)->constant ? 0 : 1;
+        clamp->x = node_input(node, 1 - bound);
+        return read_bound(node_input(node, bound), node->op.kind == OP_MAX ? &clamp->low : &clamp->high);
+    }
     default:
         return false;
     }
@@ -133,7 +134,9 @@ static int bound_operand(const Node *node)
 {
     if (!node || node->input_count != 2 || node->op.broadcast.anchored)
         return -1;
-    return node_input(node, 1)->constant ? 1 : node_input(node, 0)->constant ? 0 : -1;
+    if (node_input(node, 1)->constant)
+        return 1;
+    return node_input(node, 0)->constant ? 0 : -1;
 }
 
 /* Min(Min(x, a), b) is Min(x, Min(a, b)), whatever the shapes. */

@@ -18,6 +18,14 @@ bool constant_integers(const Value *value, Integers *integers)
     return true;
 }
 
+Integers integers_below(int64_t count)
+{
+    Integers integers = {0};
+    for (; integers.count < count && integers.count < MAX_RANK; integers.count++)
+        integers.items[integers.count] = integers.count;
+    return integers;
+}
+
 bool constant_number(const Value *value, double *number)
 {
     const Tensor *tensor = value ? value->constant : NULL;
@@ -25,6 +33,16 @@ bool constant_number(const Value *value, double *number)
         return false;
     *number = tensor_get_float(tensor, 0);
     return true;
+}
+
+bool is_float_constant(const Value *value)
+{
+    return value && value->constant && dtype_is_float(value->constant->dtype);
+}
+
+bool operand_is_given(const Value *operand)
+{
+    return operand && meta_constant_count(&operand->meta) != 0;
 }
 
 bool resolve_axis(int64_t *axis, int rank)
@@ -137,6 +155,12 @@ Node *sole_producer_of_kind(const Value *value, OpKind kind)
 {
     Node *node = sole_producer(value);
     return node && node->op.kind == kind ? node : NULL;
+}
+
+Node *producer_behind_view(const Value *value)
+{
+    Node *node = producer_of(value);
+    return node && node_has_trait(node, OP_VIEW) ? producer_of(node_input(node, 0)) : node;
 }
 
 static bool is_uniform(const Tensor *tensor)

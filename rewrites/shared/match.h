@@ -18,8 +18,15 @@ typedef struct Integers {
 /* The elements of an integer constant; false for any other value, NULL included, and for a long one. */
 bool constant_integers(const Value *value, Integers *integers);
 
+/* 0, 1 and so on: the axes that an operator takes when none are listed. At most MAX_RANK. */
+Integers integers_below(int64_t count);
+
 /* The element of a constant that has just one. */
 bool constant_number(const Value *value, double *number);
+
+/* Both take NULL. An optional operand that is known to be empty counts as left out. */
+bool is_float_constant(const Value *value);
+bool operand_is_given(const Value *operand);
 
 /* Makes |axis| non-negative; false when it is out of range. */
 bool resolve_axis(int64_t *axis, int rank);
@@ -52,8 +59,10 @@ bool aligned_operand_shape(Rewriter *rw, const Node *node, int index, Shape *sha
 Node *producer_of_kind(const Value *value, OpKind kind);
 Node *sole_producer_of_kind(const Value *value, OpKind kind);
 
-/* A tensor whose first element is also every element of |value|, or NULL. Follows fills through what only moves them.
- */
+/* The producer of |value| or, if that is a view, of the view's operand. */
+Node *producer_behind_view(const Value *value);
+
+/* A tensor whose first element is every element of |value|, or NULL. Follows fills through what only moves them. */
 const Tensor *uniform_fill(const Value *value);
 
 /* Whether every element of |value| equals |number|; zeros of either sign equal 0. */

@@ -53,7 +53,7 @@ typedef struct PassResult {
     Strings fitting_notes;   /* whole sentences without their full stops */
     bool misses_opset;       /* fitting failed, and another opset may do */
     VECTOR(int) unmatched_when_empty; /* OpKinds: where such a node gives an empty tensor, the result may differ */
-    Strings rounded_bodies;           /* for each branch or loop in which either happened, a value that it computes */
+    Strings rounded_bodies;           /* for each branch or loop whose rounding changed, a value that it computes */
     VECTOR(Change) changes;
     Strings assumed_names;         /* with PassOptions.trust_dim_names: those that several input dims share */
     VECTOR(FoldKind) folds;        /* with PassOptions.explain */

@@ -28,7 +28,14 @@ Node *producer_of(const Value *value);
 /* Likewise, if it is in the graph of |value|'s only reader and none of its other outputs is read. */
 Node *sole_producer(const Value *value);
 
+/* The node that |value|, which may be NULL, comes from: its producer, or for the input of a body, the body's owner. */
+Node *source_node_of(const Value *value);
+
+bool node_is_read(const Node *node);
 bool only_first_output_is_read(const Node *node);
+
+/* Whether |node| compares that operand with a constant infinity, which no rounding error can change the answer to. */
+bool compares_with_infinity(const Node *node, int operand);
 
 /* An earlier node that computes what |node| does, or NULL. */
 Node *find_equal_node(Rewriter *rw, const Node *node);
@@ -58,8 +65,7 @@ Holders find_vectors_with_element(Rewriter *rw, Dim dim);
 /* How often the model calls the function that |call| calls. */
 int count_calls(const Rewriter *rw, const Node *call);
 
-/* Whether the tools that fuse attention look for the scale of this MatMul after it, rather than on its first operand.
- */
+/* Whether the tools that fuse attention look for the scale of this MatMul after it, and not on its first operand. */
 bool scale_belongs_on_result(const Node *product, double scale);
 
 /* Drafting. Each function returns NULL when the model's format cannot express the node. */

@@ -99,7 +99,6 @@ void remove_if_dead(Rewriter *rw, Node *node);
 
 /* Whether |node| goes once nothing reads it. */
 bool node_is_removable(const Node *node);
-bool node_is_read(const Node *node);
 
 /* How often |value| is an output of its graph. */
 int count_output_uses(const Value *value);
@@ -107,7 +106,7 @@ int count_output_uses(const Value *value);
 /* Marks the values whose last bits matter. The marks follow the edits through the other two functions. */
 void rounding_mark_model(Rewriter *rw);
 void rounding_mark_node(Rewriter *rw, const Node *node);
-void rounding_pass_mark(Rewriter *rw, const Value *old, Value *value);
+void rounding_inherit_mark(Rewriter *rw, const Value *old, Value *value);
 
 /* After rounding_mark_model(). */
 void pin_half_precision_before_steps(Rewriter *rw);

@@ -2,90 +2,6 @@
 #include "rewrites/edit/batch/mapping.h"
 #include "rewrites/shared/rewiring.h"
 
-bool value_varies(Mapping *m, const Value *value)
-{
-    return value && (mapped_value(m, value)->varies || mapped_value(m, value)->batched);
-}
-
-/* Says whether the mark is new. */
-static bool mark(Mapping *m, const Value *value, bool is_varying)
-{
-    bool is_new = value && is_varying && !value_varies(m, value);
-    if (is_new)
-        mapped_value(m, value)->varies = true;
-    return is_new;
-}
-
-bool reads_varying(Mapping *m, const Node *node)
-{
-    for (int i = 0; i < node->input_count; i++)
-        if (value_varies(m, node_input(node, i)))
-            return true;
-    for (int i = 0; i < node->body_count; i++)
-        for (const Node *inner = node->bodies[i]->first; inner; inner = inner->next)
-            if (reads_varying(m, inner))
-                return true;
-    return false;
-}
-
-static int carried_count(const Node *loop)
-{
-    return (int)loop->bodies[0]->inputs.count - LOOP_CARRIED;
-}
-
-/* A Loop's body gives the condition first, and then a result for each output. */
-static bool is_plain_loop(const Node *node)
-{
-    int carried = carried_count(node);
-    return carried >= 0 && node->input_count >= LOOP_CARRIED + carried - (carried ? 0 : LOOP_CARRIED) &&
-           node->output_count >= carried && graph_output_count(node->bodies[0]) > node->output_count;
-}
-
-static void mark_loop(Mapping *m, const Node *node)
-{
-    Graph *body = node->bodies[0];
-    Value **carried = body->inputs.items + LOOP_CARRIED;
-    for (int i = 0; i < carried_count(node); i++)
-        mark(m, carried[i], value_varies(m, node_input(node, LOOP_CARRIED + i)));
-    for (bool changed = true; changed;) {
-        mark_varying(m, body);
-        changed = false;
-        for (int i = 0; i < carried_count(node); i++)
-            changed |= mark(m, carried[i], value_varies(m, graph_output(body, i + 1)));
-    }
-    for (int i = 0; i < node->output_count; i++)
-        mark(m, node->outputs[i], value_varies(m, i < carried_count(node) ? carried[i] : graph_output(body, i + 1)));
-}
-
-static void mark_branches(Mapping *m, const Node *node)
-{
-    for (int branch = 0; branch < node->body_count; branch++) {
-        mark_varying(m, node->bodies[branch]);
-        for (int i = 0; i < node->output_count; i++)
-            mark(m, node->outputs[i], value_varies(m, node_input(node->bodies[branch]->result, i)));
-    }
-}
-
-static bool reads_varying_elements(Mapping *m, const Node *node)
-{
-    if (node->op.kind == OP_CAST_LIKE)
-        return value_varies(m, node_input(node, CAST_LIKE_X));
-    return !node_has_trait(node, OP_MEASURES) && reads_varying(m, node);
-}
-
-void mark_varying(Mapping *m, Graph *graph)
-{
-    FOR_EACH_NODE (node, graph) {
-        if (node->op.kind == OP_IF)
-            mark_branches(m, node);
-        else if (node->op.kind == OP_LOOP && is_plain_loop(node))
-            mark_loop(m, node);
-        else if (reads_varying_elements(m, node))
-            for (int i = 0; i < node->output_count; i++)
-                mark(m, node->outputs[i], true);
-    }
-}
-
 void map_input(Mapping *m, Value *input, Place place)
 {
     Value *old = graph_add_literal(input->graph, NULL);
@@ -126,7 +42,7 @@ bool map_output(Mapping *m, Graph *graph, int index, Place place)
     m->node = graph->result;
     Value *value = fits_place(m, old, place)
                        ? value_with_batch(m, carrier ? node_input(carrier, 0) : old, &shape, place)
-                       : refuse_batch(m, "the batch has no single place in its result");
+                       : refuse_batch(m, NO_PLACE_IN_RESULT);
     if (value && carrier) {
         Node *successor = put_successor(m, carrier, carrier->op, &value, 1, true);
         value = successor ? successor->outputs[0] : NULL;
@@ -140,7 +56,7 @@ bool map_output(Mapping *m, Graph *graph, int index, Place place)
         return false;
     }
     if (old->kind == VALUE_RESULT && old->graph == graph)
-        take_identity(m, value, old);
+        take_over_value(m, value, old);
     node_set_input(graph->result, index, value);
     return true;
 }
@@ -168,8 +84,8 @@ static bool renew_output(Mapping *m, Node *node, int index, Place place)
     if (!old || old->use_count == 0)
         return true;
     if (!fits_place(m, old, place) || old->overwritten)
-        return refuse_batch(m, "the batch has no single place in its result");
-    Value *value = node_add_output(node, index, new_value_name(m));
+        return refuse_batch(m, NO_PLACE_IN_RESULT);
+    Value *value = node_add_output(node, index, fitting_new_name(m->fitting));
     value->meta.dtype = old->meta.dtype;
     inherit_name(m, value, old);
     Shape shape = old_shape(m, old);
@@ -198,7 +114,7 @@ static void enter_body(Mapping *m, Graph *body, const Value *condition, int64_t 
             analysis_infer_node(m->analysis, node);
 }
 
-/* The first branch chooses the places. */
+/* The branch that is mapped first chooses the places. */
 static bool map_branch(Mapping *m, Node *node, int branch, Place *places, bool chooses)
 {
     Graph *body = node->bodies[branch];
@@ -225,7 +141,8 @@ bool map_if(Mapping *m, Node *node)
     Place *places = ARENA_ARRAY(m->arena, Place, node->output_count);
     for (int i = 0; i < node->output_count; i++)
         places[i].outer = DIM_ONE;
-    int first = node->output_count > 0 && !value_varies(m, graph_output(node->bodies[0], 0));
+    /* A branch whose result has the batch knows best where that belongs. */
+    int first = node->output_count > 0 && !value_varies(m, graph_output(node->bodies[0], 0)) ? 1 : 0;
     if (!map_branch(m, node, first, places, true) || !map_branch(m, node, 1 - first, places, false))
         return false;
     for (int i = 0; i < node->output_count; i++)
@@ -240,7 +157,7 @@ static bool map_initial_values(Mapping *m, Node *node, Place *places)
 {
     for (int i = 0; i < node->output_count; i++) {
         places[i].axis = NO_AXIS;
-        if (i >= carried_count(node) || !value_varies(m, node->bodies[0]->inputs.items[LOOP_CARRIED + i]))
+        if (i >= loop_carried_count(node) || !value_varies(m, node->bodies[0]->inputs.items[LOOP_CARRIED + i]))
             continue;
         Value *initial = node_input(node, LOOP_CARRIED + i);
         Shape shape = old_shape(m, initial);
@@ -260,7 +177,7 @@ static bool map_loop_body(Mapping *m, Node *node, Place *places)
 {
     Graph *body = node->bodies[0];
     m->node = body->first;
-    for (int i = 0; i < carried_count(node); i++) {
+    for (int i = 0; i < loop_carried_count(node); i++) {
         Value *carried = body->inputs.items[LOOP_CARRIED + i];
         if (places[i].axis == NO_AXIS)
             offer_sizes(m, carried);
@@ -270,7 +187,7 @@ static bool map_loop_body(Mapping *m, Node *node, Place *places)
     if (!map_nodes(m, body))
         return false;
     for (int i = 0; i < node->output_count; i++) {
-        if (i >= carried_count(node) && value_varies(m, graph_output(body, i + 1)))
+        if (i >= loop_carried_count(node) && value_varies(m, graph_output(body, i + 1)))
             places[i] = lasting_place(m, graph_output(body, i + 1));
         if (places[i].axis != NO_AXIS && !map_output(m, body, i + 1, places[i]))
             return false;
@@ -296,11 +213,13 @@ bool map_loop(Mapping *m, Node *node)
         Place place = places[i];
         if (place.axis == NO_AXIS)
             continue;
-        if (i >= carried_count(node) && place.axis == STACKED) {
+        bool is_collected = i >= loop_carried_count(node);
+        if (is_collected && place.axis == STACKED) {
             m->node = node;
             return refuse_batch(m, "it collects a scalar from each sample");
         }
-        place.axis += i >= carried_count(node);
+        if (is_collected)
+            place.axis++; /* behind the axis of the trips */
         mapped_body = renew_output(m, node, i, place);
     }
     offer_outputs(m, node);

@@ -154,7 +154,7 @@ static const Batched *grow_indexing(Mapping *m, const Indexing *indexing)
         shape_append(&result, items.dims, items.rank);
     }
     if (result.rank > MAX_RANK)
-        return refuse_batch(m, "a batch would give it too many axes");
+        return refuse_batch(m, TOO_MANY_AXES);
     return finish(m, indexing, inputs, &result, elements_before(m, data, in_data));
 }
 

@@ -19,8 +19,17 @@
 
 #define BATCH_OPTION "--dynamic-batch"
 
+/* Reasons for refuse_batch() that several places give. */
+#define TOO_MANY_AXES "a batch would give it too many axes"
+#define MIXES_SAMPLES "it mixes the samples of a batch"
+#define DEPENDS_ON_POSITION "what it gives a sample depends on the sample's position in the batch"
+#define NO_PLACE_IN_RESULT "the batch has no single place in its result"
+#define NO_PLACE_IN_OPERAND "the batch cannot be told apart from the other dims of its operand"
+#define SIZED_BY_DATA "the size of its output depends on each sample's data"
+
 enum {
-    STACKED = -2 /* in place of an axis: a new one in front, which only growing adds */
+    STACKED = -2,   /* in place of an axis: a new one in front, which only growing adds */
+    USUAL_RANK = 4, /* the highest that any runtime takes */
 };
 
 /* The batch as a factor of one axis, whose dim is outer * samples * whatever is left. */
@@ -105,8 +114,6 @@ const Batched *batched_of(Mapping *m, const Value *value);
 /* Blames the current node, unless there is a refusal already. Returns NULL. */
 void *refuse_batch(Mapping *m, const char *reason);
 
-const char *new_value_name(Mapping *m);
-
 /* With the facts applied. A value without a shape has that of a scalar. */
 Shape old_shape(Mapping *m, const Value *value);
 bool same_shape(const Mapping *m, const Shape *a, const Shape *b);
@@ -127,7 +134,7 @@ Value *put_transpose(Mapping *m, Value *x, const int64_t *perm, int rank);
 Node *put_successor(Mapping *m, Node *node, Op op, Value *const *inputs, int input_count, bool keeps_record);
 
 /* Gives |value| the name of |old|, and what the file says of it. */
-void take_identity(Mapping *m, Value *value, Value *old);
+void take_over_value(Mapping *m, Value *value, Value *old);
 
 /* The same, unless |old| is absent or an output of its graph. */
 void inherit_name(Mapping *m, Value *value, Value *old);
@@ -176,7 +183,7 @@ const Batched *as_batched(Mapping *m, Value *value, const Shape *shape, Place pl
 /* Both of those, for a reader that has no use for strides. */
 Value *value_with_batch(Mapping *m, Value *value, const Shape *shape, Place place);
 
-/* ---- lanes.c, stacking.c: how each operator can take a batch ---- */
+/* ---- lanes/: how each operator can take a batch ---- */
 
 typedef struct LaneOperand {
     int axis;        /* counted with the padding; NO_AXIS for an operand that must be shared */
@@ -196,24 +203,21 @@ typedef struct Lane {
 Lane lane_create(Mapping *m, const Node *node);
 Shape lane_operand_shape(Mapping *m, const Node *node, const Lane *lane, int index);
 
-/* The lane of that number, which is below MAX_RANK. False if there is none. */
+/* The lane of that number, which is below MAX_RANK and mostly its axis in the first output. False if there is none. */
 bool find_lane(Mapping *m, const Node *node, int number, Lane *lane);
 
 /* Changes the settings that spell the old dim of the lane. */
-bool resize_lane(Mapping *m, const Node *node, Lane *lane, Dim size);
+bool set_lane_size(Mapping *m, const Node *node, Lane *lane, Dim size);
 
 /* The node at a rank that is one higher, with a stacked batch as its lane. */
 bool find_stacked_lane(Mapping *m, const Node *node, Lane *lane);
 
-/* How the operands of a broadcasting operator line up with |axis| of its result, which may be STACKED. */
-bool line_up_operands(Mapping *m, const Node *node, int axis, Lane *lane);
-
-/* ---- calls.c ---- */
+/* ---- lanes/calls.c ---- */
 
 /* For a composite operator. A lane's number tells the axis of the first operand that varies. */
 bool find_call_lane(Mapping *m, const Node *call, int number, Lane *lane);
 
-/* ---- choice.c ---- */
+/* ---- lanes/choice.c ---- */
 
 enum {
     COST_MOVE = 10, /* of the batch within an operand, which takes a copy */
@@ -235,7 +239,7 @@ bool stays_shared(Mapping *m, const Node *node, const Lane *lane, int index);
 bool has_one_dim(Mapping *m, const Node *node, const Lane *lane, Dim *size);
 
 /* The node's operands, with the lane's settings in their places. */
-Value **lane_settings(Mapping *m, const Node *node, const Lane *lane);
+Value **lane_operands(Mapping *m, const Node *node, const Lane *lane);
 bool can_spell_stacked(Mapping *m, const Node *node, const Lane *lane);
 
 /* ---- nodes.c ---- */
@@ -251,6 +255,8 @@ const Batched **follow_lane(Mapping *m, Node *node, Lane *lane, Dim outer);
 /* Proves that all samples have the same part of |value|, up to strides, and gives that of the first. */
 const Batched *first_sample(Mapping *m, Value *value, Dim before);
 
+/* ---- strides.c ---- */
+
 /* For the result of |node|, given those of its operands that lie on the lane. False after a refusal. */
 bool derive_strides(Mapping *m, const Node *node, const Batched *const *operands, const Strides **strides);
 
@@ -264,12 +270,19 @@ bool is_never_negative(Mapping *m, const Value *value);
 /* For a gather or a scatter that indexes the very axis that has the batch. */
 const Batched *map_indexing(Mapping *m, Node *node);
 
-/* ---- control.c ---- */
+/* ---- varying.c ---- */
 
 /* Marks the values that will be batched. The inputs must have their marks. */
 void mark_varying(Mapping *m, Graph *graph);
 bool value_varies(Mapping *m, const Value *value);
 bool reads_varying(Mapping *m, const Node *node);
+
+int loop_carried_count(const Node *loop);
+
+/* Whether the Loop has an operand for each carried value, and its body gives the condition and then each output. */
+bool is_plain_loop(const Node *node);
+
+/* ---- control.c ---- */
 
 bool map_if(Mapping *m, Node *node);
 bool map_loop(Mapping *m, Node *node);
@@ -279,5 +292,16 @@ void map_input(Mapping *m, Value *input, Place place);
 
 /* Makes the graph give that output with the batch at |place|. */
 bool map_output(Mapping *m, Graph *graph, int index, Place place);
+
+/* ---- outputs.c ---- */
+
+/* Where an output had the exported batch. */
+typedef struct OutputPlace {
+    int axis;      /* NO_AXIS when it showed none */
+    int64_t outer; /* 0 when the batch is the innermost factor of that axis */
+} OutputPlace;
+
+/* |places| has an entry for each output of the model. Shrinking fills them in, and growing follows them. */
+bool map_model_outputs(Mapping *m, const BatchInputs *batch, OutputPlace *places);
 
 #endif

@@ -22,12 +22,6 @@ void *refuse_batch(Mapping *m, const char *reason)
     return NULL;
 }
 
-const char *new_value_name(Mapping *m)
-{
-    Namer namer = fitting_namer(m->fitting);
-    return namer.next(namer.context);
-}
-
 Shape old_shape(Mapping *m, const Value *value)
 {
     Shape shape = value->meta.ranked ? meta_shape(&value->meta) : (Shape){0};
@@ -76,7 +70,7 @@ bool can_put(Mapping *m, Op op, Value *const *inputs, int input_count)
 
 static Value *add_output(Mapping *m, Node *node, int index)
 {
-    Value *value = node_add_output(node, index, new_value_name(m));
+    Value *value = node_add_output(node, index, fitting_new_name(m->fitting));
     value->created = true;
     node->rule = BATCH_OPTION;
     return value;
@@ -127,7 +121,7 @@ Value *put_transpose(Mapping *m, Value *x, const int64_t *perm, int rank)
     return put_node(m, (Op){OP_TRANSPOSE, .transpose = {list}}, OPERANDS(x));
 }
 
-void take_identity(Mapping *m, Value *value, Value *old)
+void take_over_value(Mapping *m, Value *value, Value *old)
 {
     value->name = old->name;
     value->source = old->source;
@@ -136,7 +130,7 @@ void take_identity(Mapping *m, Value *value, Value *old)
             arena_copy(m->fitting->model->arena,
                        &(Declared){.kind = old->declared->kind, .dtype = old->declared->dtype}, sizeof(Declared));
     value->created = old->created;
-    old->name = new_value_name(m);
+    old->name = fitting_new_name(m->fitting);
     old->source = NULL;
     old->declared = NULL;
 }
@@ -167,7 +161,7 @@ void take_over_node(Node *successor, Node *node)
 void inherit_name(Mapping *m, Value *value, Value *old)
 {
     if (old && !is_graph_output(old))
-        take_identity(m, value, old);
+        take_over_value(m, value, old);
 }
 
 Node *put_successor(Mapping *m, Node *node, Op op, Value *const *inputs, int input_count, bool keeps_record)

@@ -23,10 +23,10 @@ const Batched **follow_lane(Mapping *m, Node *node, Lane *lane, Dim outer)
     bool is_stacked = lane->output_axes[0] == STACKED;
     Dim size = DIM_ONE;
     if (!is_stacked && !has_one_dim(m, node, lane, &size))
-        return refuse_batch(m, "it mixes the samples of a batch");
-    if (!is_stacked && !resize_lane(m, node, lane, new_shape(m, SHAPE(size), (Place){0, outer}).dims[0]))
+        return refuse_batch(m, MIXES_SAMPLES);
+    if (!is_stacked && !set_lane_size(m, node, lane, new_shape(m, SHAPE(size), (Place){0, outer}).dims[0]))
         return NULL;
-    Value **inputs = lane_settings(m, node, lane);
+    Value **inputs = lane_operands(m, node, lane);
     const Batched **operands = ARENA_ARRAY(m->arena, const Batched *, node->input_count);
     for (int i = 0; i < node->input_count && !m->refusal; i++) {
         if (stays_shared(m, node, lane, i))
@@ -61,10 +61,11 @@ static bool replace_result(Mapping *m, Node *node, Value *value)
 {
     Value *carrier = put_node(m, PLAIN(OP_IDENTITY), OPERANDS(value));
     if (carrier)
-        take_identity(m, carrier, node->outputs[0]);
+        take_over_value(m, carrier, node->outputs[0]);
     return redirect(node, carrier);
 }
 
+/* A Shape or a Size gives what it gave for the old batch. */
 static bool map_measure(Mapping *m, Node *node)
 {
     Shape shape = old_shape(m, node_input(node, 0));
@@ -90,7 +91,7 @@ static bool map_view(Mapping *m, Node *node)
     if (node->has_effect && node->op.kind != OP_IDENTITY)
         return refuse_batch(m, "it is to be kept as it is");
     if (!keeps_strides(m, node, x->strides))
-        return refuse_batch(m, "what it gives a sample depends on the sample's position in the batch");
+        return refuse_batch(m, DEPENDS_ON_POSITION);
     node->has_effect = false;
     mapped_value(m, node->outputs[0])->batched = x;
     offer_view_sizes(m, node);
@@ -114,12 +115,14 @@ static Value *put_plain_product(Mapping *m, const Node *node)
     Value *factors[] = {node_input(node, MATMUL_A), node_input(node, MATMUL_B)};
     const bool transposes[] = {params->transpose_a, params->transpose_b};
     Op product = {OP_MATMUL};
+    bool *const flags[] = {&product.matmul.transpose_a, &product.matmul.transpose_b};
     for (int i = MATMUL_A; i <= MATMUL_B; i++) {
         Shape shape = old_shape(m, factors[i]);
         if (shape.rank == 1)
-            factors[i] = put_view(m, factors[i], i ? SHAPE(shape.dims[0], DIM_ONE) : SHAPE(DIM_ONE, shape.dims[0]));
+            factors[i] =
+                put_view(m, factors[i], i == MATMUL_B ? SHAPE(shape.dims[0], DIM_ONE) : SHAPE(DIM_ONE, shape.dims[0]));
         else if (node->op.kind == OP_MATMUL)
-            *(i ? &product.matmul.transpose_b : &product.matmul.transpose_a) = transposes[i];
+            *flags[i] = transposes[i];
         else if (transposes[i])
             factors[i] = put_transpose(m, factors[i], (int64_t[]){1, 0}, 2);
     }
@@ -158,8 +161,8 @@ static bool has_simpler_form(const Node *node)
                                                                        node_input(node, MATMUL_B)->meta.rank == 1));
 }
 
-/* Where a view follows, which hides the axis of 1 that the batch had. Folding merges the two Transposes, so this adds
- * no copy, and it saves the one that would bring the batch back. */
+/* Brings the batch back to the front after a Transpose that only views read, since they hide the axis of 1 that it had.
+ * Folding merges the two Transposes, so this adds no copy, and it saves a later one. */
 static const Batched *keep_in_front(Mapping *m, const Node *transpose, const Batched *result, Place place)
 {
     Shape shape = old_shape(m, transpose->outputs[0]);
@@ -205,12 +208,12 @@ static const char *find_obstacle(Mapping *m, const Node *node)
     if (node->op.kind == OP_OPAQUE)
         return "it is not known whether this operator keeps samples apart";
     if (node_has_trait(node, OP_DATA_SIZED))
-        return "the size of its output depends on each sample's data";
+        return SIZED_BY_DATA;
     if (node_has_trait(node, OP_CONTROL | OP_SEQUENCE) && node->op.kind != OP_CALL)
         return "the batch cannot be followed through this operator";
     for (int i = 0; i < node->input_count; i++)
         if (batched_of(m, node_input(node, i)) && op_is_sizing_operand(node->op.kind, i))
-            return "the size of its output depends on each sample's data";
+            return SIZED_BY_DATA;
     for (int i = 0; i < node->input_count + node->output_count; i++) {
         int output = i - node->input_count;
         const Value *value = output < 0 ? node_input(node, i) : node->outputs[output];

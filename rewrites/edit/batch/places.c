@@ -1,10 +1,6 @@
 /* Where the batch sits among a tensor's elements, and how it gets elsewhere. */
 #include "rewrites/edit/batch/mapping.h"
 
-enum {
-    USUAL_RANK = 4
-};
-
 Dim elements_before(const Mapping *m, const Shape *shape, Place place)
 {
     return place.axis == STACKED ? DIM_ONE : dim_mul(m->dims, multiply_dims(m, shape, 0, place.axis), place.outer);
@@ -98,7 +94,7 @@ static Value *exchange_factors(Mapping *m, Value *x, Shape shape, const Dim offs
     return put_transpose(m, put_view(m, x, &shape), perm, shape.rank);
 }
 
-/* |shape| is any that |x| could have. */
+/* Takes the batch from behind |from| elements to behind |to|. |shape| is any that |x| could have. */
 static Value *shift_batch(Mapping *m, Value *x, const Shape *shape, Dim from, Dim to)
 {
     Dim from_end = dim_mul(m->dims, from, m->to);
@@ -119,7 +115,7 @@ static Value *move_batch(Mapping *m, const Batched *batched, const Shape *shape,
     Shape stacked = new_shape(m, shape, (Place){STACKED});
     moved = shift_batch(m, batched->holder, &held, batched->before, DIM_ONE);
     moved = shift_batch(m, moved, &stacked, DIM_ONE, before);
-    return moved ? moved : refuse_batch(m, "the batch cannot be told apart from the other dims of its operand");
+    return moved ? moved : refuse_batch(m, NO_PLACE_IN_OPERAND);
 }
 
 const Batched *move_to_front(Mapping *m, const Batched *batched)
@@ -134,12 +130,11 @@ Value *place_batch(Mapping *m, const Batched *batched, const Shape *shape, Place
     if (!batched)
         return NULL;
     if (shape->rank >= MAX_RANK)
-        return refuse_batch(m, "a batch would give it too many axes");
+        return refuse_batch(m, TOO_MANY_AXES);
     Dim before = elements_before(m, shape, place);
     Value *holder = batched->holder;
     if (!same_dim(m, before, batched->before))
-        holder = is_shrinking(m) ? refuse_batch(m, "it mixes the samples of a batch")
-                                 : move_batch(m, batched, shape, before);
+        holder = is_shrinking(m) ? refuse_batch(m, MIXES_SAMPLES) : move_batch(m, batched, shape, before);
     Shape to = new_shape(m, shape, place);
     return put_view(m, holder, &to);
 }
@@ -162,16 +157,17 @@ static Value *put_repeated(Mapping *m, Value *x, const Shape *shape, int axis)
     return with_shape(m, put_node(m, PLAIN(kind), operands, 2), &to);
 }
 
+/* Repeats a shared value for each sample, along a new axis of 1 at |place| unless it has one there. */
 static Value *spread(Mapping *m, Value *value, const Shape *shape, Place place)
 {
     if (place.axis != STACKED && is_one(m, shape->dims[place.axis]))
         return put_repeated(m, value, shape, place.axis);
     if (shape->rank >= MAX_RANK - 1)
-        return refuse_batch(m, "a batch would give it too many axes");
+        return refuse_batch(m, TOO_MANY_AXES);
     Shape parted = *shape;
     int axis = cut_shape(m, &parted, 0, elements_before(m, shape, place));
     if (axis == NO_AXIS)
-        return refuse_batch(m, "the batch cannot be told apart from the other dims of its operand");
+        return refuse_batch(m, NO_PLACE_IN_OPERAND);
     Shape opened = {0};
     if (parted.rank < USUAL_RANK) {
         shape_append(&opened, parted.dims, axis);
@@ -198,6 +194,6 @@ Value *value_with_batch(Mapping *m, Value *value, const Shape *shape, Place plac
 {
     const Batched *batched = as_batched(m, value, shape, place);
     if (batched && batched->strides)
-        return refuse_batch(m, "what it gives a sample depends on the sample's position in the batch");
+        return refuse_batch(m, DEPENDS_ON_POSITION);
     return place_batch(m, batched, shape, place);
 }

@@ -140,7 +140,7 @@ Value *put_view(Mapping *m, Value *x, const Shape *to)
     if (!x)
         return NULL;
     if (to->rank > MAX_RANK)
-        return refuse_batch(m, "a batch would give it too many axes");
+        return refuse_batch(m, TOO_MANY_AXES);
     Shape from = old_shape(m, x);
     if (same_shape(m, &from, to))
         return x;

@@ -121,7 +121,7 @@ static Value *combine(Mapping *m, OpKind kind, size_t index, Dim other, size_t s
     return second ? put_node(m, PLAIN(kind), OPERANDS(read_source(m, index), second)) : NULL;
 }
 
-static Value *derive_from_tensor(Mapping *m, Dim size, size_t index, size_t sources, int steps)
+static Value *derive_from_source(Mapping *m, Dim size, size_t index, size_t sources, int steps)
 {
     Dim have = dim_simplify(m->dims, m->sizes.items[index].size);
     Dim other;
@@ -135,26 +135,33 @@ static Value *derive_from_tensor(Mapping *m, Dim size, size_t index, size_t sour
     return dim_is_constant(other) ? combine(m, OP_ADD, index, other, sources, steps) : NULL;
 }
 
-/* Looks among the first |sources|: for a tensor with that dim, for one with a related dim, and for a view. */
+static bool is_candidate(const Mapping *m, size_t index, bool wants_view)
+{
+    const SizeSource *source = &m->sizes.items[index];
+    return (source->view != NULL) == wants_view && is_in_reach(m, source);
+}
+
+/* Looks among the views or the tensors in the first |sources|: for one with that dim, or else with a related one. */
+static Value *find_size_in(Mapping *m, bool in_views, Dim size, size_t sources, int steps)
+{
+    Value *found = NULL;
+    for (size_t i = 0; i < sources && !found; i++)
+        if (is_candidate(m, i, in_views) && same_dim(m, m->sizes.items[i].size, size))
+            found = read_source(m, i);
+    for (size_t i = 0; i < sources && !found && steps > 0; i++)
+        if (is_candidate(m, i, in_views))
+            found = derive_from_source(m, size, i, sources, steps);
+    return found;
+}
+
+/* Tensors come first, since a view's dims take more nodes to compute. */
 static Value *find_size(Mapping *m, Dim size, size_t sources, int steps)
 {
     size = dim_simplify(m->dims, size);
     if (dim_is_constant(size))
         return put_integers(m, &size.offset, 1);
-    Value *found = NULL;
-    for (size_t i = 0; i < sources && !found; i++)
-        if (m->sizes.items[i].tensor && same_dim(m, m->sizes.items[i].size, size) && is_in_reach(m, &m->sizes.items[i]))
-            found = read_source(m, i);
-    for (size_t i = 0; i < sources && !found && steps > 0; i++)
-        if (m->sizes.items[i].tensor && is_in_reach(m, &m->sizes.items[i]))
-            found = derive_from_tensor(m, size, i, sources, steps);
-    for (size_t i = 0; i < sources && !found && steps > 0; i++)
-        if (m->sizes.items[i].view && is_in_reach(m, &m->sizes.items[i]))
-            found = same_dim(m, m->sizes.items[i].size, size) ? read_source(m, i) : NULL;
-    for (size_t i = 0; i < sources && !found && steps > 0; i++)
-        if (m->sizes.items[i].view && is_in_reach(m, &m->sizes.items[i]))
-            found = derive_from_tensor(m, size, i, sources, steps);
-    return found;
+    Value *found = find_size_in(m, false, size, sources, steps);
+    return found || steps == 0 ? found : find_size_in(m, true, size, sources, steps);
 }
 
 bool can_put_size(Mapping *m, Dim size)

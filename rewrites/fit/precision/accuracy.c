@@ -221,7 +221,8 @@ Status keep_inaccurate(Conversion *conversion)
     double spare_bytes = 0;
     for (size_t i = 0; i < conversion->nodes.count; i++) {
         const Node *node = conversion->nodes.items[i];
-        spare_bytes += (SPARE_WEIGHTS - stays_by_measure(conversion, node)) * (double)weight_bytes(conversion, node);
+        double share = stays_by_measure(conversion, node) ? SPARE_WEIGHTS - 1 : SPARE_WEIGHTS;
+        spare_bytes += share * (double)weight_bytes(conversion, node);
     }
     for (bool has_kept = true; has_kept;) {
         Round round = {conversion, arena_create(conversion->arena), spare_bytes};

@@ -39,6 +39,12 @@ typedef struct Conversion {
     size_t resident_bytes;  /* of weights that were read since the files' pages were last let go */
 } Conversion;
 
+/* The bodies of calls and of unknown operators are not converted. */
+static inline int converted_body_count(const Node *node)
+{
+    return node->op.kind == OP_CALL || node->op.kind == OP_OPAQUE ? 0 : node->body_count;
+}
+
 /* ---- operands.c ---- */
 
 /* Whether the node can read that operand in either type, whatever its own. */
@@ -56,10 +62,19 @@ size_t weight_bytes(const Conversion *conversion, const Node *node);
 /* Whether |node| stays for what its tensors hold, so that its weights might yet be stored in the new type. */
 bool stays_by_measure(const Conversion *conversion, const Node *node);
 
-/* ---- hazards.c ---- */
+/* A layer that sums many products with stored weights. What comes out of it is an estimate, not a count. */
+bool is_learned_layer(const Node *node);
+
+/* Lets |node| stay, unless it does already for another reason. */
+void keep_node(Conversion *conversion, const Node *node, Stay why);
+
+void keep_crashing_transposes(Conversion *conversion);
+
+/* ---- steps.c ---- */
 
 void keep_before_steps(Conversion *conversion, bool rankings_are_steps);
-void keep_crashing_transposes(Conversion *conversion);
+
+/* ---- range.c ---- */
 
 /* Keeps what float16 may be too narrow or too coarse for. |magnitudes| are by value and negative where one was never
  * seen; with NULL, whatever often grows large is taken to. */

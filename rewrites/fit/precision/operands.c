@@ -1,6 +1,11 @@
 /* Which nodes can change their float type, and which of their operands change with them. */
 #include "op/operands.h"
 #include "rewrites/fit/precision/conversion.h"
+#include "rewrites/shared/permutation.h"
+
+enum {
+    LEAST_MIXED_TERMS = 16 /* in each sum of a learned layer */
+};
 
 bool takes_either_type(const Node *node, int operand)
 {
@@ -37,8 +42,10 @@ static bool follows_an_operand(const Value *value)
         const Node *node = value->producer;
         if (node->op.kind == OP_IF)
             value = graph_output(node->bodies[0], 0);
+        else if (node->op.kind == OP_CAST_LIKE)
+            value = node_input(node, CAST_LIKE_TARGET);
         else
-            value = node_input(node, node->op.kind == OP_CAST_LIKE || node->op.kind == OP_WHERE);
+            value = node_input(node, node->op.kind == OP_WHERE ? WHERE_TRUE : 0);
     }
     return value && value->kind == VALUE_INPUT;
 }
@@ -130,4 +137,38 @@ Stay check_convertible(const Conversion *conversion, const Node *node)
     bool has_type = follows_operands && has_only_typed_tensors(node) &&
                     (target_has_type(conversion, node) || record_has_type(conversion, node));
     return has_type ? STAY_NOT : STAY_UNSUPPORTED;
+}
+
+void keep_node(Conversion *conversion, const Node *node, Stay why)
+{
+    if (conversion->stays[node->id] == STAY_NOT)
+        conversion->stays[node->id] = why;
+}
+
+bool is_learned_layer(const Node *node)
+{
+    const Value *weights = node_has_trait(node, OP_CONTRACTS) ? node_input(node, CONV_WEIGHTS) : NULL;
+    const Tensor *tensor = weights ? weights->constant : NULL;
+    if (!tensor || tensor->rank < 2)
+        return false;
+    if (node->op.kind != OP_MATMUL && node->op.kind != OP_GEMM)
+        return tensor_span(tensor, 1, tensor->rank) >= LEAST_MIXED_TERMS;
+    return tensor->dims[tensor->rank - (node->op.matmul.transpose_b ? 1 : 2)] >= LEAST_MIXED_TERMS;
+}
+
+/* In float16 such a Transpose gets a Cast, from us or from the runtime. */
+void keep_crashing_transposes(Conversion *conversion)
+{
+    for (size_t i = 0; i < conversion->nodes.count; i++) {
+        const Node *node = conversion->nodes.items[i];
+        if (node->op.kind != OP_MATMUL)
+            continue;
+        const Meta *a = &node_input(node, MATMUL_A)->meta;
+        const Meta *b = &node_input(node, MATMUL_B)->meta;
+        if (a->ranked && b->ranked && a->rank == b->rank)
+            continue;
+        for (int operand = MATMUL_A; operand <= MATMUL_B; operand++)
+            if (moves_first_axis_back(node_input(node, operand)->producer))
+                keep_node(conversion, node_input(node, operand)->producer, STAY_CRASHING);
+    }
 }

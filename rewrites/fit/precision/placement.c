@@ -110,6 +110,16 @@ static void send_flow(Vertex *taker)
     taker->worth -= amount;
 }
 
+/* Sends flow from |source| until none gets through. */
+static void drain(Network *network, Vertex *source)
+{
+    while (!source->stays) {
+        Vertex *taker = find_taker(network, source);
+        if (taker)
+            send_flow(taker);
+    }
+}
+
 static int worth_of(const Conversion *conversion, const Node *node)
 {
     if (node_has_trait(node, OP_CONTRACTS | OP_CONTROL) || weight_bytes(conversion, node) >= LEAST_WEIGHT_BYTES)
@@ -126,9 +136,7 @@ static bool cut(const Conversion *conversion, bool counts_interface, Stay *stays
         network.nodes[conversion->nodes.items[i]->id].worth = worth_of(conversion, conversion->nodes.items[i]);
     graph_walk_values(conversion->model->graph, add_tensor, &network);
     for (size_t i = 0; i < network.sources.count; i++)
-        for (Vertex *taker;
-             !network.sources.items[i]->stays && (taker = find_taker(&network, network.sources.items[i]));)
-            send_flow(taker);
+        drain(&network, network.sources.items[i]);
     bool converts_any = false;
     for (size_t i = 0; i < conversion->nodes.count; i++) {
         uint32_t id = conversion->nodes.items[i]->id;

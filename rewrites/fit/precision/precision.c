@@ -19,24 +19,18 @@ static const char *const reasons[STAY_COUNT] = {
     [STAY_BETWEEN] = "converting them would take more Casts",
 };
 
-static void note_name(void *context, Value *value)
-{
-    Fitting *fitting = context;
-    name_map_set(fitting->arena, &fitting->names, value->name, value);
-}
-
 /* A function's body is written once for all its calls, so its nodes could not differ in their types. */
 static void inline_functions(Fitting *fitting, Graph *graph)
 {
     for (Node *node = graph->first; node != graph->result;) {
         Node *previous = node->previous;
-        bool is_call = node->op.kind == OP_CALL;
-        if (is_call && node->op.call.may_inline && !node->has_effect && fitting_expand(fitting, node)) {
+        bool is_function = node->op.kind == OP_CALL && node->op.call.may_inline;
+        if (is_function && !node->has_effect && fitting_expand(fitting, node)) {
             fitting->model->rewritten = true;
             node = previous ? previous->next : graph->first;
             continue;
         }
-        for (int i = 0; i < node->body_count && !is_call && node->op.kind != OP_OPAQUE; i++)
+        for (int i = 0; i < converted_body_count(node); i++)
             inline_functions(fitting, node->bodies[i]);
         node = node->next;
     }
@@ -47,7 +41,7 @@ static void list_nodes(Conversion *conversion, const Graph *graph)
     FOR_EACH_NODE (node, graph) {
         VECTOR_PUSH(conversion->arena, &conversion->nodes, node);
         conversion->stays[node->id] = check_convertible(conversion, node);
-        for (int i = 0; i < node->body_count && node->op.kind != OP_CALL && node->op.kind != OP_OPAQUE; i++)
+        for (int i = 0; i < converted_body_count(node); i++)
             list_nodes(conversion, node->bodies[i]);
     }
 }
@@ -101,7 +95,7 @@ static void report_stays(const Conversion *conversion, const Stay *stays)
 static Status convert(Conversion *conversion)
 {
     Model *model = conversion->model;
-    graph_walk_values(model->graph, note_name, conversion->fitting);
+    fitting_reserve_names(conversion->fitting);
     inline_functions(conversion->fitting, model->graph);
     fitting_analyze(conversion->fitting);
     conversion->stays = ARENA_ARRAY(conversion->arena, Stay, model->node_count);
@@ -130,13 +124,7 @@ static Status convert(Conversion *conversion)
 
 Status fit_precision(Arena *arena, Diag *diag, Model *model, const PrecisionOptions *options, PassResult *result)
 {
-    Fitting fitting = {.arena = arena_create(model->arena),
-                       .diag = diag,
-                       .model = model,
-                       .goal = &(FitOptions){0},
-                       .folding = options->folding,
-                       .result = result,
-                       .result_arena = arena};
+    Fitting fitting = fitting_start(arena, diag, model, options->folding, result);
     DType from = options->float_type == DTYPE_F16 ? DTYPE_F32 : DTYPE_F16;
     Status status = convert(&(Conversion){&fitting, options, fitting.arena, model, from, options->float_type});
     arena_destroy(fitting.arena);

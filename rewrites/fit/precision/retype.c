@@ -65,6 +65,7 @@ static Value *twin_of(Retyping *retyping, Value *value)
     return adopt_twin(retyping, value, node_add_output(cast, 0, name));
 }
 
+/* Stores the large constants of a node that stays in the new type, with a Cast back. */
 static void store_weights_converted(Retyping *retyping, Node *node)
 {
     const Conversion *conversion = retyping->conversion;
@@ -115,7 +116,7 @@ static void retype_graph(Retyping *retyping, Graph *graph)
             if ((converts && converts_operand(conversion, node, i)) || (is_cast_back && takes_either_type(node, i)))
                 node_set_input(node, i, twin_of(retyping, value));
         }
-        for (int i = 0; i < node->body_count && node->op.kind != OP_CALL && node->op.kind != OP_OPAQUE; i++)
+        for (int i = 0; i < converted_body_count(node); i++)
             retype_graph(retyping, node->bodies[i]);
         if (retyping->stays[node->id] == STAY_BUT_WEIGHTS)
             store_weights_converted(retyping, node);
@@ -128,6 +129,7 @@ static void retype_graph(Retyping *retyping, Graph *graph)
     }
 }
 
+/* Removes a Cast to the type that its operand now has. An output of a graph keeps its name. */
 static void drop_if_idle(Node *cast)
 {
     Value *x = node_input(cast, 0);

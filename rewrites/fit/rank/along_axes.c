@@ -36,11 +36,12 @@ static void deliver_outputs(Lowering *l, const Node *node, const Held *x, const 
         if (!output)
             continue;
         bool lacks_axis = output->meta.rank < x->sizes.rank;
-        Held model = *x;
-        for (int k = axis; k < x->sizes.rank; k++)
-            if (!lacks_axis || k == axis)
-                model.sizes.of[k] = lacks_axis ? fixed_size(1) : output_size(l, i, k, x->sizes.of[k]);
-        Held result = hold_result(l, node->outputs[i], &model, groups);
+        Held layout = *x;
+        if (lacks_axis && axis < x->sizes.rank)
+            layout.sizes.of[axis] = fixed_size(1);
+        for (int k = axis; k < x->sizes.rank && !lacks_axis; k++)
+            layout.sizes.of[k] = output_size(l, i, k, x->sizes.of[k]);
+        Held result = hold_result(l, node->outputs[i], &layout, groups);
         if (lacks_axis)
             result = held_without_axis(&result, axis);
         deliver(l, i, &result);
@@ -101,7 +102,7 @@ void lower_channels(Lowering *l)
 {
     Held x = ordered_operand(l, 0);
     Groups groups = group_around(l, &x.sizes, 0, 2);
-    const Node *node = emit_like_root(l, l->root->op, VALUES(emit_grouped(l, &x, &groups)));
+    const Node *node = emit_like_root(l, l->root->op, OPERANDS(emit_grouped(l, &x, &groups)));
     deliver_outputs(l, node, &x, &groups, 2);
 }
 
@@ -120,7 +121,8 @@ void lower_matrices(Lowering *l)
 {
     Held x = ordered_operand(l, 0);
     Groups groups = group_around(l, &x.sizes, x.sizes.rank - 2, x.sizes.rank);
-    deliver_outputs(l, emit_like_root(l, l->root->op, VALUES(emit_grouped(l, &x, &groups))), &x, &groups, x.sizes.rank);
+    deliver_outputs(l, emit_like_root(l, l->root->op, OPERANDS(emit_grouped(l, &x, &groups))), &x, &groups,
+                    x.sizes.rank);
 }
 
 /* ---- Reductions ---- */
@@ -153,13 +155,13 @@ static Groups group_reduction(const Lowering *l, const Sizes *sizes, const int64
 static Held gather_reduced_axes(Lowering *l, const Held *x, int64_t *classes)
 {
     AxisOrder order = {0};
-    int kept = 0;
-    for (int64_t class = CLASS_KEPT; class <= CLASS_REDUCED; class ++) {
-        kept = order.rank;
-        for (int i = 0; i < x->sizes.rank; i++)
-            if (classes[i] == class)
-                order.axes[order.rank++] = i;
-    }
+    for (int i = 0; i < x->sizes.rank; i++)
+        if (classes[i] == CLASS_KEPT)
+            order.axes[order.rank++] = i;
+    int kept = order.rank;
+    for (int i = 0; i < x->sizes.rank; i++)
+        if (classes[i] == CLASS_REDUCED)
+            order.axes[order.rank++] = i;
     for (int i = 0; i < order.rank; i++)
         classes[i] = i < kept ? CLASS_KEPT : CLASS_REDUCED;
     Held moved = held_transposed(x, &order);
@@ -169,8 +171,7 @@ static Held gather_reduced_axes(Lowering *l, const Held *x, int64_t *classes)
 void lower_reduce(Lowering *l)
 {
     Op op = l->root->op;
-    const Value *list = node_input(l->root, REDUCE_AXES);
-    if (op.reduce.noop_with_empty_axes && (!list || meta_constant_count(&list->meta) == 0)) {
+    if (op.reduce.noop_with_empty_axes && !operand_is_given(node_input(l->root, REDUCE_AXES))) {
         lower_elementwise(l);
         return;
     }
@@ -181,18 +182,18 @@ void lower_reduce(Lowering *l)
         x = gather_reduced_axes(l, &x, classes);
     Groups groups = group_reduction(l, &x.sizes, classes);
 
-    Held model = x;
+    Held layout = x;
     Integers axes = {0};
     for (int i = 0; i < x.sizes.rank; i++) {
         if (classes[i] != CLASS_REDUCED)
             continue;
-        model.sizes.of[i] = fixed_size(1);
+        layout.sizes.of[i] = fixed_size(1);
         if (!axes.count || axes.items[axes.count - 1] != group_of_axis(&groups, i))
             axes.items[axes.count++] = group_of_axis(&groups, i);
     }
     op.reduce = (ReduceParams){.keepdims = true};
     Value *y = EMIT(l, op, emit_grouped(l, &x, &groups), emit_integers(l, 1, axes.items, axes.count));
-    Held result = hold_result(l, y, &model, &groups);
+    Held result = hold_result(l, y, &layout, &groups);
     deliver_reshaped(l, 0, &result);
 }
 
@@ -237,7 +238,7 @@ void lower_concat(Lowering *l)
         sizes.of[k] = output_size(l, 0, k, parts[0].sizes.of[k]);
         for (int i = 1; i < count && k != axis && !sizes.of[k].vector; i++)
             sizes.of[k] = output_size(l, 0, k, parts[i].sizes.of[k]);
-        bool is_known = sizes.of[k].vector || dim_is_constant(sizes.of[k].dim);
+        bool is_known = size_is_known(sizes.of[k]);
         classes[k] = k == axis || !is_known ? CLASS_ALONE : k < axis ? CLASS_BEFORE : CLASS_BEHIND;
     }
     Groups groups = group_axes(&sizes, classes, l->max_rank);
@@ -251,8 +252,8 @@ void lower_concat(Lowering *l)
     for (int i = 0; i < count; i++)
         operands[i] = emit_grouped(l, &parts[i], &groups);
     Node *node = emit_node(l, op_along(OP_CONCAT, group_of_axis(&groups, axis)), operands, count, 1);
-    Held model = held_as(NULL, &sizes);
-    Held result = hold_result(l, node->outputs[0], &model, &groups);
+    Held layout = held_as(NULL, &sizes);
+    Held result = hold_result(l, node->outputs[0], &layout, &groups);
     deliver(l, 0, &result);
 }
 

@@ -31,8 +31,7 @@ static bool find_span(const Value *value, int max_rank, Span *span)
 
 static Value *add_node(Fitting *fitting, Node *before, Op op, Value *const *inputs, int input_count)
 {
-    Namer namer = fitting_namer(fitting);
-    return node_add_output(node_create(before, &op, inputs, input_count, 1), 0, namer.next(namer.context));
+    return node_add_output(node_create(before, &op, inputs, input_count, 1), 0, fitting_new_name(fitting));
 }
 
 static Value *add_integer(Node *before, int64_t integer)
@@ -43,28 +42,35 @@ static Value *add_integer(Node *before, int64_t integer)
 static void merge_operand(Fitting *fitting, Node *node, int index, const Span *span)
 {
     Op merge = {.kind = OP_MERGE_AXES, .merge_axes = {span->first, span->last}};
-    node_set_input(node, index, add_node(fitting, node, merge, VALUES(node_input(node, index))));
+    node_set_input(node, index, add_node(fitting, node, merge, OPERANDS(node_input(node, index))));
+}
+
+static int merged_axis(const Span *span, int axis)
+{
+    if (axis > span->last)
+        return axis - (span->last - span->first);
+    return axis < span->first ? axis : span->first;
 }
 
 /* |merged| has become a tensor of lower rank. Its readers, which all stand at |before| or later, get it split. */
 static void split_for_readers(Fitting *fitting, Node *before, Value *merged, const Span *span)
 {
     Use *readers = merged->uses;
-    Value *shape = add_node(fitting, before, op_shape(0, INT64_MAX), VALUES(merged));
+    Value *shape = add_node(fitting, before, op_shape(0, INT64_MAX), OPERANDS(merged));
     Value *entries[MAX_RANK];
     for (int i = 0; i < span->meta.rank; i++) {
-        int axis = i < span->first ? i : i <= span->last ? span->first : i - (span->last - span->first);
+        int axis = merged_axis(span, i);
         if (dim_is_constant(span->meta.dims[i])) {
             entries[i] = add_integer(before, span->meta.dims[i].offset);
             continue;
         }
-        entries[i] = add_node(fitting, before, op_along(OP_GATHER, 0), VALUES(shape, add_integer(before, axis)));
+        entries[i] = add_node(fitting, before, op_along(OP_GATHER, 0), OPERANDS(shape, add_integer(before, axis)));
         if (axis == span->first)
-            entries[i] =
-                add_node(fitting, before, PLAIN(OP_DIV), VALUES(entries[i], add_integer(before, span->fixed_product)));
+            entries[i] = add_node(fitting, before, PLAIN(OP_DIV),
+                                  OPERANDS(entries[i], add_integer(before, span->fixed_product)));
     }
     Value *target = add_node(fitting, before, op_along(OP_CONCAT, 0), entries, span->meta.rank);
-    Value *split = add_node(fitting, before, op_reshape(), VALUES(merged, target));
+    Value *split = add_node(fitting, before, op_reshape(), OPERANDS(merged, target));
     for (Use *next; readers; readers = next) {
         next = readers->next;
         node_set_input(readers->node, use_index(readers), split);
@@ -83,13 +89,15 @@ bool merge_at_boundaries(Fitting *fitting, Node *node)
         return false;
     Graph *body = node->bodies[0];
     bool has_merged = false;
-    for (int i = 0; i < (is_loop ? node->input_count - LOOP_CARRIED : node->output_count); i++) {
+    int count = is_loop ? node->input_count - LOOP_CARRIED : node->output_count;
+    int first_result = is_loop ? 1 : 0; /* a Loop's body gives its condition first */
+    for (int i = 0; i < count; i++) {
         Value *value = is_loop ? body->inputs.items[LOOP_CARRIED + i] : node->outputs[i];
         Span span;
-        if (!value || !find_span(value, fitting->goal->max_rank, &span))
+        if (!value || !find_span(value, fitting->goal.max_rank, &span))
             continue;
         for (int k = 0; k < node->body_count; k++)
-            merge_operand(fitting, node->bodies[k]->result, is_loop + i, &span);
+            merge_operand(fitting, node->bodies[k]->result, first_result + i, &span);
         if (is_loop) {
             merge_operand(fitting, node, LOOP_CARRIED + i, &span);
             split_for_readers(fitting, body->first, value, &span);

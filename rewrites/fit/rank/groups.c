@@ -71,7 +71,7 @@ Sizes merge_sizes(Lowering *l, const Sizes *sizes, const Groups *groups)
         bool is_known = true;
         for (int i = groups->starts[group]; i < groups->starts[group + 1]; i++) {
             dim = dim_mul(l->dims, dim, sizes->of[i].dim);
-            is_known &= sizes->of[i].vector || dim_is_constant(sizes->of[i].dim);
+            is_known &= size_is_known(sizes->of[i]);
         }
         merged.of[group] =
             is_known ? size_product(l, sizes, groups->starts[group], groups->starts[group + 1]) : (Size){dim};

@@ -84,15 +84,15 @@ Value *emit_grouped(Lowering *l, const Held *x, const Groups *groups)
     return emit_view(l, x->carrier, &merged);
 }
 
-Held hold_result(Lowering *l, Value *carrier, const Held *model, const Groups *groups)
+Held hold_result(Lowering *l, Value *carrier, const Held *layout, const Groups *groups)
 {
-    Held result = {carrier, model->sizes, model->order};
-    Sizes stored = stored_sizes(model);
+    Held result = {carrier, layout->sizes, layout->order};
+    Sizes stored = stored_sizes(layout);
     Sizes merged = merge_sizes(l, &stored, groups);
     declare_shape(l, carrier, &merged);
     for (int i = 0; i < stored.rank; i++)
-        if (!stored.of[i].vector && !dim_is_constant(stored.of[i].dim))
-            result.sizes.of[model->order.axes[i]] = measure_axis(l, carrier, group_of_axis(groups, i));
+        if (!size_is_known(stored.of[i]))
+            result.sizes.of[layout->order.axes[i]] = measure_axis(l, carrier, group_of_axis(groups, i));
     return result;
 }
 
@@ -101,10 +101,11 @@ static Held rearrange(Lowering *l, const Held *x, const AxisOrder *order)
 {
     Held y = {NULL, x->sizes, *order};
     Sizes stored = stored_sizes(x);
-    int64_t runs[MAX_RANK] = {0};
-    for (int i = 1; i < stored.rank; i++)
-        runs[i] =
-            runs[i - 1] + (stored_position(&y, x->order.axes[i]) != stored_position(&y, x->order.axes[i - 1]) + 1);
+    int64_t runs[MAX_RANK] = {0}; /* axes that stay neighbours have one number, and may be merged */
+    for (int i = 1; i < stored.rank; i++) {
+        bool follows = stored_position(&y, x->order.axes[i]) == stored_position(&y, x->order.axes[i - 1]) + 1;
+        runs[i] = follows ? runs[i - 1] : runs[i - 1] + 1;
+    }
     Groups groups = group_axes(&stored, runs, l->max_rank);
     Sizes merged = merge_sizes(l, &stored, &groups);
 

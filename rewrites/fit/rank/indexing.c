@@ -171,8 +171,8 @@ void lower_one_hot(Lowering *l)
     Parts parts = group_parts(l, &sizes, (int)axis, (int)axis + 1, l->max_rank);
     Sizes source = joined(&parts.before, &(Sizes){0}, &parts.behind);
     Node *node =
-        emit_like_root(l, op_along(OP_ONE_HOT, parts.before.rank), VALUES(emit_view(l, indices.carrier, &source)));
-    Held model = held_as(NULL, &sizes);
-    Held result = hold_result(l, node->outputs[0], &model, &parts.groups);
+        emit_like_root(l, op_along(OP_ONE_HOT, parts.before.rank), OPERANDS(emit_view(l, indices.carrier, &source)));
+    Held layout = held_as(NULL, &sizes);
+    Held result = hold_result(l, node->outputs[0], &layout, &parts.groups);
     deliver(l, 0, &result);
 }

@@ -49,12 +49,11 @@ typedef struct Lowering {
     VECTOR(Takeover) takeovers;
 } Lowering;
 
-/* ---- New nodes and arithmetic on sizes: sizes.c ---- */
+/* ---- New nodes: new_nodes.c ---- */
 
 bool can_emit(const Lowering *l, Op op, Value *const *inputs, int input_count);
 Node *emit_node(Lowering *l, Op op, Value *const *inputs, int input_count, int output_count);
-#define VALUES(...) (Value *[]){__VA_ARGS__}, (int)COUNT_OF(((Value *[]){__VA_ARGS__}))
-#define EMIT(l, op, ...) (emit_node(l, op, VALUES(__VA_ARGS__), 1)->outputs[0])
+#define EMIT(l, op, ...) (emit_node(l, op, OPERANDS(__VA_ARGS__), 1)->outputs[0])
 
 /* A node like the root, with these parameters and first operands. */
 Node *emit_like_root(Lowering *l, Op op, Value *const *inputs, int input_count);
@@ -63,6 +62,11 @@ Value *emit_integers(Lowering *l, int rank, const int64_t *items, int count);
 
 /* Gives |value| a shape that is known by construction, and returns it. */
 Value *declare_shape(Lowering *l, Value *value, const Sizes *sizes);
+
+/* ---- Arithmetic on sizes: sizes.c ---- */
+
+/* False for a size that is yet to be measured. */
+bool size_is_known(Size size);
 
 /* The elements of a short list, if inference knows them all. */
 bool known_integers(const Lowering *l, const Value *list, Integers *integers);
@@ -93,7 +97,7 @@ Value *emit_view(Lowering *l, Value *x, const Sizes *to);
 
 /* Neighbouring axes of one class may be merged. Classes are the caller's own numbers from 0, or these. */
 enum {
-    CLASS_ALONE = -1, /* is merged with none but the next */
+    CLASS_ALONE = -1, /* is merged only with CLASS_UNIT */
     CLASS_UNIT = -2,  /* is 1 in every operand, so it may go with any axis */
 };
 
@@ -136,8 +140,8 @@ int stored_position(const Held *x, int axis);
 /* The carrier, with one axis for each group of positions. */
 Value *emit_grouped(Lowering *l, const Held *x, const Groups *groups);
 
-/* |carrier| has one axis for each group of the positions in |model|. Sizes that are not known yet are read from it. */
-Held hold_result(Lowering *l, Value *carrier, const Held *model, const Groups *groups);
+/* |carrier| has one axis for each group of the positions in |layout|. Sizes that are not known yet are read from it. */
+Held hold_result(Lowering *l, Value *carrier, const Held *layout, const Groups *groups);
 
 /* A dim of one of the root's outputs, to be measured unless it is constant or that of |former|. */
 Size output_size(Lowering *l, int output, int axis, Size former);
@@ -147,6 +151,22 @@ void deliver(Lowering *l, int output, const Held *result);
 
 /* The same for a result whose axes are merged or of 1 where the output's are not, or the reverse. */
 void deliver_reshaped(Lowering *l, int output, const Held *result);
+
+/* ---- Broadcasting: broadcasts.c ---- */
+
+/* Operands in order and of one rank, whose first |result.rank| axes broadcast. */
+typedef struct Broadcast {
+    Held *operands;
+    int count;
+    Sizes result;
+} Broadcast;
+
+/* Finds the result's first |rank| sizes, and at most |most| groups of them. Where the operands take too many turns in
+ * being 1, as few leading axes as will do are expanded first. */
+Groups align_broadcast(Lowering *l, Broadcast *broadcast, int rank, int most);
+
+/* As emit_grouped() for |x| in order, but without leading axes of 1, so that a weight stays the tensor that it was. */
+Value *emit_trimmed(Lowering *l, const Held *x, const Groups *groups, int least_rank);
 
 /* ---- Transposes: transpose_plan.c ---- */
 
@@ -177,6 +197,8 @@ void lower_slice(Lowering *l);
 /* broadcasts.c */
 void lower_elementwise(Lowering *l);
 void lower_broadcast(Lowering *l);
+
+/* products.c */
 void lower_matmul(Lowering *l);
 void lower_einsum(Lowering *l);
 

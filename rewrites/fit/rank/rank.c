@@ -100,7 +100,12 @@ static int highest_stacked(const Node *loop)
     return highest;
 }
 
-/* An expansion is not written, and an unknown operator's body is written as it was read. */
+static bool keeps_bodies_as_read(const Node *node)
+{
+    return node->op.kind == OP_CALL || node->op.kind == OP_OPAQUE;
+}
+
+/* Counts the bodies that cannot be lowered too, except an expansion, which is not written. */
 static int highest_rank(const Node *node)
 {
     int highest = node->op.kind == OP_LOOP ? highest_stacked(node) : 0;
@@ -108,12 +113,13 @@ static int highest_rank(const Node *node)
         highest = higher(highest, rank_of(node_input(node, i)));
     for (int i = 0; i < node->output_count; i++)
         highest = higher(highest, rank_of(node->outputs[i]));
-    bool is_call = node->op.kind == OP_CALL;
-    for (int i = 0; i < node->body_count && (!is_call || node->op.call.may_inline); i++) {
+    if (node->op.kind == OP_CALL && !node->op.call.may_inline)
+        return highest;
+    for (int i = 0; i < node->body_count; i++) {
         highest = higher(highest, highest_in_interface(node->bodies[i]));
-        for (const Node *inner = node->bodies[i]->first; (is_call || node->op.kind == OP_OPAQUE) && inner->next;
-             inner = inner->next)
-            highest = higher(highest, highest_rank(inner));
+        if (keeps_bodies_as_read(node))
+            FOR_EACH_NODE (inner, node->bodies[i])
+                highest = higher(highest, highest_rank(inner));
     }
     return highest;
 }
@@ -128,7 +134,7 @@ static bool can_lower(const Node *node)
     bool can = lowering_of(node->op.kind) && !node->has_effect && node_output(node, 0);
     const Value *x = node_input(node, 0);
     bool needs_no_rank = node->op.kind == OP_RESHAPE && x->meta.kind == TYPE_TENSOR && !x->overwritten && !rank_of(x);
-    for (int i = needs_no_rank; i < node->input_count; i++)
+    for (int i = needs_no_rank ? 1 : 0; i < node->input_count; i++)
         can &= is_plain_tensor(node_input(node, i));
     for (int i = 0; i < node->output_count; i++)
         can &= is_plain_tensor(node->outputs[i]);
@@ -161,7 +167,7 @@ static void lower_node(Pass *pass, Node *node)
 static bool is_written_as_read(const Graph *graph)
 {
     for (; graph->owner; graph = graph->owner->graph)
-        if (graph->owner->op.kind == OP_CALL || graph->owner->op.kind == OP_OPAQUE)
+        if (keeps_bodies_as_read(graph->owner))
             return true;
     return false;
 }
@@ -182,9 +188,7 @@ static void lower_graph(void *context, Graph *graph)
 static void remove_unread_new_nodes(const Pass *pass, Graph *graph)
 {
     for (Node *node = graph->result->previous; node; node = node->previous) {
-        bool is_needed = node->id < pass->first_new_node;
-        for (int i = 0; i < node->output_count; i++)
-            is_needed |= node->outputs[i] && node->outputs[i]->uses;
+        bool is_needed = node->id < pass->first_new_node || node_is_read(node);
         for (int i = 0; i < node->body_count; i++)
             remove_unread_new_nodes(pass, node->bodies[i]);
         if (!is_needed)
@@ -246,22 +250,27 @@ static Nodes try_lowering(Fitting *fitting)
 }
 
 /* An operator that cannot be lowered may be made of some that can. Says whether one was taken apart. */
-static Status expand_blockers(Fitting *fitting, const Nodes *blockers, bool *expanded)
+static bool expand_blockers(Fitting *fitting, const Nodes *blockers)
 {
-    *expanded = false;
+    bool expanded = false;
     for (size_t i = 0; i < blockers->count; i++)
-        *expanded |= !blockers->items[i]->has_effect && fitting_expand(fitting, blockers->items[i]);
-    if (!*expanded) {
-        for (size_t i = 0; i < blockers->count; i++)
-            *expanded |= merge_at_boundaries(fitting, blockers->items[i]);
-        return STATUS_OK;
-    }
+        expanded |= !blockers->items[i]->has_effect && fitting_expand(fitting, blockers->items[i]);
+    if (!expanded)
+        return false;
     Target *target = &fitting->model->target;
     fitting->result->converted = true;
     target->max_rank = 0;
-    TRY(fit_operators(fitting));
-    target->max_rank = fitting->goal->max_rank;
-    return STATUS_OK;
+    fit_operators(fitting);
+    target->max_rank = fitting->goal.max_rank;
+    return true;
+}
+
+static bool merge_around_bodies(Fitting *fitting, const Nodes *blockers)
+{
+    bool merged = false;
+    for (size_t i = 0; i < blockers->count; i++)
+        merged |= merge_at_boundaries(fitting, blockers->items[i]);
+    return merged;
 }
 
 static void print_high_value(Text *text, const char *role, const Value *value, int max_rank)
@@ -273,12 +282,12 @@ static void print_high_value(Text *text, const char *role, const Value *value, i
 static Status refuse(Fitting *fitting, const Nodes *blockers)
 {
     const Graph *graph = fitting->model->graph;
-    int max_rank = fitting->goal->max_rank;
+    int max_rank = fitting->goal.max_rank;
     int nearest = highest_in_interface(graph);
     for (size_t i = 0; i < blockers->count; i++)
         nearest = higher(nearest, highest_rank(blockers->items[i]));
     Text obstacles = {.arena = fitting->arena};
-    print_node_types(&obstacles, blockers);
+    text_append(&obstacles, list_node_types(fitting->arena, blockers));
     for (size_t i = 0; i < graph->inputs.count; i++)
         print_high_value(&obstacles, "input", graph->inputs.items[i], max_rank);
     for (int i = 0; i < graph_output_count(graph); i++)
@@ -300,13 +309,10 @@ static void find_unranked(void *context, Node *node)
 
 Status fit_rank(Fitting *fitting)
 {
-    Nodes blockers;
-    bool expanded;
-    do {
+    Nodes blockers = try_lowering(fitting);
+    while (expand_blockers(fitting, &blockers) || merge_around_bodies(fitting, &blockers))
         blockers = try_lowering(fitting);
-        TRY(expand_blockers(fitting, &blockers, &expanded));
-    } while (expanded);
-    if (blockers.count || highest_in_interface(fitting->model->graph) > fitting->goal->max_rank)
+    if (blockers.count || highest_in_interface(fitting->model->graph) > fitting->goal.max_rank)
         return refuse(fitting, &blockers);
     const Value *unranked = NULL;
     graph_walk(fitting->model->graph, find_unranked, (void *)&unranked);

@@ -71,8 +71,8 @@ void lower_reshape(Lowering *l)
     for (int i = 0; i < y->rank; i++) {
         Dim dim = dim_simplify(l->dims, y->dims[i]);
         if (!dim_is_constant(dim) && !same_dim(l, dim, entries.of[i].dim)) {
-            Size is_given = size_add(l, entries.of[i], fixed_size(1));
-            sizes.of[i] = size_choose(l, is_given, open_size(l, x.sizes, entries, i), entries.of[i]);
+            Size zero_if_open = size_add(l, entries.of[i], fixed_size(1));
+            sizes.of[i] = size_choose(l, zero_if_open, open_size(l, x.sizes, entries, i), entries.of[i]);
         }
         if (dim_is_constant(dim))
             sizes.of[i] = fixed_size(dim.offset);
@@ -123,7 +123,6 @@ void lower_measure(Lowering *l)
     deliver(l, 0, &result);
 }
 
-/* ConstantOfShape, and random numbers of a given shape. */
 void lower_fill(Lowering *l)
 {
     Sizes sizes = {l->root->outputs[0]->meta.rank};
@@ -131,7 +130,7 @@ void lower_fill(Lowering *l)
         sizes.of[i] = vector_element(l, node_input(l->root, 0), i);
     Groups groups = group_axes(&sizes, (int64_t[MAX_RANK]){0}, l->max_rank);
     Sizes merged = merge_sizes(l, &sizes, &groups);
-    Node *fill = emit_like_root(l, l->root->op, VALUES(emit_sizes(l, merged.of, merged.rank)));
+    Node *fill = emit_like_root(l, l->root->op, OPERANDS(emit_sizes(l, merged.of, merged.rank)));
     Held result = held_as(declare_shape(l, fill->outputs[0], &merged), &sizes);
     deliver(l, 0, &result);
 }

@@ -80,7 +80,7 @@ static Value *emit_settings(Lowering *l, const AxisChange *const *changes, int r
     return emit_sizes(l, entries, rank);
 }
 
-/* Element |index| of a list that is lined up with the last of |rank| axes, or 1 before its start. */
+/* The element for |axis| of a list that is lined up with the last of |rank| axes, or 1 before its start. */
 static Size aligned_element(Lowering *l, Value *list, int axis, int rank)
 {
     int64_t count = meta_constant_count(&list->meta);
@@ -93,7 +93,7 @@ static Size aligned_element(Lowering *l, Value *list, int axis, int rank)
 static Value *emit_expand(Lowering *l, Value *x, const AxisChange *const *changes, int rank)
 {
     Value *shape = emit_settings(l, changes, rank, 1);
-    if (can_emit(l, PLAIN(OP_EXPAND), VALUES(x, shape)))
+    if (can_emit(l, PLAIN(OP_EXPAND), OPERANDS(x, shape)))
         return EMIT(l, PLAIN(OP_EXPAND), x, shape);
     Op keeping = {.kind = OP_EXPAND, .expand = {.minus_one_keeps = true}};
     return EMIT(l, keeping, x, emit_settings(l, changes, rank, -1));
@@ -165,7 +165,7 @@ void lower_tile(Lowering *l)
         if (dim_is(repeats.dim, 1))
             continue;
         int64_t class = dim_is(x.sizes.of[i].dim, 1) ? CLASS_STRETCHED : CLASS_ALONE;
-        if (l->root->source || can_emit(l, l->root->op, VALUES(x.carrier, node_input(l->root, TILE_REPEATS))))
+        if (l->root->source || can_emit(l, l->root->op, OPERANDS(x.carrier, node_input(l->root, TILE_REPEATS))))
             changes[i] = (AxisChange){true, class, size_mul(l, x.sizes.of[i], repeats), {repeats}};
         else
             x = repeat_by_expanding(l, &x, i, repeats);
@@ -179,10 +179,8 @@ void lower_tile(Lowering *l)
 /* The axes that an operand lists, or without one the first |count|. */
 static Integers listed_axes(Lowering *l, int operand, int64_t count, int rank)
 {
-    Integers axes = {0};
     const Value *list = node_input(l->root, operand);
-    for (; !list && axes.count < count && axes.count < rank; axes.count++)
-        axes.items[axes.count] = axes.count;
+    Integers axes = integers_below(count);
     l->failed |= (list && !known_integers(l, list, &axes)) || axes.count != count;
     for (int i = 0; i < axes.count; i++)
         l->failed |= !resolve_axis(&axes.items[i], rank);

@@ -84,7 +84,7 @@ static Op reshape_op(ReshapeZero zero)
 static Value *emit_reshape(Lowering *l, Value *x, const Sizes *target, const Sizes *result)
 {
     Value *entries = emit_sizes(l, target->of, target->rank);
-    bool copies = can_emit(l, reshape_op(ZERO_COPIES), VALUES(x, entries));
+    bool copies = can_emit(l, reshape_op(ZERO_COPIES), OPERANDS(x, entries));
     return declare_shape(l, EMIT(l, reshape_op(copies ? ZERO_COPIES : ZERO_IS_LITERAL), x, entries), result);
 }
 
@@ -193,7 +193,7 @@ Value *emit_view(Lowering *l, Value *x, const Sizes *to)
     if (has_no_zeros && is_fixed(&target))
         return emit_reshape(l, x, &target, to);
     Value *entries = emit_sizes(l, to->of, to->rank);
-    if (can_emit(l, reshape_op(ZERO_IS_LITERAL), VALUES(x, entries)))
+    if (can_emit(l, reshape_op(ZERO_IS_LITERAL), OPERANDS(x, entries)))
         return declare_shape(l, EMIT(l, reshape_op(ZERO_IS_LITERAL), x, entries), to);
     return has_no_zeros ? emit_reshape(l, x, &target, to) : emit_reshape(l, emit_copyable(l, x, to), to, to);
 }

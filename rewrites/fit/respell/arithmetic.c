@@ -3,7 +3,7 @@
 
 #include "rewrites/fit/respell/respell.h"
 
-static bool is_whole(const Expander *e)
+static bool has_integer_operand(const Expander *e)
 {
     for (int i = 0; i < e->input_count; i++)
         if (e->inputs[i] && dtype_is_integer(e->inputs[i]->meta.dtype))
@@ -16,7 +16,7 @@ static bool comparison_or_equal(Expander *e)
 {
     Value *a = e->inputs[BINARY_A], *b = e->inputs[BINARY_B];
     bool is_less = e->op->kind == OP_LESS_OR_EQUAL;
-    if (is_whole(e))
+    if (has_integer_operand(e))
         return give(e, APPLY(e, PLAIN(OP_NOT), PAIR(e, is_less ? OP_GREATER : OP_LESS, a, b)));
     return give(e, PAIR(e, OP_OR, PAIR(e, is_less ? OP_LESS : OP_GREATER, a, b), PAIR(e, OP_EQUAL, a, b)));
 }
@@ -26,14 +26,14 @@ static bool not_equal(Expander *e)
     return give(e, APPLY(e, PLAIN(OP_NOT), PAIR(e, OP_EQUAL, e->inputs[BINARY_A], e->inputs[BINARY_B])));
 }
 
-static bool whole_extreme_by_choice(Expander *e)
+static bool integer_extreme_by_choice(Expander *e)
 {
-    if (!is_whole(e))
+    if (!has_integer_operand(e))
         return false;
     Value *extreme = e->inputs[0];
     for (int i = 1; i < e->input_count; i++) {
         Value *loses = PAIR(e, e->op->kind == OP_MAX ? OP_LESS : OP_GREATER, extreme, e->inputs[i]);
-        extreme = APPLY(e, PLAIN(OP_WHERE), loses, e->inputs[i], extreme);
+        extreme = WHERE(e, loses, e->inputs[i], extreme);
     }
     return give(e, extreme);
 }
@@ -42,21 +42,21 @@ static bool whole_extreme_by_choice(Expander *e)
 static bool clip_by_choices(Expander *e)
 {
     Value *x = e->inputs[CLIP_X];
-    if (!is_whole(e) && x->meta.dtype != DTYPE_F64)
+    if (!has_integer_operand(e) && x->meta.dtype != DTYPE_F64)
         return false;
     for (int i = CLIP_MIN; i <= CLIP_MAX; i++) {
         Value *bound = input_at(e, i);
         if (bound && (!bound->meta.ranked || bound->meta.rank > 0))
             bound = PAIR(e, OP_RESHAPE, bound, literal_ints(e, NULL, 0));
         if (bound)
-            x = APPLY(e, PLAIN(OP_WHERE), PAIR(e, i == CLIP_MIN ? OP_LESS : OP_GREATER, x, bound), bound, x);
+            x = WHERE(e, PAIR(e, i == CLIP_MIN ? OP_LESS : OP_GREATER, x, bound), bound, x);
     }
     return give(e, x);
 }
 
-static bool whole_relu(Expander *e)
+static bool integer_relu(Expander *e)
 {
-    return is_whole(e) && give(e, PAIR(e, OP_MAX, e->inputs[0], scalar_like(e, 0, e->inputs[0])));
+    return has_integer_operand(e) && give(e, PAIR(e, OP_MAX, e->inputs[0], scalar_like(e, 0, e->inputs[0])));
 }
 
 static Value *plus(Expander *e, Value *x, double addend)
@@ -75,20 +75,29 @@ static bool scale(Expander *e)
 static bool floor_division(Expander *e)
 {
     Value *a = e->inputs[DIVIDEND], *b = e->inputs[DIVISOR];
-    if (is_whole(e))
+    if (has_integer_operand(e))
         return give(e, PAIR(e, OP_DIV, PAIR(e, OP_SUB, a, PAIR(e, OP_MOD, a, b)), b));
     return dtype_is_float(a->meta.dtype) && give(e, APPLY(e, PLAIN(OP_FLOOR), PAIR(e, OP_DIV, a, b)));
 }
 
-/* The remainder with the dividend's sign is one divisor off where the signs differ. */
+/* The remainder with the dividend's sign, moved by one divisor where that is not the divisor's. */
 static bool floored_remainder_of_floats(Expander *e)
 {
     Value *divisor = e->inputs[DIVISOR];
     if (!dtype_is_float(divisor->meta.dtype))
         return false;
-    Value *rest = PAIR(e, OP_FMOD, e->inputs[DIVIDEND], divisor), *zero = scalar_like(e, 0, divisor);
-    Value *is_off = PAIR(e, OP_LESS, PAIR(e, OP_MUL, rest, APPLY(e, PLAIN(OP_SIGN), divisor)), zero);
-    return give(e, APPLY(e, PLAIN(OP_WHERE), is_off, PAIR(e, OP_ADD, rest, divisor), rest));
+    Value *rest = PAIR(e, OP_FMOD, e->inputs[DIVIDEND], divisor);
+    Value *signs = PAIR(e, OP_MUL, APPLY(e, PLAIN(OP_SIGN), rest), APPLY(e, PLAIN(OP_SIGN), divisor));
+    Value *differ = PAIR(e, OP_LESS, signs, scalar_like(e, 0, divisor));
+    return give(e, WHERE(e, differ, PAIR(e, OP_ADD, rest, divisor), rest));
+}
+
+static bool integer_sum_as_additions(Expander *e)
+{
+    Value *sum = e->inputs[0];
+    for (int i = 1; i < e->input_count; i++)
+        sum = PAIR(e, OP_ADD, sum, e->inputs[i]);
+    return dtype_is_integer(sum->meta.dtype) && give(e, sum);
 }
 
 static bool hard_swish(Expander *e)
@@ -130,7 +139,7 @@ static bool bitwise_not(Expander *e)
 {
     Value *x = e->inputs[0];
     Value *ones = cast_to(e, literal_number(e, DTYPE_I64, -1), x->meta.dtype);
-    return is_whole(e) && give(e, PAIR(e, OP_SUB, ones, x));
+    return has_integer_operand(e) && give(e, PAIR(e, OP_SUB, ones, x));
 }
 
 /* A mask of the lowest bits leaves a remainder. */
@@ -152,13 +161,14 @@ const Respelling arithmetic_respellings[] = {
     {OP_LESS_OR_EQUAL, comparison_or_equal},
     {OP_GREATER_OR_EQUAL, comparison_or_equal},
     {OP_NOT_EQUAL, not_equal},
-    {OP_MIN, whole_extreme_by_choice},
-    {OP_MAX, whole_extreme_by_choice},
+    {OP_MIN, integer_extreme_by_choice},
+    {OP_MAX, integer_extreme_by_choice},
     {OP_CLIP, clip_by_choices},
-    {OP_RELU, whole_relu},
+    {OP_RELU, integer_relu},
     {OP_SCALE, scale},
     {OP_FLOOR_DIV, floor_division},
     {OP_MOD, floored_remainder_of_floats},
+    {OP_SUM, integer_sum_as_additions},
     {OP_HARD_SWISH, hard_swish},
     {OP_SWISH, swish},
     {OP_MISH, mish},

@@ -3,8 +3,7 @@
 
 int resolved_axis(const Value *x, int64_t axis)
 {
-    int rank = x->meta.ranked ? x->meta.rank : 0;
-    return axis < -rank || axis >= rank ? -1 : (int)(axis < 0 ? axis + rank : axis);
+    return x->meta.ranked && resolve_axis(&axis, x->meta.rank) ? (int)axis : -1;
 }
 
 int64_t known_size(const Expander *e, const Value *x, int64_t axis)
@@ -120,7 +119,9 @@ Value *swap_axes(Expander *e, Value *x, int a, int b)
 {
     int64_t perm[MAX_RANK];
     for (int i = 0; i < x->meta.rank; i++)
-        perm[i] = i == a ? b : i == b ? a : i;
+        perm[i] = i;
+    perm[a] = b;
+    perm[b] = a;
     return a == b ? x : APPLY(e, op_transpose(e, perm, x->meta.rank), x);
 }
 

@@ -3,8 +3,6 @@
 
 #include "rewrites/fit/respell/respell.h"
 
-#define WHERE(e, condition, a, b) APPLY(e, PLAIN(OP_WHERE), condition, a, b)
-
 static Value *whole_number(Expander *e, int64_t number)
 {
     return literal_number(e, DTYPE_I64, (double)number);
@@ -22,18 +20,17 @@ typedef void Step(Expander *body, Value *const *outer, Value *trip, Value *state
 static Value **repeat(Expander *e, Value *trips, Value *state, Step *step, Value *const *outer, bool has_rows)
 {
     Fitting *fitting = respelling_fitting(e);
-    Namer namer = fitting_namer(fitting);
     Value *operands[] = {trips, literal_number(e, DTYPE_BOOL, 1), state}, *inputs[COUNT_OF(operands)];
     Node *loop = node_create((Node *)respelled_node(e), &PLAIN(OP_LOOP), operands, COUNT_OF(operands), 1 + has_rows);
     Graph *graph = node_add_body(loop);
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
-        inputs[i] = graph_add_input(graph, namer.next(namer.context));
-    Expander *body = expander_create(fitting->arena, graph, namer);
+        inputs[i] = graph_add_input(graph, fitting_new_name(fitting));
+    Expander *body = expander_create(fitting->arena, graph, fitting_namer(fitting));
     Value *results[3] = {APPLY(body, PLAIN(OP_IDENTITY), inputs[LOOP_CONDITION])};
     step(body, outer, inputs[LOOP_TRIPS], inputs[LOOP_CARRIED], &results[1]);
     graph_set_outputs(graph, results, 2 + has_rows);
     for (int i = 0; i < loop->output_count; i++)
-        node_add_output(loop, i, namer.next(namer.context));
+        node_add_output(loop, i, fitting_new_name(fitting));
     analysis_infer_node(fitting->analysis, loop);
     return loop->outputs;
 }

@@ -62,7 +62,7 @@ static bool strict_squeeze(Expander *e)
     IntList axes;
     if (!e->op->squeeze.lenient)
         return false;
-    if (!listed || meta_constant_count(&listed->meta) == 0)
+    if (!operand_is_given(listed))
         return give(e, APPLY(e, PLAIN(OP_SQUEEZE), x));
     if (x->meta.ranked && x->meta.rank == 0)
         return give(e, x);
@@ -113,18 +113,38 @@ static bool merged_axes_as_one_view(Expander *e)
 
 /* ---- Parts ---- */
 
+static bool read_single_entry(const Expander *e, int operand, int64_t *entry)
+{
+    IntList list;
+    if (!read_known_list(e, input_at(e, operand), &list) || list.count != 1)
+        return false;
+    *entry = list.items[0];
+    return true;
+}
+
+/* Whether the Slice takes one known index along one axis, and drops that axis. */
+static bool picks_one_index(const Expander *e, int64_t *axis, int64_t *index)
+{
+    IntList dropped = e->op->slice.drop_axes;
+    int64_t end;
+    if (input_at(e, SLICE_STEPS) || !read_single_entry(e, SLICE_STARTS, index) ||
+        !read_single_entry(e, SLICE_ENDS, &end) || !read_single_entry(e, SLICE_AXES, axis))
+        return false;
+    if (dropped.count != 1 || dropped.items[0] != *axis || *index <= INT32_MIN || *index >= INT32_MAX)
+        return false;
+    return *index == -1 ? end >= INT32_MAX : end == *index + 1;
+}
+
 static bool slice_and_squeeze(Expander *e)
 {
-    IntList dropped = e->op->slice.drop_axes, starts, ends, axes;
+    IntList dropped = e->op->slice.drop_axes;
+    int64_t axis;
+    int64_t index;
     if (!dropped.count)
         return false;
-    if (!input_at(e, SLICE_STEPS) && read_known_list(e, e->inputs[SLICE_STARTS], &starts) && starts.count == 1 &&
-        read_known_list(e, e->inputs[SLICE_ENDS], &ends) && read_known_list(e, input_at(e, SLICE_AXES), &axes) &&
-        ends.count == 1 && axes.count == 1 && dropped.count == 1 && dropped.items[0] == axes.items[0] &&
-        starts.items[0] > INT32_MIN && starts.items[0] < INT32_MAX &&
-        (starts.items[0] == -1 ? ends.items[0] >= INT32_MAX : ends.items[0] == starts.items[0] + 1))
-        return give(e, APPLY(e, op_along(OP_GATHER, axes.items[0]), e->inputs[SLICE_X],
-                             literal_number(e, DTYPE_I64, (double)starts.items[0])));
+    if (picks_one_index(e, &axis, &index))
+        return give(
+            e, APPLY(e, op_along(OP_GATHER, axis), e->inputs[SLICE_X], literal_number(e, DTYPE_I64, (double)index)));
     apply_again(e, PLAIN(OP_SLICE));
     return give(e, PAIR(e, OP_SQUEEZE, e->outputs[0], literal_ints(e, dropped.items, dropped.count)));
 }
@@ -132,7 +152,7 @@ static bool slice_and_squeeze(Expander *e)
 static Value *bound_at(Expander *e, int operand, int64_t index)
 {
     Value *bounds = input_at(e, operand);
-    if (!bounds || meta_constant_count(&bounds->meta) == 0)
+    if (!operand_is_given(bounds))
         return INT_VECTOR(e, 1); /* a step */
     return pick_elements(e, PAIR(e, OP_RESHAPE, cast_to(e, bounds, DTYPE_I64), INT_VECTOR(e, -1)), &index, 1);
 }
@@ -188,11 +208,14 @@ static bool split_with_the_rest_named(Expander *e)
     IntList listed;
     if (!read_known_list(e, input_at(e, SPLIT_SIZES), &listed))
         return false;
-    int64_t *is_rest = ARENA_ARRAY(e->arena, int64_t, listed.count), total = 0, rests = 0;
+    int64_t *is_rest = ARENA_ARRAY(e->arena, int64_t, listed.count);
+    int64_t total = 0;
+    int64_t rests = 0;
     for (int i = 0; i < listed.count; i++) {
         if (listed.items[i] < -1 || listed.items[i] > INT32_MAX)
             return false;
-        rests += is_rest[i] = listed.items[i] == -1;
+        is_rest[i] = listed.items[i] == -1;
+        rests += is_rest[i];
         total += listed.items[i];
     }
     if (rests != 1)
@@ -203,7 +226,7 @@ static bool split_with_the_rest_named(Expander *e)
     return apply_again(e, *e->op);
 }
 
-/* ---- Arithmetic ---- */
+/* ---- Layers ---- */
 
 static bool layer_norm_with_shaped_weights(Expander *e)
 {
@@ -224,29 +247,9 @@ static bool layer_norm_with_shaped_weights(Expander *e)
     return apply_again(e, op);
 }
 
-/* The remainder with the dividend's sign, moved by one divisor where that is not the divisor's. */
-static bool real_remainder(Expander *e)
-{
-    Value *divisor = e->inputs[DIVISOR];
-    if (!dtype_is_float(divisor->meta.dtype))
-        return false;
-    Value *rest = PAIR(e, OP_FMOD, e->inputs[DIVIDEND], divisor);
-    Value *signs = PAIR(e, OP_MUL, APPLY(e, PLAIN(OP_SIGN), rest), APPLY(e, PLAIN(OP_SIGN), divisor));
-    Value *differ = PAIR(e, OP_LESS, signs, scalar_like(e, 0, divisor));
-    return give(e, APPLY(e, PLAIN(OP_WHERE), differ, PAIR(e, OP_ADD, rest, divisor), rest));
-}
-
-static bool whole_sum_as_additions(Expander *e)
-{
-    Value *sum = e->inputs[0];
-    for (int i = 1; i < e->input_count; i++)
-        sum = PAIR(e, OP_ADD, sum, e->inputs[i]);
-    return dtype_is_integer(sum->meta.dtype) && give(e, sum);
-}
-
 /* They come before all other respellings, which do not look at these parameters. */
 const Respelling loose_form_respellings[] = {
-    {OP_OPAQUE, broadcast_from_the_end},
+    {ANY_KIND, broadcast_from_the_end},
     {OP_RESHAPE, reshape_with_one_meaning},
     {OP_SQUEEZE, strict_squeeze},
     {OP_UNSQUEEZE, unsqueeze_axis_by_axis},
@@ -256,7 +259,5 @@ const Respelling loose_form_respellings[] = {
     {OP_EXPAND, expand_by_ones},
     {OP_SPLIT, split_with_the_rest_named},
     {OP_LAYER_NORM, layer_norm_with_shaped_weights},
-    {OP_MOD, real_remainder},
-    {OP_SUM, whole_sum_as_additions},
     {0},
 };

@@ -87,7 +87,7 @@ static bool triangle_by_mask(Expander *e)
     Value *offsets = PAIR(e, OP_SUB, count_up_to(e, size_along(e, x, -1)), rows);
     Value *is_outside = PAIR(e, e->op->trilu.upper ? OP_LESS : OP_GREATER, offsets,
                              diagonal ? cast_to(e, diagonal, DTYPE_I64) : literal_number(e, DTYPE_I64, 0));
-    return give(e, APPLY(e, PLAIN(OP_WHERE), is_outside, scalar_like(e, 0, x), x));
+    return give(e, WHERE(e, is_outside, scalar_like(e, 0, x), x));
 }
 
 /* The position along each batch axis becomes part of the index. */

@@ -92,7 +92,7 @@ static bool cast_to_known_type(Expander *e)
 }
 
 const Respelling operand_respellings[] = {
-    {OP_CAST_LIKE, cast_to_known_type}, {OP_OPAQUE, known_sizes_as_constants}, {OP_OPAQUE, sizes_as_int64},
-    {OP_CLIP, clip_bounds_of_its_type}, {OP_PAD, pad_value_of_its_type},       {OP_BATCH_NORM, batch_norm_of_one_type},
-    {OP_POW, power_of_one_type},        {OP_DFT, transform_with_its_axis},     {0},
+    {OP_CAST_LIKE, cast_to_known_type}, {ANY_KIND, known_sizes_as_constants}, {ANY_KIND, sizes_as_int64},
+    {OP_CLIP, clip_bounds_of_its_type}, {OP_PAD, pad_value_of_its_type},      {OP_BATCH_NORM, batch_norm_of_one_type},
+    {OP_POW, power_of_one_type},        {OP_DFT, transform_with_its_axis},    {0},
 };

@@ -1,4 +1,4 @@
-/* Pools whose windows no opset lays out. */
+/* Pools whose windows the target cannot lay out. */
 #include "rewrites/fit/respell/respell.h"
 
 /* A last window can start in the padding only if the stride and that padding together pass the kernel. */
@@ -17,6 +17,17 @@ static bool pool_without_overhang(Expander *e)
     }
     op.pool.keeps_overhang = false;
     return apply_again(e, op);
+}
+
+/* Some exporters list dilations of 1, which the older pools have no attribute for. */
+static bool pool_without_unit_dilations(Expander *e)
+{
+    Op op = *e->op;
+    for (int i = 0; i < op.pool.window.dilations.count; i++)
+        if (op.pool.window.dilations.items[i] != 1)
+            return false;
+    op.pool.window.dilations = (IntList){0};
+    return e->op->pool.window.dilations.count > 0 && apply_again(e, op);
 }
 
 static bool adaptive_pool_of_equal_windows(Expander *e)
@@ -51,8 +62,7 @@ static Value *pool_along(Expander *e, Value *x, int axis, int64_t count)
     if (takes_max)
         return reduce_along(e, OP_REDUCE_MAX, elements, axis + 1, false);
     Value *is_repeated = add_unit_axes(e, PAIR(e, OP_GREATER, positions, last), 2, x->meta.rank - 1 - axis);
-    Value *sum = reduce_along(e, OP_REDUCE_SUM, APPLY(e, PLAIN(OP_WHERE), is_repeated, scalar_like(e, 0, x), elements),
-                              axis + 1, false);
+    Value *sum = reduce_along(e, OP_REDUCE_SUM, WHERE(e, is_repeated, scalar_like(e, 0, x), elements), axis + 1, false);
     Value *lengths = cast_to(e, PAIR(e, OP_ADD, PAIR(e, OP_SUB, last, first), INT_VECTOR(e, 1)), x->meta.dtype);
     lengths = add_unit_axes(e, PAIR(e, OP_SQUEEZE, lengths, INT_VECTOR(e, 1)), 1, x->meta.rank - 1 - axis);
     return PAIR(e, OP_DIV, sum, lengths);
@@ -75,6 +85,8 @@ static bool adaptive_pool_by_gathers(Expander *e)
 const Respelling pool_respellings[] = {
     {OP_MAX_POOL, pool_without_overhang},
     {OP_AVERAGE_POOL, pool_without_overhang},
+    {OP_AVERAGE_POOL, pool_without_unit_dilations},
+    {OP_LP_POOL, pool_without_unit_dilations},
     {OP_ADAPTIVE_MAX_POOL, adaptive_pool_of_equal_windows},
     {OP_ADAPTIVE_AVERAGE_POOL, adaptive_pool_of_equal_windows},
     {OP_ADAPTIVE_MAX_POOL, adaptive_pool_by_gathers},

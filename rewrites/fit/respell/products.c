@@ -119,7 +119,9 @@ static bool contract(Expander *e, Factor *left, const Factor *next, const bool *
     EinsumTerm batch = {0}, summed = {0}, rows = {0}, columns = {0};
     for (int axis = 0; axis < a.term.rank; axis++) {
         uint8_t label = a.term.labels[axis];
-        EinsumTerm *group = einsum_find_label(&b.term, label) < 0 ? &rows : needed[label] ? &batch : &summed;
+        EinsumTerm *group = &rows;
+        if (einsum_find_label(&b.term, label) >= 0)
+            group = needed[label] ? &batch : &summed;
         group->labels[group->rank++] = label;
     }
     for (int axis = 0; axis < b.term.rank; axis++)

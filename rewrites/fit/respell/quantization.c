@@ -10,9 +10,8 @@ static bool is_packed_integer(DType dtype)
 static Value *unpack(Expander *e, const Tensor *packed)
 {
     Fitting *fitting = respelling_fitting(e);
-    Namer namer = fitting_namer(fitting);
     Tensor bytes = {DTYPE_U8, 2, {(int64_t)tensor_bytes(packed), 1}, packed->data};
-    Value *stored = graph_add_constant(fitting->model->graph, namer.next(namer.context),
+    Value *stored = graph_add_constant(fitting->model->graph, fitting_new_name(fitting),
                                        arena_copy(e->arena, &bytes, sizeof bytes));
     analysis_describe_constant(fitting->analysis, stored);
 

@@ -103,25 +103,12 @@ static bool softmax_in_its_other_meaning(Expander *e)
     return softmax_along_one_axis(e) || softmax_spanning_the_rest(e);
 }
 
-/* Some exporters list dilations of 1, which the older pools have no attribute for. */
-static bool pool_without_unit_dilations(Expander *e)
-{
-    Op op = *e->op;
-    for (int i = 0; i < op.pool.window.dilations.count; i++)
-        if (op.pool.window.dilations.items[i] != 1)
-            return false;
-    op.pool.window.dilations = (IntList){0};
-    return e->op->pool.window.dilations.count > 0 && apply_again(e, op);
-}
-
 const Respelling reduction_respellings[] = {
-    {OP_OPAQUE, reduction_with_listed_axes},
+    {ANY_KIND, reduction_with_listed_axes},
     {OP_ARG_MAX, last_extreme_by_reversing},
     {OP_ARG_MIN, last_extreme_by_reversing},
     {OP_SOFTMAX, softmax_in_its_other_meaning},
     {OP_LOG_SOFTMAX, softmax_in_its_other_meaning},
     {OP_HARDMAX, softmax_in_its_other_meaning},
-    {OP_AVERAGE_POOL, pool_without_unit_dilations},
-    {OP_LP_POOL, pool_without_unit_dilations},
     {0},
 };

@@ -11,10 +11,9 @@ typedef struct Respeller {
 static Value **add_node(Expander *e, const Op *op, Value *const *inputs, int input_count, int output_count)
 {
     const Respeller *respeller = (const Respeller *)e;
-    Namer namer = fitting_namer(respeller->fitting);
     Node *node = node_create(respeller->node, op, inputs, input_count, output_count);
     for (int i = 0; i < output_count; i++)
-        node_add_output(node, i, namer.next(namer.context));
+        node_add_output(node, i, fitting_new_name(respeller->fitting));
     analysis_infer_draft(respeller->fitting->analysis, node);
     return node->outputs;
 }
@@ -66,13 +65,9 @@ void hand_over_outputs(Node *node, Value **values, const bool *is_own)
 
 static void remove_unread_new_nodes(const Node *end, uint32_t first_new)
 {
-    for (Node *node = end->previous; node && node->id >= first_new; node = node->previous) {
-        bool is_read = false;
-        for (int i = 0; i < node->output_count; i++)
-            is_read |= node->outputs[i] && node->outputs[i]->uses;
-        if (!is_read)
+    for (Node *node = end->previous; node && node->id >= first_new; node = node->previous)
+        if (!node_is_read(node))
             node_remove(node);
-    }
 }
 
 static bool complete_outputs(Expander *e, const Node *node)

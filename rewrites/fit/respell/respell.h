@@ -7,22 +7,26 @@
 #define REFOLD_REWRITES_FIT_RESPELL_H
 
 #include "rewrites/fit/fitting.h"
+#include "rewrites/shared/match.h"
+
+/* In the place of a kind, for a respelling that is tried on every node. */
+#define ANY_KIND OP_OPAQUE
 
 typedef struct Respelling {
-    OpKind kind; /* OP_OPAQUE for any */
+    OpKind kind;
     bool (*build)(Expander *e);
 } Respelling;
 
 /* Each ends with an empty row. */
 extern const Respelling loose_form_respellings[], pool_respellings[], decoding_respellings[], operand_respellings[],
     view_respellings[], movement_respellings[], arithmetic_respellings[], reduction_respellings[], layer_respellings[],
-    product_respellings[], quantization_respellings[], sampling_respellings[], type_respellings[];
+    attention_respellings[], product_respellings[], quantization_respellings[], sampling_respellings[],
+    type_respellings[];
 
 /* Puts what |build| makes in the place of |node|, if it applies. Sets |misses_empty| as respelling_misses_empty(). */
 bool respell_node(Fitting *fitting, Node *node, bool (*build)(Expander *e), bool *misses_empty);
 
-/* Makes the readers of each output of |node| read one of |values|. |is_own| tells those that were made to replace it.
- */
+/* Makes the readers of each output of |node| read one of |values|. |is_own| tells those made to replace it. */
 void hand_over_outputs(Node *node, Value **values, const bool *is_own);
 
 /* ---- Asking ---- */
@@ -55,6 +59,7 @@ bool give(Expander *e, Value *value);
 void set_operand_at(Expander *e, int index, Value *value);
 
 #define PAIR(e, kind, a, b) APPLY(e, PLAIN(kind), a, b)
+#define WHERE(e, condition, a, b) APPLY(e, PLAIN(OP_WHERE), condition, a, b)
 #define JOIN(e, axis, ...) APPLY(e, op_along(OP_CONCAT, axis), __VA_ARGS__)
 
 /* |x| itself if it has that type. */

@@ -1,11 +1,6 @@
 /* Resize and GridSample. */
 #include "rewrites/fit/respell/respell.h"
 
-static bool is_given(const Value *operand)
-{
-    return operand && meta_constant_count(&operand->meta) != 0;
-}
-
 /* The operand's entries for its axes, in their places among the entries of |others|, which has one for each axis. */
 static Value *for_all_axes(Expander *e, Value *entries, Value *others)
 {
@@ -35,12 +30,12 @@ static bool resize_of_all_axes(Expander *e)
             return false;
     if (!count || op.resize.aspect != ASPECT_STRETCH)
         return false;
-    if (is_given(roi))
+    if (operand_is_given(roi))
         e->inputs[RESIZE_ROI] = JOIN(e, 0, filled_for_all_axes(e, slice_between(e, roi, 0, 0, count), 0),
                                      filled_for_all_axes(e, slice_between(e, roi, 0, count, INT64_MAX), 1));
-    if (is_given(input_at(e, RESIZE_SIZES)))
+    if (operand_is_given(input_at(e, RESIZE_SIZES)))
         e->inputs[RESIZE_SIZES] = for_all_axes(e, e->inputs[RESIZE_SIZES], apply_shape(e, x));
-    else if (is_given(input_at(e, RESIZE_SCALES)))
+    else if (operand_is_given(input_at(e, RESIZE_SCALES)))
         e->inputs[RESIZE_SCALES] = filled_for_all_axes(e, e->inputs[RESIZE_SCALES], 1);
     op.resize.axes = (IntList){0};
     return apply_again(e, op);
@@ -50,7 +45,7 @@ static bool resize_of_all_axes(Expander *e)
 static bool resize_without_needless_parameters(Expander *e)
 {
     Op op = *e->op;
-    if (!is_given(input_at(e, RESIZE_SIZES)))
+    if (!operand_is_given(input_at(e, RESIZE_SIZES)))
         op.resize.aspect = ASPECT_STRETCH;
     else if (op.resize.coordinates == RESIZE_HALF_PIXEL_SYMMETRIC && op.resize.aspect == ASPECT_STRETCH)
         op.resize.coordinates = RESIZE_HALF_PIXEL;
@@ -71,7 +66,7 @@ static bool resize_with_other_placeholders(Expander *e)
     if (target_takes_operands(e))
         return false;
     for (int i = RESIZE_ROI; i <= RESIZE_SIZES; i++)
-        if (!is_given(input_at(e, i)))
+        if (!operand_is_given(input_at(e, i)))
             set_operand_at(e, i, NULL);
     if (target_takes_operands(e))
         return apply_again(e, *e->op);
@@ -124,7 +119,7 @@ static Value *pixels_at(Expander *e, const Sampler *sampler, Value *x, Value *y)
     if (e->op->grid_sample.padding_mode == GRID_BORDER)
         return pixels;
     Value *is_inside = PAIR(e, OP_AND, PAIR(e, OP_EQUAL, column, x), PAIR(e, OP_EQUAL, row, y));
-    return APPLY(e, PLAIN(OP_WHERE), is_inside, pixels, zero);
+    return WHERE(e, is_inside, pixels, zero);
 }
 
 static Value *blend(Expander *e, Value *first, Value *second, Value *share)

@@ -86,6 +86,6 @@ static bool compute_in_wider_type(Expander *e)
 }
 
 const Respelling type_respellings[] = {
-    {OP_OPAQUE, compute_in_wider_type},
+    {ANY_KIND, compute_in_wider_type},
     {0},
 };

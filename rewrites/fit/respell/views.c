@@ -107,22 +107,22 @@ static bool reshape_copying_zeros(Expander *e)
         return apply_again(e, PLAIN(OP_RESHAPE));
     }
     Entries entries = {(int)count, target->meta.contents};
-    int zeros = 0, opens = 0;
+    int zeros = 0, open_axes = 0;
     for (int i = 0; i < entries.count; i++) {
         zeros += may_be(e, entries.items[i], 0);
-        opens += may_be(e, entries.items[i], -1);
+        open_axes += may_be(e, entries.items[i], -1);
     }
     int stray = find_stray_zero(e, entries);
-    if (opens ? !zeros : stray < 0)
+    if (open_axes ? !zeros : stray < 0)
         return apply_again(e, PLAIN(OP_RESHAPE));
     Alignment plan = {0};
-    if (!opens && meta_constant_count(&x->meta) == 0 && dtype_is_computable(x->meta.dtype))
+    if (!open_axes && meta_constant_count(&x->meta) == 0 && dtype_is_computable(x->meta.dtype))
         return give(e, PAIR(e, OP_CONSTANT_OF_SHAPE, target, scalar_like(e, 0, x)));
-    if (!opens && align(e, entries, &plan))
+    if (!open_axes && align(e, entries, &plan))
         return reshape_aligned(e, &plan);
-    if (opens || zeros > 1)
+    if (open_axes || zeros > 1)
         respelling_misses_empty(e);
-    return opens ? apply_again(e, PLAIN(OP_RESHAPE)) : reshape_with_open_axis(e, entries, stray);
+    return open_axes ? apply_again(e, PLAIN(OP_RESHAPE)) : reshape_with_open_axis(e, entries, stray);
 }
 
 static bool part_of_whole_shape(Expander *e)

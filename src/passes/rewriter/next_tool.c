@@ -163,17 +163,22 @@ bool may_lend_dims(const Rewriter *rw, const Value *value)
     return rw->kept_for_next_tool.count == 0 || !value->producer;
 }
 
+static bool is_inside_attention(Rewriter *rw, const Value *value)
+{
+    if (!value || !value->producer || value->constant)
+        return false;
+    if (value->meta.contents)
+        return value_notes(rw, value)->measures_attention;
+    return value->producer->pinned || value->meta.rank >= HEADS_RANK;
+}
+
 /* Shape arithmetic that starts inside attention goes with it, as long as nothing outside comes to share it. */
 bool may_lend_contents(Rewriter *rw, const Value *value)
 {
     const Node *node = value->producer;
     bool starts_inside = false;
-    for (int i = 0; rw->kept_for_next_tool.count > 0 && node && i < node->input_count; i++) {
-        const Value *x = node_input(node, i);
-        if (x && x->producer && !x->constant)
-            starts_inside |= x->meta.contents ? value_notes(rw, x)->measures_attention
-                                              : x->producer->pinned || x->meta.rank >= HEADS_RANK;
-    }
+    for (int i = 0; rw->kept_for_next_tool.count > 0 && node && i < node->input_count; i++)
+        starts_inside |= is_inside_attention(rw, node_input(node, i));
     value_notes(rw, value)->measures_attention = starts_inside;
     return !starts_inside;
 }

@@ -50,6 +50,13 @@ bool node_is_open(const Node *node)
     return true;
 }
 
+Node *source_node_of(const Value *value)
+{
+    if (!value)
+        return NULL;
+    return value->kind == VALUE_INPUT ? value->graph->owner : value->producer;
+}
+
 static bool is_read_from(const Node *node, int first_output)
 {
     for (int i = first_output; i < node->output_count; i++)

@@ -80,7 +80,7 @@ static void substitute(Rewriter *rw, Substitution change)
     Value *old = change.old;
     if (old->meta.kind == TYPE_TENSOR && old->meta.ranked)
         unify_dims(rw, &change.value->meta, old->meta.dims, old->meta.rank);
-    rounding_pass_mark(rw, old, change.value);
+    rounding_inherit_mark(rw, old, change.value);
     if (change.output) {
         take_name(rw, change.output, old);
         mark_changed(rw, change.output->producer);
@@ -225,7 +225,7 @@ Outcome replace_operand(Rewriter *rw, int index, Value *value)
     discard_drafts(rw, &value, 1);
     VECTOR_PUSH(rw->arena, &rw->removed, link_of(rw->root));
     set_operand(rw, rw->root, index, value);
-    rounding_pass_mark(rw, old, value);
+    rounding_inherit_mark(rw, old, value);
     mark_changed(rw, rw->root);
     if (old->use_count == 1)
         revisit(rw, old->uses->node);

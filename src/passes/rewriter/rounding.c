@@ -47,7 +47,7 @@ static bool mixes_with_weights(const Node *node)
     return multiplies_matrices && tensor->dims[node->op.matmul.transpose_b ? last : last - 1] >= LEAST_MIXED_TERMS;
 }
 
-static bool compares_with_infinity(const Node *node, int operand)
+bool compares_with_infinity(const Node *node, int operand)
 {
     const Value *other = node_has_trait(node, OP_PREDICATE) ? node_input(node, operand == 0) : NULL;
     const Tensor *bound = other ? other->constant : NULL;
@@ -59,9 +59,9 @@ static Sensitivity own_sensitivity(const Node *node, int operand)
 {
     if (node->op.kind == OP_CAST_LIKE)
         return dtype_is_float(node_input(node, CAST_LIKE_TARGET)->meta.dtype) ? SENSITIVITY_NONE : SENSITIVITY_STEP;
-    const Value *indices = node->op.kind == OP_MAX_POOL ? node_output(node, POOL_OUT_INDICES) : NULL;
     if (node->op.kind == OP_OPAQUE)
         return SENSITIVITY_REMOTE;
+    const Value *indices = node->op.kind == OP_MAX_POOL ? node_output(node, POOL_OUT_INDICES) : NULL;
     if (indices && indices->use_count > 0)
         return SENSITIVITY_TIES;
     return compares_with_infinity(node, operand) ? SENSITIVITY_NONE : op_sensitivity(&node->op, operand);
@@ -99,7 +99,7 @@ static void spread_marks(Rewriter *rw)
 {
     while (rw->newly_sensitive.count > 0) {
         const Value *value = rw->newly_sensitive.items[--rw->newly_sensitive.count];
-        const Node *source = value->kind == VALUE_INPUT ? value->graph->owner : value->producer;
+        const Node *source = source_node_of(value);
         if (source)
             mark_operands(rw, source);
     }
@@ -178,7 +178,7 @@ void pin_half_precision_before_steps(Rewriter *rw)
     graph_walk(rw->model->graph, pin_if_digits_decide, rw);
 }
 
-void rounding_pass_mark(Rewriter *rw, const Value *old, Value *value)
+void rounding_inherit_mark(Rewriter *rw, const Value *old, Value *value)
 {
     mark(rw, value, sensitivity_of(rw, old));
     spread_marks(rw);

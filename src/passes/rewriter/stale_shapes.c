@@ -59,14 +59,6 @@ static bool is_sharper_than_declared(const Value *value)
     return false;
 }
 
-/* The input of a body comes from the body's owner. */
-static Node *source_of(const Value *value)
-{
-    if (!value)
-        return NULL;
-    return value->kind == VALUE_INPUT ? value->graph->owner : value->producer;
-}
-
 static void pin_with_sources(Rewriter *rw, Node *node)
 {
     Nodes pending = {0};
@@ -80,7 +72,7 @@ static void pin_with_sources(Rewriter *rw, Node *node)
             for (Node *inner = node->bodies[i]->first; inner; inner = inner->next)
                 VECTOR_PUSH(rw->scratch, &pending, inner);
         for (int i = 0; i < node->input_count; i++)
-            VECTOR_PUSH(rw->scratch, &pending, source_of(node_input(node, i)));
+            VECTOR_PUSH(rw->scratch, &pending, source_node_of(node_input(node, i)));
     }
 }
 
@@ -90,7 +82,7 @@ static void pin_if_shape_may_change(void *context, Node *node)
     if (node->op.kind != OP_LOOP)
         return;
     const Graph *body = node->bodies[0];
-    int carried = (int)body->inputs.count - 2;
+    int carried = (int)body->inputs.count - LOOP_CARRIED;
     for (int i = carried; i >= 0 && i < node->output_count && i + 1 < graph_output_count(body); i++) {
         const Value *stacked = node->outputs[i];
         const Value *result = graph_output(body, i + 1);
@@ -132,7 +124,7 @@ static void mark_sharpening(void *context, Node *node)
     bool may_sharpen = node->body_count > 0 && !node->composite;
     for (int i = 0; i < node->input_count; i++) {
         const Value *operand = node_input(node, i);
-        const Node *source = source_of(operand);
+        const Node *source = source_node_of(operand);
         may_sharpen |= operand && !operand->constant && op_is_sizing_operand(node->op.kind, i);
         may_sharpen |= source && checks->may_sharpen[source->id];
     }
@@ -147,7 +139,7 @@ static void pin_before_unknown_operators(LoadChecks *checks, const Graph *graph,
         for (int i = 0; i < node->body_count; i++)
             pin_before_unknown_operators(checks, node->bodies[i], is_checked || node->op.kind != OP_CALL);
         for (int i = 0; is_checked && i < node->input_count; i++) {
-            Node *source = source_of(node_input(node, i));
+            Node *source = source_node_of(node_input(node, i));
             if (source)
                 checks->feeds_branch[source->id] = true;
             if (source && node->op.kind == OP_OPAQUE && checks->may_sharpen[source->id])

@@ -1,11 +1,12 @@
-/* A constant that is added in front of a Conv, folded into its bias. */
+/* A constant shift or scale in front of a Conv, folded into its bias or its weights. */
 #include <math.h>
 
 #include "rewrites/fold/families.h"
+#include "rewrites/fold/scaled_weights.h"
 #include "rewrites/shared/match.h"
+#include "rewrites/shared/scaling.h"
 
-/* A large shift, such as a mean that is taken off, would cancel against the products and leave their rounding errors.
- */
+/* A large shift, such as a mean that is taken off, would cancel against the products and leave their errors. */
 #define LARGEST_SHIFT 8.0
 
 typedef struct Shift {
@@ -18,7 +19,7 @@ static bool read_shift(Rewriter *rw, const Node *node, int64_t channels, Shift *
 {
     if (!node || (node->op.kind != OP_ADD && node->op.kind != OP_SUB))
         return false;
-    int index = node->op.kind == OP_SUB || node_input(node, 1)->constant;
+    int index = node->op.kind == OP_SUB || node_input(node, 1)->constant ? 1 : 0;
     *shift = (Shift){node_input(node, 1 - index), node_input(node, index)->constant, node->op.kind == OP_SUB ? -1 : 1};
     Shape shape;
     if (!shift->amounts || !have_same_shape(rw, shift->x, node->outputs[0]) ||
@@ -90,4 +91,44 @@ const Rule rule_fuse_input_bias = {
     .stage = STAGE_LATE,
     .root_kinds = {OP_CONV},
     .apply = fuse_input_bias,
+};
+
+static Outcome fuse_input_scale(Rewriter *rw, Node *root)
+{
+    const Node *product = sole_producer(node_input(root, CONV_X));
+    const Value *weights = node_input(root, CONV_WEIGHTS);
+    Scaling scaling;
+    Shape factors;
+    if (!read_scaling(product, &scaling) || !is_float_constant(weights) || tensor_count(weights->constant) == 0 ||
+        !have_same_shape(rw, scaling.x, product->outputs[0]) ||
+        !aligned_operand_shape(rw, product, scaling.factor_index, &factors))
+        return OUTCOME_DECLINED;
+    const Tensor *kernel = weights->constant;
+    if (!has_shape(root->outputs[0]) || kernel->rank < 3 || root->op.conv.group < 1)
+        return OUTCOME_DECLINED;
+    int64_t channels = kernel->dims[1] * root->op.conv.group;
+    int64_t count = tensor_count(scaling.factors);
+    if (count != 1 && (count != channels || !dim_is(factors.dims[1], channels)))
+        return decline(rw, "the scale varies along another axis than the channels");
+
+    double *scale = ARENA_ARRAY(rewriter_scratch(rw), double, channels);
+    for (int64_t c = 0; c < channels; c++)
+        scale[c] = scaling_factor(&scaling, count == 1 ? 0 : c);
+    WeightLayout layout = {kernel->dims[0] / root->op.conv.group, kernel->dims[1],
+                           tensor_span(kernel, 2, kernel->rank)};
+    Value **operands = copy_operands(rw, root, 0);
+    operands[CONV_X] = scaling.x;
+    operands[CONV_WEIGHTS] =
+        draft_scaled_weights(rw, weights, layout, scale, ARENA_ARRAY(rewriter_scratch(rw), Rounding, channels));
+    return operands[CONV_WEIGHTS] ? replace_with_node(rw, root, &root->op, operands, root->input_count)
+                                  : OUTCOME_DECLINED;
+}
+
+const Rule rule_fuse_input_scale = {
+    .name = "fuse-input-scale",
+    .summary = "Folds a constant scale into the weights of the Conv after it",
+    .changes_rounding = true,
+    .stage = STAGE_LATE,
+    .root_kinds = {OP_CONV},
+    .apply = fuse_input_scale,
 };

@@ -1,23 +1,10 @@
 /* An operator with a new first axis for the batch. This serves where one sample has no axis to spare. */
 #include <string.h>
 
-#include "rewrites/edit/batch/mapping.h"
+#include "rewrites/edit/batch/lanes/families.h"
 
-static bool stack(Lane *lane, int operand)
-{
-    lane->operands[operand].axis = STACKED;
-    return true;
-}
-
-static bool stack_all(const Node *node, Lane *lane)
-{
-    for (int i = 0; i < node->input_count; i++)
-        stack(lane, i);
-    return true;
-}
-
-/* An axis that counts from the end stays. */
-static bool shift(int64_t *axis)
+/* An axis that counts from the end stays. True, so that it can stand in a condition. */
+static bool shift_axis(int64_t *axis)
 {
     *axis += *axis >= 0;
     return true;
@@ -39,11 +26,11 @@ static bool shift_operand(Mapping *m, const Node *node, Lane *lane, int operand,
     if ((old && !constant_integers(old, &axes)) || (!axes.count && (implied < 1 || implied > MAX_RANK)))
         return false;
     bool changes = !axes.count;
-    for (; changes && axes.count < implied; axes.count++)
-        axes.items[axes.count] = axes.count;
+    if (changes)
+        axes = integers_below(implied);
     for (int i = 0; i < axes.count; i++) {
         changes |= axes.items[i] >= 0;
-        shift(&axes.items[i]);
+        shift_axis(&axes.items[i]);
     }
     return !changes || set_operand_to(m, lane, operand, &axes, old ? old->meta.dtype : dtype, old ? old->meta.rank : 1);
 }
@@ -56,7 +43,7 @@ static bool stack_transpose(Mapping *m, const Node *node, Lane *lane)
     for (int axis = 0; axis < rank; axis++)
         perm[axis + 1] = old.count ? old.items[axis] + 1 : rank - axis;
     lane->op.transpose.perm = (IntList){perm, rank + 1};
-    return stack(lane, 0);
+    return lane_take(lane, 0, STACKED);
 }
 
 static bool stack_slice(Mapping *m, const Node *node, Lane *lane)
@@ -65,21 +52,22 @@ static bool stack_slice(Mapping *m, const Node *node, Lane *lane)
     IntList old = node->op.slice.drop_axes;
     int64_t *dropped = arena_copy(m->fitting->model->arena, old.items, (size_t)old.count * sizeof *old.items);
     for (int i = 0; i < old.count; i++)
-        shift(&dropped[i]);
+        shift_axis(&dropped[i]);
     lane->op.slice.drop_axes = (IntList){dropped, old.count};
-    return shift_operand(m, node, lane, SLICE_AXES, meta_constant_count(starts), starts->dtype) && stack(lane, SLICE_X);
+    return shift_operand(m, node, lane, SLICE_AXES, meta_constant_count(starts), starts->dtype) &&
+           lane_take(lane, SLICE_X, STACKED);
 }
 
 static bool stack_pad(Mapping *m, const Node *node, Lane *lane)
 {
     if (node_input(node, PAD_AXES))
-        return shift_operand(m, node, lane, PAD_AXES, 0, DTYPE_I64) && stack(lane, PAD_X);
+        return shift_operand(m, node, lane, PAD_AXES, 0, DTYPE_I64) && lane_take(lane, PAD_X, STACKED);
     int rank = node_input(node, PAD_X)->meta.rank;
     if (2 * rank + 2 >= MAX_RANK || meta_constant_count(&node_input(node, PAD_PADS)->meta) != 2 * (int64_t)rank)
         return false;
     Value *pads = put_spliced(m, node_input(node, PAD_PADS), rank, 0, DIM_ZERO);
     lane->operands[PAD_PADS].setting = pads ? put_spliced(m, pads, 0, 0, DIM_ZERO) : NULL;
-    return lane->operands[PAD_PADS].setting && stack(lane, PAD_X);
+    return lane->operands[PAD_PADS].setting && lane_take(lane, PAD_X, STACKED);
 }
 
 static bool stack_repeats(Mapping *m, const Node *node, Lane *lane)
@@ -125,7 +113,7 @@ static bool stack_einsum(Mapping *m, const Node *node, Lane *lane)
     const char *term = equation;
     for (int i = 0; i < node->input_count; i++) {
         size_t length = strcspn(term, ",-");
-        if (batched_of(m, node_input(node, i)) && stack(lane, i))
+        if (batched_of(m, node_input(node, i)) && lane_take(lane, i, STACKED))
             text_printf(&text, "%c", letter);
         text_printf(&text, "%.*s%s", (int)length, term, i + 1 < node->input_count ? "," : "->");
         term += length + (term[length] == ',');
@@ -144,22 +132,23 @@ static bool stack_by_kind(Mapping *m, const Node *node, Lane *lane)
     switch (op->kind) {
     case OP_DROPOUT:
     case OP_RANDOM_LIKE:
-        return stack(lane, 0);
+        return lane_take(lane, 0, STACKED);
     case OP_TRANSPOSE:
         return stack_transpose(m, node, lane);
     case OP_CONCAT:
     case OP_STACK:
     case OP_GATHER_ELEMENTS:
-        return shift(&op->along.axis) && stack_all(node, lane);
+        return shift_axis(&op->along.axis) && lane_take_all(node, lane, STACKED);
     case OP_GATHER:
     case OP_ONE_HOT:
-        return shift(&op->along.axis) && stack(lane, 0);
+        return shift_axis(&op->along.axis) && lane_take(lane, 0, STACKED);
     case OP_GATHER_ND:
-        return op->gather_nd.batch_dims > 0 && shift(&op->gather_nd.batch_dims) && stack_all(node, lane);
+        return op->gather_nd.batch_dims > 0 && shift_axis(&op->gather_nd.batch_dims) &&
+               lane_take_all(node, lane, STACKED);
     case OP_SCATTER_ELEMENTS:
-        return shift(&op->scatter.axis) && stack_all(node, lane);
+        return shift_axis(&op->scatter.axis) && lane_take_all(node, lane, STACKED);
     case OP_SPLIT:
-        return shift(&op->split.axis) && stack(lane, SPLIT_X);
+        return shift_axis(&op->split.axis) && lane_take(lane, SPLIT_X, STACKED);
     case OP_SLICE:
         return stack_slice(m, node, lane);
     case OP_PAD:
@@ -169,24 +158,24 @@ static bool stack_by_kind(Mapping *m, const Node *node, Lane *lane)
         return stack_repeats(m, node, lane);
     case OP_ARG_MAX:
     case OP_ARG_MIN:
-        return shift(&op->arg.axis) && stack(lane, 0);
+        return shift_axis(&op->arg.axis) && lane_take(lane, 0, STACKED);
     case OP_TOP_K:
-        return shift(&op->top_k.axis) && stack(lane, TOP_K_X);
+        return shift_axis(&op->top_k.axis) && lane_take(lane, TOP_K_X, STACKED);
     case OP_CUM_SUM:
     case OP_CUM_PROD:
-        return shift_operand(m, node, lane, CUMULATE_AXIS, 0, DTYPE_I64) && stack(lane, CUMULATE_X);
+        return shift_operand(m, node, lane, CUMULATE_AXIS, 0, DTYPE_I64) && lane_take(lane, CUMULATE_X, STACKED);
     case OP_SOFTMAX:
     case OP_LOG_SOFTMAX:
     case OP_HARDMAX:
-        return shift(&op->softmax.axis) && stack(lane, 0);
+        return shift_axis(&op->softmax.axis) && lane_take(lane, 0, STACKED);
     case OP_LAYER_NORM:
     case OP_RMS_NORM:
     case OP_LP_NORM:
-        return shift(&op->norm.axis) && stack(lane, 0);
+        return shift_axis(&op->norm.axis) && lane_take(lane, 0, STACKED);
     case OP_QUANTIZE:
     case OP_DEQUANTIZE:
-        return !op->quantize.block_size && stack(lane, QUANTIZE_X) &&
-               (meta_constant_count(&node_input(node, QUANTIZE_SCALE)->meta) == 1 || shift(&op->quantize.axis));
+        return !op->quantize.block_size && lane_take(lane, QUANTIZE_X, STACKED) &&
+               (meta_constant_count(&node_input(node, QUANTIZE_SCALE)->meta) == 1 || shift_axis(&op->quantize.axis));
     case OP_MATMUL:
         return stack_product(m, node, lane);
     case OP_EINSUM:
@@ -204,12 +193,12 @@ bool find_stacked_lane(Mapping *m, const Node *node, Lane *lane)
     for (int i = 0; i < node->output_count; i++)
         lane->output_axes[i] = STACKED;
     if (node_has_trait(node, OP_ELEMENTWISE | OP_MAPS_ROWS | OP_MAPS_MATRICES))
-        return stack(lane, 0);
+        return lane_take(lane, 0, STACKED);
     if (node_has_trait(node, OP_BROADCASTING))
         return line_up_operands(m, node, STACKED, lane) &&
-               (!node->op.broadcast.anchored || shift(&lane->op.broadcast.axis));
+               (!node->op.broadcast.anchored || shift_axis(&lane->op.broadcast.axis));
     if (!node_has_trait(node, OP_REDUCES))
         return stack_by_kind(m, node, lane);
     int implied = node->op.reduce.noop_with_empty_axes ? 0 : node_input(node, REDUCE_X)->meta.rank;
-    return shift_operand(m, node, lane, REDUCE_AXES, implied, DTYPE_I64) && stack(lane, REDUCE_X);
+    return shift_operand(m, node, lane, REDUCE_AXES, implied, DTYPE_I64) && lane_take(lane, REDUCE_X, STACKED);
 }

@@ -8,36 +8,44 @@ enum {
     COST_STACKED = 1,     /* a rank that any runtime takes */
     COST_HIGH_RANK = 3,   /* a higher one */
     COST_VIEW = 2,        /* for each operand */
-    COST_SPREAD_UNIT = 3, /* of a shared operand */
-    COST_SPREAD = 6,
-    USUAL_RANK = 4,
+    COST_SPREAD_UNIT = 3, /* of repeating a shared operand for each sample */
+    COST_SPREAD = 6,      /* of one that is not 1 along the lane */
 };
 
 bool stays_shared(Mapping *m, const Node *node, const Lane *lane, int index)
 {
     const LaneOperand *operand = &lane->operands[index];
-    if (!node_input(node, index) || batched_of(m, node_input(node, index)))
-        return !node_input(node, index);
-    return operand->axis == NO_AXIS ||
-           (operand->broadcasts &&
-            (operand->axis == STACKED || is_one(m, lane_operand_shape(m, node, lane, index).dims[operand->axis])));
+    if (batched_of(m, node_input(node, index)))
+        return false;
+    if (!node_input(node, index) || operand->axis == NO_AXIS)
+        return true;
+    if (!operand->broadcasts)
+        return false;
+    return operand->axis == STACKED || is_one(m, lane_operand_shape(m, node, lane, index).dims[operand->axis]);
+}
+
+/* Adds that dim of |shape| to those of a lane, of which there are |count| so far. False unless it is like them. */
+static bool add_lane_dim(Mapping *m, Shape shape, int axis, Dim *size, int *count)
+{
+    if (axis < 0 || axis >= shape.rank || (*count > 0 && !same_dim(m, *size, shape.dims[axis])))
+        return false;
+    *size = shape.dims[axis];
+    ++*count;
+    return true;
 }
 
 bool has_one_dim(Mapping *m, const Node *node, const Lane *lane, Dim *size)
 {
-    bool is_known = false;
-    for (int i = 0; i < node->input_count + node->output_count; i++) {
-        int output = i - node->input_count;
-        if (output < 0 ? stays_shared(m, node, lane, i) : !is_output_read(node, output))
-            continue;
-        Shape shape = output < 0 ? lane_operand_shape(m, node, lane, i) : old_shape(m, node->outputs[output]);
-        int axis = output < 0 ? lane->operands[i].axis : lane->output_axes[output];
-        if (axis < 0 || axis >= shape.rank || (is_known && !same_dim(m, *size, shape.dims[axis])))
+    int count = 0;
+    for (int i = 0; i < node->input_count; i++)
+        if (!stays_shared(m, node, lane, i) &&
+            !add_lane_dim(m, lane_operand_shape(m, node, lane, i), lane->operands[i].axis, size, &count))
             return false;
-        *size = shape.dims[axis];
-        is_known = true;
-    }
-    return is_known;
+    for (int i = 0; i < node->output_count; i++)
+        if (is_output_read(node, i) &&
+            !add_lane_dim(m, old_shape(m, node->outputs[i]), lane->output_axes[i], size, &count))
+            return false;
+    return count > 0;
 }
 
 static int operand_cost(Mapping *m, const Node *node, const Choice *choice, int index)
@@ -89,7 +97,7 @@ static void consider_lane(Mapping *m, const Node *node, const Lane *lane, Choice
         consider(m, node, (Choice){*lane, DIM_ONE, cost}, best);
 }
 
-Value **lane_settings(Mapping *m, const Node *node, const Lane *lane)
+Value **lane_operands(Mapping *m, const Node *node, const Lane *lane)
 {
     Value **inputs = ARENA_ARRAY(m->arena, Value *, lane->operand_count);
     for (int i = 0; i < lane->operand_count; i++)
@@ -108,7 +116,7 @@ static bool record_fits_stacked(const Node *node, const Lane *lane)
 
 bool can_spell_stacked(Mapping *m, const Node *node, const Lane *lane)
 {
-    Proposal proposal = {&lane->op, lane_settings(m, node, lane), lane->operand_count, node->output_count};
+    Proposal proposal = {&lane->op, lane_operands(m, node, lane), lane->operand_count, node->output_count};
     return target_spell(m->fitting->model, &proposal) != NULL;
 }
 
