@@ -223,6 +223,33 @@ static void value_ids_stay_within_their_limit(void **state)
     assert_contains(diag.message, "would pass 2147483647");
 }
 
+#define NO_LONGS_TYPE "{'#':'0.t_dtensor','D':[{'#':'0.t_i64'},[0],'NCHW',[],0]}"
+#define SHAPE(dims) "{'N':'shape','AT':{'#':'1.a_intarray','D':[" dims "]}}"
+#define EMPTY_LIST(id, attributes) \
+    "{'#':'1.full_int_array','A':[" attributes "],'I':[],'O':[{'%':" #id ",'TT':" NO_LONGS_TYPE "}]},"
+#define FLOAT_RESULT(id) "'O':[{'%':" #id ",'TT':" FLOAT_TYPE "}]"
+
+static Status convert_to_program_desc(Arena *arena, Diag *diag, const char *operators, Model **model)
+{
+    *model = as_rewritten(arena, load(arena, write_pir(arena, make_test_folder(arena), operators)));
+    return model_convert(diag, format_to_write(*model, "model.pdmodel"), model);
+}
+
+static void odd_records_are_converted_or_refused(void **state)
+{
+    static const char in_place_without_operand[] =
+        "{'#':'1.full_','A':[" SHAPE("1") "],'I':[{'%':0}]," FLOAT_RESULT(1) "}," FETCH(1);
+    static const char list_with_stray_shape[] = EMPTY_LIST(1, SHAPE("2,3")) FETCH(1);
+    static const char empty_factor[] = PARAMETER(1, "w")
+        EMPTY_LIST(2, "") "{'#':'1.scale','A':[],'I':[{'%':1},{'%':2}]," FLOAT_RESULT(3) "}," FETCH(3);
+    Diag diag;
+    Model *model;
+    assert_ok(&diag, convert_to_program_desc(*state, &diag, in_place_without_operand, &model));
+    assert_ok(&diag, convert_to_program_desc(*state, &diag, list_with_stray_shape, &model));
+    assert_int_equal(model->graph->first->outputs[0]->constant->rank, 1);
+    assert_ok(&diag, convert_to_program_desc(*state, &diag, empty_factor, &model));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +262,7 @@ int main(void)
         ARENA_TEST(parameters_may_have_a_file_each_within_the_folder),
         ARENA_TEST(a_damaged_program_says_what_is_wrong),
         ARENA_TEST(value_ids_stay_within_their_limit),
+        ARENA_TEST(odd_records_are_converted_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,11 +3,6 @@
 
 #include "formats/paddle/convert/translator.h"
 
-static bool makes_pir(const Translator *t)
-{
-    return t->program->format == FORMAT_PIR;
-}
-
 static Variable *add_array(Translator *t, const char *name, DType dtype)
 {
     Variable *array = add_variable(t, name, (Declared){TYPE_OTHER});

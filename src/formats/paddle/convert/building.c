@@ -4,6 +4,20 @@
 
 #include "formats/paddle/convert/translator.h"
 
+Declared with_dtype(Declared type, DType dtype)
+{
+    type.dtype = dtype;
+    return type;
+}
+
+Declared any_of_rank(Translator *t, DType dtype, int rank)
+{
+    int64_t dims[MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        dims[i] = -1;
+    return declare_tensor(t->arena, dtype, dims, rank);
+}
+
 /* PIR's variables get no record, so that the writer gives them their inferred types: ProgramDesc's may be wrong. */
 Variable *add_variable(Translator *t, const char *name, Declared type)
 {
@@ -12,7 +26,7 @@ Variable *add_variable(Translator *t, const char *name, Declared type)
     Variable *variable = variable_create(t->arena, t->program, t->block, name);
     variable->type = type;
     variable->retyped = true;
-    if (t->program->format == FORMAT_PIR)
+    if (makes_pir(t))
         variable->id = ++t->program->last_id;
     else
         variable->raw = blank_declaration(t->arena, VARIABLE_TENSOR);
@@ -33,6 +47,17 @@ Variable *add_successor(Translator *t, const Variable *source)
 Variable *current_of(const Translator *t, const Variable *source)
 {
     return source ? t->current[source->index] : NULL;
+}
+
+bool reads_only_known_variables(const Translator *t, const OpRecord *record)
+{
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const Variables *variables = &record->inputs.items[i].variables;
+        for (size_t j = 0; j < variables->count; j++)
+            if (!variables->items[j] || (!current_of(t, variables->items[j]) && !variables->items[j]->is_unstored))
+                return false;
+    }
+    return true;
 }
 
 const OpRecord *maker_of(const Translator *t, const Variable *variable, const char *types)
@@ -66,10 +91,32 @@ Variable *append_with_result(Translator *t, OpRecord *record, Variable *result)
     return result;
 }
 
+void put_cast_types(Translator *t, OpRecord *cast, DType to)
+{
+    DType from = variable_at(&cast->inputs, 0)->type.dtype;
+    if (!makes_pir(t))
+        attribute_set_int(t->arena, cast, "in_dtype", ATTRIBUTE_DTYPE, dtype_code(from));
+    attribute_set_int(t->arena, cast, makes_pir(t) ? "dtype" : "out_dtype", ATTRIBUTE_DTYPE, dtype_code(to));
+}
+
+Variable *append_cast(Translator *t, Variable *x, DType dtype)
+{
+    OpRecord *record = start_record(t, "cast", x);
+    put_cast_types(t, record, dtype);
+    Declared type = makes_pir(t) ? any_of_rank(t, dtype, x->type.rank) : with_dtype(x->type, dtype);
+    return append_with_result(t, record, add_variable(t, NULL, type));
+}
+
+Variable *result_of(const Translation *tr)
+{
+    return variable_at(&tr->to->outputs, 0);
+}
+
 void follow_with(Translation *tr, const char *type, Declared between)
 {
     Translator *t = tr->t;
-    Variable **output = &tr->to->outputs.items[0].variables.items[0], *result = *output;
+    Variable *result = result_of(tr);
+    Variable **output = &tr->to->outputs.items[0].variables.items[0];
     *output = add_variable(t, NULL, between);
     append_record(t, tr->to);
     tr->to = start_record(t, type, *output);
@@ -94,24 +141,33 @@ void put_attribute(Translator *t, OpRecord *record, const char *name, AttributeT
         VECTOR_PUSH(t->arena, &record->attributes, value);
 }
 
-/* Older releases have an attribute for each element type, and leave the others empty. */
 Variable *append_listed_values(Translation *tr, DType dtype)
 {
     Translator *t = tr->t;
-    Attribute values = {0};
-    for (size_t i = 0; i < tr->from->attributes.count && !values.count; i++) {
-        const Attribute *attribute = &tr->from->attributes.items[i];
-        if (name_in(attribute->name, "value values") || strstr(attribute->name, "_values"))
-            values = *attribute;
-    }
+    Attribute values = values_listed_by(tr->from);
     int64_t length = values.count;
-    IntList shape = attribute_find(tr->from, "shape") ? attribute_ints(tr->from, "shape") : (IntList){&length, 1};
+    bool has_shape = attribute_find(tr->from, "shape") && strcmp(tr->from->type, "full_int_array") != 0;
+    IntList shape = has_shape ? attribute_ints(tr->from, "shape") : (IntList){&length, 1};
     OpRecord *record = start_record(t, "assign_value", NULL);
     attribute_set_ints(t->arena, record, "shape", ATTRIBUTE_INTS, shape);
     attribute_set_int(t->arena, record, "dtype", ATTRIBUTE_DTYPE, dtype_code(dtype));
     put_attribute(t, record, "values", ATTRIBUTE_DOUBLES, values);
     return append_with_result(t, record,
                               add_variable(t, NULL, declare_tensor(t->arena, dtype, shape.items, shape.count)));
+}
+
+bool name_result_type(Translation *tr)
+{
+    attribute_set_int(tr->t->arena, tr->to, "dtype", ATTRIBUTE_DTYPE, dtype_code(result_of(tr)->type.dtype));
+    return true;
+}
+
+/* Each release of Paddle reads another of the attributes with the values, but all read a tensor. */
+bool assign_a_tensor(Translation *tr)
+{
+    if (!slot_find(&tr->to->inputs, "ValueTensor"))
+        slot_set(tr->t->arena, &tr->to->inputs, "ValueTensor", append_listed_values(tr, result_of(tr)->type.dtype));
+    return true;
 }
 
 Attribute setting_value(const Translation *tr, const Setting *setting)

@@ -189,16 +189,24 @@ static const Counterpart counterparts[] = {
 };
 // clang-format on
 
+/* The name in |others| that goes with |type|, which is among |own|. */
+static const char *paired_type(Arena *arena, const char *own, const char *others, const char *type)
+{
+    int index = 0;
+    while (strchr(others, ' ') && strcmp(name_at(arena, own, index), type) != 0)
+        index++;
+    return name_at(arena, others, index);
+}
+
 const Counterpart *find_counterpart(Arena *arena, ProgramFormat from, const char *type, const char **other)
 {
     for (const Counterpart *row = counterparts; row < counterparts + COUNT_OF(counterparts); row++) {
-        const char *own = row->types[from], *others = row->types[!from], *name;
-        for (int i = 0; name_in(type, own) && (name = name_at(arena, own, i)); i++) {
-            const char *found = name_at(arena, others, strchr(others, ' ') ? i : 0);
-            if (!strcmp(name, type) && (!*other || !strcmp(*other, found))) {
-                *other = found;
-                return row;
-            }
+        if (!name_in(type, row->types[from]))
+            continue;
+        const char *found = paired_type(arena, row->types[from], row->types[!from], type);
+        if (!*other || !strcmp(*other, found)) {
+            *other = found;
+            return row;
         }
     }
     return NULL;

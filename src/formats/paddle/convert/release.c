@@ -57,7 +57,8 @@ static void release_value(void *context, Value *value)
 {
     Values *constants = context;
     value->overwritten = false;
-    if (value->kind != VALUE_CONSTANT && (value->producer ? !is_output(value) : value->graph->owner != NULL))
+    bool is_interface = value->producer ? is_output(value) : !value->graph->owner;
+    if (value->kind != VALUE_CONSTANT && !is_interface)
         value->declared = NULL;
     if (value->producer && value->producer->op.kind == OP_CONSTANT && !is_output(value))
         VECTOR_PUSH(value->graph->model->arena, constants, value);

@@ -5,9 +5,9 @@
 #include "formats/paddle/convert/convert.h"
 #include "formats/paddle/convert/translator.h"
 
-static const Way *way_of(const Translator *t)
+static const Destination *destination_of(const Translator *t)
 {
-    return t->program->format == FORMAT_PIR ? &way_to_pir : &way_to_program_desc;
+    return makes_pir(t) ? &pir_destination : &program_desc_destination;
 }
 
 static void add_once(Arena *arena, Strings *types, const char *type)
@@ -43,45 +43,58 @@ static Variable *add_spare_output(Translation *tr, const char *name, const Varia
     return add_vector(tr->t, name_in(name, "Index NmsRoisNum OutIndex") ? DTYPE_I32 : DTYPE_F32, -1);
 }
 
-static void put_results(Translation *tr)
+/* Adds the output slot |name|. |from| is the source's, or NULL. */
+static void put_result_slot(Translation *tr, const char *name, const Slot *from)
 {
     Translator *t = tr->t;
     const Signature *signature = tr->signatures[FORMAT_PIR];
+    Slot slot = {name, makes_pir(t) && name_in(name, signature->output_list) ? SLOT_LIST : SLOT_PLAIN};
+    size_t count = from ? from->variables.count : 1;
+    for (size_t i = 0; i < count; i++) {
+        const Variable *source = from ? from->variables.items[i] : NULL;
+        bool is_result = source && source->type.kind == TYPE_TENSOR && name_in(name, signature_outputs(signature));
+        Variable *variable = is_result ? add_successor(t, source) : add_spare_output(tr, name, source);
+        VECTOR_PUSH(t->arena, &slot.variables, variable);
+    }
+    VECTOR_PUSH(t->arena, &tr->to->outputs, slot);
+}
+
+/* NULL past the last. */
+static const char *output_name(const Translation *tr, int index)
+{
+    if (tr->row->outputs)
+        return name_at(tr->t->arena, tr->row->outputs, index);
+    return signature_pir_output(tr->t->arena, tr->signatures[FORMAT_PIR], index);
+}
+
+/* ProgramDesc's outputs are found by name, and PIR's by position. */
+static void put_results(Translation *tr)
+{
     const Slots *outputs = &tr->from->outputs;
-    bool to_pir = t->program->format == FORMAT_PIR;
-    for (int i = 0;; i++) {
-        const char *name =
-            tr->row->outputs ? name_at(t->arena, tr->row->outputs, i) : signature_pir_output(t->arena, signature, i);
-        if (!name)
-            return;
-        const Slot *from = to_pir ? slot_find(outputs, name) : (size_t)i < outputs->count ? &outputs->items[i] : NULL;
-        Slot slot = {name, to_pir && name_in(name, signature->output_list) ? SLOT_LIST : SLOT_PLAIN};
-        for (size_t j = 0; j < (from ? from->variables.count : 1); j++) {
-            const Variable *source = from ? from->variables.items[j] : NULL;
-            bool is_result = source && source->type.kind == TYPE_TENSOR && name_in(name, signature_outputs(signature));
-            Variable *variable = is_result ? add_successor(t, source) : add_spare_output(tr, name, source);
-            VECTOR_PUSH(t->arena, &slot.variables, variable);
-        }
-        VECTOR_PUSH(t->arena, &tr->to->outputs, slot);
+    const char *name;
+    for (int i = 0; (name = output_name(tr, i)); i++) {
+        if (makes_pir(tr->t))
+            put_result_slot(tr, name, slot_find(outputs, name));
+        else
+            put_result_slot(tr, name, (size_t)i < outputs->count ? &outputs->items[i] : NULL);
     }
 }
 
-/* A view's XShape has no counterpart. */
-static bool reads_only_known_variables(const Translator *t, const OpRecord *record)
+/* The first operand of an operator that works in place holds its result from here on. */
+static void note_overwritten_operand(Translator *t, const OpRecord *record)
 {
-    for (size_t i = 0; i < record->inputs.count; i++) {
-        const Variables *variables = &record->inputs.items[i].variables;
-        for (size_t j = 0; j < variables->count; j++)
-            if (!variables->items[j] || (!current_of(t, variables->items[j]) && !variables->items[j]->is_unstored))
-                return false;
-    }
-    return true;
+    const Variable *operand = variable_at(&record->inputs, 0);
+    if (operand && !normalizes_with_stored_statistics(record))
+        t->current[operand->index] = current_of(t, variable_at(&record->outputs, 0));
 }
 
 static bool translate_operator(Translator *t, const OpRecord *record)
 {
-    ProgramFormat from = t->source->program.format, to = t->program->format;
-    const char *type = plain_type(t->arena, record->type), *other = way_of(t)->choose_type(record);
+    const Destination *destination = destination_of(t);
+    ProgramFormat from = t->source->program.format;
+    ProgramFormat to = t->program->format;
+    const char *type = plain_type(t->arena, record->type);
+    const char *other = destination->choose_type ? destination->choose_type(record) : NULL;
     Translation tr = {t, record, .row = find_counterpart(t->arena, from, type, &other)};
     if (!tr.row || passes_array(t->arena, record) || !reads_only_known_variables(t, record))
         return false;
@@ -91,16 +104,15 @@ static bool translate_operator(Translator *t, const OpRecord *record)
         return false;
     tr.to = start_record(t, other, NULL);
     put_attributes(&tr);
-    if (!way_of(t)->put_operands(&tr))
+    if (!destination->put_operands(&tr))
         return false;
     put_results(&tr);
-    for (const Adjustment *adjustment = way_of(t)->adjustments; adjustment->types; adjustment++)
+    for (const Adjustment *adjustment = destination->adjustments; adjustment->types; adjustment++)
         if (name_in(type, adjustment->types) && !adjustment->adjust(&tr))
             return false;
     append_record(t, tr.to);
-    if (type != record->type && !normalizes_with_stored_statistics(record) && record->inputs.count)
-        t->current[record->inputs.items[0].variables.items[0]->index] =
-            current_of(t, record->outputs.items[0].variables.items[0]);
+    if (type != record->type)
+        note_overwritten_operand(t, record);
     return true;
 }
 
@@ -119,15 +131,21 @@ static bool is_same_record(const void *a, const void *b)
     return a == b;
 }
 
+static bool translate_record(Translator *t, const OpRecord *record)
+{
+    if (table_find(&t->opaque, hash_mix(0, (uintptr_t)record), is_same_record, record))
+        return false;
+    return translate_array_record(t, record) || destination_of(t)->put_control_flow(t, record) ||
+           translate_operator(t, record);
+}
+
 void translate_records(Translator *t, const Block *block, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const OpRecord *record = block->records.items[i];
         if (!block->parent && name_in(record->type, INPUT_OPERATORS " fetch"))
             continue;
-        if (table_find(&t->opaque, hash_mix(0, (uintptr_t)record), is_same_record, record) ||
-            !(translate_array_record(t, record) || way_of(t)->put_structure(t, record) ||
-              translate_operator(t, record)))
+        if (!translate_record(t, record))
             refuse(t, record);
     }
 }
@@ -146,7 +164,7 @@ static void put_parameters(Translator *t)
         parameter->stored_size = source->stored_size;
         if (source->tensor)
             parameter->type = declare_tensor(t->arena, source->type.dtype, source->tensor->dims, source->tensor->rank);
-        if (t->program->format == FORMAT_PROGRAM_DESC)
+        if (!makes_pir(t))
             parameter->raw = blank_declaration(t->arena, VARIABLE_PARAMETER);
     }
 }
@@ -197,11 +215,11 @@ Status translate_program(Diag *diag, const Model *model, PaddleProgram *program,
     graph_walk(model->graph, note_opaque_record, &t);
 
     put_parameters(&t);
-    way_of(&t)->put_inputs(&t);
+    destination_of(&t)->put_inputs(&t);
     put_arrays(&t);
     translate_records(&t, source->program.main, source->program.main->records.count);
     if (!refused->count)
-        way_of(&t)->put_outputs(&t);
+        destination_of(&t)->put_outputs(&t);
     return STATUS_OK;
 }
 

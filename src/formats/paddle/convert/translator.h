@@ -39,7 +39,16 @@ typedef struct Adjustment {
     bool (*adjust)(Translation *tr);
 } Adjustment;
 
+static inline bool makes_pir(const Translator *t)
+{
+    return t->program->format == FORMAT_PIR;
+}
+
 /* building.c */
+
+Declared with_dtype(Declared type, DType dtype);
+/* A type of PIR whose sizes the writer will infer. */
+Declared any_of_rank(Translator *t, DType dtype, int rank);
 
 /* With |name| NULL, one is made up. */
 Variable *add_variable(Translator *t, const char *name, Declared type);
@@ -47,6 +56,8 @@ Variable *add_vector(Translator *t, DType dtype, int64_t length);
 /* The new variable for the next value of one of the source's. */
 Variable *add_successor(Translator *t, const Variable *source);
 Variable *current_of(const Translator *t, const Variable *source);
+/* False when the source's record reads a variable that has no counterpart, as a view's XShape has none. */
+bool reads_only_known_variables(const Translator *t, const OpRecord *record);
 /* NULL when the variable is not written by exactly one record, or by none of those types. */
 const OpRecord *maker_of(const Translator *t, const Variable *variable, const char *types);
 
@@ -55,10 +66,20 @@ OpRecord *start_record(Translator *t, const char *type, Variable *x);
 void append_record(Translator *t, OpRecord *record);
 /* Makes |result| the record's output, and appends it. Returns |result|. */
 Variable *append_with_result(Translator *t, OpRecord *record, Variable *result);
+/* |cast| must have its operand. */
+void put_cast_types(Translator *t, OpRecord *cast, DType to);
+Variable *append_cast(Translator *t, Variable *x, DType dtype);
+
+/* The first output of the record so far. */
+Variable *result_of(const Translation *tr);
 /* Appends the record so far with a result of that type, for a new one to read and to take its place. */
 void follow_with(Translation *tr, const char *type, Declared between);
 /* The elements that the source's record lists in an attribute, in the shape that it gives, if any. */
 Variable *append_listed_values(Translation *tr, DType dtype);
+
+/* Adjustments that both directions make. */
+bool name_result_type(Translation *tr);
+bool assign_a_tensor(Translation *tr);
 
 /* The setting as the source's record has it, or as it usually is. */
 Attribute setting_value(const Translation *tr, const Setting *setting);
@@ -75,20 +96,20 @@ bool translate_array_record(Translator *t, const OpRecord *record);
 /* Whether one of its results is an array. */
 bool passes_array(Arena *arena, const OpRecord *record);
 
-/* to_pir.c and to_program_desc.c: what differs with the direction. */
+/* to_pir/ and to_program_desc/: what differs with the format that is written. */
 
-typedef struct Way {
+typedef struct Destination {
     void (*put_inputs)(Translator *t);
     void (*put_outputs)(Translator *t);
     /* For a record that no row can describe, such as a loop. Says whether it was one. */
-    bool (*put_structure)(Translator *t, const OpRecord *record);
-    /* The type that the record must get, or NULL for that of its first row. */
+    bool (*put_control_flow)(Translator *t, const OpRecord *record);
+    /* The type that the record must get, or NULL for that of its first row. The function itself may be NULL. */
     const char *(*choose_type)(const OpRecord *record);
     bool (*put_operands)(Translation *tr);
     const Adjustment *adjustments; /* ended by an empty one */
-} Way;
+} Destination;
 
-extern const Way way_to_pir, way_to_program_desc;
+extern const Destination pir_destination, program_desc_destination;
 
 /* translate.c */
 

@@ -70,16 +70,21 @@ bool decode_full(Decoder *decoder)
     return true;
 }
 
+Attribute values_listed_by(const OpRecord *record)
+{
+    static const char names[] =
+        "value values bool_values fp16_values fp32_values fp64_values int8_values int32_values int64_values";
+    for (size_t i = 0; i < record->attributes.count; i++)
+        if (record->attributes.items[i].count && name_in(record->attributes.items[i].name, names))
+            return record->attributes.items[i];
+    return (Attribute){0};
+}
+
 /* Older releases have an attribute for each element type, and leave the others empty. */
 static const Tensor *listed_values(Decoder *decoder, DType dtype)
 {
     const OpRecord *record = decoder->record;
-    Attribute values = {0};
-    for (size_t i = 0; i < record->attributes.count && !values.count; i++)
-        if (name_in(
-                record->attributes.items[i].name,
-                "value values bool_values fp16_values fp32_values fp64_values int8_values int32_values int64_values"))
-            values = record->attributes.items[i];
+    Attribute values = values_listed_by(record);
     IntList shape = attribute_ints(record, "shape");
     if (!strcmp(record->type, "full_int_array"))
         shape = (IntList){arena_copy(decoder->arena, &(int64_t){values.count}, sizeof(int64_t)), 1};

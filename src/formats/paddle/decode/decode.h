@@ -28,4 +28,7 @@ bool normalizes_with_stored_statistics(const OpRecord *record);
 /* Whether |record| only pretends to write |variable|, as batch_norm does with its statistics. */
 bool is_idle_write(const OpRecord *record, const Variable *variable);
 
+/* The attribute with the elements of a constant. Older releases have one for each type, and leave the others empty. */
+Attribute values_listed_by(const OpRecord *record);
+
 #endif

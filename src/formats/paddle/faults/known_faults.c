@@ -34,7 +34,7 @@ static bool is_main_operand(const Site *site)
 }
 
 /* The writer of |variable|, if it is of one of those types and can be fused with its one reader. Else NULL. */
-static OpRecord *fusable(Forecast *forecast, const Variable *variable, const char *types)
+static OpRecord *fusable_writer(Forecast *forecast, const Variable *variable, const char *types)
 {
     const Facts *facts = facts_of(forecast, variable);
     return facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
@@ -42,32 +42,35 @@ static OpRecord *fusable(Forecast *forecast, const Variable *variable, const cha
 
 static OpRecord *fusable_before(Forecast *forecast, const OpRecord *record, const char *types)
 {
-    return record ? fusable(forecast, main_operand(forecast, record), types) : NULL;
+    return record ? fusable_writer(forecast, main_operand(forecast, record), types) : NULL;
 }
 
-static const Variable *skip(Forecast *forecast, const Variable *variable, const char *types)
+/* The operand of the fusable writer of |variable|, or without one |variable| itself. */
+static const Variable *look_through(Forecast *forecast, const Variable *variable, const char *types)
 {
-    const OpRecord *writer = fusable(forecast, variable, types);
+    const OpRecord *writer = fusable_writer(forecast, variable, types);
     return writer ? main_operand(forecast, writer) : variable;
 }
 
 /* The first of the operators that become one fully connected layer with the result |variable|, or NULL. */
 static const OpRecord *linear_layer(Forecast *forecast, const Variable *variable)
 {
-    variable = skip(forecast, skip(forecast, variable, "scale"), FUSED_ACTIVATIONS);
-    const OpRecord *product = fusable_before(forecast, fusable(forecast, variable, ADDS), PRODUCTS " mul");
-    return product ? product : fusable(forecast, variable, "fc");
+    variable = look_through(forecast, look_through(forecast, variable, "scale"), FUSED_ACTIVATIONS);
+    const OpRecord *product = fusable_before(forecast, fusable_writer(forecast, variable, ADDS), PRODUCTS " mul");
+    return product ? product : fusable_writer(forecast, variable, "fc");
 }
 
 /* The first of the operators that |view| is fused into, or NULL. */
 static const OpRecord *host_of_view(Forecast *forecast, const OpRecord *view)
 {
     const Variable *x = main_operand(forecast, view);
-    bool is_reshape = name_in(view->type, RESHAPES);
-    const OpRecord *host = fusable(forecast, skip(forecast, x, "scale"), TRANSPOSES);
-    if (host || is_reshape)
-        return host ? host : linear_layer(forecast, x);
-    return fusable(forecast, skip(forecast, skip(forecast, x, "scale"), FUSED_ACTIVATIONS), "multiply elementwise_mul");
+    const Variable *unscaled = look_through(forecast, x, "scale");
+    const OpRecord *transpose = fusable_writer(forecast, unscaled, TRANSPOSES);
+    if (transpose)
+        return transpose;
+    if (name_in(view->type, RESHAPES))
+        return linear_layer(forecast, x);
+    return fusable_writer(forecast, look_through(forecast, unscaled, FUSED_ACTIVATIONS), "multiply elementwise_mul");
 }
 
 /* A view's target or axes, as far as a fusion sees them. */
@@ -75,8 +78,7 @@ static IntList setting_of(Forecast *forecast, const OpRecord *view)
 {
     if (forecast->program->format != FORMAT_PIR)
         return attribute_ints(view, "axes shape");
-    const Variables *setting = view->inputs.count > 1 ? &view->inputs.items[1].variables : NULL;
-    const OpRecord *writer = setting && setting->count ? fusable(forecast, setting->items[0], "full_int_array") : NULL;
+    const OpRecord *writer = fusable_writer(forecast, variable_at(&view->inputs, 1), "full_int_array");
     return writer ? attribute_ints(writer, "value") : (IntList){0};
 }
 
@@ -97,7 +99,7 @@ static bool copies_a_dim(Forecast *forecast, const OpRecord *view)
 /* The predictor tells sizes apart only by the declared shapes, and gives up at a dynamic dim after the first. */
 static bool has_countable_shape(const Declared *type)
 {
-    for (int i = type->rank > 1; i < type->rank; i++)
+    for (int i = type->rank > 1 ? 1 : 0; i < type->rank; i++)
         if (type->dims[i].size < 0)
             return false;
     return true;
@@ -108,8 +110,8 @@ static bool overwrites_needed_tensor(const Site *site)
 {
     const Variable *x = *site->operand;
     const Facts *facts = operand_facts(site);
-    bool is_overwritten = site->slot == !strcmp(site->record->type, "where");
-    return is_overwritten && has_countable_shape(&x->type) &&
+    size_t overwritten_slot = strcmp(site->record->type, "where") == 0 ? 1 : 0;
+    return site->slot == overwritten_slot && has_countable_shape(&x->type) &&
            (facts->borrows_memory || (facts->may_be_onednn && is_read_later(site->forecast, site->block, x)));
 }
 
@@ -119,20 +121,23 @@ static bool yields_other_layout(const Site *site)
     const OpRecord *owner = site->owner;
     if (!owner || !site->is_last)
         return false;
+    const Facts *facts = operand_facts(site);
+    if (facts->may_be_blocked)
+        return true;
     bool is_loop = !strcmp(owner->type, "while");
-    size_t index = site->slot - is_loop;
-    if (!operand_facts(site)->may_be_onednn || index >= owner->outputs.count || operand_facts(site)->may_be_blocked)
-        return operand_facts(site)->may_be_blocked;
+    size_t index = site->slot - is_loop; /* past the end for a loop's condition */
+    if (!facts->may_be_onednn || index >= owner->outputs.count)
+        return false;
     Forecast *forecast = site->forecast;
-    bool has_plain_reader = facts_of(forecast, owner->outputs.items[index].variables.items[0])->has_plain_reader;
+    bool has_plain_reader = facts_of(forecast, variable_at(&owner->outputs, index))->has_plain_reader;
     if (!is_loop)
         return has_plain_reader;
-    const Facts *first_state = facts_of(forecast, owner->inputs.items[site->slot].variables.items[0]);
+    const Facts *first_state = facts_of(forecast, variable_at(&owner->inputs, site->slot));
     return !runs_on_onednn(forecast, first_state->writer) &&
            (has_plain_reader || facts_of(forecast, site->block->arguments.items[index])->has_plain_reader);
 }
 
-/* It gets only the last of its names. */
+/* A tensor that is fetched twice gets only the last of its names. */
 static bool fetches_again(const Site *site)
 {
     return operand_facts(site)->last_output != NULL;
@@ -148,20 +153,20 @@ static bool reads_blocked_image(const Site *site)
 static bool fuses_blocked_image(const Site *site)
 {
     Forecast *forecast = site->forecast;
-    const OpRecord *reshape =
-        fusable_before(forecast, fusable(forecast, skip(forecast, *site->operand, "scale"), TRANSPOSES), RESHAPES);
+    const OpRecord *reshape = fusable_before(
+        forecast, fusable_writer(forecast, look_through(forecast, *site->operand, "scale"), TRANSPOSES), RESHAPES);
     return has_visible_setting(forecast, reshape) &&
            facts_of(forecast, main_operand(forecast, reshape))->may_be_blocked;
 }
 
 static bool ends_convolution(Forecast *forecast, const Variable *variable, int steps)
 {
-    const OpRecord *step = fusable(forecast, variable, ADDS " batch_norm batch_norm_ concat");
+    const OpRecord *step = fusable_writer(forecast, variable, ADDS " batch_norm batch_norm_ concat");
     Variables operands = step && steps ? flatten_slots(forecast->arena, &step->inputs) : (Variables){0};
     for (size_t i = 0; i < operands.count; i++)
         if (ends_convolution(forecast, operands.items[i], steps - 1))
             return true;
-    return fusable(forecast, variable, "conv2d conv3d depthwise_conv2d") != NULL;
+    return fusable_writer(forecast, variable, "conv2d conv3d depthwise_conv2d") != NULL;
 }
 
 /* The fusion takes the slope, which is a double, for a float, and crashes. */
@@ -174,7 +179,7 @@ static bool follows_convolution(const Site *site)
 static bool follows_fused_activation(const Site *site)
 {
     Forecast *forecast = site->forecast;
-    const OpRecord *first = fusable(forecast, *site->operand, FUSED_ACTIVATIONS);
+    const OpRecord *first = fusable_writer(forecast, *site->operand, FUSED_ACTIVATIONS);
     const Variable *x = first ? main_operand(forecast, first) : NULL;
     return x && (linear_layer(forecast, x) || (forecast->program->format != FORMAT_PIR &&
                                                ends_convolution(forecast, x, MAX_STEPS_FROM_CONVOLUTION)));
@@ -183,7 +188,7 @@ static bool follows_fused_activation(const Site *site)
 /* And so does a second factor. */
 static bool follows_fused_scale(const Site *site)
 {
-    return fusable(site->forecast, *site->operand, "scale") && linear_layer(site->forecast, *site->operand);
+    return fusable_writer(site->forecast, *site->operand, "scale") && linear_layer(site->forecast, *site->operand);
 }
 
 static bool is_fused_view(Forecast *forecast, const Variable *variable)
@@ -228,7 +233,7 @@ static bool fuses_unordered_axes(const Site *site)
 /* A fused squeeze insists that each axis is 1 and is listed once. */
 static bool fuses_lenient_squeeze(const Site *site)
 {
-    const OpRecord *squeeze = fusable(site->forecast, *site->operand, "squeeze squeeze2");
+    const OpRecord *squeeze = fusable_writer(site->forecast, *site->operand, "squeeze squeeze2");
     const Variable *x = has_visible_setting(site->forecast, squeeze) ? main_operand(site->forecast, squeeze) : NULL;
     return x &&
            x->type.rank - setting_of(site->forecast, squeeze).count != attribute_ints(site->record, "axis perm").count;
@@ -237,7 +242,7 @@ static bool fuses_lenient_squeeze(const Site *site)
 /* It also changes the shape of its operand, for all readers. */
 static bool fuses_squeeze_of_needed_tensor(const Site *site)
 {
-    const OpRecord *squeeze = fusable(site->forecast, *site->operand, "squeeze");
+    const OpRecord *squeeze = fusable_writer(site->forecast, *site->operand, "squeeze");
     const Variable *x = has_visible_setting(site->forecast, squeeze) ? main_operand(site->forecast, squeeze) : NULL;
     return x && (facts_of(site->forecast, x)->reads > 1 || x->block != site->block);
 }
@@ -252,7 +257,7 @@ static bool fuses_computed_target(const Site *site)
 /* Fusing an activation moves the layer to a kernel that takes at most four dims. */
 static bool activates_wide_linear_layer(const Site *site)
 {
-    return (*site->operand)->type.rank > 4 && fusable(site->forecast, *site->operand, ADDS) &&
+    return (*site->operand)->type.rank > 4 && fusable_writer(site->forecast, *site->operand, ADDS) &&
            linear_layer(site->forecast, *site->operand);
 }
 
@@ -264,8 +269,8 @@ static bool scales_needed_product(const Site *site)
            attribute_float(site->record, "bias", 0) == 0;
 }
 
-/* It is taken out by renaming its result, with no regard for a block that reads or writes either name. */
-static bool drops_nothing_from_state(const Site *site)
+/* A dropout is taken out by renaming its result, with no regard for a block that reads or writes either name. */
+static bool is_idle_dropout_of_state(const Site *site)
 {
     const OpRecord *record = site->record;
     const Variable *result = slot_single(&record->outputs, "Out");
@@ -314,7 +319,7 @@ const Fault known_faults[] = {
     {"computed_target", IN_PROGRAM_DESC, "reshape2", fuses_computed_target, REMEDY_SEPARATE},
     {"wide_linear_layer", IN_PROGRAM_DESC, FUSED_ACTIVATIONS, activates_wide_linear_layer, REMEDY_SEPARATE},
     {"scaled_product_that_is_needed", IN_PROGRAM_DESC, "scale", scales_needed_product, REMEDY_COPY},
-    {"dropout_of_state", IN_PROGRAM_DESC, "dropout", drops_nothing_from_state, REMEDY_AS_ASSIGN},
+    {"dropout_of_state", IN_PROGRAM_DESC, "dropout", is_idle_dropout_of_state, REMEDY_AS_ASSIGN},
     {"state_from_onednn", IN_PROGRAM_DESC, "while", starts_in_other_layout, REMEDY_REASSIGN},
     {0},
 };

@@ -30,13 +30,13 @@ Facts *facts_of(Forecast *forecast, const Variable *variable)
 
 Variable *main_operand(const Forecast *forecast, const OpRecord *record)
 {
-    const Slot *slot = forecast->program->format == FORMAT_PIR && record->inputs.count
-                           ? &record->inputs.items[0]
-                           : slot_find(&record->inputs, "X Input");
-    return slot && slot->variables.count ? slot->variables.items[0] : NULL;
+    if (forecast->program->format == FORMAT_PIR)
+        return variable_at(&record->inputs, 0);
+    const Slot *slot = slot_find(&record->inputs, "X Input");
+    return slot ? slot->variables.items[0] : NULL;
 }
 
-/* With more dims it may be fused into a fully connected layer, which then does not. */
+/* With more than three dims it may be fused into a fully connected layer, which does not run on oneDNN. */
 bool runs_on_onednn(const Forecast *forecast, const OpRecord *record)
 {
     const Variable *x = record ? main_operand(forecast, record) : NULL;

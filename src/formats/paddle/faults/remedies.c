@@ -76,10 +76,9 @@ static void copy_operand(const Site *site)
 static bool disguise_setting(const Site *site, const OpRecord *view)
 {
     Arena *arena = site->forecast->arena;
-    if (!is_pir(site) || !view || !name_in(view->type, "reshape squeeze unsqueeze") || view->inputs.count < 2 ||
-        !view->inputs.items[1].variables.count)
+    if (!is_pir(site) || !view || !name_in(view->type, "reshape squeeze unsqueeze"))
         return false;
-    OpRecord *setting = facts_of(site->forecast, view->inputs.items[1].variables.items[0])->writer;
+    OpRecord *setting = facts_of(site->forecast, variable_at(&view->inputs, 1))->writer;
     if (!setting || strcmp(setting->type, "full_int_array") != 0)
         return false;
     IntList values = attribute_ints(setting, "value");
@@ -121,7 +120,14 @@ static void respell_as_assign(const Site *site)
 static void reassign(const Site *site)
 {
     Variable *x = *site->operand;
-    add_guard(site, "assign", "X", add_guard(site, "assign", "X", x, new_guard_result(site, x->type)), x);
+    Variable *copy = add_guard(site, "assign", "X", x, new_guard_result(site, x->type));
+    add_guard(site, "assign", "X", copy, x);
+}
+
+static bool concerns(const Fault *fault, const Site *site)
+{
+    unsigned format = is_pir(site) ? IN_PIR : IN_PROGRAM_DESC;
+    return (fault->formats & format) && (!fault->types || name_in(site->record->type, fault->types));
 }
 
 static void apply_remedies(const Site *site)
@@ -131,8 +137,7 @@ static void apply_remedies(const Site *site)
                                                      [REMEDY_AS_ASSIGN] = respell_as_assign,
                                                      [REMEDY_REASSIGN] = reassign};
     for (const Fault *fault = known_faults; fault->name; fault++)
-        if (fault->formats & 1U << site->forecast->program->format &&
-            (!fault->types || name_in(site->record->type, fault->types)) && fault->strikes(site))
+        if (concerns(fault, site) && fault->strikes(site))
             remedies[fault->remedy](site);
     Facts *facts = facts_of(site->forecast, *site->operand);
     if (!strcmp(site->record->type, "fetch") && !facts->last_output)

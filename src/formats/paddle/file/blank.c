@@ -64,16 +64,27 @@ Block *blank_block(Arena *arena, PaddleProgram *program, Block *parent, OpRecord
     return block;
 }
 
+static Paddle__VarType__Type type_of_kind(VariableKind kind)
+{
+    switch (kind) {
+    case VARIABLE_FEED_HOLDER:
+        return PADDLE__VAR_TYPE__TYPE__FEED_MINIBATCH;
+    case VARIABLE_FETCH_HOLDER:
+        return PADDLE__VAR_TYPE__TYPE__FETCH_LIST;
+    case VARIABLE_SCOPES:
+        return PADDLE__VAR_TYPE__TYPE__STEP_SCOPES;
+    default:
+        return PADDLE__VAR_TYPE__TYPE__DENSE_TENSOR;
+    }
+}
+
 const void *blank_declaration(Arena *arena, VariableKind kind)
 {
     Paddle__VarDesc *message = ARENA_NEW(arena, Paddle__VarDesc);
     paddle__var_desc__init(message);
     message->type = ARENA_NEW(arena, Paddle__VarType);
     paddle__var_type__init(message->type);
-    message->type->type = kind == VARIABLE_FEED_HOLDER    ? PADDLE__VAR_TYPE__TYPE__FEED_MINIBATCH
-                          : kind == VARIABLE_FETCH_HOLDER ? PADDLE__VAR_TYPE__TYPE__FETCH_LIST
-                          : kind == VARIABLE_SCOPES       ? PADDLE__VAR_TYPE__TYPE__STEP_SCOPES
-                                                          : PADDLE__VAR_TYPE__TYPE__DENSE_TENSOR;
+    message->type->type = type_of_kind(kind);
     message->has_persistable = message->has_is_parameter = message->has_need_check_feed = true;
     message->is_parameter = kind == VARIABLE_PARAMETER;
     message->persistable = message->is_parameter || kind == VARIABLE_FEED_HOLDER || kind == VARIABLE_FETCH_HOLDER;

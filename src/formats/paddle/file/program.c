@@ -58,6 +58,11 @@ void slot_set(Arena *arena, Slots *slots, const char *name, Variable *variable)
         VECTOR_PUSH(arena, &slot->variables, variable);
 }
 
+Variable *variable_at(const Slots *slots, size_t index)
+{
+    return index < slots->count && slots->items[index].variables.count ? slots->items[index].variables.items[0] : NULL;
+}
+
 Variables flatten_slots(Arena *arena, const Slots *slots)
 {
     Variables all = {0};

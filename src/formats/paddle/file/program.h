@@ -148,6 +148,9 @@ IntList attribute_ints(const OpRecord *record, const char *names);
 Slot *slot_get(Arena *arena, Slots *slots, const char *name);
 void slot_set(Arena *arena, Slots *slots, const char *name, Variable *variable);
 
+/* The first variable of the slot at |index|. NULL when that slot is empty or past the end. */
+Variable *variable_at(const Slots *slots, size_t index);
+
 /* The variables of all slots, in order. */
 Variables flatten_slots(Arena *arena, const Slots *slots);
 

@@ -159,8 +159,7 @@ static Status lift_legacy_loop(Lifter *lifter, Node *node, const Block *block, V
 {
     Variables yielded = {0};
     VECTOR_PUSH(lifter->scratch, &yielded, condition);
-    for (size_t i = 0; i < state->count; i++)
-        VECTOR_PUSH(lifter->scratch, &yielded, state->items[i]);
+    append_variables(lifter, &yielded, state);
     Graph *body = add_body(lifter, node, block);
     bind_arguments(lifter, body, state);
     return finish_body(lifter, body, block->records.count, &yielded);

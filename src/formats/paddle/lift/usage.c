@@ -61,11 +61,6 @@ static void share_storage(Lifter *lifter, const Variable *a, const Variable *b)
         merge_storage(&state_of(lifter, a)->storage, &state_of(lifter, b)->storage);
 }
 
-static Variable *variable_at(const Slots *slots, size_t index)
-{
-    return index < slots->count && slots->items[index].variables.count ? slots->items[index].variables.items[0] : NULL;
-}
-
 static Variable *view_root(const Lifter *lifter, Variable *variable)
 {
     Variable *viewed = state_of(lifter, variable)->viewed;

@@ -128,8 +128,7 @@ static Variables outer_reads(Lowerer *lowerer, const Block *block)
     return found;
 }
 
-/* Paddle's exporter lists as a loop's operands the variables that it only writes too, and paddle2onnx relies on that.
- */
+/* Paddle's exporter also lists as a loop's operands the variables that it only writes. paddle2onnx relies on that. */
 static void list_written_state(Lowerer *lowerer, Variables *listed, const Variables *state, const Variable *condition)
 {
     for (size_t i = 0; i < state->count; i++) {
@@ -216,13 +215,14 @@ static bool must_stay_in_place(const Lowerer *lowerer, const Value *constant)
     return constant->overwritten || constant->producer->pinned || is_yielded || home_of(lowerer, constant);
 }
 
+/* Whether |value| is in a variable that was the state of a loop or a condition, and no longer is. */
 static bool was_state(const Lowerer *lowerer, const Value *value)
 {
     const Variable *home = home_of(lowerer, value);
     return home && !lowerer->is_state[home->index] && !value->overwritten;
 }
 
-/* It only served a condition that a rule has settled. */
+/* Says whether |node| is a copy that only served a condition which a rule has settled. It then gets no record. */
 static bool skip_needless_copy(Lowerer *lowerer, const Node *node)
 {
     if (node->op.kind != OP_IDENTITY || node->has_effect || lowers_to_pir(lowerer))

@@ -23,7 +23,9 @@ static const DefaultAttribute default_attributes[] = {
 };
 
 /* The inputs that the exporter lists even when they are empty. */
-static const char *const optional_inputs[][2] = {
+static const struct {
+    const char *type, *slots;
+} optional_inputs[] = {
     {"fill_constant", "ShapeTensor ShapeTensorList ValueTensor"},
     {"reshape2", "Shape ShapeTensor"},
     {"unsqueeze2", "AxesTensor AxesTensorList"},
@@ -43,16 +45,21 @@ static void add_default(Arena *arena, OpRecord *record, const DefaultAttribute *
             attribute_set_ints(arena, record, name, row->type, (IntList){&row->value, !is_list});
 }
 
+static void add_empty_inputs(Arena *arena, OpRecord *record, const char *slots)
+{
+    const char *slot;
+    for (int i = 0; (slot = name_at(arena, slots, i)); i++)
+        slot_get(arena, &record->inputs, slot);
+}
+
 static void complete_record(Arena *arena, OpRecord *record)
 {
     for (size_t i = 0; i < COUNT_OF(default_attributes); i++)
         if (name_in(record->type, default_attributes[i].types))
             add_default(arena, record, &default_attributes[i]);
-    const char *slot;
     for (size_t i = 0; i < COUNT_OF(optional_inputs); i++)
-        for (int j = 0;
-             !strcmp(record->type, optional_inputs[i][0]) && (slot = name_at(arena, optional_inputs[i][1], j)); j++)
-            slot_get(arena, &record->inputs, slot);
+        if (!strcmp(record->type, optional_inputs[i].type))
+            add_empty_inputs(arena, record, optional_inputs[i].slots);
     if (!strcmp(record->type, "fill_constant") && !attribute_find(record, "str_value"))
         attribute_set_text(arena, record, "str_value",
                            arena_printf(arena, "%.17g", attribute_float(record, "value", 0)));

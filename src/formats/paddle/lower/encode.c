@@ -184,8 +184,7 @@ static void put_number(Lowerer *lowerer, const Node *node, OpRecord *record, con
     }
     Tensor tensor = tensor_allocate(lowerer->arena, dtype, &(int64_t){1}, 1);
     tensor_set_float(&tensor, 0, number);
-    ConstantUse use = needs_own_constants(node) ? CONSTANT_OWN_SETTING : CONSTANT_SETTING;
-    slot_set(lowerer->arena, &record->inputs, slot, locate_constant(lowerer, &tensor, use, NULL));
+    slot_set(lowerer->arena, &record->inputs, slot, locate_constant(lowerer, &tensor, setting_use(node), NULL));
 }
 
 static void encode_merge_axes(Lowerer *lowerer, const Node *node, OpRecord *record)
