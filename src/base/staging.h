@@ -45,8 +45,8 @@ Status staged_file_close(Diag *diag, StagedFile *file);
 Status staging_sync(Diag *diag, Staging *staging);
 
 /* Syncs the files and moves them into place in the order they were added, so add last the one that refers to the
- * others. On an error the destination is as it was. Commits that could mix their files take turns. Does
- * not allocate.
+ * others. On an error the destination is as it was. Commits that could mix their files take turns. Does not
+ * allocate.
  *
  * A kill leaves the old last file or the new one. Only when one of the others replaces a file too, it may leave
  * neither: old and new files are then never taken for one model, and staging_find_displaced() finds the old ones. */
