@@ -1,5 +1,6 @@
 #include "formats/onnx/annotate.h"
 
+#include "formats/onnx/runtime_habits.h"
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/types.h"
 #include "op/disputes.h"
@@ -174,32 +175,7 @@ static ValueInfoProto *make_info(Annotator *annotator, const char *name, const V
     return info;
 }
 
-static bool is_read_by_nodes(const Value *value)
-{
-    FOR_EACH_USE (use, value)
-        if (use->node->op.kind != OP_RESULT)
-            return true;
-    return false;
-}
-
-static bool ends_two_views(const Node *node)
-{
-    const Node *earlier = node_has_trait(node, OP_VIEW) ? node_input(node, 0)->producer : NULL;
-    return earlier && node_has_trait(earlier, OP_VIEW);
-}
-
-/* A runtime computes equal nodes once, and the other's readers then read this one. */
-static bool may_have_twin(const Node *node)
-{
-    const Value *x = node_input(node, 0);
-    for (const Use *use = x ? x->uses : NULL; use; use = use->next)
-        if (use->node != node && op_equal(&use->node->op, &node->op))
-            return true;
-    return false;
-}
-
-/* Whether a runtime would act on a size that is declared and not proved. It infers the shapes of the readers from it,
- * and ONNX Runtime merges a chain of views into one Reshape to the declared sizes, if all are given. */
+/* Whether a runtime would act on a size that is declared and not proved. */
 static bool may_mislead(const Annotator *annotator, const Declared *stored, const Value *value)
 {
     const Meta *meta = &value->meta;
@@ -212,8 +188,7 @@ static bool may_mislead(const Annotator *annotator, const Declared *stored, cons
         is_unproved |=
             stored->dims[i].size >= 0 && !(has_shape(meta) && i < meta->rank && dim_is_constant(meta->dims[i]));
     }
-    return is_unproved && (is_read_by_nodes(value) || may_have_twin(value->producer) ||
-                           (gives_all && ends_two_views(value->producer)));
+    return is_unproved && runtime_relies_on_shape(value, gives_all);
 }
 
 /* Says whether a dim that |stored| leaves open is proved to be a number, which it then gets. */
@@ -285,27 +260,11 @@ static TypeProto *type_of_meta(Annotator *annotator, const Meta *meta)
     return shared->record;
 }
 
-static bool reads_half_as_it_is(const Node *node)
-{
-    OpKind kind = node->op.kind;
-    return kind == OP_RESULT || kind == OP_OPAQUE || kind == OP_CAST || kind == OP_CONCAT || kind == OP_SPLIT ||
-           node_has_trait(node, OP_VIEW | OP_COPIES_ONE | OP_READS_SHAPE | OP_CONTROL);
-}
-
-/* A node that computes with |input|, or NULL. */
-static const Node *computing_reader(const Value *input)
-{
-    FOR_EACH_USE (use, input)
-        if (!reads_half_as_it_is(use->node))
-            return use->node;
-    return NULL;
-}
-
 /* ONNX Runtime casts a float16 input for the nodes that compute with it, and shares the buffers of two such copies by
  * the names of the inputs' dims. Only the inputs themselves can say that those may differ. */
 static bool would_share_buffer(Annotator *annotator, const Value *input)
 {
-    const Node *reader = input->meta.dtype == DTYPE_F16 && has_shape(&input->meta) ? computing_reader(input) : NULL;
+    const Node *reader = input->meta.dtype == DTYPE_F16 && has_shape(&input->meta) ? reader_that_widens(input) : NULL;
     if (!reader)
         return false;
     Text shape = {.arena = annotator->arena};
@@ -316,7 +275,17 @@ static bool would_share_buffer(Annotator *annotator, const Value *input)
     bool may_differ = false;
     for (int i = 0; first && i < input->meta.rank; i++)
         may_differ |= input->declared->dims[i].name && !dim_identical(first->meta.dims[i], input->meta.dims[i]);
-    return may_differ && computing_reader(first) != reader;
+    return may_differ && reader_that_widens(first) != reader;
+}
+
+static void update_input_type(Annotator *annotator, ValueInfoProto *info, const Value *input)
+{
+    if (annotator->inputs_changed && note_redeclaration(annotator, input))
+        info->type = onnx_write_type(annotator->arena, input->declared, info->type);
+    if (would_share_buffer(annotator, input)) {
+        Declared distinct = declare_meta(annotator, &input->meta);
+        info->type = onnx_write_type(annotator->arena, &distinct, info->type);
+    }
 }
 
 static bool is_model_output(const Value *value)
@@ -340,16 +309,13 @@ ValueInfoProto *annotate_interface(Annotator *annotator, const Value *value, con
     ValueInfoProto *info = make_info(annotator, name, former);
     bool is_fed = value->kind == VALUE_INPUT && !value->graph->owner;
     const Declared *declared = value->declared;
+    bool has_only_declaration =
+        !former && !value->source && declared && (declared->element || is_storable(declared->kind, declared->dtype));
     /* Without its record, what the file declared still serves where nothing is proved. */
-    if (!former && !value->source && declared && (declared->element || is_storable(declared->kind, declared->dtype)) &&
-        (is_fed || !has_shape(&value->meta))) {
+    if (has_only_declaration && (is_fed || !has_shape(&value->meta))) {
         info->type = onnx_write_type(annotator->arena, declared, NULL);
     } else if (is_fed && value->source == former) {
-        if (annotator->inputs_changed && note_redeclaration(annotator, value))
-            info->type = onnx_write_type(annotator->arena, value->declared, info->type);
-        if (would_share_buffer(annotator, value))
-            info->type =
-                onnx_write_type(annotator->arena, (Declared[]){declare_meta(annotator, &value->meta)}, info->type);
+        update_input_type(annotator, info, value);
     } else if (former) {
         update_type(annotator, info, value);
         if (!is_fed && is_model_output(value))
@@ -374,21 +340,7 @@ static void rename_ambiguous_dims(Annotator *annotator, ValueInfoProto *info)
         info->type = onnx_write_type(annotator->arena, stored, info->type);
 }
 
-/* Once it can see that both operands of an Add before a LayerNormalization have one shape, ONNX Runtime fuses the two,
- * and its CPU kernel for that is slower than they are apart. */
-static bool invites_slow_fusion(const Value *value)
-{
-    const Node *sum = value->use_count == 1 ? value->uses->node : NULL;
-    if (!sum || sum->op.kind != OP_ADD || !sum->outputs[0] || !has_shape(&value->meta) || value->meta.rank != 3 ||
-        dim_is_constant(value->meta.dims[0]) || node_input(sum, use_index(value->uses) == 0)->constant)
-        return false;
-    FOR_EACH_USE (use, sum->outputs[0])
-        if (use->node->op.kind == OP_LAYER_NORM && use_index(use) == NORM_X)
-            return true;
-    return false;
-}
-
-/* Whether the original showed as much, so that its runtime fused there too. */
+/* Whether the original named the batch here as an input does, so that a runtime made the slow fusion in it too. */
 static bool stores_named_batch(const Annotator *annotator, const ValueInfoProto *former)
 {
     const Declared *stored = former ? onnx_read_type(annotator->arena, former->type) : NULL;

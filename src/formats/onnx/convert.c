@@ -1,8 +1,8 @@
 #include "formats/onnx/convert.h"
 
 #include "formats/onnx/decode.h"
-#include "formats/onnx/encode.h"
 #include "formats/onnx/functions.h"
+#include "formats/onnx/spell.h"
 #include "formats/onnx/versions.h"
 
 enum {
@@ -12,14 +12,14 @@ enum {
     FIRST_OPSET_WITH_OPTIONALS_IN_CONTROL = 16,
 };
 
-typedef struct Step {
+typedef struct OpsetChange {
     int64_t from, to;
-} Step;
+} OpsetChange;
 
-static Step step_of(const Node *node)
+static OpsetChange opset_change_of(const Node *node)
 {
     const Model *model = node->graph->model;
-    return (Step){model->read_as.opsets.of[DOMAIN_STANDARD], model->target.opsets.of[DOMAIN_STANDARD]};
+    return (OpsetChange){model->read_as.opsets.of[DOMAIN_STANDARD], model->target.opsets.of[DOMAIN_STANDARD]};
 }
 
 /* The operands and then the outputs. NULL where absent. */
@@ -64,14 +64,14 @@ bool onnx_record_carries_over(const Node *node)
         return node->op.kind == OP_OPAQUE;
     if (node->op.kind == OP_CALL && !node->composite)
         return false;
-    Step step = step_of(node);
+    OpsetChange change = opset_change_of(node);
     const char *name = or_empty(record->op_type);
     if (strcmp(name, "Constant") == 0)
-        return step.to >= FIRST_OPSET_WITH_CONSTANT_SHORTHANDS || onnx_find_attribute(record, "value") ||
+        return change.to >= FIRST_OPSET_WITH_CONSTANT_SHORTHANDS || onnx_find_attribute(record, "value") ||
                onnx_find_attribute(record, "sparse_value");
-    VersionChanges fatal = CHANGE_MEANING | (step.to < step.from ? CHANGE_MORE_TYPES | CHANGE_MORE_FORMS : 0);
-    return !(onnx_changes_between(name, step.from, step.to) & fatal) &&
-           onnx_operator_is_usable(name, step.to, step.from);
+    VersionChanges fatal = CHANGE_MEANING | (change.to < change.from ? CHANGE_MORE_TYPES | CHANGE_MORE_FORMS : 0);
+    return !(onnx_changes_between(name, change.from, change.to) & fatal) &&
+           onnx_operator_is_usable(name, change.to, change.from);
 }
 
 /* A function that was not loaded as a call's body cannot be converted. */
@@ -82,13 +82,13 @@ static bool foreign_node_fits(Arena *scratch, const Node *node)
 
 static bool record_fits(const Node *node)
 {
-    Step step = step_of(node);
+    OpsetChange change = opset_change_of(node);
     const char *name = or_empty(((const NodeProto *)node->source)->op_type);
     if (!onnx_record_carries_over(node))
         return false;
-    if (step.to >= step.from || !opset_for_types(node))
+    if (change.to >= change.from || !opset_for_types(node))
         return true;
-    return node->op.kind == OP_CONSTANT || !onnx_changes_between(name, step.from, step.to);
+    return node->op.kind == OP_CONSTANT || !onnx_changes_between(name, change.from, change.to);
 }
 
 /* The table lists only the types that every runtime takes. A node that was read may keep another where its operator
@@ -98,12 +98,12 @@ static bool keeps_its_types(const Node *node)
     const NodeProto *record = node->source;
     if (!record || !is_standard_domain(record->domain))
         return false;
-    Step step = step_of(node);
+    OpsetChange change = opset_change_of(node);
     const char *name = or_empty(record->op_type);
-    if (!onnx_operator_is_usable(name, step.from, step.from))
+    if (!onnx_operator_is_usable(name, change.from, change.from))
         return false;
-    return step.to >= step.from ||
-           (!opset_for_types(node) && !(onnx_changes_between(name, step.from, step.to) & CHANGE_MORE_TYPES));
+    return change.to >= change.from ||
+           (!opset_for_types(node) && !(onnx_changes_between(name, change.from, change.to) & CHANGE_MORE_TYPES));
 }
 
 const char *onnx_spell_node(Arena *scratch, const Node *node)
@@ -111,9 +111,9 @@ const char *onnx_spell_node(Arena *scratch, const Node *node)
     const NodeProto *record = node->source;
     if (record && !is_standard_domain(record->domain) && node->op.kind == OP_OPAQUE)
         return foreign_node_fits(scratch, node) ? node->type : NULL;
-    Step step = step_of(node);
-    bool is_older = !record || !is_standard_domain(record->domain) || step.to < step.from;
-    if (is_older && (opset_for_types(node) > step.to || !passes_on_its_kinds(node, step.to)))
+    OpsetChange change = opset_change_of(node);
+    bool is_older = !record || !is_standard_domain(record->domain) || change.to < change.from;
+    if (is_older && (opset_for_types(node) > change.to || !passes_on_its_kinds(node, change.to)))
         return NULL;
     if (record && record_fits(node))
         return node->type;

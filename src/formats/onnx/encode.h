@@ -5,12 +5,6 @@
 #include "formats/onnx/operators.h"
 #include "graph/graph.h"
 
-/* Format.spell. */
-const char *onnx_spell(const Model *model, const Proposal *proposal);
-
-/* The same for a node that has to be written somehow, so that a type that is unknown is no obstacle. */
-const char *onnx_spell_existing(const Model *model, const Proposal *proposal, bool keeps_its_types);
-
 /* The record that |node| is written from, or NULL when it is encoded anew. */
 const NodeProto *onnx_kept_record(const Node *node);
 

@@ -240,12 +240,17 @@ static AttributeProto *write_list(Arena *arena, const OnnxAttribute *attribute, 
     return record;
 }
 
+/* The entry that records whether |attribute| was given, which follows it in its row; or NULL. */
+static const OnnxAttribute *presence_flag_of(const OnnxAttribute *attribute)
+{
+    const OnnxAttribute *next = attribute + 1;
+    return next->role == ROLE_PRESENCE && strcmp(next->name, attribute->name) == 0 ? next : NULL;
+}
+
 AttributeProto *onnx_write_parameter(Arena *arena, const OnnxAttribute *attribute, const Op *op)
 {
     const OpField *field = field_of(op->kind, attribute);
-    const OnnxAttribute *presence = attribute[1].role == ROLE_PRESENCE ? &attribute[1] : NULL;
-    if (presence && strcmp(presence->name, attribute->name) != 0)
-        presence = NULL;
+    const OnnxAttribute *presence = presence_flag_of(attribute);
     if (presence && !get_number(op, field_of(op->kind, presence)))
         return NULL;
     if (field->type == FIELD_STRING)
@@ -256,8 +261,8 @@ AttributeProto *onnx_write_parameter(Arena *arena, const OnnxAttribute *attribut
     }
     if (field->type == FIELD_FLOAT) {
         float value = *(float *)member(op, field);
-        return value == (float)attribute->preset && !presence ? NULL
-                                                              : onnx_float_attribute(arena, attribute->name, value);
+        bool is_implied = value == (float)attribute->preset && !presence;
+        return is_implied ? NULL : onnx_float_attribute(arena, attribute->name, value);
     }
     int64_t number = get_number(op, field);
     /* Runtimes' fusions look for a spelled-out axis and group. */

@@ -3,13 +3,11 @@
 #include "formats/onnx/annotate.h"
 #include "formats/onnx/encode.h"
 #include "formats/onnx/functions.h"
+#include "formats/onnx/imports.h"
 #include "formats/onnx/names.h"
 #include "formats/onnx/parameters.h"
 #include "formats/onnx/references.h"
 #include "formats/onnx/tensors.h"
-
-/* Sets a repeated field of |record| from a vector. */
-#define SET_LIST(record, field, vector) ((record)->field = (vector).items, (record)->n_##field = (vector).count)
 
 typedef VECTOR(ValueInfoProto *) Infos;
 
@@ -61,16 +59,22 @@ static Value *find_constant(const Builder *builder, const Tensor *tensor)
     return table_find(&builder->constants, hash_tensor(tensor), holds_tensor, tensor);
 }
 
-/* The constant that stands for a literal where it must be an input. */
-static const Value *store_literal(Builder *builder, const Value *literal)
+/* One that nothing reads is left out, since it may have no name. */
+static void index_small_constants(Builder *builder)
 {
     const Values *constants = &builder->model->graph->constants;
-    bool is_first = !builder->constants.count;
-    for (size_t i = 0; is_first && i < constants->count; i++) {
-        const Tensor *tensor = constants->items[i]->uses ? constants->items[i]->constant : NULL; /* else unnamed */
+    for (size_t i = 0; i < constants->count; i++) {
+        const Tensor *tensor = constants->items[i]->uses ? constants->items[i]->constant : NULL;
         if (tensor && tensor_count(tensor) <= MAX_CONTENTS && !find_constant(builder, tensor))
             table_insert(builder->arena, &builder->constants, hash_tensor(tensor), constants->items[i]);
     }
+}
+
+/* The constant that stands for a literal where it must be an input. */
+static const Value *store_literal(Builder *builder, const Value *literal)
+{
+    if (!builder->constants.count)
+        index_small_constants(builder);
     Value *stored = find_constant(builder, literal->constant);
     if (!stored) {
         stored = arena_copy(builder->arena, literal, sizeof *literal);
@@ -377,72 +381,12 @@ static Status build_graph(Builder *builder, const Graph *graph, GraphProto **res
     return STATUS_OK;
 }
 
-int64_t onnx_ir_version_for(int64_t opset)
-{
-    static const int64_t first_opsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
-    int64_t version = FIRST_IR_WITH_PLAIN_INITIALIZERS;
-    for (size_t i = 0; i < COUNT_OF(first_opsets); i++)
-        version += opset >= first_opsets[i];
-    return version;
-}
-
-typedef struct Domains {
-    Arena *arena;
-    NameMap wanted; /* the foreign domains of the nodes that stay, until they are imported */
-} Domains;
-
-static void note_domain(void *context, Node *node)
-{
-    Domains *domains = context;
-    const NodeProto *record = node->op.kind == OP_OPAQUE ? node->source : NULL;
-    if (record && !is_standard_domain(record->domain))
-        name_map_set(domains->arena, &domains->wanted, record->domain, node);
-}
-
-typedef VECTOR(OpsetProto *) Imports;
-
-static void import_wanted(Domains *domains, OpsetProto *const *offered, size_t count, Imports *imports)
-{
-    for (size_t i = 0; i < count; i++) {
-        const char *name = or_empty(offered[i]->domain);
-        if (!name_map_get(&domains->wanted, name))
-            continue;
-        name_map_set(domains->arena, &domains->wanted, name, NULL);
-        VECTOR_PUSH(domains->arena, imports, offered[i]);
-    }
-}
-
-/* A node that came out of a function may be of a domain that only the function imported. */
-static void import_opsets(Arena *arena, const Model *model, ModelProto *record)
-{
-    Opsets opsets = model->target.opsets;
-    Domains domains = {arena};
-    graph_walk(model->graph, note_domain, &domains);
-    Imports imports = {0};
-    for (Domain domain = 0; domain < DOMAIN_COUNT; domain++) {
-        OpsetProto *import = new_record(arena, &onnx__operator_set_id_proto__descriptor);
-        import->domain = (char *)domain_name(domain);
-        import->has_version = true;
-        import->version = opsets.of[domain];
-        if (!import->version)
-            continue;
-        name_map_set(arena, &domains.wanted, import->domain, NULL);
-        VECTOR_PUSH(arena, &imports, import);
-    }
-    import_wanted(&domains, record->opset_import, record->n_opset_import, &imports);
-    for (size_t i = 0; i < record->n_functions; i++)
-        import_wanted(&domains, record->functions[i]->opset_import, record->functions[i]->n_opset_import, &imports);
-    SET_LIST(record, opset_import, imports);
-    record->has_ir_version = true;
-    record->ir_version = onnx_ir_version_for(opsets.of[DOMAIN_STANDARD]);
-}
-
 Status onnx_rebuild(Arena *arena, Diag *diag, const Model *model, const ModelProto **result)
 {
     const OnnxSource *source = model->source;
     ModelProto *record = copy_or_new_record(arena, source ? source->record : NULL, &onnx__model_proto__descriptor);
     if (!source || !target_keeps_records(model))
-        import_opsets(arena, model, record);
+        onnx_import_opsets(arena, model, record);
     Builder builder = {.arena = arena,
                        .diag = diag,
                        .model = model,

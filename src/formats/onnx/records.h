@@ -46,6 +46,9 @@ typedef struct OnnxSource {
     bool has_external_data;
 } OnnxSource;
 
+/* Sets a repeated field of |record| from a vector. */
+#define SET_LIST(record, field, vector) ((record)->field = (vector).items, (record)->n_##field = (vector).count)
+
 /* protobuf-c gives NULL for a string that is absent. */
 static inline const char *or_empty(const char *string)
 {

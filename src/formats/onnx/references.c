@@ -101,6 +101,5 @@ void onnx_prune_quantization(Arena *arena, const Graph *graph, GraphProto *recor
                 is_named[parameter->id] = true;
         }
     }
-    record->quantization_annotation = kept.items;
-    record->n_quantization_annotation = kept.count;
+    SET_LIST(record, quantization_annotation, kept);
 }
