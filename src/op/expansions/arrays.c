@@ -1,5 +1,6 @@
 /* Paddle's tensor arrays, as sequences. A position has one element, in any shape. */
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 enum {
     ARRAY,
@@ -9,7 +10,7 @@ enum {
 
 static Value *position(Expander *e)
 {
-    return APPLY(e, op_reshape(), APPLY(e, op_cast(DTYPE_I64), e->inputs[POSITION]), literal_ints(e, NULL, 0));
+    return APPLY(e, op_reshape(), as_longs(e, e->inputs[POSITION]), literal_ints(e, NULL, 0));
 }
 
 static Value *insert_item(Expander *e, Value *const *values)
@@ -26,30 +27,26 @@ static Value *replace_item(Expander *e, Value *const *values)
 static bool array_write(Expander *e)
 {
     Value *values[] = {[ARRAY] = e->inputs[ARRAY], [POSITION] = position(e), [ITEM] = e->inputs[ITEM]};
-    Value *is_taken = APPLY(e, PLAIN(OP_LESS), values[POSITION], APPLY(e, PLAIN(OP_SEQUENCE_LENGTH), values[ARRAY]));
-    set_output(e, 0, apply_choice(e, is_taken, replace_item, insert_item, values));
-    return true;
+    Value *is_taken = LESS(e, values[POSITION], APPLY(e, PLAIN(OP_SEQUENCE_LENGTH), values[ARRAY]));
+    return give_result(e, apply_choice(e, is_taken, replace_item, insert_item, values));
 }
 
 static bool array_read(Expander *e)
 {
-    set_output(e, 0, APPLY(e, PLAIN(OP_SEQUENCE_AT), e->inputs[ARRAY], position(e)));
-    return true;
+    return give_result(e, APPLY(e, PLAIN(OP_SEQUENCE_AT), e->inputs[ARRAY], position(e)));
 }
 
 static bool array_length(Expander *e)
 {
     Value *length = APPLY(e, PLAIN(OP_SEQUENCE_LENGTH), e->inputs[ARRAY]);
-    set_output(e, 0, APPLY(e, PLAIN(OP_UNSQUEEZE), length, INT_VECTOR(e, 0)));
-    return true;
+    return give_result(e, UNSQUEEZE(e, length, 0));
 }
 
 static bool array_join(Expander *e)
 {
     Op op = {OP_CONCAT_FROM_SEQUENCE,
              .sequence = {.axis = int_attribute(e, "axis", 0), .new_axis = int_attribute(e, "use_stack", false)}};
-    set_output(e, 0, APPLY(e, op, e->inputs[ARRAY]));
-    return true;
+    return give_result(e, APPLY(e, op, e->inputs[ARRAY]));
 }
 
 const Expansion array_expansions[] = {

@@ -3,16 +3,11 @@
 #include <string.h>
 
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 enum {
     MAX_LISTED = 1024 /* anchors, sizes or ratios of one operator */
 };
-
-#define ADD(a, b) APPLY(e, PLAIN(OP_ADD), a, b)
-#define SUB(a, b) APPLY(e, PLAIN(OP_SUB), a, b)
-#define MUL(a, b) APPLY(e, PLAIN(OP_MUL), a, b)
-#define DIV(a, b) APPLY(e, PLAIN(OP_DIV), a, b)
-#define JOIN(axis, ...) APPLY(e, op_along(OP_CONCAT, axis), __VA_ARGS__)
 
 /* A tensor with those dims and elements, of the type of |like|. */
 static Value *table_like(Expander *e, const double *items, IntList dims, Value *like)
@@ -43,18 +38,16 @@ static Value *width_and_height(Expander *e, Value *image, Value *like)
 
 static Value *count_along(Expander *e, Value *x, int axis)
 {
-    Value *size = APPLY(e, op_along(OP_GATHER, 0), apply_shape(e, x), literal_number(e, DTYPE_I64, axis));
-    Value *counted = APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), size, literal_number(e, DTYPE_I64, 1));
-    return APPLY(e, PLAIN(OP_CAST_LIKE), counted, x);
+    return APPLY(e, PLAIN(OP_CAST_LIKE), count_below_scalar(e, scalar_dim(e, x, axis)), x);
 }
 
 /* [H,W,2]: the column and the row of each cell of a feature map. */
 static Value *cell_positions(Expander *e, Value *map)
 {
-    Value *columns = APPLY(e, PLAIN(OP_UNSQUEEZE), count_along(e, map, 3), INT_VECTOR(e, 1));
-    Value *rows = APPLY(e, PLAIN(OP_UNSQUEEZE), count_along(e, map, 2), INT_VECTOR(e, 1, 2));
-    return ADD(MUL(columns, vector_like(e, (double[]){1, 0}, 2, map)),
-               MUL(rows, vector_like(e, (double[]){0, 1}, 2, map)));
+    Value *columns = UNSQUEEZE(e, count_along(e, map, 3), 1);
+    Value *rows = UNSQUEEZE(e, count_along(e, map, 2), 1, 2);
+    return ADD(e, MUL(e, columns, vector_like(e, (double[]){1, 0}, 2, map)),
+               MUL(e, rows, vector_like(e, (double[]){0, 1}, 2, map)));
 }
 
 static Value **split_last_axis(Expander *e, Value *x, const int64_t *sizes, int count)
@@ -67,14 +60,15 @@ static Value **split_last_axis(Expander *e, Value *x, const int64_t *sizes, int 
 /* From [N, anchors * entries, H, W] to [N, anchors, H, W, entries]. */
 static Value *by_anchor(Expander *e, Value *x, int64_t anchors, int64_t entries)
 {
-    Value *shape = JOIN(0, APPLY(e, op_shape(0, 1), x), INT_VECTOR(e, anchors, entries), APPLY(e, op_shape(2, 4), x));
+    Value *shape =
+        CONCAT(e, 0, APPLY(e, op_shape(0, 1), x), INT_VECTOR(e, anchors, entries), APPLY(e, op_shape(2, 4), x));
     return APPLY(e, TRANSPOSE(e, 0, 1, 3, 4, 2), APPLY(e, op_reshape(), x, shape));
 }
 
 /* The other way, to [N, anchors * H * W, entries], with zeros for what is dropped. */
 static Value *list_kept(Expander *e, Value *is_dropped, Value *x)
 {
-    Value *kept = APPLY(e, PLAIN(OP_WHERE), is_dropped, number_like(e, 0, x), x);
+    Value *kept = WHERE(e, is_dropped, number_like(e, 0, x), x);
     return APPLY(e, ((Op){OP_MERGE_AXES, .merge_axes = {1, 3}}), kept);
 }
 
@@ -86,22 +80,22 @@ static Value *yolo_corners(Expander *e, Value *offset, Value *log_size, const do
     };
     Value *x = e->inputs[X];
     Value *swapped = APPLY(e, op_along(OP_GATHER, 1), e->inputs[IMAGE_SIZES], INT_VECTOR(e, 1, 0));
-    Value *image = APPLY(e, PLAIN(OP_UNSQUEEZE), APPLY(e, PLAIN(OP_CAST_LIKE), swapped, x), INT_VECTOR(e, 1, 2, 3));
+    Value *image = UNSQUEEZE(e, APPLY(e, PLAIN(OP_CAST_LIKE), swapped, x), 1, 2, 3);
     Value *cells = width_and_height(e, x, x);
     float stretch = (float)float_attribute(e, "scale_x_y", 1);
     Value *within = APPLY(e, op_scale(stretch, -0.5F * (stretch - 1)), APPLY(e, PLAIN(OP_SIGMOID), offset));
-    Value *center = DIV(MUL(ADD(cell_positions(e, x), within), image), cells);
+    Value *center = DIV(e, MUL(e, ADD(e, cell_positions(e, x), within), image), cells);
 
     Value *anchor_sizes = table_like(e, anchors, (IntList){(int64_t[]){anchor_count, 1, 1, 2}, 4}, x);
-    Value *twice_the_input = MUL(cells, number_like(e, 2 * (double)int_attribute(e, "downsample_ratio", 32), x));
-    Value *half = DIV(MUL(MUL(APPLY(e, PLAIN(OP_EXP), log_size), anchor_sizes), image), twice_the_input);
-    Value *low = SUB(center, half);
-    Value *high = ADD(center, half);
+    Value *twice_the_input = MUL(e, cells, number_like(e, 2 * (double)int_attribute(e, "downsample_ratio", 32), x));
+    Value *half = DIV(e, MUL(e, MUL(e, APPLY(e, PLAIN(OP_EXP), log_size), anchor_sizes), image), twice_the_input);
+    Value *low = SUB(e, center, half);
+    Value *high = ADD(e, center, half);
     if (int_attribute(e, "clip_bbox", true)) {
         low = APPLY(e, PLAIN(OP_RELU), low);
-        high = APPLY(e, PLAIN(OP_MIN), high, SUB(image, number_like(e, 1, x)));
+        high = APPLY(e, PLAIN(OP_MIN), high, SUB(e, image, number_like(e, 1, x)));
     }
-    return JOIN(4, low, high);
+    return CONCAT(e, 4, low, high);
 }
 
 /* When |iou_aware|, a channel for each anchor comes first, and weighs its confidence. */
@@ -131,14 +125,13 @@ static bool yolo_box(Expander *e)
     if (is_iou_aware) {
         double weight = float_attribute(e, "iou_aware_factor", 0.5);
         Value *overlaps = APPLY(e, PLAIN(OP_SLICE), x, INT_VECTOR(e, 0), INT_VECTOR(e, count), channel_axis);
-        Value *overlap = APPLY(e, PLAIN(OP_SIGMOID), APPLY(e, PLAIN(OP_UNSQUEEZE), overlaps, INT_VECTOR(e, 4)));
-        confidence = MUL(APPLY(e, PLAIN(OP_POW), confidence, factor_like(e, 1 - weight, x)),
+        Value *overlap = APPLY(e, PLAIN(OP_SIGMOID), UNSQUEEZE(e, overlaps, 4));
+        confidence = MUL(e, APPLY(e, PLAIN(OP_POW), confidence, factor_like(e, 1 - weight, x)),
                          APPLY(e, PLAIN(OP_POW), overlap, factor_like(e, weight, x)));
     }
-    Value *is_dropped =
-        APPLY(e, PLAIN(OP_LESS), confidence, factor_like(e, float_attribute(e, "conf_thresh", 0.01), x));
+    Value *is_dropped = LESS(e, confidence, factor_like(e, float_attribute(e, "conf_thresh", 0.01), x));
     set_output(e, 0, list_kept(e, is_dropped, yolo_corners(e, parts[OFFSET], parts[LOG_SIZE], anchors, count)));
-    set_output(e, 1, list_kept(e, is_dropped, MUL(confidence, APPLY(e, PLAIN(OP_SIGMOID), parts[CLASSES]))));
+    set_output(e, 1, list_kept(e, is_dropped, MUL(e, confidence, APPLY(e, PLAIN(OP_SIGMOID), parts[CLASSES]))));
     return true;
 }
 
@@ -208,11 +201,12 @@ static bool prior_box(Expander *e)
     Value *image = width_and_height(e, e->inputs[IMAGE], map);
     const double steps[] = {float_attribute(e, "step_w", 0), float_attribute(e, "step_h", 0)};
     Value *step =
-        steps[0] != 0 && steps[1] != 0 ? vector_like(e, steps, 2, map) : DIV(image, width_and_height(e, map, map));
-    Value *center = MUL(ADD(cell_positions(e, map), factor_like(e, float_attribute(e, "offset", 0.5), map)), step);
-    Value *centers = APPLY(e, PLAIN(OP_UNSQUEEZE), JOIN(2, center, center), INT_VECTOR(e, 2));
+        steps[0] != 0 && steps[1] != 0 ? vector_like(e, steps, 2, map) : DIV(e, image, width_and_height(e, map, map));
+    Value *center =
+        MUL(e, ADD(e, cell_positions(e, map), factor_like(e, float_attribute(e, "offset", 0.5), map)), step);
+    Value *centers = UNSQUEEZE(e, CONCAT(e, 2, center, center), 2);
     Value *offsets = table_like(e, corners.items, (IntList){(int64_t[]){(int64_t)corners.count / 4, 4}, 2}, map);
-    Value *boxes = DIV(ADD(centers, offsets), JOIN(0, image, image));
+    Value *boxes = DIV(e, ADD(e, centers, offsets), CONCAT(e, 0, image, image));
     if (int_attribute(e, "clip", false))
         boxes = APPLY(e, PLAIN(OP_CLIP), boxes, number_like(e, 0, map), number_like(e, 1, map));
     set_output(e, 0, boxes);
@@ -234,30 +228,30 @@ static Pairs split_pairs(Expander *e, Value *x)
 /* In pixels, a box includes its last column and row. */
 static Value *add_last_pixel(Expander *e, Value *x, double sign)
 {
-    return int_attribute(e, "box_normalized", true) ? x : ADD(x, number_like(e, sign, x));
+    return int_attribute(e, "box_normalized", true) ? x : ADD(e, x, number_like(e, sign, x));
 }
 
 static Value *halve(Expander *e, Value *x)
 {
-    return MUL(x, number_like(e, 0.5, x));
+    return MUL(e, x, number_like(e, 0.5, x));
 }
 
 /* |variance| may be NULL, here and below. */
 static Value *encode_boxes(Expander *e, Value *boxes, Value *prior_center, Value *prior_size, Value *variance)
 {
-    Pairs box = split_pairs(e, APPLY(e, PLAIN(OP_UNSQUEEZE), boxes, INT_VECTOR(e, 1)));
-    Value *shift = DIV(SUB(halve(e, ADD(box.second, box.first)), prior_center), prior_size);
-    Value *ratio = DIV(add_last_pixel(e, SUB(box.second, box.first), 1), prior_size);
-    Value *codes = JOIN(-1, shift, APPLY(e, PLAIN(OP_LOG), APPLY(e, PLAIN(OP_ABS), ratio)));
-    return variance ? DIV(codes, variance) : codes;
+    Pairs box = split_pairs(e, UNSQUEEZE(e, boxes, 1));
+    Value *shift = DIV(e, SUB(e, halve(e, ADD(e, box.second, box.first)), prior_center), prior_size);
+    Value *ratio = DIV(e, add_last_pixel(e, SUB(e, box.second, box.first), 1), prior_size);
+    Value *codes = CONCAT(e, -1, shift, APPLY(e, PLAIN(OP_LOG), APPLY(e, PLAIN(OP_ABS), ratio)));
+    return variance ? DIV(e, codes, variance) : codes;
 }
 
 static Value *decode_boxes(Expander *e, Value *codes, Value *prior_center, Value *prior_size, Value *variance)
 {
-    Pairs code = split_pairs(e, variance ? MUL(variance, codes) : codes);
-    Value *center = ADD(MUL(code.first, prior_size), prior_center);
-    Value *half = halve(e, MUL(APPLY(e, PLAIN(OP_EXP), code.second), prior_size));
-    return JOIN(-1, SUB(center, half), add_last_pixel(e, ADD(center, half), -1));
+    Pairs code = split_pairs(e, variance ? MUL(e, variance, codes) : codes);
+    Value *center = ADD(e, MUL(e, code.first, prior_size), prior_center);
+    Value *half = halve(e, MUL(e, APPLY(e, PLAIN(OP_EXP), code.second), prior_size));
+    return CONCAT(e, -1, SUB(e, center, half), add_last_pixel(e, ADD(e, center, half), -1));
 }
 
 static bool box_coder(Expander *e)
@@ -276,16 +270,15 @@ static bool box_coder(Expander *e)
     if ((!decodes && strcmp(direction, "encode_center_size") != 0) || (listed_count && (variance || listed_count != 4)))
         return false;
     if (decodes && int_attribute(e, "axis", 0) != 0) { /* a prior for each row of the targets, not for each column */
-        priors = APPLY(e, PLAIN(OP_UNSQUEEZE), priors, INT_VECTOR(e, 1));
-        variance = variance ? APPLY(e, PLAIN(OP_UNSQUEEZE), variance, INT_VECTOR(e, 1)) : NULL;
+        priors = UNSQUEEZE(e, priors, 1);
+        variance = variance ? UNSQUEEZE(e, variance, 1) : NULL;
     }
     if (listed_count)
         variance = vector_like(e, listed, 4, priors);
     Pairs prior = split_pairs(e, priors);
-    Value *size = add_last_pixel(e, SUB(prior.second, prior.first), 1);
-    Value *center = ADD(prior.first, halve(e, size));
-    set_output(e, 0, (decodes ? decode_boxes : encode_boxes)(e, e->inputs[TARGETS], center, size, variance));
-    return true;
+    Value *size = add_last_pixel(e, SUB(e, prior.second, prior.first), 1);
+    Value *center = ADD(e, prior.first, halve(e, size));
+    return give_result(e, (decodes ? decode_boxes : encode_boxes)(e, e->inputs[TARGETS], center, size, variance));
 }
 
 const Expansion box_expansions[] = {

@@ -2,28 +2,13 @@
 #include <string.h>
 
 #include "op/expansion.h"
-
-static Value *ones(Expander *e, Value *shape)
-{
-    return APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), shape, literal_number(e, DTYPE_I64, 1));
-}
-
-static Value *count_up(Expander *e, Value *count)
-{
-    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), count, literal_number(e, DTYPE_I64, 1));
-}
-
-/* A scalar. */
-static Value *dim_of(Expander *e, Value *x, int64_t axis)
-{
-    return APPLY(e, op_along(OP_GATHER, 0), apply_shape(e, x), literal_number(e, DTYPE_I64, (double)axis));
-}
+#include "op/expansions/steps.h"
 
 /* |vector|, shaped to broadcast along |axis| of |like|, which is not -1. */
 static Value *along_axis(Expander *e, Value *vector, Value *like, int64_t axis)
 {
-    Value *units = ones(e, apply_shape(e, APPLY(e, op_shape(axis + 1, INT64_MAX), like)));
-    return APPLY(e, PLAIN(OP_RESHAPE), vector, APPLY(e, op_along(OP_CONCAT, 0), INT_VECTOR(e, -1), units));
+    Value *units = ones_of_shape(e, apply_shape(e, APPLY(e, op_shape(axis + 1, INT64_MAX), like)));
+    return APPLY(e, PLAIN(OP_RESHAPE), vector, CONCAT(e, 0, INT_VECTOR(e, -1), units));
 }
 
 static bool tensor_scatter(Expander *e)
@@ -39,16 +24,16 @@ static bool tensor_scatter(Expander *e)
     if (axis == 0 || axis < -MAX_RANK || axis > MAX_RANK || (!wraps && strcmp(mode, "linear") != 0))
         return false;
     Value *update = e->inputs[UPDATE];
-    Value *positions = count_up(e, dim_of(e, update, axis));
+    Value *positions = count_below_scalar(e, scalar_dim(e, update, axis));
     if (axis != -1)
         positions = along_axis(e, positions, update, axis);
     if (input_at(e, STARTS))
-        positions = APPLY(e, PLAIN(OP_ADD), positions, along_axis(e, e->inputs[STARTS], update, 0));
+        positions = ADD(e, positions, along_axis(e, e->inputs[STARTS], update, 0));
     if (wraps)
-        positions = APPLY(e, PLAIN(OP_MOD), positions, dim_of(e, e->inputs[CACHE], axis));
+        positions = APPLY(e, PLAIN(OP_MOD), positions, scalar_dim(e, e->inputs[CACHE], axis));
     Value *indices = APPLY(e, PLAIN(OP_EXPAND), positions, apply_shape(e, update));
-    set_output(e, 0, APPLY(e, ((Op){OP_SCATTER_ELEMENTS, .scatter.axis = axis}), e->inputs[CACHE], indices, update));
-    return true;
+    return give_result(e,
+                       APPLY(e, ((Op){OP_SCATTER_ELEMENTS, .scatter.axis = axis}), e->inputs[CACHE], indices, update));
 }
 
 /* A product with the windows, since a Conv would need the number of channels before it is known. */
@@ -68,23 +53,22 @@ static bool causal_conv_with_state(Expander *e)
     Value *x = e->inputs[X], *weights = e->inputs[WEIGHTS], *past = input_at(e, PAST);
     Value *one = INT_VECTOR(e, 1), *spacing = INT_VECTOR(e, dilation);
     if (!past) {
-        Value *gaps = APPLY(e, PLAIN(OP_SUB), APPLY(e, op_shape(2, 3), weights), one);
-        Value *shape =
-            APPLY(e, op_along(OP_CONCAT, 0), APPLY(e, op_shape(0, 2), x), APPLY(e, PLAIN(OP_MUL), gaps, spacing));
+        Value *gaps = SUB(e, APPLY(e, op_shape(2, 3), weights), one);
+        Value *shape = CONCAT(e, 0, APPLY(e, op_shape(0, 2), x), MUL(e, gaps, spacing));
         past = APPLY(e, PLAIN(OP_EXPAND), number_like(e, 0, x), shape);
     }
-    Value *history = APPLY(e, op_along(OP_CONCAT, 2), past, x);
-    Value *starts = APPLY(e, PLAIN(OP_UNSQUEEZE), count_up(e, dim_of(e, x, 2)), one);
-    Value *taps = APPLY(e, PLAIN(OP_MUL), count_up(e, dim_of(e, weights, 2)), spacing);
-    Value *windows = APPLY(e, op_along(OP_GATHER, 2), history, APPLY(e, PLAIN(OP_ADD), starts, taps));
+    Value *history = CONCAT(e, 2, past, x);
+    Value *starts = APPLY(e, PLAIN(OP_UNSQUEEZE), count_below_scalar(e, scalar_dim(e, x, 2)), one);
+    Value *taps = MUL(e, count_below_scalar(e, scalar_dim(e, weights, 2)), spacing);
+    Value *windows = APPLY(e, op_along(OP_GATHER, 2), history, ADD(e, starts, taps));
     Op widen = op_cast(DTYPE_F32);
     Value *y =
         APPLY(e, PLAIN(OP_MATMUL), APPLY(e, widen, windows), APPLY(e, TRANSPOSE(e, 0, 2, 1), APPLY(e, widen, weights)));
     y = APPLY(e, PLAIN(OP_SQUEEZE), y, INT_VECTOR(e, 3));
     if (input_at(e, BIAS))
-        y = APPLY(e, PLAIN(OP_ADD), y, APPLY(e, PLAIN(OP_UNSQUEEZE), APPLY(e, widen, e->inputs[BIAS]), one));
+        y = ADD(e, y, APPLY(e, PLAIN(OP_UNSQUEEZE), APPLY(e, widen, e->inputs[BIAS]), one));
     if (is_gated)
-        y = APPLY(e, PLAIN(OP_MUL), y, APPLY(e, PLAIN(OP_SIGMOID), y));
+        y = MUL(e, y, APPLY(e, PLAIN(OP_SIGMOID), y));
     set_output(e, 0, APPLY(e, PLAIN(OP_CAST_LIKE), y, x));
     Value *length = APPLY(e, op_shape(2, 3), x);
     set_output(e, 1, APPLY(e, PLAIN(OP_SLICE), history, length, APPLY(e, op_shape(2, 3), history), INT_VECTOR(e, 2)));

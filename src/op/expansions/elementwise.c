@@ -2,36 +2,33 @@
 #include <string.h>
 
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 static bool square(Expander *e)
 {
-    set_output(e, 0, APPLY(e, PLAIN(OP_MUL), e->inputs[0], e->inputs[0]));
-    return true;
+    return give_result(e, MUL(e, e->inputs[0], e->inputs[0]));
 }
 
 static bool rsqrt(Expander *e)
 {
-    set_output(e, 0, APPLY(e, PLAIN(OP_RECIPROCAL), APPLY(e, PLAIN(OP_SQRT), e->inputs[0])));
-    return true;
+    return give_result(e, APPLY(e, PLAIN(OP_RECIPROCAL), APPLY(e, PLAIN(OP_SQRT), e->inputs[0])));
 }
 
 static bool gelu(Expander *e)
 {
     Value *x = e->inputs[0];
-    Value *curve = APPLY(e, PLAIN(OP_ERF), APPLY(e, PLAIN(OP_DIV), x, number_like(e, M_SQRT2, x)));
-    Value *gated = APPLY(e, PLAIN(OP_MUL), x, APPLY(e, PLAIN(OP_ADD), curve, number_like(e, 1, x)));
-    set_output(e, 0, APPLY(e, PLAIN(OP_MUL), gated, number_like(e, 0.5, x)));
-    return true;
+    Value *curve = APPLY(e, PLAIN(OP_ERF), DIV(e, x, number_like(e, M_SQRT2, x)));
+    Value *gated = MUL(e, x, ADD(e, curve, number_like(e, 1, x)));
+    return give_result(e, MUL(e, gated, number_like(e, 0.5, x)));
 }
 
 /* tanh(x / 2) is (exp(x) - 1) / (exp(x) + 1), and keeps its digits near 0. */
 static bool exp_minus_one(Expander *e)
 {
     Value *x = e->inputs[0];
-    Value *ratio = APPLY(e, PLAIN(OP_TANH), APPLY(e, PLAIN(OP_MUL), x, number_like(e, 0.5, x)));
-    Value *sum = APPLY(e, PLAIN(OP_ADD), APPLY(e, PLAIN(OP_EXP), x), number_like(e, 1, x));
-    set_output(e, 0, APPLY(e, PLAIN(OP_MUL), ratio, sum));
-    return true;
+    Value *ratio = APPLY(e, PLAIN(OP_TANH), MUL(e, x, number_like(e, 0.5, x)));
+    Value *sum = ADD(e, APPLY(e, PLAIN(OP_EXP), x), number_like(e, 1, x));
+    return give_result(e, MUL(e, ratio, sum));
 }
 
 /* The logarithm of the rounded sum, corrected by how much of x went into that. */
@@ -39,19 +36,16 @@ static bool log_of_one_plus(Expander *e)
 {
     Value *x = e->inputs[0];
     Value *one = number_like(e, 1, x);
-    Value *sum = APPLY(e, PLAIN(OP_ADD), x, one);
-    Value *added = APPLY(e, PLAIN(OP_SUB), sum, one);
-    Value *correction =
-        APPLY(e, PLAIN(OP_WHERE), APPLY(e, PLAIN(OP_EQUAL), added, x), one, APPLY(e, PLAIN(OP_DIV), x, added));
-    Value *y = APPLY(e, PLAIN(OP_MUL), APPLY(e, PLAIN(OP_LOG), sum), correction);
-    set_output(e, 0, APPLY(e, PLAIN(OP_WHERE), APPLY(e, PLAIN(OP_EQUAL), sum, one), x, y));
-    return true;
+    Value *sum = ADD(e, x, one);
+    Value *added = SUB(e, sum, one);
+    Value *correction = WHERE(e, APPLY(e, PLAIN(OP_EQUAL), added, x), one, DIV(e, x, added));
+    Value *y = MUL(e, APPLY(e, PLAIN(OP_LOG), sum), correction);
+    return give_result(e, WHERE(e, APPLY(e, PLAIN(OP_EQUAL), sum, one), x, y));
 }
 
 static bool gate_with(Expander *e, Op activation)
 {
-    set_output(e, 0, APPLY(e, PLAIN(OP_MUL), APPLY(e, activation, e->inputs[0]), e->inputs[1]));
-    return true;
+    return give_result(e, MUL(e, APPLY(e, activation, e->inputs[0]), e->inputs[1]));
 }
 
 static bool swish_gate(Expander *e)
@@ -76,9 +70,8 @@ static bool bernoulli(Expander *e)
         return false;
     Op uniform = {OP_RANDOM_LIKE, .random = {.second = 1, .dtype = DTYPE_F32, .has_seed = !isnan(seed)}};
     uniform.random.seed = isnan(seed) ? 0 : (float)seed;
-    Value *hits = APPLY(e, PLAIN(OP_LESS), APPLY(e, uniform, odds), APPLY(e, op_cast(DTYPE_F32), odds));
-    set_output(e, 0, dtype ? APPLY(e, op_cast((DType)dtype), hits) : APPLY(e, PLAIN(OP_CAST_LIKE), hits, odds));
-    return true;
+    Value *hits = LESS(e, APPLY(e, uniform, odds), as_floats(e, odds));
+    return give_result(e, dtype ? APPLY(e, op_cast((DType)dtype), hits) : APPLY(e, PLAIN(OP_CAST_LIKE), hits, odds));
 }
 
 const Expansion elementwise_expansions[] = {

@@ -1,5 +1,4 @@
-/* ONNX Runtime's attention for decoders. Each sample fills its own length of the cache, which may have room to spare.
- */
+/* ONNX Runtime's attention for decoders. Each sample fills its own length of a cache that may have spare room. */
 #include <string.h>
 
 #include "op/expansion.h"

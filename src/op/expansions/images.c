@@ -1,7 +1,6 @@
 /* Operators that lay out an image: grids, crops, and the inverses of pooling and of cutting into blocks. */
 #include "op/expansion.h"
-
-#define JOIN(e, ...) APPLY(e, op_along(OP_CONCAT, 0), __VA_ARGS__)
+#include "op/expansions/steps.h"
 
 /* The part of |list| from |first| on that has |count| items, or where it is empty |fallback|, to broadcast. */
 static Value *items_or(Expander *e, IntList list, int first, int count, int64_t fallback)
@@ -16,12 +15,12 @@ static Value *leading_pads(Expander *e, IntList pads)
 
 static Value *total_pads(Expander *e, IntList pads)
 {
-    return APPLY(e, PLAIN(OP_ADD), leading_pads(e, pads), items_or(e, pads, pads.count / 2, pads.count / 2, 0));
+    return ADD(e, leading_pads(e, pads), items_or(e, pads, pads.count / 2, pads.count / 2, 0));
 }
 
 static Value *less_one(Expander *e, Value *sizes)
 {
-    return APPLY(e, PLAIN(OP_SUB), sizes, INT_VECTOR(e, 1));
+    return SUB(e, sizes, INT_VECTOR(e, 1));
 }
 
 /* From -1 to 1 over |count| pixels. With aligned corners, a lone pixel is at 1, as in ONNX Runtime. */
@@ -29,15 +28,14 @@ static Value *pixel_centers(Expander *e, Value *count, bool aligns_corners)
 {
     Value *zero = literal_number(e, DTYPE_I64, 0);
     Value *one = literal_number(e, DTYPE_I64, 1);
-    Value *last = APPLY(e, PLAIN(OP_SUB), count, one);
-    Value *to_last = APPLY(e, PLAIN(OP_SUB), last, APPLY(e, PLAIN(OP_RANGE), zero, count, one));
+    Value *last = SUB(e, count, one);
+    Value *to_last = SUB(e, last, APPLY(e, PLAIN(OP_RANGE), zero, count, one));
     Value *span = count;
     if (aligns_corners)
-        span = APPLY(e, PLAIN(OP_ADD), last, APPLY(e, op_cast(DTYPE_I64), APPLY(e, PLAIN(OP_EQUAL), last, zero)));
-    Value *half_pixels =
-        APPLY(e, PLAIN(OP_SUB), aligns_corners ? span : last, APPLY(e, PLAIN(OP_ADD), to_last, to_last));
+        span = ADD(e, last, as_longs(e, APPLY(e, PLAIN(OP_EQUAL), last, zero)));
+    Value *half_pixels = SUB(e, aligns_corners ? span : last, ADD(e, to_last, to_last));
     Op like = PLAIN(OP_CAST_LIKE);
-    return APPLY(e, PLAIN(OP_DIV), APPLY(e, like, half_pixels, e->inputs[0]), APPLY(e, like, span, e->inputs[0]));
+    return DIV(e, APPLY(e, like, half_pixels, e->inputs[0]), APPLY(e, like, span, e->inputs[0]));
 }
 
 /* The last column of the matrices, plus each other one times the coordinates along its axis. */
@@ -57,7 +55,7 @@ static Value *affine_grid_of_rank(Expander *e, Value *const *values, int rank)
         Value *centers = APPLY(e, PLAIN(OP_UNSQUEEZE), pixel_centers(e, count, aligns_corners),
                                literal_ints(e, later_axes, column + 1));
         Value *direction = APPLY(e, take_column, matrices, literal_number(e, DTYPE_I64, column));
-        grid = APPLY(e, PLAIN(OP_ADD), grid, APPLY(e, PLAIN(OP_MUL), centers, direction));
+        grid = ADD(e, grid, MUL(e, centers, direction));
     }
     return grid;
 }
@@ -75,8 +73,7 @@ static Value *volume_grid(Expander *e, Value *const *values)
 static bool affine_grid(Expander *e)
 {
     Value *is_plane = APPLY(e, PLAIN(OP_EQUAL), apply_shape(e, e->inputs[1]), INT_VECTOR(e, 4));
-    set_output(e, 0, apply_choice(e, is_plane, plane_grid, volume_grid, e->inputs));
-    return true;
+    return give_result(e, apply_choice(e, is_plane, plane_grid, volume_grid, e->inputs));
 }
 
 /* Negative pads crop. Halving towards zero leaves the odd element at the end either way. */
@@ -91,11 +88,10 @@ static bool center_crop_pad(Expander *e)
     Value *dims = apply_shape(e, e->inputs[X]);
     if (axes)
         dims = APPLY(e, op_along(OP_GATHER, 0), dims, axes);
-    Value *growth = APPLY(e, PLAIN(OP_SUB), APPLY(e, op_cast(DTYPE_I64), e->inputs[SIZES]), dims);
-    Value *before = APPLY(e, PLAIN(OP_DIV), growth, INT_VECTOR(e, 2));
-    Value *operands[] = {e->inputs[X], JOIN(e, before, APPLY(e, PLAIN(OP_SUB), growth, before)), NULL, axes};
-    set_output(e, 0, apply_op(e, PLAIN(OP_PAD), operands, axes ? PAD_AXES + 1 : PAD_PADS + 1, 1)[0]);
-    return true;
+    Value *growth = SUB(e, as_longs(e, e->inputs[SIZES]), dims);
+    Value *before = DIV(e, growth, INT_VECTOR(e, 2));
+    Value *operands[] = {e->inputs[X], CONCAT(e, 0, before, SUB(e, growth, before)), NULL, axes};
+    return give_result(e, apply_op(e, PLAIN(OP_PAD), operands, axes ? PAD_AXES + 1 : PAD_PADS + 1, 1)[0]);
 }
 
 /* The indices count the elements of the whole output. */
@@ -116,16 +112,15 @@ static bool max_unpool(Expander *e)
     Value *shape = input_at(e, SHAPE);
     if (!shape) {
         Value *gaps = less_one(e, APPLY(e, op_shape(2, 2 + kernel.count), x));
-        Value *starts = APPLY(e, PLAIN(OP_MUL), gaps, items_or(e, strides, 0, strides.count, 1));
-        Value *padded = APPLY(e, PLAIN(OP_ADD), starts, literal_ints(e, kernel.items, kernel.count));
-        shape = JOIN(e, APPLY(e, op_shape(0, 2), x), APPLY(e, PLAIN(OP_SUB), padded, total_pads(e, pads)));
+        Value *starts = MUL(e, gaps, items_or(e, strides, 0, strides.count, 1));
+        Value *padded = ADD(e, starts, literal_ints(e, kernel.items, kernel.count));
+        shape = CONCAT(e, 0, APPLY(e, op_shape(0, 2), x), SUB(e, padded, total_pads(e, pads)));
     }
     Op flatten = op_along(OP_FLATTEN, 0);
     Value *zeros = APPLY(e, PLAIN(OP_EXPAND), number_like(e, 0, x), shape);
     Value *placed = APPLY(e, ((Op){OP_SCATTER_ELEMENTS, .scatter.axis = 1}), APPLY(e, flatten, zeros),
                           APPLY(e, flatten, e->inputs[INDICES]), APPLY(e, flatten, x));
-    set_output(e, 0, APPLY(e, op_reshape(), placed, apply_shape(e, zeros)));
-    return true;
+    return give_result(e, APPLY(e, op_reshape(), placed, apply_shape(e, zeros)));
 }
 
 /* A ConvTranspose of each channel by itself, whose weights put each row of the columns at its tap. */
@@ -135,25 +130,25 @@ static bool col2im(Expander *e)
     Value *x = e->inputs[COL2IM_X], *image = e->inputs[COL2IM_IMAGE], *block = e->inputs[COL2IM_BLOCK];
     Value *one = INT_VECTOR(e, 1);
     Value *dilations = items_or(e, window->dilations, 0, window->dilations.count, 1);
-    Value *padded = APPLY(e, PLAIN(OP_ADD), image, total_pads(e, window->pads));
-    Value *slack = APPLY(e, PLAIN(OP_SUB), less_one(e, padded), APPLY(e, PLAIN(OP_MUL), less_one(e, block), dilations));
+    Value *padded = ADD(e, image, total_pads(e, window->pads));
+    Value *slack = SUB(e, less_one(e, padded), MUL(e, less_one(e, block), dilations));
     Value *strides = items_or(e, window->strides, 0, window->strides.count, 1);
-    Value *grid = APPLY(e, PLAIN(OP_ADD), APPLY(e, PLAIN(OP_DIV), slack, strides), one);
+    Value *grid = ADD(e, DIV(e, slack, strides), one);
     Value *taps = APPLY(e, ((Op){OP_REDUCE_PROD, .reduce.keepdims = true}), block);
     Value *batch = APPLY(e, op_shape(0, 1), x);
-    Value *channels = APPLY(e, PLAIN(OP_DIV), APPLY(e, op_shape(1, 2), x), taps);
-    Value *planes = APPLY(e, op_reshape(), x, JOIN(e, APPLY(e, PLAIN(OP_MUL), batch, channels), taps, grid));
+    Value *channels = DIV(e, APPLY(e, op_shape(1, 2), x), taps);
+    Value *planes = RESHAPE(e, x, MUL(e, batch, channels), taps, grid);
 
-    Value *square = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), JOIN(e, taps, taps), literal_number(e, DTYPE_F32, 0));
-    Value *weights = APPLY(e, op_reshape(), APPLY(e, PLAIN(OP_EYE_LIKE), square), JOIN(e, taps, one, block));
+    Value *square = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), CONCAT(e, 0, taps, taps), literal_number(e, DTYPE_F32, 0));
+    Value *weights = RESHAPE(e, APPLY(e, PLAIN(OP_EYE_LIKE), square), taps, one, block);
     Op spread = {OP_CONV_TRANSPOSE, .conv = {{.strides = window->strides, .dilations = window->dilations}, 1}};
     Value *covered = APPLY(e, spread, planes, APPLY(e, PLAIN(OP_CAST_LIKE), weights, x));
 
-    Value *before = APPLY(e, PLAIN(OP_SUB), APPLY(e, PLAIN(OP_SUB), image, image), leading_pads(e, window->pads));
-    Value *growth = APPLY(e, PLAIN(OP_SUB), image, APPLY(e, op_shape(2, INT64_MAX), covered));
+    Value *before = SUB(e, SUB(e, image, image), leading_pads(e, window->pads));
+    Value *growth = SUB(e, image, APPLY(e, op_shape(2, INT64_MAX), covered));
     Value *none = INT_VECTOR(e, 0, 0);
-    Value *y = APPLY(e, PLAIN(OP_PAD), covered, JOIN(e, none, before, none, APPLY(e, PLAIN(OP_SUB), growth, before)));
-    set_output(e, 0, APPLY(e, op_reshape(), y, JOIN(e, batch, channels, image)));
+    Value *y = APPLY(e, PLAIN(OP_PAD), covered, CONCAT(e, 0, none, before, none, SUB(e, growth, before)));
+    set_output(e, 0, RESHAPE(e, y, batch, channels, image));
     return window->pads.count % 2 == 0;
 }
 

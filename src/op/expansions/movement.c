@@ -1,4 +1,5 @@
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 static bool expand_as(Expander *e)
 {
@@ -6,13 +7,7 @@ static bool expand_as(Expander *e)
         X,
         LIKE
     };
-    set_output(e, 0, APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], apply_shape(e, e->inputs[LIKE])));
-    return true;
-}
-
-static Value *ones_like_vector(Expander *e, Value *vector)
-{
-    return APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), apply_shape(e, vector), literal_number(e, DTYPE_I64, 1));
+    return give_result(e, APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], apply_shape(e, e->inputs[LIKE])));
 }
 
 /* The shorter of the shape and the repeats is padded with ones in front. */
@@ -24,12 +19,11 @@ static bool tile_any_rank(Expander *e)
     };
     if (!input_at(e, REPEATS))
         return false;
-    Value *repeats = APPLY(e, op_cast(DTYPE_I64), e->inputs[REPEATS]);
-    Value *x = APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], ones_like_vector(e, repeats));
-    Value *padded = APPLY(e, op_along(OP_CONCAT, 0), ones_like_vector(e, apply_shape(e, x)), repeats);
+    Value *repeats = as_longs(e, e->inputs[REPEATS]);
+    Value *x = APPLY(e, PLAIN(OP_EXPAND), e->inputs[X], ones_of_shape(e, apply_shape(e, repeats)));
+    Value *padded = CONCAT(e, 0, ones_of_shape(e, apply_shape(e, apply_shape(e, x))), repeats);
     Value *last = APPLY(e, PLAIN(OP_SLICE), padded, apply_shape(e, repeats), INT_VECTOR(e, INT64_MAX));
-    set_output(e, 0, APPLY(e, PLAIN(OP_TILE), x, last));
-    return true;
+    return give_result(e, APPLY(e, PLAIN(OP_TILE), x, last));
 }
 
 static bool unstack(Expander *e)
@@ -50,30 +44,27 @@ static bool flip(Expander *e)
     Value *back = INT_VECTOR(e, -1);
     for (int i = 0; i < axes.count; i++)
         x = APPLY(e, PLAIN(OP_SLICE), x, back, INT_VECTOR(e, INT64_MIN), INT_VECTOR(e, axes.items[i]), back);
-    set_output(e, 0, x);
-    return true;
+    return give_result(e, x);
 }
 
 static bool channel_shuffle(Expander *e)
 {
     Value *x = e->inputs[0];
     Value *groups = INT_VECTOR(e, int_attribute(e, "group", int_attribute(e, "groups", 1)));
-    Value *members = APPLY(e, PLAIN(OP_DIV), APPLY(e, op_shape(1, 2), x), groups);
+    Value *members = DIV(e, APPLY(e, op_shape(1, 2), x), groups);
     Value *batch = APPLY(e, op_shape(0, 1), x);
     Value *image = APPLY(e, op_shape(2, 4), x);
-    Value *grouped = APPLY(e, op_reshape(), x, APPLY(e, op_along(OP_CONCAT, 0), batch, groups, members, image));
+    Value *grouped = RESHAPE(e, x, batch, groups, members, image);
     Value *swapped = APPLY(e, TRANSPOSE(e, 0, 2, 1, 3, 4), grouped);
-    set_output(e, 0, APPLY(e, op_reshape(), swapped, APPLY(e, op_shape(0, 4), x)));
-    return true;
+    return give_result(e, APPLY(e, op_reshape(), swapped, APPLY(e, op_shape(0, 4), x)));
 }
 
 static Value *roll_along(Expander *e, Value *x, int64_t axis, Value *shift)
 {
     Value *one = literal_number(e, DTYPE_I64, 1);
-    Value *length = APPLY(e, op_along(OP_GATHER, 0), apply_shape(e, x), literal_number(e, DTYPE_I64, (double)axis));
-    Value *positions = APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), length, one);
-    Value *sources =
-        APPLY(e, PLAIN(OP_MOD), APPLY(e, PLAIN(OP_SUB), positions, shift), APPLY(e, PLAIN(OP_MAX), length, one));
+    Value *length = scalar_dim(e, x, axis);
+    Value *positions = count_below_scalar(e, length);
+    Value *sources = APPLY(e, PLAIN(OP_MOD), SUB(e, positions, shift), APPLY(e, PLAIN(OP_MAX), length, one));
     return APPLY(e, op_along(OP_GATHER, axis), x, sources);
 }
 
@@ -87,13 +78,12 @@ static bool roll(Expander *e)
     IntList axes = ints_attribute(e, "axis", (IntList){0});
     if (!input_at(e, SHIFTS) || axes.count > MAX_RANK)
         return false;
-    Value *shifts = APPLY(e, op_reshape(), APPLY(e, op_cast(DTYPE_I64), e->inputs[SHIFTS]), INT_VECTOR(e, -1));
+    Value *shifts = APPLY(e, op_reshape(), as_longs(e, e->inputs[SHIFTS]), INT_VECTOR(e, -1));
     Value *x = axes.count ? e->inputs[X] : APPLY(e, op_reshape(), e->inputs[X], INT_VECTOR(e, -1));
     for (int i = 0; i < (axes.count ? axes.count : 1); i++)
         x = roll_along(e, x, axes.count ? axes.items[i] : 0,
                        APPLY(e, op_along(OP_GATHER, 0), shifts, literal_number(e, DTYPE_I64, i)));
-    set_output(e, 0, axes.count ? x : APPLY(e, op_reshape(), x, apply_shape(e, e->inputs[X])));
-    return true;
+    return give_result(e, axes.count ? x : APPLY(e, op_reshape(), x, apply_shape(e, e->inputs[X])));
 }
 
 /* Each operand is a vector or a scalar, and runs along its own axis. */
@@ -140,8 +130,7 @@ static bool select_of_two(Expander *e)
     if (e->input_count != SECOND + 1)
         return false;
     Value *is_second = APPLY(e, op_cast(DTYPE_BOOL), e->inputs[INDEX]);
-    set_output(e, 0, apply_choice(e, is_second, take_second, take_first, &e->inputs[FIRST]));
-    return true;
+    return give_result(e, apply_choice(e, is_second, take_second, take_first, &e->inputs[FIRST]));
 }
 
 const Expansion movement_expansions[] = {

@@ -1,4 +1,5 @@
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 static Value *mean_over(Expander *e, Value *x, Value *axes)
 {
@@ -24,14 +25,14 @@ static Value *axes_from(Expander *e, Value *x, int64_t first)
 static bool layer_norm(Expander *e)
 {
     const NormParams *norm = &e->op->norm;
-    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[LAYER_NORM_X]);
+    Value *x = as_floats(e, e->inputs[LAYER_NORM_X]);
     Value *axes = axes_from(e, x, norm->axis);
     Value *mean = mean_over(e, x, axes);
-    Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean);
-    Value *variance = mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes);
+    Value *centered = SUB(e, x, mean);
+    Value *variance = mean_over(e, MUL(e, centered, centered), axes);
     Value *epsilon = literal_number(e, DTYPE_F32, norm->epsilon);
-    Value *deviation = APPLY(e, PLAIN(OP_SQRT), APPLY(e, PLAIN(OP_ADD), variance, epsilon));
-    Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, deviation), e->inputs[LAYER_NORM_X]);
+    Value *deviation = APPLY(e, PLAIN(OP_SQRT), ADD(e, variance, epsilon));
+    Value *y = APPLY(e, PLAIN(OP_CAST_LIKE), DIV(e, centered, deviation), e->inputs[LAYER_NORM_X]);
     for (int i = LAYER_NORM_SCALE; i <= LAYER_NORM_BIAS; i++) {
         Value *weight = input_at(e, i);
         if (weight && norm->flat_weights)
@@ -49,13 +50,11 @@ static bool mean_variance_norm(Expander *e)
 {
     IntList listed = ints_attribute(e, "axes", (IntList){(const int64_t[]){0, 2, 3}, 3});
     Value *axes = literal_ints(e, listed.items, listed.count);
-    Value *x = APPLY(e, op_cast(DTYPE_F32), e->inputs[0]);
-    Value *centered = APPLY(e, PLAIN(OP_SUB), x, mean_over(e, x, axes));
-    Value *deviation = APPLY(e, PLAIN(OP_SQRT), mean_over(e, APPLY(e, PLAIN(OP_MUL), centered, centered), axes));
-    Value *divisor =
-        APPLY(e, PLAIN(OP_ADD), deviation, literal_number(e, DTYPE_F32, float_attribute(e, "epsilon", 1e-9)));
-    set_output(e, 0, APPLY(e, PLAIN(OP_CAST_LIKE), APPLY(e, PLAIN(OP_DIV), centered, divisor), e->inputs[0]));
-    return true;
+    Value *x = as_floats(e, e->inputs[0]);
+    Value *centered = SUB(e, x, mean_over(e, x, axes));
+    Value *deviation = APPLY(e, PLAIN(OP_SQRT), mean_over(e, MUL(e, centered, centered), axes));
+    Value *divisor = ADD(e, deviation, literal_number(e, DTYPE_F32, float_attribute(e, "epsilon", 1e-9)));
+    return give_result(e, APPLY(e, PLAIN(OP_CAST_LIKE), DIV(e, centered, divisor), e->inputs[0]));
 }
 
 const Expansion normalization_expansions[] = {

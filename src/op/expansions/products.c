@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "op/expansion.h"
+#include "op/expansions/steps.h"
 
 /* Flattens both operands to matrices, and gives the outer dims back afterwards. */
 static bool flat_product(Expander *e)
@@ -17,30 +18,25 @@ static bool flat_product(Expander *e)
     Value *right = APPLY(e, op_along(OP_FLATTEN, y_axis), e->inputs[Y]);
     Value *product = APPLY(e, PLAIN(OP_MATMUL), left, right);
     if (input_at(e, BIAS))
-        product = APPLY(e, PLAIN(OP_ADD), product, e->inputs[BIAS]);
+        product = ADD(e, product, e->inputs[BIAS]);
     if (activation[0])
         product = APPLY(e, PLAIN(OP_RELU), product);
     Value *rows = APPLY(e, op_shape(0, x_axis), e->inputs[X]);
     Value *columns = APPLY(e, op_shape(y_axis, INT64_MAX), e->inputs[Y]);
-    set_output(e, 0, APPLY(e, op_reshape(), product, APPLY(e, op_along(OP_CONCAT, 0), rows, columns)));
+    set_output(e, 0, RESHAPE(e, product, rows, columns));
     return !activation[0] || strcmp(activation, "relu") == 0;
-}
-
-static Value *scaled(Expander *e, Value *x, double factor)
-{
-    return factor == 1 ? x : APPLY(e, PLAIN(OP_MUL), x, number_like(e, factor, x));
 }
 
 /* Gemm whose first operand has any rank. */
 static bool batched_gemm(Expander *e)
 {
     Op product = {OP_MATMUL, .matmul = {int_attribute(e, "transA", 0) != 0, int_attribute(e, "transB", 0) != 0}};
-    Value *y = scaled(e, APPLY(e, product, e->inputs[MATMUL_A], e->inputs[MATMUL_B]), float_attribute(e, "alpha", 1));
+    Value *y =
+        times_number(e, APPLY(e, product, e->inputs[MATMUL_A], e->inputs[MATMUL_B]), float_attribute(e, "alpha", 1));
     double beta = float_attribute(e, "beta", 1);
     if (input_at(e, GEMM_C) && beta != 0)
-        y = APPLY(e, PLAIN(OP_ADD), y, scaled(e, e->inputs[GEMM_C], beta));
-    set_output(e, 0, y);
-    return true;
+        y = ADD(e, y, times_number(e, e->inputs[GEMM_C], beta));
+    return give_result(e, y);
 }
 
 const Expansion product_expansions[] = {

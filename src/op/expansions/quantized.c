@@ -94,7 +94,7 @@ static bool qlinear_global_average_pool(Expander *e)
     Value *pixels = RESHAPE(e, x, batch, span_between(e, x, 1, -1), channels);
     Value *mean = APPLY(e, PLAIN(OP_REDUCE_MEAN), pixels, INT_VECTOR(e, 1));
     Value *image = dims_between(e, x, 1, -1);
-    Value *ones = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), apply_shape(e, image), literal_number(e, DTYPE_I64, 1));
+    Value *ones = ones_of_shape(e, apply_shape(e, image));
     return give_quantized(e, RESHAPE(e, mean, batch, ones, channels), TRIPLE);
 }
 
@@ -206,8 +206,7 @@ static bool dynamic_quantize_matmul(Expander *e)
 }
 
 /* From levels [directions, inputs, gates], with a scale for each direction or for each of its gates, to what LSTM
- * takes.
- */
+ * takes. */
 static Value *recurrent_weights(Expander *e, Value *levels, Value *scale, Value *zero)
 {
     Value *one = INT_VECTOR(e, 1);

@@ -38,10 +38,24 @@ Value *has_rank(Expander *e, Value *x, int64_t rank)
                  literal_number(e, DTYPE_I64, (double)rank));
 }
 
+Value *scalar_dim(Expander *e, Value *x, int64_t axis)
+{
+    return APPLY(e, op_along(OP_GATHER, 0), apply_shape(e, x), literal_number(e, DTYPE_I64, (double)axis));
+}
+
+Value *count_below_scalar(Expander *e, Value *size)
+{
+    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), size, literal_number(e, DTYPE_I64, 1));
+}
+
 Value *count_below(Expander *e, Value *size)
 {
-    Value *limit = APPLY(e, PLAIN(OP_SQUEEZE), size, INT_VECTOR(e, 0));
-    return APPLY(e, PLAIN(OP_RANGE), literal_number(e, DTYPE_I64, 0), limit, literal_number(e, DTYPE_I64, 1));
+    return count_below_scalar(e, APPLY(e, PLAIN(OP_SQUEEZE), size, INT_VECTOR(e, 0)));
+}
+
+Value *ones_of_shape(Expander *e, Value *shape)
+{
+    return APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), shape, literal_number(e, DTYPE_I64, 1));
 }
 
 Value *slice_along(Expander *e, Value *x, int64_t axis, Value *start, Value *end)

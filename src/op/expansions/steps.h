@@ -1,5 +1,5 @@
-/* Short steps that ONNX Runtime's operators are built from. A size is an int64 vector of one element. The steps keep to
- * what old opsets have where they can, so that the bodies can be written out. */
+/* Short steps that expansions are built from. A size is an int64 vector of one element. The steps keep to what
+ * old opsets have where they can, so that the bodies can be written out. */
 #ifndef REFOLD_OP_EXPANSIONS_STEPS_H
 #define REFOLD_OP_EXPANSIONS_STEPS_H
 
@@ -29,6 +29,11 @@ Value *span_between(Expander *e, Value *x, int64_t start, int64_t end);
 Value *has_rank(Expander *e, Value *x, int64_t rank);
 /* 0, 1 and so on, below |size|. */
 Value *count_below(Expander *e, Value *size);
+/* As dim_along() and count_below(), for a size that is a scalar. */
+Value *scalar_dim(Expander *e, Value *x, int64_t axis);
+Value *count_below_scalar(Expander *e, Value *size);
+/* An int64 tensor of ones. */
+Value *ones_of_shape(Expander *e, Value *shape);
 Value *slice_along(Expander *e, Value *x, int64_t axis, Value *start, Value *end);
 Value *slice_front(Expander *e, Value *x, int64_t axis, Value *length);
 
