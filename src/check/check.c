@@ -247,10 +247,15 @@ static Finding explain_requirement(Explainer *explainer, const Requirement *requ
     return *finding;
 }
 
+/* The severity counts most. Then sizes that fail do, and more so if they are not empty. */
 static int weight_of(const Finding *finding)
 {
-    return (int)finding->severity * 4 + (finding->failing != NULL) +
-           (finding->failing && strcmp(finding->kind, "empty-input") != 0);
+    enum {
+        SEVERITY_WEIGHT = 4
+    };
+    bool has_failing_sizes = finding->failing != NULL;
+    bool fails_with_elements = has_failing_sizes && strcmp(finding->kind, "empty-input") != 0;
+    return (int)finding->severity * SEVERITY_WEIGHT + has_failing_sizes + fails_with_elements;
 }
 
 static void report_unexplained(void *context, Node *node)
@@ -299,8 +304,9 @@ static int compare_findings(const void *first, const void *second)
     const Located *b = *(Located *const *)second;
     if (a->finding.severity != b->finding.severity)
         return (int)b->finding.severity - (int)a->finding.severity;
-    return a->position != b->position ? (a->position > b->position) - (a->position < b->position)
-                                      : strcmp(a->finding.message, b->finding.message);
+    if (a->position != b->position)
+        return a->position < b->position ? -1 : 1;
+    return strcmp(a->finding.message, b->finding.message);
 }
 
 void check_model(Arena *arena, Model *model, CheckOptions options, CheckResult *result)

@@ -29,7 +29,9 @@ static int sole_unknown(const InputSpace *space, const Test *test)
     int b_count = space_unknowns_in(space, test->b, b);
     if (a_count < 0 || b_count < 0 || a_count > 1 || b_count > 1 || (a_count && b_count && a[0] != b[0]))
         return -1;
-    return a_count ? a[0] : b_count ? b[0] : -1;
+    if (a_count)
+        return a[0];
+    return b_count ? b[0] : -1;
 }
 
 static const Constraint *first_objection(const InputSpace *space, int unknown, int64_t size,
@@ -47,39 +49,47 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
     return b ? greatest_common_divisor(b, a % b) : a;
 }
 
+static void note_allowed_size(AllowedSizes *allowed, int64_t size)
+{
+    if (allowed->count++ == 0)
+        allowed->first = size;
+    allowed->divisor = greatest_common_divisor(size, allowed->divisor);
+}
+
 /* Tries the small sizes, and those around |known|, which passes. */
 static AllowedSizes scan_allowed_sizes(const InputSpace *space, int unknown, int64_t known,
                                        const Constraints *constraints)
 {
     AllowedSizes allowed = {.allows_one = !first_objection(space, unknown, 1, constraints)};
-    int64_t spread = known < INT32_MAX ? known : 0;
-    const int64_t beyond[] = {spread, spread + 1, 2 * spread};
-    for (int64_t i = 2; i <= SCANNED_SIZES + (int64_t)COUNT_OF(beyond); i++) {
-        int64_t size = i <= SCANNED_SIZES ? i : beyond[i - SCANNED_SIZES - 1];
-        if ((i > SCANNED_SIZES && size <= SCANNED_SIZES) || first_objection(space, unknown, size, constraints))
-            continue;
-        allowed.first = allowed.count++ ? allowed.first : size;
-        allowed.divisor = greatest_common_divisor(size, allowed.divisor);
-    }
+    for (int64_t size = 2; size <= SCANNED_SIZES; size++)
+        if (!first_objection(space, unknown, size, constraints))
+            note_allowed_size(&allowed, size);
+    if (known >= INT32_MAX)
+        return allowed;
+    const int64_t around[] = {known, known + 1, 2 * known};
+    for (size_t i = 0; i < COUNT_OF(around); i++)
+        if (around[i] > SCANNED_SIZES && !first_objection(space, unknown, around[i], constraints))
+            note_allowed_size(&allowed, around[i]);
     return allowed;
 }
 
+static void bind_each_unknown_to(const InputSpace *space, int64_t size)
+{
+    for (size_t i = 0; i < space->unknowns.count; i++)
+        space->symbols[space->unknowns.items[i].symbol] = size;
+}
+
 /* Whether |constraint| asks the same of that unknown whatever the others are, as 4*B*S = 36*B does of S. The second
- * look gives the others the divisor that the first found, or a size beside the only one. */
+ * scan gives the others the divisor that the first found, or a size beside the only one. */
 static bool confines_alone(const InputSpace *space, const Constraint *constraint, int unknown, const int64_t *passing,
                            AllowedSizes *allowed)
 {
     const Constraints alone = {&constraint, 1};
-    AllowedSizes scans[2];
-    for (int look = 0; look < 2; look++) {
-        for (size_t i = 0; i < space->unknowns.count; i++)
-            space->symbols[space->unknowns.items[i].symbol] =
-                look ? scans[0].first + (scans[0].count <= 1) : UNRELATED_SIZE;
-        scans[look] = scan_allowed_sizes(space, unknown, passing[unknown], &alone);
-    }
-    *allowed = scans[0];
-    return scans[0].count == scans[1].count && scans[0].first == scans[1].first &&
-           scans[0].allows_one == scans[1].allows_one;
+    bind_each_unknown_to(space, UNRELATED_SIZE);
+    *allowed = scan_allowed_sizes(space, unknown, passing[unknown], &alone);
+    bind_each_unknown_to(space, allowed->count > 1 ? allowed->first : allowed->first + 1);
+    AllowedSizes again = scan_allowed_sizes(space, unknown, passing[unknown], &alone);
+    return allowed->count == again.count && allowed->first == again.first && allowed->allows_one == again.allows_one;
 }
 
 /* False when |allowed| shows neither a baked size nor a divisor. */

@@ -4,6 +4,13 @@ enum {
     MAX_CONDITION_NODES = 32 /* that are looked at behind one If */
 };
 
+/* They keep the three lists apart in one set of hashes. */
+enum {
+    CONSTRAINT_SEED,
+    GOAL_SEED,
+    TARGET_ENTRY_SEED
+};
+
 typedef struct Collector {
     Arena *arena;
     DimStore *dims;
@@ -194,13 +201,13 @@ static void add_constraint(Collector *collector, const Node *node, Test test)
 {
     const Clause *guard;
     if (conditions_entry(collector->arena, collector->dims, node->graph, &guard) &&
-        hash_is_new(collector->arena, &collector->seen, clause_hash(0, &(Clause){test, guard})))
+        hash_is_new(collector->arena, &collector->seen, clause_hash(CONSTRAINT_SEED, &(Clause){test, guard})))
         VECTOR_PUSH(collector->arena, &collector->found.constraints, (Constraint){test, guard, node});
 }
 
 static void add_goal(Collector *collector, const Clause *goal)
 {
-    if (goal && hash_is_new(collector->arena, &collector->seen, clause_hash(1, goal)))
+    if (goal && hash_is_new(collector->arena, &collector->seen, clause_hash(GOAL_SEED, goal)))
         VECTOR_PUSH(collector->arena, &collector->found.goals, goal);
 }
 
@@ -229,7 +236,8 @@ static void collect_target_entries(void *context, Node *node)
     const Value *target = copies ? node_input(node, RESHAPE_SHAPE) : NULL;
     for (int64_t i = 0; target && target->meta.contents && i < meta_constant_count(&target->meta); i++) {
         Dim entry = target->meta.contents[i];
-        if (!dim_is_constant(entry) && hash_is_new(collector->arena, &collector->seen, dim_hash(2, entry)))
+        if (!dim_is_constant(entry) &&
+            hash_is_new(collector->arena, &collector->seen, dim_hash(TARGET_ENTRY_SEED, entry)))
             VECTOR_PUSH(collector->arena, &collector->found.target_entries, entry);
     }
 }

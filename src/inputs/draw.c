@@ -50,8 +50,10 @@ static void draw_floats(Random *random, const Tensor *tensor, FloatRange range)
 static void draw_integers(Random *random, const Tensor *tensor, int64_t low, int64_t high)
 {
     int64_t count = tensor_count(tensor);
-    low = low < dtype_lowest(tensor->dtype) && !dtype_is_float(tensor->dtype) ? dtype_lowest(tensor->dtype) : low;
-    high = high > dtype_highest(tensor->dtype) && !dtype_is_float(tensor->dtype) ? dtype_highest(tensor->dtype) : high;
+    if (!dtype_is_float(tensor->dtype)) {
+        low = low < dtype_lowest(tensor->dtype) ? dtype_lowest(tensor->dtype) : low;
+        high = high > dtype_highest(tensor->dtype) ? dtype_highest(tensor->dtype) : high;
+    }
     for (int64_t i = 0; i < count; i++)
         tensor_set_int(tensor, i, random_between(random, low, high > low ? high : low));
 }
@@ -224,8 +226,9 @@ static void draw_for_role(Drawer *drawer, const Role *role, const Tensor *tensor
 /* Puts some elements on, or next to, the constants that they are compared with. */
 static void scatter_landmarks(Drawer *drawer, const Role *role, const Tensor *tensor)
 {
-    int64_t count =
-        role->landmark_count && role->kind != ROLE_MASK && role->kind <= ROLE_INDEX ? tensor_count(tensor) : 0;
+    if (!role->landmark_count || role->kind == ROLE_MASK || role->kind > ROLE_INDEX)
+        return;
+    int64_t count = tensor_count(tensor);
     double limit = (double)least_limit(drawer, role);
     for (int64_t i = 0; i < count; i++) {
         if (random_next(&drawer->random) % LANDMARK_ODDS != 0 && (count > 1 || drawer->style.seed % 2))

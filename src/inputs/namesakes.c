@@ -7,6 +7,7 @@ enum {
     MAX_SINGLE_PAIRS = 8,
 };
 
+/* How two dims are made to differ. */
 typedef enum Way {
     WAY_LARGER,
     WAY_LATER_ONE,
@@ -60,7 +61,8 @@ static Pairs list_pairs(Arena *arena, const InputSpace *space)
 }
 
 /* |goal| includes that the pair differs. */
-static Sizes part(Arena *arena, const InputSpace *space, const int64_t *base, Pair pair, Way way, const Clause *goal)
+static Sizes make_pair_differ(Arena *arena, const InputSpace *space, const int64_t *base, Pair pair, Way way,
+                              const Clause *goal)
 {
     Wish wish = wish_near(arena, space, base);
     wish.goal = goal;
@@ -70,22 +72,24 @@ static Sizes part(Arena *arena, const InputSpace *space, const int64_t *base, Pa
         wish.sizes[is_fixed ? pair.earlier : pair.later] = base[is_fixed ? pair.later : pair.earlier] + 1;
     } else {
         wish.held = way == WAY_LATER_ONE || way == WAY_LATER_EMPTY ? pair.later : pair.earlier;
-        wish.sizes[wish.held] = way < WAY_LATER_EMPTY;
+        wish.sizes[wish.held] = way < WAY_LATER_EMPTY ? 1 : 0;
     }
     return solver_solve(arena, space, wish);
 }
 
-static Sizes part_most(Arena *arena, const InputSpace *space, const int64_t *base, const Pairs *pairs)
+static Sizes make_most_differ(Arena *arena, const InputSpace *space, const int64_t *base, const Pairs *pairs)
 {
     Sizes best = NULL;
-    const Clause *parted = NULL;
+    const Clause *met = NULL;
     for (size_t i = 0; i < pairs->count; i++) {
-        const Clause *goal = clause_add(arena, pairs->items[i].differ, parted);
+        const Clause *goal = clause_add(arena, pairs->items[i].differ, met);
         Sizes sizes = NULL;
         for (int way = 0; !sizes && way < WAY_LATER_EMPTY; way++)
-            sizes = part(arena, space, best ? best : base, pairs->items[i], (Way)way, goal);
-        best = sizes ? sizes : best;
-        parted = sizes ? goal : parted;
+            sizes = make_pair_differ(arena, space, best ? best : base, pairs->items[i], (Way)way, goal);
+        if (sizes) {
+            best = sizes;
+            met = goal;
+        }
     }
     return best;
 }
@@ -101,11 +105,12 @@ SizesList namesakes_find_unequal(Arena *arena, const InputSpace *space, const in
     Pairs pairs = list_pairs(arena, space);
     SizesList list = {0};
     Table seen = {0};
-    add_if_new(arena, space, part_most(arena, space, base, &pairs), &seen, &list);
+    add_if_new(arena, space, make_most_differ(arena, space, base, &pairs), &seen, &list);
     for (int way = 0; way < WAYS; way++) {
         for (size_t i = 0; i < pairs.count && i < MAX_SINGLE_PAIRS; i++) {
             const Clause *goal = clause_add(arena, pairs.items[i].differ, NULL);
-            add_if_new(arena, space, part(arena, space, base, pairs.items[i], (Way)way, goal), &seen, &list);
+            add_if_new(arena, space, make_pair_differ(arena, space, base, pairs.items[i], (Way)way, goal), &seen,
+                       &list);
         }
     }
     return list;

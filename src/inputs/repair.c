@@ -17,6 +17,11 @@ enum {
     WORK_PER_DRY_STEP = 100,
 };
 
+/* The work for all repairs of a model. One with many weights or nodes needs more for each run. */
+#define LEAST_BUDGET 2e8
+#define BUDGET_PER_FILE_BYTE 500
+#define MOST_BUDGET 3e10
+
 static const int64_t common_sizes[] = {1,  2,  3,  4,  5,  6,   7,   8,   9,   10,  12,  14,   16,  24,
                                        28, 32, 48, 64, 96, 128, 224, 256, 320, 512, 640, 1024, 4096};
 
@@ -49,8 +54,7 @@ const Allowance full_allowance = {1000, INFINITY, INFINITY};
 
 Repairer repairer_create(Arena *arena, const InputSpace *space, ExecOptions options)
 {
-    /* A model with many weights or nodes needs more for each run. */
-    double budget = fmin(2e8 + 500 * (double)space->model->file_bytes, 3e10);
+    double budget = fmin(LEAST_BUDGET + BUDGET_PER_FILE_BYTE * (double)space->model->file_bytes, MOST_BUDGET);
     options.max_bytes = (int64_t)(budget / WORK_PER_BYTE);
     return (Repairer){arena, space, options, .budget = budget};
 }
@@ -114,6 +118,11 @@ static bool is_dim(const Repair *repair, int unknown)
     return !repair->repairer->space->unknowns.items[unknown].is_element;
 }
 
+static int64_t small_digit(int64_t digits, int place)
+{
+    return (digits >> (SMALL_BITS * place)) & ((1 << SMALL_BITS) - 1);
+}
+
 /* The size that |move| gives an unknown, or -1. */
 static int64_t changed_size(const Repair *repair, Move move, int index)
 {
@@ -128,9 +137,7 @@ static int64_t changed_size(const Repair *repair, Move move, int index)
     case HINTED_DIMS:
         return unknown->hint ? unknown->hint : -1;
     case SMALL_DIMS:
-        return is_dim(repair, index) && index < MAX_SMALL_DIMS
-                   ? 1 + ((move.size >> SMALL_BITS * index) & ((1 << SMALL_BITS) - 1))
-                   : -1;
+        return is_dim(repair, index) && index < MAX_SMALL_DIMS ? 1 + small_digit(move.size, index) : -1;
     }
     return -1;
 }

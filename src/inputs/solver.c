@@ -130,13 +130,28 @@ static bool add_check(Solver *solver, const Test *test, const Clause *guard)
 }
 
 /* Fixed unknowns come first, so that no search hangs on them, and then the elements, which choose branches. */
+typedef enum Tier {
+    TIER_FIXED,
+    TIER_ELEMENTS,
+    TIER_DIMS,
+    TIERS
+} Tier;
+
+static Tier tier_of(const Unknown *unknown, bool is_fixed)
+{
+    if (is_fixed)
+        return TIER_FIXED;
+    return unknown->is_element ? TIER_ELEMENTS : TIER_DIMS;
+}
+
 static void order_levels(Solver *solver, const Wish *wish)
 {
-    for (int pass = 0, level = 0; pass < 3; pass++) {
+    int level = 0;
+    for (Tier tier = 0; tier < TIERS; tier++) {
         for (int i = 0; i < solver->count; i++) {
             const Unknown *unknown = &solver->space->unknowns.items[i];
             bool fixed = unknown->is_given || i == wish->held;
-            if (pass != (fixed ? 0 : unknown->is_element ? 1 : 2))
+            if (tier_of(unknown, fixed) != tier)
                 continue;
             int64_t wished = unknown->is_given ? unknown->given : wish->sizes[i];
             if (wished > unknown->range.high && !unknown->is_given)

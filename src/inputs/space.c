@@ -363,22 +363,28 @@ double space_count_elements(const InputSpace *space, const int64_t *sizes)
     return total;
 }
 
+/* The dim of |slot| that stands where |unknown| does in its own input, or NULL. */
+static const Dim *dim_in_place_of(const InputSlot *slot, const Unknown *unknown)
+{
+    int index = unknown->index;
+    if (unknown->is_occurrence)
+        return (size_t)index < slot->occurrences.count ? &slot->occurrences.items[index].total : NULL;
+    if (unknown->is_element)
+        return slot->meta.contents && index < meta_constant_count(&slot->meta) ? &slot->meta.contents[index] : NULL;
+    return slot->meta.dims && index < slot->meta.rank ? &slot->meta.dims[index] : NULL;
+}
+
 void space_transfer(const InputSpace *from, const int64_t *sizes, const InputSpace *to, Sizes result)
 {
     space_bind(from, sizes);
     for (size_t i = 0; i < to->unknowns.count; i++) {
         const Unknown *unknown = &to->unknowns.items[i];
         for (int input = 0; input < from->input_count; input++) {
-            const Meta *meta = &from->inputs[input].meta;
             if (strcmp(from->inputs[input].value->name, to->inputs[unknown->input].value->name) != 0)
                 continue;
-            const Occurrences *occurrences = &from->inputs[input].occurrences;
-            if (unknown->is_occurrence && (size_t)unknown->index < occurrences->count)
-                result[i] = space_evaluate(from, occurrences->items[unknown->index].total, result[i]);
-            const Dim *dims = unknown->is_element ? meta->contents : meta->dims;
-            if (dims && !unknown->is_occurrence &&
-                unknown->index < (unknown->is_element ? meta_constant_count(meta) : meta->rank))
-                result[i] = space_evaluate(from, dims[unknown->index], result[i]);
+            const Dim *dim = dim_in_place_of(&from->inputs[input], unknown);
+            if (dim)
+                result[i] = space_evaluate(from, *dim, result[i]);
         }
     }
 }

@@ -42,6 +42,7 @@ typedef struct SpaceOptions {
 
 enum {
     RANK_CHOICES = 6,
+    MAX_DIM_UNKNOWNS = 16,
     MAX_CHOSEN_SIZE = 1 << 24,
 };
 
@@ -81,9 +82,6 @@ double space_count_elements(const InputSpace *space, const int64_t *sizes);
 int space_unknown_of(const InputSpace *space, Dim dim);
 
 /* Lists the unknowns that |dim| is spelled with. Returns their number, or -1 when it has other symbols or too many. */
-enum {
-    MAX_DIM_UNKNOWNS = 16
-};
 int space_unknowns_in(const InputSpace *space, Dim dim, int unknowns[MAX_DIM_UNKNOWNS]);
 
 /* Sets the unknowns of |to| that stand where those of |from|, a space of another model, do. */

@@ -72,11 +72,11 @@ Status stand_in_fill(StandInLog *log, Diag *diag, const Node *node, const Datum 
 {
     Random random = {hash_mix(0, log->calls.count)};
     for (int i = 0; i < node->output_count; i++) {
-        size_t bytes = SIZE_MAX;
         if (!node->outputs[i])
             continue;
-        TRY(reserve(log, diag,
-                    tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes) ? bytes : SIZE_MAX));
+        size_t bytes;
+        bool has_size = tensor_checked_size(shapes[i].dtype, shapes[i].dims, shapes[i].rank, &bytes);
+        TRY(reserve(log, diag, has_size ? bytes : SIZE_MAX));
         outputs[i] = (Datum){tensor_allocate(log->arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank)};
         if (stand_in_maps(node, inputs, &shapes[i]))
             map_elements(&inputs->tensor, &outputs[i].tensor);

@@ -41,7 +41,8 @@ static Tensor fit_to_declaration(const StandInShapes *shapes, const Value *outpu
     for (int axis = 0; axis < declared->rank; axis++) {
         const DeclaredDim *dim = &declared->dims[axis];
         int64_t size = dim->size >= 0 ? dim->size : named_size(shapes, output->graph->model, dim->name);
-        guess.dims[axis] = size >= 0 ? size : axis < like->rank ? like->dims[axis] : UNDECLARED_SIZE;
+        int64_t otherwise = axis < like->rank ? like->dims[axis] : UNDECLARED_SIZE;
+        guess.dims[axis] = size >= 0 ? size : otherwise;
     }
     return guess;
 }

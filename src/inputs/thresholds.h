@@ -1,5 +1,4 @@
-/* Constants past which a graph behaves otherwise: the width of a window, a bound that clamps, a number to compare with.
- */
+/* Constants past which a graph behaves otherwise: a window's width, a bound that clamps, a number to compare with. */
 #ifndef REFOLD_INPUTS_THRESHOLDS_H
 #define REFOLD_INPUTS_THRESHOLDS_H
 

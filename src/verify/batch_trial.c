@@ -33,7 +33,7 @@ typedef struct BatchRun {
     RunnerPair runners;
     BackendReport *report;
     Datum *answers[MOST_GROUPS]; /* of the first model */
-    int64_t *rows;               /* by output: the elements' factors before the batch, once a run has shown them */
+    int64_t *rows;               /* by output: the product of the sizes before the batch; 0 until a run shows it */
 } BatchRun;
 
 static void choose_sizes(BatchTrial *batch, size_t earlier_trials)
@@ -41,7 +41,9 @@ static void choose_sizes(BatchTrial *batch, size_t earlier_trials)
     static const int64_t others[] = {3, 2, 5};
     size_t turn = earlier_trials % COUNT_OF(others);
     int64_t exported = batch->exported;
-    batch->sizes[batch->size_count++] = others[others[turn] == exported ? (turn + 1) % COUNT_OF(others) : turn];
+    if (others[turn] == exported)
+        turn = (turn + 1) % COUNT_OF(others);
+    batch->sizes[batch->size_count++] = others[turn];
     if (earlier_trials)
         return;
     batch->sizes[batch->size_count++] = 1;
@@ -51,7 +53,7 @@ static void choose_sizes(BatchTrial *batch, size_t earlier_trials)
         batch->sizes[batch->size_count++] = exported + 1;
 }
 
-/* Data that the user gave is the same in each draw. */
+/* For data that the user gave, which would be the same in each group. */
 static Datum scaled(Arena *arena, const Datum *datum, double factor)
 {
     Datum copy = datum_clone(arena, datum);
@@ -89,13 +91,13 @@ BatchTrial *batch_trial_draw(Arena *arena, const Comparer *comparer, const Input
 static void gather_samples(const BatchTrial *batch, const Datum *const *groups, int index, int64_t rows, int64_t size,
                            const Tensor *to)
 {
-    size_t run = tensor_bytes(to) / (size_t)(rows * size);
-    for (int64_t position = 0; position < size && run > 0; position++) {
+    size_t row_bytes = tensor_bytes(to) / (size_t)(rows * size);
+    for (int64_t position = 0; position < size && row_bytes > 0; position++) {
         int64_t sample = (position + 1) % (batch->group_count * batch->exported);
         const char *from = groups[sample / batch->exported][index].tensor.data;
         for (int64_t row = 0; row < rows; row++)
-            memcpy((char *)to->data + (size_t)(row * size + position) * run,
-                   from + (size_t)(row * batch->exported + sample % batch->exported) * run, run);
+            memcpy((char *)to->data + (size_t)(row * size + position) * row_bytes,
+                   from + (size_t)(row * batch->exported + sample % batch->exported) * row_bytes, row_bytes);
     }
 }
 
@@ -268,9 +270,10 @@ static Outcome compare_output(const BatchRun *run, Arena *arena, const Datum *go
     bool is_empty = !got->is_sequence && !answer->is_sequence && !tensor_count(&answer->tensor) &&
                     !tensor_count(&got->tensor) && (axis >= 0 || size == batch->exported);
     Outcome outcome = {{AGREE_IDENTICAL}};
-    for (int group = 0; group < batch->group_count && agrees(outcome.comparison) && !is_empty; group++)
-        outcome =
-            (Outcome){compare_data(&run->answers[group][output], got, tolerance_of(run)), run->answers[group][output]};
+    for (int group = 0; group < batch->group_count && agrees(outcome.comparison) && !is_empty; group++) {
+        outcome.expected = run->answers[group][output];
+        outcome.comparison = compare_data(&outcome.expected, got, tolerance_of(run));
+    }
     return outcome;
 }
 
@@ -336,26 +339,25 @@ static Status try_batch(const BatchRun *run, Arena *arena, int64_t size)
     return STATUS_OK;
 }
 
+static int64_t next_larger_size(const BatchTrial *batch, int64_t size)
+{
+    int64_t next = INT64_MAX;
+    for (int i = 0; i < batch->size_count; i++)
+        if (batch->sizes[i] > size && batch->sizes[i] < next)
+            next = batch->sizes[i];
+    return next;
+}
+
 static void note_sizes(const BatchRun *run)
 {
     Text text = {.arena = run->comparer->result_arena};
-    text_append(&text, "the models were compared sample by sample, at batches of ");
-    for (int64_t size = 0, listed = 0; listed < run->batch->size_count; listed++) {
-        int64_t next = INT64_MAX;
-        for (int i = 0; i < run->batch->size_count; i++)
-            next = run->batch->sizes[i] > size && run->batch->sizes[i] < next ? run->batch->sizes[i] : next;
-        size = next;
-        text_printf(&text, "%s%" PRId64, !listed ? "" : listed + 1 < run->batch->size_count ? ", " : " and ", size);
+    int64_t size = next_larger_size(run->batch, 0);
+    text_printf(&text, "the models were compared sample by sample, at batches of %" PRId64, size);
+    for (int i = 1; i < run->batch->size_count; i++) {
+        size = next_larger_size(run->batch, size);
+        text_printf(&text, "%s%" PRId64, i + 1 < run->batch->size_count ? ", " : " and ", size);
     }
     VECTOR_PUSH(text.arena, &run->comparer->result->notes, text_string(&text));
-}
-
-static Status run_groups(BatchRun *run)
-{
-    const BatchTrial *batch = run->batch;
-    for (int group = 0; group < batch->group_count; group++)
-        TRY(run_model(run, run->arena, run->runners.first, batch->groups[group], &run->answers[group]));
-    return STATUS_OK;
 }
 
 static bool can_split_inputs(const BatchRun *run)
@@ -364,6 +366,26 @@ static bool can_split_inputs(const BatchRun *run)
         if (run->comparer->options->batch_axes[i] >= 0 && !dtype_size(run->batch->groups[0][i].tensor.dtype))
             return false;
     return true;
+}
+
+static Status run_groups(BatchRun *run)
+{
+    if (!can_split_inputs(run))
+        return FAIL(run->diag, STATUS_UNSUPPORTED, "the samples of an input do not fill whole bytes");
+    const BatchTrial *batch = run->batch;
+    for (int group = 0; group < batch->group_count; group++)
+        TRY(run_model(run, run->arena, run->runners.first, batch->groups[group], &run->answers[group]));
+    return STATUS_OK;
+}
+
+/* Makes the first group's answers what the second model gives at the exported size. */
+static void give_scalars_a_batch_axis(const BatchRun *run, int output_count)
+{
+    for (int i = 0; i < output_count; i++) {
+        Tensor *answer = &run->answers[0][i].tensor;
+        if (run->rows[i] && answer->rank == 0)
+            *answer = (Tensor){answer->dtype, 1, {1}, answer->data};
+    }
 }
 
 Status batch_trial_run(BatchTrial *batch, Comparer *comparer, size_t backend, Diag *diag, Trial *trial)
@@ -377,9 +399,7 @@ Status batch_trial_run(BatchTrial *batch, Comparer *comparer, size_t backend, Di
                     comparer->runners[backend],
                     &comparer->result->backends.items[backend],
                     .rows = ARENA_ARRAY(batch->arena, int64_t, output_count)};
-    Status status = can_split_inputs(&run)
-                        ? run_groups(&run)
-                        : FAIL(diag, STATUS_UNSUPPORTED, "the samples of an input do not fill whole bytes");
+    Status status = run_groups(&run);
     if (status_is_fatal(status) || (status != STATUS_OK && backend > 0))
         return status;
     if (status != STATUS_OK) {
@@ -397,9 +417,7 @@ Status batch_trial_run(BatchTrial *batch, Comparer *comparer, size_t backend, Di
     }
     if (trial->verdict != TRIAL_AGREED)
         return STATUS_OK;
-    for (int i = 0; i < output_count; i++) /* as the second model gives it at the exported size */
-        if (run.rows[i] && run.answers[0][i].tensor.rank == 0)
-            run.answers[0][i].tensor = (Tensor){run.answers[0][i].tensor.dtype, 1, {1}, run.answers[0][i].tensor.data};
+    give_scalars_a_batch_axis(&run, output_count);
     if (backend == 0 && !run.report->trials)
         note_sizes(&run);
     run.report->trials++;
