@@ -61,6 +61,7 @@ INLINE void stage_values(const AttentionArguments *attention, global const X_STO
 INLINE void add_products(local const float *left, local const float *right, int right_stride, float *sums,
                          const int lanes)
 {
+    _Pragma("unroll 2") /* more would spill registers */
     for (int i = 0; i < TEAM; i++) {
         FOR_EACH_BELOW (lane, lanes) {
             const float factor = right[i * right_stride + lane * TEAM + MEMBER];
@@ -87,6 +88,7 @@ INLINE float score_row(FORMULA_REFERENCE, int row, int first, int count, float *
 INLINE void advance_row(local const float *peaks, int row, float *scores, float *largest, float *total, float *sums)
 {
     const float before = *largest;
+    KEEP_ROLLED
     for (int i = 0; i < TEAM; i++)
         *largest = fmax(*largest, peaks[i * TEAM_STRIDE + row]);
     const float shift = SOFTMAX_SHIFT(*largest), decay = exp(before - shift);
