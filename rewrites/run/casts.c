@@ -1,5 +1,5 @@
 /* Expansions cast freely, because they do not know their operands' types. */
-#include "rewrites/run/specializer.h"
+#include "rewrites/run/building.h"
 
 static void settle_cast(void *specializer, Node *node)
 {
@@ -10,12 +10,10 @@ static void settle_cast(void *specializer, Node *node)
     Value *y = node_output(node, 0);
     if (!x || !y || x->meta.kind != TYPE_TENSOR || !dtype_is_computable(y->meta.dtype))
         return;
-    if (x->meta.dtype == y->meta.dtype) {
+    if (x->meta.dtype == y->meta.dtype)
         specializer_replace(s, y, x);
-    } else if (node->op.kind == OP_CAST_LIKE) {
-        Op cast = {OP_CAST, .cast = {y->meta.dtype}};
-        specializer_replace(s, y, specializer_add_node(s, node, node, &cast, &x, 1, 1)->outputs[0]);
-    }
+    else if (node->op.kind == OP_CAST_LIKE)
+        replace_by(s, node, &(Op){OP_CAST, .cast = {y->meta.dtype}}, &x, 1);
 }
 
 /* Drops the casts that change nothing, and frees the others from the tensor that only gave their type. */

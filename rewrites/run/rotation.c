@@ -1,5 +1,6 @@
 /* A rotary embedding, which exporters spell with half a dozen nodes, as one that gives the same bits. */
-#include "rewrites/run/specializer.h"
+#include "rewrites/run/building.h"
+#include "rewrites/run/patterns.h"
 #include "rewrites/shared/match.h"
 
 /* A stretch of the last axis of |whole|. */
@@ -13,13 +14,12 @@ typedef struct Rotation {
     int64_t pairs;
 } Rotation;
 
+/* Arithmetic must broadcast in the usual way. */
 static Node *made_by(const Value *value, OpKind kind)
 {
-    Node *node = value ? value->producer : NULL;
-    if (!node || node->op.kind != kind || !node_may_be_specialized(node))
-        return NULL;
-    return node_has_trait(node, OP_BROADCASTING) && (node->op.broadcast.anchored || node->input_count != 2) ? NULL
-                                                                                                            : node;
+    Node *node = specializable_producer(value, kind);
+    bool is_anchored = node && node_has_trait(node, OP_BROADCASTING) && node->op.broadcast.anchored;
+    return is_anchored ? NULL : node;
 }
 
 /* -1 unless |value| is float32, and the dim is fixed. */
@@ -38,7 +38,7 @@ static bool is_last_axis(const Value *value, int64_t axis)
 
 static bool known_integer(const Value *value, int64_t *number)
 {
-    if (!value || !value->meta.contents || meta_constant_count(&value->meta) != 1)
+    if (!has_one_element(value) || !value->meta.contents)
         return false;
     *number = value->meta.contents[0].offset;
     return dim_is_constant(value->meta.contents[0]);
@@ -92,7 +92,7 @@ static Value *other_factor(const Value *product, const Value *factor)
     const Node *node = made_by(product, OP_MUL);
     if (!node || (node_input(node, 0) != factor && node_input(node, 1) != factor))
         return NULL;
-    return node_input(node, node_input(node, 0) == factor);
+    return operand_other_than(node, factor);
 }
 
 static bool joins_two_on_last_axis(const Node *concat)
@@ -164,8 +164,7 @@ static void join_rotation(void *specializer, Node *node)
         return;
     Op op = {OP_ROTATE_HALVES, .rotate_halves = {rotation.pairs}};
     Value *operands[] = {rotation.x, rotation.cosines, rotation.sines};
-    Node *joined = specializer_add_node(s, node, node, &op, operands, COUNT_OF(operands), 1);
-    specializer_replace(s, node->outputs[0], joined->outputs[0]);
+    replace_by(s, node, &op, operands, COUNT_OF(operands));
 }
 
 void join_rotations(Specializer *s)

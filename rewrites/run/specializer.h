@@ -11,8 +11,7 @@ typedef struct Specializer {
     Model *model;   /* what must last, such as the data of a new constant, goes in its arena */
     Arena *scratch; /* cleared after each pass */
     bool is_on_cpu; /* otherwise the run is on a device */
-    /* Current when a pass starts. Its metas hold for every input that the model accepts, whatever the dims are named.
-     */
+    /* Current when a pass starts. Its metas hold for every accepted input, whatever the dims are named. */
     Analysis *analysis;
     bool is_edited;  /* since the last analysis; the functions below set it */
     bool never_runs; /* as of the last analysis, a node of the main graph fails on every input */

@@ -114,8 +114,7 @@ static bool find_input(const Values *inputs, const char *name, size_t start, siz
     return false;
 }
 
-/* The quick way, for data in memory that is complete and fits. False leaves the choosing, or the error, to the other.
- */
+/* The quick way, for data in memory that is complete and fits. False leaves it to choose_inputs(). */
 static bool take_inputs_as_given(const Options *options, const Values *inputs, Execution *execution)
 {
     if (!options->inputs.count || options->input_files.count || options->test_shapes.count)

@@ -66,10 +66,8 @@ static void carry_batch_norm(Layout *layout)
     if (!has_float_channel_vectors(layout->node))
         return;
     Value **in = layout_operands(layout, 0);
-    Tensor epsilon = tensor_allocate(layout->s->model->arena, DTYPE_F32, NULL, 0);
-    tensor_set_float(&epsilon, 0, layout->node->op.norm.epsilon);
-    Value *spread =
-        LAYOUT_APPLY(layout, (Op){OP_ADD}, in[NORM_VARIANCE], specializer_add_constant(layout->s, &epsilon));
+    Value *epsilon = add_number(layout->s, DTYPE_F32, layout->node->op.norm.epsilon);
+    Value *spread = LAYOUT_APPLY(layout, (Op){OP_ADD}, in[NORM_VARIANCE], epsilon);
     Value *factor = LAYOUT_APPLY(layout, (Op){OP_DIV}, in[NORM_SCALE], LAYOUT_APPLY(layout, (Op){OP_SQRT}, spread));
     Value *centered = LAYOUT_APPLY(layout, (Op){OP_SUB}, in[NORM_X], in[NORM_MEAN]);
     Value *scaled = LAYOUT_APPLY(layout, (Op){OP_MUL}, centered, factor);

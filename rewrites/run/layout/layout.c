@@ -2,7 +2,7 @@
 
 Value *layout_apply(Layout *layout, Op op, Value *const *inputs, int input_count)
 {
-    return specializer_add_node(layout->s, layout->node, layout->node, &op, inputs, input_count, 1)->outputs[0];
+    return add_before(layout->s, layout->node, &op, inputs, input_count);
 }
 
 Value *layout_integers(Layout *layout, const int64_t *items, int count)
@@ -70,9 +70,9 @@ static Value *swap_axis_groups(Layout *layout, Value *x, Op transpose)
 /* The operand of the Transpose that makes |value|, if that is its twin. */
 static Value *transposed_twin(const Value *value)
 {
-    const Node *node = value->producer;
+    const Node *node = specializable_producer(value, OP_TRANSPOSE);
     int rank = value->meta.rank;
-    if (!node_may_be_specialized(node) || node->op.kind != OP_TRANSPOSE || node->op.transpose.perm.count != rank)
+    if (!node || node->op.transpose.perm.count != rank)
         return NULL;
     for (int axis = 0; axis < rank; axis++) {
         if (node->op.transpose.perm.items[axis] != channels_last_axis(axis, rank))

@@ -7,7 +7,8 @@
 #define REFOLD_REWRITES_RUN_LAYOUT_LAYOUT_H
 
 #include "op/channels_last.h"
-#include "rewrites/run/specializer.h"
+#include "rewrites/run/building.h"
+#include "rewrites/run/patterns.h"
 
 typedef struct Twin {
     Value *value;

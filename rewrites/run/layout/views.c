@@ -17,7 +17,7 @@ static void adopt_transpose(Layout *layout)
     const Node *node = layout->node;
     Value *x = node_input(node, 0);
     int rank = x->meta.rank;
-    if (is_integer_layer(x->producer) && x->meta.rank >= 3 &&
+    if (is_integer_layer(x->producer) && rank >= 3 &&
         is_transpose_by(node, transpose_to_channels_first(layout->s->scratch, rank).transpose.perm))
         layout_replace(layout, 0, x);
 }
@@ -55,11 +55,6 @@ static void carry_shape(Layout *layout, Value *twin)
     specializer_replace(layout->s, layout->node->outputs[0], picked);
 }
 
-static bool proves_equal(const Layout *layout, Dim a, Dim b)
-{
-    return dim_equal(layout->s->analysis->dims, a, b) == TRUTH_YES;
-}
-
 /* Views |twin| with the dims of |image| but for its channels, which become the |count| positive |channels|. Constant
  * dims are spelled out, so that a size which the old Reshape rejected still is. */
 static Value *reshape_channels(Layout *layout, Value *twin, const Meta *image, const int64_t *channels, int count)
@@ -78,9 +73,9 @@ static void carry_merged_pixels(Layout *layout, Value *twin)
 {
     const Meta *x = &node_input(layout->node, 0)->meta;
     const Value *y = layout->node->outputs[0];
-    if (x->rank != 4 || !proves_equal(layout, x->dims[0], y->meta.dims[0]) || !dim_is_constant(x->dims[1]) ||
-        x->dims[1].offset < 1 || !proves_equal(layout, x->dims[1], y->meta.dims[1]) ||
-        !proves_equal(layout, dim_mul(layout->s->analysis->dims, x->dims[2], x->dims[3]), y->meta.dims[2]))
+    if (x->rank != 4 || !proves_equal(layout->s, x->dims[0], y->meta.dims[0]) || !dim_is_constant(x->dims[1]) ||
+        x->dims[1].offset < 1 || !proves_equal(layout->s, x->dims[1], y->meta.dims[1]) ||
+        !proves_equal(layout->s, dim_mul(layout->s->analysis->dims, x->dims[2], x->dims[3]), y->meta.dims[2]))
         return;
     FOR_EACH_USE (use, y) {
         if (use->node->op.kind != OP_TRANSPOSE && use->node->op.kind != OP_SHAPE)
@@ -96,10 +91,10 @@ static bool has_same_pixels(const Layout *layout, const Meta *x, const Meta *oth
     if (!other->ranked || other->rank != x->rank - 1 + channel_axes)
         return false;
     for (int axis = 2; axis < x->rank; axis++) {
-        if (!proves_equal(layout, x->dims[axis], other->dims[axis - 1 + channel_axes]))
+        if (!proves_equal(layout->s, x->dims[axis], other->dims[axis - 1 + channel_axes]))
             return false;
     }
-    return proves_equal(layout, x->dims[0], other->dims[0]);
+    return proves_equal(layout->s, x->dims[0], other->dims[0]);
 }
 
 /* What |value| is a view of, or NULL. */
@@ -117,7 +112,7 @@ static void carry_group_norm(Layout *layout, const Node *norm)
     const Value *x = viewed_value(node_input(norm, NORM_X));
     const Meta *y = &layout->node->outputs[0]->meta;
     Value *twin = layout_source(layout, x);
-    if (!twin || !grouped->ranked || grouped->rank < 3 || !proves_equal(layout, x->meta.dims[0], grouped->dims[0]) ||
+    if (!twin || !grouped->ranked || grouped->rank < 3 || !proves_equal(layout->s, x->meta.dims[0], grouped->dims[0]) ||
         !has_same_pixels(layout, &x->meta, y, 1) || !dim_is_constant(x->meta.dims[1]) ||
         !dim_is_constant(grouped->dims[1]))
         return;

@@ -1,5 +1,4 @@
-/* Moves a QuantizedAdd or a Lookup into the product before it, whose kernel does it while the levels are in the cache.
- */
+/* Moves a QuantizedAdd or a Lookup into the product before it, whose kernel does it while the levels are cached. */
 #include "rewrites/run/quantized/levels.h"
 #include "rewrites/shared/match.h"
 
@@ -24,12 +23,10 @@ static void extend_product(Specializer *s, const Node *product, Node *follower, 
 
 static bool have_one_shape(Specializer *s, const Value *a, const Value *b)
 {
-    if (!has_shape(a) || !has_rank_between(b, a->meta.rank, a->meta.rank))
+    if (!has_shape(a))
         return false;
-    for (int axis = 0; axis < a->meta.rank; axis++)
-        if (dim_equal(s->analysis->dims, a->meta.dims[axis], b->meta.dims[axis]) != TRUTH_YES)
-            return false;
-    return true;
+    Shape shape = meta_shape(&a->meta);
+    return has_dims(s, b, &shape);
 }
 
 /* Whether |b| is one row of the shape of |a|, which has at least its rank. */
@@ -50,7 +47,7 @@ static Levels pair_operand(const Node *pair, int operand)
 static bool absorb_sum(Specializer *s, Node *sum, int operand)
 {
     Levels own = pair_operand(sum, operand);
-    Levels addend = pair_operand(sum, 1 - operand);
+    Levels addend = pair_operand(sum, operand == QUANTIZED_PAIR_A ? QUANTIZED_PAIR_B : QUANTIZED_PAIR_A);
     const Node *product = open_product(own.value, QUANTIZED_LEFT_ADDEND);
     if (!product || !(have_one_shape(s, own.value, addend.value) || is_row_of(own.value, addend.value)))
         return false;

@@ -31,11 +31,9 @@ static int64_t count_products(const ProductDraft *draft)
 /* Finds weights with a scale for each column, which a Transpose of a matrix may have turned. */
 static bool find_weights_by_column(ProductDraft *draft, const Value *weights)
 {
-    const Node *transpose = specializable_producer(weights, OP_TRANSPOSE);
-    if (draft->op.kind == OP_QUANTIZED_MATMUL && transpose && weights->meta.rank == 2 &&
-        (transpose->op.transpose.perm.count == 0 || transpose->op.transpose.perm.items[0] == 1)) {
+    if (draft->op.kind == OP_QUANTIZED_MATMUL && transposed_matrix(weights)) {
         draft->op.matmul.transpose_b ^= true;
-        weights = node_input(transpose, 0);
+        weights = transposed_matrix(weights);
     }
     const Node *dequantizer = find_dequantizer(weights);
     if (!dequantizer || !has_shape(weights))
@@ -57,7 +55,8 @@ static bool find_weights_by_column(ProductDraft *draft, const Value *weights)
 static bool is_bias_by_column(const ProductDraft *draft, const Value *bias)
 {
     bool is_gemm = draft->head->op.kind == OP_GEMM;
-    if (bias->meta.dtype != DTYPE_F32 || !has_rank_between(bias, !is_gemm, 1 + is_gemm))
+    bool has_rank = is_gemm ? has_rank_between(bias, 0, 2) : has_rank_between(bias, 1, 1);
+    if (bias->meta.dtype != DTYPE_F32 || !has_rank)
         return false;
     int64_t count = meta_constant_count(&bias->meta);
     return (is_gemm && count == 1) ||

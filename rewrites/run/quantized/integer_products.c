@@ -39,7 +39,7 @@ static Value *take_operand(const ProductDraft *draft, OpKind kind, Value **resul
     const Node *reader = sole_specializable_reader(*result);
     if (!reader || reader->op.kind != kind || reader->op.broadcast.anchored || reader->input_count != 2)
         return NULL;
-    Value *operand = node_input(reader, node_input(reader, 0) == *result);
+    Value *operand = operand_other_than(reader, *result);
     if (operand->meta.dtype != (*result)->meta.dtype || !is_by_column(draft, operand))
         return NULL;
     *result = reader->outputs[0];
@@ -91,13 +91,10 @@ static Value *take_followers(Specializer *s, ProductDraft *draft, Value *sums)
 
 static void read_through_transpose(ProductDraft *draft)
 {
-    const Node *transpose = specializable_producer(draft->operands[QUANTIZED_WEIGHTS], OP_TRANSPOSE);
-    if (draft->op.kind != OP_QUANTIZED_MATMUL || !transpose || !has_rank_between(node_input(transpose, 0), 2, 2))
+    Value *matrix = transposed_matrix(draft->operands[QUANTIZED_WEIGHTS]);
+    if (draft->op.kind != OP_QUANTIZED_MATMUL || !matrix)
         return;
-    IntList perm = transpose->op.transpose.perm;
-    if (perm.count > 0 && perm.items[0] != 1)
-        return;
-    draft->operands[QUANTIZED_WEIGHTS] = node_input(transpose, 0);
+    draft->operands[QUANTIZED_WEIGHTS] = matrix;
     draft->op.matmul.transpose_b = true;
 }
 

@@ -8,41 +8,6 @@ enum {
 
 static const double SMALLEST_PLAIN_SCALE = 0x1p-40;
 
-Value *add_before(Specializer *s, Node *place, const Op *op, Value *const *inputs, int input_count)
-{
-    while (!inputs[input_count - 1])
-        input_count--;
-    return specializer_add_node(s, place, place, op, inputs, input_count, 1)->outputs[0];
-}
-
-Value *add_copy_before(Specializer *s, Node *place, const Node *node, Value *const *inputs)
-{
-    return specializer_add_node(s, place, node, &node->op, inputs, node->input_count, 1)->outputs[0];
-}
-
-Value *add_number(Specializer *s, DType dtype, double number)
-{
-    Tensor scalar = tensor_allocate(s->model->arena, dtype, NULL, 0);
-    tensor_set_float(&scalar, 0, number);
-    return specializer_add_constant(s, &scalar);
-}
-
-Node *specializable_producer(const Value *value, OpKind kind)
-{
-    Node *producer = value ? value->producer : NULL;
-    return producer && node_may_be_specialized(producer) && producer->op.kind == kind ? producer : NULL;
-}
-
-bool has_one_element(const Value *value)
-{
-    return value && meta_constant_count(&value->meta) == 1;
-}
-
-bool has_rank_between(const Value *value, int least, int most)
-{
-    return value && has_shape(value) && value->meta.rank >= least && value->meta.rank <= most;
-}
-
 bool is_plain_scale(const Value *scale)
 {
     double number;

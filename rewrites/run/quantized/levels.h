@@ -3,26 +3,13 @@
 #define REFOLD_REWRITES_RUN_QUANTIZED_LEVELS_H
 
 #include "op/levels.h"
-#include "rewrites/run/specializer.h"
+#include "rewrites/run/building.h"
+#include "rewrites/run/patterns.h"
 
 /* The operands of a DequantizeLinear, or the result and the parameters of a QuantizeLinear. */
 typedef struct Levels {
     Value *value, *scale, *zero; /* the zero point is never absent */
 } Levels;
-
-/* The one output of a new node that stands before |place| and is named after it. */
-Value *add_before(Specializer *s, Node *place, const Op *op, Value *const *inputs, int input_count);
-#define ADD_BEFORE(s, place, op, ...) \
-    add_before(s, place, op, (Value *[]){__VA_ARGS__}, (int)COUNT_OF(((Value *[]){__VA_ARGS__})))
-
-/* A node like |node| on other operands. */
-Value *add_copy_before(Specializer *s, Node *place, const Node *node, Value *const *inputs);
-Value *add_number(Specializer *s, DType dtype, double number);
-
-/* These give NULL or false for NULL. */
-Node *specializable_producer(const Value *value, OpKind kind);
-bool has_one_element(const Value *value);
-bool has_rank_between(const Value *value, int least, int most);
 
 /* Whether it is one constant, positive, and so far from the ends of float32 that each level comes back from being
  * dequantized and quantized again. */

@@ -3,7 +3,8 @@
 #include <limits.h>
 
 #include "op/packed.h"
-#include "rewrites/run/quantized/levels.h"
+#include "rewrites/run/building.h"
+#include "rewrites/run/patterns.h"
 
 enum {
     SMALLEST_BLOCK = 16, /* that a MatMulNBits has */
@@ -51,25 +52,19 @@ static bool read_granularity(const QuantizeParams *params, Weights *weights)
            scales->dims[axis] == blocks && scales->dims[1 - axis] == weights->columns;
 }
 
-static bool swaps_two_axes(const Node *transpose)
-{
-    IntList perm = transpose->op.transpose.perm;
-    return perm.count == 0 || (perm.count == 2 && perm.items[0] == 1 && perm.items[1] == 0);
-}
-
 static bool find_weights(const Node *product, Weights *weights)
 {
     const Value *factor = node_input(product, MATMUL_B);
-    const Node *transpose = specializable_producer(factor, OP_TRANSPOSE);
-    const Node *dequantizer = specializable_producer(transpose ? node_input(transpose, 0) : factor, OP_DEQUANTIZE);
-    if (!dequantizer || (transpose && !swaps_two_axes(transpose)))
+    const Value *turned = transposed_matrix(factor);
+    const Node *dequantizer = specializable_producer(turned ? turned : factor, OP_DEQUANTIZE);
+    if (!dequantizer)
         return false;
     const Value *zeros = node_input(dequantizer, DEQUANTIZE_ZERO);
     *weights = (Weights){
         .levels = node_input(dequantizer, DEQUANTIZE_X)->constant,
         .scales = node_input(dequantizer, DEQUANTIZE_SCALE)->constant,
         .zeros = zeros ? zeros->constant : NULL,
-        .depth_axis = product->op.matmul.transpose_b != (transpose != NULL),
+        .depth_axis = product->op.matmul.transpose_b != (turned != NULL),
     };
     const Tensor *levels = weights->levels;
     if (!levels || !holds_levels(levels->dtype) || levels->rank != 2 || !weights->scales ||
@@ -190,9 +185,7 @@ static void pack_product(void *specializer, Node *node)
         [NBITS_BIAS] = node_input(node, GEMM_C),
     };
     pack_blocks(s, &weights, &params, operands);
-    Op packed = {OP_MATMUL_NBITS, .nbits = params};
-    Node *replacement = specializer_add_node(s, node, node, &packed, operands, (int)COUNT_OF(operands), 1);
-    specializer_replace(s, node->outputs[0], replacement->outputs[0]);
+    replace_by(s, node, &(Op){OP_MATMUL_NBITS, .nbits = params}, operands, COUNT_OF(operands));
 }
 
 void pack_dequantized_weights(Specializer *s)
