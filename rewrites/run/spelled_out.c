@@ -1,22 +1,20 @@
 /* Gives GELU and the row normalizations their own kernels, also where the model's opset lacks them. */
-#include "rewrites/run/specializer.h"
+#include "rewrites/run/building.h"
+#include "rewrites/run/patterns.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/spellings.h"
 
-static bool keeps_rank(const Value *x, const Value *y)
+/* A constant on the way from |x| to |y|, such as a vector of ones, may have broadcast it. */
+static bool keeps_shape(const Specializer *s, const Value *x, const Value *y)
 {
-    return has_shape(x) && !x->overwritten && x->meta.rank == y->meta.rank;
-}
-
-static void replace_by(Specializer *s, Node *last, const Op *op, Value *const *inputs, int count)
-{
-    specializer_replace(s, last->outputs[0], specializer_add_node(s, last, last, op, inputs, count, 1)->outputs[0]);
+    Shape shape = meta_shape(&y->meta);
+    return has_dims(s, x, &shape) && !x->overwritten;
 }
 
 static bool join_gelu(Specializer *s, Node *node)
 {
     Value *x = node->op.kind == OP_MUL ? spelled_gelu_input(node) : NULL;
-    if (!keeps_rank(x, node->outputs[0]))
+    if (!keeps_shape(s, x, node->outputs[0]))
         return false;
     replace_by(s, node, &(Op){.kind = OP_GELU}, &x, 1);
     return true;
@@ -30,8 +28,8 @@ static Value *take_row_operand(Specializer *s, Node **last, OpKind kind)
     Node *reader = sole_specializable_reader(rows);
     if (!reader || reader->op.kind != kind || reader->op.broadcast.anchored)
         return NULL;
-    Value *other = node_input(reader, node_input(reader, 0) == rows);
-    if (!has_shape(other) || other->meta.rank < 1 || other->meta.rank > rows->meta.rank)
+    Value *other = operand_other_than(reader, rows);
+    if (!has_rank_between(other, 1, rows->meta.rank))
         return NULL;
     Dim width = dim_simplify(s->analysis->dims, rows->meta.dims[rows->meta.rank - 1]);
     if (!dim_is(width, meta_constant_count(&other->meta)) || width.offset < 1 ||
@@ -46,7 +44,7 @@ static void join_normalization(Specializer *s, Node *node)
     const Value *y = node->outputs[0];
     double epsilon = 0;
     Value *x = rms_normalized_input(node, y->meta.rank - 1, &epsilon);
-    if (!keeps_rank(x, y))
+    if (!keeps_shape(s, x, y))
         return;
     Value *uncentred = centred_input(x, y->meta.rank - 1);
     Value *scale = take_row_operand(s, &node, OP_MUL);

@@ -115,6 +115,12 @@ CASES = {
         f"{ROOT_MEAN_SQUARE}  i = Reciprocal(r)  n = Mul(c, i)  y = Mul(n, scale)",
         {"RMSNormalization"},
     ),
+    "layer_norm_broadcast_by_its_ones": (
+        "float[B,1,5] x",
+        f"""m = ReduceMean<axes=[-1]>(x)  c = Sub(x, m)  {ROOT_MEAN_SQUARE}
+            ones = Constant<value=float[3,1] {{1, 1, 1}}>()  i = Div(ones, r)  y = Mul(c, i)""",
+        {"ReduceMean", "Sub", "Pow", "Add", "Div", "Mul"},
+    ),
 }
 SIZES = [{"B": 2, "S": 19, "T": 101, "W": 4}, {"B": 1, "S": 1, "T": 7, "W": 2}, {"B": 2, "S": 0, "T": 3, "W": 2}]
 
