@@ -1,5 +1,6 @@
 """The Python package, from a wheel that is built here."""
 
+import contextlib
 import dataclasses
 import gc
 import importlib
@@ -19,7 +20,11 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from differential import difference, draw_feeds
+from layer_graphs import attention_graph, image_graph
 from onnx_text import NEVER_RUNS, parse
+from random_graphs import random_graph
+from sessions import AS_WRITTEN, run_all
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -275,3 +280,27 @@ with multiprocessing.get_context("fork").Pool(2) as workers:
 def test_threads_and_forked_workers_share_the_real_driver(site):
     environment = os.environ | {"PYTHONPATH": str(site)}
     subprocess.run([sys.executable, "-c", THREADS_THEN_FORK], env=environment, timeout=200, check=True)
+
+
+def view_graph(seed):
+    graph = random_graph(seed)
+    return graph.model, draw_feeds(graph, seed, unequal=False)
+
+
+@pytest.mark.parametrize("draw_graph", [view_graph, image_graph, attention_graph])
+def test_one_session_agrees_with_onnx_runtime_as_sizes_change(package, tmp_path, draw_graph):
+    """The session also gets the feeds that the graph rejects, and must recover from them."""
+    compared = 0
+    for seed in range(60):
+        model, feeds = draw_graph(seed)
+        onnx.save(model, tmp_path / "random.onnx")
+        session = package.Session(model, threads=1)
+        for feed, expected in zip(feeds, run_all(tmp_path / "random.onnx", AS_WRITTEN, feeds), strict=True):
+            if isinstance(expected, str):
+                with contextlib.suppress(package.Error):
+                    session.run(feed)
+                continue
+            outputs = session.run(feed)
+            assert difference([outputs[output.name] for output in model.graph.output], expected) is None, seed
+            compared += 1
+    assert compared > 200
