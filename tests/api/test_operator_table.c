@@ -37,6 +37,31 @@ static const char RUNTIME_INTRODUCTION[] =
     "0.01.\n\n"
     "| Operator | Domain | Decoded to |\n|---|---|---|\n";
 
+static const char RUN_ONLY_INTRODUCTION[] =
+    "\n## Operators that exist only for running\n\n"
+    "No file holds these. [`refold run`](execution.md) makes them in its own copy of the graph, and `--profile` shows "
+    "them.\n\n"
+    "| Operator | CPU | OpenCL |\n|---|---|---|\n";
+
+/* Those that only rewrites/run/ makes. */
+static const bool is_run_only[OP_COUNT] = {
+    [OP_CHANNELS_LAST_CONV] = true,
+    [OP_CHANNELS_LAST_CONV_TRANSPOSE] = true,
+    [OP_CHANNELS_LAST_MAX_POOL] = true,
+    [OP_CHANNELS_LAST_AVERAGE_POOL] = true,
+    [OP_CHANNELS_LAST_GLOBAL_AVERAGE_POOL] = true,
+    [OP_CHANNELS_LAST_GROUP_NORM] = true,
+    [OP_FUSED_ATTENTION] = true,
+    [OP_ROTATE_HALVES] = true,
+    [OP_QUANTIZED_MATMUL] = true,
+    [OP_QUANTIZED_CONV] = true,
+    [OP_QUANTIZED_ADD] = true,
+    [OP_QUANTIZED_MUL] = true,
+    [OP_QUANTIZED_GLOBAL_POOL] = true,
+    [OP_LOOKUP] = true,
+    [OP_STORED_NBITS] = true,
+};
+
 static const char *support(OpKind kind, bool has_kernel)
 {
     if (op_has_trait(kind, OP_VIEW | OP_CONTROL | OP_SEQUENCE | OP_MEASURES))
@@ -56,6 +81,22 @@ static void print_onnx_names(Text *page, OpKind kind)
     }
 }
 
+static void print_operators(Text *page, bool run_only)
+{
+    text_append(page, run_only ? RUN_ONLY_INTRODUCTION : INTRODUCTION);
+    for (OpKind kind = OP_CONSTANT + 1; kind < OP_COUNT; kind++) {
+        if (is_run_only[kind] != run_only)
+            continue;
+        text_printf(page, "| %s", op_name(kind));
+        if (!run_only) {
+            text_append(page, " |");
+            print_onnx_names(page, kind);
+        }
+        text_printf(page, " | %s | %s |\n", support(kind, cpu_has_kernel(kind)),
+                    support(kind, opencl_has_kernel(kind)));
+    }
+}
+
 static void print_runtime_operators(Text *page)
 {
     text_append(page, RUNTIME_INTRODUCTION);
@@ -69,14 +110,9 @@ static void the_page_is_current(void **state)
     if (!opencl_has_kernel(OP_ADD))
         skip(); /* built without OpenCL */
     Text page = {.arena = *state};
-    text_append(&page, INTRODUCTION);
-    for (OpKind kind = OP_CONSTANT + 1; kind < OP_COUNT; kind++) {
-        text_printf(&page, "| %s |", op_name(kind));
-        print_onnx_names(&page, kind);
-        text_printf(&page, " | %s | %s |\n", support(kind, cpu_has_kernel(kind)),
-                    support(kind, opencl_has_kernel(kind)));
-    }
+    print_operators(&page, false);
     print_runtime_operators(&page);
+    print_operators(&page, true);
     if (getenv("REFOLD_UPDATE_DOCS"))
         write_test_file(PAGE_PATH, page.bytes, page.length);
     if (strcmp((const char *)read_test_file(*state, PAGE_PATH).bytes, text_string(&page)) != 0)
