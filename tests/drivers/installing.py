@@ -102,7 +102,8 @@ def install_rusticl(folder: Path) -> None:
 
 
 def only_driver(folder: Path) -> list[str]:
-    return ["env", f"OCL_ICD_VENDORS={folder}/vendors"]
+    """A CPU runs the GPU kernels slowly enough to be taken for hung."""
+    return ["env", f"OCL_ICD_VENDORS={folder}/vendors", "REFOLD_DEVICE_TIMEOUT=3600"]
 
 
 def rusticl() -> list[str]:
