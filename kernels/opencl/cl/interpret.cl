@@ -273,7 +273,8 @@ KERNEL interpret(const FormulaArguments formula, FAULT_PARAMETERS, global const 
         for (int index = 0; index < length; index++) {
             for (int lane = 0; is_first && lane < LANES; lane++)
                 registers.low[index][whole_vectors(count) - LANES + lane] = 0;
-            if (is_first || !code[index].is_uniform)
+            /* In the GPU variant, Intel's vectorizer reads out of bounds where a whole group skips an instruction. */
+            if (ON_GPU || is_first || !code[index].is_uniform)
                 execute(&formula, FAULT, code, buffers, &registers, index, first, count);
         }
         is_first = false;
