@@ -1,0 +1,1 @@
+with_paddle/paddle_cases.py
