@@ -246,7 +246,7 @@ static void winograd_matches_and_keeps_infinities(void **state)
     static const struct {
         int64_t height, width, channels, filters;
         int tile_size;
-    } sizes[] = {{21, 22, 25, 33, 4}, {14, 17, 24, 32, 4}, {2, 63, 40, 67, 2}, {4, 9, 64, 67, 2}, {20, 21, 33, 3, 4}};
+    } sizes[] = {{21, 22, 25, 33, 4}, {14, 17, 24, 32, 4}, {2, 63, 40, 67, 2}, {4, 9, 64, 67, 2}, {20, 21, 33, 13, 4}};
     Bench bench = bench_create(*state);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         Op op = square_conv(&bench, 3, 1, 1);
