@@ -37,6 +37,7 @@ const Model *specialize_model(Arena *arena, const Model *model, bool is_on_cpu)
         .is_on_cpu = is_on_cpu,
         .is_edited = true,
     };
+    keep_cached_attention_whole(&s);
     inline_calls(&s);
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         specializer_analyze(&s);

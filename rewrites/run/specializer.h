@@ -46,6 +46,7 @@ void specializer_remove_unread(Specializer *s);
 /* The passes. */
 void join_rotations(Specializer *s);
 void merge_repeated_work(Specializer *s);
+void keep_cached_attention_whole(Specializer *s);
 void inline_calls(Specializer *s);
 void inline_decided_branches(Specializer *s);
 void settle_casts(Specializer *s);

@@ -52,6 +52,7 @@ static const bool is_run_only[OP_COUNT] = {
     [OP_CHANNELS_LAST_GLOBAL_AVERAGE_POOL] = true,
     [OP_CHANNELS_LAST_GROUP_NORM] = true,
     [OP_FUSED_ATTENTION] = true,
+    [OP_CACHED_ATTENTION] = true,
     [OP_ROTATE_HALVES] = true,
     [OP_QUANTIZED_MATMUL] = true,
     [OP_QUANTIZED_CONV] = true,

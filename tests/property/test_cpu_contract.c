@@ -10,6 +10,7 @@
 #include "infer/concrete.h"
 #include "kernels/cpu/cpu.h"
 #include "op/fields.h"
+#include "op/operands.h"
 #include "tests/support/tensor_text.h"
 
 enum {
@@ -219,6 +220,8 @@ static const char *const starts[] = {
     "f32[1,2,2,2]; f32[1,1,2,2]; f32[1,1,2,2]; f32[2,2]; f32[1,1,1,2]; f32[1,1,1,2]",
     "f32[1,2,2,2]; f32[2,1]; f32[2,1]; i64[1,2]",
     "f32[1,2,2]; f32[2,2,1]; f32[1,1,2]; f32[2]; f32[1,1,2]",
+    "f32[2,1,2]; f32[2,1,2]; f32[2,1,2]; f32[2,1,3,2]; f32[2,1,3,2]; i32[2]; i32[]; f32[4,1]; f32[4,1]",
+    "f32[1,1,3]; ; ; f32[1,1,2,1]; f32[1,1,2,1]; i32[1]; i32[1]",
     "f32[2,2,1]; i64[1]; i64[1]",
     "i64[]; i64[]; i64[]; f32[]; f32[]",
     "u8[1,2,2]; f32[]; u8[]; u8[2,2,2]; f32[2]; u8[2]; f32[]; u8[]",
@@ -235,7 +238,8 @@ static bool find_start(Arena *arena, Arena *scratch, Random *random, const char 
 {
     static const int64_t ones[] = {1, 1};
     sample->input_count = tensors_from_text(arena, operands, sample->inputs);
-    sample->output_count = 1;
+    sample->output_count =
+        op_output_arity(sample->op.kind).required > 1 ? op_output_arity(sample->op.kind).required : 1;
     for (int i = 0; i < MAX_TEXT_TENSORS * MAX_LIST; i++)
         sample->elements[i / MAX_LIST][i % MAX_LIST] = 1;
     for (int try = 0; try < TRIES_PER_START; try++) {

@@ -55,6 +55,9 @@ void apply_mask(const Attending *work, int mask, Matrix entries, const Tile *sco
 /* For a row whose Softmax is NaN: whether its weights are to be 0 instead. */
 bool has_zero_weights(const Attending *work, const QueryRow *row);
 
+/* Takes the queries from the call's first operand, puts the result in its first output, and counts the groups. */
+void attend(const KernelCall *call, Attending *work);
+
 /* For many rows in a group, and for few. The latter needs keys and values whose rows are dense. */
 void attend_in_panels(const Attending *work, Threads *threads, Arena *scratch);
 void attend_by_rows(const Attending *work, Threads *threads, Arena *scratch);

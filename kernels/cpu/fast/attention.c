@@ -3,7 +3,7 @@
 
 #include "kernels/cpu/fast/attending.h"
 
-static void attend(const KernelCall *call, Attending *work)
+void attend(const KernelCall *call, Attending *work)
 {
     const AttentionGeometry *geometry = &work->geometry;
     work->query = call->inputs[0].data;

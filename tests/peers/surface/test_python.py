@@ -20,6 +20,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from decoding import attention_model, step_inputs
 from differential import difference, draw_feeds
 from layer_graphs import attention_graph, image_graph
 from onnx_text import NEVER_RUNS, parse
@@ -189,6 +190,52 @@ def test_later_steps_are_checked_like_the_first(package):
         assert session.run({"b": one, "a": three})["y"].tolist() == [2, 2, 2]
         with pytest.raises(package.Error, match=message):
             session.run(inputs)
+
+
+ATTENTION_FORMS = [
+    {"do_rotary": 1},
+    {"do_rotary": 1, "rotary_interleaved": 1, "packed": False, "softcap": 2.0},
+    {"local_window_size": 70, "scale": 0.3},
+    {"causal": 0, "packed": False},
+]
+# The samples' lengths, the new tokens, and the room in the past.
+DECODING_STEPS = [
+    ([150], 150, 0),
+    ([151], 1, 150),
+    ([230], 79, 151),
+    ([1], 1, 0),
+    ([9, 100, 1], 1, 120),
+    ([70, 9], 70, 0),
+]
+
+
+@pytest.mark.parametrize("form", ATTENTION_FORMS)
+def test_a_session_decodes_as_onnx_runtime_does(package, referee, form):
+    model = attention_model(**form)
+    session, serial, peer = package.Session(model, threads=3), package.Session(model, threads=1), referee(model)
+    for step in DECODING_STEPS:
+        feed = step_inputs(model, *step)
+        for ours, alone, theirs in zip(
+            session.run(feed).values(), serial.run(feed).values(), peer.run(None, feed), strict=True
+        ):
+            np.testing.assert_allclose(ours, theirs, atol=2e-5, strict=True)
+            np.testing.assert_array_equal(ours, alone)
+
+
+def test_a_session_refuses_lengths_that_the_cache_cannot_have(package):
+    model = attention_model(do_rotary=1)
+    session = package.Session(model)
+    mistakes = {
+        "seqlens_k has -1, which is outside a cache of 5": ([5, 0], 1, 4),
+        "seqlens_k has 5, which is outside a cache of 5": ([6], 1, 4, 5),
+        "needs a past of 8 tokens, not 4": ([9], 1, 4),
+        "cover 256 positions, not 257": ([257], 1, 256),
+        "the new tokens and the total length": ([2], 3, 0),
+    }
+    for message, step in mistakes.items():
+        assert session.run(step_inputs(model, [5], 1, 4))["key"].shape[2] == 5
+        with pytest.raises(package.Error, match=message):
+            session.run(step_inputs(model, *step))
 
 
 def test_a_session_traces_its_last_run(package):

@@ -52,6 +52,20 @@ def test_results_agree(refold, referee, tmp_path, name):
         assert_agrees(case, np.load(tmp_path / f"y{index}.npy"), result)
 
 
+KEPT_WHOLE = {"packed and rotated": True, "window": True, "no past": True}
+KEPT_WHOLE |= dict.fromkeys(
+    ["packed and rotated in float16", "positions", "capped score bias", "smooth", "sinks"], False
+)
+
+
+@pytest.mark.parametrize("label", KEPT_WHOLE)
+def test_common_group_query_attention_runs_as_one_node(refold, tmp_path, label):
+    case = CASES[f"GroupQueryAttention: {label}"]
+    onnx.save(build_model(case, {0: case.inputs[0].shape}), tmp_path / "model.onnx")
+    types = {row["type"] for row in refold.json("run", tmp_path / "model.onnx", "--profile")["profile"]}
+    assert types == {"CachedAttention"} if KEPT_WHOLE[label] else "CachedAttention" not in types
+
+
 def test_each_listed_operator_has_a_case(root):
     listed = (root / "docs/operators.md").read_text().split("## ONNX Runtime's operators")[1]
     assert set(re.findall(r"^\| (\w+) \| (?:com|the)", listed, re.MULTILINE)) == {case.op for case in CASES.values()}
