@@ -4,6 +4,25 @@
 
 #include "op/geometry.h"
 
+typedef struct ImageAxis {
+    int64_t input, output, kernel, stride, dilation, pad_begin;
+} ImageAxis;
+
+/* Axis -1 is the single row of an image that has one spatial axis. */
+static inline ImageAxis image_axis(const WindowGeometry *window, int axis)
+{
+    if (axis < 0)
+        return (ImageAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
+    return (ImageAxis){
+        .input = window->input[axis],
+        .output = window->output[axis],
+        .kernel = window->kernel[axis],
+        .stride = window->strides[axis],
+        .dilation = window->dilations[axis],
+        .pad_begin = window->pads_begin[axis],
+    };
+}
+
 /* Along one axis. */
 typedef struct Extent {
     int64_t first, count; /* within the input */

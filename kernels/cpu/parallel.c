@@ -28,6 +28,6 @@ void parallel_ranges(Threads *threads, int64_t count, int64_t cost, RangeTask *t
 
 Workspaces workspaces_create(Arena *scratch, const Threads *threads, int64_t floats)
 {
-    int64_t stride = divide_up(floats, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
+    int64_t stride = round_up(floats, CACHE_LINE_FLOATS);
     return (Workspaces){arena_buffer(scratch, (size_t)(stride * threads_count(threads)) * sizeof(float)), stride};
 }

@@ -9,12 +9,6 @@ enum {
     CACHE_LINE_FLOATS = 16
 };
 
-/* 0 for a dividend that is not positive. */
-static inline int64_t divide_up(int64_t dividend, int64_t divisor)
-{
-    return dividend > 0 ? (dividend - 1) / divisor + 1 : 0;
-}
-
 /* Where part |index| starts when |count| items are shared evenly among |parts|. */
 static inline int64_t share_start(int64_t count, int64_t parts, int64_t index)
 {

@@ -2,6 +2,7 @@
 #ifndef REFOLD_KERNELS_OPENCL_LAUNCH_H
 #define REFOLD_KERNELS_OPENCL_LAUNCH_H
 
+#include "base/integers.h"
 #include "kernels/opencl/job.h"
 #include "kernels/opencl/sources.h"
 
@@ -55,10 +56,5 @@ void launch_items(Launch *launch, int64_t count, int64_t cost);
 void launch_groups(Launch *launch, int64_t groups, int64_t group_cost);
 
 LaneArguments lane_arguments(Job *job, AxisSplit split);
-
-static inline int64_t divide_up(int64_t value, int64_t divisor)
-{
-    return (value + divisor - 1) / divisor;
-}
 
 #endif

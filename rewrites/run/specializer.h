@@ -1,7 +1,7 @@
 /* What the passes of specialize.c work with. A pass edits the graph directly.
  *
- * On inputs that the model accepts, it must keep the results. Those that the model rejects must still be rejected, so a
- * new operator's infer-meta rule checks the sizes that the nodes it replaces would have checked. */
+ * On inputs that the model accepts, it must keep the results. Other inputs still reach the new nodes, so a new
+ * operator's infer-meta rule checks the sizes that the nodes it replaces would have checked. */
 #ifndef REFOLD_REWRITES_RUN_SPECIALIZER_H
 #define REFOLD_REWRITES_RUN_SPECIALIZER_H
 

@@ -1,4 +1,5 @@
 /* Bounds and comparisons: interval arithmetic, sharpened by looking inside atoms. */
+#include "base/integers.h"
 #include "dim/store.h"
 
 /* Bounds beyond this are loosened, so that two of them can be added. */
@@ -7,16 +8,6 @@
 enum {
     PROOF_BUDGET = 48 /* substitutions that the search for one bound may make */
 };
-
-static int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
 
 static bool is_infinite(int64_t bound)
 {

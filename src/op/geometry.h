@@ -5,18 +5,9 @@
 #ifndef REFOLD_OP_GEOMETRY_H
 #define REFOLD_OP_GEOMETRY_H
 
+#include "base/integers.h"
 #include "op/op.h"
 #include "tensor/tensor.h"
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
 
 /* A scalar's axis -1 is 0. */
 static inline int axis_index(int64_t axis, int rank)

@@ -1,15 +1,11 @@
 #include "op/packed.h"
 
-static int64_t parts_needed(int64_t length, int64_t part)
-{
-    return (length + part - 1) / part;
-}
+#include "base/integers.h"
 
 PackedColumn packed_column(const NBitsParams *params)
 {
-    int64_t blocks = parts_needed(params->depth, params->block_size);
-    return (PackedColumn){blocks, blocks * params->block_size * params->bits / 8,
-                          parts_needed(blocks * params->bits, 8)};
+    int64_t blocks = divide_up(params->depth, params->block_size);
+    return (PackedColumn){blocks, blocks * params->block_size * params->bits / 8, divide_up(blocks * params->bits, 8)};
 }
 
 float packed_zero_point(const NBitsParams *params, const Tensor *zeros, int64_t column, int64_t block)
@@ -45,8 +41,8 @@ PackedTable packed_table(const GatherBlocksParams *params, const Tensor *table, 
         .gathered = split_at_axis(&unpacked, params->gather_axis),
         .quantized = quantized,
         .block_size = params->block_size,
-        .blocks = parts_needed(quantized.length, params->block_size),
+        .blocks = divide_up(quantized.length, params->block_size),
         .scale_row = scale_row,
-        .zero_row = parts_needed(scale_row, levels_in_element) * levels_in_element,
+        .zero_row = divide_up(scale_row, levels_in_element) * levels_in_element,
     };
 }

@@ -44,7 +44,7 @@ static bool read_granularity(const QuantizeParams *params, Weights *weights)
         weights->column_stride = 1;
         return axis == 1 - weights->depth_axis && scales->rank == 1 && scales->dims[0] == weights->columns;
     }
-    int64_t blocks = (weights->depth - 1) / params->block_size + 1;
+    int64_t blocks = divide_up(weights->depth, params->block_size);
     weights->block_size = params->block_size;
     weights->column_stride = weights->depth_axis == 0 ? 1 : blocks;
     weights->block_stride = weights->depth_axis == 0 ? weights->columns : 1;

@@ -1,9 +1,9 @@
 /* MaxPool of 8-bit integers, as between the convolutions of a quantized model. */
 #include "kernels/cpu/fast/images/layer.h"
+#include "op/levels.h"
 
 enum {
-    CHUNK = 16, /* channels; the compiler makes one vector of them */
-    SIGN_BIT = 0x80,
+    CHUNK = 16 /* channels; the compiler makes one vector of them */
 };
 
 typedef struct BytePool {
@@ -58,10 +58,9 @@ static void pool_rows(const void *context, int64_t begin, int64_t end, int worke
 bool fast_byte_max_pool(const KernelCall *call)
 {
     DType dtype = call->inputs[0].dtype;
-    if (call->op->kind != OP_CHANNELS_LAST_MAX_POOL || (dtype != DTYPE_I8 && dtype != DTYPE_U8) ||
-        !layer_is_planar(call))
+    if (call->op->kind != OP_CHANNELS_LAST_MAX_POOL || !dtype_is_8_bit(dtype) || !layer_is_planar(call))
         return false;
-    BytePool pool = {layer_describe(simd_variant(0), call), .flip = dtype == DTYPE_I8 ? SIGN_BIT : 0};
+    BytePool pool = {layer_describe(simd_variant(0), call), .flip = unsigned_flip(dtype)};
     const Layer *layer = &pool.layer;
     pool.rows = layer_extents(layer, layer->window.rank - 2, false);
     pool.columns = layer_extents(layer, layer->window.rank - 1, false);

@@ -7,20 +7,6 @@ bool layer_is_planar(const KernelCall *call)
     return call->inputs[0].rank <= 4 && tensor_count(&call->inputs[0]) > 0;
 }
 
-static ImageAxis image_axis(const WindowGeometry *window, int axis)
-{
-    if (axis < 0)
-        return (ImageAxis){.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
-    return (ImageAxis){
-        .input = window->input[axis],
-        .output = window->output[axis],
-        .kernel = window->kernel[axis],
-        .stride = window->strides[axis],
-        .dilation = window->dilations[axis],
-        .pad_begin = window->pads_begin[axis],
-    };
-}
-
 Layer layer_describe(const Simd *simd, const KernelCall *call)
 {
     const Tensor *x = &call->inputs[0];

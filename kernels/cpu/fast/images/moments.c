@@ -62,7 +62,7 @@ static void find_means(const Simd *simd, const KernelCall *call, int64_t width, 
     MeanWork work = {simd->images, x->data, centers, tensor_span(x, 1, x->rank - 1), x->dims[x->rank - 1]};
     int64_t length = smaller(larger(CHUNK_FLOATS / work.channels, MIN_CHUNK_PIXELS), MAX_CHUNK_PIXELS);
     work.chunks = divide_up(work.pixels, length);
-    work.sum_stride = divide_up(work.channels, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
+    work.sum_stride = round_up(work.channels, CACHE_LINE_FLOATS);
     work.sums = arena_buffer(call->scratch, (size_t)(images * work.chunks * work.sum_stride) * sizeof(float));
     parallel_ranges(call->threads, images * work.chunks, length * work.channels, sum_chunks, &work);
     double *totals = arena_buffer(call->scratch, (size_t)work.channels * sizeof(double));

@@ -109,7 +109,7 @@ bool layer_suits_sliding(const Layer *layer)
 void run_sliding_conv(const Layer *layer)
 {
     int64_t group_width = layer->channels / layer->call->op->conv.group;
-    int64_t stride = divide_up(layer->channels, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
+    int64_t stride = round_up(layer->channels, CACHE_LINE_FLOATS);
     Slide slide = {
         .kind = WINDOW_WEIGHS,
         .group_width = group_width,

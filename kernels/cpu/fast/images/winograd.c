@@ -40,7 +40,7 @@ typedef struct WinogradWork {
 /* In multiply-adds. */
 static double estimate_cost(const Layer *layer, int size)
 {
-    int64_t filters = divide_up(layer->filters, layer->loops->lanes) * layer->loops->lanes;
+    int64_t filters = round_up(layer->filters, layer->loops->lanes);
     double pairs = (double)layer->channels * (double)filters;
     if (size == 0)
         return WINOGRAD_TAPS * WINOGRAD_TAPS * pairs *
@@ -207,7 +207,7 @@ static void plan_blocks(WinogradWork *work, int64_t width)
     int64_t light = smaller(larger(fitting / BLOCK_STEP, 1) * BLOCK_STEP, MAX_BLOCK_TILES);
     work->tasks = tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
                              (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
-    work->tile_stride = divide_up(layer->channels, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
+    work->tile_stride = round_up(layer->channels, CACHE_LINE_FLOATS);
     work->input_point_stride = spread_stride(work->tasks.largest_block * work->tile_stride);
     work->sum_point_stride = spread_stride(work->tasks.largest_block * width);
 }

@@ -84,7 +84,7 @@ static BlockPanel describe_format(const KernelCall *call, int64_t width)
         .default_zero = packed_zero_point(params, NULL, 0, 0),
     };
     int64_t word_levels = WORD_BITS / format.bits;
-    format.depth = divide_up(params->depth, word_levels) * word_levels;
+    format.depth = round_up(params->depth, word_levels);
     format.block_bytes = (1 + format.has_zeros + params->block_size / word_levels) * width * (int64_t)sizeof(uint32_t);
     return format;
 }

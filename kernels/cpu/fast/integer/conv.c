@@ -1,6 +1,7 @@
 /* QuantizedConv in one or two dimensions, as a product whose rows are read in place from the padded image. */
 #include <string.h>
 
+#include "kernels/cpu/extent.h"
 #include "kernels/cpu/fast/integer/product.h"
 #include "op/channels_last.h"
 
@@ -8,11 +9,6 @@ enum {
     /* Padding that makes an image larger than this many times the work is left to the general kernel. */
     MOST_GROWTH = 16
 };
-
-typedef struct ImageAxis {
-    int64_t input, output, kernel, stride, dilation, pad;
-    int64_t extent; /* of the padded image, as far as windows reach */
-} ImageAxis;
 
 typedef struct Image {
     const Tensor *tensor;
@@ -22,14 +18,10 @@ typedef struct Image {
     uint8_t zero; /* unsigned */
 } Image;
 
-static ImageAxis image_axis(const WindowGeometry *window, int axis)
+/* Of the padded image, as far as windows reach. */
+static int64_t padded_length(const ImageAxis *axis)
 {
-    if (axis < 0)
-        return (ImageAxis){1, 1, 1, 1, 1, 0, 1};
-    ImageAxis result = {window->input[axis],   window->output[axis],    window->kernel[axis],
-                        window->strides[axis], window->dilations[axis], window->pads_begin[axis]};
-    result.extent = (result.output - 1) * result.stride + (result.kernel - 1) * result.dilation + 1;
-    return result;
+    return (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
 }
 
 static Image describe_image(const KernelCall *call)
@@ -41,7 +33,7 @@ static Image describe_image(const KernelCall *call)
 
 static bool is_compact(const ImageAxis *axis)
 {
-    return axis->extent / MOST_GROWTH <= axis->input + axis->output + axis->kernel;
+    return padded_length(axis) / MOST_GROWTH <= axis->input + axis->output + axis->kernel;
 }
 
 static bool accepts_conv(const KernelCall *call)
@@ -54,24 +46,25 @@ static bool accepts_conv(const KernelCall *call)
 
 static bool is_padded(const ImageAxis *axis)
 {
-    return axis->pad > 0 || axis->extent > axis->input;
+    return axis->pad_begin > 0 || padded_length(axis) > axis->input;
 }
 
 static void stage_lines(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const Image *image = context;
-    int64_t line_length = image->x.extent * image->channels;
-    int64_t before = smaller(image->x.pad, image->x.extent) * image->channels;
+    int64_t height = padded_length(&image->y);
+    int64_t line_length = padded_length(&image->x) * image->channels;
+    int64_t before = smaller(image->x.pad_begin, padded_length(&image->x)) * image->channels;
     int64_t copied = smaller(image->x.input * image->channels, line_length - before);
     for (int64_t line = begin; line < end; line++) {
         uint8_t *to = image->staged + line * line_length;
-        int64_t y = line % image->y.extent - image->y.pad;
+        int64_t y = line % height - image->y.pad_begin;
         if (y < 0 || y >= image->y.input) {
             memset(to, image->zero, (size_t)line_length);
             continue;
         }
-        int64_t source = (line / image->y.extent * image->y.input + y) * image->x.input * image->channels;
+        int64_t source = (line / height * image->y.input + y) * image->x.input * image->channels;
         memset(to, image->zero, (size_t)before);
         copy_as_unsigned(to + before, (const uint8_t *)image->tensor->data + source, copied, image->tensor->dtype);
         memset(to + before + copied, image->zero, (size_t)(line_length - before - copied));
@@ -83,22 +76,22 @@ static void stage(const KernelCall *call, Image *image)
 {
     const Tensor *zero = call_input(call, QUANTIZED_X_ZERO);
     image->zero = (zero ? *(const uint8_t *)zero->data : 0) ^ unsigned_flip(image->tensor->dtype);
-    int64_t lines = image->tensor->dims[0] * image->y.extent;
-    int64_t line_length = image->x.extent * image->channels;
+    int64_t lines = image->tensor->dims[0] * padded_length(&image->y);
+    int64_t line_length = padded_length(&image->x) * image->channels;
     image->staged = arena_buffer(call->scratch, (size_t)(lines * line_length) + LEVEL_OVERRUN);
     parallel_ranges(call->threads, lines, line_length / QUAD, stage_lines, image);
 }
 
 static void locate_windows(const KernelCall *call, const Image *image, int64_t taps_in_run, LevelRows *rows)
 {
-    int64_t line_length = (image->staged ? image->x.extent : image->x.input) * image->channels;
+    int64_t line_length = (image->staged ? padded_length(&image->x) : image->x.input) * image->channels;
     rows->data = image->staged ? image->staged : image->tensor->data;
     rows->count = image->tensor->dims[0] * image->y.output * image->x.output;
     rows->width = image->x.output;
     rows->height = image->y.output;
     rows->x_stride = image->x.stride * image->channels;
     rows->y_stride = image->y.stride * line_length;
-    rows->image_stride = (image->staged ? image->y.extent : image->y.input) * line_length;
+    rows->image_stride = (image->staged ? padded_length(&image->y) : image->y.input) * line_length;
     int64_t *offsets = ARENA_ARRAY(call->scratch, int64_t, rows->runs);
     for (int64_t run = 0, tap = 0; run < rows->runs; run++, tap += taps_in_run)
         offsets[run] = tap / image->x.kernel * image->y.dilation * line_length +

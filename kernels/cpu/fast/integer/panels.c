@@ -112,7 +112,7 @@ const LevelPanels *level_panels(const LevelProduct *product)
         return call->weights->packed;
     Arena *arena = call->weights ? call->weights->arena : call->scratch;
     int64_t width = product->loops->panel_width;
-    int64_t run_depth = product->grouping == DEPTHWISE ? 1 : divide_up(product->rows.run_length, QUAD) * QUAD;
+    int64_t run_depth = product->grouping == DEPTHWISE ? 1 : round_up(product->rows.run_length, QUAD);
     LevelPanels *panels = ARENA_NEW(arena, LevelPanels);
     panels->panel_bytes = product->rows.runs * run_depth * width;
     panels->panels_in_group = divide_up(product->columns, width);

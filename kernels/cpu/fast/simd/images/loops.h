@@ -42,10 +42,6 @@ typedef struct PixelProduct {
     Upcoming upcoming;      /* is brought into the cache on the way */
 } PixelProduct;
 
-typedef struct ImageAxis {
-    int64_t input, output, kernel, stride, dilation, pad_begin;
-} ImageAxis;
-
 typedef enum WindowKind {
     WINDOW_WEIGHS, /* a convolution */
     WINDOW_AVERAGES,
