@@ -6,6 +6,9 @@ if(REFOLD_FUZZ)
   # slow the loops down.
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/formats/npy/npy.c ${PROJECT_SOURCE_DIR}/src/formats/paddle/file/parameters.c
                DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTY COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
+  # Clang takes minutes to optimize the unrolled inner loops once they are instrumented.
+  file(GLOB_RECURSE inner_loops ${PROJECT_SOURCE_DIR}/kernels/cpu/variant.c)
+  set_property(SOURCE ${inner_loops} DIRECTORY ${PROJECT_SOURCE_DIR}/kernels/cpu PROPERTY COMPILE_OPTIONS -O0)
   # GCC defines it, but not clang. It makes arenas leave a poisoned gap after each allocation.
   target_compile_definitions(refold_base PRIVATE __SANITIZE_ADDRESS__)
 endif()
