@@ -5,8 +5,10 @@
 #include "kernels/cpu/fast/few_rows.h"
 
 enum {
-    BLOCK_FLOATS = 49152, /* of b, packed; it stays in the second-level cache while a part's rows of a pass over it */
-    BLOCK_DEPTH = 384,
+    /* A block of b, packed, stays in the second-level cache while a part's rows of a pass over it. */
+    BLOCK_DEPTH = 256,
+    WIDE_BLOCK_DEPTH = 384, /* for panels wider than a cache line, whose tiles take longer to load and store */
+    DEEP_BLOCK_COLUMNS = 128,
     PART_ROWS = 384,    /* at most, if b is packed already; they stay in the second-level cache for the next columns */
     SHALLOW_DEPTH = 32, /* with few rows the time goes into reading b, which is faster in long rows */
     BLOCK_COLUMNS = 1024,
@@ -131,12 +133,14 @@ static void multiply_block(const ProductWork *work, const Part *part, int64_t fi
     Block block = {.depth = smaller(work->block_depth, product->depth - first), .continues = first > 0};
     block.panels = find_panels(work, part, first, block.depth, worker);
     block.panel_stride = block.depth * work->simd->panel_width;
+    /* A few rows beside packed weights are activations, which are in the cache already. */
+    bool fetches_rows = product->a.column_stride == 1 && (!work->packed || product->c.rows > PART_ROWS);
     float *c = product->c.data + part->batch * product->c_batch_stride + part->column;
     for (int64_t band = 0; band < part->rows; band += block.c.rows) {
         int64_t row = part->row + band;
         int64_t left = part->rows - band;
         block.a = matrix_at(product->a, row, first);
-        block.rows_ahead = product->a.column_stride == 1 ? left : 0;
+        block.rows_ahead = fetches_rows ? left : 0;
         block.a.data += part->offsets[0];
         block.c = (Tile){c + row * product->c.row_stride, product->c.row_stride,
                          left < BAND_ROWS + TILE_ROWS ? left : BAND_ROWS, part->columns};
@@ -183,10 +187,16 @@ static double estimate_time(const ProductWork *work, Cut cut, int threads)
     return (double)rounds * panels * rows;
 }
 
+static int64_t deepest_block(const Simd *simd)
+{
+    return simd->panel_width > CACHE_LINE_FLOATS ? WIDE_BLOCK_DEPTH : BLOCK_DEPTH;
+}
+
 /* Each cut down reads b again, and each cut across reads a again. */
 static Cut choose_cut(const ProductWork *work, int threads)
 {
-    int64_t widest = smaller(BLOCK_FLOATS / work->block_depth, BLOCK_COLUMNS) / work->simd->panel_width;
+    int64_t block_floats = deepest_block(work->simd) * DEEP_BLOCK_COLUMNS;
+    int64_t widest = smaller(block_floats / work->block_depth, BLOCK_COLUMNS) / work->simd->panel_width;
     Cut best = {divide_up(work->panel_count, widest), work->packed ? divide_up(work->product->c.rows, PART_ROWS) : 1};
     const Cut fewest = best;
     for (int64_t multiple = 1; multiple <= threads; multiple *= 2) {
@@ -208,7 +218,7 @@ void product_run(const Simd *simd, Threads *threads, Arena *scratch, const Produ
     ProductWork work = {
         .simd = simd,
         .product = product,
-        .block_depth = divide_up(depth, divide_up(depth, is_shallow ? SHALLOW_DEPTH : BLOCK_DEPTH)),
+        .block_depth = divide_up(depth, divide_up(depth, is_shallow ? SHALLOW_DEPTH : deepest_block(simd))),
         .panel_count = divide_up(product->c.columns, simd->panel_width),
         .strip_count = divide_up(product->c.rows, TILE_ROWS),
     };

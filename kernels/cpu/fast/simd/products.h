@@ -7,6 +7,7 @@
 enum {
     PANEL_WIDTH = TILE_VECTORS * LANES,
     ROWS_PACKED_TOGETHER = 8,
+    IS_WIDE_TILE = PANEL_WIDTH > CACHE_LINE_FLOATS,
 };
 
 INLINE void pack_row(float *to, const LooseFloat *from, int64_t count)
@@ -56,8 +57,8 @@ static void pack_patches(const Patches *b, int64_t depth, int64_t first_column, 
     }
 }
 
-/* Rows that a tile brings into the cache for a later one. A burst of requests would stall the processor, so it asks for
- * one line of each row whenever it has done as many steps as a line has floats. */
+/* Rows that a tile brings into the cache for a later one. A wide tile has so many that a burst of requests would stall
+ * the processor, so it asks for one line of each row at a time. A narrow one asks for all before it starts. */
 typedef struct Errand {
     const LooseFloat *data;
     int64_t row_stride, rows, columns;
@@ -71,6 +72,14 @@ INLINE void fetch_column(const Errand *errand, int64_t column)
 {
     for (int64_t row = 0; row < errand->rows && column < errand->columns; row++)
         __builtin_prefetch(errand->data + row * errand->row_stride + column, 0, 2);
+}
+
+INLINE void fetch_whole(const Errand *errand)
+{
+    for (int64_t row = 0; row < errand->rows; row++) {
+        for (int64_t column = 0; column < errand->columns; column += CACHE_LINE_FLOATS)
+            __builtin_prefetch(errand->data + row * errand->row_stride + column, 0, 2);
+    }
 }
 
 /* The tile at (row, column) of a block. |rows| and |vectors| are constants, so that the sums stay in registers. */
@@ -95,15 +104,17 @@ INLINE void multiply_tile(const Block *block, const Errands *errands, int64_t ro
     }
     const float *b = block->panels + column / PANEL_WIDTH * block->panel_stride;
     const int64_t a_step = block->a.column_stride;
-    const int64_t stretch = errands ? CACHE_LINE_FLOATS : block->depth;
+    const bool has_errands = IS_WIDE_TILE && errands;
+    const int64_t stretch = has_errands ? CACHE_LINE_FLOATS : block->depth;
     for (int64_t done = 0, p = 0; done < block->depth; done += stretch) {
-        if (errands) {
+        if (has_errands) {
             fetch_column(&errands->a, done);
             fetch_column(&errands->c, done);
             fetch_column(&errands->upcoming, done);
         }
         const float *b_end = b + smaller(stretch, block->depth - done) * PANEL_WIDTH;
-        for (; b != b_end; b += PANEL_WIDTH, p += a_step) {
+        _Pragma("GCC unroll 2") for (; b != b_end; b += PANEL_WIDTH, p += a_step)
+        {
             UNROLLED
             for (int i = 0; i < rows; i++) {
                 UNROLLED
@@ -189,6 +200,10 @@ static void multiply(const Block *block)
             if (fetched < upcoming_rows)
                 errands.upcoming = (Errand){block->upcoming + fetched * block->depth, block->depth,
                                             smaller(share, upcoming_rows - fetched), block->depth};
+            if (!IS_WIDE_TILE) { /* its part of c is too little to be worth it */
+                fetch_whole(&errands.a);
+                fetch_whole(&errands.upcoming);
+            }
             multiply_any_tile(block, has_errands ? &errands : NULL, row, column, rows);
             next_row += rows_per_tile;
             fetched += share;
