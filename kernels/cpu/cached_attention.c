@@ -71,6 +71,10 @@ static Status count_tokens(const Decoding *step, int64_t last, TokenCounts *out)
                     last, step->slots);
     int64_t queries = token_count(step->queries);
     int64_t keys = token_count(step->added[KEYS]);
+    bool is_first_step = tensor_get_int(&step->call->inputs[CACHED_TOTAL_LENGTH], 0) == queries;
+    if (is_first_step && last >= queries)
+        return FAIL(diag, STATUS_REJECTED, "seqlens_k has %" PRId64 ", which is outside a prompt of %" PRId64 " tokens",
+                    last, queries);
     *out = (TokenCounts){last + 1, larger(last + 1 - queries, 0), larger(last + 1 - keys, 0)};
     int64_t before = larger(out->before_queries, out->before_keys);
     if (before > step->past_slots)

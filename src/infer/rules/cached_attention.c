@@ -21,6 +21,7 @@ static Status check_form(Infer *in, const CachedAttentionParams *params)
     return STATUS_OK;
 }
 
+/* |cache| is the shape of the present. */
 static Status check_added_tokens(Infer *in, const Shape *cache, Dim queries)
 {
     Dim added = queries;

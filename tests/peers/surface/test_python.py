@@ -228,6 +228,7 @@ def test_a_session_refuses_lengths_that_the_cache_cannot_have(package):
     mistakes = {
         "seqlens_k has -1, which is outside a cache of 5": ([5, 0], 1, 4),
         "seqlens_k has 5, which is outside a cache of 5": ([6], 1, 4, 5),
+        "seqlens_k has 5, which is outside a prompt of 3": ([6], 3, 8, 3),
         "needs a past of 8 tokens, not 4": ([9], 1, 4),
         "cover 256 positions, not 257": ([257], 1, 256),
         "the new tokens and the total length": ([2], 3, 0),
