@@ -2,6 +2,7 @@
 #include "op/attention.h"
 #include "rewrites/run/attention_paths.h"
 #include "rewrites/run/attention_scores.h"
+#include "rewrites/run/patterns.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/permutation.h"
 
@@ -15,62 +16,33 @@ typedef struct Fused {
     bool is_folded; /* the products take the heads of a group as further rows */
 } Fused;
 
-static bool is_equal(Specializer *s, Dim a, Dim b)
-{
-    return dim_equal(s->analysis->dims, a, b) == TRUTH_YES;
-}
-
-static bool are_equal(Specializer *s, const Dim *a, const Dim *b, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (!is_equal(s, a[i], b[i]))
-            return false;
-    }
-    return true;
-}
-
-static bool has_dims(Specializer *s, const Value *value, const Shape *shape)
-{
-    return has_shape(value) && value->meta.rank == shape->rank &&
-           are_equal(s, value->meta.dims, shape->dims, shape->rank);
-}
-
-/* 0 unless it is a positive constant. */
-static int64_t fixed_dim(Specializer *s, const Value *value, int axis)
-{
-    Dim dim = dim_simplify(s->analysis->dims, value->meta.dims[axis]);
-    return dim_is_constant(dim) ? larger(dim.offset, 0) : 0;
-}
-
 /* Whether |heads| is [batch, groups * size, rows, width] and |folded| is [batch, groups, size * rows, width]. */
 static bool is_folded_from(Specializer *s, const Value *folded, const Value *heads, int64_t size)
 {
-    if (!has_shape(heads) || heads->meta.rank != 4)
+    if (!has_rank_between(heads, 4, 4))
         return false;
     const Dim *dims = heads->meta.dims;
     DimStore *store = s->analysis->dims;
     Dim count = dim_constant(size);
-    return fixed_dim(s, heads, 1) % size == 0 &&
-           has_dims(
-               s, folded,
-               &(Shape){4, {dims[0], dim_floor_div(store, dims[1], count), dim_mul(store, dims[2], count), dims[3]}});
+    Shape shape = {4, {dims[0], dim_floor_div(store, dims[1], count), dim_mul(store, dims[2], count), dims[3]}};
+    return fixed_length(s, dims[1]) % size == 0 && has_dims(s, folded, &shape);
 }
 
 /* The expansions of ONNX Runtime's operators multiply all the heads of a group at once. */
 static void unfold_groups(Specializer *s, const Scores *match, Fused *fused)
 {
     Value *folded = fused->inputs[FUSED_QUERY];
-    const Node *before = folded->producer;
+    const Node *before = specializable_producer(folded, OP_RESHAPE);
     const Node *after = sole_specializable_reader(fused->result);
-    if (!match->has_views || fused->scores.rank != 4 || folded->meta.rank != 4 || !node_may_be_specialized(before) ||
-        before->op.kind != OP_RESHAPE || !after || after->op.kind != OP_RESHAPE)
+    if (!match->has_views || fused->scores.rank != 4 || folded->meta.rank != 4 || !before || !after ||
+        after->op.kind != OP_RESHAPE)
         return;
     Value *heads = node_input(before, 0);
-    int64_t groups = fixed_dim(s, folded, 1);
-    int64_t size = has_shape(heads) && heads->meta.rank == 4 && groups ? fixed_dim(s, heads, 1) / groups : 0;
+    int64_t groups = fixed_length(s, folded->meta.dims[1]);
+    int64_t size = has_rank_between(heads, 4, 4) && groups ? fixed_length(s, heads->meta.dims[1]) / groups : 0;
     if (!size || !is_folded_from(s, folded, heads, size) ||
         !is_folded_from(s, fused->result, after->outputs[0], size) ||
-        !are_equal(s, heads->meta.dims, after->outputs[0]->meta.dims, 3))
+        !proves_all_equal(s, heads->meta.dims, after->outputs[0]->meta.dims, 3))
         return;
     fused->inputs[FUSED_QUERY] = heads;
     fused->result = after->outputs[0];
@@ -86,9 +58,9 @@ static int64_t count_windows(Specializer *s, const Value *sum, const Shape *scor
 {
     const Dim *dims = sum->meta.dims;
     bool is_cut = scores->rank > 2 && sum->meta.rank == scores->rank + 1 &&
-                  is_equal(s, dim_mul(s->analysis->dims, dims[0], dims[1]), scores->dims[0]) &&
-                  are_equal(s, dims + 2, scores->dims + 1, scores->rank - 1);
-    return is_cut ? fixed_dim(s, sum, 1) : 0;
+                  proves_equal(s, dim_mul(s->analysis->dims, dims[0], dims[1]), scores->dims[0]) &&
+                  proves_all_equal(s, dims + 2, scores->dims + 1, scores->rank - 1);
+    return is_cut ? fixed_length(s, sum->meta.dims[1]) : 0;
 }
 
 /* Between views, a mask lines up with the scores only if their shapes are proved. */
@@ -156,12 +128,13 @@ static bool replace_by_fused(Specializer *s, Node *mix, const Scores *match, Fus
 
 static bool is_stack(const Value *value)
 {
-    return has_shape(value) && value->meta.rank >= 2 && value->meta.rank <= MAX_ATTENTION_RANK;
+    return has_rank_between(value, 2, MAX_ATTENTION_RANK);
 }
 
 /* |mix| may be the product of the weights and the values. */
-static void fuse_at(Specializer *s, Node *mix)
+static void fuse_at(void *specializer, Node *mix)
 {
+    Specializer *s = specializer;
     Scores match;
     if (!node_may_be_specialized(mix) || mix->op.kind != OP_MATMUL || !match_scores(s, mix, &match))
         return;
@@ -188,12 +161,7 @@ static void fuse_at(Specializer *s, Node *mix)
         replace_by_fused(s, mix, &match, fused, 0);
 }
 
-static void visit(void *specializer, Node *node)
-{
-    fuse_at(specializer, node);
-}
-
 void fuse_attention_nodes(Specializer *s)
 {
-    graph_walk(s->model->graph, visit, s);
+    graph_walk(s->model->graph, fuse_at, s);
 }

@@ -1,6 +1,7 @@
 #include "rewrites/run/attention_paths.h"
 
 #include "op/attention.h"
+#include "rewrites/run/patterns.h"
 #include "rewrites/run/scalars.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/permutation.h"
@@ -20,7 +21,7 @@ typedef struct Axis {
 
 /* Where the elements of a value lie in the source. */
 typedef struct Layout {
-    DimStore *dims;
+    const Specializer *s;
     int64_t starts[MAX_RANK];
     Axis axes[MAX_RANK];
     int rank;
@@ -29,21 +30,9 @@ typedef struct Layout {
 
 static const Axis unit_axis = {.length = {1}, .count = 1, .repeats = 1};
 
-static bool is_equal(const Layout *layout, Dim a, Dim b)
-{
-    return dim_equal(layout->dims, a, b) == TRUTH_YES;
-}
-
 static bool is_unit(const Layout *layout, Dim dim)
 {
-    return is_equal(layout, dim, dim_constant(1));
-}
-
-/* 0 unless it is a positive constant. */
-static int64_t fixed_length(const Layout *layout, Dim dim)
-{
-    dim = dim_simplify(layout->dims, dim);
-    return dim_is_constant(dim) ? larger(dim.offset, 0) : 0;
+    return proves_equal(layout->s, dim, dim_constant(1));
 }
 
 static bool is_plain(const Axis *axis)
@@ -56,11 +45,11 @@ static Axis resized(Axis axis, int64_t step, int64_t count)
     return (Axis){dim_constant(count), axis.source, step, count, .repeats = 1};
 }
 
-static Layout layout_of(DimStore *dims, const Value *source)
+static Layout layout_of(const Specializer *s, const Value *source)
 {
-    Layout layout = {.dims = dims, .rank = source->meta.rank, .factor = 1};
+    Layout layout = {.s = s, .rank = source->meta.rank, .factor = 1};
     for (int i = 0; i < layout.rank; i++) {
-        int64_t count = fixed_length(&layout, source->meta.dims[i]);
+        int64_t count = fixed_length(s, source->meta.dims[i]);
         layout.axes[i] = (Axis){source->meta.dims[i], i, 1, count ? count : WHOLE_AXIS, .repeats = 1};
     }
     return layout;
@@ -71,10 +60,10 @@ static Layout layout_of(DimStore *dims, const Value *source)
 /* Makes |outer| run over |inner| too. */
 static bool merge_axes(const Layout *layout, Axis *outer, const Axis *inner)
 {
-    int64_t length = fixed_length(layout, inner->length);
+    int64_t length = fixed_length(layout->s, inner->length);
     if (inner->count == 1 && length && outer->repeats == 1) {
         outer->repeats = length;
-        outer->length = dim_mul(layout->dims, outer->length, inner->length);
+        outer->length = dim_mul(layout->s->analysis->dims, outer->length, inner->length);
         return true;
     }
     if (!is_plain(outer) || !is_plain(inner) || outer->source != inner->source || outer->step != inner->step * length)
@@ -86,11 +75,11 @@ static bool merge_axes(const Layout *layout, Axis *outer, const Axis *inner)
 /* Takes an axis of |length| off the front of the axes from |*next| on. */
 static bool take_axis(Layout *rest, int *next, Dim length, Axis *taken)
 {
-    int64_t wanted = fixed_length(rest, length);
+    int64_t wanted = fixed_length(rest->s, length);
     for (; *next < rest->rank; ++*next) {
         Axis *first = &rest->axes[*next];
-        int64_t available = fixed_length(rest, first->length);
-        if (is_equal(rest, first->length, length)) {
+        int64_t available = fixed_length(rest->s, first->length);
+        if (proves_equal(rest->s, first->length, length)) {
             *taken = rest->axes[(*next)++];
             return true;
         }
@@ -152,7 +141,7 @@ static bool expand(Layout *layout, const Meta *to)
     extend_rank(layout, to->rank);
     for (int i = 0; i < to->rank; i++) {
         Axis *axis = &layout->axes[i];
-        if (is_equal(layout, axis->length, to->dims[i]))
+        if (proves_equal(layout->s, axis->length, to->dims[i]))
             continue;
         if (axis->repeats > 1 || axis->count > 1)
             return false;
@@ -182,7 +171,7 @@ static bool read_item(const Layout *layout, const Value *vector, int index, int6
         return true;
     if (!vector->meta.contents || index >= meta_constant_count(&vector->meta))
         return false;
-    Dim element = dim_simplify(layout->dims, vector->meta.contents[index]);
+    Dim element = dim_simplify(layout->s->analysis->dims, vector->meta.contents[index]);
     *item = element.offset;
     return dim_is_constant(element);
 }
@@ -215,7 +204,7 @@ static bool split(Layout *layout, const Node *node, const Value *part)
     int axis = axis_index(node->op.split.axis, layout->rank);
     int64_t start = 0;
     for (int i = 0; has_shape(node->outputs[i]); i++) {
-        int64_t length = fixed_length(layout, node->outputs[i]->meta.dims[axis]);
+        int64_t length = fixed_length(layout->s, node->outputs[i]->meta.dims[axis]);
         if (!length || node->outputs[i] == part)
             return narrow(layout, axis, start, start + length);
         start += length;
@@ -272,11 +261,11 @@ static bool describe(Specializer *s, const Layout *layout, Value *source, Trace 
         items[i] = layout->starts[i];
     for (int i = 0; i < layout->rank; i++, count += PATH_FIELDS) {
         const Axis *axis = &layout->axes[i];
-        bool may_repeat = i > 0 && i == layout->rank - 3 && fixed_length(layout, axis->length);
+        bool may_repeat = i > 0 && i == layout->rank - 3 && fixed_length(layout->s, axis->length);
         if ((axis->repeats > 1 && !may_repeat) || (axis->is_stretched && i >= layout->rank - 2))
             return false;
         if (axis->repeats > 1) {
-            trace->heads = fixed_length(layout, axis->length) / axis->repeats;
+            trace->heads = fixed_length(layout->s, axis->length) / axis->repeats;
             trace->group_size = axis->repeats;
         }
         trace->relies_on_broadcast |= axis->is_stretched;
@@ -291,7 +280,7 @@ static bool describe(Specializer *s, const Layout *layout, Value *source, Trace 
 /* chain[0] is the traced value, and chain[start] the source. */
 static bool trace_from(Specializer *s, Value *const *chain, int start, int rank, unsigned options, Trace *trace)
 {
-    Layout layout = layout_of(s->analysis->dims, chain[start]);
+    Layout layout = layout_of(s, chain[start]);
     for (int i = start - 1; i >= 0; i--) {
         if (!step_forward(s, &layout, chain[i]))
             return false;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "rewrites/run/patterns.h"
 #include "rewrites/run/scalars.h"
 #include "rewrites/shared/match.h"
 
@@ -28,7 +29,7 @@ static const Node *inner_producer(const Value *value, int readers)
 static bool have_equal_rows(const Matcher *m, const Value *a, const Value *b)
 {
     return has_shape(a) && a->meta.rank > 0 &&
-           dim_equal(m->s->analysis->dims, a->meta.dims[a->meta.rank - 1], b->meta.dims[b->meta.rank - 1]) == TRUTH_YES;
+           proves_equal(m->s, a->meta.dims[a->meta.rank - 1], b->meta.dims[b->meta.rank - 1]);
 }
 
 /* Passes views that keep the rows, and Casts between the operands' type and float32. */

@@ -1,5 +1,6 @@
 #include "rewrites/run/patterns.h"
 
+#include "base/integers.h"
 #include "rewrites/shared/match.h"
 
 Node *specializable_producer(const Value *value, OpKind kind)
@@ -37,12 +38,22 @@ bool proves_equal(const Specializer *s, Dim a, Dim b)
     return dim_equal(s->analysis->dims, a, b) == TRUTH_YES;
 }
 
-bool has_dims(const Specializer *s, const Value *value, const Shape *shape)
+bool proves_all_equal(const Specializer *s, const Dim *a, const Dim *b, int count)
 {
-    if (!has_rank_between(value, shape->rank, shape->rank))
-        return false;
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (!proves_equal(s, value->meta.dims[axis], shape->dims[axis]))
+    for (int i = 0; i < count; i++)
+        if (!proves_equal(s, a[i], b[i]))
             return false;
     return true;
+}
+
+int64_t fixed_length(const Specializer *s, Dim dim)
+{
+    dim = dim_simplify(s->analysis->dims, dim);
+    return dim_is_constant(dim) ? larger(dim.offset, 0) : 0;
+}
+
+bool has_dims(const Specializer *s, const Value *value, const Shape *shape)
+{
+    return has_rank_between(value, shape->rank, shape->rank) &&
+           proves_all_equal(s, value->meta.dims, shape->dims, shape->rank);
 }

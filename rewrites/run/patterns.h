@@ -15,6 +15,9 @@ bool has_rank_between(const Value *value, int least, int most);
 Value *operand_other_than(const Node *node, const Value *operand);
 
 bool proves_equal(const Specializer *s, Dim a, Dim b);
+bool proves_all_equal(const Specializer *s, const Dim *a, const Dim *b, int count);
+/* 0 unless it is a positive constant. */
+int64_t fixed_length(const Specializer *s, Dim dim);
 /* Whether |value| is a tensor of that shape. */
 bool has_dims(const Specializer *s, const Value *value, const Shape *shape);
 

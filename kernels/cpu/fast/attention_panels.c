@@ -36,7 +36,7 @@ typedef struct Panel {
 
 static int64_t whole_lines(int64_t floats)
 {
-    return divide_up(floats, CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS;
+    return round_up(floats, CACHE_LINE_FLOATS);
 }
 
 static int64_t buffer_floats(const PanelWork *work)
@@ -76,7 +76,7 @@ static Panel make_panel(const PanelWork *work, const Buffers *buffers, int64_t p
     return (Panel){
         .rows = rows,
         .count = count,
-        .lanes = divide_up(count, simd->lanes) * simd->lanes,
+        .lanes = round_up(count, simd->lanes),
         .queries = buffers->queries + first * work->query_rows,
         .softmax = {buffers->largest + first, buffers->totals + first,
                     buffers->sums + first * work->attending->geometry.value_width},
@@ -217,7 +217,7 @@ void attend_in_panels(const Attending *work, Threads *threads, Arena *scratch)
     PanelWork panels = {
         .attending = work,
         .panels_per_group = divide_up(work->group_rows, work->simd->panel_width),
-        .key_block = divide_up(even_block, TILE_ROWS) * TILE_ROWS,
+        .key_block = round_up(even_block, TILE_ROWS),
         .query_rows = whole_lines(geometry->width),
         .staged_length = whole_lines(larger(geometry->width, KEY_BLOCK)),
     };

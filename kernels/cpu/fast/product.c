@@ -200,9 +200,9 @@ static Cut choose_cut(const ProductWork *work, int threads)
     Cut best = {divide_up(work->panel_count, widest), work->packed ? divide_up(work->product->c.rows, PART_ROWS) : 1};
     const Cut fewest = best;
     for (int64_t multiple = 1; multiple <= threads; multiple *= 2) {
-        int64_t down = smaller(divide_up(fewest.down, multiple) * multiple, work->strip_count);
+        int64_t down = smaller(round_up(fewest.down, multiple), work->strip_count);
         int64_t layers = walk_count(&work->product->batches) * down;
-        int64_t tasks = divide_up(layers * fewest.across, threads) * threads;
+        int64_t tasks = round_up(layers * fewest.across, threads);
         Cut cut = {smaller(tasks / layers, work->panel_count), down};
         if (estimate_time(work, cut, threads) < estimate_time(work, best, threads))
             best = cut;
