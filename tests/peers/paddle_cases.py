@@ -1,1 +1,0 @@
-with_paddle/paddle_cases.py
