@@ -12,7 +12,7 @@ Value *layout_integers(Layout *layout, const int64_t *items, int count)
 
 static Value *axis_range(Layout *layout, int first, int count)
 {
-    int64_t axes[MAX_RANK];
+    int64_t axes[MAX_RANK] = {0};
     for (int i = 0; i < count; i++)
         axes[i] = first + i;
     return layout_integers(layout, axes, count);
