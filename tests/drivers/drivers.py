@@ -38,14 +38,14 @@ def passes_test(driver: str, prefix: list[str], test: str) -> bool:
     return done.returncode == 0
 
 
-def test_kernels(driver: str, left_out: list[str]) -> bool:
+def test_kernels(driver: str) -> bool:
     """The run on Intel's runtime, which has every element type, also collects the programs for the GPU compilers."""
     prefix = DRIVERS[driver]()
     if driver == "intel":
         shutil.rmtree(PROGRAMS, ignore_errors=True)
         prefix += recording(PROGRAMS)
     groups = subprocess.check_output([TEST_PROGRAM, "--list"], text=True).split()
-    tests = [*(f"{group} gpu" for group in groups if group not in left_out), *FURTHER_TESTS]
+    tests = [*(f"{group} gpu" for group in groups), *FURTHER_TESTS]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(partial(passes_test, driver, prefix), tests)))
 
@@ -98,7 +98,6 @@ def parse_arguments() -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     test = commands.add_parser("test", help="run the kernel tests")
     test.add_argument("--drivers", nargs="+", choices=DRIVERS, default=list(DRIVERS))
-    test.add_argument("--leave-out", nargs="+", default=[], metavar="GROUP", help="groups of test_opencl")
     verify = commands.add_parser("verify", help="optimize and verify models with the GPU kernels")
     verify.add_argument("folders", nargs="+", type=Path, help="each holds NAME.onnx or NAME/model.onnx")
     verify.add_argument("--drivers", nargs="+", choices=DRIVERS, default=["intel", "pocl7"])
@@ -115,7 +114,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def succeeds(arguments: argparse.Namespace) -> bool:
     if arguments.command == "test":
-        return for_each(arguments.drivers, partial(test_kernels, left_out=arguments.leave_out))
+        return for_each(arguments.drivers, test_kernels)
     if arguments.command == "verify":
         return for_each(arguments.drivers, partial(verify_models, folders=arguments.folders, kinds=arguments.kinds))
     if arguments.command == "compile":

@@ -24,6 +24,9 @@ opencl_test(attention test_opencl attention)
 foreach(variant cpu gpu64)
   opencl_test(oclgrind_attention_${variant} sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> attention ${variant})
 endforeach()
-# PoCL is slow to compile this group, so ./dev test leaves it to Oclgrind and to Intel's runtime.
+opencl_test(products test_opencl products gpu)
 opencl_test(oclgrind_products sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> products gpu)
 opencl_test(oclgrind_operators sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET_FILE:test_opencl> operators gpu)
+
+# PoCL takes minutes to compile these, so ./dev test leaves them to Oclgrind and Intel's runtime. ./dev drivers runs them.
+set_tests_properties(opencl_operators opencl_kernels_gpu opencl_products PROPERTIES LABELS slow)
