@@ -5,7 +5,7 @@ import filecmp
 from onnx_text import NEVER_RUNS, write_model
 
 
-def test_a_model_that_no_rule_changed_is_saved_although_it_never_runs(refold):
+def test_a_model_that_no_rule_changed_is_saved_although_it_never_runs(refold, workspace):
     write_model(NEVER_RUNS)
     report = refold.json("optimize", "model.onnx", "out.onnx", "--device", "cpu", status=0)
     verification = report["verification"]
