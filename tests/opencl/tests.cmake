@@ -30,3 +30,6 @@ opencl_test(oclgrind_operators sh ${CMAKE_CURRENT_LIST_DIR}/oclgrind.sh $<TARGET
 
 # PoCL takes minutes to compile these, so ./dev test leaves them to Oclgrind and Intel's runtime. ./dev drivers runs them.
 set_tests_properties(opencl_operators opencl_kernels_gpu opencl_products PROPERTIES LABELS slow)
+
+# The longest tests start first, so that the others run beside them.
+set_tests_properties(opencl_oclgrind_operators opencl_oclgrind_kernels_gpu opencl_oclgrind_products PROPERTIES COST 100)
