@@ -274,9 +274,12 @@ static bool is_idle_dropout_of_state(const Site *site)
 {
     const OpRecord *record = site->record;
     const Variable *result = slot_single(&record->outputs, "Out");
-    const Variable *mask = slot_single(&record->outputs, "Mask");
+    Variables results = flatten_slots(site->forecast->arena, &record->outputs);
+    for (size_t i = 0; i < results.count; i++)
+        if (results.items[i] != result && facts_of(site->forecast, results.items[i])->reads)
+            return false; /* an assign has no mask to give */
     return is_main_operand(site) && result && (result->is_shared || (*site->operand)->is_shared) &&
-           attribute_int(record, "is_test", false) && !facts_of(site->forecast, mask)->reads &&
+           attribute_int(record, "is_test", false) &&
            !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
 }
 
