@@ -1,5 +1,7 @@
 #include "rewrites/run/specializer.h"
 
+#include "passes/rewriter.h"
+
 void specializer_analyze(Specializer *s)
 {
     if (!s->is_edited)
@@ -18,15 +20,7 @@ void specializer_analyze(Specializer *s)
 
 bool node_may_be_specialized(const Node *node)
 {
-    if (!node || node->op.kind == OP_OPAQUE || node->op.kind == OP_RESULT || node->reads_sparse || node->has_effect)
-        return false;
-    for (int i = 0; i < node->input_count; i++)
-        if (node_input(node, i) && node_input(node, i)->overwritten)
-            return false;
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && node->outputs[i]->overwritten)
-            return false;
-    return true;
+    return node && node->op.kind != OP_RESULT && !node->reads_sparse && node_is_replaceable(node);
 }
 
 Node *specializer_add_node(Specializer *s, Node *before, const Node *ancestor, const Op *op, Value *const *inputs,

@@ -22,6 +22,9 @@ Outcome decline(Rewriter *rw, const char *reason);
 /* Whether rules may replace |node| or look through it. */
 bool node_is_open(const Node *node);
 
+/* Likewise, pins aside: it is known, has no effect of its own, and touches no storage that is written in place. */
+bool node_is_replaceable(const Node *node);
+
 /* The open node whose first output |value| is, or NULL. */
 Node *producer_of(const Value *value);
 

@@ -3,18 +3,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/random.h"
 #include "exec/exec.h"
 #include "kernels/cpu/fast/images/layer.h"
 #include "op/operands.h"
+#include "tests/support/kernel_bench.h"
 #include "tests/support/testing.h"
 
-typedef struct Bench {
-    Arena *arena;
-    Threads *threads;
-    Random random;
-    int compared;
-} Bench;
+static const uint64_t SEED = 7;
 
 typedef struct Case {
     Op op;
@@ -22,17 +17,6 @@ typedef struct Case {
     int input_count;
 } Case;
 
-static Bench bench_create(Arena *arena)
-{
-    return (Bench){.arena = arena_create(arena), .threads = threads_create(arena, 3), .random = {7}};
-}
-
-static int64_t between(Bench *bench, int64_t low, int64_t high)
-{
-    return random_between(&bench->random, low, high);
-}
-
-#define DIMS(...) (const int64_t[]){__VA_ARGS__}, (int)COUNT_OF(((const int64_t[]){__VA_ARGS__}))
 #define NOISE(bench, ...) noise(bench, DIMS(__VA_ARGS__))
 #define ONE_OF(bench, ...) one_of(bench, DIMS(__VA_ARGS__))
 
@@ -166,7 +150,7 @@ static Op square_conv(Bench *bench, int64_t kernel, int64_t stride, int64_t grou
 
 static void convolutions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 240; round++) {
         int axes = round % 5 ? 2 : 1;
         Op op = {round % 2 ? OP_CHANNELS_LAST_CONV : OP_CHANNELS_LAST_CONV_TRANSPOSE,
@@ -187,7 +171,7 @@ static void convolutions_match(void **state)
 /* Sums that go on from block to block of the weights, and weights that threads share by panels. */
 static void deep_convolutions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Case c = conv_case(&bench, square_conv(&bench, 1, 1, 1), NOISE(&bench, 1, 1, 3, 1031), 161);
     compare(&bench, &c, 1e-4);
     c = conv_case(&bench, square_conv(&bench, 3, 2, 1), NOISE(&bench, 1, 5, 5, 67), 19);
@@ -199,7 +183,7 @@ static void deep_convolutions_match(void **state)
 
 static void depthwise_convolutions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 90; round++) {
         int axes = round % 6 ? 2 : 1;
         int64_t channels = ONE_OF(&bench, 2, 7, 8, 16, 19, round % 5 ? 3 : 131);
@@ -219,7 +203,7 @@ static void depthwise_convolutions_match(void **state)
 
 static void narrow_groups_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 24; round++) {
         int64_t groups = ONE_OF(&bench, 2, 3, 5, 9);
         int64_t channels = groups * ONE_OF(&bench, 2, 4, 6, 8);
@@ -247,7 +231,7 @@ static void winograd_matches_and_keeps_infinities(void **state)
         int64_t height, width, channels, filters;
         int tile_size;
     } sizes[] = {{21, 22, 25, 33, 4}, {14, 17, 24, 32, 4}, {2, 63, 40, 67, 2}, {4, 9, 64, 67, 2}, {20, 21, 33, 13, 4}};
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         Op op = square_conv(&bench, 3, 1, 1);
         op.conv.window.pads = (IntList){(int64_t[]){1, 2 - i % 2, 1, 1}, 4};
@@ -264,7 +248,7 @@ static void winograd_matches_and_keeps_infinities(void **state)
 static void pools_match(void **state)
 {
     static const OpKind kinds[] = {OP_CHANNELS_LAST_MAX_POOL, OP_CHANNELS_LAST_AVERAGE_POOL};
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 120; round++) {
         int axes = round % 5 ? 2 : 1;
         Op op = {kinds[round % 2], .pool = {random_window(&bench, axes), between(&bench, 0, 1), between(&bench, 0, 1)}};
@@ -281,7 +265,7 @@ static void pools_match(void **state)
 
 static void group_norms_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 20; round++) {
         int64_t groups = ONE_OF(&bench, 1, 3, 17);
         int64_t channels = groups * ONE_OF(&bench, 1, 2, 7);
@@ -295,7 +279,7 @@ static void group_norms_match(void **state)
 
 static void byte_max_pools_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
         int axes = round % 5 ? 2 : 1;
         Case c = {{OP_CHANNELS_LAST_MAX_POOL, .pool = {random_window(&bench, axes)}}, .input_count = 1};
@@ -383,7 +367,7 @@ static void assert_fusions_change_no_bit(Bench *bench, const Case *c)
 
 static void fusion_changes_no_bit(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Case c = conv_case(&bench, square_conv(&bench, 3, 2, 2), NOISE(&bench, 2, 5, 9, 4), 38);
     assert_fusions_change_no_bit(&bench, &c);
     for (int kernel = 2; kernel <= 3; kernel++) {
@@ -401,7 +385,7 @@ static void fusion_changes_no_bit(void **state)
 
 static void empty_images_give_the_bias_or_nothing(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Op op = square_conv(&bench, 1, 1, 1);
     op.conv.window.pads = random_list(&bench, 4, 1, 1);
     Case c = conv_case(&bench, op, NOISE(&bench, 1, 0, 3, 2), 3);

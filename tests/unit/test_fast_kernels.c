@@ -3,36 +3,21 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/random.h"
 #include "exec/exec.h"
 #include "kernels/cpu/fast/kernels.h"
+#include "tests/support/kernel_bench.h"
 #include "tests/support/testing.h"
 
 enum {
     MAX_OPERANDS = 5
 };
 
-typedef struct Bench {
-    Arena *arena;
-    Threads *threads;
-    Random random;
-    int compared;
-} Bench;
+static const uint64_t SEED = 2024;
 
 typedef struct Operands {
     Tensor items[MAX_OPERANDS];
     int count;
 } Operands;
-
-static Bench bench_create(Arena *arena)
-{
-    return (Bench){.arena = arena_create(arena), .threads = threads_create(arena, 3), .random = {2024}};
-}
-
-static int64_t between(Bench *bench, int64_t low, int64_t high)
-{
-    return random_between(&bench->random, low, high);
-}
 
 /* Sizes around the widths of vectors and tiles. */
 static int64_t awkward_size(Bench *bench, int64_t limit)
@@ -53,7 +38,6 @@ static Tensor filled(Bench *bench, const int64_t *dims, int rank, double low, do
     return tensor;
 }
 
-#define DIMS(...) (const int64_t[]){__VA_ARGS__}, (int)COUNT_OF(((const int64_t[]){__VA_ARGS__}))
 #define NOISE(bench, ...) filled(bench, DIMS(__VA_ARGS__), -1, 1)
 
 static Tensor as_type(Arena *arena, const Tensor *tensor, DType dtype)
@@ -131,7 +115,7 @@ static Tensor random_factor(Bench *bench, int64_t rows, int64_t columns, bool tr
 
 static void products_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 120; round++) {
         int64_t m = awkward_size(&bench, 67), n = awkward_size(&bench, m > 9 ? 130 : 601);
         int64_t k = round % 20 == 0 ? 0 : awkward_size(&bench, m * n > 600 ? 33 : 601);
@@ -156,7 +140,7 @@ static void each_element_of_a_product_is_one_chain(void **state)
         N = 150,
         K = 300
     };
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Tensor factors[] = {NOISE(&bench, M, K), NOISE(&bench, K, N)}, expected = NOISE(&bench, M, N);
     const float *a = factors[0].data, *b = factors[1].data;
     for (int i = 0; i < M * N; i++) {
@@ -180,7 +164,7 @@ static void few_rows_of_packed_weights_have_the_bits_of_many(void **state)
     enum {
         MANY = 2 * TILE_ROWS
     };
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     static const int64_t sizes[][2] = {{0, 70}, {1, 1}, {33, 127}, {40, 453}, {401, 130}, {800, 700}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         int64_t depth = sizes[i][0];
@@ -232,7 +216,7 @@ static Tensor random_image(Bench *bench, int64_t channels, int rank)
 
 static void convolutions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 250; round++) {
         int rank = round % 4 ? 2 : 1;
         Op op = {OP_CONV, .conv = {random_window(&bench, rank), between(&bench, 1, 3)}};
@@ -251,7 +235,7 @@ static void convolutions_match(void **state)
 
 static void pools_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 300; round++) {
         int rank = round % 5 ? 2 : 1;
         Op op = {round % 2 ? OP_MAX_POOL : OP_AVERAGE_POOL,
@@ -308,7 +292,7 @@ static void maps_match_on_every_kind_of_number(void **state)
         {OP_MAX, 2},
         {OP_PRELU, 2},
     };
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (size_t i = 0; i < COUNT_OF(maps); i++) {
         Op op = {maps[i].kind};
         if (maps[i].operands == 1)
@@ -324,7 +308,7 @@ static void maps_match_on_every_kind_of_number(void **state)
 
 static void an_element_has_the_same_bits_anywhere_in_a_vector(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Tensor x = every_kind_of_number(&bench, 100);
     for (int variant = 0; simd_variant(variant); variant++) {
         for (int kind = MAP_NONE + 1; kind < MAP_COUNT; kind++) {
@@ -361,7 +345,7 @@ static Tensor broadcastable_to(Bench *bench, Tensor shape)
 
 static void broadcasting_matches(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 150; round++) {
         Tensor shape = random_shape(&bench, round % 6);
         Operands operands = {.count = 2 + round % 2};
@@ -382,7 +366,7 @@ static void broadcasting_matches(void **state)
 
 static void transposes_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 150; round++) {
         int rank = 1 + round % 5;
         int64_t perm[5] = {0};
@@ -400,7 +384,7 @@ static void transposes_match(void **state)
 static void softmax_and_reductions_match(void **state)
 {
     static const OpKind kinds[] = {OP_SOFTMAX, OP_REDUCE_SUM, OP_REDUCE_MEAN, OP_REDUCE_MAX, OP_GLOBAL_AVERAGE_POOL};
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 200; round++) {
         Op op = {kinds[round % COUNT_OF(kinds)]};
         Operands operands = {{random_shape(&bench, 3)}, 1};
@@ -420,7 +404,7 @@ static void normalizations_match(void **state)
 {
     static const OpKind kinds[] = {OP_LAYER_NORM, OP_RMS_NORM, OP_INSTANCE_NORM, OP_GROUP_NORM, OP_BATCH_NORM};
     static const int operand_counts[] = {3, 2, 3, 3, 5};
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 100; round++) {
         int which = round % COUNT_OF(kinds);
         Op op = {kinds[which], .norm = {.axis = between(&bench, 1, 2), .num_groups = 2, .epsilon = 0.01F}};
@@ -436,7 +420,7 @@ static void normalizations_match(void **state)
 
 static void empty_operands_give_what_the_operators_define(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     Tensor operands[] = {NOISE(&bench, 1, 0, 4), NOISE(&bench, 2, 0, 3), NOISE(&bench, 2)}, result;
     Diag diag;
     Op conv = {OP_CONV, .conv = {.group = 1}};

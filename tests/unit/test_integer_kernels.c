@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "exec/evaluate.h"
 #include "infer/concrete.h"
 
 #include "kernels/cpu/fast/integer/integer.h"
 #include "op/packed.h"
+#include "tests/support/kernel_bench.h"
 #include "tests/support/testing.h"
 
 /* The general kernels. */
@@ -21,12 +21,7 @@ enum {
     MAX_RESULTS = 3,
 };
 
-typedef struct Bench {
-    Arena *arena;
-    Threads *threads;
-    Random random;
-    int compared;
-} Bench;
+static const uint64_t SEED = 2025;
 
 typedef struct Case {
     Op op;
@@ -35,16 +30,6 @@ typedef struct Case {
     int input_count, output_count;
     double tolerance; /* 0 for the same bits */
 } Case;
-
-static Bench bench_create(Arena *arena)
-{
-    return (Bench){.arena = arena_create(arena), .threads = threads_create(arena, 3), .random = {2025}};
-}
-
-static int64_t between(Bench *bench, int64_t low, int64_t high)
-{
-    return random_between(&bench->random, low, high);
-}
 
 static bool one_in(Bench *bench, int64_t chances)
 {
@@ -63,8 +48,6 @@ static int64_t awkward_size(Bench *bench, int64_t limit)
             return size;
     }
 }
-
-#define DIMS(...) (const int64_t[]){__VA_ARGS__}, (int)COUNT_OF(((const int64_t[]){__VA_ARGS__}))
 
 /* In an allocation of its own, so that the sanitizers see an overrun. */
 static Tensor allocated(Bench *bench, DType dtype, const int64_t *dims, int rank)
@@ -207,7 +190,7 @@ static void draw_epilogue(Bench *bench, Case *test, int64_t depth)
 
 static void products_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 100; round++) {
         int64_t m = awkward_size(&bench, 130);
         int64_t n = awkward_size(&bench, m > 8 ? 67 : 300);
@@ -227,7 +210,7 @@ static void products_match(void **state)
 static void large_products_match(void **state)
 {
     static const int64_t sizes[][3] = {{601, 20, 40}, {410, 66, 2100}};
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         Case test = {{OP_MATMUL_INTEGER}, run_matmul_integer, .input_count = 4};
         test.inputs[INTEGER_A] = levels(&bench, DTYPE_U8, DIMS(sizes[i][0], sizes[i][2]));
@@ -248,7 +231,7 @@ static void large_products_match(void **state)
 
 static void convolutions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 120; round++) {
         int rank = round % 5 ? 2 : 1;
         bool is_depthwise = round % 3 == 0;
@@ -283,7 +266,7 @@ static void convolutions_match(void **state)
 
 static void levelwise_operators_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
         int64_t rows = awkward_size(&bench, round ? 17 : 67);
         int64_t columns = awkward_size(&bench, 300);
@@ -327,7 +310,7 @@ static void add_hard_numbers(Bench *bench, const Tensor *x, float scale)
 
 static void conversions_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
         int64_t dims[] = {2, awkward_size(&bench, 7), round < 3 ? 4099 : awkward_size(&bench, 601)};
         int64_t scales = round % 3 ? 1 : dims[1];
@@ -356,7 +339,7 @@ static void conversions_match(void **state)
 /* Rounded activations are summed as integers, and the general kernel sums them as floats. */
 static void packed_products_match(void **state)
 {
-    Bench bench = bench_create(*state);
+    Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 90; round++) {
         int64_t m = round == 0 ? 300 : awkward_size(&bench, round % 2 ? 4 : 33);
         int64_t n = larger(awkward_size(&bench, m > 4 ? 67 : 300), 1);

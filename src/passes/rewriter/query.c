@@ -37,9 +37,9 @@ NodeNotes *node_notes(Rewriter *rw, const Node *node)
     return &rw->node_notes.items[node->id];
 }
 
-bool node_is_open(const Node *node)
+bool node_is_replaceable(const Node *node)
 {
-    if (node->pinned || node->has_effect || node->op.kind == OP_OPAQUE)
+    if (node->has_effect || node->op.kind == OP_OPAQUE)
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i) && node_input(node, i)->overwritten)
@@ -48,6 +48,11 @@ bool node_is_open(const Node *node)
         if (node->outputs[i] && node->outputs[i]->overwritten)
             return false;
     return true;
+}
+
+bool node_is_open(const Node *node)
+{
+    return !node->pinned && node_is_replaceable(node);
 }
 
 Node *source_node_of(const Value *value)
