@@ -8,6 +8,7 @@
 /* What a rounding error in a float operand can do, from harmless to worst. */
 typedef enum Sensitivity {
     SENSITIVITY_NONE,   /* it passes on an error of about that size */
+    SENSITIVITY_GRID,   /* it may move an element to the next number of a narrower float type */
     SENSITIVITY_REMOTE, /* it may reach an unknown operator, or a ranking behind a half-precision layer */
     SENSITIVITY_TIES,   /* it may rank two nearly equal elements the other way, as ArgMax does */
     SENSITIVITY_STEP,   /* it may move an element by a whole step, as Floor or a comparison does */

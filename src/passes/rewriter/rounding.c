@@ -24,8 +24,16 @@ static bool may_be_float(const Value *value)
     return value->meta.dtype == DTYPE_UNKNOWN || dtype_is_float(value->meta.dtype);
 }
 
+static bool is_coarse(DType dtype)
+{
+    return dtype_is_float(dtype) && dtype_significand_bits(dtype) < dtype_significand_bits(DTYPE_F32);
+}
+
 static void mark(Rewriter *rw, Value *value, Sensitivity sensitivity)
 {
+    /* The errors of a half-precision value are as large as a grid's spacing already. */
+    if (value && sensitivity == SENSITIVITY_GRID && is_coarse(value->meta.dtype))
+        return;
     if (!value || !may_be_float(value) || sensitivity <= sensitivity_of(rw, value))
         return;
     value_notes(rw, value)->sensitivity = (uint8_t)sensitivity;
@@ -79,9 +87,28 @@ static Sensitivity passed_sensitivity(Rewriter *rw, const Node *node)
             worst = worse(worst, sensitivity_of(rw, node->bodies[i]->inputs.items[j]));
     if (worst == SENSITIVITY_NONE || worst == SENSITIVITY_STEP || !mixes_with_weights(node))
         return worst;
-    bool is_coarse =
-        dtype_significand_bits(node_input(node, CONV_WEIGHTS)->constant->dtype) < dtype_significand_bits(DTYPE_F32);
-    return is_coarse ? SENSITIVITY_REMOTE : SENSITIVITY_NONE;
+    return is_coarse(node_input(node, CONV_WEIGHTS)->constant->dtype) ? SENSITIVITY_REMOTE : SENSITIVITY_NONE;
+}
+
+/* The significand bits that a cast between float types adds, which is negative if it narrows; else 0. */
+static int bits_gained(const Node *node)
+{
+    bool casts = node && (node->op.kind == OP_CAST || node->op.kind == OP_CAST_LIKE) && node_output(node, 0);
+    DType from = casts ? node_input(node, 0)->meta.dtype : DTYPE_UNKNOWN;
+    DType to = casts ? node->outputs[0]->meta.dtype : DTYPE_UNKNOWN;
+    return dtype_is_float(from) && dtype_is_float(to) ? dtype_significand_bits(to) - dtype_significand_bits(from) : 0;
+}
+
+/* A Cast to a narrower float and one back are a quantizer: the value keeps its type, and moves in steps. Returns that
+ * value if |node| is the second Cast, and else NULL. */
+static Value *quantized_by_casts(const Node *node)
+{
+    if (bits_gained(node) <= 0)
+        return NULL;
+    const Node *source = node_input(node, 0)->producer;
+    while (source && node_has_trait(source, OP_VIEW | OP_COPIES_ONE))
+        source = node_input(source, 0)->producer;
+    return bits_gained(source) < 0 ? node_input(source, 0) : NULL;
 }
 
 static void mark_operands(Rewriter *rw, const Node *node)
@@ -93,6 +120,7 @@ static void mark_operands(Rewriter *rw, const Node *node)
     for (int i = 0; i < node->body_count; i++)
         for (int j = 0; j < graph_output_count(node->bodies[i]); j++)
             mark(rw, graph_output(node->bodies[i], j), passed);
+    mark(rw, quantized_by_casts(node), SENSITIVITY_GRID);
 }
 
 static void spread_marks(Rewriter *rw)
