@@ -10,10 +10,6 @@
 #include "inputs/inputs.h"
 #include "rewrites/fit/precision/precision.h"
 
-/* Of the largest element of each output. When widening, the error is the original's own, and nothing can lessen it. */
-#define NARROWING_TOLERANCE 2e-2
-#define WIDENING_TOLERANCE 5e-2
-
 typedef struct Measuring {
     const Call *call;
     const Samples *samples;

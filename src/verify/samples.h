@@ -5,6 +5,10 @@
 
 #include "exec/exec.h"
 
+/* Of the largest element of each output. When widening, the error is the original's own, and nothing can lessen it. */
+#define NARROWING_TOLERANCE 2e-2
+#define WIDENING_TOLERANCE 5e-2
+
 typedef struct Sample {
     const Datum *inputs, *outputs;
     bool is_extreme; /* its floats were drawn far larger than most data is */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "verify/blame.h"
+#include "verify/unstable_inputs.h"
 
 static void add_once(Arena *arena, Strings *strings, const char *string)
 {
@@ -207,11 +208,13 @@ static Status look_closely(const TrialPart *part, const Replay *first_look)
         blame_rounding(part);
         return STATUS_OK;
     }
+    TRY(check_drift(part));
     Comparer *comparer = part->comparer;
-    if (is_on_cpu(part) && first_look->wrong_output.value && !comparer->excused_output)
+    bool is_excused = part->trial->verdict == TRIAL_AGREED && first_look->wrong_output.value;
+    if (is_excused && is_on_cpu(part) && !comparer->excused_output)
         comparer->excused_output =
             arena_printf(comparer->arena, "output '%s' differs %s", output->value->name, output->detail);
-    return check_drift(part);
+    return STATUS_OK;
 }
 
 static Status compare_models(const TrialPart *part, Recording *recording)
@@ -220,7 +223,6 @@ static Status compare_models(const TrialPart *part, Recording *recording)
     TRY(replay_second(part, recording, &replay));
     trial_part_note_placement(part, part->runners.second);
     part->report->identical &= replay.agreement <= AGREE_EQUAL;
-    part->report->max_error = fmax(part->report->max_error, replay.output_error);
     part->trial->suspicious |= replay.far_off;
     if (is_on_cpu(part) && !part->comparer->blind_stand_in)
         part->comparer->blind_stand_in = replay.blind_stand_in;
@@ -231,6 +233,10 @@ static Status compare_models(const TrialPart *part, Recording *recording)
         report_replay(part, &replay);
     else if (in_doubt)
         TRY(look_closely(part, &replay));
+    if (part->trial->verdict == TRIAL_DIFFERED && part->comparer->excuses_unstable_inputs && is_on_cpu(part))
+        TRY(excuse_unstable_inputs(part));
+    if (part->trial->verdict != TRIAL_INVALID)
+        part->report->max_error = fmax(part->report->max_error, replay.output_error);
     part->report->trials += part->trial->verdict == TRIAL_AGREED;
     part->report->compared_outputs |= part->trial->verdict == TRIAL_AGREED;
     return STATUS_OK;

@@ -11,10 +11,16 @@ enum {
     PERSISTENT_TRIALS = 24, /* when a branch on the data was missed, or a value differs that the outputs do not show */
 };
 
-double usual_spare_work(const TrialPlan *plan)
+/* Whether the trials only back up the passes' proofs, and are not to guide a conversion. */
+static bool is_proved(const TrialPlan *plan)
 {
     const VerifyOptions *options = plan->search->comparer->options;
-    return options->passes && !options->samples ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
+    return options->passes && !options->samples;
+}
+
+double usual_spare_work(const TrialPlan *plan)
+{
+    return is_proved(plan) ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
 }
 
 static bool spend_spare_work(TrialPlan *plan, const int64_t *sizes)
@@ -116,6 +122,11 @@ static void try_if_cheap(TrialPlan *plan, Wish wish, DrawStyle style)
         search_try(plan->search, sizes, style);
 }
 
+static FloatRange floats_of_round(int round)
+{
+    return (FloatRange)((round + 1) % FLOAT_RANGES);
+}
+
 /* Starts from the sizes of an earlier trial, which keeps its branches. The rounds take turns: sizes that were equal
  * stay so, as they may have to; each size changes by itself; only the data changes. */
 static void try_at_random(TrialPlan *plan, int round)
@@ -131,12 +142,12 @@ static void try_at_random(TrialPlan *plan, int round)
             wish.sizes[i] = random_between(&random, 1, 4 + 2 * space->unknowns.items[i].ample);
     }
     DrawStyle style = search->style;
-    style.floats = (FloatRange)((round + 1) % FLOAT_RANGES);
+    style.floats = floats_of_round(round);
     style.from_the_end = round % 2 == 0;
     try_if_cheap(plan, wish, style);
 }
 
-/* Past the bounds at which a Slice clamps or a position table ends. */
+/* Past the bounds at which a Slice clamps, a position table ends or a sum overflows in float16. */
 static void try_large_sizes(TrialPlan *plan)
 {
     static const int64_t large_sizes[] = {19, 67, 259};
@@ -169,7 +180,6 @@ void try_hinted_sizes(TrialPlan *plan)
 
 void use_spare_work(TrialPlan *plan)
 {
-    const SizeSearch *search = plan->search;
     try_each_size_at(plan, plan->anchor, 1, true);
     for (size_t i = 0; i < plan->branches.count; i++) {
         try_each_size_at(plan, plan->branches.items[i], 0, true);
@@ -177,7 +187,7 @@ void use_spare_work(TrialPlan *plan)
     }
     for (int round = 0; round < RANDOM_TRIALS; round++)
         try_at_random(plan, round);
-    if (!search->comparer->options->passes)
+    if (!is_proved(plan))
         try_large_sizes(plan);
 }
 
@@ -207,12 +217,18 @@ void note_unreachable_nodes(const TrialPlan *plan)
 void settle_open_questions(TrialPlan *plan)
 {
     const SizeSearch *search = plan->search;
+    Comparer *comparer = search->comparer;
     plan->spare_work = PERSISTENT_WORK;
     for (int round = RANDOM_TRIALS; round < RANDOM_TRIALS + PERSISTENT_TRIALS && !search_is_done(search); round++) {
         note_unreachable_nodes(plan);
-        if (!comparer_coverage(search->comparer).missed && !search->suspicious)
+        bool all_have_run = !comparer_coverage(comparer).missed;
+        if (all_have_run && !search->suspicious)
             return;
+        /* These inputs go beyond those that a conversion is measured on. The usual trials have no such excuse. */
+        comparer->excuses_unstable_inputs =
+            all_have_run && comparer->options->float_type == DTYPE_F16 && floats_of_round(round) == FLOATS_LARGE;
         try_at_random(plan, round);
+        comparer->excuses_unstable_inputs = false;
     }
 }
 

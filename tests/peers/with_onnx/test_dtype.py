@@ -103,6 +103,15 @@ def test_verification_finds_what_must_stay(refold, tmp_path, name):
     half.check(x=normal(3, 32))
 
 
+def test_a_sum_that_overflows_only_when_it_is_long_stays(refold, tmp_path):
+    graph = """(float[N,32] x) => (float[1,32] y) <float k={600}, int64[1] rows={0}> {
+        a = MatMul(x, w)  s = Sigmoid(a)  b = Mul(s, k)  y = ReduceSum(b, rows) }"""
+    half = Conversion(refold, tmp_path, with_weights(graph))
+    assert "ReduceSum" in half.kept
+    half.check(x=normal(300, 32))
+    refold("verify", half.source, half.result, "--dtype", "fp16", "--device", "cpu")
+
+
 @BOTH_WAYS
 @pytest.mark.parametrize("scale", [0, 1e-3, 300])
 def test_a_spelled_out_norm_takes_any_scale(refold, tmp_path, options, scale):
