@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernels/cpu/fast/cache_reading.h"
+#include "kernels/cpu/fast/attention/cache.h"
 #include "kernels/cpu/general.h"
 
 enum {

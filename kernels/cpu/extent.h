@@ -36,8 +36,11 @@ static inline int64_t taps_before(const WindowGeometry *window, int axis, int64_
     return end > start ? smaller((end - start - 1) / window->dilations[axis] + 1, window->kernel[axis]) : 0;
 }
 
+/* Axis -1 is as for image_axis(). */
 static inline Extent window_extent(const WindowGeometry *window, int axis, int64_t position, bool counts_padding)
 {
+    if (axis < 0)
+        return (Extent){.count = 1, .divisor = 1};
     int64_t start = position * window->strides[axis] - window->pads_begin[axis];
     int64_t skipped = taps_before(window, axis, start, 0);
     int64_t count = taps_before(window, axis, start, window->input[axis]) - skipped;

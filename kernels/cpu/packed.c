@@ -1,6 +1,7 @@
 /* Operators on packed weights, which are unpacked a few columns or one element at a time. */
 #include "op/packed.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "kernels/cpu/general.h"
@@ -79,7 +80,7 @@ static void round_block(float *block, int64_t count)
     for (int64_t i = 0; i < count; i++)
         largest = fabsf(block[i]) > largest ? fabsf(block[i]) : largest;
     float step = largest / INT8_LIMIT;
-    float inverse = largest > 0 ? INT8_LIMIT / largest : 0;
+    float inverse = largest > INT8_LIMIT / FLT_MAX ? INT8_LIMIT / largest : 0; /* which must not overflow */
     for (int64_t i = 0; i < count; i++)
         block[i] = rintf(block[i] * inverse) * step;
 }

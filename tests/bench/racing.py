@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import racer
 from harness import Bench, megabytes, print_figure, print_heading, print_mean, print_row
-from running import HEADLINE_SHAPES, Workload, chosen_models, prepare
+from workloads import HEADLINE_SHAPES, Workload, chosen_models, prepare
 
 # Where the folders have these, the targets are about them alone. A decoder's sizes come from racer.py.
 RACED_SHAPES: dict[str, list[int] | None] = {

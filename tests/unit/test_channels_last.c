@@ -1,6 +1,5 @@
 /* Each instruction set's kernels for channels-last images against the general kernels in double precision. */
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "exec/exec.h"
@@ -17,22 +16,6 @@ typedef struct Case {
     int input_count;
 } Case;
 
-#define NOISE(bench, ...) noise(bench, DIMS(__VA_ARGS__))
-#define ONE_OF(bench, ...) one_of(bench, DIMS(__VA_ARGS__))
-
-static int64_t one_of(Bench *bench, const int64_t *choices, int count)
-{
-    return choices[between(bench, 0, count - 1)];
-}
-
-static Tensor noise(Bench *bench, const int64_t *dims, int rank)
-{
-    Tensor tensor = tensor_allocate(bench->arena, DTYPE_F32, dims, rank);
-    for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++)
-        ((float *)tensor.data)[i] = (float)(2 * random_unit(&bench->random) - 1);
-    return tensor;
-}
-
 static Status evaluate(Bench *bench, const Op *op, const Tensor *inputs, int input_count, Tensor *output)
 {
     Diag diag;
@@ -43,39 +26,20 @@ static Status evaluate_in_double(Bench *bench, const Case *c, Tensor *output)
 {
     Tensor wide[COUNT_OF(c->inputs)];
     for (int i = 0; i < c->input_count; i++)
-        assert_int_equal(evaluate(bench, &(Op){OP_CAST, .cast = {DTYPE_F64}}, &c->inputs[i], 1, &wide[i]), STATUS_OK);
+        wide[i] = copy_as_type(bench->arena, &c->inputs[i], DTYPE_F64);
     return evaluate(bench, &c->op, wide, c->input_count, output);
 }
 
 /* Absent where no fast kernel takes the case. Weights are passed unaligned, as they lie in a file. */
 static Tensor run_fast(Bench *bench, const Simd *simd, const Case *c, const Tensor *shape, KernelCall call)
 {
-    Tensor inputs[COUNT_OF(c->inputs)] = {c->inputs[0]};
-    for (int i = 1; i < c->input_count; i++) {
-        size_t bytes = tensor_bytes(&c->inputs[i]);
-        inputs[i] = c->inputs[i];
-        if (op_operand(c->op.kind, i)->unaligned)
-            inputs[i].data = memcpy((char *)arena_buffer(bench->arena, bytes + 1) + 1, c->inputs[i].data, bytes);
-    }
-    Tensor output = tensor_allocate(bench->arena, DTYPE_F32, shape->dims, shape->rank);
-    memset(output.data, 0x55, tensor_bytes(&output));
+    Tensor inputs[COUNT_OF(c->inputs)];
+    for (int i = 0; i < c->input_count; i++)
+        inputs[i] = op_operand(c->op.kind, i)->unaligned ? unaligned_copy(bench->arena, &c->inputs[i]) : c->inputs[i];
     call.op = &c->op;
     call.inputs = inputs;
     call.input_count = c->input_count;
-    call.outputs = &output;
-    call.output_count = 1;
-    call.scratch = bench->arena;
-    return fast_run_variant(simd, &call) ? output : (Tensor){0};
-}
-
-static void assert_within(const Tensor *actual, const Tensor *expected, double tolerance)
-{
-    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
-        double got = ((const float *)actual->data)[i];
-        double wanted = tensor_get_float(expected, i);
-        if (isnan(wanted) ? !isnan(got) : got != wanted && !(fabs(got - wanted) <= tolerance))
-            fail_msg("element %" PRId64 " of %" PRId64 ": %.9g, not %.9g", i, count, got, wanted);
-    }
+    return run_fast_kernel(bench->arena, simd, call, shape);
 }
 
 /* The second run of each variant has threads, and the weights that the first one packed. */
@@ -93,34 +57,13 @@ static void compare(Bench *bench, const Case *c, double tolerance)
         Tensor alone = run_fast(bench, simd_variant(variant), c, &expected, call);
         if (!tensor_is_present(&alone))
             break;
-        assert_within(&alone, &expected, tolerance);
+        assert_tensors_close(op_name(c->op.kind), &alone, &expected, (Tolerance){tolerance});
         call.threads = bench->threads;
         Tensor threaded = run_fast(bench, simd_variant(variant), c, &expected, call);
         assert_true(tensor_identical(&alone, &threaded));
         bench->compared += variant == 0;
     }
     arena_clear(bench->arena);
-}
-
-static IntList random_list(Bench *bench, int count, int64_t low, int64_t high)
-{
-    int64_t *items = ARENA_ARRAY(bench->arena, int64_t, count);
-    for (int i = 0; i < count; i++)
-        items[i] = between(bench, low, high);
-    return (IntList){items, count};
-}
-
-static Window random_window(Bench *bench, int axes)
-{
-    Window window = {
-        .kernel = random_list(bench, axes, 1, ONE_OF(bench, 1, 3, 4)),
-        .strides = random_list(bench, axes, 1, between(bench, 1, 3)),
-        .dilations = random_list(bench, axes, 1, ONE_OF(bench, 1, 1, 2)),
-        .auto_pad = between(bench, 0, 6) ? AUTO_PAD_NONE : AUTO_PAD_SAME_LOWER,
-    };
-    if (window.auto_pad == AUTO_PAD_NONE)
-        window.pads = random_list(bench, 2 * axes, 0, between(bench, 0, 3));
-    return window;
 }
 
 static Tensor random_image(Bench *bench, int axes, int64_t channels)
@@ -138,7 +81,9 @@ static Case conv_case(Bench *bench, Op op, Tensor x, int64_t filters)
     bool is_transposed = op.kind == OP_CHANNELS_LAST_CONV_TRANSPOSE;
     int64_t dims[] = {is_transposed ? channels : filters, (is_transposed ? filters : channels) / op.conv.group,
                       kernel->items[0], kernel->items[kernel->count - 1]};
-    return (Case){op, {x, noise(bench, dims, x.rank), NOISE(bench, filters)}, (int)between(bench, 2, 3)};
+    return (Case){op,
+                  {x, random_tensor(bench, DTYPE_F32, -1, 1, dims, x.rank), NOISE(bench, filters)},
+                  (int)between(bench, 2, 3)};
 }
 
 static Op square_conv(Bench *bench, int64_t kernel, int64_t stride, int64_t groups)
@@ -245,6 +190,33 @@ static void winograd_matches_and_keeps_infinities(void **state)
     assert_int_equal(bench.compared, COUNT_OF(sizes));
 }
 
+/* Each size of image takes another form of the weights, and the infinity takes two in one call. */
+static void kept_weights_serve_every_size(void **state)
+{
+    static const struct {
+        int64_t height, width;
+        int tile_size;
+    } sizes[] = {{21, 22, 4}, {2, 3, 0}, {2, 63, 2}, {14, 17, 4}};
+    enum {
+        CHANNELS = 40,
+        FILTERS = 35
+    };
+    Bench bench = bench_create(*state, SEED);
+    Case c = conv_case(&bench, square_conv(&bench, 3, 1, 1), NOISE(&bench, 1, 1, 1, CHANNELS), FILTERS);
+    KernelCall keeping = {.threads = bench.threads, .weights = &(WeightCache){.arena = bench.arena}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        c.inputs[0] = NOISE(&bench, 1, sizes[i].height, sizes[i].width, CHANNELS);
+        if (i == 0)
+            tensor_set_float(&c.inputs[0], 0, INFINITY);
+        assert_int_equal(tile_size_for(&bench, &c), sizes[i].tile_size);
+        Tensor shape = {DTYPE_F32, 4, {1, sizes[i].height, sizes[i].width, FILTERS}};
+        KernelCall fresh = {.weights = &(WeightCache){.arena = bench.arena}};
+        Tensor expected = run_fast(&bench, simd_variant(0), &c, &shape, fresh);
+        Tensor actual = run_fast(&bench, simd_variant(0), &c, &shape, keeping);
+        assert_true(tensor_is_present(&actual) && tensor_identical(&actual, &expected));
+    }
+}
+
 static void pools_match(void **state)
 {
     static const OpKind kinds[] = {OP_CHANNELS_LAST_MAX_POOL, OP_CHANNELS_LAST_AVERAGE_POOL};
@@ -345,7 +317,7 @@ static void assert_fusions_change_no_bit(Bench *bench, const Case *c)
     };
     Tensor shape;
     assert_int_equal(evaluate(bench, &c->op, c->inputs, c->input_count, &shape), STATUS_OK);
-    Tensor extras[] = {noise(bench, shape.dims, shape.rank),
+    Tensor extras[] = {random_tensor(bench, DTYPE_F32, -1, 1, shape.dims, shape.rank),
                        {DTYPE_F32, .data = &(float){-0.3F}},
                        {DTYPE_F32, .data = &(float){0.7F}},
                        NOISE(bench, shape.dims[shape.rank - 1])};
@@ -406,6 +378,7 @@ int main(void)
         ARENA_TEST(depthwise_convolutions_match),
         ARENA_TEST(narrow_groups_match),
         ARENA_TEST(winograd_matches_and_keeps_infinities),
+        ARENA_TEST(kept_weights_serve_every_size),
         ARENA_TEST(pools_match),
         ARENA_TEST(group_norms_match),
         ARENA_TEST(byte_max_pools_match),

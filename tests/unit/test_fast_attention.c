@@ -1,43 +1,18 @@
 /* Each instruction set's attention against the general kernels in double precision. */
-#include <inttypes.h>
-#include <math.h>
-
 #include "exec/exec.h"
-#include "kernels/cpu/fast/kernels.h"
 #include "tests/support/attention_cases.h"
+#include "tests/support/kernel_bench.h"
 #include "tests/support/testing.h"
 
 #define TOLERANCE 2e-5
 #define HALF_TOLERANCE 5e-3 /* a score may round to the next float16 */
 
-static Tensor widened(Arena *arena, const Tensor *tensor)
-{
-    if (tensor->dtype != DTYPE_F32)
-        return *tensor;
-    Tensor copy = tensor_allocate(arena, DTYPE_F64, tensor->dims, tensor->rank);
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
-        tensor_set_float(&copy, i, tensor_get_float(tensor, i));
-    return copy;
-}
-
-static void assert_close(int round, const Tensor *actual, const Tensor *expected, double tolerance)
-{
-    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
-        double got = tensor_get_float(actual, i);
-        double wanted = tensor_get_float(expected, i);
-        if (!(fabs(got - wanted) <= tolerance) && got != wanted && !(isnan(got) && isnan(wanted)))
-            fail_msg("round %d, element %" PRId64 " of %" PRId64 ": %.9g, not %.9g", round, i, count, got, wanted);
-    }
-}
-
 /* False when the fast kernel leaves the case to the general one. */
 static bool run_variant(Arena *arena, Threads *threads, int variant, const AttentionCase *sample, const Tensor *shapes,
                         Tensor *outputs)
 {
-    for (int i = 0; i < sample->output_count; i++) {
-        outputs[i] = tensor_allocate(arena, DTYPE_F32, shapes[i].dims, shapes[i].rank);
-        memset(outputs[i].data, 0x55, tensor_bytes(&outputs[i]));
-    }
+    for (int i = 0; i < sample->output_count; i++)
+        outputs[i] = unwritten_tensor(arena, DTYPE_F32, shapes[i].dims, shapes[i].rank);
     KernelCall call = {&sample->op, sample->inputs, outputs, sample->input_count, sample->output_count, threads, arena};
     return fast_run_variant(simd_variant(variant), &call);
 }
@@ -52,6 +27,7 @@ static bool compare(Arena *arena, Threads *threads, int round, const AttentionCa
     assert_ok(&diag, exec_evaluate(arena, &diag, &sample->op, wide, sample->input_count, expected, sample->output_count,
                                    INT64_MAX));
     bool rounds = sample->op.kind == OP_FUSED_ATTENTION && sample->op.fused_attention.has_half_scores;
+    Tolerance tolerance = {rounds ? HALF_TOLERANCE : TOLERANCE};
     for (int variant = 0; simd_variant(variant); variant++) {
         Tensor alone[MAX_ATTENTION_CASE_OUTPUTS];
         Tensor threaded[MAX_ATTENTION_CASE_OUTPUTS];
@@ -59,7 +35,7 @@ static bool compare(Arena *arena, Threads *threads, int round, const AttentionCa
             return false;
         assert_true(run_variant(arena, threads, variant, sample, expected, threaded));
         for (int i = 0; i < sample->output_count; i++) {
-            assert_close(round, &alone[i], &expected[i], rounds ? HALF_TOLERANCE : TOLERANCE);
+            assert_tensors_close(arena_printf(arena, "round %d", round), &alone[i], &expected[i], tolerance);
             assert_true(tensor_identical(&alone[i], &threaded[i]));
         }
     }
@@ -94,8 +70,26 @@ static void attention_matches(void **state)
     compare_random_cases(*state, OP_ATTENTION);
 }
 
+/* More queries than pass over a block of keys together. Under the causal window, whole blocks are hidden both before
+ * and after those that a query sees. */
+static void long_sequences_match(void **state)
+{
+    Bench bench = bench_create(*state, 1);
+    AttentionCase sample = {
+        .op = {OP_ATTENTION, .attention = {.is_causal = true, .has_left_window = true, .left_window_size = 30}},
+        .inputs = {NOISE(&bench, 1, 2, 205, 3), NOISE(&bench, 1, 1, 205, 3), NOISE(&bench, 1, 1, 205, 2)},
+        .input_count = ATTENTION_VALUE + 1,
+        .output_count = 1,
+    };
+    assert_true(compare(bench.arena, bench.threads, 0, &sample));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {ARENA_TEST(fused_attention_matches), ARENA_TEST(attention_matches)};
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(fused_attention_matches),
+        ARENA_TEST(attention_matches),
+        ARENA_TEST(long_sequences_match),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,10 +1,8 @@
 /* Each instruction set's fast kernels against the general kernels in double precision. */
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "exec/exec.h"
-#include "kernels/cpu/fast/kernels.h"
 #include "tests/support/kernel_bench.h"
 #include "tests/support/testing.h"
 
@@ -19,64 +17,12 @@ typedef struct Operands {
     int count;
 } Operands;
 
-/* Sizes around the widths of vectors and tiles. */
-static int64_t awkward_size(Bench *bench, int64_t limit)
-{
-    static const int64_t sizes[] = {1, 2, 3, 5, 6, 7, 8, 9, 13, 16, 17, 25, 31, 33, 49, 64, 67, 130, 300, 601};
-    for (;;) {
-        int64_t size = sizes[between(bench, 0, COUNT_OF(sizes) - 1)];
-        if (size <= limit)
-            return size;
-    }
-}
-
-static Tensor filled(Bench *bench, const int64_t *dims, int rank, double low, double high)
-{
-    Tensor tensor = tensor_allocate(bench->arena, DTYPE_F32, dims, rank);
-    for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++)
-        ((float *)tensor.data)[i] = (float)(low + (high - low) * random_unit(&bench->random));
-    return tensor;
-}
-
-#define NOISE(bench, ...) filled(bench, DIMS(__VA_ARGS__), -1, 1)
-
-static Tensor as_type(Arena *arena, const Tensor *tensor, DType dtype)
-{
-    Tensor copy = tensor_allocate(arena, dtype, tensor->dims, tensor->rank);
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
-        tensor_set_float(&copy, i, tensor_get_float(tensor, i));
-    return copy;
-}
-
-static Tensor run_variant(Bench *bench, const Simd *simd, KernelCall call, const Tensor *shape)
-{
-    Tensor output = tensor_allocate(bench->arena, DTYPE_F32, shape->dims, shape->rank);
-    memset(output.data, 0x55, tensor_bytes(&output));
-    call.outputs = &output;
-    call.output_count = 1;
-    call.scratch = bench->arena;
-    return fast_run_variant(simd, &call) ? output : (Tensor){0};
-}
-
-static void assert_close(const Op *op, const Tensor *actual, const Tensor *expected, double absolute)
-{
-    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
-        double got = tensor_get_float(actual, i), wanted = (float)tensor_get_float(expected, i);
-        bool close = isfinite(wanted) && fabs(got - wanted) <= absolute + 5 * FLT_EPSILON * fabs(wanted);
-        if (!close && got != wanted && !(isnan(got) && isnan(wanted)))
-            fail_msg("%s, element %" PRId64 " of %" PRId64 ": %.9g, not %.9g", op_name(op->kind), i, count, got,
-                     wanted);
-    }
-}
-
 /* Operands that the operator rejects or that no fast kernel takes are not counted as compared. */
 static void compare(Bench *bench, const Op *op, const Operands *operands, double absolute)
 {
     Operands wide = *operands;
-    for (int i = 0; i < wide.count; i++) {
-        if (wide.items[i].dtype == DTYPE_F32)
-            wide.items[i] = as_type(bench->arena, &wide.items[i], DTYPE_F64);
-    }
+    for (int i = 0; i < wide.count; i++)
+        wide.items[i] = widened(bench->arena, &wide.items[i]);
     Tensor expected;
     Diag diag;
     Status status = exec_evaluate(bench->arena, &diag, op, wide.items, wide.count, &expected, 1, INT64_MAX);
@@ -84,14 +30,14 @@ static void compare(Bench *bench, const Op *op, const Operands *operands, double
     for (int variant = 0; status == STATUS_OK && simd_variant(variant); variant++) {
         KernelCall call = {.op = op, .inputs = operands->items, .input_count = operands->count};
         WeightCache cache = {.arena = bench->arena};
-        Tensor alone = run_variant(bench, simd_variant(variant), call, &expected);
+        Tensor alone = run_fast_kernel(bench->arena, simd_variant(variant), call, &expected);
         if (!tensor_is_present(&alone))
             break;
-        assert_close(op, &alone, &expected, absolute);
+        assert_tensors_close(op_name(op->kind), &alone, &expected, (Tolerance){absolute, 5 * FLT_EPSILON});
         call.threads = bench->threads;
         call.weights = op->kind == OP_MATMUL ? &cache : NULL;
         for (int repeat = 0; repeat < (op->kind == OP_MATMUL ? 2 : 1); repeat++) {
-            Tensor threaded = run_variant(bench, simd_variant(variant), call, &expected);
+            Tensor threaded = run_fast_kernel(bench->arena, simd_variant(variant), call, &expected);
             assert_true(tensor_identical(&alone, &threaded));
         }
         bench->compared += variant == 0;
@@ -99,18 +45,12 @@ static void compare(Bench *bench, const Op *op, const Operands *operands, double
     arena_clear(bench->arena);
 }
 
-static Tensor unaligned(Arena *arena, Tensor tensor)
-{
-    tensor.data =
-        memcpy((char *)arena_buffer(arena, tensor_bytes(&tensor) + 1) + 1, tensor.data, tensor_bytes(&tensor));
-    return tensor;
-}
-
 static Tensor random_factor(Bench *bench, int64_t rows, int64_t columns, bool transposed, int batch_rank)
 {
     int64_t dims[] = {between(bench, 0, 1) ? 2 : 1, between(bench, 0, 1) ? 3 : 1, transposed ? columns : rows,
                       transposed ? rows : columns};
-    return unaligned(bench->arena, filled(bench, dims + 2 - batch_rank, 2 + batch_rank, -1, 1));
+    Tensor factor = random_tensor(bench, DTYPE_F32, -1, 1, dims + 2 - batch_rank, 2 + batch_rank);
+    return unaligned_copy(bench->arena, &factor);
 }
 
 static void products_match(void **state)
@@ -151,7 +91,7 @@ static void each_element_of_a_product_is_one_chain(void **state)
     }
     KernelCall call = {.op = &(Op){OP_MATMUL}, .inputs = factors, .input_count = 2, .threads = bench.threads};
     for (int variant = 0; simd_variant(variant); variant++) {
-        Tensor product = run_variant(&bench, simd_variant(variant), call, &expected);
+        Tensor product = run_fast_kernel(bench.arena, simd_variant(variant), call, &expected);
         assert_true(tensor_identical(&product, &expected));
     }
     float corner[2][5];
@@ -174,44 +114,23 @@ static void few_rows_of_packed_weights_have_the_bits_of_many(void **state)
         for (int variant = 0; simd_variant(variant); variant++) {
             KernelCall call = {.op = &(Op){OP_MATMUL}, .inputs = factors, .input_count = 2};
             factors[0].dims[0] = shape.dims[0] = MANY;
-            Tensor expected = run_variant(&bench, simd_variant(variant), call, &shape);
+            Tensor expected = run_fast_kernel(bench.arena, simd_variant(variant), call, &shape);
             call.weights = &(WeightCache){bench.arena};
             for (int rows = 1; rows <= 3; rows++) {
                 factors[0].dims[0] = shape.dims[0] = expected.dims[0] = rows;
                 call.threads = (i + (size_t)rows) % 3 ? bench.threads : NULL;
-                Tensor product = run_variant(&bench, simd_variant(variant), call, &shape);
+                Tensor product = run_fast_kernel(bench.arena, simd_variant(variant), call, &shape);
                 assert_true(tensor_identical(&product, &expected));
             }
         }
     }
 }
 
-static IntList random_list(Bench *bench, int count, int64_t low, int64_t high)
-{
-    int64_t *items = ARENA_ARRAY(bench->arena, int64_t, count);
-    for (int i = 0; i < count; i++)
-        items[i] = between(bench, low, high);
-    return (IntList){items, count};
-}
-
-static Window random_window(Bench *bench, int rank)
-{
-    Window window = {
-        .kernel = random_list(bench, rank, 1, between(bench, 0, 3) ? 4 : 1),
-        .strides = random_list(bench, rank, 1, between(bench, 1, 3)),
-        .dilations = random_list(bench, rank, 1, between(bench, 1, 2)),
-        .auto_pad = between(bench, 0, 4) ? AUTO_PAD_NONE : AUTO_PAD_SAME_LOWER,
-    };
-    if (window.auto_pad == AUTO_PAD_NONE)
-        window.pads = random_list(bench, 2 * rank, 0, between(bench, 0, 2));
-    return window;
-}
-
 static Tensor random_image(Bench *bench, int64_t channels, int rank)
 {
     int64_t dims[] = {between(bench, 1, 2), channels, awkward_size(bench, rank == 1 ? 130 : 13),
                       awkward_size(bench, 33)};
-    return filled(bench, dims, rank + 2, -1, 1);
+    return random_tensor(bench, DTYPE_F32, -1, 1, dims, rank + 2);
 }
 
 static void convolutions_match(void **state)
@@ -226,7 +145,7 @@ static void convolutions_match(void **state)
         int64_t weight_dims[] = {filters, channels, kernel[0], kernel[rank - 1]};
         Operands operands = {.count = 2 + round % 2};
         operands.items[0] = random_image(&bench, channels * op.conv.group, rank);
-        operands.items[1] = filled(&bench, weight_dims, rank + 2, -1, 1);
+        operands.items[1] = random_tensor(&bench, DTYPE_F32, -1, 1, weight_dims, rank + 2);
         operands.items[2] = NOISE(&bench, filters);
         compare(&bench, &op, &operands, 2e-6 * (double)channels);
     }
@@ -252,7 +171,7 @@ static void pools_match(void **state)
 static Tensor every_kind_of_number(Bench *bench, int64_t count)
 {
     static const double specials[] = {0, -0.0, 1, -1, 2, 3, INFINITY, -INFINITY, NAN, 1e-30, 88.7, 89, -87, -103, 1e30};
-    Tensor tensor = filled(bench, &count, 1, -1, 1);
+    Tensor tensor = random_tensor(bench, DTYPE_F32, -1, 1, &count, 1);
     for (int64_t i = 0; i < count; i++) {
         double scaled = ldexp(tensor_get_float(&tensor, i), (int)between(bench, -8, 7));
         tensor_set_float(&tensor, i, i % 8 ? scaled : specials[between(bench, 0, COUNT_OF(specials) - 1)]);
@@ -301,7 +220,8 @@ static void maps_match_on_every_kind_of_number(void **state)
                              maps[i].operands};
         compare(&bench, &op, &operands, maps[i].absolute);
     }
-    Tensor low = filled(&bench, NULL, 0, -2, -1), high = filled(&bench, NULL, 0, 1, 2);
+    Tensor low = random_tensor(&bench, DTYPE_F32, -2, -1, NULL, 0),
+           high = random_tensor(&bench, DTYPE_F32, 1, 2, NULL, 0);
     compare(&bench, &(Op){OP_CLIP}, &(Operands){{every_kind_of_number(&bench, 99), low, high}, 3}, 0);
     assert_int_equal(bench.compared, COUNT_OF(maps) + 1);
 }
@@ -332,7 +252,7 @@ static Tensor random_shape(Bench *bench, int rank)
         shape.dims[axis] = awkward_size(bench, between(bench, 0, 2) ? smaller(room, 9) : room);
         room /= shape.dims[axis];
     }
-    return filled(bench, shape.dims, rank, -3, 3);
+    return random_tensor(bench, DTYPE_F32, -3, 3, shape.dims, rank);
 }
 
 static Tensor broadcastable_to(Bench *bench, Tensor shape)
@@ -340,7 +260,7 @@ static Tensor broadcastable_to(Bench *bench, Tensor shape)
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = between(bench, 0, 2) ? shape.dims[axis] : 1;
     int dropped = between(bench, 0, 1) ? 0 : (int)between(bench, 0, shape.rank);
-    return filled(bench, shape.dims + dropped, shape.rank - dropped, -1, 2);
+    return random_tensor(bench, DTYPE_F32, -1, 2, shape.dims + dropped, shape.rank - dropped);
 }
 
 static void broadcasting_matches(void **state)
@@ -352,8 +272,8 @@ static void broadcasting_matches(void **state)
         for (int i = 0; i < operands.count; i++)
             operands.items[i] = broadcastable_to(&bench, shape);
         if (operands.count == 3) {
-            Tensor whole = as_type(bench.arena, &operands.items[0], DTYPE_I32);
-            operands.items[0] = as_type(bench.arena, &whole, DTYPE_BOOL);
+            Tensor whole = copy_as_type(bench.arena, &operands.items[0], DTYPE_I32);
+            operands.items[0] = copy_as_type(bench.arena, &whole, DTYPE_BOOL);
         }
         compare(&bench, &(Op){operands.count == 3 ? OP_WHERE : OP_SUB}, &operands, 0);
     }
@@ -412,7 +332,7 @@ static void normalizations_match(void **state)
         int first = which < 2 ? (int)op.norm.axis : 1;
         Operands operands = {{x}, operand_counts[which]};
         for (int i = 1; i < operands.count; i++)
-            operands.items[i] = filled(&bench, x.dims + first, which < 2 ? 3 - first : 1, 0.5, 1.5);
+            operands.items[i] = random_tensor(&bench, DTYPE_F32, 0.5, 1.5, x.dims + first, which < 2 ? 3 - first : 1);
         compare(&bench, &op, &operands, 2e-6);
     }
     assert_int_equal(bench.compared, 100);

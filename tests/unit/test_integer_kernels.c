@@ -1,11 +1,8 @@
 /* Each instruction set's integer kernels against the general kernels, bit for bit. */
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "exec/evaluate.h"
 #include "infer/concrete.h"
-
 #include "kernels/cpu/fast/integer/integer.h"
 #include "op/packed.h"
 #include "tests/support/kernel_bench.h"
@@ -31,53 +28,21 @@ typedef struct Case {
     double tolerance; /* 0 for the same bits */
 } Case;
 
-static bool one_in(Bench *bench, int64_t chances)
+static int64_t awkward_or_empty(Bench *bench, int64_t limit)
 {
-    return between(bench, 1, chances) == 1;
-}
-
-/* Around the widths of vectors, tiles and panels, and now and then 0. */
-static int64_t awkward_size(Bench *bench, int64_t limit)
-{
-    static const int64_t sizes[] = {1, 2, 3, 4, 5, 7, 8, 13, 16, 17, 25, 32, 33, 49, 64, 67, 130, 300, 601};
-    if (one_in(bench, 40))
-        return 0;
-    for (;;) {
-        int64_t size = sizes[between(bench, 0, COUNT_OF(sizes) - 1)];
-        if (size <= limit)
-            return size;
-    }
-}
-
-/* In an allocation of its own, so that the sanitizers see an overrun. */
-static Tensor allocated(Bench *bench, DType dtype, const int64_t *dims, int rank)
-{
-    Tensor tensor = tensor_describe(dtype, dims, rank);
-    tensor.data = malloc((size_t)larger((int64_t)tensor_bytes(&tensor), 1));
-    assert_non_null(tensor.data);
-    arena_defer(bench->arena, free, tensor.data);
-    memset(tensor.data, 0x55, tensor_bytes(&tensor));
-    return tensor;
-}
-
-static Tensor filled(Bench *bench, DType dtype, double low, double high, const int64_t *dims, int rank)
-{
-    Tensor tensor = allocated(bench, dtype, dims, rank);
-    for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++)
-        tensor_set_float(&tensor, i, low + (high - low) * random_unit(&bench->random));
-    return tensor;
+    return one_in(bench, 40) ? 0 : awkward_size(bench, limit);
 }
 
 /* Some have only the extreme levels, whose products are those that a narrow sum would saturate on. */
 static Tensor levels(Bench *bench, DType dtype, const int64_t *dims, int rank)
 {
-    Tensor tensor = allocated(bench, dtype, dims, rank);
+    Tensor tensor = tensor_allocate(bench->arena, dtype, dims, rank);
     bool is_extreme = one_in(bench, 6);
     for (int64_t i = 0, count = tensor_count(&tensor); i < count; i++) {
         uint8_t level = (uint8_t)(random_next(&bench->random) >> 8);
         ((uint8_t *)tensor.data)[i] = is_extreme ? (uint8_t)(level % 2 * HIGHEST_LEVEL) ^ unsigned_flip(dtype) : level;
     }
-    return tensor;
+    return unaligned_copy(bench->arena, &tensor);
 }
 
 static DType level_type(Bench *bench)
@@ -87,14 +52,14 @@ static DType level_type(Bench *bench)
 
 static void set_quantization(Bench *bench, Tensor *scale, DType dtype, double typical_scale)
 {
-    scale[0] = filled(bench, DTYPE_F32, typical_scale / 2, typical_scale * 2, NULL, 0);
+    scale[0] = random_tensor(bench, DTYPE_F32, typical_scale / 2, typical_scale * 2, NULL, 0);
     scale[1] = levels(bench, dtype, NULL, 0);
 }
 
 static KernelCall prepare_call(Bench *bench, const Case *test, const Tensor *shapes, Tensor *outputs)
 {
     for (int i = 0; i < test->output_count; i++)
-        outputs[i] = allocated(bench, shapes[i].dtype, shapes[i].dims, shapes[i].rank);
+        outputs[i] = unwritten_tensor(bench->arena, shapes[i].dtype, shapes[i].dims, shapes[i].rank);
     return (KernelCall){&test->op,
                         test->inputs,
                         outputs,
@@ -102,17 +67,6 @@ static KernelCall prepare_call(Bench *bench, const Case *test, const Tensor *sha
                         test->output_count,
                         .scratch = bench->arena,
                         .diag = ARENA_NEW(bench->arena, Diag)};
-}
-
-static void assert_matches(const Case *test, int variant, const Tensor *actual, const Tensor *expected)
-{
-    for (int64_t i = 0, count = tensor_identical(actual, expected) ? 0 : tensor_count(expected); i < count; i++) {
-        double got = tensor_get_float(actual, i);
-        double wanted = tensor_get_float(expected, i);
-        if (got != wanted && !(fabs(got - wanted) <= test->tolerance) && !(isnan(got) && isnan(wanted)))
-            fail_msg("%s, variant %d, element %" PRId64 " of %" PRId64 ": %.9g, not %.9g", op_name(test->op.kind),
-                     variant, i, count, got, wanted);
-    }
 }
 
 /* Each variant runs alone and then with threads, from the weights that it kept. What they all refuse, such as an empty
@@ -131,6 +85,7 @@ static void compare(Bench *bench, Case *test)
         assert_int_equal(test->general(&call), STATUS_OK);
     bool is_accepted = integer_accepts(&call);
     for (int variant = 0; is_accepted && integer_variant(variant); variant++) {
+        const char *what = arena_printf(bench->arena, "%s, variant %d", op_name(test->op.kind), variant);
         WeightCache cache = {.arena = bench->arena};
         for (int run = 0; run < 2; run++) {
             call = prepare_call(bench, test, expected, actual);
@@ -138,9 +93,9 @@ static void compare(Bench *bench, Case *test)
             call.threads = run == variant % 2 ? NULL : bench->threads;
             assert_true(integer_run(integer_variant(variant), &call));
             for (int i = 0; i < test->output_count; i++)
-                assert_matches(test, variant, &actual[i], &expected[i]);
+                assert_tensors_close(what, &actual[i], &expected[i], (Tolerance){test->tolerance});
             first = tensor_is_present(&first) ? first : actual[0];
-            assert_matches(&(Case){test->op}, variant, &actual[0], &first);
+            assert_tensors_close(what, &actual[0], &first, (Tolerance){0});
         }
     }
     bench->compared += is_accepted;
@@ -168,11 +123,11 @@ static void draw_epilogue(Bench *bench, Case *test, int64_t depth)
     if (one_in(bench, 2))
         inputs[QUANTIZED_WEIGHTS_ZERO] = levels(bench, inputs[QUANTIZED_WEIGHTS].dtype, DIMS(count));
     if (one_in(bench, 2))
-        inputs[QUANTIZED_BIAS] = filled(bench, DTYPE_I32, -9000, 9000, DIMS(count));
+        inputs[QUANTIZED_BIAS] = random_tensor(bench, DTYPE_I32, -9000, 9000, DIMS(count));
     if (one_in(bench, 5))
         return;
-    inputs[QUANTIZED_X_SCALE] = filled(bench, DTYPE_F32, 0.01, 0.02, NULL, 0);
-    inputs[QUANTIZED_WEIGHTS_SCALE] = filled(bench, DTYPE_F32, 0.01, 0.02, DIMS(count));
+    inputs[QUANTIZED_X_SCALE] = random_tensor(bench, DTYPE_F32, 0.01, 0.02, NULL, 0);
+    inputs[QUANTIZED_WEIGHTS_SCALE] = random_tensor(bench, DTYPE_F32, 0.01, 0.02, DIMS(count));
     if (one_in(bench, 4))
         return;
     set_quantization(bench, &inputs[QUANTIZED_Y_SCALE], level_type(bench), 0.05 * sqrt((double)depth + 1));
@@ -192,9 +147,9 @@ static void products_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 100; round++) {
-        int64_t m = awkward_size(&bench, 130);
-        int64_t n = awkward_size(&bench, m > 8 ? 67 : 300);
-        int64_t k = awkward_size(&bench, m * n > 300 ? 67 : 601);
+        int64_t m = awkward_or_empty(&bench, 130);
+        int64_t n = awkward_or_empty(&bench, m > 8 ? 67 : 300);
+        int64_t k = awkward_or_empty(&bench, m * n > 300 ? 67 : 601);
         int64_t batch = round % 3 ? 1 : 3;
         bool flips = one_in(&bench, 2);
         Case test = {{OP_QUANTIZED_MATMUL, .matmul.transpose_b = flips}, run_quantized_matmul};
@@ -235,10 +190,9 @@ static void convolutions_match(void **state)
     for (int round = 0; round < 120; round++) {
         int rank = round % 5 ? 2 : 1;
         bool is_depthwise = round % 3 == 0;
-        int64_t groups =
-            is_depthwise ? larger(awkward_size(&bench, 67), 1) : between(&bench, 1, round % 3 == 1 ? 1 : 3);
-        int64_t channels = is_depthwise ? 1 : awkward_size(&bench, 17);
-        int64_t filters = is_depthwise ? 1 : awkward_size(&bench, groups == 1 ? 67 : 17);
+        int64_t groups = is_depthwise ? awkward_size(&bench, 67) : between(&bench, 1, round % 3 == 1 ? 1 : 3);
+        int64_t channels = is_depthwise ? 1 : awkward_or_empty(&bench, 17);
+        int64_t filters = is_depthwise ? 1 : awkward_or_empty(&bench, groups == 1 ? 67 : 17);
         int64_t x[4] = {between(&bench, 1, 2)};
         int64_t weights[4] = {groups * filters, channels, 1, 1};
         int64_t strides[2];
@@ -268,8 +222,8 @@ static void levelwise_operators_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
-        int64_t rows = awkward_size(&bench, round ? 17 : 67);
-        int64_t columns = awkward_size(&bench, 300);
+        int64_t rows = awkward_or_empty(&bench, round ? 17 : 67);
+        int64_t columns = awkward_or_empty(&bench, 300);
         Case pair = {{round % 2 ? OP_QUANTIZED_ADD : OP_QUANTIZED_MUL}, run_quantized_pair, .input_count = 8};
         for (int i = 0; i < 2; i++) {
             pair.inputs[i] =
@@ -312,15 +266,16 @@ static void conversions_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
-        int64_t dims[] = {2, awkward_size(&bench, 7), round < 3 ? 4099 : awkward_size(&bench, 601)};
+        int64_t dims[] = {2, awkward_or_empty(&bench, 7), round < 3 ? 4099 : awkward_or_empty(&bench, 601)};
         int64_t scales = round % 3 ? 1 : dims[1];
         for (int quantizes = 0; quantizes < 2; quantizes++) {
             Op op = {quantizes ? OP_QUANTIZE : OP_DEQUANTIZE, .quantize.axis = 1};
             Case test = {op, quantizes ? run_quantize : run_dequantize, .input_count = round % 4 ? 3 : 2};
             DType dtype = level_type(&bench);
-            test.inputs[0] = quantizes ? filled(&bench, DTYPE_F32, -3, 3, dims, 3) : levels(&bench, dtype, dims, 3);
-            test.inputs[1] =
-                filled(&bench, DTYPE_F32, round % 10 == 7 ? 0 : 0.01, round % 10 == 7 ? 1e-39 : 0.03, DIMS(scales));
+            test.inputs[0] =
+                quantizes ? random_tensor(&bench, DTYPE_F32, -3, 3, dims, 3) : levels(&bench, dtype, dims, 3);
+            test.inputs[1] = random_tensor(&bench, DTYPE_F32, round % 10 == 7 ? 0 : 0.01,
+                                           round % 10 == 7 ? 1e-39 : 0.03, DIMS(scales));
             test.inputs[2] = levels(&bench, dtype, DIMS(scales));
             if (quantizes && scales > 0)
                 add_hard_numbers(&bench, &test.inputs[0], *(float *)test.inputs[1].data);
@@ -328,7 +283,7 @@ static void conversions_match(void **state)
         }
         Case dynamic = {{OP_DYNAMIC_QUANTIZE}, run_dynamic_quantize, .input_count = 1};
         dynamic.inputs[0] =
-            filled(&bench, DTYPE_F32, (double)between(&bench, -2, 1), (double)between(&bench, -1, 2), dims, 3);
+            random_tensor(&bench, DTYPE_F32, (double)between(&bench, -2, 1), (double)between(&bench, -1, 2), dims, 3);
         if (round % 8 == 5)
             add_hard_numbers(&bench, &dynamic.inputs[0], 1);
         compare(&bench, &dynamic);
@@ -341,21 +296,22 @@ static void packed_products_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 90; round++) {
-        int64_t m = round == 0 ? 300 : awkward_size(&bench, round % 2 ? 4 : 33);
-        int64_t n = larger(awkward_size(&bench, m > 4 ? 67 : 300), 1);
-        int64_t k = larger(awkward_size(&bench, m * n > 300 ? 130 : 601), 1);
+        int64_t m = round == 0 ? 300 : awkward_or_empty(&bench, round % 2 ? 4 : 33);
+        int64_t n = awkward_size(&bench, m > 4 ? 67 : 300);
+        int64_t k = awkward_size(&bench, m * n > 300 ? 130 : 601);
         NBitsParams params = {k, n, 2 << round % 3, 16 << between(&bench, 0, 4),
                               one_in(&bench, 2) ? INT8_ACCURACY_LEVEL : 0};
         PackedColumn column = packed_column(&params);
         Case test = {{OP_STORED_NBITS, .nbits = params}, run_packed_product, .input_count = NBITS_BIAS + 1};
-        test.inputs[NBITS_A] = filled(&bench, DTYPE_F32, -1, 1, DIMS(m, k));
+        test.inputs[NBITS_A] = random_tensor(&bench, DTYPE_F32, -1, 1, DIMS(m, k));
         test.inputs[NBITS_WEIGHTS] = levels(&bench, DTYPE_U8, DIMS(n, column.weight_bytes));
-        test.inputs[NBITS_SCALES] = filled(&bench, DTYPE_F32, -0.01, 0.01, DIMS(n, column.blocks));
+        test.inputs[NBITS_SCALES] = random_tensor(&bench, DTYPE_F32, -0.01, 0.01, DIMS(n, column.blocks));
         if (one_in(&bench, 2))
-            test.inputs[NBITS_ZEROS] = one_in(&bench, 3) ? filled(&bench, DTYPE_F32, 0, 4, DIMS(n, column.blocks))
-                                                         : levels(&bench, DTYPE_U8, DIMS(n, column.zero_bytes));
+            test.inputs[NBITS_ZEROS] = one_in(&bench, 3)
+                                           ? random_tensor(&bench, DTYPE_F32, 0, 4, DIMS(n, column.blocks))
+                                           : levels(&bench, DTYPE_U8, DIMS(n, column.zero_bytes));
         if (one_in(&bench, 2))
-            test.inputs[NBITS_BIAS] = filled(&bench, DTYPE_F32, -1, 1, DIMS(n));
+            test.inputs[NBITS_BIAS] = random_tensor(&bench, DTYPE_F32, -1, 1, DIMS(n));
         if (m > 0 && round % 9 == 4)
             ((float *)test.inputs[NBITS_A].data)[k / 2] = NAN;
         if (rounds_activations(&test.op, test.inputs[NBITS_ZEROS].dtype, false))
@@ -365,12 +321,39 @@ static void packed_products_match(void **state)
     assert_in_range(bench.compared, 80, 90);
 }
 
+/* The inverse of a tiny block's step would overflow. A block with an infinity has no levels, and makes its row NaN. */
+static void extreme_blocks_of_activations_match(void **state)
+{
+    enum {
+        BLOCK = 32,
+        COLUMNS = 5
+    };
+    static const float extremes[] = {1e-38F, 1e-42F, INFINITY, -INFINITY};
+    Bench bench = bench_create(*state, SEED);
+    NBitsParams params = {2 * BLOCK, COLUMNS, 4, BLOCK, INT8_ACCURACY_LEVEL};
+    for (size_t i = 0; i < COUNT_OF(extremes); i++) {
+        Case test = {{OP_STORED_NBITS, .nbits = params}, run_packed_product, .input_count = NBITS_SCALES + 1};
+        test.tolerance = 1e-6;
+        test.inputs[NBITS_A] = NOISE(&bench, 2, 2 * BLOCK);
+        test.inputs[NBITS_WEIGHTS] = levels(&bench, DTYPE_U8, DIMS(COLUMNS, packed_column(&params).weight_bytes));
+        test.inputs[NBITS_SCALES] = random_tensor(&bench, DTYPE_F32, 0.005, 0.01, DIMS(COLUMNS, 2));
+        for (int k = 0; k < BLOCK; k++)
+            tensor_set_float(&test.inputs[NBITS_A], k, k == 1 ? extremes[i] : 0);
+        compare(&bench, &test);
+    }
+    assert_int_equal(bench.compared, COUNT_OF(extremes));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(products_match),     ARENA_TEST(large_products_match),
-        ARENA_TEST(convolutions_match), ARENA_TEST(levelwise_operators_match),
-        ARENA_TEST(conversions_match),  ARENA_TEST(packed_products_match),
+        ARENA_TEST(products_match),
+        ARENA_TEST(large_products_match),
+        ARENA_TEST(convolutions_match),
+        ARENA_TEST(levelwise_operators_match),
+        ARENA_TEST(conversions_match),
+        ARENA_TEST(packed_products_match),
+        ARENA_TEST(extreme_blocks_of_activations_match),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,8 @@ Term *chain_scalar(Chain *chain, float value);
 Term *chain_map(Chain *chain, MapKind kind, Term *x, Term *y, Term *z);
 /* Absent operands are NULL. */
 Term *chain_op(Chain *chain, const Op *op, Term *const operands[MAX_STEP_OPERANDS]);
+/* chain_finish() calls this. */
+void chain_append_fusion(Chain *chain, const Fusion *fusion, Term *first_result);
 
 /* Appends the call's fusion, if any, to |result|, and ends the building. Returns whether chain_apply() can be used,
  * which sees the output as a matrix whose columns are the axes from |column_axis| on. */

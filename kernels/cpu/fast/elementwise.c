@@ -38,7 +38,7 @@ const FastKernel fast_elementwise = {.accepts = accepts_elementwise, .run = run_
 static bool accepts_batch_norm(const KernelCall *call)
 {
     for (int i = NORM_SCALE; i <= NORM_VARIANCE; i++) {
-        if (!call_input(call, i) || call->inputs[i].rank != 1)
+        if (call->inputs[i].rank != 1)
             return false;
     }
     return call->inputs[NORM_X].rank >= 2;

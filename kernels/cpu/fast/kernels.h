@@ -23,6 +23,13 @@ bool fast_run_variant(const Simd *simd, const KernelCall *call);
 
 /* Fills |to| from |from|, which may have any strides. It keeps every bit, so it also serves for other 4-byte types. */
 void copy_matrix(const Matrix *from, const Tile *to);
+void fill_floats(float *to, int64_t count, float value);
+
+/* A normalization's scale or bias for one channel. |weights| has an element for each channel or for each group. */
+static inline const float *channel_weight(const Tensor *weights, int64_t channel, int64_t channels)
+{
+    return (const float *)weights->data + channel / (channels / tensor_count(weights));
+}
 
 static inline Matrix matrix_at(Matrix matrix, int64_t row, int64_t column)
 {

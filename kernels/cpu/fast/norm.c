@@ -71,29 +71,20 @@ static void run_layer_norm(const Simd *simd, const KernelCall *call)
 
 const FastKernel fast_layer_norm = {.accepts = accepts_layer_norm, .run = run_layer_norm};
 
-/* |weights| has an element for each channel or for each group. */
-static Matrix channel_weight(const Tensor *weights, int64_t channel, int64_t channels)
-{
-    return (Matrix){(const float *)weights->data + channel / (channels / tensor_count(weights))};
-}
-
 static void normalize_groups(const void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const NormWork *work = context;
     const KernelCall *call = work->call;
-    const Tensor *scale = call_input(call, NORM_SCALE);
-    const Tensor *bias = call_input(call, NORM_BIAS);
     const float *x = call->inputs[NORM_X].data;
     int64_t channels = call->inputs[NORM_X].dims[1];
     int64_t pixels = tensor_span(&call->inputs[NORM_X], 2, call->inputs[NORM_X].rank);
     for (int64_t group = begin; group < end; group++) {
         Normalization how = measure(work, x + group * work->length);
         for (int64_t at = group * work->length; at < (group + 1) * work->length; at += pixels) {
-            if (scale)
-                how.scale = channel_weight(scale, at / pixels % channels, channels);
-            if (bias)
-                how.bias = channel_weight(bias, at / pixels % channels, channels);
+            int64_t channel = at / pixels % channels;
+            how.scale.data = channel_weight(&call->inputs[NORM_SCALE], channel, channels);
+            how.bias.data = channel_weight(&call->inputs[NORM_BIAS], channel, channels);
             work->simd->normalize(&how, x + at, (float *)call->outputs[0].data + at, pixels);
         }
     }

@@ -17,8 +17,8 @@ enum {
     MIN_TASK_WORK = 1 << 17,   /* multiply-adds */
 };
 
-#define READING_A 0.25 /* what a task pays to fetch its rows of a, in panels */
-#define READING_B 8    /* and to fetch or pack its panels, in rows */
+#define COST_OF_READING_A 0.25 /* what a task pays to fetch its rows of a, in panels */
+#define COST_OF_READING_B 8    /* and to fetch or pack its panels, in rows */
 
 /* Into how many parts each batch is cut. */
 typedef struct Cut {
@@ -182,8 +182,8 @@ static void run_part(void *context, int64_t index, int worker)
 static double estimate_time(const ProductWork *work, Cut cut, int threads)
 {
     int64_t rounds = divide_up(walk_count(&work->product->batches) * cut.across * cut.down, threads);
-    double panels = (double)divide_up(work->panel_count, cut.across) + READING_A;
-    double rows = (double)(divide_up(work->strip_count, cut.down) * TILE_ROWS + READING_B);
+    double panels = (double)divide_up(work->panel_count, cut.across) + COST_OF_READING_A;
+    double rows = (double)(divide_up(work->strip_count, cut.down) * TILE_ROWS + COST_OF_READING_B);
     return (double)rounds * panels * rows;
 }
 

@@ -42,8 +42,10 @@ void replace_requantization(Specializer *s, const Requantization *requantization
 Value *add_all_bytes(Specializer *s, DType dtype);
 Value *add_dequantized_bytes(Specializer *s, Node *place, const Levels *levels);
 
-/* Each replaces the group around |node|, if it is the kind of node that it looks for and there is such a group. */
-void specialize_product(Specializer *s, Node *node);
+/* Each replaces the group around |node|, if there is one. quantized.c says which kinds of node each takes. */
+void specialize_float_product(Specializer *s, Node *node);
+void specialize_integer_product(Specializer *s, Node *node);
+void specialize_packed_product(Specializer *s, Node *node);
 void specialize_levelwise(Specializer *s, Node *node);
 
 #endif

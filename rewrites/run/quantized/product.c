@@ -1,7 +1,6 @@
 #include "rewrites/run/quantized/product.h"
 
 #include "op/channels_last.h"
-#include "op/packed.h"
 
 static bool is_convolution(OpKind kind)
 {
@@ -44,60 +43,4 @@ Value *add_product(Specializer *s, Node *place, ProductDraft draft)
         return result;
     Op to_first = transpose_to_channels_first(s->model->arena, rank);
     return ADD_BEFORE(s, place, &to_first, result);
-}
-
-static Value *add_cast(Specializer *s, Node *place, Value *value, DType dtype)
-{
-    Op cast = {OP_CAST, .cast = {dtype}};
-    return ADD_BEFORE(s, place, &cast, value);
-}
-
-static Value *as_float32(Specializer *s, Node *place, Value *value)
-{
-    if (!value || (value->meta.dtype != DTYPE_F16 && value->meta.dtype != DTYPE_BF16))
-        return value;
-    return add_cast(s, place, value, DTYPE_F32);
-}
-
-/* 16-bit scales are widened once, rather than at each call. */
-static void specialize_packed_product(Specializer *s, Node *node)
-{
-    const Value *scales = node_input(node, NBITS_SCALES);
-    const Value *zeros = node_input(node, NBITS_ZEROS);
-    DType dtype = node_input(node, NBITS_A)->meta.dtype;
-    if (!scales->constant || (zeros && !zeros->constant) || node_input(node, NBITS_GROUPS) ||
-        dtype != scales->meta.dtype)
-        return;
-    Op stored = {OP_STORED_NBITS, .nbits = node->op.nbits};
-    stored.nbits.accuracy_level = node->op.kind == OP_MATMUL_NBITS_INT8 ? INT8_ACCURACY_LEVEL : 0;
-    Value *operands[NBITS_BIAS + 1];
-    for (int i = 0; i <= NBITS_BIAS; i++)
-        operands[i] = as_float32(s, node, node_input(node, i));
-    Value *result = add_before(s, node, &stored, operands, COUNT_OF(operands));
-    if (operands[NBITS_A]->meta.dtype != dtype)
-        result = add_cast(s, node, result, dtype);
-    specializer_replace(s, node->outputs[0], result);
-}
-
-void specialize_product(Specializer *s, Node *node)
-{
-    switch (node->op.kind) {
-    case OP_MATMUL:
-    case OP_GEMM:
-    case OP_CONV:
-        specialize_float_product(s, node);
-        break;
-    case OP_MATMUL_INTEGER:
-    case OP_CONV_INTEGER:
-    case OP_QLINEAR_MATMUL:
-    case OP_QLINEAR_CONV:
-        specialize_integer_product(s, node);
-        break;
-    case OP_MATMUL_NBITS:
-    case OP_MATMUL_NBITS_INT8:
-        specialize_packed_product(s, node);
-        break;
-    default:
-        break;
-    }
 }

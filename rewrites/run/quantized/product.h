@@ -18,8 +18,4 @@ bool start_product(const Node *head, const Value *weights, ProductDraft *draft);
 /* Makes the nodes before |place|, and returns their result. */
 Value *add_product(Specializer *s, Node *place, ProductDraft draft);
 
-/* For MatMulInteger, ConvInteger, QLinearMatMul and QLinearConv; and for MatMul, Gemm and Conv. */
-void specialize_integer_product(Specializer *s, Node *node);
-void specialize_float_product(Specializer *s, Node *node);
-
 #endif

@@ -2,6 +2,29 @@
  * The results are those of the float operators but for rounding, which can choose the next level. */
 #include "rewrites/run/quantized/levels.h"
 
+static void specialize_product(Specializer *s, Node *node)
+{
+    switch (node->op.kind) {
+    case OP_MATMUL:
+    case OP_GEMM:
+    case OP_CONV:
+        specialize_float_product(s, node);
+        break;
+    case OP_MATMUL_INTEGER:
+    case OP_CONV_INTEGER:
+    case OP_QLINEAR_MATMUL:
+    case OP_QLINEAR_CONV:
+        specialize_integer_product(s, node);
+        break;
+    case OP_MATMUL_NBITS:
+    case OP_MATMUL_NBITS_INT8:
+        specialize_packed_product(s, node);
+        break;
+    default:
+        break;
+    }
+}
+
 static void specialize_node(void *context, Node *node)
 {
     /* A node that an earlier group took in has lost its readers. */

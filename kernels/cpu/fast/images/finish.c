@@ -5,10 +5,10 @@
 #include "kernels/cpu/fast/images/layer.h"
 
 /* Reads a fusion's steps in order. Step |next| would take result |next|, which is the latest. */
-typedef struct Reader {
+typedef struct FusionReader {
     const Fusion *fusion;
     int next;
-} Reader;
+} FusionReader;
 
 static bool is_result(FusedOperand operand, int index)
 {
@@ -16,7 +16,7 @@ static bool is_result(FusedOperand operand, int index)
 }
 
 /* The next step, if it applies |kind| to the latest result; else NULL. */
-static const FusedStep *next_unary(const Reader *reader, OpKind kind)
+static const FusedStep *next_unary(const FusionReader *reader, OpKind kind)
 {
     if (reader->next == reader->fusion->step_count)
         return NULL;
@@ -25,7 +25,7 @@ static const FusedStep *next_unary(const Reader *reader, OpKind kind)
 }
 
 /* What the next step combines with the latest result by |kind|, which commutes. It is absent for any other step. */
-static FusedOperand next_partner(const Reader *reader, OpKind kind)
+static FusedOperand next_partner(const FusionReader *reader, OpKind kind)
 {
     if (reader->next == reader->fusion->step_count)
         return (FusedOperand){FUSED_ABSENT};
@@ -38,7 +38,7 @@ static FusedOperand next_partner(const Reader *reader, OpKind kind)
 }
 
 /* The elements of |operand| if it is an extra with |count| floats; else NULL. */
-static const float *extra_floats(const Reader *reader, FusedOperand operand, int64_t count)
+static const float *extra_floats(const FusionReader *reader, FusedOperand operand, int64_t count)
 {
     if (operand.origin != FUSED_EXTRA)
         return NULL;
@@ -46,7 +46,7 @@ static const float *extra_floats(const Reader *reader, FusedOperand operand, int
     return extra->dtype == DTYPE_F32 && tensor_count(extra) == count ? extra->data : NULL;
 }
 
-static void read_residual(Reader *reader, int64_t count, Finish *finish)
+static void read_residual(FusionReader *reader, int64_t count, Finish *finish)
 {
     finish->residual = extra_floats(reader, next_partner(reader, OP_ADD), count);
     if (!finish->residual)
@@ -55,7 +55,7 @@ static void read_residual(Reader *reader, int64_t count, Finish *finish)
 }
 
 /* Leaves |bound| as it is for an absent operand. */
-static bool read_bound(const Reader *reader, FusedOperand operand, float *bound)
+static bool read_bound(const FusionReader *reader, FusedOperand operand, float *bound)
 {
     const float *given = extra_floats(reader, operand, 1);
     if (given)
@@ -63,7 +63,8 @@ static bool read_bound(const Reader *reader, FusedOperand operand, float *bound)
     return given || operand.origin == FUSED_ABSENT;
 }
 
-static void take_activation(Reader *reader, int steps, Activation activation, float first, float second, Finish *finish)
+static void take_activation(FusionReader *reader, int steps, Activation activation, float first, float second,
+                            Finish *finish)
 {
     reader->next += steps;
     finish->activation = activation;
@@ -71,7 +72,7 @@ static void take_activation(Reader *reader, int steps, Activation activation, fl
     finish->parameters[1] = second;
 }
 
-static void read_activation(Reader *reader, Finish *finish)
+static void read_activation(FusionReader *reader, Finish *finish)
 {
     const FusedStep *clip = next_unary(reader, OP_CLIP);
     const FusedStep *gate = next_unary(reader, OP_HARD_SIGMOID);
@@ -83,11 +84,11 @@ static void read_activation(Reader *reader, Finish *finish)
         take_activation(reader, 1, ACTIVATION_GATE, 1.0F / 6, 0.5F, finish);
     else if (clip && read_bound(reader, clip->operands[1], &low) && read_bound(reader, clip->operands[2], &high))
         take_activation(reader, 1, ACTIVATION_CLAMP, low, high, finish);
-    else if (gate && is_result(next_partner(&(Reader){reader->fusion, reader->next + 1}, OP_MUL), reader->next))
+    else if (gate && is_result(next_partner(&(FusionReader){reader->fusion, reader->next + 1}, OP_MUL), reader->next))
         take_activation(reader, 2, ACTIVATION_GATE, gate->op->activation.alpha, gate->op->activation.beta, finish);
 }
 
-static void read_rescaling(Reader *reader, Finish *finish)
+static void read_rescaling(FusionReader *reader, Finish *finish)
 {
     const float *scale = extra_floats(reader, next_partner(reader, OP_MUL), 1);
     reader->next += scale != NULL;
@@ -103,7 +104,7 @@ bool finish_from_fusion(const KernelCall *call, Finish *out)
     *out = (Finish){0};
     if (!call->fusion)
         return true;
-    Reader reader = {call->fusion};
+    FusionReader reader = {call->fusion};
     Finish finish = {0};
     read_residual(&reader, tensor_count(&call->outputs[0]), &finish);
     read_activation(&reader, &finish);

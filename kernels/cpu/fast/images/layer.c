@@ -31,11 +31,9 @@ Layer layer_describe(const Simd *simd, const KernelCall *call)
 
 const Extent *layer_extents(const Layer *layer, int axis, bool counts_padding)
 {
-    static const Extent only_row = {.count = 1, .divisor = 1};
-    if (axis < 0)
-        return &only_row;
-    Extent *extents = arena_buffer(layer->call->scratch, (size_t)layer->window.output[axis] * sizeof(Extent));
-    for (int64_t i = 0; i < layer->window.output[axis]; i++)
+    int64_t positions = image_axis(&layer->window, axis).output;
+    Extent *extents = arena_buffer(layer->call->scratch, (size_t)positions * sizeof(Extent));
+    for (int64_t i = 0; i < positions; i++)
         extents[i] = window_extent(&layer->window, axis, i, counts_padding);
     return extents;
 }

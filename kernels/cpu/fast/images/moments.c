@@ -86,12 +86,6 @@ static Tensor by_image_and_channel(const KernelCall *call)
     return tensor_allocate(call->scratch, DTYPE_F32, shape.dims, shape.rank);
 }
 
-/* |weights| has an element for each channel or for each group. */
-static float weight_of(const Tensor *weights, int64_t channel, int64_t channels)
-{
-    return ((const float *)weights->data)[channel / (channels / tensor_count(weights))];
-}
-
 static void run_group_norm(const Simd *simd, const KernelCall *call)
 {
     const Tensor *x = &call->inputs[NORM_X];
@@ -102,11 +96,11 @@ static void run_group_norm(const Simd *simd, const KernelCall *call)
     Tensor biases = by_image_and_channel(call);
     float *factor = factors.data;
     find_means(simd, call, width, NULL, means.data);
-    find_means(simd, call, width, means.data, factor);
+    find_means(simd, call, width, means.data, factor); /* the variances, until they are replaced below */
     for (int64_t i = 0, count = tensor_count(&factors); i < count; i++) {
-        factor[i] =
-            weight_of(&call->inputs[NORM_SCALE], i % channels, channels) / sqrtf(factor[i] + call->op->norm.epsilon);
-        ((float *)biases.data)[i] = weight_of(&call->inputs[NORM_BIAS], i % channels, channels);
+        float deviation = sqrtf(factor[i] + call->op->norm.epsilon);
+        factor[i] = *channel_weight(&call->inputs[NORM_SCALE], i % channels, channels) / deviation;
+        ((float *)biases.data)[i] = *channel_weight(&call->inputs[NORM_BIAS], i % channels, channels);
     }
     Chain *chain = chain_create(simd, call);
     Term *term = chain_map(chain, MAP_SUB, chain_input(chain, x), chain_input(chain, &means), NULL);

@@ -16,13 +16,13 @@ enum {
 };
 
 /* Where the pixels of one block read and write. Each worker has its own. */
-typedef struct Table {
+typedef struct PixelTable {
     const float **sources;
     int64_t *places;
     float *spare; /* for runs that lie partly in the padding */
     int64_t block;
     bool is_first; /* of the blocks that its worker takes */
-} Table;
+} PixelTable;
 
 typedef struct SweepWork {
     const Layer *layer;
@@ -31,7 +31,7 @@ typedef struct SweepWork {
     int64_t run_taps, runs, run_length;
     const float *zeros;
     Tasks tasks;
-    Table *tables;
+    PixelTable *tables;
 } SweepWork;
 
 /* Positions that follow each other in a row. */
@@ -101,7 +101,7 @@ static void find_places(const Sweep *sweep, const Stretch *stretch, int64_t *pla
         places[i] = place;
 }
 
-static void fill_table(const SweepWork *work, const Task *task, Table *table)
+static void fill_table(const SweepWork *work, const Task *task, PixelTable *table)
 {
     const Sweep *sweep = work->sweep;
     int64_t rows = task->first / sweep->x.positions;
@@ -144,7 +144,7 @@ static Upcoming upcoming_input(const SweepWork *work, const Task *task)
 }
 
 /* Goes down the panel in steps of about BLOCK_DEPTH rows: several short runs, or a piece of a long one. */
-static void multiply_panel(const SweepWork *work, const Task *task, const Table *table, const Panel *panel,
+static void multiply_panel(const SweepWork *work, const Task *task, const PixelTable *table, const Panel *panel,
                            Upcoming input)
 {
     const Sweep *sweep = work->sweep;
@@ -184,7 +184,7 @@ static void run_task(void *context, int64_t index, int worker)
     const SweepWork *work = context;
     const Sweep *sweep = work->sweep;
     Task task = task_at(&work->tasks, index);
-    Table *table = &work->tables[worker];
+    PixelTable *table = &work->tables[worker];
     if (table->block != task.block)
         fill_table(work, &task, table);
     Upcoming input = work->tasks.keeps_weights && !table->is_first ? upcoming_input(work, &task) : (Upcoming){0};
@@ -215,13 +215,13 @@ static Tasks plan_tasks(const Layer *layer, const Sweep *sweep, const Threads *t
     return tasks_plan(threads, &sweep->panels, pixels, sizes);
 }
 
-static Table *create_tables(Arena *arena, const SweepWork *work, int count)
+static PixelTable *create_tables(Arena *arena, const SweepWork *work, int count)
 {
     size_t pixels = (size_t)work->tasks.largest_block;
     size_t spare_floats = work->run_taps > 1 ? pixels * (size_t)work->sweep->panels.depth : 0;
-    Table *tables = ARENA_ARRAY(arena, Table, count);
+    PixelTable *tables = ARENA_ARRAY(arena, PixelTable, count);
     for (int i = 0; i < count; i++) {
-        tables[i] = (Table){
+        tables[i] = (PixelTable){
             .sources = arena_buffer(arena, pixels * (size_t)work->runs * sizeof(float *)),
             .places = arena_buffer(arena, pixels * sizeof(int64_t)),
             .spare = arena_buffer(arena, spare_floats * sizeof(float)),

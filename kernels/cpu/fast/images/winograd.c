@@ -34,7 +34,7 @@ typedef struct WinogradWork {
     int64_t tile_stride, input_point_stride, sum_point_stride;
     const int64_t *sum_places;
     Points *points;
-    atomic_bool *is_extreme; /* by image */
+    atomic_bool *needs_direct_conv; /* by image */
 } WinogradWork;
 
 /* In multiply-adds. */
@@ -80,7 +80,7 @@ static Corner tile_corner(const WinogradWork *work, int64_t tile)
     return (Corner){rows / work->rows, rows % work->rows * work->size, tile % work->columns * work->size};
 }
 
-static void spread_block(const WinogradWork *work, const Task *task, Points *points)
+static void transform_inputs(const WinogradWork *work, const Task *task, Points *points)
 {
     const Layer *layer = work->layer;
     for (int64_t i = 0; i < task->count; i++) {
@@ -95,8 +95,8 @@ static void spread_block(const WinogradWork *work, const Task *task, Points *poi
                 pixels[y * work->side + x] = is_inside ? layer->input + pixel * layer->channels : work->zeros;
             }
         }
-        layer->loops->winograd_spread(work->size, pixels, layer->channels, points->inputs + i * work->tile_stride,
-                                      work->input_point_stride);
+        layer->loops->winograd_transform_input(work->size, pixels, layer->channels,
+                                               points->inputs + i * work->tile_stride, work->input_point_stride);
     }
     points->is_first = points->block < 0;
     points->block = task->block;
@@ -139,7 +139,7 @@ static void multiply_points(const WinogradWork *work, const Task *task, const Po
     }
 }
 
-static void gather_block(const WinogradWork *work, const Task *task, const Points *points, const Panel *panel)
+static void transform_outputs(const WinogradWork *work, const Task *task, const Points *points, const Panel *panel)
 {
     const Layer *layer = work->layer;
     WinogradSums sums = {
@@ -159,8 +159,8 @@ static void gather_block(const WinogradWork *work, const Task *task, const Point
         sums.columns = (int)smaller(work->size, layer->x.output - corner.column);
         sums.points = points->sums + work->sum_places[i];
         sums.place = pixel * layer->filters + panel->first;
-        if (!layer->loops->winograd_gather(&sums))
-            work->is_extreme[corner.image] = true;
+        if (!layer->loops->winograd_transform_output(&sums))
+            work->needs_direct_conv[corner.image] = true;
     }
 }
 
@@ -184,18 +184,18 @@ static void run_task(void *context, int64_t index, int worker)
     Task task = task_at(&work->tasks, index);
     Points *points = &work->points[worker];
     if (points->block != task.block)
-        spread_block(work, &task, points);
+        transform_inputs(work, &task, points);
     for (int64_t number = task.panel; number < task.panel_end; number++) {
         Panel panel = panel_at(&work->panels, number);
         multiply_points(work, &task, points, &panel);
-        gather_block(work, &task, points, &panel);
+        transform_outputs(work, &task, points, &panel);
         if (work->layer->epilogue)
             apply_epilogue(work, &task, &panel);
     }
 }
 
 /* An odd number of cache lines, so that what lies this far apart falls into different sets of the cache. */
-static int64_t spread_stride(int64_t floats)
+static int64_t staggered_stride(int64_t floats)
 {
     return (divide_up(floats, CACHE_LINE_FLOATS) | 1) * CACHE_LINE_FLOATS;
 }
@@ -208,8 +208,8 @@ static void plan_blocks(WinogradWork *work, int64_t width)
     work->tasks = tasks_plan(layer->call->threads, &work->panels, layer->images * work->rows * work->columns,
                              (BlockSizes){light, larger(light, MIN_HEAVY_TILES)});
     work->tile_stride = round_up(layer->channels, CACHE_LINE_FLOATS);
-    work->input_point_stride = spread_stride(work->tasks.largest_block * work->tile_stride);
-    work->sum_point_stride = spread_stride(work->tasks.largest_block * width);
+    work->input_point_stride = staggered_stride(work->tasks.largest_block * work->tile_stride);
+    work->sum_point_stride = staggered_stride(work->tasks.largest_block * width);
 }
 
 static void make_room(WinogradWork *work, int64_t width)
@@ -245,7 +245,7 @@ void run_winograd(const Layer *layer, int size)
         .rows = divide_up(layer->y.output, size),
         .columns = divide_up(layer->x.output, size),
         .zeros = ARENA_ARRAY(call->scratch, float, layer->channels),
-        .is_extreme = ARENA_ARRAY(call->scratch, atomic_bool, layer->images),
+        .needs_direct_conv = ARENA_ARRAY(call->scratch, atomic_bool, layer->images),
     };
     work.panels = panels_describe(layer->loops, 1, layer->filters, work.side * work.side * layer->channels);
     work.weights = winograd_filters(layer, &work.panels, size);
@@ -254,7 +254,7 @@ void run_winograd(const Layer *layer, int size)
     make_room(&work, width);
     threads_for(call->threads, work.tasks.count, run_task, &work);
     for (int64_t image = 0; image < layer->images; image++) {
-        if (work.is_extreme[image])
+        if (work.needs_direct_conv[image])
             run_direct_conv(layer, image, image + 1);
     }
 }

@@ -1,9 +1,5 @@
 #include "kernels/cpu/fast/images/winograd_filters.h"
 
-enum {
-    MAX_PANEL_WIDTH = 64
-};
-
 /* What each point takes of the three taps: its powers, over the product of its distances from the other points. */
 static void point_factors(int size, double factors[WINOGRAD_MAX_SIDE][WINOGRAD_TAPS])
 {
@@ -12,7 +8,7 @@ static void point_factors(int size, double factors[WINOGRAD_MAX_SIDE][WINOGRAD_T
     const double *points = size == 2 ? small : large;
     int finite = size + 1;
     for (int i = 0; i < finite; i++) {
-        double distances = size == 2 && i == 0 ? -1 : 1; /* that point is spread with the other sign */
+        double distances = size == 2 && i == 0 ? -1 : 1; /* the inputs give that point the other sign */
         for (int other = 0; other < finite; other++)
             distances *= other == i ? 1 : points[i] - points[other];
         factors[i][0] = 1 / distances;
@@ -31,7 +27,7 @@ typedef struct Packing {
     float *packed;
 } Packing;
 
-typedef double PanelRow[MAX_PANEL_WIDTH];
+typedef double PanelRow[WIDEST_PANEL];
 
 static void pack_channel(const Packing *packing, const Panel *panel, int64_t channel)
 {
@@ -48,7 +44,7 @@ static void pack_channel(const Packing *packing, const Panel *panel, int64_t cha
         const double *across = packing->factors[x];
         PanelRow rows[WINOGRAD_TAPS];
         for (int row = 0; row < WINOGRAD_TAPS; row++) {
-            for (int i = 0; i < MAX_PANEL_WIDTH; i++)
+            for (int i = 0; i < WIDEST_PANEL; i++)
                 rows[row][i] = across[0] * taps[row][0][i] + across[1] * taps[row][1][i] + across[2] * taps[row][2][i];
         }
         for (int y = 0; y < side; y++) {
@@ -79,7 +75,7 @@ const float *winograd_filters(const Layer *layer, const Panels *panels, int size
     Packing packing = {layer, panels, size + WINOGRAD_OVERLAP,
                        .packed = arena_buffer(layer->packing_arena, (size_t)panels->floats * sizeof(float))};
     point_factors(size, packing.factors);
-    parallel_ranges(layer->call->threads, panels->count * layer->channels,
-                    packing.side * packing.side * MAX_PANEL_WIDTH, pack_channels, &packing);
+    parallel_ranges(layer->call->threads, panels->count * layer->channels, packing.side * packing.side * WIDEST_PANEL,
+                    pack_channels, &packing);
     return layer->packed[form] = packing.packed;
 }

@@ -57,9 +57,10 @@ static void prepare_columns(const LevelProduct *product, const LevelPanels *pane
     const KernelCall *call = product->call;
     int64_t width = product->loops->panel_width;
     int64_t count = product->groups * panels->panels_in_group;
-    epilogue->starts = ARENA_ARRAY(call->scratch, int32_t, count * width);
-    epilogue->zeros = ARENA_ARRAY(call->scratch, int32_t, count * width);
-    epilogue->factors = ARENA_ARRAY(call->scratch, float, count *width);
+    int64_t padded_columns = count * width;
+    epilogue->starts = ARENA_ARRAY(call->scratch, int32_t, padded_columns);
+    epilogue->zeros = ARENA_ARRAY(call->scratch, int32_t, padded_columns);
+    epilogue->factors = ARENA_ARRAY(call->scratch, float, padded_columns);
     for (int64_t index = 0, at = 0; index < count; index++, at += width) {
         PanelPlace place = panel_place(product, panels, index);
         int64_t first = place.column + (product->grouping == GROUPS_OF_COLUMNS ? place.group * product->columns : 0);
@@ -69,7 +70,7 @@ static void prepare_columns(const LevelProduct *product, const LevelPanels *pane
             prepare_factors(call, epilogue->y.scale, first, place.columns, epilogue->factors + at);
     }
     int32_t any_zero = 0;
-    for (int64_t i = 0; i < count * width; i++)
+    for (int64_t i = 0; i < padded_columns; i++)
         any_zero |= epilogue->zeros[i];
     epilogue->needs_row_sums = any_zero != 0 && product->grouping != DEPTHWISE;
 }

@@ -61,17 +61,17 @@ static void run_matmul(const IntegerLoops *loops, const KernelCall *call)
 const IntegerKernel integer_matmul = {accepts_matmul, run_matmul, .fuses = true};
 
 /* A call of MatMulInteger or QLinearMatMul as one of QuantizedMatMul. */
-static KernelCall respell(const KernelCall *call, Tensor operands[QUANTIZED_TABLE + 1])
+static KernelCall as_quantized_matmul(const KernelCall *call, Tensor operands[QUANTIZED_TABLE + 1])
 {
     static const Op quantized_matmul = {OP_QUANTIZED_MATMUL};
-    KernelCall respelled = *call;
-    respelled.op = &quantized_matmul;
-    respelled.inputs = operands;
-    respelled.input_count = QUANTIZED_TABLE + 1;
+    KernelCall quantized = *call;
+    quantized.op = &quantized_matmul;
+    quantized.inputs = operands;
+    quantized.input_count = QUANTIZED_TABLE + 1;
     for (int i = 0; i < call->input_count; i++)
         if (call_input(call, i))
             operands[quantized_operand(call->op->kind, i)] = call->inputs[i];
-    return respelled;
+    return quantized;
 }
 
 static bool is_absent_or(const KernelCall *call, int operand, DType dtype, bool is_single)
@@ -83,7 +83,7 @@ static bool is_absent_or(const KernelCall *call, int operand, DType dtype, bool 
 static bool accepts_standard_matmul(const KernelCall *standard)
 {
     Tensor operands[QUANTIZED_TABLE + 1] = {0};
-    KernelCall call = respell(standard, operands);
+    KernelCall call = as_quantized_matmul(standard, operands);
     const Tensor *x = &operands[QUANTIZED_X];
     const Tensor *weights = &operands[QUANTIZED_WEIGHTS];
     if (!dtype_is_8_bit(x->dtype) || !dtype_is_8_bit(weights->dtype) || x->rank < 2 || weights->rank < 2)
@@ -100,7 +100,7 @@ static bool accepts_standard_matmul(const KernelCall *standard)
 static void run_standard_matmul(const IntegerLoops *loops, const KernelCall *standard)
 {
     Tensor operands[QUANTIZED_TABLE + 1] = {0};
-    KernelCall call = respell(standard, operands);
+    KernelCall call = as_quantized_matmul(standard, operands);
     run_matmul(loops, &call);
 }
 

@@ -60,7 +60,8 @@ static void pad_activations(Work *work)
 {
     int64_t depth = work->call->op->nbits.depth;
     int64_t padded_depth = work->panels->first.depth;
-    float *padded = ARENA_ARRAY(work->call->scratch, float, work->rows *padded_depth);
+    int64_t count = work->rows * padded_depth;
+    float *padded = ARENA_ARRAY(work->call->scratch, float, count);
     for (int64_t row = 0; row < work->rows; row++)
         memcpy(padded + row * padded_depth, work->a + row * depth, (size_t)depth * sizeof(float));
     work->a = padded;

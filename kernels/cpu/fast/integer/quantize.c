@@ -81,33 +81,33 @@ static void run_linear(const IntegerLoops *loops, const KernelCall *call)
 const IntegerKernel integer_quantize = {accepts_linear, run_linear};
 const IntegerKernel integer_dequantize = {accepts_linear, run_linear};
 
-typedef struct Survey {
+typedef struct RangeSearch {
     const IntegerLoops *loops;
     const Tensor *x;
     Range *ranges; /* by worker */
-} Survey;
+} RangeSearch;
 
 static Range join_ranges(Range a, Range b)
 {
     return (Range){b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high};
 }
 
-static void survey_pieces(const void *context, int64_t begin, int64_t end, int worker)
+static void search_pieces(const void *context, int64_t begin, int64_t end, int worker)
 {
-    const Survey *survey = context;
-    int64_t count = smaller(end * PIECE, tensor_count(survey->x)) - begin * PIECE;
-    Range range = survey->loops->range((const float *)survey->x->data + begin * PIECE, count);
-    survey->ranges[worker] = join_ranges(survey->ranges[worker], range);
+    const RangeSearch *search = context;
+    int64_t count = smaller(end * PIECE, tensor_count(search->x)) - begin * PIECE;
+    Range range = search->loops->range((const float *)search->x->data + begin * PIECE, count);
+    search->ranges[worker] = join_ranges(search->ranges[worker], range);
 }
 
 static Range find_range(const IntegerLoops *loops, const KernelCall *call)
 {
     int workers = threads_count(call->threads);
-    Survey survey = {loops, &call->inputs[0], ARENA_ARRAY(call->scratch, Range, workers)};
-    parallel_ranges(call->threads, divide_up(tensor_count(survey.x), PIECE), PIECE, survey_pieces, &survey);
+    RangeSearch search = {loops, &call->inputs[0], ARENA_ARRAY(call->scratch, Range, workers)};
+    parallel_ranges(call->threads, divide_up(tensor_count(search.x), PIECE), PIECE, search_pieces, &search);
     Range range = {0, 0};
     for (int worker = 0; worker < workers; worker++)
-        range = join_ranges(range, survey.ranges[worker]);
+        range = join_ranges(range, search.ranges[worker]);
     return range;
 }
 

@@ -37,6 +37,13 @@ static int64_t count_parts(int threads, double cycles)
     return threads * (each < MOST_PARTS_PER_THREAD ? larger(1, (int64_t)each) : MOST_PARTS_PER_THREAD);
 }
 
+/* Once each worker has a part, they get equal numbers of parts, of twice the fewest rows. */
+static int64_t most_row_parts(int64_t rows, int workers)
+{
+    int64_t parts = rows / FEWEST_ROWS;
+    return parts < workers ? parts : workers * larger(1, parts / workers / 2);
+}
+
 /* A thread that keeps its rows from one layer to the next finds them in its cache, and weights can be fetched ahead. So
  * rows are cut first, as long as each part has enough of them to be worth its pass over the weights. */
 void split_product(Threads *threads, ProductSplit split)
@@ -44,12 +51,10 @@ void split_product(Threads *threads, ProductSplit split)
     int workers = threads_count(threads);
     int64_t wanted = count_parts(workers, split.cycles);
     Parts parts = {split, divide_up(split.rows, split.tile_rows)};
-    int64_t worthwhile = split.rows / FEWEST_ROWS;
-    if (worthwhile >= workers)
-        worthwhile = workers * larger(1, worthwhile / workers / 2);
-    parts.row_parts = larger(1, smaller(wanted, worthwhile));
+    parts.row_parts = larger(1, smaller(wanted, most_row_parts(split.rows, workers)));
     parts.panel_parts = smaller(divide_up(wanted, parts.row_parts), split.panels);
-    if (parts.row_parts * parts.panel_parts < smaller(wanted, workers))
-        parts.row_parts = smaller(divide_up(smaller(wanted, workers), parts.panel_parts), parts.tiles);
+    int64_t busy_workers = smaller(wanted, workers);
+    if (parts.row_parts * parts.panel_parts < busy_workers) /* there are too few panels */
+        parts.row_parts = smaller(divide_up(busy_workers, parts.panel_parts), parts.tiles);
     threads_for(threads, parts.row_parts * parts.panel_parts, run_part, &parts);
 }

@@ -58,6 +58,8 @@ static void panel_to_rows(const float *panel, const float *divisors, int64_t cou
     }
 }
 
+/* Three passes over |vectors| vectors of lanes: find the largest scores, rescale what was summed under the earlier
+ * ones, and turn the scores into weights. */
 INLINE void advance_vectors(const RunningSoftmax *state, float *scores, int64_t keys, int64_t lane, const int vectors)
 {
     Vec largest[TILE_VECTORS];
@@ -106,7 +108,7 @@ static void advance_softmax(const RunningSoftmax *state, const Tile *scores)
         advance_vectors(state, scores->data, scores->rows, lane, 1);
 }
 
-/* ---- Few queries ---- */
+/* ---- Few queries, with the vectors along the keys or the values ---- */
 
 /* Lane i gets the sum of the lanes of vectors[i]. */
 INLINE Vec add_across(Vec *vectors)

@@ -15,8 +15,6 @@ INLINE Vec polynomial(Vec x, const float *coefficients, int count)
     return sum;
 }
 
-#define ROUNDER 0x1.8p23F /* a sum with it has an integer in its lowest bits */
-
 /* exp(x) is the result times 2 to the n. |*bits| gets n + |bias| in its lowest ones. */
 INLINE Vec exp_fraction(Vec x, float bias, Bits *bits)
 {
@@ -28,7 +26,7 @@ INLINE Vec exp_fraction(Vec x, float bias, Bits *bits)
     return polynomial(fused(exponent, splat(2.12194440e-4F), rest), series, COUNT_OF(series));
 }
 
-/* Two factors of half the exponent each reach subnormal numbers and infinity. */
+/* Two factors of half the exponent each reach subnormal numbers and infinity. Each has a float's bias of 127. */
 INLINE Vec vec_exp(Vec x)
 {
     Bits bits;

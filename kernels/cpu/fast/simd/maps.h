@@ -24,7 +24,7 @@ INLINE Vec apply_map(MapKind kind, Vec x, Vec y, Vec z)
     const Vec zero = {0};
     switch (kind) {
     case MAP_ABS:
-        return (Vec)((Bits)x & 0x7fffffff);
+        return magnitude(x);
     case MAP_NEG:
         return -x;
     case MAP_RECIPROCAL:

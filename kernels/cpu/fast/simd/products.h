@@ -59,32 +59,32 @@ static void pack_patches(const Patches *b, int64_t depth, int64_t first_column, 
 
 /* Rows that a tile brings into the cache for a later one. A wide tile has so many that a burst of requests would stall
  * the processor, so it asks for one line of each row at a time. A narrow one asks for all before it starts. */
-typedef struct Errand {
+typedef struct Prefetch {
     const LooseFloat *data;
     int64_t row_stride, rows, columns;
-} Errand;
+} Prefetch;
 
-typedef struct Errands {
-    Errand a, c, upcoming;
-} Errands;
+typedef struct TilePrefetches {
+    Prefetch a, c, upcoming; /* named as in Block */
+} TilePrefetches;
 
-INLINE void fetch_column(const Errand *errand, int64_t column)
+INLINE void fetch_column(const Prefetch *prefetch, int64_t column)
 {
-    for (int64_t row = 0; row < errand->rows && column < errand->columns; row++)
-        __builtin_prefetch(errand->data + row * errand->row_stride + column, 0, 2);
+    for (int64_t row = 0; row < prefetch->rows && column < prefetch->columns; row++)
+        __builtin_prefetch(prefetch->data + row * prefetch->row_stride + column, 0, 2);
 }
 
-INLINE void fetch_whole(const Errand *errand)
+INLINE void fetch_whole(const Prefetch *prefetch)
 {
-    for (int64_t row = 0; row < errand->rows; row++) {
-        for (int64_t column = 0; column < errand->columns; column += CACHE_LINE_FLOATS)
-            __builtin_prefetch(errand->data + row * errand->row_stride + column, 0, 2);
+    for (int64_t row = 0; row < prefetch->rows; row++) {
+        for (int64_t column = 0; column < prefetch->columns; column += CACHE_LINE_FLOATS)
+            __builtin_prefetch(prefetch->data + row * prefetch->row_stride + column, 0, 2);
     }
 }
 
 /* The tile at (row, column) of a block. |rows| and |vectors| are constants, so that the sums stay in registers. */
-INLINE void multiply_tile(const Block *block, const Errands *errands, int64_t row, int64_t column, const int rows,
-                          const int vectors)
+INLINE void multiply_tile(const Block *block, const TilePrefetches *prefetches, int64_t row, int64_t column,
+                          const int rows, const int vectors)
 {
     const int64_t width = block->c.columns - column;
     const int64_t c_stride = block->c.row_stride;
@@ -104,13 +104,13 @@ INLINE void multiply_tile(const Block *block, const Errands *errands, int64_t ro
     }
     const float *b = block->panels + column / PANEL_WIDTH * block->panel_stride;
     const int64_t a_step = block->a.column_stride;
-    const bool has_errands = IS_WIDE_TILE && errands;
-    const int64_t stretch = has_errands ? CACHE_LINE_FLOATS : block->depth;
+    const bool has_prefetches = IS_WIDE_TILE && prefetches;
+    const int64_t stretch = has_prefetches ? CACHE_LINE_FLOATS : block->depth;
     for (int64_t done = 0, p = 0; done < block->depth; done += stretch) {
-        if (has_errands) {
-            fetch_column(&errands->a, done);
-            fetch_column(&errands->c, done);
-            fetch_column(&errands->upcoming, done);
+        if (has_prefetches) {
+            fetch_column(&prefetches->a, done);
+            fetch_column(&prefetches->c, done);
+            fetch_column(&prefetches->upcoming, done);
         }
         const float *b_end = b + smaller(stretch, block->depth - done) * PANEL_WIDTH;
         _Pragma("GCC unroll 2") for (; b != b_end; b += PANEL_WIDTH, p += a_step)
@@ -131,41 +131,41 @@ INLINE void multiply_tile(const Block *block, const Errands *errands, int64_t ro
     }
 }
 
-INLINE void multiply_tile_of_rows(const Block *block, const Errands *errands, int64_t row, int64_t column,
+INLINE void multiply_tile_of_rows(const Block *block, const TilePrefetches *prefetches, int64_t row, int64_t column,
                                   const int rows)
 {
     int64_t width = block->c.columns - column;
     if (width > PANEL_WIDTH - LANES)
-        multiply_tile(block, errands, row, column, rows, TILE_VECTORS);
+        multiply_tile(block, prefetches, row, column, rows, TILE_VECTORS);
     else if (width <= LANES)
-        multiply_tile(block, errands, row, column, rows, 1);
+        multiply_tile(block, prefetches, row, column, rows, 1);
     else if (TILE_VECTORS > 2 && width <= 2 * LANES)
-        multiply_tile(block, errands, row, column, rows, 2);
+        multiply_tile(block, prefetches, row, column, rows, 2);
     else if (TILE_VECTORS > 2)
-        multiply_tile(block, errands, row, column, rows, TILE_VECTORS - 1);
+        multiply_tile(block, prefetches, row, column, rows, TILE_VECTORS - 1);
 }
 
-static __attribute__((noinline)) void multiply_any_tile(const Block *block, const Errands *errands, int64_t row,
-                                                        int64_t column, int rows)
+static __attribute__((noinline)) void multiply_any_tile(const Block *block, const TilePrefetches *prefetches,
+                                                        int64_t row, int64_t column, int rows)
 {
     switch (rows) {
     case 1:
-        multiply_tile_of_rows(block, errands, row, column, 1);
+        multiply_tile_of_rows(block, prefetches, row, column, 1);
         break;
     case 2:
-        multiply_tile_of_rows(block, errands, row, column, 2);
+        multiply_tile_of_rows(block, prefetches, row, column, 2);
         break;
     case 3:
-        multiply_tile_of_rows(block, errands, row, column, 3);
+        multiply_tile_of_rows(block, prefetches, row, column, 3);
         break;
     case 4:
-        multiply_tile_of_rows(block, errands, row, column, 4);
+        multiply_tile_of_rows(block, prefetches, row, column, 4);
         break;
     case 5:
-        multiply_tile_of_rows(block, errands, row, column, 5);
+        multiply_tile_of_rows(block, prefetches, row, column, 5);
         break;
     default:
-        multiply_tile_of_rows(block, errands, row, column, TILE_ROWS);
+        multiply_tile_of_rows(block, prefetches, row, column, TILE_ROWS);
     }
 }
 
@@ -183,28 +183,28 @@ static void multiply(const Block *block)
     int64_t upcoming_rows = block->depth > 0 ? block->upcoming_count / block->depth : 0;
     int64_t share = divide_up(upcoming_rows, divide_up(block->c.rows, TILE_ROWS) * panels);
     int64_t fetched = 0;
-    bool has_errands = block->rows_ahead > 0 || upcoming_rows > 0;
+    bool has_prefetches = block->rows_ahead > 0 || upcoming_rows > 0;
     for (int64_t row = 0; row < block->c.rows;) {
         int rows = rows_of_next_tile(block->c.rows - row);
         int64_t below = row + rows;
         int64_t next_row = below;
         int64_t end = smaller(below + TILE_ROWS, block->rows_ahead);
         for (int64_t column = 0; column < block->c.columns; column += PANEL_WIDTH) {
-            Errands errands = {0};
+            TilePrefetches prefetches = {0};
             if (next_row < end)
-                errands.a = (Errand){block->a.data + next_row * block->a.row_stride, block->a.row_stride,
-                                     smaller(rows_per_tile, end - next_row), block->depth};
+                prefetches.a = (Prefetch){block->a.data + next_row * block->a.row_stride, block->a.row_stride,
+                                          smaller(rows_per_tile, end - next_row), block->depth};
             if (below < end)
-                errands.c = (Errand){block->c.data + below * block->c.row_stride + column, block->c.row_stride,
-                                     end - below, smaller(PANEL_WIDTH, block->c.columns - column)};
+                prefetches.c = (Prefetch){block->c.data + below * block->c.row_stride + column, block->c.row_stride,
+                                          end - below, smaller(PANEL_WIDTH, block->c.columns - column)};
             if (fetched < upcoming_rows)
-                errands.upcoming = (Errand){block->upcoming + fetched * block->depth, block->depth,
-                                            smaller(share, upcoming_rows - fetched), block->depth};
+                prefetches.upcoming = (Prefetch){block->upcoming + fetched * block->depth, block->depth,
+                                                 smaller(share, upcoming_rows - fetched), block->depth};
             if (!IS_WIDE_TILE) { /* its part of c is too little to be worth it */
-                fetch_whole(&errands.a);
-                fetch_whole(&errands.upcoming);
+                fetch_whole(&prefetches.a);
+                fetch_whole(&prefetches.upcoming);
             }
-            multiply_any_tile(block, has_errands ? &errands : NULL, row, column, rows);
+            multiply_any_tile(block, has_prefetches ? &prefetches : NULL, row, column, rows);
             next_row += rows_per_tile;
             fetched += share;
         }

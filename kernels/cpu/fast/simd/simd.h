@@ -12,8 +12,11 @@
 enum {
     MAP_OPERANDS = 3,
     TILE_ROWS = 6,
+    /* The columns of a panel, over all instruction sets. */
+    NARROWEST_PANEL = 16,
+    WIDEST_PANEL = 64,
     /* Floats past the end of a staged image or of packed panels that a kernel may touch. */
-    OVERRUN = 64,
+    OVERRUN = WIDEST_PANEL,
 };
 
 /* Where a kernel writes: element (i, j) is data[i * row_stride + j]. */

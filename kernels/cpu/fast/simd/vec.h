@@ -29,6 +29,9 @@
 #define TILE_VECTORS 4
 #endif
 
+/* A small number plus this is rounded to an integer, which the sum has in its lowest bits. */
+#define ROUNDER 0x1.8p23F
+
 typedef float Vec __attribute__((vector_size(4 * LANES)));
 typedef float LooseVec __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
@@ -159,7 +162,7 @@ INLINE Vec in_register(Vec value)
 
 /* Hides where |value| comes from. Otherwise the compiler works out all that follows from it before a loop, and then
  * has no registers to keep that in. */
-INLINE int64_t opaque(int64_t value)
+INLINE int64_t hide_origin(int64_t value)
 {
     __asm__ volatile("" : "+r"(value));
     return value;
@@ -190,6 +193,11 @@ INLINE Vec fused(Vec a, Vec b, Vec c)
 #else
     return (Vec){fmaf(a[0], b[0], c[0]), fmaf(a[1], b[1], c[1]), fmaf(a[2], b[2], c[2]), fmaf(a[3], b[3], c[3])};
 #endif
+}
+
+INLINE Vec magnitude(Vec x)
+{
+    return (Vec)((Bits)x & INT32_MAX);
 }
 
 INLINE Vec square_root(Vec x)

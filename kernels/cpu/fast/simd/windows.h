@@ -9,26 +9,27 @@ enum {
 };
 
 /* One vector of output pixels. */
-typedef struct Spot {
+typedef struct VectorPlace {
     int64_t row, column;
-} Spot;
+} VectorPlace;
 
-INLINE Spot next_spot(Spot spot, int64_t columns)
+INLINE VectorPlace next_place(VectorPlace place, int64_t columns)
 {
-    return spot.column + LANES < columns ? (Spot){spot.row, spot.column + LANES} : (Spot){spot.row + 1, 0};
+    return place.column + LANES < columns ? (VectorPlace){place.row, place.column + LANES}
+                                          : (VectorPlace){place.row + 1, 0};
 }
 
 INLINE void slide(const Patches *image, bool takes_max, const float *weights, int64_t taps, float start, Tile out)
 {
-    for (Spot spot = {0, 0}; spot.row < out.rows;) {
+    for (VectorPlace place = {0, 0}; place.row < out.rows;) {
         const float *corners[WINDOW_VECTORS];
         Vec results[WINDOW_VECTORS];
-        Spot ahead = spot;
+        VectorPlace ahead = place;
         UNROLLED
         for (int k = 0; k < WINDOW_VECTORS; k++) {
             corners[k] = image->data + (ahead.row < out.rows ? ahead.row * image->row_stride + ahead.column : 0);
             results[k] = splat(start);
-            ahead = next_spot(ahead, out.columns);
+            ahead = next_place(ahead, out.columns);
         }
         for (int64_t tap = 0; tap < taps; tap++) {
             int64_t offset = image->tap_offsets[tap];
@@ -40,9 +41,10 @@ INLINE void slide(const Patches *image, bool takes_max, const float *weights, in
         }
         UNROLLED
         for (int k = 0; k < WINDOW_VECTORS; k++) {
-            if (spot.row < out.rows)
-                store_up_to(out.data + spot.row * out.row_stride + spot.column, results[k], out.columns - spot.column);
-            spot = next_spot(spot, out.columns);
+            if (place.row < out.rows)
+                store_up_to(out.data + place.row * out.row_stride + place.column, results[k],
+                            out.columns - place.column);
+            place = next_place(place, out.columns);
         }
     }
 }

@@ -2,6 +2,8 @@
 #ifndef REFOLD_KERNELS_CPU_FAST_INTEGER_SIMD_BLOCKS_H
 #define REFOLD_KERNELS_CPU_FAST_INTEGER_SIMD_BLOCKS_H
 
+#include <float.h>
+
 #include "kernels/cpu/fast/integer/simd/dot.h"
 #include "op/packed.h"
 
@@ -177,6 +179,7 @@ INLINE float round_block(const float *x, int64_t count, float inverse, int8_t *l
     return to_floats(sums)[0];
 }
 
+/* A block so small that the inverse of its step would overflow becomes zeros. One that is not finite gives NaN. */
 static void round_row(const float *a, int64_t depth, int64_t block_size, const RoundedRows *rows)
 {
     const RoundedRows out = *rows;
@@ -185,9 +188,9 @@ static void round_row(const float *a, int64_t depth, int64_t block_size, const R
         out.steps[block] = largest_magnitude(a + k, smaller(block_size, depth - k));
     for (int64_t block = 0, k = 0; k < depth; block++, k += block_size) {
         float largest = out.steps[block];
-        float inverse = largest > 0 ? INT8_LIMIT / largest : 0;
+        float inverse = largest > INT8_LIMIT / FLT_MAX ? INT8_LIMIT / largest : 0;
         out.sums[block] = round_block(a + k, smaller(block_size, depth - k), inverse, out.levels + k);
-        out.steps[block] = largest / INT8_LIMIT;
+        out.steps[block] = isinf(largest) ? NAN : largest / INT8_LIMIT;
     }
 }
 

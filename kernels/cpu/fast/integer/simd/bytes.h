@@ -43,7 +43,7 @@ INLINE void store_bits(void *to, Bits value)
 }
 
 /* Keeps the compiler from moving later arithmetic in front of what made |value|, which costs registers or shuffles. */
-INLINE Bits settled(Bits value)
+INLINE Bits bits_in_register(Bits value)
 {
 #ifdef NATIVE
     __asm__("" : "+v"(value));
@@ -55,7 +55,7 @@ INLINE Bits repeat_quad(const void *from)
 {
     uint32_t quad;
     memcpy(&quad, from, sizeof quad);
-    return settled(quad + (Bits){0});
+    return bits_in_register(quad + (Bits){0});
 }
 
 INLINE Vec to_floats(Bits value)
@@ -148,8 +148,6 @@ INLINE Bytes narrow(const Ints parts[PARTS])
 #endif
 }
 
-static const float ROUNDER = 0x1.8p23F; /* adding it to a small number leaves no bits for a fraction */
-
 /* As clamp(), but NaN becomes |low|. */
 INLINE Vec saturate(Vec x, float low, float high)
 {
@@ -166,11 +164,6 @@ INLINE Ints nearest(Vec x)
 #else
     return __builtin_convertvector(saturate(x, -BEYOND_LEVELS, BEYOND_LEVELS) + ROUNDER - ROUNDER, Ints);
 #endif
-}
-
-INLINE Vec magnitude(Vec x)
-{
-    return (Vec)((Bits)x & INT32_MAX);
 }
 
 INLINE bool any_above(Vec x, float limit)

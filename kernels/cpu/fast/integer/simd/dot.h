@@ -86,7 +86,7 @@ INLINE Quads signed_quads(Bits levels)
 
 INLINE Bits dot(Bits sum, Quads a, Quads b)
 {
-    return settled(dot_pairs(dot_pairs(sum, a.even, b.even), a.odd, b.odd));
+    return bits_in_register(dot_pairs(dot_pairs(sum, a.even, b.even), a.odd, b.odd));
 }
 #endif
 
@@ -105,7 +105,7 @@ INLINE Shorts pair_products(Bits a, Bits b)
 
 INLINE Bits dot_moderate(Bits sum, Bits a, Bits b)
 {
-    return settled(add_halves(sum, (Bits)pair_products(a, b)));
+    return bits_in_register(add_halves(sum, (Bits)pair_products(a, b)));
 }
 #else
 #define SATURATES false

@@ -7,7 +7,6 @@
 
 enum {
     QUAD = 4, /* products that one lane sums at a time */
-    WIDEST_PANEL = 64,
     WORD_BITS = 32,
 };
 

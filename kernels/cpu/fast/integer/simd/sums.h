@@ -17,7 +17,7 @@ INLINE void add_step(SumTile *tile, int64_t offset, const uint8_t *weights)
     Bits columns[DOT_VECTORS];
     UNROLLED
     for (int v = 0; v < tile->vectors; v++)
-        columns[v] = settled(load_bits(weights + v * LANES * QUAD));
+        columns[v] = bits_in_register(load_bits(weights + v * LANES * QUAD));
     UNROLLED
     for (int r = 0; r < tile->rows; r++) {
         Bits row = repeat_quad(tile->levels[r] + offset);

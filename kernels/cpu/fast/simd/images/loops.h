@@ -100,10 +100,10 @@ typedef struct ImageLoops {
      * NULL, it is the total of their squared distances from that pixel. */
     void (*add_pixels)(const float *pixels, int64_t count, int64_t channels, const float *centers, float *sums);
     /* From the pixels of an input tile, row by row, to its points, whose channels are written in whole vectors. */
-    void (*winograd_spread)(int size, const float *const *pixels, int64_t channels, float *points,
-                            int64_t point_stride);
+    void (*winograd_transform_input)(int size, const float *const *pixels, int64_t channels, float *points,
+                                     int64_t point_stride);
     /* Returns whether all the pixels were moderate before they were finished: numbers below 2^48 in size. */
-    bool (*winograd_gather)(const WinogradSums *sums);
+    bool (*winograd_transform_output)(const WinogradSums *sums);
 } ImageLoops;
 
 extern const ImageLoops simd_portable_images, simd_avx2_images, simd_avx512_images;

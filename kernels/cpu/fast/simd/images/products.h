@@ -73,7 +73,7 @@ INLINE void add_products(const PixelProduct *product, int64_t first, Prefetcher 
         UNROLLED
         for (int i = 0; i < size.pixels; i++)
             factors[i] = product->sources[first + i];
-        int64_t at = opaque(product->offset);
+        int64_t at = hide_origin(product->offset);
         const int64_t end = at + product->length;
         do {
             if (size.pixels >= MIN_PREFETCHING_PIXELS) {
@@ -88,7 +88,7 @@ INLINE void add_products(const PixelProduct *product, int64_t first, Prefetcher 
                     sums[i * size.vectors + j] = fused(factor, load(weights + j * LANES), sums[i * size.vectors + j]);
             }
             weights += size.vectors * LANES;
-            at = opaque(at + 1);
+            at = hide_origin(at + 1);
         } while (at != end);
         first += product->source_stride;
     } while (--runs);
@@ -130,10 +130,10 @@ SPECIALIZED void multiply_tiles(const PixelProduct *product, int64_t first, int6
     for (; first < end; first += size.pixels) {
         Vec sums[MAX_SUMS];
         if (product->finish && product->finish->residual)
-            prefetch_places(product, opaque(first), product->finish->residual, size);
-        start_sums(product, opaque(first), sums, size);
-        add_products(product, opaque(first), &prefetcher, sums, size);
-        store_sums(product, opaque(first), sums, size);
+            prefetch_places(product, hide_origin(first), product->finish->residual, size);
+        start_sums(product, hide_origin(first), sums, size);
+        add_products(product, hide_origin(first), &prefetcher, sums, size);
+        store_sums(product, hide_origin(first), sums, size);
     }
     shared->next = prefetcher.next;
 }

@@ -46,14 +46,14 @@ INLINE void weigh_taps(const Slide *slide, TapRow row, Vec *sums, const int taps
 {
     const float *input = slide->input;
     const int64_t channels = slide->channels;
-    const int64_t inside = opaque(row.inside);
+    const int64_t inside = hide_origin(row.inside);
     Vec factors[MAX_HELD_TAPS];
     UNROLLED
     for (int tap = 0; tap < taps; tap++)
         factors[tap] = in_register(load(row.weights + tap * slide->weight_stride));
     ALL_UNROLLED
     for (int column = 0; column < (form.pixels - 1) * form.stride + taps;
-         column++, row.from = opaque(row.from + channels)) {
+         column++, row.from = hide_origin(row.from + channels)) {
         if (__builtin_expect(!(inside & 1 << column), 0))
             continue;
         Vec value = load(input + row.from);
@@ -100,14 +100,14 @@ INLINE void store_strip(const Slide *slide, int64_t to, int64_t count, Vec *sums
     if (residual) {
         int64_t from = to;
         UNROLLED
-        for (int i = 0; i < pixels; i++, from = opaque(from + channels)) {
+        for (int i = 0; i < pixels; i++, from = hide_origin(from + channels)) {
             if (i < count)
                 sums[i] += load(residual + from);
         }
     }
     activate(&slide->finish, sums, pixels);
     UNROLLED
-    for (int i = 0; i < pixels; i++, to = opaque(to + channels)) {
+    for (int i = 0; i < pixels; i++, to = hide_origin(to + channels)) {
         if (__builtin_expect(i < count, 1))
             store(output + to, sums[i]);
     }

@@ -17,6 +17,6 @@ const ImageLoops IMAGE_LOOPS_OF(SIMD_VARIANT) = {
     .slide = slide_windows,
     .slides_groups = slides_groups,
     .add_pixels = add_pixels,
-    .winograd_spread = winograd_spread,
-    .winograd_gather = winograd_gather,
+    .winograd_transform_input = winograd_transform_input,
+    .winograd_transform_output = winograd_transform_output,
 };

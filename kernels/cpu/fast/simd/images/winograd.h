@@ -14,7 +14,7 @@ INLINE Vec add_multiple(Vec sum, float factor, Vec term)
 }
 
 /* Along one axis. A point weighs the pixels by the coefficients of the polynomial that is 0 at all the other points. */
-INLINE void spread_line(const Vec *d, Vec *points, const int size)
+INLINE void transform_input_line(const Vec *d, Vec *points, const int size)
 {
     if (size == 2) {
         points[0] = d[0] - d[2];
@@ -36,7 +36,7 @@ INLINE void spread_line(const Vec *d, Vec *points, const int size)
 }
 
 /* Along one axis. Pixel i weighs each point by its ith power. */
-INLINE void gather_line(const Vec *m, Vec *pixels, const int size)
+INLINE void transform_output_line(const Vec *m, Vec *pixels, const int size)
 {
     Vec near_sum = m[1] + m[2];
     Vec near_difference = m[1] - m[2];
@@ -54,8 +54,8 @@ INLINE void gather_line(const Vec *m, Vec *pixels, const int size)
                              FAR_SQUARED * WINOGRAD_FAR, far_difference);
 }
 
-INLINE void spread_vector(const float *const *pixels, int64_t channel, int64_t lanes, float *points,
-                          int64_t point_stride, const int size)
+INLINE void transform_input_vector(const float *const *pixels, int64_t channel, int64_t lanes, float *points,
+                                   int64_t point_stride, const int size)
 {
     const int side = size + WINOGRAD_OVERLAP;
     Vec rows[WINOGRAD_MAX_SIDE][WINOGRAD_MAX_SIDE];
@@ -65,7 +65,7 @@ INLINE void spread_vector(const float *const *pixels, int64_t channel, int64_t l
         UNROLLED
         for (int x = 0; x < side; x++)
             line[x] = load_up_to(pixels[y * side + x] + channel, lanes);
-        spread_line(line, rows[y], size);
+        transform_input_line(line, rows[y], size);
     }
     float *to = points + channel;
     UNROLLED
@@ -74,30 +74,31 @@ INLINE void spread_vector(const float *const *pixels, int64_t channel, int64_t l
         UNROLLED
         for (int y = 0; y < side; y++)
             line[y] = rows[y][x];
-        spread_line(line, column, size);
+        transform_input_line(line, column, size);
         UNROLLED
         for (int y = 0; y < side; y++)
             store(to + (x * side + y) * point_stride, column[y]);
     }
 }
 
-INLINE void spread_tile(const float *const *pixels, int64_t channels, float *points, int64_t point_stride,
-                        const int size)
+INLINE void transform_input_tile(const float *const *pixels, int64_t channels, float *points, int64_t point_stride,
+                                 const int size)
 {
     int64_t channel = 0;
     for (; channel + LANES <= channels; channel += LANES)
-        spread_vector(pixels, channel, LANES, points, point_stride, size);
+        transform_input_vector(pixels, channel, LANES, points, point_stride, size);
     if (channel < channels)
-        spread_vector(pixels, channel, (channels - channel) & (LANES - 1), points, point_stride, size);
+        transform_input_vector(pixels, channel, (channels - channel) & (LANES - 1), points, point_stride, size);
 }
 
 /* Points are numbered column by column. */
-static void winograd_spread(int size, const float *const *pixels, int64_t channels, float *points, int64_t point_stride)
+static void winograd_transform_input(int size, const float *const *pixels, int64_t channels, float *points,
+                                     int64_t point_stride)
 {
     if (size == 2)
-        spread_tile(pixels, channels, points, point_stride, 2);
+        transform_input_tile(pixels, channels, points, point_stride, 2);
     else
-        spread_tile(pixels, channels, points, point_stride, 4);
+        transform_input_tile(pixels, channels, points, point_stride, 4);
 }
 
 /* Returns 0 in the lanes where all the pixels are moderate, and NaN in the others. */
@@ -121,7 +122,7 @@ INLINE Vec store_row(const WinogradSums *sums, int64_t place, int64_t lanes, Vec
     return check;
 }
 
-INLINE bool gather_tile(const WinogradSums *shared, const int size)
+INLINE bool transform_output_tile(const WinogradSums *shared, const int size)
 {
     const WinogradSums sums = *shared;
     const int side = size + WINOGRAD_OVERLAP;
@@ -136,14 +137,14 @@ INLINE bool gather_tile(const WinogradSums *shared, const int size)
             UNROLLED
             for (int y = 0; y < side; y++)
                 line[y] = load(sums.points + (x * side + y) * sums.point_stride + filter);
-            gather_line(line, columns[x], size);
+            transform_output_line(line, columns[x], size);
         }
         for (int y = 0; y < sums.rows; y++) {
             Vec pixels[WINOGRAD_MAX_SIDE - WINOGRAD_OVERLAP];
             UNROLLED
             for (int x = 0; x < side; x++)
                 line[x] = columns[x][y];
-            gather_line(line, pixels, size);
+            transform_output_line(line, pixels, size);
             UNROLLED
             for (int x = 0; x < size; x++)
                 pixels[x] += bias;
@@ -153,9 +154,9 @@ INLINE bool gather_tile(const WinogradSums *shared, const int size)
     return !any_lane(is_nan(check));
 }
 
-static bool winograd_gather(const WinogradSums *sums)
+static bool winograd_transform_output(const WinogradSums *sums)
 {
-    return sums->size == 2 ? gather_tile(sums, 2) : gather_tile(sums, 4);
+    return sums->size == 2 ? transform_output_tile(sums, 2) : transform_output_tile(sums, 4);
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* The second half of CachedAttention, once its present cache is written. */
-#ifndef REFOLD_KERNELS_CPU_FAST_CACHE_READING_H
-#define REFOLD_KERNELS_CPU_FAST_CACHE_READING_H
+#ifndef REFOLD_KERNELS_CPU_FAST_ATTENTION_CACHE_H
+#define REFOLD_KERNELS_CPU_FAST_ATTENTION_CACHE_H
 
 #include "kernels/kernel.h"
 

@@ -1,13 +1,13 @@
 /* Convolution as a product of the weights with patches that are never written out in full. */
-#include "kernels/cpu/fast/planewise.h"
+#include "kernels/cpu/fast/planes/windows.h"
 #include "kernels/cpu/fast/product.h"
 
-static bool is_pointwise(const StagedAxis *axis)
+static bool is_pointwise(const ImageAxis *axis)
 {
     return axis->kernel == 1 && axis->stride == 1 && axis->input == axis->output;
 }
 
-static void run_as_product(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
+static void run_as_product(const Simd *simd, const KernelCall *call, const PlaneLayout *layout)
 {
     const Tensor *x = &call->inputs[CONV_X];
     const Tensor *weights = &call->inputs[CONV_WEIGHTS];
@@ -26,11 +26,11 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
         .batches = WALK_START,
     };
     const float *images =
-        is_pointwise(&layout->y) && is_pointwise(&layout->x) ? x->data : image_stage_all(call, layout);
+        is_pointwise(&layout->y) && is_pointwise(&layout->x) ? x->data : planes_stage_all(call, layout);
     if (layout->taps == 1) {
         product.b = (Matrix){images, pixels, 1};
     } else {
-        product.patches = image_patches(call->scratch, layout, channels);
+        product.patches = planes_patches(call->scratch, layout, channels);
         product.patches.data = images;
     }
     walk_append(&product.batches, x->dims[0], 0, x->dims[1] * layout->size, 0);
@@ -46,14 +46,14 @@ static void run_as_product(const Simd *simd, const KernelCall *call, const Image
 
 static bool accepts_conv(const KernelCall *call)
 {
-    ImageLayout layout;
-    return image_describe(call, &layout);
+    PlaneLayout layout;
+    return planes_describe(call, &layout);
 }
 
 static void run_conv(const Simd *simd, const KernelCall *call)
 {
-    ImageLayout layout;
-    image_describe(call, &layout);
+    PlaneLayout layout;
+    planes_describe(call, &layout);
     const Tensor *weights = &call->inputs[CONV_WEIGHTS];
     if (weights->dims[1] == 1 && weights->dims[0] / call->op->conv.group < TILE_ROWS)
         run_depthwise(simd, call, &layout);

@@ -1,4 +1,4 @@
-#include "kernels/cpu/fast/planewise.h"
+#include "kernels/cpu/fast/planes/windows.h"
 
 #include <math.h>
 
@@ -7,7 +7,7 @@
 typedef struct PlaneWork {
     const Simd *simd;
     const KernelCall *call;
-    const ImageLayout *layout;
+    const PlaneLayout *layout;
     const float *weights;  /* NULL to take the maximum */
     int64_t weight_stride; /* between channels */
     const float *bias;     /* may be NULL */
@@ -19,7 +19,7 @@ typedef struct PlaneWork {
 static void slide_over_planes(const void *context, int64_t begin, int64_t end, int worker)
 {
     const PlaneWork *work = context;
-    const ImageLayout *layout = work->layout;
+    const PlaneLayout *layout = work->layout;
     const Tensor *x = &work->call->inputs[0];
     const Tensor *y = &work->call->outputs[0];
     int64_t input_size = layout->y.input * layout->x.input;
@@ -33,7 +33,7 @@ static void slide_over_planes(const void *context, int64_t begin, int64_t end, i
     for (int64_t plane = begin; plane < end; plane++) {
         int64_t channel = plane % channels;
         if (plane == begin || plane % multiplier == 0)
-            image_stage_plane(layout, (const float *)x->data + plane / multiplier * input_size, staged);
+            planes_stage_one(layout, (const float *)x->data + plane / multiplier * input_size, staged);
         Tile out = {(float *)y->data + plane * output_size, layout->x.output, layout->y.output, layout->x.output};
         if (work->weights)
             work->simd->weigh_windows(&image, work->weights + channel * work->weight_stride, layout->taps,
@@ -45,11 +45,11 @@ static void slide_over_planes(const void *context, int64_t begin, int64_t end, i
     }
 }
 
-static void run_job(PlaneWork *work, Chain *chain, Term *result)
+static void run_planes(PlaneWork *work, Chain *chain, Term *result)
 {
     const KernelCall *call = work->call;
     const Tensor *y = &call->outputs[0];
-    work->patches = image_patches(call->scratch, work->layout, 1);
+    work->patches = planes_patches(call->scratch, work->layout, 1);
     work->staged = workspaces_create(call->scratch, call->threads, work->layout->size + OVERRUN);
     if (chain_finish(chain, result, 2))
         work->epilogue = chain;
@@ -58,7 +58,7 @@ static void run_job(PlaneWork *work, Chain *chain, Term *result)
         chain_run(chain);
 }
 
-void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *layout)
+void run_depthwise(const Simd *simd, const KernelCall *call, const PlaneLayout *layout)
 {
     PlaneWork work = {
         .simd = simd,
@@ -69,56 +69,47 @@ void run_depthwise(const Simd *simd, const KernelCall *call, const ImageLayout *
         .bias = call_input(call, CONV_BIAS) ? call->inputs[CONV_BIAS].data : NULL,
     };
     Chain *chain = chain_create(simd, call);
-    run_job(&work, chain, chain_input(chain, &call->outputs[0]));
-}
-
-static int64_t taps_counted(const StagedAxis *axis, int64_t position, bool with_padding)
-{
-    int64_t low = with_padding ? -axis->pad_begin : 0;
-    int64_t high = axis->input + (with_padding ? axis->pad_end : 0);
-    int64_t count = 0;
-    for (int64_t tap = 0; tap < axis->kernel; tap++) {
-        int64_t pixel = position * axis->stride - axis->pad_begin + tap * axis->dilation;
-        count += pixel >= low && pixel < high;
-    }
-    return count;
+    run_planes(&work, chain, chain_input(chain, &call->outputs[0]));
 }
 
 /* What each pixel of an average is divided by. */
-static Tensor window_sizes(const KernelCall *call, const ImageLayout *layout)
+static Tensor window_sizes(const KernelCall *call, const PlaneLayout *layout)
 {
     const Tensor *y = &call->outputs[0];
+    const WindowGeometry *window = &layout->window;
     bool with_padding = call->op->pool.count_include_pad;
     Tensor sizes = tensor_allocate(call->scratch, DTYPE_F32, y->dims + 2, y->rank - 2);
     float *size = sizes.data;
     for (int64_t row = 0; row < layout->y.output; row++) {
-        int64_t height = taps_counted(&layout->y, row, with_padding);
+        int64_t height = window_extent(window, window->rank - 2, row, with_padding).divisor;
         for (int64_t column = 0; column < layout->x.output; column++)
-            *size++ = (float)(height * taps_counted(&layout->x, column, with_padding));
+            *size++ = (float)(height * window_extent(window, window->rank - 1, column, with_padding).divisor);
     }
     return sizes;
 }
 
-static bool every_window_has_pixels(const StagedAxis *axis)
+static bool every_window_has_pixels(const WindowGeometry *window)
 {
-    for (int64_t position = 0; position < axis->output; position++) {
-        if (taps_counted(axis, position, false) == 0)
-            return false;
+    for (int axis = 0; axis < window->rank; axis++) {
+        for (int64_t position = 0; position < window->output[axis]; position++) {
+            if (window_extent(window, axis, position, false).count == 0)
+                return false;
+        }
     }
     return true;
 }
 
 static bool accepts_pool(const KernelCall *call)
 {
-    ImageLayout layout;
-    return !call_output(call, POOL_OUT_INDICES) && image_describe(call, &layout) &&
-           every_window_has_pixels(&layout.y) && every_window_has_pixels(&layout.x);
+    PlaneLayout layout;
+    return !call_output(call, POOL_OUT_INDICES) && planes_describe(call, &layout) &&
+           every_window_has_pixels(&layout.window);
 }
 
 static void run_pool(const Simd *simd, const KernelCall *call)
 {
-    ImageLayout layout;
-    image_describe(call, &layout);
+    PlaneLayout layout;
+    planes_describe(call, &layout);
     PlaneWork work = {.simd = simd, .call = call, .layout = &layout};
     Chain *chain = chain_create(simd, call);
     Term *result = chain_input(chain, &call->outputs[0]);
@@ -129,7 +120,7 @@ static void run_pool(const Simd *simd, const KernelCall *call)
         Tensor sizes = window_sizes(call, &layout);
         result = chain_map(chain, MAP_DIV, result, chain_input(chain, &sizes), NULL);
     }
-    run_job(&work, chain, result);
+    run_planes(&work, chain, result);
 }
 
 const FastKernel fast_pool = {.accepts = accepts_pool, .run = run_pool};

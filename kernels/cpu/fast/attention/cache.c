@@ -1,8 +1,8 @@
-#include "kernels/cpu/fast/cache_reading.h"
+#include "kernels/cpu/fast/attention/cache.h"
 
 #include <math.h>
 
-#include "kernels/cpu/fast/attending.h"
+#include "kernels/cpu/fast/attention/work.h"
 
 enum {
     QUERY_BLOCK = 64 /* causal queries are taken in blocks, each of which skips the keys after it */
@@ -68,7 +68,7 @@ static void attend_to_cache(const KernelCall *call, const Queries *queries)
 {
     const CachedAttentionParams *params = &call->op->cached_attention;
     KeyRange keys = keys_in_sight(params, queries);
-    Attending work = {
+    AttentionWork work = {
         .simd = simd_variant(0),
         .geometry = cache_geometry(call, queries, keys),
         .key = call->outputs[CACHED_OUT_KEY].data,

@@ -3,11 +3,10 @@
  * of keys at a time, and rescales the sums so far when a larger score turns up. */
 #include <math.h>
 
-#include "kernels/cpu/fast/attending.h"
+#include "kernels/cpu/fast/attention/scores.h"
 
 enum {
     RUN_ROWS = 256, /* pass over a block of keys together; a multiple of every panel's width */
-    WIDEST_PANEL = 64,
     KEY_BLOCK = 96,
 };
 
@@ -20,7 +19,7 @@ typedef struct Buffers {
 } Buffers;
 
 typedef struct PanelWork {
-    const Attending *attending;
+    const AttentionWork *attention;
     int64_t panels_per_group, key_block;
     int64_t run_rows, query_rows, staged_length; /* of the buffers */
     Workspaces spaces;
@@ -34,14 +33,9 @@ typedef struct Panel {
     RunningSoftmax softmax;
 } Panel;
 
-static int64_t whole_lines(int64_t floats)
-{
-    return round_up(floats, CACHE_LINE_FLOATS);
-}
-
 static int64_t buffer_floats(const PanelWork *work)
 {
-    int64_t value_width = work->attending->geometry.value_width;
+    int64_t value_width = work->attention->geometry.value_width;
     return work->run_rows * (work->query_rows + value_width + 2) +
            WIDEST_PANEL * (2 * KEY_BLOCK + work->staged_length) + KEY_BLOCK * value_width;
 }
@@ -50,7 +44,7 @@ static Buffers find_buffers(const PanelWork *work, int worker)
 {
     Buffers buffers = {.queries = workspace(work->spaces, worker)};
     buffers.sums = buffers.queries + work->run_rows * work->query_rows;
-    buffers.largest = buffers.sums + work->run_rows * work->attending->geometry.value_width;
+    buffers.largest = buffers.sums + work->run_rows * work->attention->geometry.value_width;
     buffers.totals = buffers.largest + work->run_rows;
     buffers.scores = buffers.totals + work->run_rows;
     buffers.entries = buffers.scores + WIDEST_PANEL * KEY_BLOCK;
@@ -62,8 +56,8 @@ static Buffers find_buffers(const PanelWork *work, int worker)
 /* The panels of a group share its rows evenly, in whole vectors. */
 static int64_t first_row_of(const PanelWork *work, int64_t panel)
 {
-    int64_t lanes = work->attending->simd->lanes;
-    int64_t rows = work->attending->group_rows;
+    int64_t lanes = work->attention->simd->lanes;
+    int64_t rows = work->attention->group_rows;
     return smaller(share_start(divide_up(rows, lanes), work->panels_per_group, panel) * lanes, rows);
 }
 
@@ -71,7 +65,7 @@ static int64_t first_row_of(const PanelWork *work, int64_t panel)
 static Panel make_panel(const PanelWork *work, const Buffers *buffers, int64_t place, const QueryRow *rows,
                         int64_t count)
 {
-    const Simd *simd = work->attending->simd;
+    const Simd *simd = work->attention->simd;
     int64_t first = place * simd->panel_width;
     return (Panel){
         .rows = rows,
@@ -79,14 +73,14 @@ static Panel make_panel(const PanelWork *work, const Buffers *buffers, int64_t p
         .lanes = round_up(count, simd->lanes),
         .queries = buffers->queries + first * work->query_rows,
         .softmax = {buffers->largest + first, buffers->totals + first,
-                    buffers->sums + first * work->attending->geometry.value_width},
+                    buffers->sums + first * work->attention->geometry.value_width},
     };
 }
 
 static void begin_panel(const PanelWork *work, const Buffers *buffers, const Panel *panel)
 {
-    const Attending *attending = work->attending;
-    const AttentionGeometry *geometry = &attending->geometry;
+    const AttentionWork *attention = work->attention;
+    const AttentionGeometry *geometry = &attention->geometry;
     const float *queries[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++) {
         queries[i] = panel->rows[i].query;
@@ -96,7 +90,7 @@ static void begin_panel(const PanelWork *work, const Buffers *buffers, const Pan
         copy_matrix(&(Matrix){queries[i], 0, geometry->query.column}, &copy);
         queries[i] = copy.data;
     }
-    attending->simd->rows_to_panel(queries, panel->count, geometry->width, attending->scoring.query_scale,
+    attention->simd->rows_to_panel(queries, panel->count, geometry->width, attention->scoring.query_scale,
                                    panel->queries);
     for (int64_t lane = 0; lane < panel->lanes; lane++) {
         panel->softmax.largest[lane] = -INFINITY;
@@ -107,29 +101,29 @@ static void begin_panel(const PanelWork *work, const Buffers *buffers, const Pan
 static Matrix transposed_mask(const PanelWork *work, const Buffers *buffers, const Panel *panel, int mask,
                               KeyRange keys)
 {
-    const Attending *attending = work->attending;
+    const AttentionWork *attention = work->attention;
     int64_t count = keys.end - keys.begin;
-    if (is_same_for_rows(attending, mask, panel->rows, panel->count))
-        return (Matrix){read_mask_row(attending, mask, panel->rows, keys.begin, count, buffers->staged), 1, 0};
+    if (is_same_for_rows(attention, mask, panel->rows, panel->count))
+        return (Matrix){read_mask_row(attention, mask, panel->rows, keys.begin, count, buffers->staged), 1, 0};
     const float *rows[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++)
-        rows[i] = read_mask_row(attending, mask, &panel->rows[i], keys.begin, count,
+        rows[i] = read_mask_row(attention, mask, &panel->rows[i], keys.begin, count,
                                 buffers->staged + i * work->staged_length);
-    attending->simd->rows_to_panel(rows, panel->count, count, 1, buffers->entries);
-    return (Matrix){buffers->entries, attending->simd->panel_width, 1};
+    attention->simd->rows_to_panel(rows, panel->count, count, 1, buffers->entries);
+    return (Matrix){buffers->entries, attention->simd->panel_width, 1};
 }
 
 /* |key| starts at the first of |keys|, as the values in the buffer do. */
 static void attend_to_block(const PanelWork *work, const Buffers *buffers, Panel *panel, Matrix key, KeyRange keys)
 {
-    const Attending *attending = work->attending;
-    const Simd *simd = attending->simd;
-    int64_t value_width = attending->geometry.value_width;
+    const AttentionWork *attention = work->attention;
+    const Simd *simd = attention->simd;
+    int64_t value_width = attention->geometry.value_width;
     Tile scores = {buffers->scores, simd->panel_width, keys.end - keys.begin, panel->lanes};
-    simd->multiply(&(Block){.a = key, .panels = panel->queries, .depth = attending->geometry.width, .c = scores});
-    scale_scores(attending, &scores);
-    for (int mask = 0; mask < attending->mask_count; mask++)
-        apply_mask(attending, mask, transposed_mask(work, buffers, panel, mask, keys), &scores);
+    simd->multiply(&(Block){.a = key, .panels = panel->queries, .depth = attention->geometry.width, .c = scores});
+    scale_scores(attention, &scores);
+    for (int mask = 0; mask < attention->mask_count; mask++)
+        apply_mask(attention, mask, transposed_mask(work, buffers, panel, mask, keys), &scores);
     panel->softmax.sum_rows = keys.begin > 0 ? value_width : 0;
     simd->advance_softmax(&panel->softmax, &scores);
     simd->multiply(&(Block){
@@ -152,30 +146,30 @@ static void mix_with_zero_weights(const AttentionGeometry *geometry, Matrix valu
     }
 }
 
-static void finish_panel(const Attending *attending, const Panel *panel, Matrix value)
+static void finish_panel(const AttentionWork *attention, const Panel *panel, Matrix value)
 {
     float *outputs[WIDEST_PANEL];
     for (int64_t i = 0; i < panel->count; i++)
         outputs[i] = panel->rows[i].output;
-    int64_t width = attending->geometry.value_width;
-    attending->simd->panel_to_rows(panel->softmax.sums, panel->softmax.totals, panel->count, width, outputs);
+    int64_t width = attention->geometry.value_width;
+    attention->simd->panel_to_rows(panel->softmax.sums, panel->softmax.totals, panel->count, width, outputs);
     const float *mixed = NULL;
     for (int64_t i = 0; i < panel->count; i++) {
-        if (panel->softmax.totals[i] > 0 || !has_zero_weights(attending, &panel->rows[i]))
+        if (panel->softmax.totals[i] > 0 || !has_zero_weights(attention, &panel->rows[i]))
             continue;
         if (mixed)
             copy_matrix(&(Matrix){mixed, 0, 1}, &(Tile){outputs[i], 0, 1, width});
         else
-            mix_with_zero_weights(&attending->geometry, value, outputs[i]);
+            mix_with_zero_weights(&attention->geometry, value, outputs[i]);
         mixed = outputs[i];
     }
 }
 
 static void attend_to_keys(const PanelWork *work, const Buffers *buffers, int64_t group, Panel *panels, int64_t count)
 {
-    const AttentionGeometry *geometry = &work->attending->geometry;
-    Matrix key = group_keys(work->attending, group);
-    Matrix value = group_values(work->attending, group);
+    const AttentionGeometry *geometry = &work->attention->geometry;
+    Matrix key = group_keys(work->attention, group);
+    Matrix value = group_values(work->attention, group);
     for (int64_t i = 0; i < count; i++)
         begin_panel(work, buffers, &panels[i]);
     for (int64_t begin = 0; begin < geometry->keys; begin += work->key_block) {
@@ -186,7 +180,7 @@ static void attend_to_keys(const PanelWork *work, const Buffers *buffers, int64_
             attend_to_block(work, buffers, &panels[i], matrix_at(key, begin, 0), keys);
     }
     for (int64_t i = 0; i < count; i++)
-        finish_panel(work->attending, &panels[i], value);
+        finish_panel(work->attention, &panels[i], value);
 }
 
 /* The items are the panels of all groups in turn. */
@@ -194,32 +188,32 @@ static void run_panels(const void *context, int64_t begin, int64_t end, int work
 {
     const PanelWork *work = context;
     Buffers buffers = find_buffers(work, worker);
-    int64_t width = work->attending->simd->panel_width;
+    int64_t width = work->attention->simd->panel_width;
     for (int64_t count = 0; begin < end; begin += count) {
         int64_t group = begin / work->panels_per_group;
         int64_t first = begin % work->panels_per_group;
         count = smaller(smaller(end - begin, work->panels_per_group - first), work->run_rows / width);
         QueryRow rows[RUN_ROWS];
-        Panel panels[RUN_ROWS / CACHE_LINE_FLOATS];
+        Panel panels[RUN_ROWS / NARROWEST_PANEL];
         for (int64_t i = 0; i < count; i++) {
             int64_t row = first_row_of(work, first + i);
             panels[i] = make_panel(work, &buffers, i, rows + i * width, first_row_of(work, first + i + 1) - row);
-            locate_rows(work->attending, group, row, panels[i].count, rows + i * width);
+            locate_rows(work->attention, group, row, panels[i].count, rows + i * width);
         }
         attend_to_keys(work, &buffers, group, panels, count);
     }
 }
 
-void attend_in_panels(const Attending *work, Threads *threads, Arena *scratch)
+void attend_with_many_queries(const AttentionWork *work, Threads *threads, Arena *scratch)
 {
     const AttentionGeometry *geometry = &work->geometry;
     int64_t even_block = divide_up(geometry->keys, divide_up(geometry->keys, KEY_BLOCK));
     PanelWork panels = {
-        .attending = work,
+        .attention = work,
         .panels_per_group = divide_up(work->group_rows, work->simd->panel_width),
         .key_block = round_up(even_block, TILE_ROWS),
-        .query_rows = whole_lines(geometry->width),
-        .staged_length = whole_lines(larger(geometry->width, KEY_BLOCK)),
+        .query_rows = round_up(geometry->width, CACHE_LINE_FLOATS),
+        .staged_length = round_up(larger(geometry->width, KEY_BLOCK), CACHE_LINE_FLOATS),
     };
     panels.run_rows = smaller(panels.panels_per_group * work->simd->panel_width, RUN_ROWS);
     panels.spaces = workspaces_create(scratch, threads, buffer_floats(&panels));

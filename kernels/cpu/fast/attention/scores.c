@@ -1,54 +1,12 @@
-#include "kernels/cpu/fast/attending.h"
+#include "kernels/cpu/fast/attention/scores.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     ENTRIES_AT_ONCE = 256
 };
 
 #define HALF_OVERFLOW 65520.0F /* the least number that float16 rounds to infinity */
-
-void locate_rows(const Attending *work, int64_t group, int64_t first, int64_t count, QueryRow *rows)
-{
-    const AttentionGeometry *geometry = &work->geometry;
-    for (int64_t i = 0; i < count;) {
-        int64_t matrix = group * geometry->dims[MEMBER_AXIS] + (first + i) / geometry->queries;
-        int64_t masks[ATTENTION_MASKS];
-        for (int mask = 0; mask < work->mask_count; mask++)
-            masks[mask] = stack_offset(geometry, &work->masks[mask].stack, matrix);
-        const float *query = work->query + stack_offset(geometry, &geometry->query, matrix);
-        float *output = work->output + stack_offset(geometry, &geometry->output, matrix);
-        int64_t sample = group / geometry->dims[MEMBER_AXIS - 1];
-        for (int64_t at = (first + i) % geometry->queries; at < geometry->queries && i < count; at++, i++) {
-            rows[i] = (QueryRow){query + at * geometry->query.row, output + at * geometry->output.row, {0}, sample, at};
-            for (int mask = 0; mask < work->mask_count; mask++)
-                rows[i].masks[mask] = masks[mask] + at * work->masks[mask].stack.row;
-        }
-    }
-}
-
-static Matrix group_matrix(const AttentionGeometry *geometry, const float *data, const Stack *stack, int64_t group)
-{
-    return (Matrix){data + stack_offset(geometry, stack, group * geometry->dims[MEMBER_AXIS]), stack->row,
-                    stack->column};
-}
-
-Matrix group_keys(const Attending *work, int64_t group)
-{
-    return group_matrix(&work->geometry, work->key, &work->geometry.key, group);
-}
-
-Matrix group_values(const Attending *work, int64_t group)
-{
-    return group_matrix(&work->geometry, work->value, &work->geometry.value, group);
-}
-
-static void fill(float *to, int64_t count, float value)
-{
-    for (int64_t i = 0; i < count; i++)
-        to[i] = value;
-}
 
 /* A bool becomes |yes| or |no|. */
 static void copy_entries(const ScoreMask *mask, int64_t offset, int64_t count, float yes, float no, float *to)
@@ -60,14 +18,14 @@ static void copy_entries(const ScoreMask *mask, int64_t offset, int64_t count, f
     }
     const uint8_t *truths = (const uint8_t *)mask->tensor->data + offset;
     if (mask->stack.column == 0) {
-        fill(to, count, *truths ? yes : no);
+        fill_floats(to, count, *truths ? yes : no);
         return;
     }
     for (int64_t i = 0; i < count; i++)
         to[i] = truths[i] ? yes : no;
 }
 
-const float *read_mask_row(const Attending *work, int mask, const QueryRow *row, int64_t first, int64_t count,
+const float *read_mask_row(const AttentionWork *work, int mask, const QueryRow *row, int64_t first, int64_t count,
                            float *buffer)
 {
     const ScoreMask *own = &work->masks[mask];
@@ -79,10 +37,10 @@ const float *read_mask_row(const Attending *work, int mask, const QueryRow *row,
     int64_t offset = row->masks[mask] + (first + begin) * own->stack.column;
     if (end - begin == count && own->tensor && own->tensor->dtype == DTYPE_F32 && own->stack.column == 1)
         return (const float *)own->tensor->data + offset;
-    fill(buffer, begin, -INFINITY);
-    fill(buffer + end, count - end, -INFINITY);
+    fill_floats(buffer, begin, -INFINITY);
+    fill_floats(buffer + end, count - end, -INFINITY);
     if (!own->tensor || begin == end)
-        fill(buffer + begin, end - begin, 0);
+        fill_floats(buffer + begin, end - begin, 0);
     else if (own->kind == MASK_OF_OPERATOR)
         copy_entries(own, offset, end - begin, 0, -INFINITY, buffer + begin);
     else
@@ -90,7 +48,7 @@ const float *read_mask_row(const Attending *work, int mask, const QueryRow *row,
     return buffer;
 }
 
-bool is_same_for_rows(const Attending *work, int mask, const QueryRow *rows, int64_t count)
+bool is_same_for_rows(const AttentionWork *work, int mask, const QueryRow *rows, int64_t count)
 {
     for (int64_t i = 1; i < count; i++) {
         if (rows[i].masks[mask] != rows[0].masks[mask])
@@ -105,12 +63,12 @@ static Matrix as_operand(const Tile *tile)
     return (Matrix){tile->data, tile->row_stride, 1};
 }
 
-static void map_with_number(const Attending *work, MapKind kind, const Tile *scores, float number)
+static void map_with_number(const AttentionWork *work, MapKind kind, const Tile *scores, float number)
 {
     work->simd->maps[kind]((Matrix[]){as_operand(scores), {&number}}, scores);
 }
 
-void scale_scores(const Attending *work, const Tile *scores)
+void scale_scores(const AttentionWork *work, const Tile *scores)
 {
     float cap = work->scoring.softcap;
     if (work->scoring.scale != 1)
@@ -134,7 +92,7 @@ static void round_to_halves(const Tile *scores)
     }
 }
 
-void apply_mask(const Attending *work, int mask, Matrix entries, const Tile *scores)
+void apply_mask(const AttentionWork *work, int mask, Matrix entries, const Tile *scores)
 {
     MaskKind kind = work->masks[mask].kind;
     Matrix own = as_operand(scores);
@@ -150,7 +108,7 @@ void apply_mask(const Attending *work, int mask, Matrix entries, const Tile *sco
     }
 }
 
-bool has_zero_weights(const Attending *work, const QueryRow *row)
+bool has_zero_weights(const AttentionWork *work, const QueryRow *row)
 {
     if (work->mask_count == 0 || work->masks[0].kind != MASK_OF_OPERATOR)
         return work->scoring.zeroes_nan;

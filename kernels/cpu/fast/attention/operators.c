@@ -1,20 +1,7 @@
 /* Attention and FusedAttention, without storing the scores. */
 #include <string.h>
 
-#include "kernels/cpu/fast/attending.h"
-
-void attend(const KernelCall *call, Attending *work)
-{
-    const AttentionGeometry *geometry = &work->geometry;
-    work->query = call->inputs[0].data;
-    work->output = call->outputs[0].data;
-    work->groups = stack_count(geometry) / geometry->dims[MEMBER_AXIS];
-    work->group_rows = geometry->dims[MEMBER_AXIS] * geometry->queries;
-    if (work->group_rows <= FEW_QUERIES && geometry->key.column == 1 && geometry->value.column == 1)
-        attend_by_rows(work, call->threads, call->scratch);
-    else
-        attend_in_panels(work, call->threads, call->scratch);
-}
+#include "kernels/cpu/fast/attention/work.h"
 
 static bool is_mask_type(const Tensor *mask)
 {
@@ -43,7 +30,7 @@ static bool accepts_fused_attention(const KernelCall *call)
 static void run_fused_attention(const Simd *simd, const KernelCall *call)
 {
     const FusedAttentionParams *params = &call->op->fused_attention;
-    Attending work = {
+    AttentionWork work = {
         .simd = simd,
         .geometry = fused_attention_geometry(params, call->inputs, call->input_count, &call->outputs[0]),
         .scoring = *params,
@@ -105,7 +92,7 @@ static void run_attention(const Simd *simd, const KernelCall *call)
     const Tensor *mask = call_input(call, ATTENTION_MASK);
     Tensor key = join_past(call, ATTENTION_KEY, ATTENTION_PAST_KEY);
     Tensor value = join_past(call, ATTENTION_VALUE, ATTENTION_PAST_VALUE);
-    Attending work = {
+    AttentionWork work = {
         .simd = simd,
         .geometry = attention_geometry(params, &call->inputs[ATTENTION_QUERY], &key, &value, mask, &call->outputs[0]),
         .sight = attention_sight(params, call->inputs, call->input_count),
