@@ -10,9 +10,10 @@ enum {
 
 struct Term {
     int number; /* inputs, then from MAX_INPUTS on the steps */
-    /* Of an input. The strides are by axis of the output, and after chain_finish() by axis of the chain. */
+    /* Of an input. */
     const float *data;
-    int64_t strides[MAX_RANK + 2];
+    int64_t output_strides[MAX_RANK]; /* by axis of the output */
+    int64_t strides[MAX_RANK + 2];    /* by axis of the chain, from chain_finish() on */
     /* Of a step. */
     MapKernel kernel;
     Term *operands[MAP_OPERANDS];
@@ -58,7 +59,7 @@ Term *chain_input_at(Chain *chain, const Tensor *tensor, int first_axis)
     int64_t stride = 1;
     for (int axis = tensor->rank - 1; axis >= 0; axis--) {
         if (tensor->dims[axis] != 1)
-            input->strides[first_axis + axis] = stride;
+            input->output_strides[first_axis + axis] = stride;
         stride *= tensor->dims[axis];
     }
     return chain->inputs[chain->input_count++] = input;
@@ -102,36 +103,37 @@ static void assign_buffers(Chain *chain)
     }
 }
 
-/* Returns the number of columns that joining leaves, which is all those from |column_axis| on if the inputs allow. */
-static int64_t join_axes(Chain *chain, int column_axis)
+/* Whether each input goes over |axis| of the output in one stride of the chain's last axis so far. */
+static bool continues_last_axis(const Chain *chain, int axis, int64_t dim)
+{
+    for (int k = 0; k < chain->input_count; k++) {
+        const Term *input = chain->inputs[k];
+        if (input->strides[chain->rank - 1] != input->output_strides[axis] * dim)
+            return false;
+    }
+    return true;
+}
+
+/* Makes the chain's axes from the output's. It never joins one before |column_axis| with one from there on. */
+static void join_axes(Chain *chain, int column_axis)
 {
     const Tensor *output = &chain->call->outputs[0];
-    int64_t strides[MAX_INPUTS][MAX_RANK + 2];
-    for (int k = 0; k < chain->input_count; k++)
-        strides[k][0] = strides[k][1] = 0;
-    int last = 1;
+    chain->rank = 2;
     chain->dims[0] = chain->dims[1] = 1;
-    bool among_columns = false;
+    bool last_is_column = false;
     for (int axis = 0; axis < output->rank; axis++) {
         int64_t dim = output->dims[axis];
         if (dim == 1)
             continue;
-        bool joins = among_columns == (axis >= column_axis);
-        among_columns = axis >= column_axis;
+        bool is_column = axis >= column_axis;
+        bool joins = is_column == last_is_column && continues_last_axis(chain, axis, dim);
+        if (!joins && chain->dims[chain->rank - 1] != 1)
+            chain->dims[chain->rank++] = 1;
+        chain->dims[chain->rank - 1] *= dim;
         for (int k = 0; k < chain->input_count; k++)
-            joins &= strides[k][last] == chain->inputs[k]->strides[axis] * dim;
-        if (!joins && chain->dims[last] != 1)
-            chain->dims[++last] = 1;
-        chain->dims[last] *= dim;
-        for (int k = 0; k < chain->input_count; k++)
-            strides[k][last] = chain->inputs[k]->strides[axis];
+            chain->inputs[k]->strides[chain->rank - 1] = chain->inputs[k]->output_strides[axis];
+        last_is_column = is_column;
     }
-    chain->rank = last + 1;
-    for (int k = 0; k < chain->input_count; k++) {
-        for (int axis = 0; axis <= last; axis++)
-            chain->inputs[k]->strides[axis] = strides[k][axis];
-    }
-    return chain->dims[last];
 }
 
 bool chain_finish(Chain *chain, Term *result, int column_axis)
@@ -140,7 +142,8 @@ bool chain_finish(Chain *chain, Term *result, int column_axis)
     if (chain->call->fusion)
         chain_append_fusion(chain, chain->call->fusion, result);
     assign_buffers(chain);
-    return join_axes(chain, column_axis) == tensor_span(output, column_axis, output->rank);
+    join_axes(chain, column_axis);
+    return chain->dims[chain->rank - 1] == tensor_span(output, column_axis, output->rank);
 }
 
 /* |terms| has the inputs, from the piece's corner on, and room for the steps. */
