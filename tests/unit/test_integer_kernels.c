@@ -28,9 +28,10 @@ typedef struct Case {
     double tolerance; /* 0 for the same bits */
 } Case;
 
-static int64_t awkward_or_empty(Bench *bench, int64_t limit)
+/* A test's second round is empty for sure, so at least one of its cases is left to the general kernel. */
+static int64_t awkward_or_empty(Bench *bench, int round, int64_t limit)
 {
-    return one_in(bench, 40) ? 0 : awkward_size(bench, limit);
+    return round == 1 || one_in(bench, 40) ? 0 : awkward_size(bench, limit);
 }
 
 /* Some have only the extreme levels, whose products are those that a narrow sum would saturate on. */
@@ -147,9 +148,9 @@ static void products_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 100; round++) {
-        int64_t m = awkward_or_empty(&bench, 130);
-        int64_t n = awkward_or_empty(&bench, m > 8 ? 67 : 300);
-        int64_t k = awkward_or_empty(&bench, m * n > 300 ? 67 : 601);
+        int64_t m = awkward_or_empty(&bench, round, 130);
+        int64_t n = awkward_or_empty(&bench, round, m > 8 ? 67 : 300);
+        int64_t k = awkward_or_empty(&bench, round, m * n > 300 ? 67 : 601);
         int64_t batch = round % 3 ? 1 : 3;
         bool flips = one_in(&bench, 2);
         Case test = {{OP_QUANTIZED_MATMUL, .matmul.transpose_b = flips}, run_quantized_matmul};
@@ -191,8 +192,8 @@ static void convolutions_match(void **state)
         int rank = round % 5 ? 2 : 1;
         bool is_depthwise = round % 3 == 0;
         int64_t groups = is_depthwise ? awkward_size(&bench, 67) : between(&bench, 1, round % 3 == 1 ? 1 : 3);
-        int64_t channels = is_depthwise ? 1 : awkward_or_empty(&bench, 17);
-        int64_t filters = is_depthwise ? 1 : awkward_or_empty(&bench, groups == 1 ? 67 : 17);
+        int64_t channels = is_depthwise ? 1 : awkward_or_empty(&bench, round, 17);
+        int64_t filters = is_depthwise ? 1 : awkward_or_empty(&bench, round, groups == 1 ? 67 : 17);
         int64_t x[4] = {between(&bench, 1, 2)};
         int64_t weights[4] = {groups * filters, channels, 1, 1};
         int64_t strides[2];
@@ -222,8 +223,8 @@ static void levelwise_operators_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
-        int64_t rows = awkward_or_empty(&bench, round ? 17 : 67);
-        int64_t columns = awkward_or_empty(&bench, 300);
+        int64_t rows = awkward_or_empty(&bench, round, round ? 17 : 67);
+        int64_t columns = awkward_or_empty(&bench, round, 300);
         Case pair = {{round % 2 ? OP_QUANTIZED_ADD : OP_QUANTIZED_MUL}, run_quantized_pair, .input_count = 8};
         for (int i = 0; i < 2; i++) {
             pair.inputs[i] =
@@ -266,7 +267,8 @@ static void conversions_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 40; round++) {
-        int64_t dims[] = {2, awkward_or_empty(&bench, 7), round < 3 ? 4099 : awkward_or_empty(&bench, 601)};
+        int64_t dims[] = {2, awkward_or_empty(&bench, round, 7),
+                          round < 3 ? 4099 : awkward_or_empty(&bench, round, 601)};
         int64_t scales = round % 3 ? 1 : dims[1];
         for (int quantizes = 0; quantizes < 2; quantizes++) {
             Op op = {quantizes ? OP_QUANTIZE : OP_DEQUANTIZE, .quantize.axis = 1};
@@ -296,7 +298,7 @@ static void packed_products_match(void **state)
 {
     Bench bench = bench_create(*state, SEED);
     for (int round = 0; round < 90; round++) {
-        int64_t m = round == 0 ? 300 : awkward_or_empty(&bench, round % 2 ? 4 : 33);
+        int64_t m = round == 0 ? 300 : awkward_or_empty(&bench, round, round % 2 ? 4 : 33);
         int64_t n = awkward_size(&bench, m > 4 ? 67 : 300);
         int64_t k = awkward_size(&bench, m * n > 300 ? 130 : 601);
         NBitsParams params = {k, n, 2 << round % 3, 16 << between(&bench, 0, 4),

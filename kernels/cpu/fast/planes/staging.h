@@ -1,6 +1,5 @@
-/* Rearranges a plane of a channels-first image so that each tap of a window reads neighbouring output pixels from
- * neighbouring floats. The plane is padded, and split into one smaller plane for each remainder that a stride leaves.
- */
+/* Rearranges a plane of a channels-first image, so that each tap of a window reads neighbouring output pixels from
+ * neighbouring floats. The plane is padded, and split into a smaller plane for each remainder that a stride leaves. */
 #ifndef REFOLD_KERNELS_CPU_FAST_PLANES_STAGING_H
 #define REFOLD_KERNELS_CPU_FAST_PLANES_STAGING_H
 
