@@ -139,7 +139,7 @@ Status opencl_open(Arena *arena, Diag *diag, int index, Backend **backend)
     device->scratch = arena_create(arena);
     device->cache_folder = cache_default_folder(arena);
     TRY(device_select(device, diag, index));
-    device->most_general_work = GENERAL_WORK_PER_UNIT * larger(device->compute_units, 1);
+    device->most_general_work = (int64_t)device->compute_units * GENERAL_WORK_PER_UNIT;
     TRY(connect_device(device, diag));
     *backend = &device->backend;
     return STATUS_OK;

@@ -105,13 +105,15 @@ static Status create_buffer(Device *device, Diag *diag, size_t capacity, void **
         push(&pool->vacant, record);
     }
     Creation creation = {device->context, capacity};
-    TRY(driver_try(device->driver, diag, (Task){"allocate memory", create_memory, &creation, sizeof creation}, error));
-    if (*error == CL_SUCCESS) {
-        pool->vacant->capacity = capacity;
-        pool->vacant->memory = creation.memory;
+    Status status =
+        driver_try(device->driver, diag, (Task){"allocate memory", create_memory, &creation, sizeof creation}, error);
+    pool->vacant->capacity = capacity;
+    pool->vacant->memory = creation.memory;
+    if (status == STATUS_OK && *error == CL_SUCCESS)
         *created = pop(&pool->vacant);
-    }
-    return STATUS_OK;
+    else if (creation.memory)
+        give_back(device, pool->vacant);
+    return status;
 }
 
 static Status allocation_status(const Device *device, Diag *diag, cl_int error, size_t size)

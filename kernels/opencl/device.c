@@ -261,8 +261,8 @@ Status device_select(Device *device, Diag *diag, int index)
     device->backend.name = facts->name;
     device->identity =
         arena_printf(device->arena, "%s\n%s\n%s\n%s", facts->platform, facts->name, facts->driver, facts->version);
-    device->compute_units = facts->compute_units;
-    device->slice_cost = larger(facts->compute_units, 1) * SLICE_COST_PER_UNIT;
+    device->compute_units = (int)larger(facts->compute_units, 1);
+    device->slice_cost = (int64_t)device->compute_units * SLICE_COST_PER_UNIT;
     device->max_argument_bytes = facts->max_argument_bytes;
     device->memory_bytes = facts->memory_bytes;
     device->max_buffer_bytes = facts->max_buffer_bytes;

@@ -53,8 +53,8 @@ typedef struct Device {
      * the products, each of which has one general kernel. */
     bool prefers_general;
     int64_t most_general_work; /* see workloads.h */
-    int group_size; /* the most work-items in a group, which is 1 for VARIANT_CPU; launches go by Job.group_size */
-    int compute_units;
+    int group_size;     /* the most work-items in a group, which is 1 for VARIANT_CPU; launches go by Job.group_size */
+    int compute_units;  /* at least 1 */
     int64_t slice_cost; /* the most simple operations in one launch on a GPU */
     size_t max_argument_bytes;
     size_t memory_bytes, max_buffer_bytes;

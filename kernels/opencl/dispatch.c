@@ -105,7 +105,7 @@ static Task describe_slice(const Launch *launch, cl_kernel kernel, int64_t first
         dispatch->sizes[i] = arguments[i].size;
         memcpy(bytes, arguments[i].bytes, arguments[i].size);
     }
-    return (Task){"launch a kernel", run_dispatch, dispatch, size};
+    return (Task){"launch a kernel", run_dispatch, dispatch, size, .needs_earlier = true};
 }
 
 int64_t count_slices(const Device *device, int64_t parts, int64_t part_cost)
@@ -113,7 +113,7 @@ int64_t count_slices(const Device *device, int64_t parts, int64_t part_cost)
     if (device->variant == VARIANT_CPU)
         return 1;
     int64_t parts_that_fit = device->slice_cost / larger(part_cost, 1);
-    return divide_up(parts, larger(parts_that_fit, larger(device->compute_units, 1)));
+    return divide_up(parts, larger(parts_that_fit, device->compute_units));
 }
 
 Status dispatch_kernel(const Launch *launch, cl_kernel kernel, int64_t groups, int64_t group_cost)

@@ -20,6 +20,7 @@ typedef struct Request {
     struct Request *next;
     Task task;
     bool is_awaited, is_done; /* the caller frees a request that it awaits */
+    bool is_abandoned;        /* by its caller, so that nobody would release what it makes */
     cl_int error;
     alignas(max_align_t) char arguments[];
 } Request;
@@ -99,7 +100,8 @@ static void serve_first(Driver *driver)
     driver->first = request->next;
     if (!driver->first)
         driver->end = &driver->first;
-    bool is_left_out = request->is_awaited && driver->posted_failure.error != CL_SUCCESS;
+    bool needs_earlier = request->is_awaited || request->task.needs_earlier;
+    bool is_left_out = request->is_abandoned || (needs_earlier && driver->posted_failure.error != CL_SUCCESS);
     driver->running = request;
     pthread_mutex_unlock(&driver->lock);
     cl_int error = is_left_out ? CL_SUCCESS : request->task.run(request->arguments);
@@ -229,6 +231,7 @@ Status driver_try(Driver *driver, Diag *diag, Task task, cl_int *error)
         free(request);
     } else if (request) {
         request->is_awaited = false;
+        request->is_abandoned = true;
         driver->was_given_up = true;
     }
     pthread_mutex_unlock(&driver->lock);

@@ -19,7 +19,8 @@ typedef struct Task {
     cl_int (*run)(void *arguments);
     void *arguments; /* the task gets a copy */
     size_t size;
-    const char *stage; /* a literal, if progress is to be shown while the task runs */
+    const char *stage;  /* a literal, if progress is to be shown while the task runs */
+    bool needs_earlier; /* it is left out once an earlier task has failed */
 } Task;
 
 /* The driver ends with |arena|, after what was posted. |name| is borrowed for messages. Fails in a process that was
@@ -32,10 +33,12 @@ void driver_watch(Driver *driver, Progress progress);
 /* TRANSFER_BYTES that last as long as any task. */
 uint8_t *driver_transfer_area(Driver *driver);
 
-/* Tasks run in order. The error of a posted one is reported by the next call, whose own task is then left out. */
+/* Tasks run in order. The error of a posted one is reported by the next call, whose own task is then left out, as are
+ * those in between that need the earlier ones. */
 void driver_post(Driver *driver, Task task);
 
-/* Waits for the task, and copies its arguments back. driver_try() leaves the task's own error to the caller. */
+/* Waits for the task, and copies its arguments back if it has ended, which it may have even when the wait is cancelled.
+ * driver_try() leaves the task's own error to the caller. */
 Status driver_call(Driver *driver, Diag *diag, Task task);
 Status driver_try(Driver *driver, Diag *diag, Task task, cl_int *error);
 

@@ -17,7 +17,7 @@ static Status drain(const Job *job)
     return driver_call(job->device->driver, job->diag, device_drain(job->device));
 }
 
-/* For each of that many launches, or infinity if they fail. */
+/* For each of that many launches, or infinity if they fail. Only cancelling them ends the job. */
 static double time_launches(Job *job, const Contest *contest, int candidate, int times)
 {
     Diag unheard;
@@ -27,9 +27,12 @@ static double time_launches(Job *job, const Contest *contest, int candidate, int
     trial.groups_too_large = &groups_too_large;
     double start = now_ms();
     contest->queue(&trial, contest->context, candidate, times);
-    Status status = drain(&trial);
+    Status drained = trial.status == STATUS_CANCELLED ? STATUS_CANCELLED : drain(&trial);
     double elapsed = now_ms() - start;
-    return job_end(&trial) == STATUS_OK && status == STATUS_OK ? elapsed / times : INFINITY;
+    Status queued = job_end(&trial);
+    if (drained == STATUS_CANCELLED)
+        job->status = FAIL(job->diag, STATUS_CANCELLED, "interrupted");
+    return queued == STATUS_OK && drained == STATUS_OK ? elapsed / times : INFINITY;
 }
 
 /* The first launch compiles, and the second tells how many make a sample. */
@@ -52,7 +55,7 @@ static bool hold_contest(Job *job, const Contest *contest, uint8_t *winner)
     bool is_first = tuning->spent_ms == 0;
     double best = INFINITY;
     int candidate = 0;
-    for (; candidate < contest->candidates && tuning->spent_ms < BUDGET_MS; candidate++) {
+    for (; candidate < contest->candidates && tuning->spent_ms < BUDGET_MS && job_is_live(job); candidate++) {
         double start = now_ms();
         double time = time_candidate(job, contest, candidate);
         tuning->spent_ms += now_ms() - start;
@@ -61,7 +64,7 @@ static bool hold_contest(Job *job, const Contest *contest, uint8_t *winner)
             *winner = (uint8_t)candidate;
         }
     }
-    return !isinf(best) && (candidate == contest->candidates || is_first);
+    return job_is_live(job) && !isinf(best) && (candidate == contest->candidates || is_first);
 }
 
 static bool load_winner(Job *job, const char *folder, const char *key, const Contest *contest, uint8_t *winner)
@@ -82,7 +85,7 @@ static uint8_t find_winner(Job *job, const Contest *contest)
     if ((folder && load_winner(job, folder, key, contest, &winner)) || device->tuning.spent_ms >= BUDGET_MS)
         return winner;
     job->status = drain(job); /* so that a failure of earlier work is not taken for a candidate's */
-    if (job->status == STATUS_OK && hold_contest(job, contest, &winner) && folder)
+    if (hold_contest(job, contest, &winner) && folder)
         cache_store(job->scratch, folder, key, &winner, sizeof winner);
     return winner;
 }
@@ -94,6 +97,8 @@ int fastest_candidate(Job *job, const Contest *contest)
     if (known)
         return *known;
     uint8_t winner = find_winner(job, contest);
+    if (!job_is_live(job))
+        return 0;
     name_map_set(device->arena, &device->tuning.winners, arena_strdup(device->arena, contest->description),
                  arena_copy(device->arena, &winner, sizeof winner));
     return winner;

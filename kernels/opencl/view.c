@@ -88,6 +88,11 @@ View view_anchor(View view, int axis, int rank)
     return view;
 }
 
+View view_along(View view, int axis, int rank)
+{
+    return view_anchor(VIEW_AS(view, tensor_count(&view.tensor)), axis, rank);
+}
+
 int64_t view_broadcast_stride(const View *view, int axis, int rank)
 {
     int own = axis - (rank - view->tensor.rank);

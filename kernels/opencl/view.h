@@ -40,6 +40,9 @@ View view_permute(View view, const int64_t *permutation);
 /* Adds trailing axes of length 1, so that in broadcasting to |rank| axes its own start at |axis|. */
 View view_anchor(View view, int axis, int rank);
 
+/* The elements of a dense view of any shape, as a vector that runs along |axis| in broadcasting to |rank| axes. */
+View view_along(View view, int axis, int rank);
+
 /* The stride along |axis| of a shape of |rank| axes that the view is broadcast to. */
 int64_t view_broadcast_stride(const View *view, int axis, int rank);
 

@@ -117,6 +117,7 @@ static void generators_and_movement(void **state)
         {"Pad<mode=wrap>(f32[3,5], [0,7,0,3])"},
         {"Trilu(f32[2,3,5], -1)"},
         {"Trilu<upper=0>(f32[5,3])"},
+        {"Trilu(f32[3,3], u32{1})"},
         {"ReverseSequence(f32[5,3,2], [5,0,2])"},
         {"(f32[3,5], f32[3,5])", .op = {OP_STACK, .along = {-2}}},
         {"(f32[5,7], [1,6], [4,0], [0,1], [1,-2], f32[3,1])", .op = {OP_SLICE_ASSIGN}},
@@ -204,6 +205,29 @@ static void products_and_windows(void **state)
     CHECK_CASES(state, cases);
 }
 
+static void windows_in_the_padding(void **state)
+{
+    static const Case cases[] = {
+        {"MaxPool<kernel_shape=[2], dilations=[3], pads=[1,1]>(f32[1,2,2])", 2},
+        {"MaxPool<kernel_shape=[2], dilations=[3], pads=[1,1]>(f16[1,2,2])"},
+        {"MaxPool<kernel_shape=[3]>(f32[1,2,3]{nan,nan,1,-inf,-inf,-inf})", 2},
+        {"AveragePool<kernel_shape=[2], dilations=[3], pads=[1,1]>(f32[1,2,2])"},
+    };
+    CHECK_CASES(state, cases);
+}
+
+/* Inference checks only how many elements these have. */
+static void vectors_of_parameters_have_any_shape(void **state)
+{
+    static const Case cases[] = {
+        {"Conv(f32[1,2,5], f32[3,2,1], f32[1,3])"},
+        {"BatchNormalization(f32[2,3,5], f32[1,3], f32[3,1], f32[1,1,3], f32[3,1,1,1]{0.5~2})"},
+        {"MatMulInteger(u8[3,2]{0~255}, u8[2,4]{0~255}, u8[1,3]{0~255}, u8[4,1]{0~255})"},
+        {"QLinearMatMul(u8[3,7]{0~255}, 0.02, u8{120}, u8[7,5]{0~255}, f32[5,1]{0.01~0.03}, u8{130}, 0.1, u8{128})"},
+    };
+    CHECK_CASES(state, cases);
+}
+
 static void recurrences(void **state)
 {
     static const Case cases[] = {
@@ -227,6 +251,8 @@ static void quantization(void **state)
         {"DequantizeLinear<block_size=2>(u8[3,5]{0~255}, f32[3,3], u8[3,3]{0~255})"},
         {"DynamicQuantizeLinear(f32[3,19])", 3},
         {"DynamicQuantizeLinear(f32[3]{0})", 3},
+        {"DynamicQuantizeLinear(f32[4]{-1,nan,2,0.5})", 3},
+        {"DynamicQuantizeLinear(f32[2]{-inf,2})", 3},
         {"MatMulInteger(u8[3,19]{0~255}, i8[19,5]{-128~127}, u8[3]{0~255}, i8[5]{-9~9})"},
         {"QLinearMatMul(u8[3,7]{0~255}, 0.02, u8{120}, u8[7,5]{0~255}, 0.03, u8{130}, 0.1, u8{128})"},
         {"ConvInteger<pads=[1,1]>(u8[1,2,7]{0~255}, u8[3,2,3]{0~255}, u8{9}, u8[3]{1,2,3})"},
@@ -281,12 +307,20 @@ static void bad_elements_are_reported_once(void **state)
 int test_operators(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(float_functions), RIG_TEST(arithmetic),
-        RIG_TEST(doubles),         RIG_TEST(generators_and_movement),
-        RIG_TEST(indexing),        RIG_TEST(reductions),
-        RIG_TEST(normalizations),  RIG_TEST(products_and_windows),
-        RIG_TEST(recurrences),     RIG_TEST(quantization),
-        RIG_TEST(packed_weights),  RIG_TEST(bad_elements_are_reported_once),
+        RIG_TEST(float_functions),
+        RIG_TEST(arithmetic),
+        RIG_TEST(doubles),
+        RIG_TEST(generators_and_movement),
+        RIG_TEST(indexing),
+        RIG_TEST(reductions),
+        RIG_TEST(normalizations),
+        RIG_TEST(products_and_windows),
+        RIG_TEST(recurrences),
+        RIG_TEST(quantization),
+        RIG_TEST(windows_in_the_padding),
+        RIG_TEST(vectors_of_parameters_have_any_shape),
+        RIG_TEST(packed_weights),
+        RIG_TEST(bad_elements_are_reported_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -208,6 +208,29 @@ static void a_candidate_that_fails_only_loses(void **state)
     assert_ok(&diag, job_end(&job));
 }
 
+static void queue_and_cancel(Job *trial, const void *context, int candidate, int times)
+{
+    (void)context;
+    (void)candidate;
+    (void)times;
+    trial->status = FAIL(trial->diag, STATUS_CANCELLED, "interrupted");
+}
+
+static void cancelling_a_trial_cancels_the_job(void **state)
+{
+    const Rig *rig = *state;
+    Diag diag;
+    const Job fresh = {.device = rig->device, .scratch = arena_create(rig->arena), .diag = &diag};
+    Job job = fresh;
+    fastest_candidate(&job, &(Contest){"cancelled", 4, queue_and_cancel});
+    assert_int_equal(job_end(&job), STATUS_CANCELLED);
+    assert_contains(diag.message, "interrupted");
+
+    job = fresh;
+    assert_int_equal(fastest_candidate(&job, &(Contest){"cancelled", 4, queue_if_possible, &(int){3}}), 3);
+    assert_ok(&diag, job_end(&job));
+}
+
 /* With one compute unit, the kernel and the tile follow from the sizes alone. Launches are counted, so none is
  * cut into slices. */
 int test_products(Rig *rig)
@@ -222,6 +245,7 @@ int test_products(Rig *rig)
         RIG_TEST(half_sums_stay_accurate),
         RIG_TEST(the_fastest_tile_is_kept),
         RIG_TEST(a_candidate_that_fails_only_loses),
+        RIG_TEST(cancelling_a_trial_cancels_the_job),
     };
     rig->device->compute_units = 1;
     rig->device->slice_cost = MAX_ELEMENTS;

@@ -1,6 +1,8 @@
 /* What the backend promises beside its arithmetic: the cache, memory and errors. */
 #include "tests/opencl/harness.h"
 
+#include <semaphore.h>
+
 #include "kernels/opencl/cl/arguments.h"
 #include "kernels/opencl/programs.h"
 #include "tests/support/test_files.h"
@@ -159,6 +161,88 @@ static void uploads_are_taken_at_once(void **state)
     }
 }
 
+static cl_int run_out_of_memory(void *arguments)
+{
+    (void)arguments;
+    return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+}
+
+/* |x| and |y| are buffers of one float. */
+static Status negate(Device *device, Diag *diag, void *x, void *y)
+{
+    Tensor input = {DTYPE_F32, 1, {1}, x};
+    Tensor output = {DTYPE_F32, 1, {1}, y};
+    return device->backend.run(&device->backend, &(KernelCall){&(Op){OP_NEG}, &input, &output, 1, 1, .diag = diag});
+}
+
+/* It would read what the failed step did not write, and might take that for addresses. */
+static void no_kernel_runs_after_a_failure(void **state)
+{
+    Device *device = ((Rig *)*state)->device;
+    Backend *backend = &device->backend;
+    Diag diag;
+    void *x = NULL;
+    void *y = NULL;
+    float value = 1;
+    assert_ok(&diag, backend->allocate(backend, &diag, sizeof value, &x));
+    assert_ok(&diag, backend->allocate(backend, &diag, sizeof value, &y));
+    assert_ok(&diag, backend->upload(backend, &diag, x, &value, sizeof value));
+    assert_ok(&diag, negate(device, &diag, x, y));
+    value = 2;
+    assert_ok(&diag, backend->upload(backend, &diag, x, &value, sizeof value));
+
+    driver_post(device->driver, (Task){"write a tensor", run_out_of_memory});
+    assert_ok(&diag, negate(device, &diag, y, x));
+    assert_int_equal(backend->finish(backend, &diag), STATUS_DEVICE);
+    assert_contains(diag.message, "cannot write a tensor");
+    assert_ok(&diag, backend->download(backend, &diag, &value, x, sizeof value));
+    assert_true(value == 2);
+}
+
+static cl_int wait_for_cancelling(void *semaphore)
+{
+    return sem_wait(*(sem_t **)semaphore) == 0 ? CL_SUCCESS : CL_INVALID_OPERATION;
+}
+
+static bool cancel(void *semaphore, const char *stage, int64_t done, int64_t total)
+{
+    (void)stage;
+    (void)done;
+    (void)total;
+    sem_post(semaphore);
+    return false;
+}
+
+/* On PoCL, each buffer holds one. */
+static cl_uint references_to_context(Device *device)
+{
+    Diag diag;
+    cl_uint count = 0;
+    assert_ok(&diag, driver_call(device->driver, &diag, device_drain(device)));
+    assert_int_equal(clGetContextInfo(device->context, CL_CONTEXT_REFERENCE_COUNT, sizeof count, &count, NULL),
+                     CL_SUCCESS);
+    return count;
+}
+
+/* The allocation waits behind what looks like a compilation, which ends once the caller has cancelled. */
+static void a_cancelled_allocation_leaves_no_buffer(void **state)
+{
+    static sem_t cancelled;
+    sem_t *semaphore = &cancelled;
+    Device *device = ((Rig *)*state)->device;
+    cl_uint before = references_to_context(device);
+    sem_init(semaphore, 0, 0);
+    driver_watch(device->driver, (Progress){cancel, semaphore});
+    driver_post(device->driver, (Task){"wait", wait_for_cancelling, (void *)&semaphore, sizeof(sem_t *), "compiling"});
+
+    Diag diag;
+    void *buffer = NULL;
+    Status status = device->backend.allocate(&device->backend, &diag, 7 << 20, &buffer);
+    driver_watch(device->driver, (Progress){0});
+    assert_int_equal(status, STATUS_CANCELLED);
+    assert_int_equal(references_to_context(device), before);
+}
+
 int test_runtime(Rig *rig)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +252,8 @@ int test_runtime(Rig *rig)
         RIG_TEST(failures_name_their_cause),
         RIG_TEST(what_kernels_cannot_count_is_refused),
         RIG_TEST(uploads_are_taken_at_once),
+        RIG_TEST(no_kernel_runs_after_a_failure),
+        RIG_TEST(a_cancelled_allocation_leaves_no_buffer),
         RIG_TEST(what_one_work_item_would_take_too_long_for_is_refused),
         RIG_TEST(a_long_launch_is_cut_into_slices),
         RIG_TEST(what_exceeds_a_limit_of_the_device_is_refused),

@@ -36,6 +36,20 @@ INLINE X_VALUE raise(X_VALUE x, float exponent)
 #endif
 }
 
+/* A window that lies wholly in the padding has the lowest finite number as its maximum, and 0 as its average. */
+INLINE X_VALUE finish_window(X_VALUE total, float power, const Reach *slices, const Reach *rows, const Reach *columns)
+{
+#if TAKES_NORM
+    return power == 2 ? sqrt(total) : pow(total, 1 / (X_VALUE)power);
+#elif TAKES_MAX
+    bool is_empty = slices->first >= slices->end || rows->first >= rows->end || columns->first >= columns->end;
+    return is_empty ? LOWEST_FINITE : total;
+#else
+    X_VALUE weight = (X_VALUE)slices->weight * rows->weight * columns->weight;
+    return weight > 0 ? total / weight : 0;
+#endif
+}
+
 KERNEL pool(const PoolArguments pool, global const X_STORED *restrict x, global Y_STORED *y, global long *indices)
 {
     const WindowAxis *axes = pool.window.axes;
@@ -55,7 +69,7 @@ KERNEL pool(const PoolArguments pool, global const X_STORED *restrict x, global 
                 for (int column = columns.first; column < columns.end; column += columns.step) {
                     int address = plane_start + (slice * axes[1].input + row) * axes[2].input + column;
                     X_VALUE element = raise(X_LOAD(x[address]), pool.power);
-                    if (HAS_INDICES && (best < 0 || element > total || (element != element && total == total)))
+                    if (HAS_INDICES && (best < 0 || element > total || element != element))
                         best = pool.column_major_indices
                                    ? plane_start + (column * axes[1].input + row) * axes[0].input + slice
                                    : address;
@@ -63,13 +77,8 @@ KERNEL pool(const PoolArguments pool, global const X_STORED *restrict x, global 
                 }
             }
         }
-#if TAKES_NORM
-        total = pool.power == 2 ? sqrt(total) : pow(total, 1 / (X_VALUE)pool.power);
-#elif !TAKES_MAX
-        total /= (X_VALUE)slices.weight * rows.weight * columns.weight;
-#endif
-        y[index] = Y_STORE(total);
+        y[index] = Y_STORE(finish_window(total, pool.power, &slices, &rows, &columns));
         if (HAS_INDICES)
-            indices[index] = best;
+            indices[index] = best < 0 ? plane_start - 1 : best;
     }
 }

@@ -73,7 +73,7 @@ static Term is_visible(Formula *formula, const Sight *sight, Term key)
     Term position = COMPUTE(formula, DTYPE_I64, "$0 + $1", formula_position(formula, QUERY_AXIS),
                             formula_int(formula, DTYPE_I64, sight->first_query));
     if (sight->lengths) {
-        View lengths = view_anchor(view_of(sight->lengths), MEMBER_AXIS - 2, SCORES_RANK);
+        View lengths = view_along(view_of(sight->lengths), MEMBER_AXIS - 2, SCORES_RANK);
         Term length = COMPUTE(formula, DTYPE_I64, "$0 > 0 ? $0 : 0", formula_read(formula, lengths));
         end = COMPUTE(formula, DTYPE_I64, "$0 < $1 ? $0 : $1", end, length);
         position = sight->follows_lengths ? COMPUTE(formula, DTYPE_I64, "$0 + $1", position, length) : position;

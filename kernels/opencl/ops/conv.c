@@ -15,7 +15,7 @@ static Term add_bias(Formula *epilogue, Term sum)
     job_require(job, dtype_is_float(epilogue->shape.dtype), "this element type");
     if (view_is_present(bias))
         sum = COMPUTE(epilogue, sum.dtype, "$0 + $1", sum,
-                      formula_read(epilogue, view_anchor(bias, 1, epilogue->shape.rank)));
+                      formula_read(epilogue, view_along(bias, 1, epilogue->shape.rank)));
     return apply_fusion(epilogue, sum);
 }
 

@@ -116,7 +116,8 @@ void queue_trilu(Job *job)
     Term x = formula_read(formula, view_as_bits(job_input(job, TRILU_X)));
     Term row = formula_position(formula, y.tensor.rank - 2), column = formula_position(formula, y.tensor.rank - 1);
     Term diagonal = view_is_present(k) ? formula_read(formula, view_as_scalar(k)) : formula_int(formula, DTYPE_I64, 0);
-    const char *expression = job->op->trilu.upper ? "$2 - $1 >= $3 ? $0 : ($T)0" : "$2 - $1 <= $3 ? $0 : ($T)0";
+    const char *expression =
+        job->op->trilu.upper ? "$2 - $1 >= (long)$3 ? $0 : ($T)0" : "$2 - $1 <= (long)$3 ? $0 : ($T)0";
     formula_write(formula, COMPUTE(formula, x.dtype, expression, x, row, column, diagonal), y);
 }
 
@@ -124,8 +125,8 @@ void queue_reverse_sequence(Job *job)
 {
     View x = view_as_bits(job_input(job, REVERSE_SEQUENCE_X)), y = view_as_bits(job_output(job, 0));
     int rank = x.tensor.rank, time_axis = axis_index(job->op->reverse_sequence.time_axis, rank);
-    View lengths = view_anchor(job_input(job, REVERSE_SEQUENCE_LENGTHS),
-                               axis_index(job->op->reverse_sequence.batch_axis, rank), rank);
+    View lengths = view_along(job_input(job, REVERSE_SEQUENCE_LENGTHS),
+                              axis_index(job->op->reverse_sequence.batch_axis, rank), rank);
     Formula *formula = formula_begin(job, &y.tensor);
     Term length = formula_read(formula, lengths);
     Term longest = formula_int(formula, DTYPE_I32, x.tensor.dims[time_axis]);

@@ -19,7 +19,7 @@ static void write_normalized(Job *job, const Rows *rows, View scale, View bias)
 static View per_channel(Job *job, View vector)
 {
     int rank = job->call->inputs[NORM_X].rank;
-    return rank < 2 ? view_as_scalar(vector) : view_anchor(vector, 1, rank);
+    return rank < 2 ? view_as_scalar(vector) : view_along(vector, 1, rank);
 }
 
 static Term channel_factor(Formula *formula, View scale, View variance)
@@ -38,6 +38,8 @@ static Term read_channel_factor(Formula *formula)
     View scale = job_input(job, NORM_SCALE), variance = job_input(job, NORM_VARIANCE);
     if (!job->device->prefers_general)
         return channel_factor(formula, per_channel(job, scale), per_channel(job, variance));
+    scale = view_along(scale, 0, 1);
+    variance = view_along(variance, 0, 1);
     Formula *by_channel = formula_begin(job, &variance.tensor);
     View factors = formula_evaluate(by_channel, channel_factor(by_channel, scale, variance));
     return formula_read(formula, per_channel(job, factors));

@@ -23,6 +23,13 @@ static WindowGeometry adaptive_geometry(const Tensor *x, const Tensor *y)
     return geometry;
 }
 
+static const char *lowest_finite(DType dtype)
+{
+    if (!dtype_is_float(dtype))
+        return "IDENTITY";
+    return dtype == DTYPE_F64 ? "(-DBL_MAX)" : "(-FLT_MAX)";
+}
+
 /* |indices| may be absent. */
 static void pool(Job *job, const Op *op, View x, View y, View indices)
 {
@@ -37,6 +44,7 @@ static void pool(Job *job, const Op *op, View x, View y, View indices)
                 "a window this large");
     Launch launch = launch_begin(job, KERNEL_SOURCE(pool));
     define_combiner(&launch, takes_max ? COMBINE_MAX : COMBINE_SUM, x.tensor.dtype);
+    launch_define(&launch, "LOWEST_FINITE", lowest_finite(x.tensor.dtype));
     launch_define_flag(&launch, "TAKES_MAX", takes_max);
     launch_define_flag(&launch, "TAKES_NORM", op->kind == OP_LP_POOL);
     launch_define_flag(&launch, "IS_ADAPTIVE", is_adaptive(op->kind));

@@ -10,9 +10,7 @@ static Term read_parameter(Formula *formula, View parameter, int axis)
         return formula_compute(formula, DTYPE_I32, "0", NULL);
     if (tensor_count(&parameter.tensor) == 1)
         return formula_read(formula, view_as_scalar(parameter));
-    if (parameter.tensor.rank == 1)
-        parameter = view_anchor(parameter, axis, formula->shape.rank);
-    return formula_read(formula, parameter);
+    return formula_read(formula, view_along(parameter, axis, formula->shape.rank));
 }
 
 /* Operand 1 or 2 of QuantizeLinear or DequantizeLinear, which may have an entry for each block along the axis. */
@@ -60,6 +58,7 @@ void queue_dequantize(Job *job)
     View y = job_output(job, 0);
     Formula *formula = formula_begin(job, &y.tensor);
     Term x = formula_read(formula, job_input(job, DEQUANTIZE_X));
+    job_require(job, dtype_is_integer(x.dtype), "this element type");
     Term scale = read_linear_parameter(formula, DEQUANTIZE_SCALE),
          zero_point = read_linear_parameter(formula, DEQUANTIZE_ZERO);
     const char *expression =
@@ -73,14 +72,24 @@ static View output_or_temporary(Job *job, int output, DType dtype)
     return view_is_present(given) ? given : job_temporary(job, dtype, &(Tensor){0});
 }
 
+/* One end of the range of x, which takes in 0 and leaves out NaN. */
+static View range_end(Job *job, View x, Combiner end)
+{
+    bool is_low = end == COMBINE_MIN;
+    Formula *formula = formula_begin(job, &x.tensor);
+    Term element =
+        COMPUTE(formula, DTYPE_F32, is_low ? "$0 < 0 ? $0 : 0" : "$0 > 0 ? $0 : 0", formula_read(formula, x));
+    uint32_t all_axes = (1U << x.tensor.rank) - 1;
+    return view_as_scalar(fold_evaluate(formula, element, (Fold){end, all_axes, "count ? total : 0"}));
+}
+
 void queue_dynamic_quantize(Job *job)
 {
     View x = job_input(job, 0);
-    View scale = output_or_temporary(job, QUANTIZE_OUT_SCALE, DTYPE_F32),
-         zero_point = output_or_temporary(job, QUANTIZE_OUT_ZERO, DTYPE_U8);
-    uint32_t all = (1U << x.tensor.rank) - 1;
-    View low = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MIN, all, "fmin(total, 0)"}));
-    View high = view_as_scalar(fold_view(job, x, (Fold){COMBINE_MAX, all, "fmax(total, 0)"}));
+    View scale = output_or_temporary(job, QUANTIZE_OUT_SCALE, DTYPE_F32);
+    View zero_point = output_or_temporary(job, QUANTIZE_OUT_ZERO, DTYPE_U8);
+    View low = range_end(job, x, COMBINE_MIN);
+    View high = range_end(job, x, COMBINE_MAX);
 
     Formula *formula = formula_begin(job, &scale.tensor);
     Term lowest = formula_read(formula, low), highest = formula_read(formula, high);
@@ -89,7 +98,7 @@ void queue_dynamic_quantize(Job *job)
     formula = formula_begin(job, &zero_point.tensor);
     lowest = formula_read(formula, low);
     Term step = formula_read(formula, scale);
-    formula_write(formula, COMPUTE(formula, DTYPE_U8, "fmin(rint(-$0 / $1), 255)", lowest, step), zero_point);
+    formula_write(formula, COMPUTE(formula, DTYPE_U8, "fmin(fmax(rint(-$0 / $1), 0), 255)", lowest, step), zero_point);
 
     if (call_output(job->call, 0)) {
         formula = formula_begin(job, &x.tensor);

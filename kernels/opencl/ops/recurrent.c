@@ -105,7 +105,7 @@ static Term while_running(const Pass *pass, Formula *formula, Term value, View o
     View lengths = job_input(pass->job, RECURRENT_LENGTHS);
     if (!view_is_present(lengths))
         return value;
-    Term length = formula_read(formula, view_anchor(lengths, 0, 2));
+    Term length = formula_read(formula, view_along(lengths, 0, 2));
     Term time = formula_int(formula, DTYPE_I32, pass->time);
     Term steps = formula_int(formula, DTYPE_I32, pass->projected.tensor.dims[0]);
     length = COMPUTE(formula, DTYPE_I32, "$0 < 0 || $0 > $1 ? report(FAULT, FAULT_INDEX) : $0", length, steps);

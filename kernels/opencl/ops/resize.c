@@ -39,7 +39,7 @@ static void extrapolate(Job *job, View inside, const ResampledAxis *tables, View
     for (int axis = 0; axis < y.tensor.rank; axis++) {
         View outside = job_upload(job, &(Tensor){DTYPE_BOOL, 1, {y.tensor.dims[axis]}, tables[axis].outside});
         result = COMPUTE(formula, result.dtype, "$0 ? $1 : $2",
-                         formula_read(formula, view_anchor(outside, axis, y.tensor.rank)), value, result);
+                         formula_read(formula, view_along(outside, axis, y.tensor.rank)), value, result);
     }
     formula_write(formula, result, y);
 }
