@@ -32,8 +32,11 @@ View stack_view(const Attention *attention, const Tensor *tensor, const Stack *s
 /* The entry of a dense mask for |key|. */
 Term read_mask(const Attention *attention, Formula *formula, const Tensor *mask, const Stack *stack, Term key);
 
-/* Writes the output. */
-void queue_attending(const Attention *attention);
+/* Writes the output, in one launch where that suits. */
+void write_attention(const Attention *attention);
+
+/* The same in the composed form. */
+void compose_attention(const Attention *attention);
 
 /* The steps of the composed form. Each gives a temporary with the shape of the scores; the weights go to |weights|. */
 View multiply_queries(const Attention *attention);

@@ -66,7 +66,6 @@ typedef struct Device {
     Buffer *fault; /* one int, where kernels report bad element values */
 
     Table programs, workloads;
-    Table kernel_limits;
     const char *identity; /* names the device and its driver */
     const char *build_options;
     const char *cache_folder; /* NULL for no cache */

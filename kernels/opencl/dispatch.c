@@ -8,12 +8,6 @@ enum {
     ARGUMENT_ALIGNMENT = 16,
 };
 
-typedef struct KernelLimit {
-    cl_kernel kernel;
-    cl_device_id id;
-    size_t group_size;
-} KernelLimit;
-
 /* A slice of a launch. cl/common.h explains its offsets. */
 typedef struct Dispatch {
     cl_command_queue queue;
@@ -23,40 +17,19 @@ typedef struct Dispatch {
     size_t sizes[]; /* of the arguments, whose bytes follow */
 } Dispatch;
 
-static cl_int ask_for_limit(void *arguments)
-{
-    KernelLimit *limit = arguments;
-    return clGetKernelWorkGroupInfo(limit->kernel, limit->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit->group_size,
-                                    &limit->group_size, NULL);
-}
-
-static bool is_limit_of(const void *limit, const void *kernel)
-{
-    return ((const KernelLimit *)limit)->kernel == kernel;
-}
-
 /* A kernel that needs many registers may take smaller groups than its device does. */
-static Status check_group_size(Job *job, cl_kernel kernel)
+static Status check_group_size(Job *job, const DeviceProgram *program)
 {
-    Device *device = job->device;
-    uint64_t hash = hash_mix(0, (uintptr_t)kernel);
-    KernelLimit *limit = table_find(&device->kernel_limits, hash, is_limit_of, kernel);
-    if (!limit) {
-        limit = ARENA_NEW(device->arena, KernelLimit);
-        *limit = (KernelLimit){kernel, device->id};
-        TRY(driver_call(device->driver, job->diag, (Task){"ask about a kernel", ask_for_limit, limit, sizeof *limit}));
-        table_insert(device->arena, &device->kernel_limits, hash, limit);
-    }
-    if (limit->group_size >= (size_t)job->group_size)
+    if (program->largest_group >= (size_t)job->group_size)
         return STATUS_OK;
     *job->groups_too_large = true;
     return FAIL(job->diag, STATUS_DEVICE, "%s allows a kernel only %zu work-items in a group, and refold needs %d",
-                device->backend.name, limit->group_size, job->group_size);
+                job->device->backend.name, program->largest_group, job->group_size);
 }
 
 static size_t padded(size_t size)
 {
-    return size + -size % ARGUMENT_ALIGNMENT;
+    return (size_t)round_up((int64_t)size, ARGUMENT_ALIGNMENT);
 }
 
 static size_t first_argument_offset(size_t argument_count)
@@ -116,16 +89,16 @@ int64_t count_slices(const Device *device, int64_t parts, int64_t part_cost)
     return divide_up(parts, larger(parts_that_fit, device->compute_units));
 }
 
-Status dispatch_kernel(const Launch *launch, cl_kernel kernel, int64_t groups, int64_t group_cost)
+Status dispatch_kernel(const Launch *launch, const DeviceProgram *program, int64_t groups, int64_t group_cost)
 {
     Job *job = launch->job;
     Device *device = job->device;
-    if (job->group_size > 1)
-        TRY(check_group_size(job, kernel));
+    TRY(check_group_size(job, program));
     int64_t slices = count_slices(device, groups, group_cost);
     for (int64_t i = 0; i < slices; i++) {
-        driver_post(device->driver,
-                    describe_slice(launch, kernel, groups * i / slices, groups * (i + 1) / slices, groups));
+        int64_t first = groups * i / slices;
+        int64_t end = groups * (i + 1) / slices;
+        driver_post(device->driver, describe_slice(launch, program->kernel, first, end, groups));
         if (++device->launches % (slices > 1 ? SLICES_PER_DRAIN : LAUNCHES_PER_DRAIN) == 0)
             TRY(driver_call(device->driver, job->diag, device_drain(device)));
     }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "kernels/opencl/view.h"
 
 typedef struct Parser {
     Bytecode *code;
@@ -140,12 +141,6 @@ static Register parse_number(Parser *parser, bool becomes_float)
     return whole <= INT_MAX ? bytecode_literal(parser->code, DTYPE_I32, whole) : bytecode_fail(parser->code);
 }
 
-static DType unsigned_type(DType type)
-{
-    static const DType by_size[] = {[1] = DTYPE_U8, [2] = DTYPE_U16, [4] = DTYPE_U32, [8] = DTYPE_U64};
-    return by_size[dtype_size(type)];
-}
-
 static Register parse_call(Parser *parser, const Function *function)
 {
     if (parser->conditional_depth && strstr(function->opening, "FAULT"))
@@ -157,7 +152,7 @@ static Register parse_call(Parser *parser, const Function *function)
         expect(parser, i + 1 < operation.arity ? "," : ")");
     }
     if (operation.on_integers == DO_ABS)
-        operation.result = unsigned_type(operands[0].type);
+        operation.result = bits_type(operands[0].type);
     return bytecode_apply(parser->code, operation, operands);
 }
 

@@ -5,8 +5,7 @@
 enum {
     LONGEST_SOLO_ROW = 8,
     LONGEST_WARP_ROW = 2048,
-    LONGEST_PART = 1 << 18, /* of a row that one group takes */
-    WARP_SIZE = 32,
+    LONGEST_PART = 1 << 18,          /* of a row that one group takes */
     ROW_COST = 32,                   /* of starting and finishing one */
     MOST_GENERAL_ELEMENTS = 1 << 24, /* that are worth storing in order to save a compilation */
 };
@@ -65,8 +64,16 @@ FoldArguments fold_arguments(Job *job, const Tensor *shape, Fold fold)
     Tensor folded = folded_shape(shape, fold.axes);
     int rows = job_int(job, tensor_count(&folded));
     int length = job_int(job, rows ? tensor_count(shape) / rows : 0);
-    return (FoldArguments){rows,   length, team_size(job, length), fold.epsilon, fold.combiner == COMBINE_MAX, 1,
-                           length, length};
+    return (FoldArguments){
+        .rows = rows,
+        .length = length,
+        .team = team_size(job, length),
+        .epsilon = fold.epsilon,
+        .takes_max = fold.combiner == COMBINE_MAX,
+        .parts = 1,
+        .part_length = length,
+        .count = length,
+    };
 }
 
 void launch_rows(Launch *launch, const FoldArguments *arguments)
@@ -154,7 +161,7 @@ static void write_finished(Job *job, View totals, Fold fold, int64_t length, Vie
 static void fold_in_stages(Formula *formula, Term element, Fold fold, View destination)
 {
     Job *job = formula->job;
-    bool is_stored = formula->term_count == 1 && formula->operand_count == 2;
+    bool is_stored = formula_term_count(formula) == 1 && formula->operand_count == 2;
     View elements = is_stored ? formula->operands[1] : formula_evaluate(formula, element);
     Tensor folded = folded_shape(&formula->shape, fold.axes);
     bool is_finished = !fold.finish && destination.tensor.dtype == DTYPE_F32;

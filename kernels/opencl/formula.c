@@ -19,7 +19,7 @@ static Term add_step(Formula *formula, FormulaStep step)
 {
     device_type(formula->job, step.dtype); /* which may refuse it */
     VECTOR_PUSH(formula->job->scratch, &formula->steps, step);
-    return (Term){++formula->term_count, step.dtype};
+    return (Term){formula_term_count(formula), step.dtype};
 }
 
 Term formula_compute(Formula *formula, DType dtype, const char *expression, const Term *terms)
@@ -139,14 +139,13 @@ Grid make_grid(Job *job, const Tensor *shape, uint32_t last_axes, const View *vi
 }
 
 /* A compiler can only vectorize a loop whose steps it knows. On a GPU there is no such loop. */
-static void define_step(const Formula *formula, Launch *launch, int operand, int step)
+static const char *spell_step(const Formula *formula, int operand, int step)
 {
-    const char *name = arena_printf(launch->job->scratch, "STEP_%d", operand);
-    bool is_open = formula->takes_any_steps && operand > 0;
-    if (launch->job->device->variant == VARIANT_GPU || (step == 0 && !is_open))
-        launch_define(launch, name, "0");
-    else
-        launch_define(launch, name, step == 1 && !is_open ? "1" : "ANY_STEP");
+    if (formula->job->device->variant == VARIANT_GPU)
+        return "0";
+    if ((formula->takes_any_steps && operand > 0) || (step != 0 && step != 1))
+        return "ANY_STEP";
+    return step == 1 ? "1" : "0";
 }
 
 FormulaArguments formula_arguments(Formula *formula, View destination, uint32_t last_axes)
@@ -176,7 +175,8 @@ void formula_bind(Formula *formula, Launch *launch, Term result, View destinatio
     Text buffers = {.arena = job->scratch};
     for (int i = 0; i < formula->operand_count; i++) {
         const Tensor *operand = &formula->operands[i].tensor;
-        define_step(formula, launch, i, arguments.places[i].strides[0]);
+        launch_define(launch, arena_printf(job->scratch, "STEP_%d", i),
+                      spell_step(formula, i, arguments.places[i].strides[0]));
         if (i > 0 && tensor_is_present(operand))
             text_printf(&buffers, "BUFFER(%s, x%d)", device_type(job, operand->dtype)->stored, i);
     }

@@ -39,12 +39,17 @@ typedef struct Formula {
     VECTOR(FormulaStep) steps; /* of the terms, whose ids start at 1 */
     View *operands;            /* the first is the destination */
     uint64_t constants[MAX_CONSTANTS];
-    int operand_count, constant_count, term_count;
+    int operand_count, constant_count;
     bool takes_any_steps; /* its program is the same whatever the strides of what it reads */
     View sums;            /* where a product leaves its sums for this formula, unless it runs the formula itself */
 } Formula;
 
 Formula *formula_begin(Job *job, const Tensor *shape);
+
+static inline int formula_term_count(const Formula *formula)
+{
+    return (int)formula->steps.count;
+}
 
 /* |view| is broadcast to the formula's shape. An absent view gives an absent term. */
 Term formula_read(Formula *formula, View view);

@@ -50,7 +50,7 @@ static void append_value(Text *text, const FormulaStep *step, const DeviceType *
 const char *formula_text(const Formula *formula, Term result)
 {
     Text text = {.arena = formula->job->scratch};
-    for (int id = 1; id <= formula->term_count; id++) {
+    for (int id = 1; id <= formula_term_count(formula); id++) {
         const FormulaStep *step = &formula->steps.items[id - 1];
         const DeviceType *type = device_type(formula->job, step->dtype);
         text_printf(&text, " \\\n    const %s v%d = ", type->value, id);

@@ -7,7 +7,6 @@
 
 enum {
     WORD_BITS = 32,
-    ANY_STEP = 2,
     SCALAR_COST = 24, /* of an instruction that takes one element at a time, against one that takes vectors */
 };
 
@@ -141,8 +140,8 @@ static Register translate_step(Translation *translation, const FormulaStep *step
 static Bytecode translate(const Formula *formula, const FormulaArguments *arguments, Term result)
 {
     Translation translation = {.arguments = arguments};
-    translation.terms = ARENA_ARRAY(formula->job->scratch, Register, formula->term_count + 1);
-    for (int id = 1; id <= formula->term_count; id++)
+    translation.terms = ARENA_ARRAY(formula->job->scratch, Register, formula_term_count(formula) + 1);
+    for (int id = 1; id <= formula_term_count(formula); id++)
         translation.terms[id] = translate_step(&translation, &formula->steps.items[id - 1]);
     write_result(&translation, formula->operands[0].tensor.dtype, translation.terms[result.id]);
     return translation.code;

@@ -30,8 +30,17 @@ Status job_run(Device *device, const KernelCall *call, bool dry_run, QueueFuncti
     Diag *diag = dry_run ? &unheard : call->diag;
     for (int size = device->group_size;; size /= 2) {
         bool groups_too_large = false;
-        Status status =
-            attempt((Job){device, call, call->op, device->scratch, diag, dry_run, size, &groups_too_large}, queue);
+        Job job = {
+            .device = device,
+            .call = call,
+            .op = call->op,
+            .scratch = device->scratch,
+            .diag = diag,
+            .dry_run = dry_run,
+            .group_size = size,
+            .groups_too_large = &groups_too_large,
+        };
+        Status status = attempt(job, queue);
         if (!groups_too_large || size <= MIN_GROUP_SIZE)
             return status;
     }
@@ -41,15 +50,17 @@ Job job_begin_step(Job *job)
 {
     if (!job->step_scratch)
         job->step_scratch = arena_create(job->scratch);
-    return (Job){job->device,
-                 job->call,
-                 job->op,
-                 job->step_scratch,
-                 job->diag,
-                 job->dry_run,
-                 job->group_size,
-                 job->groups_too_large,
-                 .status = job->status};
+    return (Job){
+        .device = job->device,
+        .call = job->call,
+        .op = job->op,
+        .scratch = job->step_scratch,
+        .diag = job->diag,
+        .dry_run = job->dry_run,
+        .group_size = job->group_size,
+        .groups_too_large = job->groups_too_large,
+        .status = job->status,
+    };
 }
 
 Status job_end(Job *job)
@@ -83,11 +94,18 @@ int job_int(Job *job, int64_t value)
     return job_require(job, value >= -MAX_ELEMENTS && value <= MAX_ELEMENTS, "sizes this large") ? (int)value : 1;
 }
 
+int doublings_to_reach(int64_t size)
+{
+    int doublings = 0;
+    for (int64_t rest = size - 1; rest > 0; rest /= 2)
+        doublings++;
+    return doublings;
+}
+
 Divisor job_divisor(Job *job, int64_t value)
 {
     Divisor divisor = {.value = value > 0 ? job_int(job, value) : 1};
-    while ((int64_t)1 << divisor.shift < divisor.value)
-        divisor.shift++;
+    divisor.shift = (unsigned)doublings_to_reach(divisor.value);
     uint64_t excess = ((uint64_t)1 << divisor.shift) - (uint64_t)divisor.value;
     divisor.multiplier = (unsigned)((excess << 32) / (uint64_t)divisor.value + 1);
     return divisor;

@@ -49,6 +49,9 @@ bool job_require(Job *job, bool condition, const char *what);
 int job_int(Job *job, int64_t value);
 Divisor job_divisor(Job *job, int64_t value);
 
+/* The exponent of the least power of two that is at least |size|. */
+int doublings_to_reach(int64_t size);
+
 /* A dense, uninitialized tensor with the dims of |shape|, which lasts as long as the job. */
 View job_temporary(Job *job, DType dtype, const Tensor *shape);
 

@@ -82,7 +82,7 @@ void launch_add_value(Launch *launch, const void *bytes, size_t size)
 {
     Arena *scratch = launch->job->scratch;
     VECTOR_PUSH(scratch, &launch->arguments, (Argument){arena_copy(scratch, bytes, size), size});
-    launch->argument_bytes += size + -size % sizeof(cl_ulong);
+    launch->argument_bytes += (size_t)round_up((int64_t)size, sizeof(cl_ulong));
 }
 
 void launch_add_buffer(Launch *launch, View view)
@@ -117,7 +117,7 @@ static Status enqueue(const Launch *launch, int64_t groups, int64_t group_cost)
     Diag *diag = launch->job->diag;
     DeviceProgram *program = NULL;
     TRY(program_get(device, diag, launch->source, text_string(&launch->definitions), &program));
-    TRY(dispatch_kernel(launch, program->kernel, groups, group_cost));
+    TRY(dispatch_kernel(launch, program, groups, group_cost));
     return program_launched(device, diag, program);
 }
 

@@ -6,6 +6,10 @@
 #include "kernels/opencl/job.h"
 #include "kernels/opencl/sources.h"
 
+enum {
+    WARP_SIZE = 32 /* work-items that most GPUs run in step; only speed depends on it */
+};
+
 /* How OpenCL C spells a type. |load| and |store| go before a parenthesized expression. */
 typedef struct DeviceType {
     const char *stored, *value, *load, *store;

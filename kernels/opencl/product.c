@@ -3,8 +3,7 @@
 #include <limits.h>
 
 #include "kernels/opencl/product_launch.h"
-#include "kernels/opencl/tiles.h"
-#include "kernels/opencl/workloads.h"
+#include "kernels/opencl/window.h"
 
 DType sum_type(DType factors)
 {
@@ -79,72 +78,32 @@ Launch begin_product(const Product *product, KernelSource source)
     return launch;
 }
 
-static void launch_cpu_tiles(Product *product, View sums)
+Product without_epilogue(Job *job, const Product *product, View sums)
 {
-    ProductArguments *arguments = &product->arguments;
-    arguments->tile_rows = cpu_tile_rows(product->epilogue->job->device, arguments);
-    Launch launch = begin_product(product, KERNEL_SOURCE(product_cpu));
-    launch_define(&launch, "MASK", dtype_size(sums.tensor.dtype) == sizeof(int64_t) ? "long16" : "int16");
-    launch_add_buffer(&launch, sums);
-    launch_items(&launch, count_tiles(arguments, arguments->tile_rows, CPU_TILE_COLUMNS),
-                 (int64_t)arguments->depth * CPU_TILE_COLUMNS);
-}
-
-static int64_t patch_side(const WindowAxis *axis, int64_t outputs)
-{
-    return outputs * axis->stride + (int64_t)(axis->taps.value - 1) * axis->dilation;
-}
-
-static bool suits_patches(const ProductArguments *arguments)
-{
-    const WindowAxis *rows = &arguments->window.axes[1], *columns = &arguments->window.axes[2];
-    return arguments->window.rank < SPATIAL_AXES && arguments->rows < CPU_BLOCK_ROWS && columns->stride <= 2 &&
-           arguments->depth == (int64_t)rows->taps.value * columns->taps.value &&
-           patch_side(rows, PATCH_ROWS) <= PATCH_ELEMENTS / patch_side(columns, CPU_TILE_COLUMNS);
-}
-
-static void launch_cpu_patches(const Product *product, View sums)
-{
-    Launch launch = begin_product(product, KERNEL_SOURCE(depthwise_cpu));
-    launch_define_flag(&launch, "SKIPS_COLUMNS", product->arguments.window.axes[2].stride == 2);
-    launch_add_buffer(&launch, sums);
-    launch_items(&launch, tensor_count(&sums.tensor), 1);
-}
-
-/* Tiles serve a depthwise convolution too, though more slowly. */
-static bool earns_patches(const Product *product, View sums)
-{
-    static const char workloads[][16] = {"dense patches", "sparse patches"};
-    Job *job = product->epilogue->job;
-    if (!job->device->prefers_general || !job_is_live(job))
-        return true;
-    const char *key = workloads[product->arguments.window.axes[2].stride == 2];
-    return !workload_stays_general(job->device, workload_of(job->device, key, sizeof *workloads),
-                                   tensor_count(&sums.tensor) * product->arguments.depth);
+    Product plain = *product;
+    plain.epilogue = formula_begin(job, &product->epilogue->shape);
+    plain.result = formula_compute(plain.epilogue, sums.tensor.dtype, "sum", NULL);
+    plain.destination = sums;
+    return plain;
 }
 
 static void launch_plain_sums(Product *product, View sums)
 {
     Job *job = product->epilogue->job;
-    if (job->device->variant == VARIANT_GPU) {
-        Product plain = *product;
-        plain.epilogue = formula_begin(job, &product->epilogue->shape);
-        plain.result = formula_compute(plain.epilogue, sums.tensor.dtype, "sum", NULL);
-        plain.destination = sums;
-        launch_on_gpu(&plain);
-    } else if (product->has_windows && suits_patches(&product->arguments) && earns_patches(product, sums)) {
-        launch_cpu_patches(product, sums);
-    } else {
-        launch_cpu_tiles(product, sums);
+    if (job->device->variant == VARIANT_CPU) {
+        launch_on_cpu(product, sums);
+        return;
     }
+    Product plain = without_epilogue(job, product, sums);
+    launch_on_gpu(&plain);
 }
 
 static void launch_sums_then_epilogue(Product *product)
 {
     Formula *epilogue = product->epilogue;
     View destination = product->destination;
-    bool sums_are_final = epilogue->term_count == 1 && destination.tensor.dtype == epilogue->sums.tensor.dtype &&
-                          view_is_whole(&destination);
+    bool sums_are_final = formula_term_count(epilogue) == 1 &&
+                          destination.tensor.dtype == epilogue->sums.tensor.dtype && view_is_whole(&destination);
     launch_plain_sums(product, sums_are_final ? destination : epilogue->sums);
     if (!sums_are_final)
         formula_write(epilogue, product->result, destination);
@@ -164,8 +123,8 @@ static void describe_coding(Job *job, const Coding *coding, ProductArguments *ar
     int64_t blocks = divide_up(arguments->depth, coding->block_size);
     int64_t zeros_together = coding->b_zeros.tensor.dtype == DTYPE_U8 ? CHAR_BIT / coding->bits : 1;
     arguments->blocks = job_int(job, blocks);
-    arguments->block_shift = (int)job_divisor(job, coding->block_size).shift;
-    arguments->b_zeros_step = job_int(job, divide_up(blocks, zeros_together) * zeros_together);
+    arguments->block_shift = doublings_to_reach(coding->block_size);
+    arguments->b_zeros_step = job_int(job, round_up(blocks, zeros_together));
 }
 
 static void launch_product(Product *product)
@@ -221,7 +180,8 @@ void product_of_matrices(View a, View b, Formula *epilogue, Term result, View de
 void product_of_coded_matrices(View a, View b, const Coding *coding, Formula *epilogue, Term result, View destination)
 {
     Job *job = epilogue->job;
-    int a_last = a.tensor.rank - 1, b_last = b.tensor.rank - 1;
+    int a_last = a.tensor.rank - 1;
+    int b_last = b.tensor.rank - 1;
     ProductArguments arguments = {
         .rows = job_int(job, a.tensor.dims[a_last - 1]),
         .columns = job_int(job, b.tensor.dims[b_last]),
@@ -240,33 +200,6 @@ void product_of_coded_matrices(View a, View b, const Coding *coding, Formula *ep
     launch_product(&(Product){arguments, a, b, false, epilogue, result, destination, coding});
 }
 
-WindowArguments window_arguments(Job *job, const WindowGeometry *geometry)
-{
-    WindowArguments window = {.rank = geometry->rank};
-    job_require(job, geometry->rank <= SPATIAL_AXES, "this many spatial axes");
-    for (int i = 0; i < SPATIAL_AXES; i++) {
-        int axis = geometry->rank - SPATIAL_AXES + i;
-        Divisor one = job_divisor(job, 1);
-        window.axes[i] = (WindowAxis){.input = 1, .output = one, .taps = one, .stride = 1, .dilation = 1};
-        if (axis < 0)
-            continue;
-        WindowAxis given = {
-            .input = job_int(job, geometry->input[axis]),
-            .output = job_divisor(job, geometry->output[axis]),
-            .taps = job_divisor(job, geometry->kernel[axis]),
-            .stride = job_int(job, geometry->strides[axis]),
-            .dilation = job_int(job, geometry->dilations[axis]),
-            .pad_begin = job_int(job, geometry->pads_begin[axis]),
-            .pad_end = job_int(job, geometry->pads_end[axis]),
-        };
-        /* Bounds every coordinate that a kernel forms. */
-        job_int(job, (int64_t)given.output.value * given.stride + (int64_t)given.taps.value * given.dilation +
-                         given.input + given.pad_begin + given.pad_end);
-        window.axes[i] = given;
-    }
-    return window;
-}
-
 static bool is_pointwise(const WindowGeometry *geometry)
 {
     for (int axis = 0; axis < geometry->rank; axis++)
@@ -281,8 +214,10 @@ void product_of_windows(View images, View filters, const Coding *coding, const W
                         Formula *epilogue, Term result, View destination)
 {
     Job *job = epilogue->job;
-    int64_t groups = job->op->conv.group, channels = filters.tensor.dims[1];
-    int64_t rows = filters.tensor.dims[0] / groups, depth = tensor_span(&filters.tensor, 1, filters.tensor.rank);
+    int64_t groups = job->op->conv.group;
+    int64_t channels = filters.tensor.dims[1];
+    int64_t rows = filters.tensor.dims[0] / groups;
+    int64_t depth = tensor_span(&filters.tensor, 1, filters.tensor.rank);
     ProductArguments arguments = {
         .rows = job_int(job, rows),
         .columns = job_int(job, images.tensor.dims[0] * geometry->output_size),

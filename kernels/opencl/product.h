@@ -38,11 +38,4 @@ void product_of_coded_matrices(View a, View b, const Coding *coding, Formula *ep
 void product_of_windows(View images, View filters, const Coding *coding, const WindowGeometry *geometry,
                         Formula *epilogue, Term result, View destination);
 
-enum {
-    WINDOW_COST = 16 /* of finding an output's window, for launch_items() */
-};
-
-/* Refuses more than SPATIAL_AXES axes. */
-WindowArguments window_arguments(Job *job, const WindowGeometry *geometry);
-
 #endif

@@ -11,7 +11,6 @@ enum {
     MOST_DEPTHWISE_STRIDE = 2,
     VECTOR_ROWS = 4,
     PACKED_VECTOR_WIDTH = 8,
-    WARP_SIZE = 32,
     FEWEST_ADJACENT_STRIPS = 4, /* so that a row of b is read in whole sectors */
     VECTOR_GROUPS_PER_UNIT = 4,
 };
@@ -36,7 +35,8 @@ static void launch_thin(const Product *product)
 static bool suits_depthwise(const Product *product)
 {
     const ProductArguments *arguments = &product->arguments;
-    const WindowAxis *rows = &arguments->window.axes[1], *columns = &arguments->window.axes[2];
+    const WindowAxis *rows = &arguments->window.axes[1];
+    const WindowAxis *columns = &arguments->window.axes[2];
     return product->has_windows && arguments->window.rank < SPATIAL_AXES && arguments->rows == 1 &&
            arguments->depth == (int64_t)rows->taps.value * columns->taps.value &&
            arguments->depth <= MOST_DEPTHWISE_TAPS && rows->output.value >= DEPTHWISE_ROWS && rows->dilation == 1 &&
@@ -46,7 +46,8 @@ static bool suits_depthwise(const Product *product)
 static void launch_depthwise(const Product *product)
 {
     Job *job = product->epilogue->job;
-    const WindowAxis *rows = &product->arguments.window.axes[1], *columns = &product->arguments.window.axes[2];
+    const WindowAxis *rows = &product->arguments.window.axes[1];
+    const WindowAxis *columns = &product->arguments.window.axes[2];
     Divisor tiles_down = job_divisor(job, divide_up(rows->output.value, DEPTHWISE_ROWS));
     int tiles = job_int(job, tensor_count(&product->epilogue->shape) / rows->output.value * tiles_down.value);
     Launch launch = begin_scalar_product(product, KERNEL_SOURCE(depthwise_gpu));
@@ -147,21 +148,10 @@ static void launch_tiles(const TiledProduct *tiled, const GpuTile *tile, int tim
 static void queue_trial(Job *trial, const void *context, int candidate, int times)
 {
     TiledProduct tiled = *(const TiledProduct *)context;
-    Product plain = *tiled.product;
-    DType factors = plain.a.tensor.dtype;
-    plain.destination = job_temporary(trial, sum_type(factors), &plain.epilogue->shape);
-    plain.epilogue = formula_begin(trial, &plain.destination.tensor);
-    plain.result = formula_compute(plain.epilogue, sum_type(factors), "sum", NULL);
+    View sums = job_temporary(trial, sum_type(tiled.product->a.tensor.dtype), &tiled.product->epilogue->shape);
+    Product plain = without_epilogue(trial, tiled.product, sums);
     tiled.product = &plain;
     launch_tiles(&tiled, &tiled.candidates.items[candidate], times);
-}
-
-static int doublings_to_reach(int size)
-{
-    int doublings = 0;
-    while ((int64_t)1 << doublings < size)
-        doublings++;
-    return doublings;
 }
 
 /* Sizes count only up to a factor of two, so that a sequence that grows is not timed at every length. */

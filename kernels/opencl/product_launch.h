@@ -20,6 +20,12 @@ DType sum_type(DType factors);
 /* A launch in the epilogue's job, with what cl/product.h needs: PRODUCT_PARAMETERS. */
 Launch begin_product(const Product *product, KernelSource source);
 
+/* The same product in |job|, with an epilogue that only stores each sum in |sums|. */
+Product without_epilogue(Job *job, const Product *product, View sums);
+
+/* Chooses among the CPU kernels, which leave the epilogue to the caller. |sums| is whole. */
+void launch_on_cpu(Product *product, View sums);
+
 /* Chooses among the GPU kernels, which all run the epilogue themselves. */
 void launch_on_gpu(Product *product);
 

@@ -20,6 +20,7 @@ typedef struct Build {
     size_t options_at, code_at, code_size;
     cl_program handle;
     cl_kernel kernel;
+    size_t largest_group;
     cl_int error;
     char log[LOG_SIZE];
     char bytes[]; /* the kernel's name, the options and the code */
@@ -92,6 +93,16 @@ static void read_log(Build *build)
     free(log);
 }
 
+static cl_int create_kernel(Build *build)
+{
+    cl_int error = CL_SUCCESS;
+    build->kernel = clCreateKernel(build->handle, build->bytes, &error);
+    if (error != CL_SUCCESS)
+        return error;
+    return clGetKernelWorkGroupInfo(build->kernel, build->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof build->largest_group,
+                                    &build->largest_group, NULL);
+}
+
 static cl_int run_build(void *arguments)
 {
     Build *build = *(Build **)arguments;
@@ -105,7 +116,7 @@ static cl_int run_build(void *arguments)
     if (error == CL_SUCCESS)
         error = clBuildProgram(build->handle, 1, &build->id, build->bytes + build->options_at, NULL, NULL);
     if (error == CL_SUCCESS)
-        build->kernel = clCreateKernel(build->handle, build->bytes, &error);
+        error = create_kernel(build);
     else if (error == CL_BUILD_PROGRAM_FAILURE)
         read_log(build);
     driver_end_exclusive();
@@ -171,6 +182,7 @@ static Status finish_build(Device *device, Diag *diag, DeviceProgram *program)
     program->is_newly_compiled = !build->is_binary;
     program->handle = build->handle;
     program->kernel = build->kernel;
+    program->largest_group = build->largest_group;
     program->build = NULL;
     free(build);
     return STATUS_OK;

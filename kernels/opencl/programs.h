@@ -10,13 +10,13 @@ typedef struct DeviceProgram {
     const char *definitions; /* the macros that specialize the source */
     cl_program handle;
     cl_kernel kernel;
-    struct Build *build; /* the driver's thread may be at work on it; NULL once that has been awaited */
+    size_t largest_group; /* that the kernel can be launched with */
+    struct Build *build;  /* the driver's thread may be at work on it; NULL once that has been awaited */
     bool is_newly_compiled;
     Driver *driver;
 } DeviceProgram;
 
-/* Starts to get a program from the disk cache or the compiler, unless it is in memory. It lasts as long as the device.
- */
+/* Starts to load or compile a program, unless it is in memory. It lasts as long as the device. */
 DeviceProgram *program_prepare(Device *device, KernelSource source, const char *definitions);
 
 /* The same, and waits for its kernel. */

@@ -1,12 +1,11 @@
 #include "kernels/opencl/tiles.h"
 
 enum {
-    TILES_PER_UNIT = 4,   /* so that a CPU's cores end at about the same time */
     ITEMS_PER_UNIT = 256, /* with fewer, a GPU cannot hide the time that its reads take */
     FEWEST_OWN_SUMS = 4 * 4,
     MOST_SPLIT = 8,
     SHORTEST_PART = 32,  /* of a split depth */
-    SHALLOWEST_SLAB = 8, /* STRETCH in product_gpu */
+    SHALLOWEST_SLAB = 8, /* STRETCH in cl/slabs.h */
     PART_IN_SLAB = 16,   /* the depths that a work-item multiplies between two barriers, where there is room */
     MOST_FETCHED = 16,   /* elements that a work-item holds for the next slab */
     WIDEST_READ = 4,
@@ -15,17 +14,6 @@ enum {
 int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t tile_columns)
 {
     return product->batches.count * divide_up(product->rows, tile_rows) * divide_up(product->columns, tile_columns);
-}
-
-/* Every tile packs its columns of b anew, so tiles are as tall as the cores' balance allows. */
-int cpu_tile_rows(const Device *device, const ProductArguments *product)
-{
-    int64_t parts = divide_up(product->rows, CPU_TILE_ROWS);
-    int64_t strips = count_tiles(product, product->rows, CPU_TILE_COLUMNS);
-    while (parts * strips < (int64_t)device->compute_units * TILES_PER_UNIT &&
-           product->rows / (parts + 1) >= CPU_TILE_ROWS / TILES_PER_UNIT)
-        parts++;
-    return (int)divide_up(divide_up(product->rows, parts), CPU_BLOCK_ROWS) * CPU_BLOCK_ROWS;
 }
 
 /* Larger tiles read less for each multiply-add, so they come first. Each split has one for the smallest group. */

@@ -6,9 +6,6 @@
 
 int64_t count_tiles(const ProductArguments *product, int64_t tile_rows, int64_t tile_columns);
 
-/* The height of a tile of product_cpu. */
-int cpu_tile_rows(const Device *device, const ProductArguments *product);
-
 /* A tile of product_gpu, and the sums of it that one work-item holds. */
 typedef struct TileShape {
     int rows, columns, own_rows, own_columns;

@@ -116,11 +116,15 @@ int64_t view_extent(const View *view)
     return tensor_count(&view->tensor) ? extent : 0;
 }
 
-View view_as_bits(View view)
+DType bits_type(DType dtype)
 {
     static const DType by_size[] = {[1] = DTYPE_U8, [2] = DTYPE_U16, [4] = DTYPE_U32, [8] = DTYPE_U64};
-    size_t size = (size_t)dtype_size(view.tensor.dtype);
-    if (size && size < COUNT_OF(by_size))
-        view.tensor.dtype = by_size[size];
+    size_t size = (size_t)dtype_size(dtype);
+    return size && size < COUNT_OF(by_size) ? by_size[size] : dtype;
+}
+
+View view_as_bits(View view)
+{
+    view.tensor.dtype = bits_type(view.tensor.dtype);
     return view;
 }

@@ -52,7 +52,10 @@ bool view_is_whole(const View *view);
 /* The elements from the view's first to its last, for strides that are not negative. */
 int64_t view_extent(const View *view);
 
-/* The same bits as unsigned integers of that width, for moving elements of any type. */
+/* The unsigned integer type of that width, or |dtype| if there is none. */
+DType bits_type(DType dtype);
+
+/* The same bits as unsigned integers, for moving elements of any type. */
 View view_as_bits(View view);
 
 #endif

@@ -101,20 +101,18 @@ static void queue_expression(Job *job)
 
 static Tensor evaluate(const Rig *rig, const char *expression, bool prefers_general)
 {
-    KernelCall call = prepare_case(rig->arena, &(Case){"Where(bool[300], i8[300], i8[300])"});
-    const Tensor *inputs[] = {
-        prepare_case(rig->arena, &(Case){"Neg(i8[300]{-128~127})"}).inputs,
-        prepare_case(rig->arena, &(Case){"BitwiseNot(u32[300]{0~4294967295})"}).inputs,
-        prepare_case(rig->arena, &(Case){"Neg(f32[300]{-99~99})"}).inputs,
+    const Tensor inputs[] = {
+        prepare_case(rig->arena, &(Case){"Neg(i8[300]{-128~127})"}).inputs[0],
+        prepare_case(rig->arena, &(Case){"BitwiseNot(u32[300]{0~4294967295})"}).inputs[0],
+        prepare_case(rig->arena, &(Case){"Neg(f32[300]{-99~99})"}).inputs[0],
     };
-    Tensor y = tensor_allocate(rig->arena, DTYPE_I64, inputs[0]->dims, 1);
-    call.op = &(Op){OP_EINSUM, .einsum.equation = expression};
-    call.inputs = (Tensor[]){*inputs[0], *inputs[1], *inputs[2]};
-    call.outputs = &y;
+    Tensor y = tensor_allocate(rig->arena, DTYPE_I64, inputs[0].dims, 1);
+    Diag diag;
+    KernelCall call = {&(Op){OP_EINSUM, .einsum.equation = expression}, inputs, &y, COUNT_OF(inputs), 1, .diag = &diag};
     rig->device->prefers_general = prefers_general;
     Status status = job_run(rig->device, &call, false, queue_expression);
     rig->device->prefers_general = false;
-    assert_ok(call.diag, status);
+    assert_ok(&diag, status);
     return y;
 }
 

@@ -62,9 +62,9 @@ static cl_int create_memory(void *arguments)
     cl_int error = CL_SUCCESS;
     guarded->whole = clCreateBuffer(guarded->device->context, guarded->image ? CL_MEM_COPY_HOST_PTR : 0,
                                     region.size + 2 * guarded->guard, guarded->image, &error);
-    guarded->buffer.memory = guarded->guard
-                                 ? clCreateSubBuffer(guarded->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error)
-                                 : guarded->whole;
+    guarded->buffer.memory = guarded->whole;
+    if (guarded->guard && error == CL_SUCCESS)
+        guarded->buffer.memory = clCreateSubBuffer(guarded->whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &error);
     return error;
 }
 

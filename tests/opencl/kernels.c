@@ -91,13 +91,17 @@ static void long_lanes_are_shared_out(void **state)
         {"ScatterND(f32[50,3], i64[130,1]{0~49}, f32[130,3])"},
     };
     CHECK_CASES(state, cases);
-    if (((Rig *)*state)->simulated)
-        return;
-    static const Case longer_than_a_chain[] = {
+}
+
+static void lanes_longer_than_a_chain(void **state)
+{
+    static const Case cases[] = {
         {"CumSum(i32[70001]{-9~9}, 0)"},
         {"ScatterND<reduction=add>(i32[3], i64[70001,1]{0~2}, i32[70001]{-9~9})"},
     };
-    CHECK_CASES(state, longer_than_a_chain);
+    if (((Rig *)*state)->simulated)
+        skip(); /* it would take minutes */
+    CHECK_CASES(state, cases);
 }
 
 int test_kernels(Rig *rig)
@@ -106,6 +110,7 @@ int test_kernels(Rig *rig)
         RIG_TEST(maps_follow_strides),        RIG_TEST(folds_take_any_length),
         RIG_TEST(products_cover_their_edges), RIG_TEST(convolutions_cover_their_edges),
         RIG_TEST(lanes_and_windows),          RIG_TEST(long_lanes_are_shared_out),
+        RIG_TEST(lanes_longer_than_a_chain),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

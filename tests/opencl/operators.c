@@ -38,8 +38,8 @@ static void float_functions(void **state)
         "Cast<to=i32>",  "Cast<to=u64>",
     };
     check_each(*state, functions, COUNT_OF(functions), SPECIAL);
-    const Case newest[] = {{SPECIAL, .op = {OP_EXPM1}}, {SPECIAL, .op = {OP_LOG1P}}};
-    check_cases(*state, newest, COUNT_OF(newest));
+    const Case beyond_onnx[] = {{SPECIAL, .op = {OP_EXPM1}}, {SPECIAL, .op = {OP_LOG1P}}};
+    CHECK_CASES(state, beyond_onnx);
 }
 
 static void arithmetic(void **state)

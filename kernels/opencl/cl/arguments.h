@@ -74,6 +74,9 @@ typedef struct Place {
     int offset, strides[MAX_GRID_RANK];
 } Place;
 
+/* Stands for an innermost stride that is neither 0 nor 1, or that a kernel does not know before it runs. */
+#define ANY_STEP 2
+
 /* A kernel that is made for one formula is passed only the places that it has. */
 #ifdef OPERAND_COUNT
 #define FORMULA_PLACES OPERAND_COUNT

@@ -36,7 +36,6 @@ INLINE Cursor locate(const FormulaArguments *formula, int index)
     return cursor;
 }
 
-#define ANY_STEP 2
 #define ADDRESS(operand)          \
     (cursor->addresses[operand] + \
      ahead * (STEP_##operand == ANY_STEP ? formula->places[operand].strides[0] : STEP_##operand))

@@ -1,5 +1,4 @@
-/* Interpolates along the middle axis of [outer, inputs, inner], with a row of |sources| and |weights| for each output.
- */
+/* Interpolates along the middle axis of [outer, inputs, inner]. Each output has a row of |sources| and |weights|. */
 KERNEL resample(const ResampleArguments resample, global const long *restrict sources,
                 global const X_VALUE *restrict weights, global const X_STORED *restrict x, global Y_STORED *restrict y)
 {

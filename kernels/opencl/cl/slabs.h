@@ -109,8 +109,7 @@ INLINE void fetch_slab(FACTOR_REFERENCE, const Tile *tile, int first_depth, Load
     }
 }
 
-/* A slab has a line for each depth. A loop up to |width| would not be unrolled in time to keep |values| in registers.
- */
+/* A slab has a line for each depth. A loop up to |width| would be unrolled too late to keep |values| in registers. */
 INLINE void deposit_read(const FACTOR *values, int width, bool along_depth, local FACTOR *place, int line)
 {
     if (width == RUN && !along_depth) {

@@ -40,7 +40,7 @@ void queue_fused_attention(Job *job)
 {
     const KernelCall *call = job->call;
     const FusedAttentionParams *params = &job->op->fused_attention;
-    queue_attending(&(Attention){
+    write_attention(&(Attention){
         .job = job,
         .geometry = fused_attention_geometry(params, call->inputs, call->input_count, &call->outputs[0]),
         .query = call->inputs[FUSED_QUERY],
@@ -160,5 +160,5 @@ void queue_attention(Job *job)
     if (view_is_present(report) && tensor_count(&report.tensor) > 0)
         attend_and_report(&attention, report);
     else
-        queue_attending(&attention);
+        write_attention(&attention);
 }

@@ -1,6 +1,7 @@
 /* Conv and ConvTranspose. */
 #include "kernels/opencl/ops/ops.h"
 #include "kernels/opencl/product.h"
+#include "kernels/opencl/window.h"
 
 static WindowGeometry geometry_of(const Job *job)
 {
@@ -44,9 +45,13 @@ static void launch_overlap_add(View shares, const WindowGeometry *geometry, Form
 /* A product gives what each input pixel adds through each tap; every output then collects its share. */
 void queue_conv_transpose(Job *job)
 {
-    View x = job_input(job, CONV_X), weights = job_input(job, CONV_WEIGHTS), y = job_output(job, 0);
+    View x = job_input(job, CONV_X);
+    View weights = job_input(job, CONV_WEIGHTS);
+    View y = job_output(job, 0);
     WindowGeometry geometry = geometry_of(job);
-    int64_t groups = job->op->conv.group, images = x.tensor.dims[0], channels = x.tensor.dims[1] / groups;
+    int64_t groups = job->op->conv.group;
+    int64_t images = x.tensor.dims[0];
+    int64_t channels = x.tensor.dims[1] / groups;
     int64_t rows = tensor_span(&weights.tensor, 1, weights.tensor.rank);
     Tensor shape = {.rank = 4, .dims = {images, groups, rows, geometry.input_size}};
     View shares = job_temporary(job, working_type(x.tensor.dtype), &shape);

@@ -125,7 +125,8 @@ static Term apply_bound(Formula *formula, Term x, Term bound, bool is_upper)
 
 static Term apply_scale(Formula *formula, const ScaleParams *scale, Term x)
 {
-    Term factor = formula_float(formula, x.dtype, scale->factor), bias = formula_float(formula, x.dtype, scale->bias);
+    Term factor = formula_float(formula, x.dtype, scale->factor);
+    Term bias = formula_float(formula, x.dtype, scale->bias);
     if (dtype_is_float(x.dtype))
         return COMPUTE(formula, x.dtype, scale->bias_first ? "($0 + $2) * $1" : "$0 * $1 + $2", x, factor, bias);
     return COMPUTE(formula, x.dtype, scale->bias_first ? "((ulong)$0 + $2) * $1" : "(ulong)$0 * $1 + $2", x, factor,

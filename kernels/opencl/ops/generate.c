@@ -8,7 +8,8 @@ void queue_constant_of_shape(Job *job)
 
 void queue_range(Job *job)
 {
-    const Tensor *start = call_input(job->call, RANGE_START), *delta = call_input(job->call, RANGE_DELTA);
+    const Tensor *start = call_input(job->call, RANGE_START);
+    const Tensor *delta = call_input(job->call, RANGE_DELTA);
     View y = job_output(job, 0);
     DType dtype = y.tensor.dtype;
     Formula *formula = formula_begin(job, &y.tensor);
@@ -28,7 +29,8 @@ void queue_eye_like(Job *job)
 {
     View y = job_output(job, 0);
     Formula *formula = formula_begin(job, &y.tensor);
-    Term row = formula_position(formula, 0), column = formula_position(formula, 1);
+    Term row = formula_position(formula, 0);
+    Term column = formula_position(formula, 1);
     Term diagonal = formula_int(formula, DTYPE_I64, job->op->eye.k);
     job_require(job, dtype_is_computable(y.tensor.dtype), "this element type");
     formula_write(formula, COMPUTE(formula, y.tensor.dtype, "$1 - $0 == $2", row, column, diagonal), y);
@@ -37,7 +39,8 @@ void queue_eye_like(Job *job)
 /* An index that is out of range gives a row of off values. */
 void queue_one_hot(Job *job)
 {
-    View y = view_as_bits(job_output(job, 0)), values = view_as_bits(job_input(job, ONE_HOT_VALUES));
+    View y = view_as_bits(job_output(job, 0));
+    View values = view_as_bits(job_input(job, ONE_HOT_VALUES));
     AxisSplit split = split_at_axis(&y.tensor, job->op->along.axis);
     y = view_split(y, split);
     values = VIEW_AS(values, 2);
@@ -46,7 +49,8 @@ void queue_one_hot(Job *job)
     index = COMPUTE(formula, DTYPE_I64, dtype_is_float(index.dtype) ? "integer_part($0)" : "$0", index);
     Term depth = formula_int(formula, DTYPE_I32, split.length);
     Term position = formula_position(formula, 1);
-    Term off = formula_read(formula, view_select(values, 0, 0)), on = formula_read(formula, view_select(values, 0, 1));
+    Term off = formula_read(formula, view_select(values, 0, 0));
+    Term on = formula_read(formula, view_select(values, 0, 1));
     formula_write(
         formula,
         COMPUTE(formula, y.tensor.dtype, "$0 == $1 || $0 == $1 - $2 ? $3 : $4", index, position, depth, on, off), y);

@@ -58,7 +58,8 @@ View gather_by_table(Job *job, View x, int axis, int64_t *indices, int64_t count
 
 void queue_gather_elements(Job *job)
 {
-    View x = job_input(job, GATHER_ELEMENTS_X), y = job_output(job, 0);
+    View x = job_input(job, GATHER_ELEMENTS_X);
+    View y = job_output(job, 0);
     Formula *formula = formula_begin(job, &y.tensor);
     int axis = axis_index(job->op->along.axis, x.tensor.rank);
     write_gathered(formula, x, address_along(formula, x, axis, job_input(job, GATHER_ELEMENTS_INDICES)), y);
@@ -68,7 +69,8 @@ void queue_gather_elements(Job *job)
 static Formula *address_tuples(Job *job, View x, View indices, int batch_dims, Term *address)
 {
     int last = indices.tensor.rank - 1, depth = (int)indices.tensor.dims[last];
-    int64_t batches = tensor_span(&x.tensor, 0, batch_dims), tuples = tensor_span(&indices.tensor, batch_dims, last);
+    int64_t batches = tensor_span(&x.tensor, 0, batch_dims);
+    int64_t tuples = tensor_span(&indices.tensor, batch_dims, last);
     int64_t part = tensor_span(&x.tensor, batch_dims + depth, x.tensor.rank);
     Formula *formula = formula_begin(job, &(Tensor){.rank = 3, .dims = {batches, tuples, part}});
     View parts = VIEW_AS(x, batches, tensor_span(&x.tensor, batch_dims, batch_dims + depth), part);
@@ -151,8 +153,9 @@ static void scatter(Job *job, View addresses, AxisSplit split)
 
 void queue_scatter_elements(Job *job)
 {
-    View x = job_input(job, SCATTER_X), indices = job_input(job, SCATTER_INDICES),
-         updates = job_input(job, SCATTER_UPDATES);
+    View x = job_input(job, SCATTER_X);
+    View indices = job_input(job, SCATTER_INDICES);
+    View updates = job_input(job, SCATTER_UPDATES);
     int axis = axis_index(job->op->scatter.axis, x.tensor.rank);
     job_require(job, tensor_same_shape(&indices.tensor, &updates.tensor), "updates that differ from their indices");
     Formula *formula = formula_begin(job, &indices.tensor);

@@ -75,7 +75,8 @@ static void pad_with_constant(Job *job, View x, const int64_t *before, View y)
 {
     fill_padding(job, y);
     for (int axis = 0; axis < x.tensor.rank; axis++) {
-        int64_t skipped = larger(-before[axis], 0), start = before[axis] + skipped;
+        int64_t skipped = larger(-before[axis], 0);
+        int64_t start = before[axis] + skipped;
         int64_t length = smaller(x.tensor.dims[axis] - skipped, y.tensor.dims[axis] - start);
         if (length <= 0)
             return;
@@ -87,7 +88,8 @@ static void pad_with_constant(Job *job, View x, const int64_t *before, View y)
 
 void queue_pad(Job *job)
 {
-    View x = job_input(job, PAD_X), y = job_output(job, 0);
+    View x = job_input(job, PAD_X);
+    View y = job_output(job, 0);
     int64_t before[MAX_RANK], after[MAX_RANK];
     pad_amounts(job->call->inputs, job->call->input_count, before, after);
     int last_padded = -1;
@@ -111,26 +113,35 @@ void queue_pad(Job *job)
 
 void queue_trilu(Job *job)
 {
-    View y = view_as_bits(job_output(job, 0)), k = job_input(job, TRILU_K);
+    View y = view_as_bits(job_output(job, 0));
+    View k = job_input(job, TRILU_K);
     Formula *formula = formula_begin(job, &y.tensor);
     Term x = formula_read(formula, view_as_bits(job_input(job, TRILU_X)));
-    Term row = formula_position(formula, y.tensor.rank - 2), column = formula_position(formula, y.tensor.rank - 1);
+    Term row = formula_position(formula, y.tensor.rank - 2);
+    Term column = formula_position(formula, y.tensor.rank - 1);
     Term diagonal = view_is_present(k) ? formula_read(formula, view_as_scalar(k)) : formula_int(formula, DTYPE_I64, 0);
     const char *expression =
         job->op->trilu.upper ? "$2 - $1 >= (long)$3 ? $0 : ($T)0" : "$2 - $1 <= (long)$3 ? $0 : ($T)0";
     formula_write(formula, COMPUTE(formula, x.dtype, expression, x, row, column, diagonal), y);
 }
 
+Term read_checked_length(Formula *formula, View lengths, int64_t longest)
+{
+    Term length = formula_read(formula, lengths);
+    Term limit = formula_int(formula, DTYPE_I32, longest);
+    return COMPUTE(formula, DTYPE_I32, "$0 < 0 || $0 > $1 ? report(FAULT, FAULT_INDEX) : $0", length, limit);
+}
+
 void queue_reverse_sequence(Job *job)
 {
-    View x = view_as_bits(job_input(job, REVERSE_SEQUENCE_X)), y = view_as_bits(job_output(job, 0));
-    int rank = x.tensor.rank, time_axis = axis_index(job->op->reverse_sequence.time_axis, rank);
+    View x = view_as_bits(job_input(job, REVERSE_SEQUENCE_X));
+    View y = view_as_bits(job_output(job, 0));
+    int rank = x.tensor.rank;
+    int time_axis = axis_index(job->op->reverse_sequence.time_axis, rank);
     View lengths = view_along(job_input(job, REVERSE_SEQUENCE_LENGTHS),
                               axis_index(job->op->reverse_sequence.batch_axis, rank), rank);
     Formula *formula = formula_begin(job, &y.tensor);
-    Term length = formula_read(formula, lengths);
-    Term longest = formula_int(formula, DTYPE_I32, x.tensor.dims[time_axis]);
-    length = COMPUTE(formula, DTYPE_I32, "$0 < 0 || $0 > $1 ? report(FAULT, FAULT_INDEX) : $0", length, longest);
+    Term length = read_checked_length(formula, lengths, x.tensor.dims[time_axis]);
     Term time = formula_position(formula, time_axis);
     Term stride = formula_int(formula, DTYPE_I32, x.strides[time_axis]);
     Term first = formula_address(formula, view_slice(x, time_axis, 0, 1));

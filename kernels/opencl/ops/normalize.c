@@ -26,7 +26,8 @@ static Term channel_factor(Formula *formula, View scale, View variance)
 {
     Job *job = formula->job;
     DType dtype = working_type(job->call->inputs[NORM_X].dtype);
-    Term numerator = formula_read(formula, scale), spread = formula_read(formula, variance);
+    Term numerator = formula_read(formula, scale);
+    Term spread = formula_read(formula, variance);
     Term epsilon = formula_float(formula, dtype, job->op->norm.epsilon);
     return COMPUTE(formula, dtype, "$0 / sqrt($1 + $2)", numerator, spread, epsilon);
 }
@@ -35,7 +36,8 @@ static Term channel_factor(Formula *formula, View scale, View variance)
 static Term read_channel_factor(Formula *formula)
 {
     Job *job = formula->job;
-    View scale = job_input(job, NORM_SCALE), variance = job_input(job, NORM_VARIANCE);
+    View scale = job_input(job, NORM_SCALE);
+    View variance = job_input(job, NORM_VARIANCE);
     if (!job->device->prefers_general)
         return channel_factor(formula, per_channel(job, scale), per_channel(job, variance));
     scale = view_along(scale, 0, 1);
@@ -49,7 +51,8 @@ void queue_batch_norm(Job *job)
 {
     View x = job_input(job, NORM_X);
     Formula *formula = formula_begin(job, &x.tensor);
-    Term factor = read_channel_factor(formula), element = formula_read(formula, x);
+    Term factor = read_channel_factor(formula);
+    Term element = formula_read(formula, x);
     Term y = COMPUTE(formula, factor.dtype, "$0 - $1", element,
                      formula_read(formula, per_channel(job, job_input(job, NORM_MEAN))));
     y = COMPUTE(formula, y.dtype, "$0 * $1", y, factor);

@@ -24,6 +24,9 @@ View gather_by_table(Job *job, View x, int axis, int64_t *indices, int64_t count
  * NaN is the largest value, and of equal values the earlier comes first. */
 View best_positions(Job *job, View lanes, int64_t count, bool largest);
 
+/* A length as an i32. One that is negative or above |longest| is reported as a bad index, and gives 0. */
+Term read_checked_length(Formula *formula, View lengths, int64_t longest);
+
 /* A vector becomes one row of a left factor, or one column of a right one. */
 View as_matrix(View factor, bool is_right);
 

@@ -2,6 +2,8 @@
  * otherwise unpacks a few columns at a time. */
 #include "op/packed.h"
 
+#include <float.h>
+
 #include "kernels/opencl/fold.h"
 #include "kernels/opencl/ops/ops.h"
 #include "kernels/opencl/product.h"
@@ -50,7 +52,8 @@ static View unpack_columns(Job *job, int64_t first, int64_t count)
     Term column = COMPUTE(formula, DTYPE_I32, "$0 + $1", formula_position(formula, 0), int_term(formula, first));
     Term row = formula_position(formula, 1);
     Term blocks = int_term(formula, layout.blocks);
-    View groups = job_input(job, NBITS_GROUPS), zeros = job_input(job, NBITS_ZEROS);
+    View groups = job_input(job, NBITS_GROUPS);
+    View zeros = job_input(job, NBITS_ZEROS);
     Term block = view_is_present(groups)
                      ? COMPUTE(formula, DTYPE_I32, "checked_index(FAULT, $0 < 0 ? $1 : $0, $1)",
                                formula_read_at(formula, groups, row), blocks)
@@ -75,8 +78,11 @@ static View block_extremes(Job *job, View a)
     const NBitsParams *params = &job->op->nbits;
     Tensor shape = {.rank = 3, .dims = {a.tensor.dims[0], packed_column(params).blocks, params->block_size}};
     Formula *formula = formula_begin(job, &shape);
-    Term row = formula_position(formula, 0), block = formula_position(formula, 1), rest = formula_position(formula, 2);
-    Term depth = int_term(formula, params->depth), size = int_term(formula, params->block_size);
+    Term row = formula_position(formula, 0);
+    Term block = formula_position(formula, 1);
+    Term rest = formula_position(formula, 2);
+    Term depth = int_term(formula, params->depth);
+    Term size = int_term(formula, params->block_size);
     Term address = COMPUTE(formula, DTYPE_I32, "$0 * $3 + min($1 * $4 + $2, $3 - 1)", row, block, rest, depth, size);
     Term element = COMPUTE(formula, DTYPE_F32, "fabs($0)", formula_read_at(formula, a, address));
     return fold_evaluate(formula, element, (Fold){COMBINE_MAX, 1U << 2});
@@ -103,8 +109,10 @@ static View activations(Job *job, int64_t rows)
         Term place =
             COMPUTE(formula, DTYPE_I32, "$0 + $1 / $2", start, position, int_term(formula, params->block_size));
         Term largest = formula_read_at(formula, block_extremes(job, a), place);
-        element = COMPUTE(formula, DTYPE_F32, "rint($0 * ($1 > 0 ? $2 / $1 : 0)) * ($1 / $2)", element, largest,
-                          formula_float(formula, DTYPE_F32, INT8_LIMIT));
+        Term limit = formula_float(formula, DTYPE_F32, INT8_LIMIT);
+        Term too_small = formula_float(formula, DTYPE_F32, INT8_LIMIT / FLT_MAX); /* to divide the limit by */
+        element = COMPUTE(formula, DTYPE_F32, "rint($0 * ($1 > $3 ? $2 / $1 : 0)) * ($1 / $2)", element, largest, limit,
+                          too_small);
     }
     return formula_evaluate(formula, element);
 }
@@ -134,7 +142,8 @@ static void multiply_unpacked(Job *job, int64_t rows)
 {
     const NBitsParams *params = &job->op->nbits;
     int64_t width = larger(1, TILE_FLOATS / params->depth);
-    View a = activations(job, rows), y = VIEW_AS(job_output(job, 0), rows, params->columns);
+    View a = activations(job, rows);
+    View y = VIEW_AS(job_output(job, 0), rows, params->columns);
     for (int64_t first = 0; first < params->columns && job->status == STATUS_OK; first += width) {
         Job step = job_begin_step(job);
         multiply_columns(&step, a, first, view_slice(y, 1, first, smaller(width, params->columns - first)));
@@ -190,15 +199,18 @@ static Term table_level(Formula *formula, const PackedTable *table, int operand,
 static Term table_element(Formula *formula, const PackedTable *table, Term index)
 {
     Job *job = formula->job;
-    Term inner = int_term(formula, table->quantized.inner), length = int_term(formula, table->quantized.length);
-    Term blocks = int_term(formula, table->blocks), size = int_term(formula, table->block_size);
+    Term inner = int_term(formula, table->quantized.inner);
+    Term length = int_term(formula, table->quantized.length);
+    Term blocks = int_term(formula, table->blocks);
+    Term size = int_term(formula, table->block_size);
     Quotient line = divide(formula, index, inner);
     Quotient outer = divide(formula, line.whole, length);
     Term place = COMPUTE(formula, DTYPE_I32, "($0 * $1 + $2 / $3) * $4 + $5", outer.whole, blocks, outer.rest, size,
                          inner, line.rest);
     Term zero;
     if (call_input(job->call, GATHER_BLOCKS_ZEROS)) {
-        Term scale_row = int_term(formula, table->scale_row), zero_row = int_term(formula, table->zero_row);
+        Term scale_row = int_term(formula, table->scale_row);
+        Term zero_row = int_term(formula, table->zero_row);
         Quotient row = divide(formula, place, scale_row);
         Term zero_place = COMPUTE(formula, DTYPE_I32, "$0 * $1 + $2", row.whole, zero_row, row.rest);
         zero = table_level(formula, table, GATHER_BLOCKS_ZEROS, zero_place);
@@ -224,7 +236,8 @@ void queue_gather_blocks(Job *job)
     Term length = int_term(formula, split.length);
     Term is_inside = COMPUTE(formula, DTYPE_I32, "$0 >= -$1 && $0 < $1", given, length);
     Term line = COMPUTE(formula, DTYPE_I32, "!$2 ? 0 : $0 < 0 ? $0 + $1 : $0", given, length, is_inside);
-    Term outer = formula_position(formula, 0), inner = formula_position(formula, 2);
+    Term outer = formula_position(formula, 0);
+    Term inner = formula_position(formula, 2);
     Term index = COMPUTE(formula, DTYPE_I32, "($0 * $1 + $2) * $3 + $4", outer, length, line,
                          int_term(formula, split.inner), inner);
     Term element = table_element(formula, &table, index);

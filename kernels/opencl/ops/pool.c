@@ -1,7 +1,7 @@
 /* Pools with windows, and LRN, whose window lies across the channels. */
 #include "kernels/opencl/fold.h"
 #include "kernels/opencl/ops/ops.h"
-#include "kernels/opencl/product.h"
+#include "kernels/opencl/window.h"
 
 enum {
     LARGEST_GPU_WINDOW = 1 << 20 /* one work-item reads it all, and must end before a display's watchdog acts */
@@ -58,7 +58,9 @@ static void pool(Job *job, const Op *op, View x, View y, View indices)
 
 void queue_pool(Job *job)
 {
-    View x = job_input(job, 0), y = job_output(job, 0), indices = job_output(job, POOL_OUT_INDICES);
+    View x = job_input(job, 0);
+    View y = job_output(job, 0);
+    View indices = job_output(job, POOL_OUT_INDICES);
     if (!view_is_present(y))
         y = job_temporary(job, x.tensor.dtype, &indices.tensor);
     pool(job, job->op, x, y, indices);
@@ -76,9 +78,11 @@ void queue_lrn(Job *job)
     pool(job, &norm_pool, x, norms, (View){0});
 
     Formula *formula = formula_begin(job, &x.tensor);
-    Term element = formula_read(formula, x), norm = formula_read(formula, norms);
+    Term element = formula_read(formula, x);
+    Term norm = formula_read(formula, norms);
     Term alpha = formula_float(formula, dtype, (double)params->alpha / (double)params->size);
-    Term beta = formula_float(formula, dtype, params->beta), bias = formula_float(formula, dtype, params->bias);
+    Term beta = formula_float(formula, dtype, params->beta);
+    Term bias = formula_float(formula, dtype, params->bias);
     formula_write(formula, COMPUTE(formula, dtype, "$0 / pow($4 + $2 * $1 * $1, $3)", element, norm, alpha, beta, bias),
                   view_reshape(job_output(job, 0), x.tensor.dims, x.tensor.rank));
 }

@@ -59,8 +59,8 @@ void queue_dequantize(Job *job)
     Formula *formula = formula_begin(job, &y.tensor);
     Term x = formula_read(formula, job_input(job, DEQUANTIZE_X));
     job_require(job, dtype_is_integer(x.dtype), "this element type");
-    Term scale = read_linear_parameter(formula, DEQUANTIZE_SCALE),
-         zero_point = read_linear_parameter(formula, DEQUANTIZE_ZERO);
+    Term scale = read_linear_parameter(formula, DEQUANTIZE_SCALE);
+    Term zero_point = read_linear_parameter(formula, DEQUANTIZE_ZERO);
     const char *expression =
         dtype_size(x.dtype) < (int)sizeof(int32_t) ? "($T)($0 - $2) * $1" : "($T)((long)$0 - $2) * $1";
     formula_write(formula, COMPUTE(formula, y.tensor.dtype, expression, x, scale, zero_point), y);
@@ -92,7 +92,8 @@ void queue_dynamic_quantize(Job *job)
     View high = range_end(job, x, COMBINE_MAX);
 
     Formula *formula = formula_begin(job, &scale.tensor);
-    Term lowest = formula_read(formula, low), highest = formula_read(formula, high);
+    Term lowest = formula_read(formula, low);
+    Term highest = formula_read(formula, high);
     formula_write(formula, COMPUTE(formula, DTYPE_F32, "$0 == $1 ? 1 : ($1 - $0) / 255", lowest, highest), scale);
 
     formula = formula_begin(job, &zero_point.tensor);
@@ -133,7 +134,8 @@ static IntegerFactor integer_factor(Job *job, int factor, int axis)
     static const IntegerOperands plain = {{INTEGER_A, INTEGER_B}, {INTEGER_A_ZERO, INTEGER_B_ZERO}};
     static const IntegerOperands qlinear = {{QLINEAR_A, QLINEAR_B}, {QLINEAR_A_ZERO, QLINEAR_B_ZERO}};
     const IntegerOperands *operands = requantizes(job) ? &qlinear : &plain;
-    View x = job_input(job, operands->factors[factor]), zero_point = job_input(job, operands->zero_points[factor]);
+    View x = job_input(job, operands->factors[factor]);
+    View zero_point = job_input(job, operands->zero_points[factor]);
     job_require(job, holds_bytes(x) && (!view_is_present(zero_point) || holds_bytes(zero_point)), "this element type");
     if (product_decodes_bytes(job))
         return (IntegerFactor){x, zero_point};

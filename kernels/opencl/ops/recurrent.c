@@ -105,10 +105,8 @@ static Term while_running(const Pass *pass, Formula *formula, Term value, View o
     View lengths = job_input(pass->job, RECURRENT_LENGTHS);
     if (!view_is_present(lengths))
         return value;
-    Term length = formula_read(formula, view_along(lengths, 0, 2));
+    Term length = read_checked_length(formula, view_along(lengths, 0, 2), pass->projected.tensor.dims[0]);
     Term time = formula_int(formula, DTYPE_I32, pass->time);
-    Term steps = formula_int(formula, DTYPE_I32, pass->projected.tensor.dims[0]);
-    length = COMPUTE(formula, DTYPE_I32, "$0 < 0 || $0 > $1 ? report(FAULT, FAULT_INDEX) : $0", length, steps);
     return COMPUTE(formula, pass->dtype, view_is_present(otherwise) ? "$0 < $1 ? $2 : $3" : "$0 < $1 ? $2 : 0", time,
                    length, value, formula_read(formula, otherwise));
 }
@@ -203,7 +201,8 @@ static void prepare(Pass *pass, View x)
     Job *job = pass->job;
     int gate_count = pass->cell_kind->gate_count;
     int64_t width = gate_count * pass->state_shape.dims[1];
-    View bias = own_weights(pass, RECURRENT_BIAS), recurrence = view_swap_axes(own_weights(pass, RECURRENT_R), 0, 1);
+    View bias = own_weights(pass, RECURRENT_BIAS);
+    View recurrence = view_swap_axes(own_weights(pass, RECURRENT_R), 0, 1);
     pass->projected = job_temporary_along(job, pass->dtype, &x.tensor, 2, width);
     multiply(job, x, view_swap_axes(own_weights(pass, RECURRENT_W), 0, 1), gates_of(pass, bias, 0, gate_count),
              pass->projected);
@@ -261,8 +260,8 @@ static void write_final_state(Pass *pass, View state, int output)
         write_running(pass, state, states);
 }
 
-/* A reverse pass starts at the last time for all sequences; those that are shorter keep their state until they begin.
- */
+/* A reverse pass starts at the last time for all sequences; the shorter ones keep their state until they begin. One
+ * step tells a dry run enough. */
 static void run_pass(Pass *pass, View x, bool is_reverse)
 {
     Job *job = pass->job;

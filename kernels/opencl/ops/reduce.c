@@ -1,4 +1,4 @@
-/* Reductions, softmax, and the other operators that run along an axis. */
+/* Reductions, and the operators that are made of them: ArgMax, Hardmax and Softmax. */
 #include "kernels/opencl/ops/ops.h"
 #include "kernels/opencl/rows.h"
 
@@ -26,7 +26,8 @@ static View log_of_exponentials(Job *job, View x, View peak, uint32_t axes)
 {
     job_require(job, dtype_is_float(x.tensor.dtype), "this element type");
     Formula *formula = formula_begin(job, &x.tensor);
-    Term element = formula_read(formula, x), largest = formula_read(formula, peak);
+    Term element = formula_read(formula, x);
+    Term largest = formula_read(formula, peak);
     return fold_evaluate(formula, COMPUTE(formula, largest.dtype, "exp($0 - $1)", element, largest),
                          (Fold){COMBINE_SUM, axes, "log(total)"});
 }
@@ -36,7 +37,8 @@ static void log_sum_exp(Job *job, View x, uint32_t axes, View y)
     View peak = fold_view(job, x, (Fold){COMBINE_MAX, axes, "isinf(total) ? 0 : total"});
     View logarithm = log_of_exponentials(job, x, peak, axes);
     Formula *formula = formula_begin(job, &peak.tensor);
-    Term largest = formula_read(formula, peak), rest = formula_read(formula, logarithm);
+    Term largest = formula_read(formula, peak);
+    Term rest = formula_read(formula, logarithm);
     formula_write(formula, COMPUTE(formula, largest.dtype, "$0 + $1", largest, rest),
                   view_reshape(y, peak.tensor.dims, peak.tensor.rank));
 }
@@ -50,7 +52,8 @@ static DType total_type(Combiner combiner, DType dtype)
 
 void queue_reduction(Job *job)
 {
-    View x = job_input(job, 0), y = job_output(job, 0);
+    View x = job_input(job, 0);
+    View y = job_output(job, 0);
     uint32_t axes = reduced_axes(job->op, job->call->inputs, job->call->input_count);
     if (job->op->kind == OP_REDUCE_LOG_SUM_EXP) {
         log_sum_exp(job, x, axes, y);
@@ -79,7 +82,8 @@ static void find_extreme(Job *job, View lanes, Combiner extreme, bool takes_last
     job_require(job, lanes.tensor.dims[ALONG] > 0, "an empty axis");
     View best = fold_view(job, lanes, (Fold){extreme, ALONG_BIT});
     Formula *formula = formula_begin(job, &lanes.tensor);
-    Term element = formula_read(formula, lanes), wanted = formula_read(formula, best);
+    Term element = formula_read(formula, lanes);
+    Term wanted = formula_read(formula, best);
     Term position = formula_position(formula, ALONG);
     const char *candidate = takes_last ? "$0 == $1 || $0 != $0 ? $2 : -1" : "$0 == $1 || $0 != $0 ? $2 : INT_MAX";
     fold_write(formula, COMPUTE(formula, DTYPE_I32, candidate, element, wanted, position),
@@ -101,7 +105,8 @@ void queue_hardmax(Job *job)
     View positions = job_temporary_along(job, DTYPE_I32, &x.tensor, ALONG, 1);
     find_extreme(job, x, COMBINE_MAX, false, positions);
     Formula *formula = formula_begin(job, &x.tensor);
-    Term chosen = formula_read(formula, positions), position = formula_position(formula, ALONG);
+    Term chosen = formula_read(formula, positions);
+    Term position = formula_position(formula, ALONG);
     formula_write(formula, COMPUTE(formula, x.tensor.dtype, "$0 == $1", chosen, position),
                   view_split(job_output(job, 0), split));
 }

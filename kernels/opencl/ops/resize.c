@@ -47,7 +47,8 @@ static void extrapolate(Job *job, View inside, const ResampledAxis *tables, View
 void queue_resize(Job *job)
 {
     const KernelCall *call = job->call;
-    View x = job_input(job, RESIZE_X), y = job_output(job, 0);
+    View x = job_input(job, RESIZE_X);
+    View y = job_output(job, 0);
     if (!job_require(job, tensor_count(&x.tensor) > 0, "an empty image"))
         return;
     bool extrapolates = job->op->resize.coordinates == RESIZE_TF_CROP_AND_RESIZE;

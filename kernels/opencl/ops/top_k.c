@@ -11,14 +11,16 @@ View best_positions(Job *job, View lanes, int64_t count, bool largest)
     AxisSplit split = split_at_axis(&lanes.tensor, 1);
     View runs = job_temporary(job, DTYPE_I32, &lanes.tensor);
     View merged = job_temporary(job, DTYPE_I32, &lanes.tensor);
-    for (int64_t span = 1, pass = 1; span == 1 || span < split.length; span *= 2, pass++) {
+    int passes = (int)larger(doublings_to_reach(split.length), 1);
+    for (int pass = 0; pass < passes; pass++) {
+        int64_t span = (int64_t)1 << pass;
         int64_t run_length = smaller(span, count);
         MergeArguments arguments = {
             .shape = lane_arguments(job, split),
             .entries = job_int(job, split.length / span * run_length + smaller(split.length % span, count)),
             .run_length = job_int(job, run_length),
             .merged_length = job_int(job, smaller(2 * span, count)),
-            .is_first_pass = span == 1,
+            .is_first_pass = pass == 0,
             .largest = largest,
         };
         Launch launch = launch_begin(job, KERNEL_SOURCE(merge_runs));
@@ -27,7 +29,7 @@ View best_positions(Job *job, View lanes, int64_t count, bool largest)
         launch_add_buffer(&launch, runs);
         launch_add_buffer(&launch, merged);
         launch_items(&launch, (int64_t)arguments.shape.lanes * arguments.entries,
-                     smaller(pass, run_length) * SEARCH_STEP_COST);
+                     smaller(pass + 1, run_length) * SEARCH_STEP_COST);
         View spent = runs;
         runs = merged;
         merged = spent;
