@@ -14,38 +14,6 @@ static void attribute_node(void *context, Node *node)
         node->rule = attribution->option;
 }
 
-static bool gives_typed_tensors(const Node *node)
-{
-    for (int i = 0; i < node->output_count; i++) {
-        const Value *output = node->outputs[i];
-        if (!output || output->meta.kind != TYPE_TENSOR || !dtype_is_computable(output->meta.dtype))
-            return false;
-    }
-    return true;
-}
-
-/* Folding leaves a branch that always fails only in a pinned If, with all that hides its error from a runtime that
- * checks shapes on loading. Fitting may have replaced just that. No valid run takes the branch, so zeros will do. */
-static void blank_failing_branches(void *context, Node *node)
-{
-    Fitting *fitting = context;
-    if (node->op.kind != OP_IF || !node->pinned || !gives_typed_tensors(node))
-        return;
-    for (int i = 0; i < node->body_count; i++) {
-        Graph *branch = node->bodies[i];
-        if (!branch->never_runs)
-            continue;
-        graph_set_outputs(branch, NULL, 0);
-        while (branch->result->previous)
-            node_remove(branch->result->previous);
-        Expander *e = expander_create(fitting->arena, branch, fitting_namer(fitting));
-        Value **zeros = ARENA_ARRAY(fitting->arena, Value *, node->output_count);
-        for (int k = 0; k < node->output_count; k++)
-            zeros[k] = APPLY(e, PLAIN(OP_IDENTITY), literal_number(e, node->outputs[k]->meta.dtype, 0));
-        graph_set_outputs(branch, zeros, node->output_count);
-    }
-}
-
 static Status refuse_misfits(Fitting *fitting, const char *option)
 {
     Nodes misfits = fitting_find_misfits(fitting);
@@ -68,7 +36,7 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
     if (fitting->has_changed || model->node_count > attribution.first_node) {
         fitting->has_changed = false;
         model->rewritten = true;
-        graph_walk(model->graph, blank_failing_branches, fitting);
+        blank_failing_bodies(fitting);
         graph_walk(model->graph, attribute_node, &attribution);
         TRY(fitting_fold_again(fitting));
     }

@@ -51,6 +51,9 @@ const char *list_node_types(Arena *arena, const Nodes *nodes);
 /* The nodes that the target does not allow, as last inferred. A local function that holds one counts in its place. */
 Nodes fitting_find_misfits(Fitting *fitting);
 
+/* Replaces each body that always fails, as last inferred, by one that a runtime can load. */
+void blank_failing_bodies(Fitting *fitting);
+
 /* The passes. Each may leave misfits, which the driver refuses after the fold that follows. */
 
 /* Replaces misfits by what the target's format can spell: bodies, expansions and older forms. */

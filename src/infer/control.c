@@ -71,7 +71,7 @@ bool cover(Infer *in, Meta *meta, const Meta *other)
         return true;
     bool same_rank = other->ranked && other->rank == meta->rank && other->kind == meta->kind;
     bool same_dims = same_rank && keep_common(in, depth, &meta->dims, other->dims, meta->rank);
-    if (!same_rank || (!same_dims && meta->kind == TYPE_SEQUENCE)) {
+    if (!same_rank) {
         *meta = (Meta){meta->kind, meta->dtype};
         return false;
     }

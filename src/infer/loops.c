@@ -179,5 +179,5 @@ Status infer_scan(Infer *in, const ScanParams *params, Meta *out)
             TRY(stack_trips(in, &loop.results[i], listed_axis(params->output_axes, i - carried), length, entered,
                             &out[i]));
     }
-    return STATUS_OK;
+    return entered && !loop.runs ? REJECT(in, "its body can never run") : STATUS_OK;
 }

@@ -20,6 +20,7 @@ typedef struct SavedMeta {
 typedef struct AnalysisState {
     Arena *scratch;                 /* cleared for each node that has no body */
     VECTOR(ValueSymbols *) symbols; /* by value id */
+    Dim varying;                    /* in a sequence's dims, where its tensors may differ; no fact involves it */
     bool failed;                    /* a node of the current body can never run */
     int guesses;                    /* enclosing passes that only test a guess */
     int muted;                      /* enclosing bodies, those passes included, whose requirements are not recorded */
@@ -44,7 +45,7 @@ bool meta_can_hold_contents(const Meta *meta);
 /* With the facts applied; arrays that change are put in |arena|. */
 Meta meta_simplified(Analysis *analysis, Arena *arena, const Meta *meta);
 
-/* Keeps a copy of |meta|, with the value's own symbols for whatever is DIM_UNKNOWN. */
+/* Keeps a copy of |meta|, with the value's own symbols for whatever is DIM_UNKNOWN. A sequence gets |varying| there. */
 void value_set_meta(Analysis *analysis, Value *value, Meta meta);
 /* Undoes what value_set_meta() did while looking ahead. */
 void restore_metas(Analysis *analysis);

@@ -295,6 +295,8 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
                tensor_count(&operands[SQUEEZE_AXES]) == 0 && empty_squeeze_is_disputed(op);
     case OP_NON_ZERO:
         return non_zero_rows_are_disputed(x->rank);
+    case OP_TOP_K: /* each gives them in an order of its own */
+        return !op->top_k.sorted;
     case OP_RESIZE: /* they size the grid differently */
         return op->resize.coordinates == RESIZE_ALIGN_CORNERS;
     case OP_DFT:

@@ -72,6 +72,27 @@ static const AnalysisOptions for_ordinary_sizes = {.ordinary_sizes = true};
 /* Gives b and s, the first two dims of x as vectors. */
 #define DIMS_OF_X "h = Shape(x) b = Gather(h, [0]) s = Gather(h, [1]) "
 
+/* Two tensors of one sequence need not agree on a dim that varies. */
+static void sequences(void **state)
+{
+#define TWO_INPUTS "a: f32[N,2], b: f32[M,2], i: i64[], j: i64[]"
+    CHECK_ROWS(
+        by_default, {TWO_INPUTS, "s = SequenceConstruct(a, a) y = SequenceAt(s, i)", "f32[N,2]"},
+        {TWO_INPUTS, "y = SequenceConstruct(a, b)", "f32[varying,2]"},
+        {TWO_INPUTS, "s = SequenceConstruct(a, b) y = SequenceAt(s, i)", "f32[?,2]"},
+        {TWO_INPUTS, "s = SequenceConstruct(a, b) t = SequenceErase(s) y = SequenceInsert(t, a)", "f32[varying,2]"},
+        {TWO_INPUTS, "s = SequenceConstruct(a, b) y = ConcatFromSequence<axis=1>(s)", "f32[?,?]"},
+        {TWO_INPUTS,
+         "s = SequenceConstruct(a, b) p = SequenceAt(s, i) q = SequenceAt(s, j) "
+         "r = Reshape(p, [3,2]) y = Relu(q)",
+         "f32[?,2]"},
+        {"a: f32[N,2], b: f32[N], i: i64[]", "s = SequenceConstruct(a, b) y = SequenceAt(s, i)", "f32[*]"},
+        {"x: f32[5,N]", "y = SplitToSequence(x, [1,4])", "f32[varying,N]"},
+        {"x: f32[4,N]", "y = SplitToSequence<keepdims=0>(x, [2,2])", "f32[2,N]"},
+        {"x: f32[4,N]", "y = SplitToSequence<keepdims=0>(x, 1)", "f32[*]"});
+#undef TWO_INPUTS
+}
+
 static void reshape_targets(void **state)
 {
     CHECK_ROWS(
@@ -296,6 +317,7 @@ static void every_operator_has_a_rule(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ARENA_TEST(sequences),
         ARENA_TEST(reshape_targets),
         ARENA_TEST(nothing_but_the_limit_on_dims_is_assumed),
         ARENA_TEST(ranks_that_depend_on_sizes),

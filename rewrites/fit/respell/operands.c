@@ -56,6 +56,16 @@ static bool pad_value_of_its_type(Expander *e)
     return cast_operands(e, PAD_VALUE, PAD_VALUE, e->inputs[PAD_X]->meta.dtype);
 }
 
+static bool gather_by_int64(Expander *e)
+{
+    return cast_operands(e, GATHER_ND_INDICES, GATHER_ND_INDICES, DTYPE_I64);
+}
+
+static bool scatter_by_int64(Expander *e)
+{
+    return cast_operands(e, SCATTER_ND_INDICES, SCATTER_ND_INDICES, DTYPE_I64);
+}
+
 static bool has_double(const Expander *e)
 {
     for (int i = 0; i < e->input_count; i++)
@@ -91,8 +101,35 @@ static bool cast_to_known_type(Expander *e)
     return dtype != DTYPE_UNKNOWN && give(e, cast_to(e, e->inputs[CAST_LIKE_X], dtype));
 }
 
+/* Before opset 18, the operators for optional values take nothing else. */
+static bool is_never_empty(const Value *value)
+{
+    return value && (value->meta.kind == TYPE_TENSOR || value->meta.kind == TYPE_SEQUENCE);
+}
+
+static bool element_of_plain_value(Expander *e)
+{
+    return is_never_empty(e->inputs[ANY_X]) && give(e, e->inputs[ANY_X]);
+}
+
+static bool presence_of_plain_value(Expander *e)
+{
+    const Value *x = input_at(e, OPTIONAL_X);
+    return (!x || is_never_empty(x)) && give(e, literal_number(e, DTYPE_BOOL, x != NULL));
+}
+
 const Respelling operand_respellings[] = {
-    {OP_CAST_LIKE, cast_to_known_type}, {ANY_KIND, known_sizes_as_constants}, {ANY_KIND, sizes_as_int64},
-    {OP_CLIP, clip_bounds_of_its_type}, {OP_PAD, pad_value_of_its_type},      {OP_BATCH_NORM, batch_norm_of_one_type},
-    {OP_POW, power_of_one_type},        {OP_DFT, transform_with_its_axis},    {0},
+    {OP_CAST_LIKE, cast_to_known_type},
+    {ANY_KIND, known_sizes_as_constants},
+    {ANY_KIND, sizes_as_int64},
+    {OP_CLIP, clip_bounds_of_its_type},
+    {OP_PAD, pad_value_of_its_type},
+    {OP_BATCH_NORM, batch_norm_of_one_type},
+    {OP_POW, power_of_one_type},
+    {OP_DFT, transform_with_its_axis},
+    {OP_GATHER_ND, gather_by_int64},
+    {OP_SCATTER_ND, scatter_by_int64},
+    {OP_OPTIONAL_GET, element_of_plain_value},
+    {OP_OPTIONAL_HAS, presence_of_plain_value},
+    {0},
 };

@@ -69,7 +69,7 @@ static bool compute_in_wider_type(Expander *e)
     OpKind kind = e->op->kind;
     const Value *data = input_at(e, kind == OP_WHERE ? WHERE_TRUE : 0);
     if (!data || !dtype_is_computable(data->meta.dtype) || kind == OP_CAST || kind == OP_CAST_LIKE ||
-        op_has_trait(kind, OP_SEQUENCE | OP_QUANTIZED))
+        op_has_trait(kind, OP_SEQUENCE | OP_QUANTIZED) || data->meta.kind != TYPE_TENSOR)
         return false;
     DType narrow = data->meta.dtype;
     for (size_t k = 0; k < COUNT_OF(wide_types); k++) {

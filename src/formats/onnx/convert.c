@@ -33,8 +33,7 @@ static int64_t opset_for_types(const Node *node)
 {
     int64_t needed = 0;
     for (int i = 0; i < node->input_count + node->output_count; i++) {
-        const Value *value = value_at(node, i);
-        int64_t first = value ? onnx_first_opset_with(value->constant ? value->constant->dtype : value->meta.dtype) : 0;
+        int64_t first = onnx_first_opset_with(value_dtype(value_at(node, i)));
         needed = first > needed ? first : needed;
     }
     return needed;
@@ -57,6 +56,32 @@ static bool passes_on_its_kinds(const Node *node, int64_t opset)
     return true;
 }
 
+/* The row of such an operator lists the types of one operand. Its other values took the newer types in that opset. */
+static int64_t first_opset_with_newer_types(OpKind kind)
+{
+    static const int64_t first[OP_COUNT] = {
+        [OP_BATCH_NORM] = 14,     [OP_POW] = 15,      [OP_IF] = 16,          [OP_LOOP] = 16,    [OP_SCAN] = 16,
+        [OP_QLINEAR_MATMUL] = 21, [OP_EYE_LIKE] = 22, [OP_GRID_SAMPLE] = 22, [OP_ONE_HOT] = 28,
+    };
+    return first[kind];
+}
+
+static bool opset_has_its_types(const Node *node, int64_t opset)
+{
+    int64_t needed = opset_for_types(node);
+    return (!needed || (opset >= needed && opset >= first_opset_with_newer_types(node->op.kind))) &&
+           passes_on_its_kinds(node, opset);
+}
+
+/* Whether the operator, which changed so on the way to the target, is sure to take the node's element types there. */
+static bool types_carry_over(const Node *node, VersionChanges changes)
+{
+    OpsetChange change = opset_change_of(node);
+    if (change.to < change.from)
+        return !(changes & CHANGE_MORE_TYPES) && !(changes && opset_for_types(node));
+    return !(changes & CHANGE_NO_INTEGERS) || !dtype_is_integer(value_dtype(node_input(node, 0)));
+}
+
 bool onnx_record_carries_over(const Node *node)
 {
     const NodeProto *record = node->source;
@@ -69,8 +94,9 @@ bool onnx_record_carries_over(const Node *node)
     if (strcmp(name, "Constant") == 0)
         return change.to >= FIRST_OPSET_WITH_CONSTANT_SHORTHANDS || onnx_find_attribute(record, "value") ||
                onnx_find_attribute(record, "sparse_value");
-    VersionChanges fatal = CHANGE_MEANING | (change.to < change.from ? CHANGE_MORE_TYPES | CHANGE_MORE_FORMS : 0);
-    return !(onnx_changes_between(name, change.from, change.to) & fatal) &&
+    VersionChanges changes = onnx_changes_between(name, change.from, change.to);
+    VersionChanges fatal = CHANGE_MEANING | (change.to < change.from ? CHANGE_MORE_FORMS : 0);
+    return !(changes & fatal) && types_carry_over(node, changes) &&
            onnx_operator_is_usable(name, change.to, change.from);
 }
 
@@ -78,17 +104,6 @@ bool onnx_record_carries_over(const Node *node)
 static bool foreign_node_fits(Arena *scratch, const Node *node)
 {
     return !onnx_find_function(scratch, node->graph->model->source, node->source);
-}
-
-static bool record_fits(const Node *node)
-{
-    OpsetChange change = opset_change_of(node);
-    const char *name = or_empty(((const NodeProto *)node->source)->op_type);
-    if (!onnx_record_carries_over(node))
-        return false;
-    if (change.to >= change.from || !opset_for_types(node))
-        return true;
-    return node->op.kind == OP_CONSTANT || !onnx_changes_between(name, change.from, change.to);
 }
 
 /* The table lists only the types that every runtime takes. A node that was read may keep another where its operator
@@ -100,10 +115,8 @@ static bool keeps_its_types(const Node *node)
         return false;
     OpsetChange change = opset_change_of(node);
     const char *name = or_empty(record->op_type);
-    if (!onnx_operator_is_usable(name, change.from, change.from))
-        return false;
-    return change.to >= change.from ||
-           (!opset_for_types(node) && !(onnx_changes_between(name, change.from, change.to) & CHANGE_MORE_TYPES));
+    return onnx_operator_is_usable(name, change.from, change.from) &&
+           types_carry_over(node, onnx_changes_between(name, change.from, change.to));
 }
 
 const char *onnx_spell_node(Arena *scratch, const Node *node)
@@ -113,9 +126,9 @@ const char *onnx_spell_node(Arena *scratch, const Node *node)
         return foreign_node_fits(scratch, node) ? node->type : NULL;
     OpsetChange change = opset_change_of(node);
     bool is_older = !record || !is_standard_domain(record->domain) || change.to < change.from;
-    if (is_older && (opset_for_types(node) > change.to || !passes_on_its_kinds(node, change.to)))
+    if (is_older && !opset_has_its_types(node, change.to))
         return NULL;
-    if (record && record_fits(node))
+    if (record && onnx_record_carries_over(node))
         return node->type;
     /* A seed is not decoded, and a composite's attributes are not checked against the opset. */
     if (node_has_trait(node, OP_IMPURE) || node->op.kind == OP_CALL)

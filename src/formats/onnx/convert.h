@@ -8,7 +8,7 @@
 /* As target_spell_node(). */
 const char *onnx_spell_node(Arena *scratch, const Node *node);
 
-/* Whether the record of |node|, which it must have, means the same in the target, given types that the target takes. */
+/* Whether the record of |node|, which it must have, is valid in the target and means the same there. */
 bool onnx_record_carries_over(const Node *node);
 
 #endif

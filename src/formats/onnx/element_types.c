@@ -31,13 +31,28 @@ static void check_sparse_types(TypeCheck *check, const char *what, const char *n
         check_type(check, what, name, sparse->indices->data_type);
 }
 
+/* Looks into sequences and optional values. 0 when there is none. */
+static int32_t declared_element_type(const TypeProto *type)
+{
+    switch (type ? type->value_case : ONNX__TYPE_PROTO__VALUE__NOT_SET) {
+    case ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE:
+        return type->tensor_type->elem_type;
+    case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE:
+        return declared_element_type(type->sequence_type->elem_type);
+    case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE:
+        return declared_element_type(type->optional_type->elem_type);
+    default:
+        return 0;
+    }
+}
+
 /* Exporters leave a declared type out where they do not know it. */
 static void check_declared_types(TypeCheck *check, const char *what, ValueInfoProto *const *infos, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const TypeProto *type = infos[i]->type;
-        if (type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE && type->tensor_type->elem_type)
-            check_type(check, what, infos[i]->name, type->tensor_type->elem_type);
+        int32_t type = declared_element_type(infos[i]->type);
+        if (type)
+            check_type(check, what, infos[i]->name, type);
     }
 }
 
@@ -63,6 +78,14 @@ static void check_attribute_types(TypeCheck *check, const AttributeProto *attrib
         check_type(check, "an attribute of node", check->holder, attribute->tensors[i]->data_type);
 }
 
+/* Whether |attribute| names the type of a result, and that is newer than the types that we know. */
+static bool asks_for_later_type(const NodeProto *node, const AttributeProto *attribute)
+{
+    const char *name = or_empty(attribute->name);
+    return is_standard_domain(node->domain) && (strcmp(name, "to") == 0 || strcmp(name, "output_dtype") == 0) &&
+           attribute->i >= DTYPE_COUNT && attribute->i <= LAST_FORESEEN_TYPE;
+}
+
 static void check_nodes_types(TypeCheck *check, NodeProto *const *nodes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -70,6 +93,8 @@ static void check_nodes_types(TypeCheck *check, NodeProto *const *nodes, size_t 
             const AttributeProto *attribute = nodes[i]->attribute[k];
             check->holder = or_empty(nodes[i]->name)[0] || !nodes[i]->n_output ? nodes[i]->name : nodes[i]->output[0];
             check_attribute_types(check, attribute);
+            if (asks_for_later_type(nodes[i], attribute))
+                check_type(check, "an attribute of node", check->holder, (int32_t)attribute->i);
             for (size_t body = 0; body < attribute->n_graphs + (attribute->g != NULL); body++) {
                 const GraphProto *graph = body < attribute->n_graphs ? attribute->graphs[body] : attribute->g;
                 check_graph_types(check, graph);

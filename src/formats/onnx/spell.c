@@ -13,6 +13,7 @@ enum {
     FIRST_OPSET_WITH_OPTIONAL_ROI = 13,
     FIRST_OPSET_WITH_MIXED_BATCH_NORM = 15,
     FIRST_OPSET_WITH_SCATTERED_EXTREMES = 18,
+    FIRST_OPSET_WITH_PLAIN_AS_OPTIONAL = 18,
     FIRST_OPSET_WITH_SYMMETRIC_RESIZE = 19,
     FIRST_OPSET_WITH_WRAP = 19,
     FIRST_OPSET_WITH_HALF_SCALES = 19,
@@ -22,6 +23,7 @@ enum {
     FIRST_OPSET_WITH_WIDE_QUANTIZATION = 21,
     FIRST_OPSET_WITH_MIXED_SCALES = 23,
     FIRST_OPSET_WITH_KEY_LENGTHS = 24,
+    FIRST_OPSET_WITH_NARROW_POSITIONS = 29,
 };
 
 static const Value *operand(const Proposal *proposal, int index)
@@ -29,7 +31,7 @@ static const Value *operand(const Proposal *proposal, int index)
     return index < proposal->input_count ? proposal->inputs[index] : NULL;
 }
 
-static DType dtype_of(const Value *value)
+DType value_dtype(const Value *value)
 {
     if (!value)
         return DTYPE_UNKNOWN;
@@ -114,14 +116,14 @@ static bool group_norm_fits(const Proposal *proposal, int64_t opset)
 /* True also when the operand is absent or either type is unknown. */
 static bool has_type(const Proposal *proposal, int index, DType wanted)
 {
-    DType dtype = dtype_of(operand(proposal, index));
+    DType dtype = value_dtype(operand(proposal, index));
     return dtype == wanted || dtype == DTYPE_UNKNOWN || wanted == DTYPE_UNKNOWN;
 }
 
 static bool has_one_type(const Proposal *proposal)
 {
     for (int i = 1; i < proposal->input_count; i++)
-        if (!has_type(proposal, i, dtype_of(operand(proposal, 0))))
+        if (!has_type(proposal, i, value_dtype(operand(proposal, 0))))
             return false;
     return true;
 }
@@ -134,12 +136,22 @@ static bool quantization_fits(const Proposal *proposal, int64_t opset)
     if (opset < FIRST_OPSET_WITH_HALF_SCALES && !has_type(proposal, QUANTIZE_SCALE, DTYPE_F32))
         return false;
     if (opset < FIRST_OPSET_WITH_WIDE_QUANTIZATION && quantizes &&
-        dtype_size(dtype_of(operand(proposal, QUANTIZE_ZERO))) > 1)
+        dtype_size(value_dtype(operand(proposal, QUANTIZE_ZERO))) > 1)
         return false;
     if (opset >= FIRST_OPSET_WITH_MIXED_SCALES)
         return true;
-    return quantizes ? has_type(proposal, QUANTIZE_SCALE, dtype_of(operand(proposal, QUANTIZE_X)))
+    return quantizes ? has_type(proposal, QUANTIZE_SCALE, value_dtype(operand(proposal, QUANTIZE_X)))
                      : proposal->op->quantize.output_dtype == DTYPE_UNKNOWN;
+}
+
+static bool positions_fit(const Proposal *proposal, int index, int64_t opset)
+{
+    return opset >= FIRST_OPSET_WITH_NARROW_POSITIONS || has_type(proposal, index, DTYPE_I64);
+}
+
+static bool scatter_reduction_fits(const Op *op, int64_t opset)
+{
+    return op->scatter.reduction < SCATTER_MAX || opset >= FIRST_OPSET_WITH_SCATTERED_EXTREMES;
 }
 
 /* What opsets differ in beyond the table. */
@@ -156,7 +168,7 @@ static bool values_fit(const Proposal *proposal, int64_t opset)
     case OP_PAD:
         return (op->pad.mode != PAD_WRAP || opset >= FIRST_OPSET_WITH_WRAP) &&
                (opset < FIRST_OPSET_WITH_BOUNDS_AS_INPUTS ||
-                has_type(proposal, PAD_VALUE, dtype_of(operand(proposal, PAD_X))));
+                has_type(proposal, PAD_VALUE, value_dtype(operand(proposal, PAD_X))));
     case OP_CLIP:
         return opset < FIRST_OPSET_WITH_BOUNDS_AS_INPUTS || has_one_type(proposal);
     case OP_POW:
@@ -171,9 +183,15 @@ static bool values_fit(const Proposal *proposal, int64_t opset)
         return quantization_fits(proposal, opset);
     case OP_QLINEAR_MATMUL:
         return opset >= FIRST_OPSET_WITH_WIDE_QUANTIZATION || has_type(proposal, QLINEAR_A_SCALE, DTYPE_F32);
-    case OP_SCATTER_ELEMENTS:
+    case OP_GATHER_ND:
+        return positions_fit(proposal, GATHER_ND_INDICES, opset);
     case OP_SCATTER_ND:
-        return op->scatter.reduction < SCATTER_MAX || opset >= FIRST_OPSET_WITH_SCATTERED_EXTREMES;
+        return positions_fit(proposal, SCATTER_ND_INDICES, opset) && scatter_reduction_fits(op, opset);
+    case OP_SCATTER_ELEMENTS:
+        return scatter_reduction_fits(op, opset);
+    case OP_OPTIONAL_GET:
+    case OP_OPTIONAL_HAS:
+        return opset >= FIRST_OPSET_WITH_PLAIN_AS_OPTIONAL || operand(proposal, 0)->meta.kind == TYPE_OTHER;
     case OP_ATTENTION:
         return !operand(proposal, ATTENTION_KEY_LENGTHS) || opset >= FIRST_OPSET_WITH_KEY_LENGTHS;
     case OP_DFT:
@@ -223,14 +241,14 @@ static bool sizing_types_fit(const OnnxOperator *row, const Proposal *proposal)
 {
     DType wanted = DTYPE_I64;
     if (row->kind == OP_RANGE)
-        wanted = dtype_of(operand(proposal, 0));
-    else if (row->kind == OP_SLICE && dtype_of(operand(proposal, 1)) == DTYPE_I32)
+        wanted = value_dtype(operand(proposal, 0));
+    else if (row->kind == OP_SLICE && value_dtype(operand(proposal, 1)) == DTYPE_I32)
         wanted = DTYPE_I32;
     for (int i = 0; i < proposal->input_count && i < operator_inputs(row).most; i++) {
         const Value *value = operand(proposal, i);
         bool is_size = op_is_sizing_operand(row->kind, i) &&
                        (op_operand(row->kind, i)->types == TYPES_INTEGER || row->kind == OP_RANGE);
-        if (value && is_size && dtype_of(value) != wanted && dtype_of(value) != DTYPE_UNKNOWN)
+        if (value && is_size && value_dtype(value) != wanted && value_dtype(value) != DTYPE_UNKNOWN)
             return false;
     }
     return true;
@@ -249,8 +267,8 @@ static DType main_type(const Proposal *proposal)
     if (op->kind == OP_LOOP && !operand(proposal, LOOP_TRIPS))
         return DTYPE_I64;
     if (op->kind == OP_WHERE)
-        return dtype_of(operand(proposal, WHERE_TRUE));
-    return dtype_of(operand(proposal, op->kind == OP_CONSTANT_OF_SHAPE ? FILL_VALUE : 0));
+        return value_dtype(operand(proposal, WHERE_TRUE));
+    return value_dtype(operand(proposal, op->kind == OP_CONSTANT_OF_SHAPE ? FILL_VALUE : 0));
 }
 
 static bool types_fit(const OnnxOperator *row, const Proposal *proposal, int64_t opset)
@@ -297,7 +315,7 @@ const char *onnx_spell_existing(const Model *model, const Proposal *proposal, bo
 {
     bool is_untyped = main_type(proposal) == DTYPE_UNKNOWN;
     const Value *other = operand(proposal, 1);
-    if (keeps_its_types || !is_untyped || proposal->input_count != 2 || dtype_of(other) == DTYPE_UNKNOWN ||
+    if (keeps_its_types || !is_untyped || proposal->input_count != 2 || value_dtype(other) == DTYPE_UNKNOWN ||
         !op_has_trait(proposal->op->kind, OP_BROADCASTING) || proposal->op->kind == OP_POW)
         return spell(model, proposal, keeps_its_types || is_untyped);
     Proposal typed = *proposal;

@@ -14,6 +14,9 @@ const char *onnx_spell_existing(const Model *model, const Proposal *proposal, bo
 /* The first row that has room for the operands, outputs and parameters, or NULL. Element types are not looked at. */
 const OnnxOperator *onnx_choose_row(const Proposal *proposal, Opsets opsets);
 
+/* Also for a constant that has no meta yet. Unknown for NULL. */
+DType value_dtype(const Value *value);
+
 /* Whether |attribute| can stand for an operand with those elements. |tensor| may be NULL. */
 bool onnx_fits_attribute(const OnnxAttribute *attribute, const Tensor *tensor);
 

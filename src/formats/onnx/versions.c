@@ -9,6 +9,7 @@
  * A bare number adds at most the element types that are newer than opset 11, such as bfloat16. Marks after it say what
  * else changed:
  *   t  it takes more of the other types
+ *   i  it stops taking integers as it did
  *   +  it has more attributes, inputs or choices, and what it had means the same
  *   !  a node means something else or is spelled otherwise
  *   -  it is withdrawn
@@ -58,11 +59,11 @@ static const History histories[] = {
     {"DequantizePacked", "29"},
     {"Det", "11 22"},
     {"Div", "1 6t 7! 13 14t"},
-    {"Dropout", "1 6 7! 10+ 12! 13 22"},
+    {"Dropout", "1 6 7! 10! 12! 13 22"},
     {"Einsum", "12 28"},
     {"Elu", "1 6 22"},
     {"Equal", "1 7! 11t 13 19t"},
-    {"Erf", "9 13"},
+    {"Erf", "9 13i"},
     {"Exp", "1 6 13"},
     {"Expand", "8 13"},
     {"EyeLike", "9 22"},
@@ -71,7 +72,7 @@ static const History histories[] = {
     {"GRU", "1 3! 7! 14+ 22"},
     {"Gather", "1 11 13"},
     {"GatherElements", "11 13"},
-    {"GatherND", "11 12+ 13 29+"},
+    {"GatherND", "11 12+ 13 29t"},
     {"Gemm", "1 6 7! 9t 11+ 13 29!"},
     {"GlobalAveragePool", "1 22"},
     {"GlobalLpPool", "1 2! 22x"},
@@ -127,8 +128,8 @@ static const History histories[] = {
     {"Pack", "29"},
     {"Pad", "1 2! 11!t 13t 18+ 19+ 21 23 24 25"},
     {"Pow", "1 7! 12+t 13 15"},
-    {"QLinearMatMul", "10 21+"},
-    {"QuantizeLinear", "10 13+ 19+t 21+t 23+ 24 25 28x"},
+    {"QLinearMatMul", "10 21+t"},
+    {"QuantizeLinear", "10 13+ 19+ti 21+t 23+ 24 25 28x"},
     {"RNN", "1 7! 14+ 22"},
     {"RandomNormal", "1 22x"},
     {"RandomNormalLike", "1 22x"},
@@ -138,8 +139,8 @@ static const History histories[] = {
     {"Reciprocal", "1 6 13"},
     {"ReduceL1", "1 11 13 18!"},
     {"ReduceL2", "1 11 13 18!"},
-    {"ReduceLogSum", "1 11 13 18! 28"},
-    {"ReduceLogSumExp", "1 11 13 18! 28"},
+    {"ReduceLogSum", "1 11 13 18! 28i"},
+    {"ReduceLogSumExp", "1 11 13 18! 28i"},
     {"ReduceMax", "1 11 12t 13 18! 20t"},
     {"ReduceMean", "1 11 13 18!"},
     {"ReduceMin", "1 11 12t 13 18! 20t"},
@@ -149,14 +150,14 @@ static const History histories[] = {
     {"RegexFullMatch", "20"},
     {"Relu", "1 6 13 14t"},
     {"Reshape", "1 5!t 13 14+ 19 21 23 24 25"},
-    {"Resize", "10 11! 13! 18+ 19+"},
+    {"Resize", "10 11!t 13! 18+ 19+"},
     {"ReverseSequence", "10 28"},
     {"RoiAlign", "10 16! 22x"},
     {"Round", "11 22"},
     {"Scan", "8 9!t 11 16 19 21 23 24 25"},
     {"Scatter", "9 11-"},
     {"ScatterElements", "11 13 16+ 18+ 29+"},
-    {"ScatterND", "11 13 16+ 18+ 29+"},
+    {"ScatterND", "11 13 16+ 18+ 29+t"},
     {"Selu", "1 6! 22"},
     {"SequenceMap", "17"},
     {"Shape", "1 13 15+ 19 21 23 24 25"},
@@ -225,6 +226,7 @@ static bool next_version(const char **text, Version *version)
         version->is_withdrawn |= *mark == '-';
         version->lacks_kernel |= *mark == 'x';
         version->changes |= *mark == 't' ? CHANGE_MORE_TYPES : 0;
+        version->changes |= *mark == 'i' ? CHANGE_NO_INTEGERS : 0;
         version->changes |= *mark == '+' ? CHANGE_MORE_FORMS : 0;
         version->changes |= *mark == '!' || *mark == '-' ? CHANGE_MEANING : 0;
     }

@@ -5,10 +5,11 @@
 #include "tensor/dtype.h"
 
 typedef enum VersionChange {
-    CHANGE_NEW_TYPES = 1 << 0,  /* those for which onnx_first_opset_with() is not 0 */
-    CHANGE_MORE_TYPES = 1 << 1, /* any others */
-    CHANGE_MORE_FORMS = 1 << 2, /* attributes, inputs or choices */
-    CHANGE_MEANING = 1 << 3,    /* also when one of the opsets lacks the operator */
+    CHANGE_NEW_TYPES = 1 << 0,   /* those for which onnx_first_opset_with() is not 0 */
+    CHANGE_MORE_TYPES = 1 << 1,  /* any others */
+    CHANGE_MORE_FORMS = 1 << 2,  /* attributes, inputs or choices */
+    CHANGE_MEANING = 1 << 3,     /* also when one of the opsets lacks the operator */
+    CHANGE_NO_INTEGERS = 1 << 4, /* the newer version may refuse an integer as its first operand */
 } VersionChange;
 
 typedef unsigned VersionChanges;

@@ -1,12 +1,25 @@
-/* Sequences and optional values. A sequence has a shape only when all its tensors have that same shape. */
+/* Sequences and optional values. A sequence has a shape when its tensors have one rank. Along an axis on which they may
+ * differ, it has the analysis's |varying|, which must not become the dim of any tensor. */
 #include "infer/rules.h"
+#include "infer/state.h"
 
-static bool proves_same_shape(Infer *in, const Meta *a, const Meta *b)
+/* What holds for a ranked tensor, or for each tensor of a ranked sequence. */
+static Shape item_shape(const Infer *in, const Meta *meta)
 {
-    bool same = a->ranked && b->ranked && a->rank == b->rank;
-    for (int axis = 0; same && axis < a->rank; axis++)
-        same = infer_proves_equal(in, a->dims[axis], b->dims[axis]);
-    return same;
+    Shape shape = meta_shape(meta);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (dim_identical(shape.dims[axis], in->analysis->state->varying))
+            shape.dims[axis] = DIM_UNKNOWN;
+    return shape;
+}
+
+/* Unlike infer_set_shape(), it requires nothing of the dims, since a sequence may be empty. */
+static Status set_item_shape(Infer *in, Meta *out, const Shape *shape)
+{
+    out->ranked = true;
+    out->rank = shape->rank;
+    out->dims = arena_copy(in->scratch, shape->dims, (size_t)shape->rank * sizeof(Dim));
+    return STATUS_OK;
 }
 
 Status infer_sequence_empty(Infer *in, const Op *op, Meta *out)
@@ -22,10 +35,16 @@ Status infer_sequence_construct(Infer *in, const Op *op, Meta *out)
     int count = op->kind == OP_SEQUENCE_INSERT ? INSERT_ITEM + 1 : in->input_count;
     out->kind = TYPE_SEQUENCE;
     out->dtype = in->inputs[count - 1]->dtype;
-    for (int i = 1; i < count; i++)
-        if (!proves_same_shape(in, in->inputs[0], in->inputs[i]))
+    for (int i = 0; i < count; i++)
+        if (!in->inputs[i]->ranked || in->inputs[i]->rank != in->inputs[0]->rank)
             return STATUS_OK;
-    return infer_copy_shape(out, in->inputs[0]);
+    Shape common = item_shape(in, in->inputs[0]);
+    for (int i = 1; i < count; i++)
+        for (int axis = 0; axis < common.rank; axis++)
+            if (!dim_identical(common.dims[axis], DIM_UNKNOWN) &&
+                !infer_proves_equal(in, common.dims[axis], in->inputs[i]->dims[axis]))
+                common.dims[axis] = DIM_UNKNOWN;
+    return set_item_shape(in, out, &common);
 }
 
 Status infer_sequence_erase(Infer *in, const Op *op, Meta *out)
@@ -37,7 +56,10 @@ Status infer_sequence_erase(Infer *in, const Op *op, Meta *out)
 Status infer_sequence_at(Infer *in, const Op *op, Meta *out)
 {
     (void)op;
-    return infer_copy_shape(out, in->inputs[SEQUENCE_X]);
+    if (!in->inputs[SEQUENCE_X]->ranked)
+        return STATUS_OK;
+    Shape shape = item_shape(in, in->inputs[SEQUENCE_X]);
+    return set_item_shape(in, out, &shape);
 }
 
 Status infer_sequence_length(Infer *in, const Op *op, Meta *out)
@@ -67,29 +89,30 @@ Status infer_split_to_sequence(Infer *in, const Op *op, Meta *out)
         return STATUS_OK;
     int axis;
     TRY(infer_axis(in, op->sequence.axis, x->rank, &axis));
-    Dim length = infer_input(in, SPLIT_TO_SEQUENCE_SIZES) ? common_part_length(in, x->dims[axis]) : DIM_ONE;
+    const Meta *sizes = infer_input(in, SPLIT_TO_SEQUENCE_SIZES);
+    Dim length = sizes ? common_part_length(in, x->dims[axis]) : DIM_ONE;
     /* ONNX Runtime heeds keepdims beside a scalar size too. */
-    if (dim_identical(length, DIM_UNKNOWN) || (infer_input(in, SPLIT_TO_SEQUENCE_SIZES) && !op->sequence.keepdims))
+    if (sizes && !op->sequence.keepdims && !(sizes->ranked && sizes->rank == 1))
         return STATUS_OK;
     Shape shape = {0};
     shape_append(&shape, x->dims, axis);
-    shape_append(&shape, &length, op->sequence.keepdims ? 1 : 0);
+    shape_append(&shape, &length, sizes || op->sequence.keepdims ? 1 : 0);
     shape_append(&shape, x->dims + axis + 1, x->rank - axis - 1);
     return infer_set_shape(in, out, &shape);
 }
 
 Status infer_concat_from_sequence(Infer *in, const Op *op, Meta *out)
 {
-    const Meta *items = in->inputs[SEQUENCE_X];
-    if (!items->ranked)
+    if (!in->inputs[SEQUENCE_X]->ranked)
         return STATUS_OK;
+    Shape items = item_shape(in, in->inputs[SEQUENCE_X]);
     int axis;
     int added = op->sequence.new_axis ? 1 : 0;
-    TRY(infer_axis(in, op->sequence.axis, items->rank + added, &axis));
+    TRY(infer_axis(in, op->sequence.axis, items.rank + added, &axis));
     Shape shape = {0};
-    shape_append(&shape, items->dims, axis);
+    shape_append(&shape, items.dims, axis);
     shape_push(&shape, DIM_UNKNOWN);
-    shape_append(&shape, items->dims + axis + 1 - added, items->rank + added - axis - 1);
+    shape_append(&shape, items.dims + axis + 1 - added, items.rank + added - axis - 1);
     return infer_set_shape(in, out, &shape);
 }
 

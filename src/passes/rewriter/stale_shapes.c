@@ -92,8 +92,8 @@ static void pin_if_shape_may_change(void *context, Node *node)
     }
 }
 
-/* A body that can never run goes with its owner. Where that is pinned, the body's error must stay hidden from a runtime
- * that checks shapes on loading. */
+/* A body that can never run goes with its owner. Where that is pinned, or is a Scan, which no rule removes, the body's
+ * error must stay hidden from a runtime that checks shapes on loading. */
 static void pin_if_failing_body_stays(void *context, Node *node)
 {
     bool has_failing_body = false;
@@ -103,7 +103,7 @@ static void pin_if_failing_body_stays(void *context, Node *node)
     for (const Node *owner = node; has_failing_body && owner; owner = owner->graph->owner) {
         if (owner->composite)
             return; /* its body is not saved */
-        stays |= owner->pinned;
+        stays |= owner->pinned || node->op.kind == OP_SCAN;
     }
     if (stays)
         pin_with_sources(context, node);

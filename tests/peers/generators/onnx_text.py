@@ -10,6 +10,6 @@ def parse(graph, opset=17):
     return parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> main {graph}')
 
 
-def write_model(graph, path="model.onnx"):
-    onnx.save(parse(graph), path)
+def write_model(graph, path="model.onnx", opset=17):
+    onnx.save(parse(graph, opset), path)
     return path

@@ -1,4 +1,6 @@
 import numpy as np
+import onnx
+import pytest
 from differential import KINDS, difference, fuzz, inference_error, silent_rules
 from onnx_text import write_model
 from sessions import DEFAULT, run_all, run_on_filled_memory
@@ -43,6 +45,27 @@ def test_stale_sizes_do_not_contradict_what_is_stored_behind_them(refold, tmp_pa
     source, result = write_model(graph, tmp_path / "source.onnx"), tmp_path / "result.onnx"
     refold("optimize", source, result, "--device", "cpu")
     assert inference_error(result) is None
+
+
+@pytest.mark.parametrize("declared", ["float[1]", "float[1,?,5]"])
+def test_a_stale_output_behind_unequal_parts_is_corrected(refold, tmp_path, declared):
+    """ONNX's inference sees the shape of the parts only after folding. Opset 12 has no Split to put in their place."""
+    graph = f"""(float[A,2] x) => ({declared} y) <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64 last = {{-1}}> {{
+        shape = Shape(x)
+        target = Abs(shape)
+        a = Reshape(x, target)
+        rows = Gather(shape, zero)
+        rest = Sub(rows, one)
+        sizes = Concat<axis=0>(one, rest)
+        parts = SplitToSequence(a, sizes)
+        part = SequenceAt(parts, last)
+        y = Unsqueeze<axes=[0]>(part)
+    }}"""
+    source, result = write_model(graph, tmp_path / "source.onnx", opset=12), tmp_path / "result.onnx"
+    refold("optimize", source, result, "--device", "cpu")
+    assert inference_error(result) is None
+    dims = onnx.load(result).graph.output[0].type.tensor_type.shape.dim
+    assert [dim.dim_value or None for dim in dims] == [1, None, 2]
 
 
 def test_unwritten_memory_holds_what_it_was_filled_with(tmp_path):

@@ -130,8 +130,8 @@ def test_operator(refold, tmp_path, name):
 
 
 def test_a_single_trip_is_inlined_although_its_output_has_a_rank_that_was_not_known(refold, tmp_path):
-    model = parse("""g (float[A,3] x) => (float[?,?] y) <int64 one={1}, bool go={1}, int64[2] s={1,2}> {
-        q = SplitToSequence<axis=1>(x, s)  p = SequenceAt(q, one)
+    model = parse("""g (float[A,3] x) => (float[?,?] y) <int64 one={1}, bool go={1}> {
+        s = ReduceSum<keepdims=0>(x)  q = SequenceConstruct(s, x)  p = SequenceAt(q, one)
         v = Loop(one, go) <body = b (int64 i, bool c) => (bool more, float[] t) { more = Not(c)  t = Tanh(p) }>
         y = Flatten(v) }""")
     onnx.save(model, tmp_path / "in.onnx")

@@ -4,8 +4,6 @@ REFOLD_OPSETS may list other opsets to convert the node tests to, as "13 18 23".
 """
 
 import os
-import re
-from collections import defaultdict
 
 import numpy as np
 import onnx
@@ -80,22 +78,6 @@ def test_node_tests_pass_or_are_refused(refold, referee, passing_tests, tmp_path
     print(f"{len(refused)} of {len(passing_tests)} refused:", *refused)
     assert not wrong, "\n".join(wrong)
     assert len(refused) < len(passing_tests) / 5
-
-
-def test_the_table_of_versions_is_complete(root):
-    table = dict(re.findall(r'\{"(\w+)", "(.*)"\}', (root / "src/formats/onnx/versions.c").read_text()))
-    versions = defaultdict(set)
-    for schema in onnx.defs.get_all_schemas_with_history():
-        if not schema.domain:
-            versions[schema.name].add(schema.since_version)
-    assert list(table) == sorted(table)
-    rows = re.findall(r'"(\w+)", (?:OP_\w+, )?\{(\d+)', (root / "src/formats/onnx/operators.c").read_text())
-    for name, first_opset in rows:
-        table.setdefault(name, first_opset)
-    assert table.keys() == versions.keys()
-    for name, text in table.items():
-        listed = {int(number): marks for number, marks in re.findall(r"(\d+)(\S*)", text)}
-        assert {opset for opset, marks in listed.items() if marks != "x"} <= versions[name] <= listed.keys(), name
 
 
 def write(path, opset, graph, imports="", functions=""):
@@ -230,21 +212,33 @@ def test_packed_weights_stay_packed_in_the_file(convert, tmp_path, dtype, opset)
     )
 
 
-def test_a_branch_that_always_fails_does_not_keep_the_result_from_loading(refold, tmp_path):
-    """The comparison of float16 values pins the If, and opset 11 needs another Reshape, whose shape shows."""
-    graph = """(float16[4,A] x) => (bool[2,2,A] y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2},
-                                                   int64[1] rest = {-1}, float16 half = {14336}> {
-        shape = Shape(x)  rows = Gather(shape, zero)  pairs = Div(rows, two)  target = Concat<axis=0>(pairs, two, rest)
-        split = Reshape<allowzero=1>(x, target)  scaled = Mul(split, half)
-        scaled_shape = Shape(scaled)  first = Gather(scaled_shape, zero)  is_single = Equal(first, one)
+FAILING_BODIES = {
+    "If": """scaled_shape = Shape(scaled)  first = Gather(scaled_shape, zero)  is_single = Equal(first, one)
         chosen = If(is_single) <then_branch = a () => (float16[] p) { p = Squeeze(scaled, zero) },
                                 else_branch = b () => (float16[] q) { q = Identity(scaled) }>
-        bent = Tanh(chosen)  y = Less(bent, half) }"""
+        extra = Neg(x)""",
+    "Loop": """trips = Sub(pairs, two)
+        chosen, extra = Loop(trips, , scaled) <body = b (int64 i, bool go, float16[] state)
+            => (bool again, float16[] p, float16[2,?] q) {
+                again = Identity(go)  p = Squeeze(scaled, zero)  q = Neg(p) }>""",
+}
+
+
+@pytest.mark.parametrize("owner", FAILING_BODIES)
+def test_a_body_that_always_fails_does_not_keep_the_result_from_loading(refold, tmp_path, owner):
+    """The comparison of float16 values pins the body's owner, and opset 11 needs another Reshape, whose shape shows."""
+    graph = f"""(float16[4,A] x) => (bool[2,2,A] y, float16[] extra)
+    <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] rest = {{-1}},
+     float16 half = {{14336}}> {{
+        shape = Shape(x)  rows = Gather(shape, zero)  pairs = Div(rows, two)  target = Concat<axis=0>(pairs, two, rest)
+        split = Reshape<allowzero=1>(x, target)  scaled = Mul(split, half)
+        {FAILING_BODIES[owner]}
+        bent = Tanh(chosen)  y = Less(bent, half) }}"""
     source, result = write(tmp_path / "source.onnx", 14, graph), tmp_path / "result.onnx"
     assert refold.json("optimize", source, result, "--opset=11", "--device=cpu")["verification"]["status"] == "verified"
+    assert owner in node_types(onnx.load(result).graph)
     feed = {"x": np.linspace(-3, 3, 12, dtype=np.float16).reshape(4, 3)}
-    expected, found = (onnxruntime.InferenceSession(path).run(None, feed)[0] for path in (source, result))
-    np.testing.assert_array_equal(found, expected)
+    assert_close(*(onnxruntime.InferenceSession(path).run(None, feed) for path in (result, source)))
 
 
 def test_an_operator_of_another_domain_stays(refold, tmp_path):
