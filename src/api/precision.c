@@ -94,6 +94,10 @@ static void report_deviation(Call *call, const Model *saved, const Sample *sampl
                               : arena_printf(arena, "the converted model fails: %s", call->diag->message);
     result->verdict = VERDICT_DIFFERENT;
     result->difference = (Difference){detail, name, "--dtype", inputs_print(arena, saved, sample->inputs), "CPU"};
+    if (name && call->options->float_type == DTYPE_F32)
+        VECTOR_PUSH(arena, &result->notes,
+                    "the original's own rounding in float16 may be the cause; give real data with --input, or convert "
+                    "with --no-verify");
     call->finding = REFOLD_DIFFERENT;
     diag_set(call->diag, "the models differ: %s", detail);
 }

@@ -11,16 +11,10 @@ enum {
     PERSISTENT_TRIALS = 24, /* when a branch on the data was missed, or a value differs that the outputs do not show */
 };
 
-/* Whether the trials only back up the passes' proofs, and are not to guide a conversion. */
-static bool is_proved(const TrialPlan *plan)
-{
-    const VerifyOptions *options = plan->search->comparer->options;
-    return options->passes && !options->samples;
-}
-
 double usual_spare_work(const TrialPlan *plan)
 {
-    return is_proved(plan) ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
+    const VerifyOptions *options = plan->search->comparer->options;
+    return options->passes && !options->samples ? SPARE_WORK_AFTER_PASSES : SPARE_WORK_OTHERWISE;
 }
 
 static bool spend_spare_work(TrialPlan *plan, const int64_t *sizes)
@@ -187,7 +181,9 @@ void use_spare_work(TrialPlan *plan)
     }
     for (int round = 0; round < RANDOM_TRIALS; round++)
         try_at_random(plan, round);
-    if (!is_proved(plan))
+    const VerifyOptions *options = plan->search->comparer->options;
+    bool guides_narrowing = options->samples && !options->samples->excuses_overflow;
+    if (!options->passes || guides_narrowing)
         try_large_sizes(plan);
 }
 
