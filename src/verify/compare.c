@@ -12,9 +12,6 @@ enum {
     SPARSE_CHANNEL_NOISE = 4, /* how much more noise a channel is allowed that may be small by chance */
 };
 
-/* Attention masks are at or below this. They would drown the scores beside them. */
-#define MASK_LEVEL (-9000.0)
-
 /* Finest first. |relative| and |drift| apply to an element and its scale, |noise| to the terms that were summed. */
 static const struct Precision {
     DType dtype;
@@ -45,15 +42,6 @@ DType coarser_type(DType a, DType b)
     return precision_of(b) > precision_of(a) ? b : a;
 }
 
-static inline double element(const Tensor *tensor, int64_t index)
-{
-    if (tensor->dtype != DTYPE_F32)
-        return tensor_get_float(tensor, index);
-    float value;
-    memcpy(&value, (const char *)tensor->data + index * (int64_t)sizeof value, sizeof value);
-    return value;
-}
-
 /* Of every |stride|th element. */
 static Summary summarize(const Tensor *tensor, int64_t stride)
 {
@@ -62,7 +50,7 @@ static Summary summarize(const Tensor *tensor, int64_t stride)
     int64_t count = tensor_count(tensor);
     int64_t unmasked = 0;
     for (int64_t i = 0; i < count; i += stride) {
-        double value = element(tensor, i);
+        double value = element_at(tensor, i);
         summary.count++;
         if (!isfinite(value))
             continue;
@@ -123,8 +111,8 @@ static bool channel_agrees(const FloatPair *pair, int axis, int64_t position, in
     double largest = 0, gross = 0, excess = 0;
     for (int64_t start = position * run; start < count; start += period) {
         for (int64_t i = start; i < start + run; i++) {
-            double a = element(first, i);
-            double beyond = fabs(a - element(pair->second, i)) - pair->relative * fabs(a);
+            double a = element_at(first, i);
+            double beyond = fabs(a - element_at(pair->second, i)) - pair->relative * fabs(a);
             if (!isfinite(beyond) || a <= MASK_LEVEL)
                 continue;
             population += a != 0;
@@ -161,8 +149,8 @@ static Comparison compare_elements(const FloatPair *pair)
     Comparison comparison = {AGREE_EQUAL};
     double worst = -1;
     for (int64_t i = 0; i < summary.count; i++) {
-        double a = element(pair->first, i);
-        double b = element(pair->second, i);
+        double a = element_at(pair->first, i);
+        double b = element_at(pair->second, i);
         if (a == b || (isnan(a) && isnan(b)))
             continue;
         double gap = isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
@@ -203,10 +191,10 @@ static Comparison compare_integers(const Tensor *first, const Tensor *second, To
     Comparison comparison = {AGREE_EQUAL};
     double largest = 1, widest_gap = 0;
     for (int64_t i = 0; i < count; i++) {
-        largest = fmax(largest, fabs(element(first, i)));
+        largest = fmax(largest, fabs(element_at(first, i)));
         if (tensor_get_int(first, i) == tensor_get_int(second, i))
             continue;
-        double gap = fmax(1, fabs(element(first, i) - element(second, i)));
+        double gap = fmax(1, fabs(element_at(first, i) - element_at(second, i)));
         widest_gap = fmax(widest_gap, gap);
         if (agrees(comparison))
             comparison = (Comparison){steps_left-- > 0 && gap == 1 ? AGREE_CLOSE : DIFFER_IN_VALUES, .index = i};
@@ -258,7 +246,7 @@ static void print_type(Text *text, const Datum *datum, int64_t item)
 static void print_element(Text *text, const Tensor *tensor, int64_t index)
 {
     if (dtype_is_float(tensor->dtype))
-        text_printf(text, "%.*g", tensor->dtype == DTYPE_F64 ? 17 : 9, element(tensor, index));
+        text_printf(text, "%.*g", tensor->dtype == DTYPE_F64 ? 17 : 9, element_at(tensor, index));
     else
         text_printf(text, "%" PRId64, tensor_get_int(tensor, index));
 }

@@ -2,7 +2,22 @@
 #ifndef REFOLD_VERIFY_COMPARE_H
 #define REFOLD_VERIFY_COMPARE_H
 
+#include <string.h>
+
 #include "exec/exec.h"
+
+/* Attention masks are at or below this. They would drown the scores beside them. */
+#define MASK_LEVEL (-9000.0)
+
+/* tensor_get_float(), without a call for float32. */
+static inline double element_at(const Tensor *tensor, int64_t index)
+{
+    if (tensor->dtype != DTYPE_F32)
+        return tensor_get_float(tensor, index);
+    float value;
+    memcpy(&value, (const char *)tensor->data + index * (int64_t)sizeof value, sizeof value);
+    return value;
+}
 
 /* From best to worst. */
 typedef enum Agreement {

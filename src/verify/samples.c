@@ -1,27 +1,16 @@
 #include "verify/samples.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "inputs/runner.h"
 #include "verify/compare.h"
 
-#define MASK_LEVEL (-9000.0) /* masks are at or below it, and would drown the elements beside them */
-#define LEAST_SCALE 0.1      /* of an output's largest in any sample: in one, all may be small by chance */
+#define LEAST_SCALE 0.1 /* of an output's largest in any sample: in one, all may be small by chance */
 
 static const Tensor *tensors_of(const Datum *datum, int64_t *count)
 {
     *count = datum->is_sequence ? datum->item_count : tensor_is_present(&datum->tensor);
     return datum->is_sequence ? datum->items : &datum->tensor;
-}
-
-static double element(const Tensor *tensor, int64_t index)
-{
-    if (tensor->dtype != DTYPE_F32)
-        return tensor_get_float(tensor, index);
-    float value;
-    memcpy(&value, (const char *)tensor->data + index * (int64_t)sizeof value, sizeof value);
-    return value;
 }
 
 /* Of the finite elements above |floor|. */
@@ -32,7 +21,7 @@ static double largest_magnitude(const Datum *datum, double floor)
     double largest = 0;
     for (int64_t k = 0; k < count && dtype_is_float(tensors[k].dtype); k++) {
         for (int64_t i = tensor_count(&tensors[k]); i-- > 0;) {
-            double value = element(&tensors[k], i);
+            double value = element_at(&tensors[k], i);
             if (fabs(value) > largest && value > floor && value < INFINITY)
                 largest = fabs(value);
         }
@@ -66,8 +55,8 @@ static double tensor_error(const Samples *samples, const Tensor *expected, const
         return tensor_identical(expected, actual) ? 0 : INFINITY;
     double error = 0;
     for (int64_t i = tensor_count(expected); i-- > 0;) {
-        double a = element(expected, i);
-        double b = element(actual, i);
+        double a = element_at(expected, i);
+        double b = element_at(actual, i);
         if (a == b || isnan(a) || (isinf(a) && samples->excuses_overflow))
             continue;
         double own = isfinite(a) && isfinite(b) ? fabs(a - b) / (fabs(a) > scale ? fabs(a) : scale) : INFINITY;
