@@ -1,33 +1,12 @@
 /* The public interface, as a C caller uses it. */
 #include <jansson.h>
 
-#include "api/refold.h"
+#include "tests/support/api_calls.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/test_files.h"
 #include "tests/support/testing.h"
 
 static const char CHAIN[] = "onnx 17 (x: f32[N,2]) -> (y)  u = Unsqueeze(x, [1])  s = Squeeze(u, [1])  y = Relu(s)";
-
-#define assert_status(context, call, expected)                             \
-    do {                                                                   \
-        refold_status status_ = (call);                                    \
-        if (status_ != (expected))                                         \
-            fail_msg("%s: %d, %s", #call, status_, refold_error(context)); \
-    } while (0)
-
-static void free_context(void *context)
-{
-    refold_context_free(context);
-}
-
-static refold_context *open_context(Arena *arena)
-{
-    refold_context *context = refold_context_create();
-    assert_non_null(context);
-    arena_defer(arena, free_context, context);
-    assert_status(context, refold_set_option(context, "device", "cpu"), REFOLD_OK);
-    return context;
-}
 
 static refold_model *load_text(Arena *arena, refold_context *context, const char *text)
 {
@@ -40,17 +19,10 @@ static refold_model *load_text(Arena *arena, refold_context *context, const char
     return model;
 }
 
-static const char *inspected(refold_context *context, refold_model *model)
-{
-    refold_report *report;
-    assert_status(context, refold_inspect(model, &report), REFOLD_OK);
-    return refold_report_render(report, REFOLD_JSON);
-}
-
 static void a_model_optimized_in_memory_can_be_saved_and_compared(void **state)
 {
     refold_context *context = open_context(*state);
-    refold_model *model = load_text(*state, context, CHAIN), *copy;
+    refold_model *model = load_text(*state, context, CHAIN);
     refold_report *report;
     assert_status(context, refold_optimize(model, NULL, &report), REFOLD_OK);
     assert_contains(refold_report_render(report, REFOLD_JSON), "\"status\": \"verified\"");
@@ -64,18 +36,18 @@ static void a_model_optimized_in_memory_can_be_saved_and_compared(void **state)
     assert_int_equal(read_test_file(*state, path).size, size);
     assert_memory_equal(read_test_file(*state, path).bytes, bytes, size);
 
-    assert_status(context, refold_load(context, path, &copy), REFOLD_OK);
+    refold_model *copy = load_file(context, path);
     assert_status(context, refold_verify(load_text(*state, context, CHAIN), copy, NULL), REFOLD_OK);
     assert_status(context, refold_verify(copy, copy, NULL), REFOLD_OK);
     refold_model_free(model);
-    assert_contains(refold_report_render(report, REFOLD_TEXT), "verified");
+    assert_contains(refold_report_render(report, REFOLD_TEXT), "Verification: verified");
 }
 
 static void a_failed_optimize_leaves_the_model_as_it_was(void **state)
 {
     refold_context *context = open_context(*state);
     refold_model *model = load_text(*state, context, CHAIN);
-    refold_report *report = (refold_report *)model;
+    refold_report *report = (refold_report *)model; /* anything but NULL */
     const char *path = path_join(*state, make_test_folder(*state), "missing/out.onnx");
     assert_status(context, refold_set_option(context, "dim", "N=5"), REFOLD_OK);
     assert_status(context, refold_optimize(model, path, &report), REFOLD_ERROR_IO);
@@ -160,6 +132,7 @@ static void expect_same_bits_on_any_threads(refold_context *context, refold_mode
 {
     static const char *const counts[] = {"2", "5"};
     const refold_report *alone = run_on_threads(context, model, shapes, "1");
+    assert_non_null(refold_report_output(alone, 0));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         const refold_report *shared = run_on_threads(context, model, shapes, counts[i]);
         const refold_tensor *expected;
@@ -180,11 +153,8 @@ static void whole_models_give_the_same_bits_on_any_number_of_threads(void **stat
         {SOURCE_DIR "/models/decoder.onnx", {"input_ids:24,1", "past_key_0:24,4,60,8"}},
     };
     refold_context *context = open_context(*state);
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        refold_model *model;
-        assert_status(context, refold_load(context, cases[i].path, &model), REFOLD_OK);
-        expect_same_bits_on_any_threads(context, model, cases[i].shapes);
-    }
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_same_bits_on_any_threads(context, load_file(context, cases[i].path), cases[i].shapes);
     refold_model *wide = load_text(*state, context,
                                    "onnx 17 (x: f32[N,200]) -> (y)  h = MatMul(x, f32[200,700])  s = Sigmoid(h)"
                                    " g = Mul(h, s)  d = MatMul(g, f32[700,200])  y = Add(d, x)");
@@ -199,8 +169,7 @@ static void a_trace_has_each_step_and_keeps_names_as_text(void **state)
     const char *trace_path = path_join(*state, folder, "trace.json");
     onnx_text_write_file(*state, "onnx 17 (x: f32[2,3]) -> (y)  \"a\\\033\377\" = Neg(x)  y = Hardmax(\"a\\\033\377\")",
                          model_path);
-    refold_model *model;
-    assert_status(context, refold_load(context, model_path, &model), REFOLD_OK);
+    refold_model *model = load_file(context, model_path);
     assert_status(context, refold_set_option(context, "trace", model_path), REFOLD_OK);
     assert_status(context, refold_run(model, NULL), REFOLD_ERROR_USAGE);
     assert_contains(refold_error(context), "is part of the model");
@@ -283,8 +252,7 @@ static void cancelling_at_any_stage_changes_no_file(void **state)
     onnx_text_write_file(*state, CHAIN, path);
     MappedFile original = read_test_file(*state, path);
     refold_context *context = open_context(*state);
-    refold_model *model;
-    assert_status(context, refold_load(context, path, &model), REFOLD_OK);
+    refold_model *model = load_file(context, path);
     assert_status(context, refold_set_option(context, "report", path_join(*state, folder, "page.html")), REFOLD_OK);
 
     int allowed = 0, remaining = 0;

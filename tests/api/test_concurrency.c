@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/refold.h"
 #include "base/staging.h"
+#include "tests/support/api_calls.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/test_files.h"
 #include "tests/support/testing.h"
@@ -64,7 +64,7 @@ static bool optimizes(const char *source, const char *destination, const char *r
 static void *optimize(void *context)
 {
     Worker *worker = context;
-    worker->has_succeeded = optimizes(worker->source, worker->destination, "verified");
+    worker->has_succeeded = optimizes(worker->source, worker->destination, "\"status\": \"verified\"");
     return NULL;
 }
 
@@ -77,8 +77,10 @@ static void threads_start_opencl_and_save_to_one_path(void **state)
 
 static void a_forked_worker_goes_on_without_opencl(void **state)
 {
-#if defined(__SANITIZE_THREAD__) || defined(EMULATED) || !defined(MOCK_VENDORS)
-    skip(); /* ThreadSanitizer and qemu cannot start threads after a fork */
+#if defined(__SANITIZE_THREAD__) || defined(EMULATED)
+    skip_because("ThreadSanitizer and qemu cannot start threads after a fork");
+#elif !defined(MOCK_VENDORS)
+    skip_because("this build has no OpenCL");
 #endif
     const char *path = write_model(*state);
     assert_true(optimizes(path, path, "Mock device"));
@@ -164,10 +166,8 @@ static bool optimize_while_cut(Arena *arena, bool is_paddle, int reports)
     Cut cut = {is_paddle ? copy_paddle_model(arena, &source) : source, reports};
     const char *folder = make_test_folder(arena);
     const char *destination = path_join(arena, folder, path_name(source));
-    refold_context *context = refold_context_create();
-    refold_model *model = NULL;
-    assert_int_equal(refold_set_option(context, "device", "cpu"), REFOLD_OK);
-    assert_int_equal(refold_load(context, source, &model), REFOLD_OK);
+    refold_context *context = open_context(arena);
+    refold_model *model = load_file(context, source);
     refold_set_progress(context, cut_short_in_time, &cut);
     refold_status status = refold_optimize(model, destination, NULL);
     if (status != REFOLD_OK) {
@@ -175,7 +175,6 @@ static bool optimize_while_cut(Arena *arena, bool is_paddle, int reports)
         assert_contains(refold_error(context), arena_printf(arena, "%s: has changed", cut.path));
         assert_string_equal(list_test_folder(arena, folder), "");
     }
-    refold_context_free(context);
     return status != REFOLD_OK;
 }
 
@@ -193,9 +192,8 @@ static void a_loaded_model_survives_a_rename_and_notices_a_write(void **state)
 {
     const char *path = write_model(*state);
     const char *moved = arena_printf(*state, "%s.old", path);
-    refold_context *context = refold_context_create();
-    refold_model *model = NULL;
-    assert_int_equal(refold_load(context, path, &model), REFOLD_OK);
+    refold_context *context = open_context(*state);
+    refold_model *model = load_file(context, path);
     assert_int_equal(rename(path, moved), 0);
     write_test_file(path, "new", 3);
     assert_int_equal(refold_run(model, NULL), REFOLD_OK);
@@ -203,7 +201,6 @@ static void a_loaded_model_survives_a_rename_and_notices_a_write(void **state)
     assert_int_equal(unlink(moved), 0);
     assert_int_equal(refold_run(model, NULL), REFOLD_ERROR_IO);
     assert_contains(refold_error(context), "has changed");
-    refold_context_free(context);
 }
 
 static volatile sig_atomic_t own_signals;

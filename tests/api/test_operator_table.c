@@ -1,6 +1,4 @@
 /* docs/operators.md is generated from the code. Run this test with REFOLD_UPDATE_DOCS=1 to write it anew. */
-#include <stdlib.h>
-
 #include "formats/onnx/operators.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/opencl/opencl.h"
@@ -109,15 +107,12 @@ static void print_runtime_operators(Text *page)
 static void the_page_is_current(void **state)
 {
     if (!opencl_has_kernel(OP_ADD))
-        skip(); /* built without OpenCL */
+        skip_because("this build has no OpenCL");
     Text page = {.arena = *state};
     print_operators(&page, false);
     print_runtime_operators(&page);
     print_operators(&page, true);
-    if (getenv("REFOLD_UPDATE_DOCS"))
-        write_test_file(PAGE_PATH, page.bytes, page.length);
-    if (strcmp((const char *)read_test_file(*state, PAGE_PATH).bytes, text_string(&page)) != 0)
-        fail_msg("docs/operators.md is out of date; run this test with REFOLD_UPDATE_DOCS=1");
+    assert_file_is_current(*state, PAGE_PATH, text_string(&page));
 }
 
 int main(void)

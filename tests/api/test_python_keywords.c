@@ -1,6 +1,4 @@
 /* Python's typed keywords are written from api/options.def, and must be current. */
-#include <stdlib.h>
-
 #include "api/commands.h"
 #include "base/text.h"
 #include "tests/support/test_files.h"
@@ -73,10 +71,7 @@ static void the_module_is_current(void **state)
     print_class(&module, "Verify", FOR_VERIFY);
     print_class(&module, "Check", FOR_CHECK);
     print_class(&module, "Run", FOR_RUN);
-    if (getenv("REFOLD_UPDATE_DOCS"))
-        write_test_file(MODULE_PATH, module.bytes, module.length);
-    if (strcmp((const char *)read_test_file(*state, MODULE_PATH).bytes, text_string(&module)) != 0)
-        fail_msg("_keywords.py is out of date; run this test with REFOLD_UPDATE_DOCS=1");
+    assert_file_is_current(*state, MODULE_PATH, text_string(&module));
 }
 
 int main(void)

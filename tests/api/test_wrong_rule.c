@@ -1,7 +1,7 @@
 /* Verification is the second line of defence: a wrong rule must not reach the user's file. */
-#include "api/refold.h"
 #include "passes/rewriter.h"
 #include "rewrites/fold/rules.h"
+#include "tests/support/api_calls.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/test_files.h"
 #include "tests/support/testing.h"
@@ -29,11 +29,9 @@ static void a_wrong_result_is_not_saved(void **state)
     const char *folder = make_test_folder(*state), *path = path_join(*state, folder, "model.onnx");
     onnx_text_write_file(*state, "onnx 17 (x: f32[N,N]) -> (y)  t = Transpose(x)  y = Relu(t)", path);
     MappedFile original = read_test_file(*state, path);
-    refold_context *context = refold_context_create();
-    refold_model *model;
+    refold_context *context = open_context(*state);
+    refold_model *model = load_file(context, path);
     refold_report *report;
-    assert_int_equal(refold_set_option(context, "device", "cpu"), REFOLD_OK);
-    assert_int_equal(refold_load(context, path, &model), REFOLD_OK);
 
     assert_int_equal(refold_optimize(model, path, &report), REFOLD_DIFFERENT);
     assert_contains(refold_report_render(report, REFOLD_TEXT), "Nothing was saved. Try --skip-rules drop-transpose");
@@ -44,28 +42,20 @@ static void a_wrong_result_is_not_saved(void **state)
     assert_int_equal(refold_set_option(context, "no-verify", NULL), REFOLD_OK);
     assert_int_equal(refold_optimize(model, path, NULL), REFOLD_OK);
     assert_int_not_equal(read_test_file(*state, path).size, original.size);
-    refold_context_free(context);
 }
 
-/* Optimizes a model in which |nodes| lead from i to y, and returns the summary. |saved| gets a listing of the result.
- */
+/* |nodes| lead from i to y. Returns the summary, and in |saved| a listing of the result. */
 static const char *optimize_nodes(Arena *arena, const char *nodes, const char **saved)
 {
     const char *folder = make_test_folder(arena), *path = path_join(arena, folder, "model.onnx");
     onnx_text_write_file(arena, arena_printf(arena, "onnx 19 (x: f32[N,8]) -> (y) i = Identity(x) %s", nodes), path);
-    refold_context *context = refold_context_create();
-    refold_model *model;
+    refold_context *context = open_context(arena);
+    refold_model *model = load_file(context, path);
     refold_report *report;
-    assert_int_equal(refold_set_option(context, "device", "cpu"), REFOLD_OK);
-    assert_int_equal(refold_load(context, path, &model), REFOLD_OK);
     assert_int_equal(refold_optimize(model, path, &report), REFOLD_OK);
-    const char *summary = arena_strdup(arena, refold_report_render(report, REFOLD_TEXT));
     assert_string_equal(list_test_folder(arena, folder), "model.onnx");
-    assert_int_equal(refold_load(context, path, &model), REFOLD_OK);
-    assert_int_equal(refold_inspect(model, &report), REFOLD_OK);
-    *saved = arena_strdup(arena, refold_report_render(report, REFOLD_JSON));
-    refold_context_free(context);
-    return summary;
+    *saved = inspected(context, load_file(context, path));
+    return refold_report_render(report, REFOLD_TEXT);
 }
 
 #define RARELY "m = ReduceSum<keepdims=0>(x) c = Greater(m, 123456789.0) e = Less(m, 123456799.0) rare = And(c, e) "
@@ -76,8 +66,8 @@ static void rounding_that_may_move_an_output_is_given_up(void **state)
         const char *nodes, *cause;
     } cases[] = {
         {"d = Div(i, 1.000001) a = Mul(d, 1000.0) y = Sin(a)", "with those that change rounding, output 'y' differs"},
-        {"d = Div(i, 1.000001) u = Unsqueeze(d, [2,3,4,5]) o = Slice(u, [0], [4], [1]) " /* too many axes for our kernel
-                                                                                          */
+        /* Our kernel cannot run a DeformConv with so many axes. */
+        {"d = Div(i, 1.000001) u = Unsqueeze(d, [2,3,4,5]) o = Slice(u, [0], [4], [1]) "
          "y = DeformConv(u, f32[1,8,1,1,1,1], o)",
          "moved an input of DeformConv"},
         {"d = Div(i, 1.000001) s = com.example.Spectrum(i) y = Einsum<equation=\"abcde,ab->a\">(s, d)",

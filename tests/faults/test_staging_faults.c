@@ -13,11 +13,13 @@ enum {
     MOST_FILES = 3
 };
 
-/* Each list ends with NULL, and with the model before that. */
+/* The last name in each list is the model's, and NULL follows it. */
 typedef struct Save {
     const char *old_files[MOST_FILES + 1], *new_files[MOST_FILES + 1];
     bool has_fixed_names;
 } Save;
+
+static const Save replacing_one_file = {{"model"}, {"model"}};
 
 static const Save saves[] = {
     {{NULL}, {"model"}},
@@ -148,18 +150,18 @@ static bool cancel(void *context, const char *stage, int64_t done, int64_t total
 
 static void cancelling_leaves_no_files(void **state)
 {
-    const char *folder = prepare(*state, &saves[1]);
-    assert_int_equal(run_save(*state, &(Diag){0}, folder, &saves[1], (Progress){cancel}), STATUS_CANCELLED);
+    const char *folder = prepare(*state, &replacing_one_file);
+    assert_int_equal(run_save(*state, &(Diag){0}, folder, &replacing_one_file, (Progress){cancel}), STATUS_CANCELLED);
     assert_string_equal(list_test_folder(*state, folder), "model");
     assert_true(holds(*state, folder, "model", "old"));
 }
 
 static void a_private_file_stays_private(void **state)
 {
-    const char *folder = prepare(*state, &saves[1]);
+    const char *folder = prepare(*state, &replacing_one_file);
     const char *path = path_join(*state, folder, "model");
     assert_int_equal(chmod(path, S_IRUSR | S_IWUSR), 0);
-    assert_int_equal(run_save(*state, &(Diag){0}, folder, &saves[1], (Progress){0}), STATUS_OK);
+    assert_int_equal(run_save(*state, &(Diag){0}, folder, &replacing_one_file, (Progress){0}), STATUS_OK);
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     assert_int_equal(status.st_mode & ACCESSPERMS, S_IRUSR | S_IWUSR);

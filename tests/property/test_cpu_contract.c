@@ -31,11 +31,16 @@ typedef struct Sample {
 
 #define PICK(random, choices) (choices)[random_next(random) % COUNT_OF(choices)]
 
+static bool one_in(Random *random, int odds)
+{
+    return random_between(random, 0, odds - 1) == 0;
+}
+
 static double draw_number(Random *random)
 {
     static const double usual[] = {0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 4, -1, -1, -2, 0.5};
     static const double extreme[] = {INFINITY, -INFINITY, NAN, 0x1p62, -0x1p62, INT32_MAX, INT32_MIN, 0x1p-30};
-    return random_between(random, 0, 15) ? PICK(random, usual) : PICK(random, extreme);
+    return one_in(random, 16) ? PICK(random, extreme) : PICK(random, usual);
 }
 
 static int64_t draw_integer(Random *random)
@@ -47,7 +52,7 @@ static int64_t draw_integer(Random *random)
 static DType draw_dtype(Random *random)
 {
     static const DType common[] = {DTYPE_F32, DTYPE_F32, DTYPE_F64, DTYPE_I64, DTYPE_I64, DTYPE_U8, DTYPE_UNKNOWN};
-    return random_between(random, 0, 3) ? PICK(random, common) : (DType)random_between(random, 0, DTYPE_COUNT - 1);
+    return one_in(random, 4) ? (DType)random_between(random, 0, DTYPE_COUNT - 1) : PICK(random, common);
 }
 
 static IntList draw_list(Arena *arena, Random *random)
@@ -106,32 +111,45 @@ static void draw_operand(Random *random, Sample *sample, int index)
         sample->elements[index][i] = draw_number(random);
 }
 
-/* Changes a few things, so that a walk from one accepted sample to the next reaches operators with many rules. */
-static void mutate(Arena *arena, Random *random, Sample *sample)
+/* A dim or a type is replaced in all the operands at once, since they mostly have to agree. */
+typedef enum OperandChange {
+    REDRAW_ONE,
+    REPLACE_DIM,
+    REPLACE_TYPE,
+    ELEMENT_ONLY,
+} OperandChange;
+
+static void mutate_operands(Random *random, Sample *sample)
 {
-    for (const OpField *field = op_fields(sample->op.kind); field->name; field++)
-        if (!random_between(random, 0, 5))
-            draw_field(arena, random, field, &sample->op);
-    if (!random_between(random, 0, 3))
-        sample->input_count = (int)random_between(random, 1, MAX_TEXT_TENSORS);
-    if (!random_between(random, 0, 3))
-        sample->output_count = (int)random_between(random, 1, MAX_RESULTS);
     int index = (int)random_between(random, 0, sample->input_count - 1);
     int64_t old_dim = random_between(random, 0, 4);
     int64_t new_dim = random_between(random, 0, 4);
     DType old_dtype = sample->inputs[index].dtype;
     DType new_dtype = draw_dtype(random);
-    int64_t change = random_between(random, 0, 3);
-    if (change == 0)
+    OperandChange change = (OperandChange)random_between(random, REDRAW_ONE, ELEMENT_ONLY);
+    if (change == REDRAW_ONE)
         draw_operand(random, sample, index);
     sample->elements[index][random_between(random, 0, MAX_LIST - 1)] = draw_number(random);
     for (Tensor *operand = sample->inputs; operand < sample->inputs + sample->input_count; operand++) {
-        for (int axis = 0; change == 1 && axis < operand->rank; axis++)
-            if (operand->dims[axis] == old_dim && random_between(random, 0, 3))
+        for (int axis = 0; change == REPLACE_DIM && axis < operand->rank; axis++)
+            if (operand->dims[axis] == old_dim && !one_in(random, 4))
                 operand->dims[axis] = new_dim;
-        if (change == 2 && operand->dtype == old_dtype && old_dtype && new_dtype)
+        if (change == REPLACE_TYPE && operand->dtype == old_dtype && old_dtype && new_dtype)
             operand->dtype = new_dtype;
     }
+}
+
+/* Changes a few things, so that a walk from one accepted sample to the next reaches operators with many rules. */
+static void mutate(Arena *arena, Random *random, Sample *sample)
+{
+    for (const OpField *field = op_fields(sample->op.kind); field->name; field++)
+        if (one_in(random, 6))
+            draw_field(arena, random, field, &sample->op);
+    if (one_in(random, 4))
+        sample->input_count = (int)random_between(random, 1, MAX_TEXT_TENSORS);
+    if (one_in(random, 4))
+        sample->output_count = (int)random_between(random, 1, MAX_RESULTS);
+    mutate_operands(random, sample);
 }
 
 static void *allocate_exactly(Arena *arena, const Tensor *tensor, int filler)
@@ -233,30 +251,37 @@ static const char *const starts[] = {
     "u8[2]; u8[256]",
 };
 
-/* Tries parameters for the operands, with short lists and plain values most of the time. */
-static bool find_start(Arena *arena, Arena *scratch, Random *random, const char *operands, Sample *sample)
+/* With short lists and small numbers, which are the likeliest to be accepted. */
+static Op draw_plain_op(Arena *arena, Random *random, OpKind kind, int try)
 {
     static const int64_t ones[] = {1, 1};
+    Op op = {kind};
+    for (const OpField *field = op_fields(kind); field->name; field++) {
+        void *place = (char *)&op + field->offset;
+        if (strcmp(field->name, "kernel") == 0)
+            *(IntList *)place = (IntList){ones, try % 3};
+        else if (strcmp(field->name, "bits") == 0)
+            *(int64_t *)place = 4;
+        else if (strcmp(field->name, "block_size") == 0 && try % 2)
+            *(int64_t *)place = 16;
+        else if (field->type == FIELD_INT)
+            *(int64_t *)place = random_between(random, 0, 1);
+        else if (field->type != FIELD_INTS)
+            draw_field(arena, random, field, &op);
+    }
+    return op;
+}
+
+/* Looks for parameters with which the operator accepts these operands. */
+static bool find_start(Arena *arena, Arena *scratch, Random *random, const char *operands, Sample *sample)
+{
     sample->input_count = tensors_from_text(arena, operands, sample->inputs);
-    sample->output_count =
-        op_output_arity(sample->op.kind).required > 1 ? op_output_arity(sample->op.kind).required : 1;
+    int required = op_output_arity(sample->op.kind).required;
+    sample->output_count = required > 1 ? required : 1;
     for (int i = 0; i < MAX_TEXT_TENSORS * MAX_LIST; i++)
         sample->elements[i / MAX_LIST][i % MAX_LIST] = 1;
     for (int try = 0; try < TRIES_PER_START; try++) {
-        sample->op = (Op){sample->op.kind};
-        for (const OpField *field = op_fields(sample->op.kind); field->name; field++) {
-            void *place = (char *)&sample->op + field->offset;
-            if (strcmp(field->name, "kernel") == 0)
-                *(IntList *)place = (IntList){ones, try % 3};
-            else if (strcmp(field->name, "bits") == 0)
-                *(int64_t *)place = 4;
-            else if (strcmp(field->name, "block_size") == 0 && try % 2)
-                *(int64_t *)place = 16;
-            else if (field->type == FIELD_INT)
-                *(int64_t *)place = random_between(random, 0, 1);
-            else if (field->type != FIELD_INTS)
-                draw_field(arena, random, field, &sample->op);
-        }
+        sample->op = draw_plain_op(arena, random, sample->op.kind, try);
         for (int i = 0; try >= TRIES_PER_START / 2 && i < sample->input_count; i++)
             sample->elements[i][0] = i == try % sample->input_count ? 4 : 1;
         if (succeeds(scratch, sample))

@@ -34,6 +34,7 @@ typedef struct Round {
     bool live[POINTS]; /* the facts and the operations' preconditions hold there */
     Expression items[SYMBOLS + 3 * STEPS];
     int count;
+    int questions, answers; /* of order; "unknown" is never wrong, and is no answer */
 } Round;
 
 typedef enum Operation {
@@ -52,16 +53,27 @@ typedef enum Operation {
 static Dim (*const operations[])(DimStore *, Dim, Dim) = {dim_add,       dim_sub, dim_mul, dim_floor_div, dim_trunc_div,
                                                           dim_floor_mod, dim_min, dim_max, dim_broadcast};
 
-/* False where the operation is not defined. */
+/* False where the operation is not defined, or its result is so large that a later one might overflow. */
 static bool calculate(Operation operation, int64_t a, int64_t b, int64_t *result)
 {
     int64_t floored = b ? (int64_t)floor((double)a / (double)b) : 0;
-    const int64_t results[] = {a + b,           a - b,         a * b,         floored,       b ? a / b : 0,
-                               a - b * floored, a < b ? a : b, a > b ? a : b, a == 1 ? b : a};
-    *result = llabs(results[operation]) < LARGEST_VALUE ? results[operation] : 0;
+    const int64_t results[OPERATION_COUNT] = {
+        [ADD] = a + b,
+        [SUB] = a - b,
+        [MUL] = a * b,
+        [FLOOR_DIV] = floored,
+        [TRUNC_DIV] = b ? a / b : 0,
+        [FLOOR_MOD] = a - b * floored,
+        [MINIMUM] = a < b ? a : b,
+        [MAXIMUM] = a > b ? a : b,
+        [BROADCAST] = a == 1 ? b : a,
+    };
+    bool is_small = llabs(results[operation]) < LARGEST_VALUE;
+    *result = is_small ? results[operation] : 0;
     if (operation == BROADCAST)
         return a == b || a == 1 || b == 1;
-    return *result == results[operation] && (b || operation < FLOOR_DIV || operation > FLOOR_MOD);
+    bool divides = operation == FLOOR_DIV || operation == TRUNC_DIV || operation == FLOOR_MOD;
+    return is_small && !(divides && b == 0);
 }
 
 static void insist(const Round *round, bool holds, const char *claim, Dim a, Dim b, int point)
@@ -111,21 +123,31 @@ static void add_expression(Round *round)
     round->count++;
 }
 
+typedef enum Relation {
+    AT_MOST,
+    AT_LEAST,
+    EQUAL
+} Relation;
+
 static void add_fact(Round *round)
 {
     const Expression *a = pick(round), *b = pick_or_make_constant(round);
-    int64_t kind = random_between(&round->random, 0, 2);
-    const Expression *low = kind == 1 ? b : a, *high = kind == 1 ? a : b;
+    Relation relation = (Relation)random_between(&round->random, AT_MOST, EQUAL);
+    const Expression *low = relation == AT_LEAST ? b : a;
+    const Expression *high = relation == AT_LEAST ? a : b;
     bool live[POINTS], anywhere = false;
     for (int point = 0; point < POINTS; point++) {
         int64_t margin = high->values[point] - low->values[point];
-        live[point] = round->live[point] && (kind == 2 ? margin == 0 : margin >= 0);
+        live[point] = round->live[point] && (relation == EQUAL ? margin == 0 : margin >= 0);
         anywhere |= live[point];
     }
     if (!anywhere)
         return;
     memcpy(round->live, live, sizeof live);
-    (kind == 2 ? dim_assume_equal : dim_assume_less_equal)(round->store, low->dim, high->dim);
+    if (relation == EQUAL)
+        dim_assume_equal(round->store, low->dim, high->dim);
+    else
+        dim_assume_less_equal(round->store, low->dim, high->dim);
 }
 
 static bool agrees(Truth claimed, bool actual)
@@ -143,6 +165,8 @@ static void check_claims(Round *round, const Expression *a)
     Truth equal = dim_equal(store, a->dim, b->dim), ordered = dim_less_equal(store, a->dim, b->dim);
     bool follows = dim_equal_given(store, given->dim, value, a->dim, b->dim);
     bool divides = dim_exact_div(store, a->dim, b->dim, &quotient);
+    round->questions++;
+    round->answers += ordered != TRUTH_UNKNOWN;
 
     int64_t *symbols = ARENA_ARRAY(round->arena, int64_t, dim_symbol_count(store));
     for (int point = 0; point < POINTS; point++) {
@@ -174,7 +198,7 @@ static void take_steps(Round *round)
     }
 }
 
-static void play(Arena *arena, long seed)
+static const Round *play(Arena *arena, long seed)
 {
     static const char *const names[SYMBOLS] = {"x", "y", NULL};
     Round *round = ARENA_NEW(arena, Round);
@@ -197,14 +221,20 @@ static void play(Arena *arena, long seed)
     memcpy(round->live, outer_live, sizeof outer_live);
     round->count = outer_count;
     take_steps(round);
+    return round;
 }
 
 static void every_claim_holds_at_every_point(void **state)
 {
+    long questions = 0;
+    long answers = 0;
     for (long seed = 0; seed < rounds; seed++) {
-        play(*state, seed);
+        const Round *round = play(*state, seed);
+        questions += round->questions;
+        answers += round->answers;
         arena_clear(*state);
     }
+    assert_in_range(answers, questions / 4, questions);
 }
 
 int main(int count, char **arguments)

@@ -27,8 +27,8 @@ typedef struct Dims {
 
 typedef struct Chain {
     Random random;
-    Text text;
     const char *header;
+    const char *views; /* statements that lead from v0 to v<length> */
     Dims first, last;
     int length;
 } Chain;
@@ -81,29 +81,38 @@ static Dims draw_shape(Chain *chain, int64_t count)
     return dims;
 }
 
+enum {
+    UNSQUEEZE,
+    SQUEEZE,
+    FLATTEN,
+    IDENTITY,
+    RESHAPE,
+};
+
+/* False if the view that was drawn does not apply. */
 static bool draw_view(Chain *chain, Text *call, Dims *to)
 {
     const Dims *from = &chain->last;
     int axis = draw(chain, 0, from->rank);
     bool from_end = draw(chain, 0, 1);
     *to = *from;
-    switch (draw(chain, 0, 5)) {
-    case 0:
+    switch (draw(chain, UNSQUEEZE, RESHAPE + 1)) { /* a Reshape is twice as likely */
+    case UNSQUEEZE:
         memmove(&to->sizes[axis + 1], &to->sizes[axis], (size_t)(to->rank++ - axis) * sizeof(int64_t));
         to->sizes[axis] = 1;
         text_printf(call, "Unsqueeze(v%d, [%d])", chain->length, from_end ? axis - to->rank : axis);
         return to->rank <= HIGHEST_RANK;
-    case 1:
+    case SQUEEZE:
         if (axis == from->rank || from->sizes[axis] != 1)
             return false;
         memmove(&to->sizes[axis], &to->sizes[axis + 1], (size_t)(--to->rank - axis) * sizeof(int64_t));
         text_printf(call, "Squeeze(v%d, [%d])", chain->length, from_end ? axis - from->rank : axis);
         return true;
-    case 2:
+    case FLATTEN:
         *to = (Dims){2, {span(from, 0, axis), span(from, axis, from->rank)}};
         text_printf(call, "Flatten<axis=%d>(v%d)", axis, chain->length);
         return true;
-    case 3:
+    case IDENTITY:
         text_printf(call, "Identity(v%d)", chain->length);
         return from_end;
     default:
@@ -119,7 +128,7 @@ static Chain draw_chain(Arena *arena, uint64_t seed)
 {
     static const char *const types[] = {"f32", "f32", "f16", "i8", "bool", "i64", "f64", "u8"};
     static const int64_t fixed_sizes[] = {1, 1, 2, 3, 5, 6};
-    Chain chain = {.random = {seed}, .text = {.arena = arena}};
+    Chain chain = {.random = {seed}, .views = ""};
     Text header = {.arena = arena};
     text_printf(&header, "onnx 17 (v0: %s[", types[draw(&chain, 0, COUNT_OF(types) - 1)]);
     chain.first.rank = draw(&chain, 2, 4);
@@ -138,7 +147,8 @@ static Chain draw_chain(Arena *arena, uint64_t seed)
         Dims to;
         if (!draw_view(&chain, &call, &to))
             continue;
-        text_printf(&chain.text, "v%d = %s\n", ++chain.length, text_string(&call));
+        chain.length++;
+        chain.views = arena_printf(arena, "%sv%d = %s\n", chain.views, chain.length, text_string(&call));
         chain.last = to;
     }
     return chain;
@@ -153,38 +163,42 @@ static Model *model_of(Arena *arena, const Chain *chain, const char *views)
 
 static const int64_t all_sizes[] = {2, 0, 1, 3};
 
-static bool one_reshape_will_do(Arena *arena, const Chain *chain, const Model *original)
+static Model *folded(Arena *arena, Model *model)
 {
-    Agreement agreement = {.sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
+    PassOptions options = {.rules = rules_all(), .strict = true, .growth_budget = -1};
+    PassResult result;
+    return rewrite_and_reload(arena, model, &options, &result);
+}
+
+/* NULL if |other| computes what the chain does. */
+static const char *compare_with_chain(Arena *arena, const Chain *chain, const Model *other, Backend *device)
+{
+    Agreement agreement = {.device = device, .sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
+    return find_disagreement(arena, model_of(arena, chain, chain->views), other, &agreement);
+}
+
+static bool one_reshape_will_do(Arena *arena, const Chain *chain)
+{
     Text view = {.arena = arena};
     text_printf(&view, "v%d = Reshape(v0, ", chain->length);
     bool is_valid = print_target(&view, &chain->first, &chain->last, -1);
     text_append(&view, ")");
-    return is_valid && !find_disagreement(arena, original, model_of(arena, chain, text_string(&view)), &agreement);
+    return is_valid && !compare_with_chain(arena, chain, model_of(arena, chain, text_string(&view)), NULL);
 }
 
-/* Returns whether the chain could be one Reshape. */
-static bool check_chain(Arena *arena, uint64_t seed, Backend *device)
+static void assert_folds_soundly(Arena *arena, const Chain *chain, Backend *device)
 {
-    Chain chain = draw_chain(arena, seed);
-    const char *views = text_string(&chain.text);
-    PassOptions options = {.rules = rules_all(), .strict = true, .growth_budget = -1};
-    PassResult result;
-    Model *original = model_of(arena, &chain, views);
-    Model *folded = rewrite_and_reload(arena, model_of(arena, &chain, views), &options, &result);
-    Agreement agreement = {.device = device, .sizes = all_sizes, .size_count = COUNT_OF(all_sizes)};
-    const char *fault = find_disagreement(arena, original, folded, &agreement);
+    const char *fault = compare_with_chain(arena, chain, folded(arena, model_of(arena, chain, chain->views)), device);
     if (fault)
-        fail_msg("seed %" PRIu64 ": %s\n%s%s", seed, fault, chain.header, views);
-    if (device)
-        return false;
+        fail_msg("%s\n%s%s", fault, chain->header, chain->views);
+}
 
-    const char *alone = arena_printf(arena, "%s%s y = Identity(v%d)", chain.header, views, chain.length);
-    Census census = census_take(arena, rewrite_and_reload(arena, model_from_text(arena, alone), &options, &result));
-    bool is_expressible = one_reshape_will_do(arena, &chain, original);
-    if (is_expressible && census.nodes > 1)
-        fail_msg("seed %" PRIu64 ": %" PRId64 " nodes remain of\n%s%s", seed, census.nodes, chain.header, views);
-    return is_expressible;
+static void assert_folds_to_one_view(Arena *arena, const Chain *chain)
+{
+    const char *alone = arena_printf(arena, "%s%s y = Identity(v%d)", chain->header, chain->views, chain->length);
+    Census census = census_take(arena, folded(arena, model_from_text(arena, alone)));
+    if (census.nodes > 1)
+        fail_msg("%" PRId64 " nodes remain of\n%s%s", census.nodes, chain->header, chain->views);
 }
 
 static void chains_fold_on_the_cpu(void **state)
@@ -192,7 +206,12 @@ static void chains_fold_on_the_cpu(void **state)
     int expressible = 0;
     for (uint64_t seed = 0; seed < CPU_CHAINS; seed++) {
         Arena *arena = arena_create(*state);
-        expressible += check_chain(arena, seed, NULL);
+        Chain chain = draw_chain(arena, seed);
+        assert_folds_soundly(arena, &chain, NULL);
+        if (one_reshape_will_do(arena, &chain)) {
+            assert_folds_to_one_view(arena, &chain);
+            expressible++;
+        }
         arena_destroy(arena);
     }
     print_message("%d of %d chains can be one constant Reshape, and all of those ended as one view or none\n",
@@ -204,14 +223,13 @@ static void chains_fold_on_opencl(void **state)
 {
     Diag diag;
     Backend *device = NULL;
-    if (opencl_devices(*state).count == 0) {
-        print_message("skipped: there is no OpenCL device\n");
-        skip();
-    }
+    if (opencl_devices(*state).count == 0)
+        skip_because("there is no OpenCL device");
     assert_ok(&diag, opencl_open(*state, &diag, 0, &device));
     for (uint64_t seed = 0; seed < DEVICE_CHAINS; seed++) {
         Arena *arena = arena_create(*state);
-        check_chain(arena, seed, device);
+        Chain chain = draw_chain(arena, seed);
+        assert_folds_soundly(arena, &chain, device);
         arena_destroy(arena);
     }
 }

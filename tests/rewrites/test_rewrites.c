@@ -10,8 +10,8 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "graph/print.h"
 #include "rewrites/fold/rules.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/rewriting.h"
 #include "tests/support/test_files.h"
@@ -84,13 +84,6 @@ static void read_cases(Arena *arena)
     globfree(&files);
 }
 
-static const char *printed(Arena *arena, const Model *model)
-{
-    Text text = {.arena = arena};
-    graph_print(&text, model->graph, (PrintOptions){.canonical = true});
-    return text_string(&text);
-}
-
 static bool gives_reason(const PassResult *result, const char *reason)
 {
     for (size_t i = 0; i < result->remainders.count; i++)
@@ -107,12 +100,12 @@ static Model *rewrite_and_check(Arena *arena, const Case *test, RuleList rules, 
     Agreement agreement = {NULL, result->changed_rounding ? 1e-5 : 0, sizes, COUNT_OF(sizes)};
     const char *fault = find_disagreement(arena, model_from_text(arena, test->before), after, &agreement);
     if (fault)
-        fail_msg("%s\n%s", fault, printed(arena, after));
+        fail_msg("%s\n%s", fault, canonical_text(arena, after));
 
     PassResult again;
     Model *twice = rewrite_and_reload(arena, after, &options, &again);
     if (again.fired.count)
-        fail_msg("%s fires on a second run\n%s", again.fired.items[0].rule, printed(arena, twice));
+        fail_msg("%s fires on a second run\n%s", again.fired.items[0].rule, canonical_text(arena, twice));
     return after;
 }
 
@@ -122,9 +115,9 @@ static void run_case(void **state)
     Arena *arena = arena_create_root();
     PassResult result;
     Model *after = rewrite_and_check(arena, test, (RuleList){test->rules.items, (int)test->rules.count}, &result);
-    const char *expected = printed(arena, model_from_text(arena, test->after ? test->after : test->before));
-    if (strcmp(printed(arena, after), expected) != 0)
-        fail_msg("got\n%sand not\n%s", printed(arena, after), expected);
+    const char *expected = canonical_text(arena, model_from_text(arena, test->after ? test->after : test->before));
+    if (strcmp(canonical_text(arena, after), expected) != 0)
+        fail_msg("got\n%sand not\n%s", canonical_text(arena, after), expected);
 
     bool fired = false;
     for (size_t i = 0; i < result.fired.count; i++)

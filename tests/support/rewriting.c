@@ -3,22 +3,20 @@
 #include <math.h>
 
 #include "base/random.h"
-#include "formats/format.h"
+#include "tests/support/models.h"
 #include "tests/support/testing.h"
 
 enum {
-    MOST_DYNAMIC_DIMS = 8
+    MOST_DYNAMIC_DIMS = 8,
+    LEAST_TRIALS = 16, /* so that conditions and unranked inputs vary */
 };
 
 Model *rewrite_and_reload(Arena *arena, Model *model, const PassOptions *options, PassResult *result)
 {
     Diag diag;
-    const void *bytes = NULL;
-    size_t size = 0;
     Model *reloaded = NULL;
     assert_ok(&diag, passes_run(arena, &diag, model, options, result));
-    assert_ok(&diag, model_save_memory(arena, &diag, model, &bytes, &size));
-    assert_ok(&diag, model_load_memory(arena, &diag, bytes, size, (LoadOptions){0}, &reloaded));
+    assert_ok(&diag, save_and_load(arena, &diag, model, &reloaded));
     return reloaded;
 }
 
@@ -55,13 +53,13 @@ static Tensor draw_input(Arena *arena, Sizer *sizer, Random *random, const Decla
             dims[i] = declared->dims[i].size >= 0 ? declared->dims[i].size : next_size(sizer, declared->dims[i].name);
     }
     Tensor tensor = tensor_allocate(arena, declared->dtype, dims, rank);
+    bool is_byte = dtype_size(tensor.dtype) == 1 && tensor.dtype != DTYPE_BOOL;
+    int64_t highest = is_byte ? 100 : 1; /* wider integers may be indices */
     for (int64_t i = 0; i < tensor_count(&tensor); i++) {
         if (dtype_is_float(tensor.dtype))
             tensor_set_float(&tensor, i, 2 * random_unit(random) - 1);
         else
-            tensor_set_int(
-                &tensor, i,
-                random_between(random, 0, dtype_size(tensor.dtype) == 1 && tensor.dtype != DTYPE_BOOL ? 100 : 1));
+            tensor_set_int(&tensor, i, random_between(random, 0, highest));
     }
     return tensor;
 }
@@ -107,9 +105,6 @@ static const char *compare_run(Arena *arena, const Model *first, const Model *se
 
 const char *find_disagreement(Arena *arena, const Model *first, const Model *second, const Agreement *agreement)
 {
-    enum {
-        LEAST_TRIALS = 16
-    }; /* so that conditions and unranked inputs vary */
     const Values *declared = &first->graph->inputs;
     assert_int_equal(graph_output_count(first->graph), graph_output_count(second->graph));
     int runs = 0;

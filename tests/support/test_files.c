@@ -41,6 +41,14 @@ MappedFile read_test_file(Arena *arena, const char *path)
     return file;
 }
 
+void assert_file_is_current(Arena *arena, const char *path, const char *contents)
+{
+    if (getenv("REFOLD_UPDATE_DOCS"))
+        write_test_file(path, contents, strlen(contents));
+    if (strcmp((const char *)read_test_file(arena, path).bytes, contents) != 0)
+        fail_msg("%s is out of date; run this test with REFOLD_UPDATE_DOCS=1", path);
+}
+
 const char *list_test_folder(Arena *arena, const char *folder)
 {
     struct dirent **entries = NULL;

@@ -12,6 +12,9 @@ void write_test_file(const char *path, const void *bytes, size_t size);
 /* A copy in |arena|, with a NUL after it. */
 MappedFile read_test_file(Arena *arena, const char *path);
 
+/* For a file that is generated from the code. With REFOLD_UPDATE_DOCS set, it is first written anew. */
+void assert_file_is_current(Arena *arena, const char *path, const char *contents);
+
 /* The names in |folder|, hidden ones included, sorted and with spaces between them. */
 const char *list_test_folder(Arena *arena, const char *folder);
 

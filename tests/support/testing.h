@@ -27,6 +27,12 @@ static inline int close_test_arena(void **state)
 /* The test finds its arena in *state. */
 #define ARENA_TEST(test) cmocka_unit_test_setup_teardown(test, open_test_arena, close_test_arena)
 
+#define skip_because(reason)                    \
+    do {                                        \
+        print_message("skipped: %s\n", reason); \
+        skip();                                 \
+    } while (0)
+
 #define assert_ok(diag, call)                           \
     do {                                                \
         if ((call) != STATUS_OK)                        \

@@ -1,3 +1,4 @@
+/* Tables, arenas, text, half-precision floats and the sizes of tensors. */
 #include <math.h>
 
 #include "base/map.h"

@@ -9,7 +9,8 @@
 
 typedef struct Example {
     Op op;
-    const char *inputs, *outputs;
+    const char *inputs;
+    const char *expected; /* the outputs, or a part of the message of a failure */
 } Example;
 
 static void check_examples(Arena *arena, const Example *examples, size_t count)
@@ -19,27 +20,26 @@ static void check_examples(Arena *arena, const Example *examples, size_t count)
         Tensor expected[MAX_TEXT_TENSORS];
         Tensor actual[MAX_TEXT_TENSORS];
         int input_count = tensors_from_text(arena, example->inputs, inputs);
-        int output_count = tensors_from_text(arena, example->outputs, expected);
+        int output_count = tensors_from_text(arena, example->expected, expected);
         Diag diag;
         if (exec_evaluate(arena, &diag, &example->op, inputs, input_count, actual, output_count, INT64_MAX))
             fail_msg("%s(%s): %s", op_name(example->op.kind), example->inputs, diag.message);
         for (int i = 0; i < output_count; i++)
             if (!tensor_identical(&actual[i], &expected[i]))
-                fail_msg("%s(%s) is not %s", op_name(example->op.kind), example->inputs, example->outputs);
+                fail_msg("%s(%s) is not %s", op_name(example->op.kind), example->inputs, example->expected);
     }
 }
 
-/* |outputs| is a part of the message. */
-static void check_failures(Arena *arena, const Example *examples, size_t count, Status expected)
+static void check_failures(Arena *arena, const Example *examples, size_t count, Status status)
 {
     for (const Example *example = examples; example < examples + count; example++) {
         Tensor inputs[MAX_TEXT_TENSORS];
         Tensor output;
         Diag diag;
         int input_count = tensors_from_text(arena, example->inputs, inputs);
-        if (exec_evaluate(arena, &diag, &example->op, inputs, input_count, &output, 1, INT64_MAX) != expected)
+        if (exec_evaluate(arena, &diag, &example->op, inputs, input_count, &output, 1, INT64_MAX) != status)
             fail_msg("%s(%s) does not fail as it should", op_name(example->op.kind), example->inputs);
-        assert_contains(diag.message, example->outputs);
+        assert_contains(diag.message, example->expected);
     }
 }
 

@@ -1,3 +1,4 @@
+/* Symbolic dims by example: how they simplify and print, and what follows from facts. */
 #include "base/limits.h"
 #include "dim/dim.h"
 #include "tests/support/testing.h"
@@ -169,7 +170,7 @@ static void past_the_limits_nothing_is_known(void **state)
     for (int i = 0; i <= MAX_DIM_DEPTH; i++)
         deep = DIV(MUL(deep, K(3)), K(2));
     assert_int_equal(dim_symbols(deep, symbols, 2), 1);
-    assert_int_not_equal(symbols[0], 1);
+    assert_false(dim_identical(dim_of_symbol(f.store, symbols[0]), f.s));
 }
 
 static void long_chains_of_replacements_stay_shallow(void **state)

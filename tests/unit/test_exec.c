@@ -1,14 +1,14 @@
 /* The executor on small models: node by node, with a plan, and on a stand-in device. */
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "exec/store.h"
 #include "kernels/cpu/cpu.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
 enum {
-    MAX_PORTS = 6
+    MAX_OUTPUTS = 6
 };
 
 /* Computes with the CPU kernels, and counts what the executor asks of it. It has no Sin. */
@@ -81,7 +81,8 @@ typedef struct Run {
     Arena *arena;
     const Model *model;
     Executor *executor;
-    Datum inputs[MAX_PORTS], outputs[MAX_PORTS];
+    Datum *inputs;
+    Datum outputs[MAX_OUTPUTS];
     Diag diag;
 } Run;
 
@@ -91,21 +92,14 @@ static Run prepare(Arena *arena, const char *text, ExecOptions options)
     return (Run){.arena = arena, .model = model, .executor = executor_create(arena, model, options)};
 }
 
-/* Inputs without a default count from 1, or are noise. Dynamic dims get |size|. */
-static void feed(Run *run, int64_t size, bool noise)
+/* Inputs without a default count from 1. Dynamic dims get |size|. */
+static void feed(Run *run, int64_t size)
 {
-    Random random = {7};
+    run->inputs = noise_inputs(run->arena, run->model, size);
     for (size_t i = 0; i < run->model->graph->inputs.count; i++) {
-        const Value *input = run->model->graph->inputs.items[i];
-        if (input->fallback)
-            continue;
-        int64_t dims[MAX_RANK];
-        for (int axis = 0; axis < input->declared->rank; axis++)
-            dims[axis] = input->declared->dims[axis].size < 0 ? size : input->declared->dims[axis].size;
-        Tensor tensor = tensor_allocate(run->arena, input->declared->dtype, dims, input->declared->rank);
-        for (int64_t j = 0; j < tensor_count(&tensor); j++)
-            tensor_set_float(&tensor, j, noise ? 2 * random_unit(&random) - 1 : (double)j + 1);
-        run->inputs[i].tensor = tensor;
+        const Tensor *tensor = &run->inputs[i].tensor;
+        for (int64_t j = 0; tensor_is_present(tensor) && j < tensor_count(tensor); j++)
+            tensor_set_float(tensor, j, (double)j + 1);
     }
 }
 
@@ -142,7 +136,7 @@ static void expect(Arena *arena, const char *text, int64_t size, const char *exp
     const ExecOptions ways[] = {{0}, {.plan = true}, {.device = &device.backend}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         Run run = prepare(arena, text, ways[i]);
-        feed(&run, size, false);
+        feed(&run, size);
         for (int repeat = 0; repeat < 2; repeat++) {
             assert_ok(&run.diag, execute(&run));
             assert_string_equal(print_outputs(&run), expected);
@@ -158,7 +152,7 @@ static void expect_failure(Arena *arena, const char *text, ExecOptions options, 
         options.plan = plan;
         options.device = &device.backend;
         Run run = prepare(arena, text, options);
-        feed(&run, 2, false);
+        feed(&run, 2);
         assert_int_equal(execute(&run), status);
         assert_contains(run.diag.message, message);
         assert_non_null(executor_stats(run.executor)->failed_node);
@@ -166,7 +160,7 @@ static void expect_failure(Arena *arena, const char *text, ExecOptions options, 
     }
 }
 
-static void views_and_shape_arithmetic(void **state)
+static void views_follow_computed_shapes(void **state)
 {
     const char *text = "onnx 17 (x: i8[N,2], k: i64[1] = [-1]) -> (y, s, x)"
                        " s = Shape<start=-1>(x)  t = Concat<axis=0>(s, k)  r = Reshape(x, t)  y = Unsqueeze(r, [0])";
@@ -205,7 +199,7 @@ static void scans_follow_axes_and_directions(void **state)
            0, "f32[2] 6 15; f32[2,3] 6 5 3 15 11 6; ");
 }
 
-static void sequences(void **state)
+static void sequences_are_split_edited_and_joined(void **state)
 {
     expect(*state,
            "onnx 17 (x: f32[5]) -> (edited, joined, n, last)  parts = SplitToSequence(x, 2)"
@@ -273,13 +267,14 @@ static void failures_name_the_node_and_free_the_device(void **state)
                    (ExecOptions){.max_trips = 10}, STATUS_LIMIT, "10 trips");
 }
 
+/* The limit is room for two tensors. */
 static void values_go_after_their_last_use_and_views_cost_nothing(void **state)
 {
     Run run = prepare(*state,
                       "onnx 17 (x: f32[1000]) -> (y)  a = Neg(x)  unused = Abs(a)  b = Neg(a)"
                       " c = Unsqueeze(b, [0])  d = Flatten<axis=0>(b)  e = Add(c, d)  y = Neg(e)",
                       (ExecOptions){.max_bytes = 8000});
-    feed(&run, 0, false);
+    feed(&run, 0);
     assert_ok(&run.diag, execute(&run));
     assert_ok(&run.diag, execute(&run));
 }
@@ -292,7 +287,7 @@ static void the_host_does_not_wait_for_the_device(void **state)
                 "onnx 17 (x: f32[N,4]) -> (y)  a = Relu(x)  s = Shape(a)  n = Gather(s, [0])"
                 " t = Concat<axis=0>(n, [2,2])  b = Reshape(a, t)  f = Cast<to=f32>(n)  r = Sqrt(f)  y = Div(b, r)",
                 (ExecOptions){.device = &device.backend});
-    feed(&run, 4, false);
+    feed(&run, 4);
     assert_ok(&run.diag, execute(&run));
     assert_int_equal(device.uploads, 2);
     assert_int_equal(device.downloads, 1);
@@ -301,7 +296,7 @@ static void the_host_does_not_wait_for_the_device(void **state)
 
     run = prepare(*state, "onnx 17 (x: f32[4]) -> (y)  a = Sin(x)  b = Neg(a)  y = Sin(b)",
                   (ExecOptions){.device = &device.backend});
-    feed(&run, 0, false);
+    feed(&run, 0);
     assert_ok(&run.diag, execute(&run));
     assert_int_equal(executor_stats(run.executor)->fallback_nodes, 2);
     assert_int_equal(executor_stats(run.executor)->fallback_types.count, 1);
@@ -330,120 +325,9 @@ static void hooks_provide_and_replace_values(void **state)
     float replacement[] = {10, 20};
     Run run = prepare(*state, "onnx 17 (x: f32[2]) -> (y)  a = com.example.Mystery(x)  b = Relu(a)  y = Add(a, b)",
                       (ExecOptions){.hooks = {.provide = stand_in, .observe = replace_relu, .context = replacement}});
-    feed(&run, 0, false);
+    feed(&run, 0);
     assert_ok(&run.diag, execute(&run));
     assert_string_equal(print_outputs(&run), "f32[2] 11 22; ");
-}
-
-static int64_t count_calls(const Executor *executor)
-{
-    const ExecStats *stats = executor_stats(executor);
-    int64_t calls = 0;
-    for (size_t i = 0; i < stats->profile.count; i++)
-        calls += stats->profile.items[i].calls;
-    return calls;
-}
-
-/* |steps| are those of a run that repeats a size. The first sizes are those at which most coincidences hold. */
-static void expect_plan(Arena *arena, const char *text, int64_t steps)
-{
-    Run plain = prepare(arena, text, (ExecOptions){0});
-    Run planned =
-        prepare(arena, text, (ExecOptions){.plan = true, .profile = true, .threads = threads_create(arena, 2)});
-    static const int64_t sizes[] = {0, 1, 2, 0, 1, 3, 4, 5, 6, 7, 9, 17, 40, 2, 1, 70, 69, 70, 70};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        feed(&plain, sizes[i], true);
-        feed(&planned, sizes[i], true);
-        assert_ok(&plain.diag, execute(&plain));
-        assert_ok(&planned.diag, execute(&planned));
-        for (int j = 0; j < graph_output_count(plain.model->graph); j++)
-            assert_true(tensor_identical(&plain.outputs[j].tensor, &planned.outputs[j].tensor));
-    }
-    assert_int_equal(count_calls(planned.executor), steps);
-}
-
-static void plans_fuse_without_changing_a_bit(void **state)
-{
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,5]) -> (y)  w = Transpose(f32[40,5])  m = MatMul(x, w)  b = Add(f32[40], m)"
-                " d = Div(b, 1.4)  e = Erf(d)  p = Add(e, 1.0)  g = Mul(b, p)  y = Mul(g, 0.5)",
-                1);
-    expect_plan(
-        *state,
-        "onnx 17 (x: f32[N,4,9,9], gate: f32[N,8,1,1]) -> (y)  a = Conv<pads=[1,1,1,1]>(x, f32[8,4,3,3], f32[8])"
-        " b = Conv<group=4>(x, f32[8,1,1,1])  g = Mul(b, gate)  s = Add(a, g)  r = Add(s, f32[9])"
-        " y = Clip(r, 0.0)",
-        2);
-    expect_plan(*state,
-                "onnx 17 (q: f32[2,N,3,8], k: f32[2,N,3,8]) -> (y)  a = Transpose<perm=[0,2,1,3]>(q)"
-                " b = Transpose<perm=[0,2,3,1]>(k)  m = MatMul(a, b)  r = Sqrt(m)  n = IsNaN(r)  y = Where(n, 0.0, r)",
-                1);
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,3,5]) -> (y)  b = BatchNormalization(x, f32[3], f32[3], f32[3], f32[3]{1~2})"
-                " s = Sigmoid(b)  y = Mul(s, b)",
-                1);
-    expect_plan(*state, "onnx 17 (x: f32[N,3]) -> (y)  m = MatMul(x, f32[3,1100])  y = Sub(f32[1100], m)", 1);
-    expect_plan(*state, "onnx 17 (x: f32[N,9]) -> (y)  s = Softmax(x)  n = IsNaN(s)  y = Where(n, x, s)", 1);
-}
-
-static void plans_keep_what_others_read(void **state)
-{
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,6]) -> (y, r, z, p)  m = MatMul(x, f32[6,6])  r = Relu(m)  y = Tanh(r)"
-                " t = Transpose(x)  p = MatMul(t, x)  z = Add(t, f32[2,1,1])",
-                5);
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,N]) -> (y)  s = Shape(x)  w = ConstantOfShape<value=f32[1]{0.5}>(s)"
-                " y = MatMul(x, w)",
-                1);
-}
-
-static void plans_follow_sizes_that_change_what_can_be_fused(void **state)
-{
-    expect_plan(*state, "onnx 17 (x: f32[N,1], z: f32[1,N]) -> (y)  r = Relu(x)  s = Add(r, z)  y = Tanh(s)", 2);
-    expect_plan(*state, "onnx 17 (x: f32[N,1,2]) -> (y)  s = Squeeze(x)  t = Transpose(s)  y = MatMul(t, s)", 2);
-    expect_plan(*state, "onnx 17 (x: f32[N,1,3]) -> (y, z)  y = Transpose(x)  z = Expand(x, [2,1])", 2);
-}
-
-static void plans_reuse_what_depends_only_on_shapes(void **state)
-{
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,N]) -> (y, mask)  s = Shape(x)  ones = ConstantOfShape<value=f32[1]{1}>(s)"
-                " upper = Trilu(ones)  mask = Neg(upper)  y = Add(x, mask)",
-                1);
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,50]) -> (y)  s = Shape<start=1>(x)  t = Concat<axis=0>(s, s)"
-                " wide = ConstantOfShape<value=f32[1]{2}>(t)  n = Size(x)  f = Cast<to=f32>(n)  w = Mul(wide, f)"
-                " y = MatMul(x, w)",
-                1);
-    expect_plan(*state,
-                "onnx 17 (x: f32[N,3]) -> (y)  m = MatMul(x, f32[3,4])  t = Transpose(m)  s = Shape(t)"
-                " r = Relu(m)  y = Reshape<allowzero=1>(r, s)",
-                2);
-}
-
-static void set_input(Run *run, int index, const Tensor *tensor)
-{
-    run->inputs[index].tensor = *tensor;
-}
-
-static void plans_check_each_size_and_notice_given_defaults(void **state)
-{
-    const char *text = "onnx 17 (x: f32[N,K], w: f32[2,1] = f32[2,1]{3}) -> (y)  v = Neg(w)  y = MatMul(x, v)";
-    Run run = prepare(*state, text, (ExecOptions){.plan = true});
-    float elements[] = {1, 2, 3, 4};
-    for (int round = 0; round < 2; round++) {
-        set_input(&run, 0, &(Tensor){DTYPE_F32, 2, {2, 2}, elements});
-        set_input(&run, 1, &(Tensor){0});
-        assert_ok(&run.diag, execute(&run));
-        assert_string_equal(print_outputs(&run), "f32[2,1] -9 -21; ");
-        set_input(&run, 1, &(Tensor){DTYPE_F32, 2, {2, 1}, elements + round});
-        assert_ok(&run.diag, execute(&run));
-        assert_string_equal(print_outputs(&run), round ? "f32[2,1] -8 -18; " : "f32[2,1] -5 -11; ");
-        set_input(&run, 0, &(Tensor){DTYPE_F32, 2, {1, 3}, elements});
-        assert_int_equal(execute(&run), STATUS_REJECTED);
-        assert_contains(run.diag.message, "MatMul 'y'");
-    }
 }
 
 static void evaluation_checks_its_budget_and_reads_unaligned_data(void **state)
@@ -462,11 +346,11 @@ static void evaluation_checks_its_budget_and_reads_unaligned_data(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(views_and_shape_arithmetic),
+        ARENA_TEST(views_follow_computed_shapes),
         ARENA_TEST(bodies_read_outer_values),
         ARENA_TEST(loops_carry_and_stack),
         ARENA_TEST(scans_follow_axes_and_directions),
-        ARENA_TEST(sequences),
+        ARENA_TEST(sequences_are_split_edited_and_joined),
         ARENA_TEST(sequences_that_share_a_start_stay_apart),
         ARENA_TEST(appending_moves_each_item_about_once),
         ARENA_TEST(shapes_may_depend_on_data),
@@ -474,11 +358,6 @@ int main(void)
         ARENA_TEST(values_go_after_their_last_use_and_views_cost_nothing),
         ARENA_TEST(the_host_does_not_wait_for_the_device),
         ARENA_TEST(hooks_provide_and_replace_values),
-        ARENA_TEST(plans_fuse_without_changing_a_bit),
-        ARENA_TEST(plans_keep_what_others_read),
-        ARENA_TEST(plans_follow_sizes_that_change_what_can_be_fused),
-        ARENA_TEST(plans_reuse_what_depends_only_on_shapes),
-        ARENA_TEST(plans_check_each_size_and_notice_given_defaults),
         ARENA_TEST(evaluation_checks_its_budget_and_reads_unaligned_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -99,14 +99,23 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
             fail_msg("the expansion of %s needs a case here", op_name(kind));
 }
 
-static void an_absent_output_is_not_computed(void **state)
+static bool computes_a_reciprocal(Arena *arena, const char *outputs)
 {
-    Model *model = model_from_text(*state, "onnx 21 (x, s) -> (y) y, m, _ = LayerNormalization(x, s)");
+    Model *model =
+        model_from_text(arena, arena_printf(arena, "onnx 21 (x, s) -> (y) %s = LayerNormalization(x, s)", outputs));
     Op op = value_named(model, "y")->producer->op;
     Composite composite = {expansion_of_kind(op.kind), &op};
-    assert_true(expand_y(*state, model, &composite));
+    assert_true(expand_y(arena, model, &composite));
     FOR_EACH_NODE (node, value_named(model, "y")->producer->bodies[0])
-        assert_int_not_equal(node->op.kind, OP_RECIPROCAL);
+        if (node->op.kind == OP_RECIPROCAL)
+            return true;
+    return false;
+}
+
+static void an_absent_output_is_not_computed(void **state)
+{
+    assert_true(computes_a_reciprocal(*state, "y, mean, inverse_deviation"));
+    assert_false(computes_a_reciprocal(*state, "y, mean, _"));
 }
 
 static void a_composite_is_one_node_with_a_shape(void **state)

@@ -1,4 +1,5 @@
-/* Symbolic inference on small models. Each row gives a model and what must be known about its output y. */
+/* Inference. On symbolic dims, each row gives a small model and what must be known about its output y. The last tests
+ * apply the same rules to concrete operands, as the executor does. */
 #include "infer/analysis.h"
 #include "infer/concrete.h"
 #include "tests/support/onnx_text.h"

@@ -1,7 +1,7 @@
 /* Models that accept few inputs. Whatever is chosen for them must run. */
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
-#include "verify/verify.h"
+#include "tests/support/verdicts.h"
 
 static const char *const demanding_models[] = {
     /* Sizes. */
@@ -42,15 +42,10 @@ static const char *const demanding_models[] = {
     "(m: bool[S], x: f32[S]) -> (y) c = Compress(x, m) y = Reshape(c, [10,10])",
 };
 
-static Model *demanding_model(Arena *arena, size_t index)
-{
-    return model_from_text(arena, arena_printf(arena, "onnx 17 %s", demanding_models[index]));
-}
-
 static void chosen_inputs_run(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
-        Model *model = demanding_model(*state, i);
+        Model *model = model_in_opset_17(*state, demanding_models[i]);
         Datum *inputs = ARENA_ARRAY(*state, Datum, model->graph->inputs.count);
         Datum *outputs = ARENA_ARRAY(*state, Datum, graph_output_count(model->graph));
         Diag diag;
@@ -63,14 +58,11 @@ static void chosen_inputs_run(void **state)
 static void verification_finds_several(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(demanding_models); i++) {
-        Diag diag;
-        VerifyResult result;
-        Model *model = demanding_model(*state, i);
-        assert_ok(&diag, verify_models(*state, &diag, model, demanding_model(*state, i),
-                                       &(VerifyOptions){.trust_dim_names = i % 2}, &result));
-        if (result.verdict != VERDICT_VERIFIED || result.trials.count < 3)
-            fail_msg("%s\n%zu trials; %s", demanding_models[i], result.trials.count,
-                     result.reason ? result.reason : "");
+        const char *model = demanding_models[i];
+        VerifyOptions options = {.trust_dim_names = i % 2 == 1};
+        VerifyResult result = expect_with(*state, VERDICT_VERIFIED, model, model, options);
+        if (result.trials.count < 3)
+            fail_msg("only %zu trials for\n%s", result.trials.count, model);
     }
 }
 

@@ -1,6 +1,6 @@
 /* What the loader makes of good files and of bad ones. Defaults are those of the ONNX specification. */
 #include "formats/protobuf.h"
-#include "graph/print.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -16,13 +16,6 @@ typedef struct Refusal {
 static Model *model_with(Arena *arena, int opset, const char *statements)
 {
     return model_from_text(arena, arena_printf(arena, "onnx %d (x, s) -> (y) %s", opset, statements));
-}
-
-static const char *printed(Arena *arena, const Model *model)
-{
-    Text text = {.arena = arena};
-    graph_print(&text, model->graph, (PrintOptions){.canonical = true});
-    return text_string(&text);
 }
 
 static void expect_refusal(Arena *arena, const char *text, Status status, const char *message)
@@ -78,7 +71,8 @@ static void old_spellings_become_canonical(void **state)
         {13, "c = Constant<value_ints=[1,2]>()  y = Reshape(x, c)", "Reshape(x, [1,2])"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_contains(printed(*state, model_with(*state, cases[i].opset, cases[i].statement)), cases[i].canonical);
+        assert_contains(canonical_text(*state, model_with(*state, cases[i].opset, cases[i].statement)),
+                        cases[i].canonical);
 }
 
 static void what_is_not_fully_understood_is_opaque(void **state)
@@ -151,7 +145,7 @@ static void nodes_are_put_in_order(void **state)
     const char *branches = "y = If<then_branch=() -> (p) { p = Neg(b) }, else_branch=() -> (y) { y = Abs(a) }>(s)";
     Model *sorted = model_with(*state, 17, arena_printf(*state, "a = Relu(x)  b = Add(a, a)  %s", branches));
     Model *shuffled = model_with(*state, 17, arena_printf(*state, "%s  b = Add(a, a)  a = Relu(x)", branches));
-    assert_string_equal(printed(*state, shuffled), printed(*state, sorted));
+    assert_string_equal(canonical_text(*state, shuffled), canonical_text(*state, sorted));
 }
 
 static void a_name_that_hides_an_outer_one_is_replaced(void **state)
@@ -234,7 +228,7 @@ static void typed_fields_are_read(void **state)
     tensors[2]->float_data = (float[]){1, -2};
     tensors[2]->n_float_data = 2;
     assert_ok(&diag, load_edited(*state, &diag, record, &model));
-    assert_string_equal(printed(*state, model), "return i8[2]{-3,7}, f16[1]{1.5}, f32[2]{1,-2}\n");
+    assert_string_equal(canonical_text(*state, model), "return i8[2]{-3,7}, f16[1]{1.5}, f32[2]{1,-2}\n");
 }
 
 static void every_truncation_is_refused(void **state)

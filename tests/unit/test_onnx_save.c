@@ -1,7 +1,7 @@
 /* The writer, driven by edits such as rules make. */
 #include "formats/onnx/decode.h"
-#include "graph/print.h"
 #include "op/expansion.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -12,22 +12,12 @@ typedef struct Spelling {
 
 static const char interface[] = "(x: f32[N,4], n: i64[1], b: bool[4]) -> (y)";
 
-static const char *printed(Arena *arena, const Model *model)
-{
-    Text text = {.arena = arena};
-    graph_print(&text, model->graph, (PrintOptions){.canonical = true});
-    return text_string(&text);
-}
-
 static Model *rewritten(Arena *arena, Model *model)
 {
     Diag diag;
-    const void *bytes = NULL;
-    size_t size = 0;
     Model *result = NULL;
     model->rewritten = true;
-    assert_ok(&diag, model_save_memory(arena, &diag, model, &bytes, &size));
-    assert_ok(&diag, model_load_memory(arena, &diag, bytes, size, (LoadOptions){0}, &result));
+    assert_ok(&diag, save_and_load(arena, &diag, model, &result));
     return result;
 }
 
@@ -36,8 +26,7 @@ static const ModelProto *record_of(const Model *model)
     return ((const OnnxSource *)model->source)->record;
 }
 
-/* Puts a new node like the last one of |pattern| in place of the node that makes y in |model|, if that can be spelled.
- */
+/* Replaces the node that makes y in |model| by one like the last of |pattern|, if the opset can spell that. */
 static bool transplant(Model *model, const Model *pattern)
 {
     const Node *wanted = pattern->graph->result->previous;
@@ -111,7 +100,7 @@ static void new_nodes_are_spelled_where_the_opset_allows(void **state)
             if (is_spelled != (cases[i].first_opset && opset >= cases[i].first_opset))
                 fail_msg("%s: %s in opset %d", cases[i].statement, is_spelled ? "spelled" : "refused", opset);
             if (is_spelled)
-                assert_string_equal(printed(*state, rewritten(*state, model)), printed(*state, pattern));
+                assert_string_equal(canonical_text(*state, rewritten(*state, model)), canonical_text(*state, pattern));
         }
     }
 }
@@ -144,7 +133,7 @@ static void constants_and_attributes_change_places(void **state)
     node_set_input(value_named(model, "y")->producer, 1, graph_add_literal(model->graph, literal->constant));
 
     Model *result = rewritten(*state, model);
-    assert_string_equal(printed(*state, result), printed(*state, model));
+    assert_string_equal(canonical_text(*state, result), canonical_text(*state, model));
     assert_int_equal(record_of(result)->graph->n_node, 4);
     assert_int_equal(record_of(result)->graph->n_initializer, 1);
 }

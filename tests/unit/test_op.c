@@ -1,3 +1,4 @@
+/* The declarations of operators, their parameters, and the geometry that they share. */
 #include "tests/support/testing.h"
 
 #include <math.h>
@@ -126,7 +127,8 @@ static void parses_einsum_equations(void **state)
     EinsumTerm output;
     assert_int_equal(parse("b...k, kA", 3, 2, &output), STATUS_OK);
     assert_int_equal(output.rank, 3);
-    assert_memory_equal(output.labels, ((uint8_t[]){EINSUM_LABELS - 1, 0, 27}), 3);
+    const uint8_t ellipsis = EINSUM_LABELS - 1, capital_a = 0, small_b = 27;
+    assert_memory_equal(output.labels, ((uint8_t[]){ellipsis, capital_a, small_b}), 3);
     const char *malformed[] = {"",         "ij",       "ij,",       "ij,jk,kl",       "ijk,kl",  "i,jk",
                                "ij,jk->x", "ij,jk-ik", "ij,jk->ii", "i......,jk->ik", "i..j,jk", "ij,jk->i1"};
     for (size_t i = 0; i < COUNT_OF(malformed); i++)
@@ -138,10 +140,10 @@ static void parses_einsum_equations(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(prints_only_what_is_set),          cmocka_unit_test(compares_contents_and_bits),
+        ARENA_TEST(prints_only_what_is_set),          ARENA_TEST(compares_contents_and_bits),
         ARENA_TEST(counts_operands_and_outputs),      ARENA_TEST(declarations_are_consistent),
-        ARENA_TEST(families_agree_on_their_operands), cmocka_unit_test(walks_have_as_few_dims_as_possible),
-        cmocka_unit_test(parses_einsum_equations),
+        ARENA_TEST(families_agree_on_their_operands), ARENA_TEST(walks_have_as_few_dims_as_possible),
+        ARENA_TEST(parses_einsum_equations),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "graph/census.h"
 #include "graph/print.h"
 #include "infer/analysis.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -14,7 +15,7 @@ static const char *printed(Arena *arena, const Model *model, PrintOptions option
 
 static const char *canonical(Arena *arena, const char *source)
 {
-    return printed(arena, model_from_text(arena, source), (PrintOptions){.canonical = true});
+    return canonical_text(arena, model_from_text(arena, source));
 }
 
 static void shows_shapes_and_small_constants(void **state)

@@ -1,12 +1,8 @@
 /* The graph that a run plans, held against the stored one node by node. These passes change no bit. */
-#include "inputs/inputs.h"
 #include "rewrites/run/specialize.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
-
-enum {
-    MAX_PORTS = 4
-};
 
 typedef struct Tally {
     OpKind kind;
@@ -26,22 +22,7 @@ static int count_nodes(const Model *model, OpKind kind)
     return tally.count;
 }
 
-/* Every dynamic dim gets |size|. */
-static Status run_at_size(Arena *arena, Diag *diag, Model *model, Executor *executor, int64_t size, Datum *outputs)
-{
-    GivenInputs given = {0};
-    for (size_t i = 0; i < model->graph->inputs.count; i++) {
-        const Value *input = model->graph->inputs.items[i];
-        GivenInput shape = {input->name, {.rank = input->declared->rank}};
-        for (int axis = 0; axis < shape.tensor.rank; axis++)
-            shape.tensor.dims[axis] = input->declared->dims[axis].size < 0 ? size : input->declared->dims[axis].size;
-        VECTOR_PUSH(arena, &given, shape);
-    }
-    Datum inputs[MAX_PORTS];
-    TRY(inputs_choose(arena, diag, model, &given, inputs));
-    return executor_run(executor, arena, diag, inputs, outputs);
-}
-
+/* |count| nodes of that kind are left. */
 static void expect(Arena *arena, const char *text, OpKind kind, int count)
 {
     Model *model = model_from_text(arena, text);
@@ -50,15 +31,8 @@ static void expect(Arena *arena, const char *text, OpKind kind, int count)
     Executor *plain = executor_create(arena, model, (ExecOptions){0});
     Executor *planned = executor_create(arena, specialized, (ExecOptions){.plan = true});
     static const int64_t sizes[] = {1, 3, 0, 2};
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        Diag diag;
-        Datum expected[MAX_PORTS];
-        Datum actual[MAX_PORTS];
-        assert_ok(&diag, run_at_size(arena, &diag, model, plain, sizes[i], expected));
-        assert_ok(&diag, run_at_size(arena, &diag, model, planned, sizes[i], actual));
-        for (int j = 0; j < graph_output_count(model->graph); j++)
-            assert_true(tensor_identical(&actual[j].tensor, &expected[j].tensor));
-    }
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        assert_same_outputs(arena, model, plain, planned, sizes[i]);
 }
 
 static void calls_and_decided_branches_are_inlined(void **state)
@@ -97,8 +71,8 @@ static void expect_rejection(Arena *arena, const char *text, const char *message
     Model *model = model_from_text(arena, text);
     Executor *executor = executor_create(arena, specialize_model(arena, model, true), (ExecOptions){.plan = true});
     Diag diag;
-    Datum outputs[MAX_PORTS];
-    assert_int_equal(run_at_size(arena, &diag, model, executor, 3, outputs), STATUS_REJECTED);
+    Datum output;
+    assert_int_equal(executor_run(executor, arena, &diag, noise_inputs(arena, model, 3), &output), STATUS_REJECTED);
     assert_contains(diag.message, message);
 }
 

@@ -1,6 +1,7 @@
 /* What a target allows, and what the ONNX writer makes of one that is not the source's. */
 #include "infer/analysis.h"
 #include "rewrites/fit/fit.h"
+#include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/testing.h"
 
@@ -48,10 +49,7 @@ static Status save_in_opset(Arena *arena, Diag *diag, const char *text, int64_t 
 {
     Model *model = analyzed(arena, text);
     model->target.opsets.of[DOMAIN_STANDARD] = opset;
-    const void *bytes = NULL;
-    size_t size = 0;
-    TRY(model_save_memory(arena, diag, model, &bytes, &size));
-    return model_load_memory(arena, diag, bytes, size, (LoadOptions){0}, saved);
+    return save_and_load(arena, diag, model, saved);
 }
 
 static void nodes_are_written_anew_in_another_opset(void **state)
@@ -79,7 +77,7 @@ static void a_node_that_the_opset_lacks_is_named(void **state)
     Model *saved = NULL;
     assert_int_equal(save_in_opset(*state, &diag, "onnx 20 (x: f32[4]) -> (y) y = Gelu(x)", 11, &saved),
                      STATUS_UNSUPPORTED);
-    assert_non_null(strstr(diag.message, "node 'y': this Gelu cannot be written"));
+    assert_contains(diag.message, "node 'y': this Gelu cannot be written");
 }
 
 static Status fit(Diag *diag, Model *model, FitOptions goal)
@@ -108,8 +106,11 @@ static void fitting_looks_into_functions(void **state)
                                            "{ u = Unsqueeze(p, [0,1,2])  q = Flatten<axis=4>(u) }");
     Diag diag;
     assert_int_equal(fit(&diag, model, (FitOptions){.max_rank = 4}), STATUS_OK);
-    FOR_EACH_NODE (node, model->graph)
-        assert_true(node->op.kind != OP_CALL && node->outputs[0]->meta.rank <= 4);
+    FOR_EACH_NODE (node, model->graph) {
+        assert_int_not_equal(node->op.kind, OP_CALL);
+        assert_true(node->outputs[0]->meta.ranked);
+        assert_in_range(node->outputs[0]->meta.rank, 0, 4);
+    }
 }
 
 int main(void)

@@ -1,3 +1,4 @@
+/* The pool of worker threads. */
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -61,7 +62,7 @@ static void all_workers_take_part(void **state)
 static void a_forked_process_gets_workers_of_its_own(void **state)
 {
 #if defined(__SANITIZE_THREAD__) || defined(EMULATED)
-    skip(); /* ThreadSanitizer and qemu cannot start threads after a fork */
+    skip_because("ThreadSanitizer and qemu cannot start threads after a fork");
 #endif
     Arena *arena = arena_create(*state);
     Threads *threads = threads_create(arena, WORKERS);

@@ -10,12 +10,10 @@ import signal
 import subprocess
 import time
 
-import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx import helper
-from onnx_text import NEVER_RUNS, write_model
+from onnx_text import write_model
 
 COMMANDS = ["optimize", "verify", "check", "inspect", "run", "devices", "rules"]
 CPU = ["--device", "cpu"]
@@ -27,18 +25,6 @@ FEEDS = {
 }
 
 pytestmark = pytest.mark.usefixtures("workspace")
-
-
-def write_copies(arrays, output_names):
-    """A model that copies input xN, which is like arrays[N], to an output of the Nth name."""
-    types = [helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for a in arrays]
-    graph = helper.make_graph(
-        [helper.make_node("Identity", [f"x{i}"], [name]) for i, name in enumerate(output_names)],
-        "copies",
-        [helper.make_value_info(f"x{i}", kind) for i, kind in enumerate(types)],
-        [helper.make_value_info(name, kind) for name, kind in zip(output_names, types, strict=True)],
-    )
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), "model.onnx")
 
 
 def dims_of(value):
@@ -88,7 +74,8 @@ def test_options_choose_rules(refold):
     assert usual & inexact
     assert not fired("--exact") & inexact
     assert not fired("--skip-rules", ",".join(usual)) & usual
-    assert fired("--rules", ",".join(usual - inexact)) <= usual - inexact
+    chosen = fired("--rules", ",".join(usual - inexact))
+    assert chosen and chosen <= usual - inexact
 
 
 def test_options_change_the_interface(refold):
@@ -103,28 +90,13 @@ def test_options_change_the_interface(refold):
 def test_explain_accounts_for_what_stayed(refold):
     report = refold.json("optimize", "models/encoder.onnx", "out.onnx", "--no-verify", "--explain")
     assert len(report["remaining"]) == report["after"]["views"] + report["after"]["operators"].get("Shape", 0)
-    assert all(entry["reason"] for entry in report["remaining"])
+    assert report["remaining"] and all(entry["reason"] for entry in report["remaining"])
 
 
 def test_trusted_names_are_listed(refold):
     write_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { s = Shape(b) t = Relu(a) y = Expand(t, s) }")
     assert refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--trust-dim-names")["assumed_names"] == ["N"]
     assert refold.json("optimize", "model.onnx", "out.onnx", *CPU)["assumed_names"] == []
-
-
-def test_findings_exit_with_1(refold):
-    relu = write_model("(float[N] x) => (float[N] y) { y = Relu(x) }", "relu.onnx")
-    other = write_model("(float[N] x) => (float[N] y) { y = Abs(x) }", "abs.onnx")
-    broken = write_model(NEVER_RUNS)
-    assert refold.json("verify", relu, other, *CPU, status=1)["verification"]["difference"]["value"] == "y"
-    assert refold.json("check", broken, status=1)["findings"][0]["severity"] == "error"
-
-
-def test_an_unverifiable_result_is_not_saved(refold):
-    write_model("(float[6] x) => (float[5] y) <int64[1] s = {5}> { i = Identity(x) r = Reshape(i, s) y = Relu(r) }")
-    report = refold.json("optimize", "model.onnx", "out.onnx", *CPU, "--report", "page.html", status=3)
-    assert (report["verification"]["status"], report["saved"]) == ("unverified", False)
-    assert sorted(os.listdir()) == ["model.onnx", "models"]
 
 
 @pytest.mark.parametrize(
@@ -176,71 +148,8 @@ def test_without_a_device_only_an_explicit_request_fails(refold, workspace):
     assert "OpenCL" in refold("optimize", "models/encoder.onnx", "b.onnx", "--device=opencl", env=bare, status=2).stderr
 
 
-def test_input_names_may_hold_separators(refold):
-    write_model('(float[N] "a:0", float[N] "a:0=b") => (float[N] y) { y = Add("a:0", "a:0=b") }')
-    np.save("x=1.npy", np.float32([1, 2, 3]))
-    refold("run", "model.onnx", "--input", "a:0=x=1.npy", "--input", "a:0=b=x=1.npy", "--output-dir", ".")
-    assert np.load("y.npy").tolist() == [2, 4, 6]
-    ran = refold.json("run", "model.onnx", "--test-shape", "a:0:5", "--test-shape", "a:0=b:5")
-    assert ran["outputs"][0]["shape"] == [5]
-
-
-def test_run_says_what_input_it_expected(refold):
-    write_model("(float[N, 2] a, float[N, 2] b) => (float[N, 2] y) { y = Add(a, b) }")
-    np.save("good.npy", np.zeros((1, 2), np.float32))
-    np.save("type.npy", np.zeros((1, 2), np.float64))
-    np.save("shape.npy", np.zeros((1, 3), np.float32))
-    for extra in [], ["--input=b=type.npy"], ["--input=b=shape.npy"]:
-        message = refold("run", "model.onnx", "--input=a=good.npy", *extra, status=2).stderr
-        assert "'b'" in message and "f32[N,2]" in message
-
-
-def test_run_times_and_profiles(refold):
-    report = refold.json("run", "models/cnn.onnx", "--repeat", "3", "--threads", "1", "--profile")
-    assert 0 < report["min_ms"] <= report["median_ms"]
-    assert any("Conv" in row["type"] and row["ms"] > 0 for row in report["profile"])
-
-
-def test_run_sums_up_each_output(refold):
-    write_model("(float[N] x) => (float[N] y) { y = Reciprocal(x) }")
-    for elements, summary in ([1, 0, 0.25], "[3], from 1 to 4, mean 2.5, 1 not finite"), ([0], "[1], 1 not finite"):
-        np.save("x.npy", np.float32(elements))
-        assert f"f32{summary}\n" in refold("run", "model.onnx", "--input", "x=x.npy").stdout
-
-
 def test_inspect_shows_the_sizes_that_paddle_declares(refold):
     assert "f32[?,?,?,?], declared as f32[?,3," in refold("inspect", "models/paddle_pir").stdout
-
-
-def test_npy_files_are_as_numpy_writes_them(refold, workspace):
-    rng = np.random.default_rng(0)
-    types = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", ml_dtypes.bfloat16]
-    arrays = [rng.integers(0, 99, shape).astype(t) for t in types for shape in [(), (0, 2), (5,), (2, 3, 4)]]
-    write_copies(arrays, [f"y{i}" for i in range(len(arrays))])
-    for order, endianness, version in ("C", "<", (1, 0)), ("F", "<", (2, 0)), ("F", ">", (3, 0)):
-        for i, array in enumerate(arrays):
-            dtype = array.dtype if array.dtype.kind == "V" else array.dtype.newbyteorder(endianness)
-            with open(f"x{i}.npy", "wb") as file:
-                np.lib.format.write_array(file, array.astype(dtype, order=order), version)
-        refold("run", "model.onnx", *(f"--input=x{i}=x{i}.npy" for i in range(len(arrays))), "--output-dir=out")
-        for i, array in enumerate(arrays):
-            copy = np.load(f"out/y{i}.npy")
-            assert (copy.shape, copy.dtype.str[1:]) == (array.shape, array.dtype.str[1:])
-            assert copy.tobytes() == array.tobytes()
-
-    whole = (workspace / "x3.npy").read_bytes()
-    for length in 0, 7, 9, 40, len(whole) - 1:
-        (workspace / "cut.npy").write_bytes(whole[:length])
-        assert "cut.npy" in refold("run", "model.onnx", "--input=x3=cut.npy", status=2).stderr
-
-
-def test_names_from_a_model_stay_text(refold):
-    names = ["../up", "/root", "a/b", "a_b", "\x1b[2J", "n" * 300]
-    write_copies([np.float32([0])] * len(names), names)
-    assert "\x1b" not in refold("run", "model.onnx", "--output-dir", "out").stdout
-    assert "\x1b" not in refold("inspect", "model.onnx", "--graph").stdout
-    assert len(os.listdir("out")) == len(names)
-    assert sorted(os.listdir()) == ["model.onnx", "models", "out"]
 
 
 def test_colour_only_on_a_terminal(refold):
@@ -267,16 +176,20 @@ def test_ctrl_c_leaves_no_file(refold, interruptible):
     assert os.listdir() == ["models"]
 
 
-def test_the_examples_of_the_help_run(refold):
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_examples_of_the_help_run(refold, command):
     shutil.copy("models/cnn.onnx", "model.onnx")
     np.save("image.npy", np.zeros((1, 3, 32, 32), np.float32))
-    for command in COMMANDS:
-        lines = re.findall(r"^  refold (.*)", refold(command, "--help").stdout, re.M)
-        assert lines
-        for line in lines:
-            refold("optimize", "model.onnx", "folded.onnx", "--no-verify")
-            if "opencl" not in line or refold.json("devices")["devices"]:
-                refold(*shlex.split(line))
+    lines = re.findall(r"^  refold (.*)", refold(command, "--help").stdout, re.M)
+    assert lines
+    for line in sorted(lines, key=lambda line: "opencl" in line):
+        if "opencl" in line and not refold.json("devices")["devices"]:
+            pytest.skip(f"there is no OpenCL device for: {line}")
+        refold("optimize", "model.onnx", "folded.onnx", "--no-verify")
+        refold(*shlex.split(line))
+
+
+def test_the_version(refold):
     assert re.fullmatch(r"refold \d+\.\d+\.\d+\n", refold("--version").stdout)
 
 

@@ -56,7 +56,8 @@ def test_a_device_that_computes_nonsense_is_set_aside(refold, sample_models, moc
 
 
 def test_run_and_devices_say_why_they_fail(refold, models, mock):
-    failed = refold("run", models / "cnn.onnx", "--device", "opencl", env=mock | FAULTS[3][0], status=2)
+    cannot_build = {"MOCK_FAILS": "clBuildProgram:-11"}
+    failed = refold("run", models / "cnn.onnx", "--device", "opencl", env=mock | cannot_build, status=2)
     assert "cannot compile the kernel" in failed.stderr
     hangs = {"MOCK_HANGS": "clGetDeviceIDs", "REFOLD_DEVICE_TIMEOUT": "0.2"}
     assert "has not answered" in refold("devices", env=mock | hangs, status=2).stderr

@@ -28,6 +28,7 @@ def library(prefix):
 
 def test_the_library_neither_prints_nor_exits(library):
     imported = set(re.findall(r"^\w+", call("nm", "--dynamic", "--undefined-only", "--just-symbols", library), re.M))
+    assert "malloc" in imported
     assert not imported & {"exit", "abort", "printf", "puts", "stdout", "stderr"}
 
 

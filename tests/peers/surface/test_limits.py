@@ -101,7 +101,7 @@ def test_rank(capped, tmp_path):
     capped("optimize", raised_to(16))
     assert remaining(tmp_path) == ["Relu"]
     assert "f32[*]" in capped("inspect", raised_to(17), "--graph")
-    assert "16" in capped("run", raised_to(17), status=2)
+    assert "more than 16 axes" in capped("run", raised_to(17), status=2)
     model = model_of(FOLDABLE + " y = Relu(v)")
     model.graph.initializer.append(helper.make_tensor("w", TensorProto.FLOAT, [1] * 17, [0]))
     model.graph.output.append(helper.make_tensor_value_info("w", TensorProto.FLOAT, [1] * 17))

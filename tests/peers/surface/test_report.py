@@ -60,6 +60,7 @@ def test_the_page_shows_the_report(refold, workspace):
 
     assert page["folds"] and all(title.split()[-1] in report["rules"] for title in page["folds"])
     assert "f32[batch,sequence,32]" in page["text"]
+    assert report["remaining"]
     for entry in report["remaining"]:
         assert entry["node"] in page["text"] and entry["reason"] in page["text"]
     for backend in report["verification"]["backends"]:

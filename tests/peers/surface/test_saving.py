@@ -78,11 +78,11 @@ def test_two_runs_to_one_out_keep_their_own_weights(refold, referee, tmp_path):
     assert sorted(weights) == [1, 2]
 
 
-@pytest.mark.parametrize("size", [0, None])
-def test_weights_that_change_during_a_run_are_an_error(refold, tmp_path, size):
+@pytest.mark.parametrize("keeps_size", [False, True])
+def test_weights_that_change_during_a_run_are_an_error(refold, tmp_path, keeps_size):
     source, weights = write_onnx(tmp_path / "in.onnx", columns=1024)
     run = stop_before_commit(refold, source, tmp_path / "out.onnx")
-    weights.write_bytes(bytes(weights.stat().st_size)[:size])
+    weights.write_bytes(bytes(weights.stat().st_size if keeps_size else 0))
     status, error = resume(run)
     assert status == 2 and "in.onnx.weights: has changed" in error
     assert set(tmp_path.iterdir()) == {source, weights}
