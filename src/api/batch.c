@@ -87,14 +87,6 @@ static Status refuse_baked_dim(const Call *call, const Model *model, FreedDim fr
                 model->path, freed.axis, freed.input->name, node->type, node_label(node), size, advice);
 }
 
-static bool is_read(const Node *node)
-{
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && node->outputs[i]->use_count > 0)
-            return true;
-    return false;
-}
-
 /* By node id: a runtime may skip the others, so they prove nothing. */
 static const bool *find_needed_nodes(Arena *arena, const Model *model)
 {
@@ -102,7 +94,7 @@ static const bool *find_needed_nodes(Arena *arena, const Model *model)
     const Graph *graph = model->graph;
     needed[graph->result->id] = true;
     for (const Node *node = graph->result->previous; node; node = node->previous)
-        for (int i = 0; i < node->output_count && is_read(node); i++)
+        for (int i = 0; i < node->output_count; i++)
             for (const Use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use; use = use->next)
                 needed[node->id] |= use->node->graph != graph || needed[use->node->id];
     return needed;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define GREATEST_EXCESS 4 /* of the second model's error over the first's own, since it rounds more than the inputs */
+
 static Tensor rounded_to_half(Arena *arena, const Tensor *tensor)
 {
     Tensor rounded = tensor_clone(arena, tensor);
@@ -40,7 +42,7 @@ Status excuse_unstable_inputs(const TrialPart *part)
     double second_error;
     TRY(measure_error(part, part->pairing->first, rounded_inputs(part), &own_error));
     TRY(measure_error(part, part->pairing->second, part->second_inputs, &second_error));
-    if (own_error <= NARROWING_TOLERANCE || isinf(own_error) || isinf(second_error))
+    if (own_error <= NARROWING_TOLERANCE || isinf(own_error) || second_error > GREATEST_EXCESS * own_error)
         return STATUS_OK;
     Arena *arena = part->comparer->result_arena;
     VerifyResult *result = part->comparer->result;

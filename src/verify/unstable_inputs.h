@@ -5,8 +5,8 @@
 
 #include "verify/trial_part.h"
 
-/* For a trial on the CPU in which the models differed. If the first is that unstable, and the second's outputs have the
- * right shapes and integers and do not overflow, the trial becomes invalid and a note says why. */
+/* For a trial on the CPU in which the models differed. If the first is that unstable, and the second is off by no
+ * more than a few times as much, the trial becomes invalid and a note says why. */
 Status excuse_unstable_inputs(const TrialPart *part);
 
 #endif

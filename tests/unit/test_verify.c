@@ -177,26 +177,28 @@ static void forgives_an_overflow_in_the_first_model_only(void **state)
 
 /* Its angle is 0 up to an input of 20, which the usual trials happen not to pass. The name t means something
  * else in each model, and so further trials follow. */
-static const char *wave(Arena *arena, const char *t, const char *operand, const char *steepness)
+static const char *wave(Arena *arena, const char *t, const char *operand, const char *steepness, const char *height)
 {
     return arena_printf(arena,
                         "(x: f32[1]) -> (y) t = %s(x) h = Cast<to=f16>(x) rounded = Cast<to=f32>(h) "
-                        "d = Sub(%s, 20.0) r = Relu(d) angle = Mul(r, %s) s = Sin(angle) c = Cos(x) y = Add(s, c)",
-                        t, operand, steepness);
+                        "d = Sub(%s, 20.0) r = Relu(d) angle = Mul(r, %s) s = Sin(angle) w = Mul(s, %s) "
+                        "c = Cos(x) y = Add(w, c)",
+                        t, operand, steepness, height);
 }
 
 static void forgives_float16_where_the_first_model_is_chaotic(void **state)
 {
     const VerifyOptions in_half = {.float_type = DTYPE_F16};
-    const char *chaotic = wave(*state, "Exp", "x", "300.0");
+    const char *chaotic = wave(*state, "Exp", "x", "300.0", "1.0");
     VerifyResult result =
-        expect_with(*state, VERDICT_VERIFIED, chaotic, wave(*state, "Cos", "rounded", "300.0"), in_half);
+        expect_with(*state, VERDICT_VERIFIED, chaotic, wave(*state, "Cos", "rounded", "300.0", "1.0"), in_half);
     assert_true(result.notes.count > 0);
     assert_contains(result.notes.items[0], "rounding the inputs to float16 moves the first model's own");
-    expect(*state, VERDICT_DIFFERENT, chaotic, wave(*state, "Cos", "rounded", "300.0"));
-    expect_with(*state, VERDICT_DIFFERENT, chaotic, wave(*state, "Cos", "rounded", "3e38"), in_half);
-    expect_with(*state, VERDICT_DIFFERENT, wave(*state, "Exp", "x", "0.1"), wave(*state, "Cos", "rounded", "0.2"),
-                in_half);
+    expect(*state, VERDICT_DIFFERENT, chaotic, wave(*state, "Cos", "rounded", "300.0", "1.0"));
+    expect_with(*state, VERDICT_DIFFERENT, chaotic, wave(*state, "Cos", "rounded", "300.0", "50.0"), in_half);
+    expect_with(*state, VERDICT_DIFFERENT, chaotic, wave(*state, "Cos", "rounded", "3e38", "1.0"), in_half);
+    expect_with(*state, VERDICT_DIFFERENT, wave(*state, "Exp", "x", "0.1", "1.0"),
+                wave(*state, "Cos", "rounded", "0.2", "1.0"), in_half);
 }
 
 static void sees_through_flat_outputs(void **state)
