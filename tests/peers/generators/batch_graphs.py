@@ -162,7 +162,7 @@ def batch_graph(seed: int) -> tuple[onnx.ModelProto, int]:
     shape = [exported, *(rng.choice((1, 2, 3, 4, 6, SEQUENCE)) for _ in range(rng.choice((0, 1, 2, 2, 3, 3))))]
     declared = [DYNAMIC[size] if size == SEQUENCE and seed % 2 else size for size in shape]
     for _ in range(rng.choice((1, 1, 2))):
-        b.inputs.append(helper.make_tensor_value_info(b.tensor(b.fresh(), shape).name, b.float_type, declared))
+        b.inputs.append(helper.make_tensor_value_info(b.tensor(b.new_name(), shape).name, b.float_type, declared))
     if b.chance(0.2):
         take_steps(b, add_constant(b), 2)
     x = b.tensors[0]
@@ -171,9 +171,7 @@ def batch_graph(seed: int) -> tuple[onnx.ModelProto, int]:
     outputs = [helper.make_tensor_value_info(b.add("Neg", x.name), b.float_type, None)]
     if b.chance(0.1):
         outputs.append(helper.make_tensor_value_info(b.add("Shape", x.name), INT64, None))
-    graph = helper.make_graph(b.nodes, "random", b.inputs, outputs, b.initializers)
-    opsets = [helper.make_opsetid("", b.opset), helper.make_opsetid("local", 1)]
-    return helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=b.functions), exported
+    return b.model(outputs), exported
 
 
 def draw_samples(model: onnx.ModelProto, seed: int, sequence: int) -> Feed:

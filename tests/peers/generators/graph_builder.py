@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 # The dynamic dims are primes that no fixed dim holds, so a size tells what it is made of.
 DYNAMIC = {5: "A", 7: "B"}
 INT64, INT32, BOOL = TensorProto.INT64, TensorProto.INT32, TensorProto.BOOL
+INT64_MAX = 2**63 - 1
 
 
 def is_dynamic(size: int) -> bool:
@@ -45,7 +47,8 @@ class Builder:
     functions: list[onnx.FunctionProto] = field(default_factory=list)
     tensors: list[Tensor] = field(default_factory=list)
     depth: int = 0
-    names: int = 0
+    """How many bodies enclose the nodes that are being added."""
+    name_count: int = 0
 
     @property
     def float_type(self) -> int:
@@ -54,19 +57,44 @@ class Builder:
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
 
-    def fresh(self) -> str:
-        self.names += 1
-        return f"v{self.names}"
+    def new_name(self) -> str:
+        self.name_count += 1
+        return f"v{self.name_count}"
 
     def add_many(self, op: str, inputs: list[str], count: int, **attributes: Any) -> list[str]:
-        outputs = [self.fresh() for _ in range(count)]
+        outputs = [self.new_name() for _ in range(count)]
         self.nodes.append(helper.make_node(op, inputs, outputs, name=f"{op}_{outputs[0]}", **attributes))
         return outputs
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
         return self.add_many(op, list(inputs), 1, **attributes)[0]
 
+    def either_order(self, op: str, first: str, second: str) -> str:
+        return self.add(op, *self.rng.sample([first, second], 2))
+
+    def body(
+        self, build: Callable[[], list[str]], inputs: list[onnx.ValueInfoProto], types: list[int]
+    ) -> onnx.GraphProto:
+        """The nodes that `build` adds, as a graph. It returns the names of the outputs, which have those types."""
+        outer_nodes, outer_tensors = self.nodes, self.tensors
+        self.nodes, self.tensors, self.depth = [], list(outer_tensors), self.depth + 1
+        outputs = [helper.make_tensor_value_info(name, dtype, None) for name, dtype in zip(build(), types, strict=True)]
+        graph = helper.make_graph(self.nodes, self.new_name(), inputs, outputs)
+        self.nodes, self.tensors, self.depth = outer_nodes, outer_tensors, self.depth - 1
+        return graph
+
+    def loop_inputs(self) -> list[onnx.ValueInfoProto]:
+        """For a body that carries one tensor: the trip's number, the condition, and that tensor."""
+        declarations = ((INT64, []), (BOOL, []), (self.float_type, None))
+        return [helper.make_tensor_value_info(self.new_name(), *each) for each in declarations]
+
+    def model(self, outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
+        graph = helper.make_graph(self.nodes, "random", self.inputs, outputs, self.initializers)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("local", 1)]
+        return helper.make_model(graph, ir_version=10, opset_imports=opsets, functions=self.functions)
+
     def tensor(self, name: str, shape: Any) -> Tensor:
+        """Notes a value that later steps may read."""
         self.tensors.append(Tensor(name, tuple(shape)))
         return self.tensors[-1]
 
@@ -74,7 +102,7 @@ class Builder:
         array = np.asarray(value, dtype)
         if self.chance(0.3):
             return self.add("Constant", value=numpy_helper.from_array(array))
-        self.initializers.append(numpy_helper.from_array(array, self.fresh()))
+        self.initializers.append(numpy_helper.from_array(array, self.new_name()))
         return str(self.initializers[-1].name)
 
     def number(self, value: Any) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from kernel_cases import FAMILIES, Draw, tiled_cases
+from kernel_cases import FAMILIES, draw_cases, tiled_cases
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
@@ -75,8 +75,7 @@ def compare(refold, referee, folder, cases, opset):
 
 @pytest.mark.parametrize(("family", "opset"), FAMILIES, ids=[f"{f.__name__}-{opset}" for f, opset in FAMILIES])
 def test_kernels_agree_with_onnx_runtime(refold, referee, tmp_path, family, opset):
-    draw = Draw(opset, opset)
-    cases = [family(draw) for _ in range(CASES_PER_FAMILY)]
+    cases = draw_cases(family, opset, CASES_PER_FAMILY)
     left_out = WITHOUT_REFEREE.get((family.__name__, opset), 0)
     assert compare(refold, referee, tmp_path, cases, opset) == CASES_PER_FAMILY - left_out
 
@@ -86,5 +85,5 @@ def test_no_family_is_missing():
 
 
 def test_tiles_join_up(refold, referee, tmp_path):
-    cases = tiled_cases(Draw(1, 17))
+    cases = tiled_cases()
     assert compare(refold, referee, tmp_path, cases, 17) == len(cases)

@@ -1,29 +1,22 @@
-"""Steps for random_graphs.py: what exporters spell out in several nodes, and its near misses."""
+"""Steps that exporters spell out in several nodes, and their near misses."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-from graph_builder import BOOL, INT64, Builder, Tensor, is_dynamic
-from onnx import helper
-
-INT64_MAX = 2**63 - 1
-
-
-def either_order(b: Builder, op: str, first: str, second: str) -> str:
-    return b.add(op, *b.rng.sample([first, second], 2))
+from graph_builder import BOOL, INT64_MAX, Builder, Tensor, is_dynamic
 
 
 def hard_swish(b: Builder, x: Tensor) -> Tensor:
     def sixth(name: str) -> str:
         if b.chance(0.5):
             return b.add("Div", name, b.number(b.rng.choice((6, 6, 6, 5))))
-        return either_order(b, "Mul", name, b.number(1 / 6))
+        return b.either_order("Mul", name, b.number(1 / 6))
 
-    shifted = either_order(b, "Add", x.name, b.number(b.rng.choice((3, 3, 3, 2))))
+    shifted = b.either_order("Add", x.name, b.number(b.rng.choice((3, 3, 3, 2))))
     gate = b.add("Clip", shifted, b.number(0), b.number(6))
     other = x.name if b.chance(0.8) else b.add("Neg", x.name)
-    name = sixth(either_order(b, "Mul", other, gate)) if b.chance(0.5) else either_order(b, "Mul", other, sixth(gate))
+    name = sixth(b.either_order("Mul", other, gate)) if b.chance(0.5) else b.either_order("Mul", other, sixth(gate))
     return b.tensor(name, x.shape)
 
 
@@ -32,7 +25,7 @@ def bounds_and_scales(b: Builder, x: Tensor) -> Tensor:
     name, op = x.name, b.rng.choice(("Min", "Max", "Mul", "Clip"))
     for _ in range(2):
         if op != "Clip":
-            name = either_order(b, op, name, b.weights(*row * b.chance(0.7)))
+            name = b.either_order(op, name, b.weights(*row * b.chance(0.7)))
         elif b.chance(0.3):
             name = b.add("Relu", name)
         else:
@@ -119,7 +112,7 @@ def normalization(b: Builder, x: Tensor) -> Tensor | None:
     name = b.add("Div", centred, b.add("Sqrt", b.add("Add", variance, b.number(0.1))))
     if b.chance(0.5):
         scale = b.with_axes("ReduceMax", x.name, list(range(x.rank - 1)), since=18, keepdims=0)
-        name = either_order(b, "Mul", name, scale)
+        name = b.either_order("Mul", name, scale)
     elif not is_dynamic(x.shape[1]):
         name = b.add("Mul", name, b.weights(x.shape[1], *[1] * (x.rank - 2)))
     return b.tensor(name, x.shape)
@@ -128,18 +121,14 @@ def normalization(b: Builder, x: Tensor) -> Tensor | None:
 def one_trip(b: Builder, x: Tensor) -> Tensor | None:
     if b.depth > 0:
         return None
-    trip, go, state = b.fresh(), b.fresh(), b.fresh()
-    outer, b.nodes = b.nodes, []
-    carried = b.add("Add", state, b.add("Cast", trip, to=b.float_type))
-    results = {b.add("Not", go): BOOL, carried: b.float_type, b.add("Tanh", x.name): b.float_type}
-    inputs = [(trip, INT64, []), (go, BOOL, []), (state, b.float_type, None)]
-    body = helper.make_graph(
-        b.nodes,
-        b.fresh(),
-        [helper.make_tensor_value_info(*info) for info in inputs],
-        [helper.make_tensor_value_info(name, dtype, None) for name, dtype in results.items()],
-    )
-    b.nodes = outer
+    inputs = b.loop_inputs()
+    trip, go, state = (info.name for info in inputs)
+
+    def build() -> list[str]:
+        carried = b.add("Add", state, b.add("Cast", trip, to=b.float_type))
+        return [b.add("Not", go), carried, b.add("Tanh", x.name)]
+
+    body = b.body(build, inputs, [BOOL, b.float_type, b.float_type])
     condition = b.constant(True, bool) if b.chance(0.7) else ""
     last, stack = b.add_many("Loop", [b.constant(1), condition, x.name], 2, body=body)
     return b.tensor(b.add("Add", last, stack), (1, *x.shape)) if b.chance(0.5) else b.tensor(last, x.shape)
@@ -164,7 +153,7 @@ def mask(b: Builder, x: Tensor) -> Tensor | None:
     rows = b.add("Range", b.constant(0), b.add("Gather", b.add("Shape", x.name), b.constant(-2)), b.constant(1))
     counted = b.add("GreaterOrEqual", b.with_axes("Unsqueeze", rows, [1]), b.constant(b.rng.choice((0, 0, 0, 1))))
     visible = b.add("Less", x.name, b.number(6e4)) if b.chance(0.5) else b.constant([b.chance(0.5)], bool)
-    return b.tensor(b.add("Where", either_order(b, "And", counted, visible), x.name, b.number(-2)), x.shape)
+    return b.tensor(b.add("Where", b.either_order("And", counted, visible), x.name, b.number(-2)), x.shape)
 
 
 def into_heads(b: Builder, x: Tensor) -> Tensor | None:
@@ -194,8 +183,8 @@ def rotary(b: Builder, source: Tensor) -> Tensor | None:
     if b.chance(0.15):
         first, second = second, first
     rotated = b.add("Concat", b.add("Neg", second), first, axis=-1)
-    terms = either_order(b, "Mul", x.name, cosines), either_order(b, "Mul", rotated, sines)
-    return b.tensor(either_order(b, "Add", *terms), x.shape)
+    terms = b.either_order("Mul", x.name, cosines), b.either_order("Mul", rotated, sines)
+    return b.tensor(b.either_order("Add", *terms), x.shape)
 
 
 def attention(b: Builder, source: Tensor) -> Tensor | None:
