@@ -17,7 +17,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "peers/generators"))
-from kernel_cases import FAMILIES, Draw
+from kernel_cases import FAMILIES, draw_cases
 from node_tests import node_tests
 from random_graphs import random_graph
 
@@ -47,8 +47,8 @@ def kernel_model(case, opset, feeds_weights):
 
 def onnx_models():
     for family, opset in FAMILIES:
-        draw = Draw(opset, opset)
-        yield from (kernel_model(family(draw), opset, index % 2) for index in range(CASES_PER_FAMILY))
+        cases = draw_cases(family, opset, CASES_PER_FAMILY)
+        yield from (kernel_model(case, opset, index % 2) for index, case in enumerate(cases))
     yield from (random_graph(seed).model for seed in range(RANDOM_GRAPHS))
     # Integer operands become constants, because random shapes, axes and indices would be refused.
     yield from (test.with_constants({onnx.TensorProto.INT32, onnx.TensorProto.INT64}).model for test in node_tests())

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-from differential import SECONDS, difference, inference_error
+from comparison import difference, inference_error
+from differential import SECONDS
 from graph_builder import DYNAMIC, INT64, Builder, Tensor, is_dynamic
 from numpy.typing import NDArray
 from onnx import helper

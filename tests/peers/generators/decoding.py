@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+from model_parts import shape_at
 from onnx import TensorProto, helper, numpy_helper
 
 HEADS, KEY_HEADS, SIZE, PAIRS, POSITIONS = 6, 2, 32, 8, 256
@@ -34,11 +35,10 @@ def attention_model(packed: bool = True, **attributes: float) -> onnx.ModelProto
 
 
 def step_inputs(model: onnx.ModelProto, lengths: list[int], count: int, past: int, total: int = 0) -> Arrays:
-    """Each sample has one of |lengths| in all, of which |count| are new. The past has room for |past| tokens."""
+    """Each sample has one of `lengths` in all, of which `count` are new. The past has room for `past` tokens."""
     rng = np.random.default_rng(count + past)
     sizes = {"batch": len(lengths), "count": count, "past": past}
     feed = {"last": np.array(lengths, np.int32) - 1, "mask": np.ones(total or max(lengths), bool)}
     for declared in model.graph.input[:-2]:
-        shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in declared.type.tensor_type.shape.dim]
-        feed[declared.name] = rng.standard_normal(shape, np.float32)
+        feed[declared.name] = rng.standard_normal(shape_at(declared, sizes), np.float32)
     return feed

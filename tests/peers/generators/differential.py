@@ -21,25 +21,23 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from comparison import difference, inference_error, is_due_to_unwritten_memory
 from graph_builder import DYNAMIC
 from numpy.typing import NDArray
 from random_graphs import TRAITS, RandomGraph, random_graph
-from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all, run_on_filled_memory
+from sessions import AS_WRITTEN, MODES, Feed, Outcome, run_all
 
 OPTIONS = ([], [], ["--strict"], ["--trust-dim-names"])
 EQUAL_SIZES = ((5, 7), (1, 1), (2, 3), (1, 4), (6, 1), (0, 2), (3, 0), (0, 0))
 OPSETS = (11, 11, 11, 12, 13, 14, 17, 18, 20, 23, 25)
 CONVERTED_SHARE = 0.3
 UNEQUAL_FEEDS = 6
-TOLERANCES = {"float32": 1e-4, "float16": 1e-2}
-HALF_TOLERANCE = 2e-2
 SECONDS = 60
 CONVERSIONS = {"--opset", "--max-rank", "--dtype"}
 KINDS = TRAITS | {
@@ -86,13 +84,12 @@ def draw_feeds(graph: RandomGraph, seed: int, unequal: bool) -> list[Feed]:
     for sizes in EQUAL_SIZES:
         resized = dict(zip(DYNAMIC, sizes, strict=True))
         choices.append([[resized.get(size, size) for size in shape] for shape in drawn])
-    for _ in range(UNEQUAL_FEEDS * unequal):
-        choices.append(
-            [
-                [rng.choice((size, size, 1, 1, 2, 3, 0)) if size in DYNAMIC else size for size in shape]
-                for shape in drawn
-            ]
-        )
+
+    def any_size(size: int) -> int:
+        return int(rng.choice((size, size, 1, 1, 2, 3, 0))) if size in DYNAMIC else size
+
+    if unequal:
+        choices += [[list(map(any_size, shape)) for shape in drawn] for _ in range(UNEQUAL_FEEDS)]
     return [
         {name: draw_elements(rng, shape, graph.dtype) for name, shape in zip(graph.input_shapes, shapes, strict=True)}
         for shapes in choices
@@ -108,58 +105,6 @@ def kinds_of_feed(model: onnx.ModelProto, feed: Feed) -> set[str]:
     }
     found = {"unequal sizes": len(named) > len(dict(named)), "empty inputs": any(x.size == 0 for x in feed.values())}
     return {kind for kind, holds in found.items() if holds}
-
-
-def difference(
-    outcome: Outcome, expected: list[NDArray[Any]], unwritten: Sequence[NDArray[Any]] = (), in_halves: bool = False
-) -> str | None:
-    if isinstance(outcome, str):
-        return outcome
-    for index, (want, got) in enumerate(zip(expected, outcome, strict=True)):
-        if (want.shape, want.dtype) != (got.shape, got.dtype):
-            return f"gives {got.dtype}{got.shape} as output {index}, not {want.dtype}{want.shape}"
-        relative = HALF_TOLERANCE if in_halves and want.dtype.kind == "f" else TOLERANCES.get(want.dtype.name, 0)
-        tolerance = relative * float(np.abs(want[np.isfinite(want)]).max(initial=1))
-        wrong = ~np.isclose(got.astype(float), want.astype(float), rtol=0, atol=tolerance, equal_nan=True)
-        if unwritten:
-            wrong &= ~unwritten[index]
-        if wrong.any():
-            return (
-                f"gives {got[wrong][0]} in output {index}, not {want[wrong][0]}; {wrong.sum()} of {wrong.size} differ"
-            )
-    return None
-
-
-def agree_where_written(originals: list[Outcome], outcomes: list[Outcome], in_halves: bool, is_unsteady: bool) -> bool:
-    """Whether the outputs depend on what the memory held, and the two models agree wherever they do not."""
-    runs = [original for original in originals if not isinstance(original, str)]
-    if len(runs) < len(originals) or not (is_unsteady or any(difference(run, runs[0]) for run in runs)):
-        return False
-    unwritten = [~np.isclose(tries, tries[0], 0, 0, equal_nan=True).all(axis=0) for tries in zip(*runs, strict=True)]
-    return not any(difference(got, want, unwritten, in_halves) for got, want in zip(outcomes, runs, strict=True))
-
-
-def is_due_to_unwritten_memory(
-    source: Path, result: Path, mode: str, feed: Feed, in_halves: bool, first_runs: tuple[Outcome, Outcome]
-) -> bool:
-    """The optimizer may change the original's outputs as well, and the result may then give either. A Softmax makes the
-    same of any even filling, so memory also shows when a model's first run differs from those on filled memory."""
-    originals = {way: run_on_filled_memory(source, way, feed) for way in {mode, AS_WRITTEN}}
-    outcomes = run_on_filled_memory(result, mode, feed)
-    is_unsteady = any(
-        not isinstance(first, str) and difference(filled[0], first)
-        for first, filled in zip(first_runs, (originals[mode], outcomes), strict=True)
-    )
-    return any(agree_where_written(runs, outcomes, in_halves, is_unsteady) for runs in originals.values())
-
-
-def inference_error(path: Path) -> str | None:
-    """What ONNX's own shape inference finds wrong, stored shapes included."""
-    try:
-        onnx.shape_inference.infer_shapes(onnx.load(path), check_type=True, strict_mode=True)
-    except onnx.shape_inference.InferenceError as error:
-        return str(error)
-    return None
 
 
 def optimize(program: Path, source: Path, result: Path, *options: str) -> dict[str, Any]:
@@ -288,8 +233,7 @@ def check_graph(program: Path, seed: int, folder: Path, tally: Tally, converts: 
 
 
 def as_text(path: Path) -> str:
-    model = onnx.load(path)
-    return str(onnx.printer.to_text(model))
+    return str(onnx.printer.to_text(onnx.load(path)))
 
 
 def fuzz(

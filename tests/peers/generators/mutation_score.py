@@ -23,7 +23,9 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx
 import onnxruntime as ort
-from mutations import MUTATIONS, Array, graphs_in, rename_values, sites_of
+from model_parts import graphs_in
+from mutations import MUTATIONS, Array, rename_values, sites_of
+from sessions import AS_WRITTEN, session_options
 
 TOLERANCE = 1e-4  # of the largest magnitude in the expected output
 ATTEMPTS_PER_MUTANT = 8
@@ -31,7 +33,8 @@ RENAMED_SHARE = 0.25
 REQUIRED_SCORE = 0.99
 
 Result = TypeVar("Result")
-Feed = dict[str, Any]
+FeedSpec = dict[str, Any]
+"""By input, its shape and the range of its elements."""
 Inputs = dict[str, Array]
 
 
@@ -43,15 +46,11 @@ class Mutant:
 
 
 def open_session(model: onnx.ModelProto) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_reuse = False
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
+    options = session_options(AS_WRITTEN)
     return ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
-def draw_inputs(model: onnx.ModelProto, feed: Feed, emptied: str | None = None) -> Inputs:
+def draw_inputs(model: onnx.ModelProto, feed: FeedSpec, emptied: str | None = None) -> Inputs:
     """The inputs of a feed, with the dims that are named `emptied` at 0."""
     rng = np.random.default_rng(0)
     inputs = {}
@@ -87,7 +86,7 @@ def isolated(work: Callable[[], Result]) -> Result | None:
     return result
 
 
-def expected_runs(model: onnx.ModelProto, feeds: list[Feed]) -> list[tuple[Inputs, list[Array]]]:
+def expected_runs(model: onnx.ModelProto, feeds: list[FeedSpec]) -> list[tuple[Inputs, list[Array]]]:
     """The feeds, and their empty variants on which the model runs, each with its outputs."""
     names = sorted({dim.dim_param for value in model.graph.input for dim in value.type.tensor_type.shape.dim} - {""})
     candidates = [draw_inputs(model, feed, emptied) for emptied in [None, *names] for feed in feeds]
@@ -111,7 +110,7 @@ def loads_and_differs(mutant: onnx.ModelProto, runs: list[tuple[Inputs, list[Arr
     return any(actual is None or not all(map(same, expected, actual)) for expected, actual in results)
 
 
-def judge_mutants(refold: Path, path: Path, feeds: list[Feed], count: int, seed: int = 0) -> Iterator[Mutant]:
+def judge_mutants(refold: Path, path: Path, feeds: list[FeedSpec], count: int, seed: int = 0) -> Iterator[Mutant]:
     """Yield up to `count` mutants that differ, taking the kinds of mutation in turn."""
     original = onnx.load(path)
     runs = expected_runs(original, feeds)

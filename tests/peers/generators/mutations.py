@@ -1,13 +1,14 @@
 """Ways to break an ONNX model. Each finds its sites in a graph and returns the edits that it could make there."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
+from model_parts import graphs_in
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
@@ -31,14 +32,6 @@ SIBLINGS = {
     "GlobalAveragePool": "GlobalMaxPool",
 }
 LAYERS = {"Conv", "MatMul", "Gemm", "Add", "Relu", "Softmax", "LayerNormalization", "Sigmoid"}
-
-
-def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs_in(attribute.g)
 
 
 @dataclass
@@ -135,9 +128,7 @@ def wrong_axis(site: Site) -> Edit | None:
     if (axes := site.attribute("axes")) and axes.ints:
         return partial(axes.ints.__setitem__, 0, axes.ints[0] + step)
     operand = 3 if site.node.op_type == "Slice" else 1
-    has_axes = site.node.op_type in ("Slice", "Squeeze", "Unsqueeze", "CumSum") or site.node.op_type.startswith(
-        "Reduce"
-    )
+    has_axes = site.node.op_type.startswith(("Slice", "Squeeze", "Unsqueeze", "CumSum", "Reduce"))
     if has_axes and site.node.input[operand:] and site.node.input[operand] in site.constants:
         return lambda: site.replace(operand, np.asarray(site.constant(operand)) + np.int64(step))
     return None

@@ -24,6 +24,10 @@ class NodeTest:
     inputs: Sequence[Any]
     outputs: Sequence[Any]
 
+    @property
+    def feed(self) -> dict[str, Any]:
+        return {info.name: as_array(value) for info, value in zip(self.model.graph.input, self.inputs, strict=True)}
+
     def write(self, parent: Path) -> Path:
         data = parent / self.name / "test_data_set_0"
         data.mkdir(parents=True)
@@ -48,6 +52,13 @@ class NodeTest:
                 model.graph.input.append(info)
                 fed.append(value)
         return NodeTest(self.name, model, fed, self.outputs)
+
+
+def as_array(value: Any) -> Any:
+    """A sequence, and an optional value that is absent, stay as they are."""
+    if isinstance(value, list) or value is None:
+        return value
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 def as_record(value: Any, declared: onnx.TypeProto) -> Any:

@@ -190,7 +190,7 @@ def rotary_embeddings():
 
 def group_query_attentions():
     def step(label, lengths, count=1, room=PAST, extras=(), packed=False, added=None, size=SIZE, **options):
-        """Each sample has one of |lengths| in all, of which |count| are new."""
+        """Each sample has one of `lengths` in all, of which `count` are new."""
         batch = len(lengths)
         new = [
             normal(batch, count, HEADS * size),

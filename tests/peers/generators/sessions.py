@@ -22,15 +22,20 @@ MODES = AS_WRITTEN, DEFAULT = "as written", "default"
 M_PERTURB = -6  # of mallopt(): fills new memory with the complement of a byte, unless that is 0
 
 
-def run_here(path: Path, mode: str, feeds: list[Feed], perturbation: int) -> list[Outcome]:
-    faulthandler.disable()  # a crash is an outcome, and needs no traceback
-    onnxruntime.set_default_logger_severity(4)
+def session_options(mode: str) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     if mode == AS_WRITTEN:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_reuse = False
+    return options
+
+
+def run_here(path: Path, mode: str, feeds: list[Feed], perturbation: int) -> list[Outcome]:
+    faulthandler.disable()  # a crash is an outcome, and needs no traceback
+    onnxruntime.set_default_logger_severity(4)
+    options = session_options(mode)
     if perturbation:
         options.enable_mem_reuse = options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     ctypes.CDLL(None).mallopt(M_PERTURB, perturbation)

@@ -20,8 +20,9 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from comparison import difference
 from decoding import attention_model, step_inputs
-from differential import difference, draw_feeds
+from differential import draw_feeds
 from layer_graphs import attention_graph, image_graph
 from onnx_text import NEVER_RUNS, parse
 from random_graphs import random_graph

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from node_tests import NodeTest, node_tests
-from onnx import helper, numpy_helper
+from node_tests import NodeTest, as_array, node_tests
+from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from onnx_text import parse
 
@@ -55,10 +55,6 @@ def within_range(test):
         return test
     x, *rest = map(as_array, test.inputs)
     return replace(test, inputs=[np.where(as_array(test.outputs[0]).astype(int) == 0, np.zeros_like(x), x), *rest])
-
-
-def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 @pytest.fixture(scope="module")
@@ -195,13 +191,14 @@ def odd_views():
 
 
 def odd_windows():
-    for length, kernel, stride, dilation, pads, ceil in itertools.product(
-        (1, 2, 5, 6), (1, 2, 3), (1, 2, 3), (1, 2), ((0, 0), (1, 0), (0, 1), (2, 2)), (0, 1)
+    for length, kernel, stride, dilation, pads in itertools.product(
+        (1, 2, 5, 6), (1, 2, 3), (1, 2, 3), (1, 2), ((0, 0), (1, 0), (0, 1), (2, 2))
     ):
         window = {"strides": [stride], "dilations": [dilation], "pads": pads}
-        if dilation == 1:
+        for ceil in (0, 1) if dilation == 1 else ():
             yield "MaxPool", [data(1, 1, length)], window | {"kernel_shape": [kernel], "ceil_mode": ceil}
-        yield "ConvTranspose" if ceil else "Conv", [data(1, 1, length), data(1, 1, kernel)], window
+        for op in ("Conv", "ConvTranspose"):
+            yield op, [data(1, 1, length), data(1, 1, kernel)], window
 
 
 def odd_joins():

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from model_parts import declared_dims
 from onnx_text import write_model
 
 CHAIN = """(float[N,6] x, float[3] bias) => (float[N,made_up] y, float[N,3] rest) <int64[2] parts = {3,3}> {
@@ -16,7 +17,7 @@ A = np.maximum(X, 0)
 
 
 def ports(infos):
-    return [(info.name, [d.dim_param or d.dim_value for d in info.type.tensor_type.shape.dim]) for info in infos]
+    return [(info.name, declared_dims(info)) for info in infos]
 
 
 @pytest.fixture
@@ -26,9 +27,8 @@ def edit(refold, tmp_path):
     def run(graph, *options):
         source, result = write_model(graph, tmp_path / "source.onnx"), tmp_path / "result.onnx"
         for command in ("optimize", "verify"):
-            assert (
-                refold.json(command, source, result, "--device=cpu", *options)["verification"]["status"] == "verified"
-            )
+            report = refold.json(command, source, result, "--device=cpu", *options)
+            assert report["verification"]["status"] == "verified"
         onnx.checker.check_model(result, full_check=True)
         return onnx.load(result).graph, result
 

@@ -1,7 +1,8 @@
 import numpy as np
 import onnx
 import pytest
-from differential import KINDS, difference, fuzz, inference_error, silent_rules
+from comparison import difference, inference_error
+from differential import KINDS, fuzz, silent_rules
 from onnx_text import write_model
 from sessions import DEFAULT, run_all, run_on_filled_memory
 

@@ -4,6 +4,7 @@ evaluator, which computes in the type that a node has."""
 import numpy as np
 import onnx
 import pytest
+from model_parts import add_initializers
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx_text import parse
@@ -19,8 +20,7 @@ def normal(*dims, scale=1.0, seed=0):
 
 def with_weights(graph, opset=17, **weights):
     model = parse(graph, opset)
-    weights = {"w": normal(32, 32, scale=0.2, seed=1)} | weights
-    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in weights.items())
+    add_initializers(model, **{"w": normal(32, 32, scale=0.2, seed=1)} | weights)
     return model
 
 

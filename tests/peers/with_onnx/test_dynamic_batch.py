@@ -1,11 +1,11 @@
 from collections import Counter
 
-import batch_graphs
 import numpy as np
 import onnx
 import pytest
-from batch_graphs import find_fault
-from onnx_text import parse, write_model
+from batch_graphs import draw_samples, find_fault, judge
+from model_parts import declared_dims
+from onnx_text import write_model
 
 CPU = ("--device", "cpu")
 HEADS = """(float[{B},6,8] x) => (float[{B},6,8] y)
@@ -110,10 +110,6 @@ REFUSED = {
 }
 
 
-def declared(info):
-    return [dim.dim_param or dim.dim_value for dim in info.type.tensor_type.shape.dim]
-
-
 def repair(refold, source, *options):
     result = source.with_name("result.onnx")
     report = refold.json("optimize", source, result, "--dynamic-batch", *CPU, *options)
@@ -127,8 +123,8 @@ def test_each_sample_gets_what_it_got(refold, tmp_path, name):
     graph, exported, shape = REPAIRED[name]
     source = write_model(graph, tmp_path / "source.onnx")
     result = repair(refold, source)
-    assert declared(onnx.load(result).graph.output[0]) == shape
-    assert find_fault(source, result, batch_graphs.draw_samples(onnx.load(source), 0, 0), exported) is None
+    assert declared_dims(onnx.load(result).graph.output[0]) == shape
+    assert find_fault(source, result, draw_samples(onnx.load(source), 0, 0), exported) is None
 
 
 @pytest.mark.parametrize("name", REFUSED)
@@ -156,7 +152,7 @@ def test_a_batch_that_is_only_declared_dynamic_is_found(refold, referee, tmp_pat
     source = write_model(graph, tmp_path / "source.onnx")
     assert "--dynamic-batch" in refold("check", source).stdout
     result = repair(refold, source)
-    assert declared(onnx.load(result).graph.output[0]) == ["N", 6]
+    assert declared_dims(onnx.load(result).graph.output[0]) == ["N", 6]
     x = np.arange(18, dtype=np.float32).reshape(3, 2, 3)
     assert np.array_equal(referee(result).run(None, {"x": x})[0], x.reshape(3, 6))
 
@@ -165,7 +161,7 @@ def test_a_batch_that_cannot_be_derived_must_be_given(refold, tmp_path):
     graph = "(float[N,8] x) => (float[4,?] y) <int64[2] s = {4,-1}> { y = Reshape(x, s) }"
     source = write_model(graph, tmp_path / "source.onnx")
     assert "--dim" in refold("optimize", source, tmp_path / "result.onnx", "--dynamic-batch", status=2).stderr
-    assert declared(onnx.load(repair(refold, source, "--dim", "N=4")).graph.output[0]) == ["batch", 8]
+    assert declared_dims(onnx.load(repair(refold, source, "--dim", "N=4")).graph.output[0]) == ["batch", 8]
 
 
 def test_input_shape_places_the_batch_and_shares_other_inputs(refold, referee, tmp_path):
@@ -173,7 +169,7 @@ def test_input_shape_places_the_batch_and_shares_other_inputs(refold, referee, t
         a = Add(x, h)  b = Reshape(a, s)  y = Mul(b, gain) }"""
     source = write_model(graph, tmp_path / "source.onnx")
     result = repair(refold, source, "--input-shape", "h:2,batch,3", "--input-shape", "gain:3")
-    assert [declared(info) for info in onnx.load(result).graph.input] == [["batch", 3], [2, "batch", 3], [3]]
+    assert [declared_dims(info) for info in onnx.load(result).graph.input] == [["batch", 3], [2, "batch", 3], [3]]
     rng = np.random.default_rng(0)
     x, h, gain = (rng.random(shape, np.float32) for shape in ((4, 3), (2, 4, 3), (3,)))
     assert np.allclose(referee(result).run(None, {"x": x, "h": h, "gain": gain})[0], (x + h) * gain)
@@ -185,7 +181,7 @@ def test_a_composite_operator_stays_whole_where_it_keeps_samples_apart(refold, t
         source = write_model(graph.format(axes), tmp_path / "source.onnx")
         result = repair(refold, source)
         assert ([node.op_type for node in onnx.load(result).graph.node] == ["MeanVarianceNormalization"]) == stays
-        assert find_fault(source, result, batch_graphs.draw_samples(onnx.load(source), 0, 0), 1) is None
+        assert find_fault(source, result, draw_samples(onnx.load(source), 0, 0), 1) is None
 
 
 def test_input_shape_alone_refuses_a_baked_dim(refold, tmp_path):
@@ -227,13 +223,13 @@ def test_verify_judges_another_tools_repair(refold, tmp_path, body, status, find
 def test_verify_finds_samples_that_mix_in_both_models(refold, tmp_path):
     graph = "(float[{0},3] x) => (float[{0},3] y) {{ y = Softmax<axis=0>(x) }}"
     for size in (4, "N"):
-        onnx.save(parse(graph.format(size)), tmp_path / f"{size}.onnx")
+        write_model(graph.format(size), tmp_path / f"{size}.onnx")
     refold("verify", tmp_path / "4.onnx", tmp_path / "N.onnx", "--dynamic-batch", *CPU, status=1)
     refold("verify", tmp_path / "4.onnx", tmp_path / "4.onnx", "--dynamic-batch", *CPU, status=1)
 
 
 def test_random_graphs_are_refused_or_right(refold, tmp_path):
-    verdicts = Counter(batch_graphs.judge(refold.path, seed, tmp_path) for seed in range(200))
+    verdicts = Counter(judge(refold.path, seed, tmp_path) for seed in range(200))
     assert [verdict for verdict in verdicts if verdict.startswith("seed")] == []
     assert verdicts["right at 1"] > 20 * verdicts["refused at 1"]
     assert min(verdicts["right at 5"], verdicts["refused at 5"]) > 10

@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import parser
+from model_parts import shape_at
+from onnx_text import parse
+from run_command import run_model
 
 CONSTANTS = """
     float zero = {0}, float half = {0.5}, float three = {3}, float lowest = {-3.4028234e38},
@@ -127,7 +129,7 @@ SIZES = [{"B": 2, "S": 19, "T": 101, "W": 4}, {"B": 1, "S": 1, "T": 7, "W": 2}, 
 
 def draw_input(rng: np.random.Generator, declared: onnx.ValueInfoProto, sizes: dict[str, int]) -> np.ndarray:
     """A mask hides its first row with -inf and its last with the lowest float. Other tensors end in an infinity."""
-    shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in declared.type.tensor_type.shape.dim]
+    shape = shape_at(declared, sizes)
     array = rng.standard_normal(shape).astype(np.float32)
     if declared.type.tensor_type.elem_type == onnx.TensorProto.BOOL:
         return array > 0
@@ -142,19 +144,14 @@ def draw_input(rng: np.random.Generator, declared: onnx.ValueInfoProto, sizes: d
 @pytest.mark.parametrize("name", CASES)
 def test_run_matches_the_separate_nodes(refold, referee, tmp_path: Path, name: str) -> None:
     inputs, nodes, operators = CASES[name]
-    header = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
-    model = parser.parse_model(f"{header} main ({inputs}) => (float[] y) <{CONSTANTS}> {{ {nodes} }}")
-    onnx.save(model, tmp_path / "model.onnx")
+    model = parse(f"({inputs}) => (float[] y) <{CONSTANTS}> {{ {nodes} }}", domains=["com.microsoft"])
     session = referee(model)
     rng = np.random.default_rng(0)
     for sizes in SIZES:
         feed = {declared.name: draw_input(rng, declared, sizes) for declared in model.graph.input}
-        for key, array in feed.items():
-            np.save(tmp_path / f"{key}.npy", array)
-        arguments = [part for key in feed for part in ("--input", f"{key}={tmp_path / key}.npy")]
-        report = refold.json("run", tmp_path / "model.onnx", *arguments, "--output-dir", tmp_path, "--profile")
-        np.testing.assert_allclose(np.load(tmp_path / "y.npy"), session.run(None, feed)[0], atol=1e-5, strict=True)
+        actual, calls = run_model(refold, tmp_path, model, feed)
+        np.testing.assert_allclose(actual, session.run(None, feed)[0], atol=1e-5, strict=True)
         if sizes is SIZES[0]:
-            left = {row["type"] for row in report["profile"]} - {"Reshape", "Unsqueeze"}
+            left = calls.keys() - {"Reshape", "Unsqueeze"}
             is_expanded = "com.microsoft" in nodes  # and so has nodes that only compute sizes
             assert (left & {*FUSED, "Softmax"} if is_expanded else left) == operators

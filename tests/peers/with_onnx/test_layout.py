@@ -1,10 +1,10 @@
 """`run` keeps images channels-last between convolutions. Holds that against ONNX Runtime, and counts the Transposes."""
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
+from model_parts import add_initializers
 from onnx_text import parse
+from run_command import run_model
 
 WEIGHTS = {
     "w": (8, 3, 3, 3),
@@ -68,8 +68,8 @@ CASES = {
     ),
     "within a branch": (
         "k = Constant<value=float {0}>() s = ReduceSum<keepdims=0>(x) p = Less(s, k)"
-        " i = If<then_branch=a () => (float t) {t = Conv(c, point)},"
-        " else_branch=b () => (float e) {e = Neg(c)}>(p) y = Add(i, c)",
+        " i = If<then_branch=a () => (float[] t) {t = Conv(c, point)},"
+        " else_branch=b () => (float[] e) {e = Neg(c)}>(p) y = Add(i, c)",
         4,
     ),
     # Near misses, which go back to the first order.
@@ -94,30 +94,22 @@ FIXED_SIZE_CASES = {
 
 def build_model(body, dims):
     """Weights and pixels are small whole numbers, so that no order of summation changes a maximum or a level."""
-    model = parse(f"(float[{dims}] x) => (float y) {{ c = Conv<pads=[1,1,1,1]>(x, w) {body} }}")
+    model = parse(f"(float[{dims}] x) => (float[] y) {{ c = Conv<pads=[1,1,1,1]>(x, w) {body} }}")
     random = np.random.default_rng(1)
     arrays = {name: random.integers(-3, 4, shape).astype(np.float32) for name, shape in WEIGHTS.items()}
     arrays |= {name: np.array(items, np.int64) for name, items in INTEGERS.items()}
-    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
-    graphs = [model.graph] + [a.g for node in model.graph.node for a in node.attribute if a.HasField("g")]
-    for graph in graphs:
-        graph.output[0].type.tensor_type.ClearField("shape")
+    add_initializers(model, **arrays)
     return model
 
 
 def check(refold, referee, folder, model, sizes, transposes):
-    onnx.save(model, folder / "model.onnx")
     session = referee(model)
     for size in sizes:
         x = np.random.default_rng(2).integers(-3, 4, size).astype(np.float32)
-        np.save(folder / "x.npy", x)
-        report = refold.json(
-            "run", folder / "model.onnx", "--input", f"x={folder}/x.npy", "--output-dir", folder, "--profile"
-        )
-        actual, (expected,) = np.load(folder / "y.npy"), session.run(None, {"x": x})
+        actual, calls = run_model(refold, folder, model, {"x": x})
+        (expected,) = session.run(None, {"x": x})
         assert actual.shape == expected.shape
         np.testing.assert_allclose(actual, expected, 1e-5, 1e-5 * np.abs(expected).max(initial=1))
-        calls = {row["type"]: row["calls"] for row in report["profile"]}
         assert calls.get("Transpose", 0) <= transposes
 
 
@@ -138,12 +130,9 @@ def test_an_extreme_pixel_stays_within_its_windows(refold, referee, tmp_path, ex
     """These sizes take Winograd's method."""
     model = parse("(float[1,32,24,24] x) => (float[1,32,24,24] y) { y = Conv<pads=[1,1,1,1]>(x, w) }")
     random = np.random.default_rng(3)
-    model.graph.initializer.append(numpy_helper.from_array(random.normal(size=(32, 32, 3, 3)).astype(np.float32), "w"))
+    add_initializers(model, w=random.normal(size=(32, 32, 3, 3)).astype(np.float32))
     x = random.normal(size=(1, 32, 24, 24)).astype(np.float32)
     x[0, 3, 9, 6] = extreme
-    onnx.save(model, tmp_path / "model.onnx")
-    np.save(tmp_path / "x.npy", x)
-    refold("run", tmp_path / "model.onnx", "--input", f"x={tmp_path}/x.npy", "--output-dir", tmp_path)
-    actual = np.load(tmp_path / "y.npy")
+    actual, _ = run_model(refold, tmp_path, model, {"x": x})
     assert (np.abs(actual) > 1e3).sum() == 32 * 9
     np.testing.assert_allclose(actual, referee(model).run(None, {"x": x})[0], 1e-5, 1e-4)

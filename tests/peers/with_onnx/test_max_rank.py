@@ -1,11 +1,12 @@
 """--max-rank, with ONNX Runtime as the referee. REFOLD_CHAINS sets the number of random chains."""
 
-import itertools
 import os
 
 import numpy as np
 import onnx
 import pytest
+from model_parts import graphs_in, shape_at
+from onnx_text import parse
 from rank_chains import random_chain
 from sessions import AS_WRITTEN, DEFAULT, run_all
 
@@ -15,24 +16,14 @@ SIZES = [(2, 3), (1, 1), (3, 1), (0, 2), (2, 0), (0, 0)]
 def feeds_for(model):
     data = np.random.default_rng(0)
     for a, b in SIZES:
-        feed = {}
-        for value in model.graph.input:
-            dims = [{"A": a, "B": b}.get(d.dim_param, d.dim_value) for d in value.type.tensor_type.shape.dim]
-            feed[value.name] = data.normal(size=dims).astype(np.float32)
-        yield feed
-
-
-def graphs_of(graph):
-    yield graph
-    for attribute in itertools.chain.from_iterable(node.attribute for node in graph.node):
-        if attribute.HasField("g"):
-            yield from graphs_of(attribute.g)
+        shapes = {info.name: shape_at(info, {"A": a, "B": b}) for info in model.graph.input}
+        yield {name: data.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
 
 
 def highest_rank(path):
     """By the shapes that are stored, which ONNX's checker and runtime hold to the nodes."""
     ranks = [0]
-    for graph in graphs_of(onnx.load(path).graph):
+    for graph in graphs_in(onnx.load(path).graph):
         stored = {value.name: value.type.tensor_type for value in [*graph.value_info, *graph.input, *graph.output]}
         made = [name for node in graph.node if node.op_type != "Constant" for name in node.output]
         assert all(stored[name].HasField("shape") for name in made)
@@ -61,24 +52,20 @@ def check_lowering(refold, folder, model, *options, rank=4):
     return [node.op_type for node in onnx.load(result).graph.node]
 
 
-def parse(text, opset=17):
-    return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}, "local" : 1]> {text}')
-
-
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REFOLD_CHAINS", "60"))))
 def test_random_chain(refold, tmp_path, seed):
     check_lowering(refold, tmp_path, random_chain(seed), rank=5 if seed % 10 == 9 else 4)
 
 
 def test_packed_heads_are_picked_before_they_are_transposed(refold, tmp_path):
-    model = parse("""g (float[A,B,24] x) => (float[A,2,B,4] y) <int64[5] s={0,0,3,2,4}, int64 one={1}> {
+    model = parse("""(float[A,B,24] x) => (float[A,2,B,4] y) <int64[5] s={0,0,3,2,4}, int64 one={1}> {
         r = Reshape(x, s)  t = Transpose<perm=[2,0,3,1,4]>(r)  y = Gather(t, one) }""")
     assert check_lowering(refold, tmp_path, model).count("Transpose") == 1
 
 
 @pytest.mark.parametrize(("perm", "fewest"), [("0,1,3,2,4,5", 1), ("0,2,4,1,3,5", 2), ("5,4,3,2,1,0", 2)])
 def test_a_transpose_becomes_the_fewest(refold, tmp_path, perm, fewest):
-    model = parse(f"""g (float[144] x) => (float[144] y) <int64[6] s={{2,3,2,3,2,2}}, int64[1] flat={{-1}}> {{
+    model = parse(f"""(float[144] x) => (float[144] y) <int64[6] s={{2,3,2,3,2,2}}, int64[1] flat={{-1}}> {{
         r = Reshape(x, s)  t = Transpose<perm=[{perm}]>(r)  y = Reshape(t, flat) }}""")
     assert check_lowering(refold, tmp_path, model).count("Transpose") == fewest
 
@@ -123,14 +110,14 @@ OPERATORS = {
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_operator(refold, tmp_path, name):
-    model = parse(f"""g (float[A,48] x) => (float[?,?] y) <int64[5] s={{0,2,3,2,4}}> {{
+    graph = f"""(float[A,48] x) => (float[?,?] y) <int64[5] s={{0,2,3,2,4}}> {{
         r = Reshape(x, s)  {OPERATORS[name]}  y = Flatten(v) }}
-        <domain: "local", opset_import: ["" : 17]> Swap (a) => (b) {{ b = Transpose<perm=[0,2,1,4,3]>(a) }}""")
-    check_lowering(refold, tmp_path, model)
+        <domain: "local", opset_import: ["" : 17]> Swap (a) => (b) {{ b = Transpose<perm=[0,2,1,4,3]>(a) }}"""
+    check_lowering(refold, tmp_path, parse(graph, domains=["local"]))
 
 
 def test_a_single_trip_is_inlined_although_its_output_has_a_rank_that_was_not_known(refold, tmp_path):
-    model = parse("""g (float[A,3] x) => (float[?,?] y) <int64 one={1}, bool go={1}> {
+    model = parse("""(float[A,3] x) => (float[?,?] y) <int64 one={1}, bool go={1}> {
         s = ReduceSum<keepdims=0>(x)  q = SequenceConstruct(s, x)  p = SequenceAt(q, one)
         v = Loop(one, go) <body = b (int64 i, bool c) => (bool more, float[] t) { more = Not(c)  t = Tanh(p) }>
         y = Flatten(v) }""")
@@ -140,7 +127,7 @@ def test_a_single_trip_is_inlined_although_its_output_has_a_rank_that_was_not_kn
 
 
 def test_what_cannot_be_lowered_is_named_with_the_rank_that_works(refold, tmp_path):
-    model = parse("""g (float[1,1,2,2,2] x) => (float[8,1] y) <float[1,1,1,1,1] w={2}, int64[6] s={2,1,2,1,2,1}> {
+    model = parse("""(float[1,1,2,2,2] x) => (float[8,1] y) <float[1,1,1,1,1] w={2}, int64[6] s={2,1,2,1,2,1}> {
         c = Conv(x, w)  r = Reshape(c, s)  t = Transpose(r)  y = Flatten<axis=6>(t) }""")
     onnx.save(model, tmp_path / "in.onnx")
     message = refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--max-rank", 4, status=2).stderr
@@ -152,9 +139,8 @@ def test_what_cannot_be_lowered_is_named_with_the_rank_that_works(refold, tmp_pa
 
 @pytest.mark.parametrize("maker", ["q = Squeeze(f)", "q = other.Unknown(f)"])
 def test_a_tensor_of_unknown_rank_is_left_alone(refold, tmp_path, maker):
-    model = parse(f"""g (float[A,48] x) => (float[] y) <int64[5] s={{0,2,3,2,4}}> {{
+    model = parse(f"""(float[A,48] x) => (float[] y) <int64[5] s={{0,2,3,2,4}}> {{
         r = Reshape(x, s)  t = Softmax<axis=2>(r)  f = Flatten(t)  {maker}  y = Relu(q) }}""")
-    model.graph.output[0].type.tensor_type.ClearField("shape")
     model.opset_import.add(domain="other", version=1)
     onnx.save(model, tmp_path / "in.onnx")
     done = refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--max-rank", 4, "--device", "cpu")
@@ -164,7 +150,7 @@ def test_a_tensor_of_unknown_rank_is_left_alone(refold, tmp_path, maker):
 
 
 def test_what_a_loop_stacks_has_one_more_axis(refold, tmp_path):
-    model = parse("""g (float[A,12] x, int64 n) => (float[?,?] y) <int64[4] s={0,2,3,2}, bool go={1}> {
+    model = parse("""(float[A,12] x, int64 n) => (float[?,?] y) <int64[4] s={0,2,3,2}, bool go={1}> {
         v = Loop(n, go) <body = b (int64 i, bool c) => (bool more, float[] t) { more = Identity(c)  t = Reshape(x, s) }>
         y = Flatten(v) }""")
     source, result = tmp_path / "in.onnx", tmp_path / "out.onnx"

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from model_parts import add_initializers
 from onnx_text import parse
 from onnxruntime.transformers.optimizer import optimize_by_fusion
 
@@ -66,7 +66,7 @@ def build_model(attention):
     shapes = {name: (WIDTH,) * (2 if name[0] == "w" else 1) for name in sorted(re.findall(r"\b[wb]_\w+", body))}
     shapes |= {name: (rows, WIDTH) for name, rows in TABLES.items()}
     arrays = CONSTANTS | {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(array), name) for name, array in arrays.items())
+    add_initializers(model, **arrays)
     for node in model.graph.node:
         node.name = f"make_{node.output[0]}"
     return model

@@ -3,7 +3,9 @@
 import numpy as np
 import onnx
 import pytest
+from model_parts import add_initializers
 from onnx import TensorProto, helper, numpy_helper, parser
+from run_command import run_model
 
 UNKNOWN_FIELD = b"\xc2\x3e\x05extra"  # field 1000
 X = np.arange(8, dtype=np.float32).reshape(2, 4)
@@ -16,6 +18,12 @@ def foldable(body="y = Relu(v)", header='ir_version: 10, opset_import: ["" : 12,
         v = Squeeze<axes=[1]>(u)
         {body}
     }}""")
+
+
+def sparse_vector(name):
+    """It holds [0, 0, 5, 0]."""
+    values, indices = numpy_helper.from_array(np.float32([5]), name), numpy_helper.from_array(np.int64([2]))
+    return helper.make_sparse_tensor(values, indices, [4])
 
 
 def optimized(refold, folder, model, *options):
@@ -61,8 +69,7 @@ def test_what_no_rule_touched_survives(refold, tmp_path):
 
 def test_sparse_and_string_constants_survive(refold, referee, tmp_path):
     model = foldable('y = Add(v, w)  s = Constant<value_strings=["a"]>()', outputs="float[N,4] y, string[1] s")
-    values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([2]))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
+    model.graph.sparse_initializer.append(sparse_vector("w"))
     result = optimized(refold, tmp_path, model, "--no-verify")
     assert list(result.graph.sparse_initializer) == list(model.graph.sparse_initializer)
     y, s = referee(result).run(None, {"x": X})
@@ -72,8 +79,7 @@ def test_sparse_and_string_constants_survive(refold, referee, tmp_path):
 
 def test_a_view_of_a_sparse_tensor_is_explained(refold, tmp_path):
     model = foldable("f = Flatten<axis=0>(w)  y = Add(v, f)")
-    values, indices = numpy_helper.from_array(np.float32([5]), "w"), numpy_helper.from_array(np.int64([2]))
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
+    model.graph.sparse_initializer.append(sparse_vector("w"))
     onnx.save(model, tmp_path / "in.onnx")
     done = refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--no-verify", "--explain")
     assert "it reads a sparse tensor" in done.stdout
@@ -127,10 +133,6 @@ def save_with_external(model, path, names):
         if tensor.name in names:
             onnx.external_data_helper.set_external_data(tensor, "weights")
     onnx.save(model, path)
-
-
-def add_initializers(model, **arrays):
-    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
 
 
 @pytest.mark.parametrize("sizes", ["s = Identity(ones)", "s = Add(half, rest)", "s = Identity(outside)"])
@@ -197,8 +199,7 @@ def test_an_undefined_element_type_is_damage(refold, tmp_path, place, number):
         y = Sum(m, c, w, s, b)""")
     graph = model.graph
     add_initializers(model, w=np.float32([1]), flag=np.array(True))
-    values, indices = numpy_helper.from_array(np.float32([5]), "s"), numpy_helper.from_array(np.int64([2]))
-    graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [4]))
+    graph.sparse_initializer.append(sparse_vector("s"))
     onnx.save(model, tmp_path / "whole.onnx")
     refold("inspect", tmp_path / "whole.onnx")
     {
@@ -233,9 +234,8 @@ def test_sparse_tensors_are_run_and_stay_sparse(refold, referee, tmp_path, indic
 
     result = optimized(refold, tmp_path, with_indices(np.int64(indices)))
     assert not result.graph.initializer
-    np.save(tmp_path / "x.npy", X)
-    refold("run", tmp_path / "out.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path)
-    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), referee(result).run(None, {"x": X})[0])
+    y, _ = run_model(refold, tmp_path, result, {"x": X})
+    np.testing.assert_array_equal(y, referee(result).run(None, {"x": X})[0])
 
     onnx.save(with_indices(np.int64(indices) + 2), tmp_path / "in.onnx")
     assert "an index is out of range" in refold("inspect", tmp_path / "in.onnx", status=2).stderr

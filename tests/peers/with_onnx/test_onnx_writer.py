@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import pytest
 from node_tests import node_tests
-from onnx import helper, numpy_helper
+from onnx import helper
 
 FOLDER = Path(os.environ.get("REFOLD_MODELS", Path(__file__).resolve().parents[3] / "models"))
 MODELS = sorted(FOLDER.rglob("*.onnx"))
@@ -74,7 +74,7 @@ def test_models(write, referee, tmp_path, path):
     original, written = referee(path), referee(result)
     for feed in feeds_of(path):
         assert_same(written.run(None, feed), original.run(None, feed), path.name)
-    result.unlink()
+    result.unlink()  # REFOLD_MODELS may hold many large ones
 
 
 def is_random(graph):
@@ -92,15 +92,12 @@ def test_node_tests(write, referee, tmp_path):
             continue
         assert line == "written", test.name
         onnx.checker.check_model(result)
-        values = [numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in test.inputs]
-        arrays = [value if isinstance(value, list) else np.asarray(value) for value in values]
-        feed = {info.name: array for info, array in zip(test.model.graph.input, arrays, strict=True)}
         try:
-            expected = referee(path).run(None, feed)
+            expected = referee(path).run(None, test.feed)
         except Exception:  # ONNX Runtime lacks the opset, the operator or the type
             continue
         try:
-            assert_same(referee(result).run(None, feed), expected, test.name, not is_random(test.model.graph))
+            assert_same(referee(result).run(None, test.feed), expected, test.name, not is_random(test.model.graph))
         except Exception as error:
             wrong.append(f"{test.name}: {error}")
         compared += 1

@@ -9,19 +9,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from node_tests import node_tests
+from model_parts import graphs_in
+from node_tests import as_array, node_tests
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 NEWEST_IN_RUNTIME = 28
 OPSETS = [int(word) for word in os.environ.get("REFOLD_OPSETS", f"11 {NEWEST_IN_RUNTIME}").split()]
 RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Dropout"}
-
-
-def as_array(value):
-    if isinstance(value, list) or value is None:
-        return value
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 def assert_close(got, want):
@@ -36,9 +31,8 @@ def assert_close(got, want):
 
 
 def fault_in_runtime(referee, model, test):
-    feed = {info.name: as_array(value) for info, value in zip(test.model.graph.input, test.inputs, strict=True)}
     try:
-        outputs = referee(model).run(None, feed)
+        outputs = referee(model).run(None, test.feed)
         if not RANDOM & {node.op_type for node in test.model.graph.node}:
             assert_close(outputs, list(test.outputs))
     except Exception as error:  # ONNX Runtime's errors share no base class
@@ -87,8 +81,7 @@ def write(path, opset, graph, imports="", functions=""):
 
 
 def node_types(graph):
-    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
-    return {node.op_type for node in graph.node}.union(*map(node_types, bodies))
+    return {node.op_type for each in graphs_in(graph) for node in each.node}
 
 
 @pytest.fixture

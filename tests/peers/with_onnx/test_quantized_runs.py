@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper, parser
+from model_parts import add_initializers, shape_at
+from onnx_text import parse
+from run_command import run_model
 
 rng = np.random.default_rng(0)
 
@@ -20,6 +22,8 @@ def floats(low, high, *shape):
 
 
 X_SCALE, W_SCALES = np.float32(0.0213), floats(0.002, 0.004, 6)
+# x, w and b are a layer's input, weights and bias; y and t are results. A further s is a scale and z a zero point, and
+# a last s makes that one for each channel.
 CONSTANTS = {
     "xs": X_SCALE,
     "xz": np.uint8(121),
@@ -27,7 +31,7 @@ CONSTANTS = {
     "yz": np.uint8(99),
     "ts": np.float32(0.0593),
     "tz": np.uint8(30),
-    "sz": np.int8(-7),
+    "signed_z": np.int8(-7),
     "ws": W_SCALES[0],
     "wss": W_SCALES,
     "wzs": levels(np.uint8, 6) // 8 + 112,
@@ -74,8 +78,8 @@ CASES = {
     ),
     "signed_depthwise": (
         "int8[N,6,H,W] x",
-        """a = DequantizeLinear(x, xs, sz)  w = DequantizeLinear(thin_kernel, ws)
-           c = Conv<group=6, pads=[1,1,1,1], strides=[2,1]>(a, w)  k = Relu(c)  y = QuantizeLinear(k, ys, sz)""",
+        """a = DequantizeLinear(x, xs, signed_z)  w = DequantizeLinear(thin_kernel, ws)
+           c = Conv<group=6, pads=[1,1,1,1], strides=[2,1]>(a, w)  k = Relu(c)  y = QuantizeLinear(k, ys, signed_z)""",
         "QuantizedConv",
     ),
     "grouped_line_to_floats": (
@@ -144,13 +148,13 @@ CASES = {
     ),
     "linear_operators": (
         IMAGE,
-        """q = QLinearConv<pads=[1,1,1,1]>(x, xs, xz, kernel, ws, sz, ys, yz, bias)
+        """q = QLinearConv<pads=[1,1,1,1]>(x, xs, xz, kernel, ws, signed_z, ys, yz, bias)
            y = com.microsoft.QLinearAdd(q, ys, yz, x, xs, xz, ts, tz)""",
         "QuantizedConv",
     ),
     "gemm_operator": (
         "uint8[N,6] x",
-        "y = com.microsoft.QGemm<transB=1>(x, xs, xz, matrix, ws, sz, bias, ys, yz)",
+        "y = com.microsoft.QGemm<transB=1>(x, xs, xz, matrix, ws, signed_z, bias, ys, yz)",
         "QuantizedMatMul",
     ),
     "packed": ("float[N,H,6] x", f"m = {NBITS}>(x, nibbles, nibble_scales)  y = Relu(m)", "StoredMatMulNBits"),
@@ -241,27 +245,22 @@ MOVES = {"Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Concat"}
 
 
 def draw_input(random: np.random.Generator, declared: onnx.ValueInfoProto, sizes: dict[str, int]) -> np.ndarray:
-    shape = [sizes.get(dim.dim_param, dim.dim_value) for dim in declared.type.tensor_type.shape.dim]
+    shape = shape_at(declared, sizes)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type)
     return (random.standard_normal(shape) if dtype.kind == "f" else random.integers(0, 256, shape)).astype(dtype)
 
 
 def build_model(inputs: str, nodes: str) -> onnx.ModelProto:
-    header = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
-    model = parser.parse_model(f"{header} main ({inputs}) => (y) {{ {nodes} }}")
+    model = parse(f"({inputs}) => (y) {{ {nodes} }}", domains=["com.microsoft"])
     read = sorted({name for node in model.graph.node for name in node.input} & CONSTANTS.keys())
-    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(CONSTANTS[name]), name) for name in read)
+    add_initializers(model, **{name: CONSTANTS[name] for name in read})
     return model
 
 
 def run(refold, folder: Path, model: onnx.ModelProto, feed: dict[str, np.ndarray]) -> tuple[np.ndarray, set[str]]:
-    onnx.save(model, folder / "model.onnx")
-    for key, array in feed.items():
-        np.save(folder / f"{key}.npy", array)
-    arguments = [part for key in feed for part in ("--input", f"{key}={folder / key}.npy")]
-    report = refold.json("run", folder / "model.onnx", *arguments, "--output-dir", folder, "--profile", "--repeat", 1)
-    types = {row["type"].removeprefix("ChannelsLast").removeprefix("com.microsoft.") for row in report["profile"]}
-    return np.load(folder / "y.npy"), types - MOVES
+    """Returns y, and the operators that ran beside those that only move elements."""
+    y, calls = run_model(refold, folder, model, feed, "--repeat", 1)
+    return y, {name.removeprefix("ChannelsLast").removeprefix("com.microsoft.") for name in calls} - MOVES
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -13,7 +13,7 @@ TOLERANCES = {"float16": 5e-3, "float32": 2e-5}
 
 
 def build_model(case, symbols=None):
-    """The operands are initializers, apart from those for which |symbols| gives the names of the leading dims."""
+    """The operands are initializers, apart from those for which `symbols` gives the names of the leading dims."""
     names = ["" if x is None else f"x{i}" for i, x in enumerate(case.inputs)]
     inputs, initializers = [], []
     for index, (name, x) in enumerate(zip(names, case.inputs, strict=True)):
