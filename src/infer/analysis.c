@@ -42,7 +42,7 @@ Analysis *analysis_create(Arena *arena, Model *model, AnalysisOptions options)
     clear_node(NULL, model->graph->result);
     graph_walk(model->graph, clear_node, NULL);
     describe_model_inputs(analysis);
-    analysis->state->varying = dim_symbol(analysis->dims, "varying", (Bounds){0, INT64_MAX});
+    analysis->varying = dim_symbol(analysis->dims, "varying", (Bounds){0, INT64_MAX});
     describe_constants(analysis, model->graph);
     return analysis;
 }

@@ -50,6 +50,7 @@ typedef struct Analysis {
     AnalysisOptions options;
     DimStore *dims;
     int input_symbol_count; /* the first symbols of |dims| are the inputs' dynamic dims */
+    Dim varying;            /* a sequence's dim where its tensors may differ. It is no one size, and in no fact */
     bool could_guess;       /* some shape is open that |guesses_shapes| would give */
     VECTOR(Requirement) requirements;
     VECTOR(Rejection) rejections; /* recorded with the requirements */

@@ -20,7 +20,6 @@ typedef struct SavedMeta {
 typedef struct AnalysisState {
     Arena *scratch;                 /* cleared for each node that has no body */
     VECTOR(ValueSymbols *) symbols; /* by value id */
-    Dim varying;                    /* in a sequence's dims, where its tensors may differ; no fact involves it */
     bool failed;                    /* a node of the current body can never run */
     int guesses;                    /* enclosing passes that only test a guess */
     int muted;                      /* enclosing bodies, those passes included, whose requirements are not recorded */

@@ -104,7 +104,7 @@ static const Dim *keep_dims(Analysis *analysis, const Value *value, const Meta *
     for (int axis = 0; axis < meta->rank; axis++) {
         Dim dim = meta->dims[axis];
         if (dim_identical(dim, DIM_UNKNOWN)) {
-            dim = meta->kind == TYPE_SEQUENCE ? analysis->state->varying : value_dim_symbol(analysis, value, axis);
+            dim = meta->kind == TYPE_SEQUENCE ? analysis->varying : value_dim_symbol(analysis, value, axis);
         } else if (meta->kind != TYPE_SEQUENCE && !analysis->state->drafting) { /* a sequence may be empty */
             if (symbols)
                 refine_symbol(analysis, &symbols->dims, axis, dim);

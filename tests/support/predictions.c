@@ -39,8 +39,12 @@ static Status check_tensor(Audit *audit, Diag *diag, const Meta *meta, const Ten
         return FAIL(diag, STATUS_REJECTED, "it is %s, not %s", dtype_name(tensor->dtype), dtype_name(meta->dtype));
     if (meta->ranked && meta->rank != tensor->rank)
         return FAIL(diag, STATUS_REJECTED, "it has %d axes, not %d", tensor->rank, meta->rank);
-    for (int axis = 0; axis < meta->rank; axis++)
-        TRY_AT(diag, check_dim(audit, diag, meta->dims[axis], tensor->dims[axis]), "axis %d", axis);
+    for (int axis = 0; axis < meta->rank; axis++) {
+        if (!dim_identical(meta->dims[axis], audit->analysis->varying))
+            TRY_AT(diag, check_dim(audit, diag, meta->dims[axis], tensor->dims[axis]), "axis %d", axis);
+        else if (meta->kind != TYPE_SEQUENCE)
+            return FAIL(diag, STATUS_REJECTED, "axis %d varies, as only that of a sequence may", axis);
+    }
     for (int i = 0; meta->contents && i < tensor_count(tensor); i++)
         TRY_AT(diag, check_dim(audit, diag, meta->contents[i], tensor_get_int(tensor, i)), "element %d", i);
     return STATUS_OK;

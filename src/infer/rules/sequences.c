@@ -1,14 +1,13 @@
 /* Sequences and optional values. A sequence has a shape when its tensors have one rank. Along an axis on which they may
  * differ, it has the analysis's |varying|, which must not become the dim of any tensor. */
 #include "infer/rules.h"
-#include "infer/state.h"
 
 /* What holds for a ranked tensor, or for each tensor of a ranked sequence. */
 static Shape item_shape(const Infer *in, const Meta *meta)
 {
     Shape shape = meta_shape(meta);
     for (int axis = 0; axis < shape.rank; axis++)
-        if (dim_identical(shape.dims[axis], in->analysis->state->varying))
+        if (dim_identical(shape.dims[axis], in->analysis->varying))
             shape.dims[axis] = DIM_UNKNOWN;
     return shape;
 }
