@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/cpu/general.h"
+#include "op/optional.h"
 
 typedef struct Blocks {
     const Tensor *columns, *image;
@@ -9,11 +10,6 @@ typedef struct Blocks {
     int64_t *targets;                /* where in the image each element of the columns goes; -1 in the padding */
     double *buffers;                 /* for each worker: the columns, then the image */
 } Blocks;
-
-static int64_t item_or(IntList list, int index, int64_t fallback)
-{
-    return list.count ? list.items[index] : fallback;
-}
 
 static int64_t find_target(const KernelCall *call, int64_t tap, int64_t block)
 {

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "op/optional.h"
+
 /* A stack of matrices with as many axes as its operator gives it. */
 typedef struct Strided {
     int rank;
@@ -172,11 +174,6 @@ int64_t stack_offset(const AttentionGeometry *geometry, const Stack *stack, int6
 double attention_scale(const AttentionParams *params, int64_t width)
 {
     return params->has_scale ? params->scale : 1 / sqrt((double)width);
-}
-
-static const Tensor *operand_at(const Tensor *inputs, int input_count, int index)
-{
-    return index < input_count && tensor_is_present(&inputs[index]) ? &inputs[index] : NULL;
 }
 
 /* The queries come after the past, or end where the valid keys do. A mask that is too short hides what it lacks. */

@@ -3,11 +3,7 @@
 #include <math.h>
 
 #include "op/geometry.h"
-
-static int64_t item_or(IntList list, int index, int64_t preset)
-{
-    return index < list.count ? list.items[index] : preset;
-}
+#include "op/optional.h"
 
 static bool is_pool(const Op *op)
 {
@@ -82,6 +78,15 @@ static bool cast_is_disputed(const Tensor *x, DType to)
             return true;
     }
     return false;
+}
+
+/* Runtimes differ on where NaN stands in that order. */
+static bool orders_elements(const Op *op)
+{
+    if (op->kind == OP_SCATTER_ELEMENTS || op->kind == OP_SCATTER_ND)
+        return op->scatter.reduction == SCATTER_MIN || op->scatter.reduction == SCATTER_MAX;
+    return op_has_trait(op->kind, OP_REDUCES | OP_DISCRETE) || op->kind == OP_MIN || op->kind == OP_MAX ||
+           op->kind == OP_MAX_POOL || op->kind == OP_GLOBAL_MAX_POOL;
 }
 
 static bool holds_nan(const Tensor *operands, int count)
@@ -210,14 +215,13 @@ static bool attention_is_disputed(const AttentionParams *params, const Tensor *o
     int length_axis = operands[ATTENTION_QUERY].rank - 2;
     int64_t queries = operands[ATTENTION_QUERY].dims[length_axis];
     int64_t keys = operands[ATTENTION_KEY].dims[length_axis];
-    bool has_past = count > ATTENTION_PAST_KEY && tensor_is_present(&operands[ATTENTION_PAST_KEY]);
-    bool has_mask = count > ATTENTION_MASK && tensor_is_present(&operands[ATTENTION_MASK]);
+    const Tensor *past = operand_at(operands, count, ATTENTION_PAST_KEY);
+    const Tensor *mask = operand_at(operands, count, ATTENTION_MASK);
     if (params->qk_matmul_output_mode == REPORTS_MASKED_SCORES || params->softcap < 0)
         return true;
-    if (params->is_causal && has_past && queries == 1 && keys > 1)
+    if (params->is_causal && past && queries == 1 && keys > 1)
         return true;
-    int64_t past = has_past ? operands[ATTENTION_PAST_KEY].dims[2] : 0;
-    return has_mask && mask_is_disputed(&operands[ATTENTION_MASK], past + keys);
+    return mask && mask_is_disputed(mask, (past ? past->dims[2] : 0) + keys);
 }
 
 /* A corner that is nearly whole falls in one bin in single precision, and in another in double. */
@@ -241,11 +245,10 @@ static bool cosine_window_is_disputed(const CosineWindowParams *params, const Te
 /* Half a spectrum that must be cut or padded to a stated length gives another signal in ONNX Runtime. */
 static bool half_spectrum_is_disputed(const Tensor *operands, int count)
 {
-    if (count <= DFT_LENGTH || !tensor_is_present(&operands[DFT_LENGTH]))
-        return false;
-    bool has_axis = count > DFT_AXIS && tensor_is_present(&operands[DFT_AXIS]);
-    int axis = axis_index(has_axis ? tensor_get_int(&operands[DFT_AXIS], 0) : -2, operands[DFT_X].rank);
-    return operands[DFT_X].dims[axis] != tensor_get_int(&operands[DFT_LENGTH], 0) / 2 + 1;
+    const Tensor *length = operand_at(operands, count, DFT_LENGTH);
+    const Tensor *given_axis = operand_at(operands, count, DFT_AXIS);
+    int axis = axis_index(given_axis ? tensor_get_int(given_axis, 0) : -2, operands[DFT_X].rank);
+    return length && operands[DFT_X].dims[axis] != tensor_get_int(length, 0) / 2 + 1;
 }
 
 /* ONNX Runtime misplaces dilated blocks unless the image has two axes. */
@@ -275,9 +278,7 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
     const Tensor *x = &operands[0];
     if (dtype_is_computable(x->dtype) && !dtype_is_float(x->dtype) && integers_are_disputed(op, operands))
         return true;
-    bool orders = op_has_trait(op->kind, OP_REDUCES | OP_DISCRETE) || op->kind == OP_MIN || op->kind == OP_MAX ||
-                  op->kind == OP_MAX_POOL || op->kind == OP_GLOBAL_MAX_POOL;
-    if (orders && holds_nan(operands, count))
+    if (orders_elements(op) && holds_nan(operands, count))
         return true;
     switch (op->kind) {
     case OP_CAST:
@@ -291,8 +292,8 @@ bool runtimes_disagree(const Op *op, const Tensor *operands, int count)
     case OP_RESHAPE:
         return op->reshape.zero == ZERO_IS_LITERAL && has_zero_beside_open_axis(&operands[RESHAPE_SHAPE]);
     case OP_SQUEEZE:
-        return count > SQUEEZE_AXES && tensor_is_present(&operands[SQUEEZE_AXES]) &&
-               tensor_count(&operands[SQUEEZE_AXES]) == 0 && empty_squeeze_is_disputed(op);
+        return operand_at(operands, count, SQUEEZE_AXES) && tensor_count(&operands[SQUEEZE_AXES]) == 0 &&
+               empty_squeeze_is_disputed(op);
     case OP_NON_ZERO:
         return non_zero_rows_are_disputed(x->rank);
     case OP_TOP_K: /* each gives them in an order of its own */

@@ -1,5 +1,7 @@
 #include "op/geometry.h"
 
+#include "op/optional.h"
+
 AxisSplit split_at_axis(const Tensor *tensor, int64_t axis)
 {
     if (tensor->rank == 0)
@@ -87,12 +89,6 @@ Walk broadcast_walk(const BroadcastParams *params, const Tensor *inputs, int inp
     return walk;
 }
 
-/* NULL when absent. */
-static const Tensor *operand(const Tensor *inputs, int input_count, int index)
-{
-    return index < input_count && tensor_is_present(&inputs[index]) ? &inputs[index] : NULL;
-}
-
 /* Entry |index| of an optional list of axes, which defaults to 0, 1, 2... */
 static int listed_axis(const Tensor *axes, int64_t index, int rank)
 {
@@ -130,13 +126,13 @@ static AxisSlice slice_axis(int64_t dim, int64_t start, int64_t end, int64_t ste
 static Walk slice_walk(const Op *op, const Tensor *inputs, int input_count, const Tensor *output)
 {
     const Tensor *x = &inputs[SLICE_X];
-    const Tensor *steps = operand(inputs, input_count, SLICE_STEPS);
-    const Tensor *value = operand(inputs, input_count, SLICE_ASSIGNED);
+    const Tensor *steps = operand_at(inputs, input_count, SLICE_STEPS);
+    const Tensor *value = operand_at(inputs, input_count, SLICE_ASSIGNED);
     AxisSlice slices[MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         slices[axis] = (AxisSlice){0, 1, x->dims[axis]};
     for (int64_t i = 0; i < tensor_count(&inputs[SLICE_STARTS]); i++) {
-        int axis = listed_axis(operand(inputs, input_count, SLICE_AXES), i, x->rank);
+        int axis = listed_axis(operand_at(inputs, input_count, SLICE_AXES), i, x->rank);
         slices[axis] = slice_axis(x->dims[axis], tensor_get_int(&inputs[SLICE_STARTS], i),
                                   tensor_get_int(&inputs[SLICE_ENDS], i), steps ? tensor_get_int(steps, i) : 1);
     }
@@ -223,7 +219,7 @@ void pad_amounts(const Tensor *inputs, int input_count, int64_t before[MAX_RANK]
         before[axis] = after[axis] = 0;
     int64_t count = tensor_count(&inputs[PAD_PADS]) / 2;
     for (int64_t i = 0; i < count; i++) {
-        int axis = listed_axis(operand(inputs, input_count, PAD_AXES), i, inputs[PAD_X].rank);
+        int axis = listed_axis(operand_at(inputs, input_count, PAD_AXES), i, inputs[PAD_X].rank);
         before[axis] = tensor_get_int(&inputs[PAD_PADS], i);
         after[axis] = tensor_get_int(&inputs[PAD_PADS], count + i);
     }
@@ -266,7 +262,7 @@ uint32_t reduced_axes(const Op *op, const Tensor *inputs, int input_count)
     uint32_t all = (1U << inputs[0].rank) - 1;
     if (op->kind == OP_GLOBAL_MAX_POOL || op->kind == OP_GLOBAL_AVERAGE_POOL)
         return all & ~3U;
-    const Tensor *axes = operand(inputs, input_count, REDUCE_AXES);
+    const Tensor *axes = operand_at(inputs, input_count, REDUCE_AXES);
     if (!axes || tensor_count(axes) == 0 || inputs[0].rank == 0)
         return op->reduce.noop_with_empty_axes ? 0 : all;
     uint32_t listed = 0;
@@ -313,11 +309,6 @@ MatMulGeometry matmul_geometry(const MatMulParams *params, const Tensor *a, cons
                     broadcast_stride(b, rank - b->rank, axis), 0);
     }
     return geometry;
-}
-
-static int64_t item_or(IntList list, int index, int64_t fallback)
-{
-    return index < list.count ? list.items[index] : fallback;
 }
 
 /* The padding on both sides of an axis that leads from the input's size to the output's. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "op/optional.h"
+
 /* In single precision, as in ONNX Runtime: rounding decides which neighbour is the nearest. */
 typedef struct AxisScale {
     float input, output; /* lengths */
@@ -10,8 +12,8 @@ typedef struct AxisScale {
 
 static const Tensor *filled_operand(const Tensor *inputs, int input_count, int index)
 {
-    bool filled = index < input_count && tensor_is_present(&inputs[index]) && tensor_count(&inputs[index]) > 0;
-    return filled ? &inputs[index] : NULL;
+    const Tensor *operand = operand_at(inputs, input_count, index);
+    return operand && tensor_count(operand) > 0 ? operand : NULL;
 }
 
 static int resized_axis(const ResizeParams *params, int entry, int rank)

@@ -58,6 +58,7 @@ static Tensor draw_mask(Drawing *d, const int64_t *dims, int rank, float hidden)
     int64_t own[MAX_RANK];
     for (int axis = 0; axis < rank; axis++)
         own[axis] = one_in(d, axis == rank - 1 ? 8 : 2) ? 1 : dims[axis];
+    own[rank - 1] = smaller(own[rank - 1], dims[rank - 1]); /* Attention takes no mask that is longer than its keys */
     Tensor mask = one_in(d, 2) ? noise(d, own, rank) : tensor_allocate(d->arena, DTYPE_BOOL, own, rank);
     int64_t length = own[rank - 1];
     for (int64_t start = 0; start < tensor_count(&mask); start += length) {

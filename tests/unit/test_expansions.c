@@ -50,6 +50,7 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
     static const char *const models[] = {
         "(y) y = Gelu(f32[3,5]{-4~4})",
         "(y) y = Gelu(f16[7])",
+        "(y) y = Gelu(f16[2]{60000, -60000})",
         "(y) y = Expm1(f32[9]{-3~2})",
         "(y) y = Log1p(f32[6]{0, 1e-10, 1e-4, -0.99, 3, 1e10})",
         "(y) y = HannWindow(i64[]{7})",
@@ -75,6 +76,7 @@ static void an_expansion_gives_what_the_kernel_does(void **state)
         NBITS "bits=4>(f32[40], u8[3,3,8]{0~255}, f32[9]{0~0.02}, f32[3,3], i32[40]{0~2})",
         NBITS "bits=2>(f32[1,40], u8[3,3,4]{0~255}, f32[9]{0~0.02})",
         NBITS "bits=8, accuracy_level=4>(f32[2,40], u8[3,3,16]{0~255}, f32[3,3]{0~0.002})",
+        NBITS "bits=4, accuracy_level=4>(f32[2,40]{-1e-37~1e-37}, u8[3,3,8]{0~255}, f32[3,3])",
         NBITS "bits=4, accuracy_level=4>(f16[0,40], u8[3,3,8], f16[3,3])",
         LOOKUP "bits=4>(u8[5,24]{0~255}, [4,-5,5], f32[5,3], u8[5,2]{0~255})",
         LOOKUP "bits=2>(u8[5,10]{0~255}, i32[2,2]{0,4,-6,1}, f16[5,3])",

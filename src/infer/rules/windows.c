@@ -1,5 +1,6 @@
 /* Convolutions and pools. */
 #include "infer/rules.h"
+#include "op/optional.h"
 
 /* A window along one spatial axis. */
 typedef struct WindowAxis {
@@ -7,11 +8,6 @@ typedef struct WindowAxis {
     Dim reach; /* from its first tap to its last */
     Dim pad_begin, pads;
 } WindowAxis;
-
-static int64_t item_or(IntList list, int index, int64_t fallback)
-{
-    return list.count ? list.items[index] : fallback;
-}
 
 /* An empty list always passes. */
 static Status check_list(Infer *in, const char *name, IntList list, int count, int64_t least)

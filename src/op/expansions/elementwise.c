@@ -14,12 +14,13 @@ static bool rsqrt(Expander *e)
     return give_result(e, APPLY(e, PLAIN(OP_RECIPROCAL), APPLY(e, PLAIN(OP_SQRT), e->inputs[0])));
 }
 
+/* x is halved first, so that no step is larger than the result. */
 static bool gelu(Expander *e)
 {
     Value *x = e->inputs[0];
     Value *curve = APPLY(e, PLAIN(OP_ERF), DIV(e, x, number_like(e, M_SQRT2, x)));
-    Value *gated = MUL(e, x, ADD(e, curve, number_like(e, 1, x)));
-    return give_result(e, MUL(e, gated, number_like(e, 0.5, x)));
+    Value *gate = ADD(e, curve, number_like(e, 1, x));
+    return give_result(e, MUL(e, times_number(e, x, 0.5), gate));
 }
 
 /* tanh(x / 2) is (exp(x) - 1) / (exp(x) + 1), and keeps its digits near 0. */

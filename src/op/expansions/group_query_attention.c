@@ -23,6 +23,8 @@ enum {
 
 typedef struct Decoding {
     int64_t heads, key_heads;
+    bool is_causal;
+    int64_t window;             /* how many keys a causal query sees; negative for all */
     Value *query, *key, *value; /* the new tokens, as heads */
     Value *total, *is_first_step;
     /* Each is [batch, 1, 1]: how many tokens a sample has in all, and before its new queries and its new keys. */
@@ -107,17 +109,32 @@ static Value *extend_cache(Expander *e, Value *past, Value *added, Value *rows)
     return APPLY(e, op_along(OP_GATHER, 0), RESHAPE(e, all, span_between(e, all, 0, 3), dim_along(e, all, 3)), rows);
 }
 
+/* As [batch, 1, queries]. */
+static Value *query_positions(Expander *e, const Decoding *step)
+{
+    return ADD(e, step->before_queries, count_below(e, dim_along(e, step->query, 2)));
+}
+
 static Value *visible_keys(Expander *e, const Decoding *step, Value *key)
 {
     Value *keys = count_below(e, dim_along(e, key, 2));
     Value *is_filled = LESS(e, keys, UNSQUEEZE(e, step->lengths, 3));
-    int64_t window = int_attribute(e, "local_window_size", -1);
-    if (!int_attribute(e, "causal", 1))
+    if (!step->is_causal)
         return is_filled;
-    Value *queries = UNSQUEEZE(e, ADD(e, step->before_queries, count_below(e, dim_along(e, step->query, 2))), 3);
-    Value *ages = SUB(e, queries, keys);
+    Value *ages = SUB(e, UNSQUEEZE(e, query_positions(e, step), 3), keys);
     Value *is_visible = APPLY(e, PLAIN(OP_AND), is_filled, LESS(e, INT_VECTOR(e, -1), ages));
-    return window < 0 ? is_visible : APPLY(e, PLAIN(OP_AND), is_visible, LESS(e, ages, INT_VECTOR(e, window)));
+    if (step->window < 0)
+        return is_visible;
+    return APPLY(e, PLAIN(OP_AND), is_visible, LESS(e, ages, INT_VECTOR(e, step->window)));
+}
+
+/* The padding of a prompt may lie so far behind its last key that the window holds none. Such tokens are zeros. */
+static Value *clear_tokens_without_keys(Expander *e, const Decoding *step, Value *tokens)
+{
+    if (!step->is_causal || step->window < 0)
+        return tokens;
+    Value *past_the_end = SUB(e, APPLY(e, TRANSPOSE(e, 0, 2, 1), query_positions(e, step)), step->lengths);
+    return WHERE(e, LESS(e, past_the_end, INT_VECTOR(e, step->window - 1)), tokens, number_like(e, 0, tokens));
 }
 
 /* A sink is one more score in each row, which takes a share of the weight and has no value. */
@@ -149,7 +166,7 @@ static Value *attend_to_cache(Expander *e, const Decoding *step, Value *key, Val
     if (bias)
         scores = ADD(e, scores, as_floats(e, bias));
     Value *weights = weights_beside_sinks(e, keep_scores(e, scores, visible_keys(e, step, key)));
-    return mix_values(e, weights, value, step->query, step->key_heads);
+    return clear_tokens_without_keys(e, step, mix_values(e, weights, value, step->query, step->key_heads));
 }
 
 static bool has_plain_cache(Expander *e)
@@ -163,7 +180,12 @@ static bool has_plain_cache(Expander *e)
 
 static bool group_query_attention(Expander *e)
 {
-    Decoding step = {head_count_attribute(e, "num_heads"), head_count_attribute(e, "kv_num_heads")};
+    Decoding step = {
+        .heads = head_count_attribute(e, "num_heads"),
+        .key_heads = head_count_attribute(e, "kv_num_heads"),
+        .is_causal = int_attribute(e, "causal", 1) != 0,
+        .window = int_attribute(e, "local_window_size", -1),
+    };
     bool rotates = int_attribute(e, "do_rotary", 0) == 1;
     bool interleaved = int_attribute(e, "rotary_interleaved", 0) == 1;
     bool has_operands = input_at(e, LAST_POSITIONS) && input_at(e, TOTAL_LENGTH) &&
@@ -171,7 +193,7 @@ static bool group_query_attention(Expander *e)
                         !input_at(e, PAST_KEY) == !input_at(e, PAST_VALUE) &&
                         (!rotates || (input_at(e, COSINES) && input_at(e, SINES)));
     if (!step.heads || !step.key_heads || step.heads % step.key_heads || !has_operands || !has_plain_cache(e) ||
-        int_attribute(e, "qk_output", 0) || int_attribute(e, "local_window_size", -1) == 0)
+        int_attribute(e, "qk_output", 0) || step.window == 0)
         return false;
     split_new_tokens(e, &step);
     locate_new_tokens(e, &step);

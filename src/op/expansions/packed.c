@@ -2,6 +2,8 @@
  * never folded, so it stays packed in the file. */
 #include "op/packed.h"
 
+#include <float.h>
+
 #include "op/expansion.h"
 #include "op/expansions/steps.h"
 
@@ -68,6 +70,7 @@ static Value *unpacked_weights(Expander *e, PackedColumn column)
     return slice_front(e, padded, 1, depth);
 }
 
+/* Each block of |a| at the nearest of the 8-bit levels that span it. */
 static Value *round_blocks(Expander *e, Value *a, int64_t blocks)
 {
     const NBitsParams *params = &e->op->nbits;
@@ -79,8 +82,8 @@ static Value *round_blocks(Expander *e, Value *a, int64_t blocks)
     Op extreme = {OP_REDUCE_MAX, .reduce = {.keepdims = true}};
     Value *largest = APPLY(e, extreme, APPLY(e, PLAIN(OP_ABS), x), INT_VECTOR(e, 2));
     Value *limit = literal_number(e, DTYPE_F32, INT8_LIMIT);
-    Value *zero = literal_number(e, DTYPE_F32, 0);
-    Value *inverse = WHERE(e, LESS(e, zero, largest), DIV(e, limit, largest), zero);
+    Value *has_inverse = LESS(e, literal_number(e, DTYPE_F32, INT8_LIMIT / FLT_MAX), largest); /* that is finite */
+    Value *inverse = WHERE(e, has_inverse, DIV(e, limit, largest), literal_number(e, DTYPE_F32, 0));
     x = MUL(e, APPLY(e, PLAIN(OP_ROUND), MUL(e, x, inverse)), DIV(e, largest, limit));
     x = slice_front(e, RESHAPE(e, x, rows, INT_VECTOR(e, padded_depth)), 1, INT_VECTOR(e, params->depth));
     return APPLY(e, op_reshape(), x, apply_shape(e, a));

@@ -2,8 +2,10 @@
  * point. */
 #include <string.h>
 
+#include "base/integers.h"
 #include "op/expansion.h"
 #include "op/expansions/steps.h"
+#include "op/optional.h"
 
 enum {
     TRIPLE = 3, /* a tensor, its scale and its zero point */
@@ -121,12 +123,41 @@ static Value *move_channels(Expander *e, Value *x, ChannelOrder order, bool to_f
     return APPLY(e, op_transpose(e, perm, order.rank), x);
 }
 
+/* Unlike AveragePool, this operator counts what a last window has beyond the padding, so that becomes padding too. No
+ * window starts in the padding. False for lists that do not go together. */
+static bool pad_the_overhang(Expander *e, PoolParams *pool)
+{
+    Window *window = &pool->window;
+    if (window->auto_pad == AUTO_PAD_SAME_UPPER || window->auto_pad == AUTO_PAD_SAME_LOWER)
+        return true;
+    int rank = window->kernel.count;
+    IntList given = window->auto_pad == AUTO_PAD_VALID ? (IntList){0} : window->pads;
+    if (rank > MAX_RANK || window->dilations.count || (given.count && given.count != 2 * rank))
+        return false;
+    int64_t *pads = ARENA_ARRAY(e->arena, int64_t, 2 * rank);
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t kernel = window->kernel.items[axis];
+        int64_t stride = item_or(window->strides, axis, 1);
+        int64_t end = item_or(given, rank + axis, 0);
+        if (stride < 1 || end < 0 || end >= kernel)
+            return false;
+        pads[axis] = item_or(given, axis, 0);
+        pads[rank + axis] = end + smaller(stride - 1, kernel - 1 - end);
+    }
+    window->pads = (IntList){pads, 2 * rank};
+    window->auto_pad = AUTO_PAD_NONE;
+    pool->ceil_mode = false;
+    return true;
+}
+
 static bool qlinear_average_pool(Expander *e)
 {
     Op pool = {OP_AVERAGE_POOL, .pool = {.ceil_mode = int_attribute(e, "ceil_mode", 0) != 0,
                                          .count_include_pad = int_attribute(e, "count_include_pad", 0) != 0}};
     ChannelOrder order;
     if (!read_window(e, &pool.pool.window) || !read_channel_order(e, &pool.pool.window, &order))
+        return false;
+    if (pool.pool.ceil_mode && pool.pool.count_include_pad && !pad_the_overhang(e, &pool.pool))
         return false;
     Value *y = APPLY(e, pool, move_channels(e, dequantized(e, 0), order, true));
     return give_quantized(e, move_channels(e, y, order, false), TRIPLE);

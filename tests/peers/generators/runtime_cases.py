@@ -219,6 +219,7 @@ def group_query_attentions():
     yield step("positions", [5, 3], extras=(*angles, np.array([[9], [1]])), do_rotary=1)
     yield step("positions of a prompt", [2, 2], 2, 0, extras=(*angles, np.array([[3, 9], [5, 1]])), do_rotary=1)
     yield step("window", [7], 3, local_window_size=2)
+    yield step("padding beyond the window", [2, 5], 5, room=0, local_window_size=2)
     yield step("softcap", [7], 3, softcap=0.5)
     yield step("capped score bias", [7], 3, room=9, extras=(None, None, None, normal(1, HEADS, 3, 7)), softcap=0.5)
     yield step("smooth", [5, 3], smooth_softmax=1)
@@ -292,6 +293,11 @@ def qlinear_operators():
             yield case(
                 "QLinearConv", f"{name} {last=}", *x, *filters, *y, ints(9, -90, 0, 7), kernel_shape=[2, 2], **order
             )
+    image = levels(1, 2, 6, 7), scales(), levels(), np.array(0.05, np.float32), np.array(128, np.uint8)
+    overhanging = {"kernel_shape": [3, 2], "strides": [2, 3], "ceil_mode": 1, "count_include_pad": 1}
+    yield case("QLinearAveragePool", "overhang", *image, **overhanging)
+    yield case("QLinearAveragePool", "overhang of the padding", *image, pads=[1, 1, 1, 1], **overhanging)
+    yield case("QLinearAveragePool", "overhang without padding", *image, auto_pad="VALID", **overhanging)
     zeros = levels(3, dtype=np.int16) // 4
     yield case("QuantizeLinear", "int16", normal(2, 3), scales(3), zeros)
     yield case("DequantizeLinear", "int16", levels(3, 2, dtype=np.int16), scales(3), zeros, axis=0)

@@ -52,6 +52,17 @@ def test_results_agree(refold, referee, tmp_path, name):
         assert_agrees(case, np.load(tmp_path / f"y{index}.npy"), result)
 
 
+def test_a_query_that_sees_no_key_gives_zeros_in_standard_operators(refold, referee, tmp_path):
+    case = CASES["GroupQueryAttention: padding beyond the window"]
+    onnx.save(build_model(case, {0: case.inputs[0].shape}), tmp_path / "in.onnx")
+    refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--opset=18", "--device=cpu")
+    expected, found = (
+        referee(tmp_path / name).run(["y0"], {"x0": case.inputs[0]})[0] for name in ("in.onnx", "out.onnx")
+    )
+    assert not expected[0, -1].any()
+    assert_agrees(case, found, expected)
+
+
 KEPT_WHOLE = {"packed and rotated": True, "window": True, "no past": True}
 KEPT_WHOLE |= dict.fromkeys(
     ["packed and rotated in float16", "positions", "capped score bias", "smooth", "sinks"], False
