@@ -205,6 +205,7 @@ def test_packed_weights_stay_packed_in_the_file(convert, tmp_path, dtype, opset)
     )
 
 
+# Each is named after an operator that the result must have.
 FAILING_BODIES = {
     "If": """scaled_shape = Shape(scaled)  first = Gather(scaled_shape, zero)  is_single = Equal(first, one)
         chosen = If(is_single) <then_branch = a () => (float16[] p) { p = Squeeze(scaled, zero) },
@@ -214,22 +215,31 @@ FAILING_BODIES = {
         chosen, extra = Loop(trips, , scaled) <body = b (int64 i, bool go, float16[] state)
             => (bool again, float16[] p, float16[2,?] q) {
                 again = Identity(go)  p = Squeeze(scaled, zero)  q = Neg(p) }>""",
+    "Scan": """steps = Reshape(x, rest)  total = ReduceMax<keepdims=0>(x)  is_small = Less(total, half)
+        chosen = If(is_small) <else_branch = b () => (float16[] q) { q = Identity(scaled) },
+            then_branch = a () => (float16[] p) { p = Scan(steps) <num_scan_inputs = 1,
+                body = c (float16 step) => (float16[] r) { r = Squeeze(scaled, zero) }> }>
+        extra = Neg(x)""",
+    "SequenceEmpty": """scaled_shape = Shape(scaled)  first = Gather(scaled_shape, zero)  is_single = Equal(first, one)
+        parts = If(is_single) <else_branch = b () => (seq(float16[]) q) { q = SequenceConstruct(scaled) },
+            then_branch = a () => (seq(float16[]) p) { r = Squeeze(scaled, zero)  p = SequenceConstruct(r) }>
+        chosen = ConcatFromSequence<axis=0>(parts)  extra = Neg(x)""",
 }
 
 
-@pytest.mark.parametrize("owner", FAILING_BODIES)
-def test_a_body_that_always_fails_does_not_keep_the_result_from_loading(refold, tmp_path, owner):
-    """The comparison of float16 values pins the body's owner, and opset 11 needs another Reshape, whose shape shows."""
+@pytest.mark.parametrize("operator", FAILING_BODIES)
+def test_a_body_that_always_fails_does_not_keep_the_result_from_loading(refold, tmp_path, operator):
+    """The comparison of float16 values pins the body's owner, and opset 13 needs another Reshape, whose shape shows."""
     graph = f"""(float16[4,A] x) => (bool[2,2,A] y, float16[] extra)
     <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] rest = {{-1}},
      float16 half = {{14336}}> {{
         shape = Shape(x)  rows = Gather(shape, zero)  pairs = Div(rows, two)  target = Concat<axis=0>(pairs, two, rest)
         split = Reshape<allowzero=1>(x, target)  scaled = Mul(split, half)
-        {FAILING_BODIES[owner]}
+        {FAILING_BODIES[operator]}
         bent = Tanh(chosen)  y = Less(bent, half) }}"""
     source, result = write(tmp_path / "source.onnx", 14, graph), tmp_path / "result.onnx"
-    assert refold.json("optimize", source, result, "--opset=11", "--device=cpu")["verification"]["status"] == "verified"
-    assert owner in node_types(onnx.load(result).graph)
+    assert refold.json("optimize", source, result, "--opset=13", "--device=cpu")["verification"]["status"] == "verified"
+    assert operator in node_types(onnx.load(result).graph)
     feed = {"x": np.linspace(-3, 3, 12, dtype=np.float16).reshape(4, 3)}
     assert_close(*(onnxruntime.InferenceSession(path).run(None, feed) for path in (result, source)))
 
