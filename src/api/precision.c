@@ -94,10 +94,6 @@ static void report_deviation(Call *call, const Model *saved, const Sample *sampl
                               : arena_printf(arena, "the converted model fails: %s", call->diag->message);
     result->verdict = VERDICT_DIFFERENT;
     result->difference = (Difference){detail, name, "--dtype", inputs_print(arena, saved, sample->inputs), "CPU"};
-    if (name && call->options->float_type == DTYPE_F32)
-        VECTOR_PUSH(arena, &result->notes,
-                    "the original's own rounding in float16 may be the cause; give real data with --input, or convert "
-                    "with --no-verify");
     call->finding = REFOLD_DIFFERENT;
     diag_set(call->diag, "the models differ: %s", detail);
 }
@@ -108,9 +104,18 @@ Status precision_verify(Call *call, const Model *saved, const Samples *samples)
     Arena *arena = arena_create(call->scratch);
     Measuring measuring = start_measuring(call, samples, arena);
     double error = 0;
+    double former_rounding_error = 0;
     for (size_t i = 0; i < samples->list.count && call->finding == REFOLD_OK; i++) {
         Deviation deviation;
         TRY(samples_measure(samples, call->diag, saved, i, measuring.exec, NULL, &deviation));
+        bool is_due_to_rounding = false;
+        if (call->options->float_type == DTYPE_F32 && deviation.error > WIDENING_TOLERANCE)
+            TRY(samples_try_former_rounding(samples, call->diag, saved, i, measuring.exec, deviation,
+                                            &is_due_to_rounding));
+        if (is_due_to_rounding) {
+            former_rounding_error = fmax(former_rounding_error, deviation.error);
+            continue;
+        }
         error = fmax(error, deviation.error);
         if (deviation.error > tolerance_of(call))
             report_deviation(call, saved, &samples->list.items[i], deviation);
@@ -119,11 +124,14 @@ Status precision_verify(Call *call, const Model *saved, const Samples *samples)
     if (!samples->list.count || call->finding != REFOLD_OK)
         return STATUS_OK;
     BackendReport *cpu = &report->verification.backends.items[0];
-    cpu->identical &= error == 0;
+    cpu->identical &= error == 0 && former_rounding_error == 0;
     cpu->max_error = error;
     VECTOR_PUSH(call->results, &report->passes.fitting_notes,
                 arena_printf(call->results, "the outputs are within %.2g of their scale; the tolerance is %.2g", error,
                              tolerance_of(call)));
+    if (former_rounding_error > 0)
+        VECTOR_PUSH(call->results, &report->verification.notes,
+                    phrase_former_rounding(call->results, former_rounding_error));
     if (report->verification.backends.count > 1)
         VECTOR_PUSH(call->results, &report->verification.notes,
                     "the conversion of the float type was run on the CPU alone");

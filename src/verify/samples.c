@@ -1,11 +1,14 @@
 #include "verify/samples.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "inputs/runner.h"
 #include "verify/compare.h"
 
-#define LEAST_SCALE 0.1 /* of an output's largest in any sample: in one, all may be small by chance */
+#define FORMER_ROUNDING_TOLERANCE 1e-2 /* the two then round at the same places, but for inside a node */
+#define UNEXPLAINED_SHARE 0.2          /* of a deviation, that may remain with the roundings put back */
+#define LEAST_SCALE 0.1                /* of an output's largest in any sample: in one, all may be small by chance */
 
 static const Tensor *tensors_of(const Datum *datum, int64_t *count)
 {
@@ -59,7 +62,8 @@ static double tensor_error(const Samples *samples, const Tensor *expected, const
         double b = element_at(actual, i);
         if (a == b || isnan(a) || (isinf(a) && samples->excuses_overflow))
             continue;
-        double own = isfinite(a) && isfinite(b) ? fabs(a - b) / (fabs(a) > scale ? fabs(a) : scale) : INFINITY;
+        double unit = fabs(a) > scale ? fabs(a) : scale;
+        double own = isfinite(a) && isfinite(b) ? fabs(a - b) / (unit > 0 ? unit : fabs(b)) : INFINITY;
         error = own > error ? own : error;
     }
     return error;
@@ -77,15 +81,15 @@ static double output_error(const Samples *samples, int output, const Datum *expe
     return error;
 }
 
-static void start_run(void *magnitudes)
+static void start_run(void *context)
 {
-    (void)magnitudes;
+    (void)context;
 }
 
-static unsigned find_interest(void *magnitudes, const Node *node)
+static unsigned find_interest(void *context, const Node *node)
 {
     (void)node;
-    return magnitudes ? EXEC_OBSERVE : 0;
+    return context ? EXEC_OBSERVE : 0;
 }
 
 static void note_magnitude(double *magnitudes, const Value *value, const Datum *datum)
@@ -94,7 +98,7 @@ static void note_magnitude(double *magnitudes, const Value *value, const Datum *
         magnitudes[value->id] = fmax(magnitudes[value->id], largest_magnitude(datum, -INFINITY));
 }
 
-static Status observe(void *magnitudes, const Node *node, Datum *outputs)
+static Status note_magnitudes(void *magnitudes, const Node *node, Datum *outputs)
 {
     /* Only the new item is measured, since a loop may append thousands. */
     const Value *grown = node->op.kind == OP_SEQUENCE_INSERT ? node_output(node, 0) : NULL;
@@ -107,26 +111,21 @@ static Status observe(void *magnitudes, const Node *node, Datum *outputs)
     return STATUS_OK;
 }
 
-static Status refuse_stand_in(void *magnitudes, const Node *node, const Datum *inputs, Datum *outputs)
+static Status refuse_stand_in(void *context, const Node *node, const Datum *inputs, Datum *outputs)
 {
-    (void)magnitudes;
+    (void)context;
     (void)node;
     (void)inputs;
     (void)outputs;
     return STATUS_UNSUPPORTED;
 }
 
-Status samples_measure(const Samples *samples, Diag *diag, const Model *model, size_t index, ExecOptions options,
-                       double *magnitudes, Deviation *deviation)
+static Status measure(const Samples *samples, Diag *diag, const Model *model, const Sample *sample, ExecOptions options,
+                      ExecHooks hooks, Deviation *deviation)
 {
-    const Sample *sample = &samples->list.items[index];
-    for (size_t i = 0; magnitudes && i < model->graph->inputs.count; i++)
-        note_magnitude(magnitudes, model->graph->inputs.items[i], &sample->inputs[i]);
     Arena *arena = arena_create(samples->arena);
     Runner *runner = runner_create(arena, model, options);
-    Watcher watcher = {.start = start_run,
-                       .hooks = {.interest = find_interest, .observe = observe, .context = magnitudes},
-                       .stand_in = refuse_stand_in};
+    Watcher watcher = {.start = start_run, .hooks = hooks, .stand_in = refuse_stand_in};
     Datum *outputs;
     Status status = runner_run(runner, arena, diag, &watcher, sample->inputs, &outputs);
     *deviation = (Deviation){status == STATUS_OK ? 0 : INFINITY, -1, runner->work};
@@ -137,4 +136,57 @@ Status samples_measure(const Samples *samples, Diag *diag, const Model *model, s
     }
     arena_destroy(arena);
     return status_is_fatal(status) ? status : STATUS_OK;
+}
+
+Status samples_measure(const Samples *samples, Diag *diag, const Model *model, size_t index, ExecOptions options,
+                       double *magnitudes, Deviation *deviation)
+{
+    const Sample *sample = &samples->list.items[index];
+    for (size_t i = 0; magnitudes && i < model->graph->inputs.count; i++)
+        note_magnitude(magnitudes, model->graph->inputs.items[i], &sample->inputs[i]);
+    ExecHooks hooks = {.interest = find_interest, .observe = note_magnitudes, .context = magnitudes};
+    return measure(samples, diag, model, sample, options, hooks, deviation);
+}
+
+Tensor rounded_to_half(Arena *arena, const Tensor *tensor)
+{
+    Tensor rounded = tensor_clone(arena, tensor);
+    for (int64_t i = 0; i < tensor_count(tensor); i++)
+        tensor_set_float(&rounded, i, f16_to_f32(f32_to_f16((float)tensor_get_float(&rounded, i))));
+    return rounded;
+}
+
+/* --dtype float32 marks the tensors that it widens in their names. */
+static Status round_widened_outputs(void *arena, const Node *node, Datum *outputs)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        const Value *value = node->outputs[i];
+        bool is_widened = value && value->name && strstr(value->name, "_f32");
+        if (is_widened && !outputs[i].is_sequence && outputs[i].tensor.dtype == DTYPE_F32)
+            outputs[i].tensor = rounded_to_half(arena, &outputs[i].tensor);
+    }
+    return STATUS_OK;
+}
+
+Status samples_try_former_rounding(const Samples *samples, Diag *diag, const Model *model, size_t index,
+                                   ExecOptions options, Deviation deviation, bool *is_due_to_rounding)
+{
+    *is_due_to_rounding = false;
+    if (deviation.error == 0 || isinf(deviation.error))
+        return STATUS_OK;
+    Arena *arena = arena_create(samples->arena);
+    ExecHooks hooks = {.interest = find_interest, .observe = round_widened_outputs, .context = arena};
+    Deviation rounded;
+    TRY(measure(samples, diag, model, &samples->list.items[index], options, hooks, &rounded));
+    arena_destroy(arena);
+    *is_due_to_rounding = rounded.error <= fmin(FORMER_ROUNDING_TOLERANCE, UNEXPLAINED_SHARE * deviation.error);
+    return STATUS_OK;
+}
+
+const char *phrase_former_rounding(Arena *arena, double error)
+{
+    return arena_printf(arena,
+                        "on some inputs the original overflows or loses its digits in float16, and is off by %.2g of "
+                        "its scale from the result; with its roundings put back, the result agrees",
+                        error);
 }

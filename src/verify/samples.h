@@ -26,8 +26,8 @@ typedef struct Samples {
 void samples_add(Samples *samples, const Model *second, const Datum *inputs, const Datum *outputs);
 
 typedef struct Deviation {
-    /* The largest difference in an output, relative to the largest element of that output. It is infinite where the
-     * model fails, or differs in a shape, an integer or in what is finite. */
+    /* The largest difference in an output, relative to the largest element of that output; 1 if all are 0. It is
+     * infinite where the model fails, or differs in a shape, an integer or in what is finite. */
     double error;
     int output;  /* that has it; -1 when the model fails, which |diag| then explains */
     double work; /* see Runner */
@@ -37,5 +37,16 @@ typedef struct Deviation {
  * had, or to 0. Fails only as verify_models() does. */
 Status samples_measure(const Samples *samples, Diag *diag, const Model *model, size_t index, ExecOptions options,
                        double *magnitudes, Deviation *deviation);
+
+/* For a widened |model| that was measured at |deviation|. Says whether that comes from the first model's own rounding,
+ * by running the sample again with each widened tensor rounded to float16. */
+Status samples_try_former_rounding(const Samples *samples, Diag *diag, const Model *model, size_t index,
+                                   ExecOptions options, Deviation deviation, bool *is_due_to_rounding);
+
+/* The note for the largest such deviation. */
+const char *phrase_former_rounding(Arena *arena, double error);
+
+/* A copy of a float32 tensor, with only the digits and the range of float16. */
+Tensor rounded_to_half(Arena *arena, const Tensor *tensor);
 
 #endif

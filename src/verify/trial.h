@@ -30,7 +30,8 @@ typedef struct Comparer {
     RunnerPair *runners;         /* parallel to result->backends; the CPU's comes first */
     /* A run of the first model that fails after a stand-in counts, as far as it got. No output is compared then. */
     bool accepts_prefix;
-    bool excuses_unstable_inputs; /* in the trial under way; see unstable_inputs.h */
+    bool excuses_unstable_inputs; /* in the trial under way; see half_effects.h */
+    double former_rounding_error; /* the largest that excuse_lost_rounding() let pass */
     Refusal refusal;
     struct BatchTrial *batch;   /* the samples of the trial under way, if the batch is dynamic */
     const Node *blind_stand_in; /* on the CPU, in any trial; see Replay */

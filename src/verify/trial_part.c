@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "verify/blame.h"
-#include "verify/unstable_inputs.h"
+#include "verify/half_effects.h"
 
 static void add_once(Arena *arena, Strings *strings, const char *string)
 {
@@ -233,9 +233,12 @@ static Status compare_models(const TrialPart *part, Recording *recording)
         report_replay(part, &replay);
     else if (in_doubt)
         TRY(look_closely(part, &replay));
-    if (part->trial->verdict == TRIAL_DIFFERED && part->comparer->excuses_unstable_inputs && is_on_cpu(part))
+    bool differs = part->trial->verdict == TRIAL_DIFFERED;
+    if (differs && is_on_cpu(part) && part->comparer->excuses_unstable_inputs)
         TRY(excuse_unstable_inputs(part));
-    if (part->trial->verdict != TRIAL_INVALID)
+    if (differs && is_on_cpu(part) && part->comparer->options->float_type == DTYPE_F32)
+        TRY(excuse_lost_rounding(part));
+    if (!differs || part->trial->verdict == TRIAL_DIFFERED)
         part->report->max_error = fmax(part->report->max_error, replay.output_error);
     part->report->trials += part->trial->verdict == TRIAL_AGREED;
     part->report->compared_outputs |= part->trial->verdict == TRIAL_AGREED;

@@ -32,6 +32,8 @@ static void conclude(Arena *arena, const SizeSearch *search, VerifyResult *resul
                 arena,
                 "%s, which is past the tolerance; rounding errors that add up, overflow or tip a step over explain it",
                 search->comparer->excused_output));
+    if (search->comparer->former_rounding_error > 0)
+        VECTOR_PUSH(arena, &result->notes, phrase_former_rounding(arena, search->comparer->former_rounding_error));
     if (!search->telling_count && result->changed_nodes && !search->comparer->accepts_prefix)
         VECTOR_PUSH(arena, &result->notes,
                     "the outputs were flat or not finite on every input, so the verdict rests on the values inside");

@@ -74,6 +74,22 @@ def test_a_float16_interface_stays(refold, tmp_path):
     full.check(x=normal(3, 32).astype(np.float16))
 
 
+def test_a_model_that_overflows_in_float16_is_widened(refold, tmp_path):
+    graph = """(float16[N,32] x) => (float16[N,32] y) {
+        a = MatMul(x, w)  s = Mul(a, a)  m = ReduceMean<axes=[1]>(s)  r = Sqrt(m)  y = Div(a, r) }"""
+    weights = normal(32, 32, scale=200).astype(np.float16)
+    full = Conversion(refold, tmp_path, with_weights(graph, w=weights), dtype="float32")
+    assert (full.status, full.kept) == ("verified", [])
+    assert any("overflows or loses its digits" in note for note in full.report["verification"]["notes"])
+    full.check(x=normal(3, 32).astype(np.float16))
+    refold("verify", full.source, full.result, "--dtype", "fp32", "--device", "cpu")
+
+    (division,) = [node for node in full.model.graph.node if node.op_type == "Div"]
+    division.input[1] = division.input[0]
+    onnx.save(full.model, full.result)
+    refold("verify", full.source, full.result, "--dtype", "fp32", "--device", "cpu", status=1)
+
+
 def test_a_model_of_light_nodes_is_converted_too(refold, tmp_path):
     half = Conversion(refold, tmp_path, parse("(float[N] x) => (float[N] y) { y = Tanh(x) }"))
     assert (half.kept, half.casts) == ([], 2)

@@ -1,16 +1,8 @@
-#include "verify/unstable_inputs.h"
+#include "verify/half_effects.h"
 
 #include <math.h>
 
 #define GREATEST_EXCESS 4 /* of the second model's error over the first's own, since it rounds more than the inputs */
-
-static Tensor rounded_to_half(Arena *arena, const Tensor *tensor)
-{
-    Tensor rounded = tensor_clone(arena, tensor);
-    for (int64_t i = 0; i < tensor_count(tensor); i++)
-        tensor_set_float(&rounded, i, f16_to_f32(f32_to_f16((float)tensor_get_float(tensor, i))));
-    return rounded;
-}
 
 static const Datum *rounded_inputs(const TrialPart *part)
 {
@@ -22,16 +14,27 @@ static const Datum *rounded_inputs(const TrialPart *part)
     return inputs;
 }
 
+/* With the trial's outputs as the only sample. */
+static Samples samples_of(const TrialPart *part, const Model *model, const Datum *inputs)
+{
+    Samples samples = {part->arena, .excuses_overflow = part->comparer->options->float_type == DTYPE_F32};
+    samples_add(&samples, model, inputs, part->trial->outputs);
+    return samples;
+}
+
+static ExecOptions exec_options_of(const TrialPart *part)
+{
+    const VerifyOptions *options = part->comparer->options;
+    return (ExecOptions){
+        .threads = options->threads, .progress = options->progress, .seeded_like = part->pairing->first};
+}
+
 /* How far the outputs of |model| on |inputs| are from the trial's; see Deviation. */
 static Status measure_error(const TrialPart *part, const Model *model, const Datum *inputs, double *error)
 {
-    const VerifyOptions *options = part->comparer->options;
-    ExecOptions exec = {.threads = options->threads, .progress = options->progress};
-    exec.seeded_like = part->pairing->first;
-    Samples samples = {part->arena};
-    samples_add(&samples, model, inputs, part->trial->outputs);
+    Samples samples = samples_of(part, model, inputs);
     Deviation deviation;
-    TRY(samples_measure(&samples, part->diag, model, 0, exec, NULL, &deviation));
+    TRY(samples_measure(&samples, part->diag, model, 0, exec_options_of(part), NULL, &deviation));
     *error = deviation.error;
     return STATUS_OK;
 }
@@ -53,5 +56,25 @@ Status excuse_unstable_inputs(const TrialPart *part)
                              result->difference.inputs, second_error, own_error));
     result->difference = (Difference){0};
     *part->trial = (Trial){TRIAL_INVALID};
+    return STATUS_OK;
+}
+
+Status excuse_lost_rounding(const TrialPart *part)
+{
+    if (!part->trial->outputs)
+        return STATUS_OK;
+    const Model *second = part->pairing->second;
+    Samples samples = samples_of(part, second, part->second_inputs);
+    Deviation deviation;
+    bool is_due_to_rounding;
+    TRY(samples_measure(&samples, part->diag, second, 0, exec_options_of(part), NULL, &deviation));
+    TRY(samples_try_former_rounding(&samples, part->diag, second, 0, exec_options_of(part), deviation,
+                                    &is_due_to_rounding));
+    if (!is_due_to_rounding)
+        return STATUS_OK;
+    Comparer *comparer = part->comparer;
+    comparer->former_rounding_error = fmax(comparer->former_rounding_error, deviation.error);
+    comparer->result->difference = (Difference){0};
+    *part->trial = (Trial){TRIAL_AGREED};
     return STATUS_OK;
 }
