@@ -118,8 +118,8 @@ static Status take_lock(Diag *diag, Staging *staging)
         int descriptor = open(staging->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, DEFFILEMODE);
         if (descriptor < 0)
             return fail_to(diag, "lock", staging->lock_path, errno);
-        bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-        if (!is_taken && still_has_name(descriptor, staging->lock_path)) {
+        bool is_held_by_another = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        if (!is_held_by_another && still_has_name(descriptor, staging->lock_path)) {
             fchmod(descriptor, DEFFILEMODE); /* for the next user, should we be killed */
             staging->lock = descriptor;
             return STATUS_OK;

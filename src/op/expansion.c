@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-static const Expansion *const families[] = {fused_expansions,       fused_attention_expansions,
-                                            group_query_expansions, packed_expansions,
-                                            quantized_expansions,   elementwise_expansions,
-                                            movement_expansions,    array_expansions,
-                                            box_expansions,         normalization_expansions,
-                                            product_expansions,     signal_expansions,
-                                            image_expansions,       cache_expansions};
+static const Expansion *const families[] = {
+    elementwise_expansions,     movement_expansions,    normalization_expansions, product_expansions,
+    signal_expansions,          image_expansions,       cache_expansions,         fused_expansions,
+    fused_attention_expansions, group_query_expansions, rotary_expansions,        packed_expansions,
+    quantized_expansions,       array_expansions,       box_expansions,
+};
 
 const Expansion *expansion_named(const char *name)
 {

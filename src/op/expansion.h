@@ -25,8 +25,8 @@ extern const Expansion elementwise_expansions[], movement_expansions[], normaliz
     product_expansions[], signal_expansions[], image_expansions[], cache_expansions[];
 
 /* ONNX Runtime's own operators. */
-extern const Expansion fused_expansions[], fused_attention_expansions[], group_query_expansions[], packed_expansions[],
-    quantized_expansions[];
+extern const Expansion fused_expansions[], fused_attention_expansions[], group_query_expansions[], rotary_expansions[],
+    packed_expansions[], quantized_expansions[];
 
 /* Paddle's own operators. */
 extern const Expansion array_expansions[], box_expansions[];

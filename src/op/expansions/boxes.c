@@ -60,9 +60,9 @@ static Value **split_last_axis(Expander *e, Value *x, const int64_t *sizes, int 
 /* From [N, anchors * entries, H, W] to [N, anchors, H, W, entries]. */
 static Value *by_anchor(Expander *e, Value *x, int64_t anchors, int64_t entries)
 {
-    Value *shape =
-        CONCAT(e, 0, APPLY(e, op_shape(0, 1), x), INT_VECTOR(e, anchors, entries), APPLY(e, op_shape(2, 4), x));
-    return APPLY(e, TRANSPOSE(e, 0, 1, 3, 4, 2), APPLY(e, op_reshape(), x, shape));
+    Value *batch = APPLY(e, op_shape(0, 1), x);
+    Value *split = RESHAPE(e, x, batch, INT_VECTOR(e, anchors, entries), APPLY(e, op_shape(2, 4), x));
+    return APPLY(e, TRANSPOSE(e, 0, 1, 3, 4, 2), split);
 }
 
 /* The other way, to [N, anchors * H * W, entries], with zeros for what is dropped. */
@@ -116,15 +116,13 @@ static bool yolo_box(Expander *e)
         return false;
     bool is_iou_aware = int_attribute(e, "iou_aware", false);
     Value *x = e->inputs[0];
-    Value *channel_axis = INT_VECTOR(e, 1);
-    Value *entries =
-        is_iou_aware ? APPLY(e, PLAIN(OP_SLICE), x, INT_VECTOR(e, count), INT_VECTOR(e, INT64_MAX), channel_axis) : x;
+    Value *entries = is_iou_aware ? slice_along(e, x, 1, INT_VECTOR(e, count), INT_VECTOR(e, INT64_MAX)) : x;
     Value **parts =
         split_last_axis(e, by_anchor(e, entries, count, 5 + classes), (int64_t[]){2, 2, 1, classes}, PART_COUNT);
     Value *confidence = APPLY(e, PLAIN(OP_SIGMOID), parts[CONFIDENCE]);
     if (is_iou_aware) {
         double weight = float_attribute(e, "iou_aware_factor", 0.5);
-        Value *overlaps = APPLY(e, PLAIN(OP_SLICE), x, INT_VECTOR(e, 0), INT_VECTOR(e, count), channel_axis);
+        Value *overlaps = slice_front(e, x, 1, INT_VECTOR(e, count));
         Value *overlap = APPLY(e, PLAIN(OP_SIGMOID), UNSQUEEZE(e, overlaps, 4));
         confidence = MUL(e, APPLY(e, PLAIN(OP_POW), confidence, factor_like(e, 1 - weight, x)),
                          APPLY(e, PLAIN(OP_POW), overlap, factor_like(e, weight, x)));

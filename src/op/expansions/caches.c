@@ -50,28 +50,29 @@ static bool causal_conv_with_state(Expander *e)
     bool is_gated = strcmp(activation, "silu") == 0 || strcmp(activation, "swish") == 0;
     if (dilation < 1 || dilation > INT32_MAX || (!is_gated && strcmp(activation, "none") != 0))
         return false;
-    Value *x = e->inputs[X], *weights = e->inputs[WEIGHTS], *past = input_at(e, PAST);
-    Value *one = INT_VECTOR(e, 1), *spacing = INT_VECTOR(e, dilation);
+    Value *x = e->inputs[X];
+    Value *weights = e->inputs[WEIGHTS];
+    Value *past = input_at(e, PAST);
+    Value *spacing = INT_VECTOR(e, dilation);
     if (!past) {
-        Value *gaps = SUB(e, APPLY(e, op_shape(2, 3), weights), one);
+        Value *gaps = SUB(e, APPLY(e, op_shape(2, 3), weights), INT_VECTOR(e, 1));
         Value *shape = CONCAT(e, 0, APPLY(e, op_shape(0, 2), x), MUL(e, gaps, spacing));
         past = APPLY(e, PLAIN(OP_EXPAND), number_like(e, 0, x), shape);
     }
     Value *history = CONCAT(e, 2, past, x);
-    Value *starts = APPLY(e, PLAIN(OP_UNSQUEEZE), count_below_scalar(e, scalar_dim(e, x, 2)), one);
+    Value *starts = UNSQUEEZE(e, count_below_scalar(e, scalar_dim(e, x, 2)), 1);
     Value *taps = MUL(e, count_below_scalar(e, scalar_dim(e, weights, 2)), spacing);
     Value *windows = APPLY(e, op_along(OP_GATHER, 2), history, ADD(e, starts, taps));
-    Op widen = op_cast(DTYPE_F32);
-    Value *y =
-        APPLY(e, PLAIN(OP_MATMUL), APPLY(e, widen, windows), APPLY(e, TRANSPOSE(e, 0, 2, 1), APPLY(e, widen, weights)));
+    Value *filters = APPLY(e, TRANSPOSE(e, 0, 2, 1), as_floats(e, weights));
+    Value *y = APPLY(e, PLAIN(OP_MATMUL), as_floats(e, windows), filters);
     y = APPLY(e, PLAIN(OP_SQUEEZE), y, INT_VECTOR(e, 3));
     if (input_at(e, BIAS))
-        y = ADD(e, y, APPLY(e, PLAIN(OP_UNSQUEEZE), APPLY(e, widen, e->inputs[BIAS]), one));
+        y = ADD(e, y, UNSQUEEZE(e, as_floats(e, e->inputs[BIAS]), 1));
     if (is_gated)
         y = MUL(e, y, APPLY(e, PLAIN(OP_SIGMOID), y));
     set_output(e, 0, APPLY(e, PLAIN(OP_CAST_LIKE), y, x));
     Value *length = APPLY(e, op_shape(2, 3), x);
-    set_output(e, 1, APPLY(e, PLAIN(OP_SLICE), history, length, APPLY(e, op_shape(2, 3), history), INT_VECTOR(e, 2)));
+    set_output(e, 1, slice_along(e, history, 2, length, APPLY(e, op_shape(2, 3), history)));
     return true;
 }
 

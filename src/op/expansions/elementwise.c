@@ -1,3 +1,4 @@
+/* Elementwise operators, and gates made of them. */
 #include <math.h>
 #include <string.h>
 

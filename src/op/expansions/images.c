@@ -29,7 +29,7 @@ static Value *pixel_centers(Expander *e, Value *count, bool aligns_corners)
     Value *zero = literal_number(e, DTYPE_I64, 0);
     Value *one = literal_number(e, DTYPE_I64, 1);
     Value *last = SUB(e, count, one);
-    Value *to_last = SUB(e, last, APPLY(e, PLAIN(OP_RANGE), zero, count, one));
+    Value *to_last = SUB(e, last, count_below_scalar(e, count));
     Value *span = count;
     if (aligns_corners)
         span = ADD(e, last, as_longs(e, APPLY(e, PLAIN(OP_EQUAL), last, zero)));

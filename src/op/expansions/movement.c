@@ -1,3 +1,4 @@
+/* Paddle's operators that move or choose elements. */
 #include "op/expansion.h"
 #include "op/expansions/steps.h"
 

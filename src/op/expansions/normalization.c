@@ -1,3 +1,4 @@
+/* Normalizations, as means and elementwise steps. */
 #include "op/expansion.h"
 #include "op/expansions/steps.h"
 

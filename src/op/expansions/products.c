@@ -1,3 +1,4 @@
+/* Matrix products with a bias, a factor or a view around them. */
 #include <string.h>
 
 #include "op/expansion.h"
@@ -17,8 +18,7 @@ static bool flat_product(Expander *e)
     Value *left = APPLY(e, op_along(OP_FLATTEN, x_axis), e->inputs[X]);
     Value *right = APPLY(e, op_along(OP_FLATTEN, y_axis), e->inputs[Y]);
     Value *product = APPLY(e, PLAIN(OP_MATMUL), left, right);
-    if (input_at(e, BIAS))
-        product = ADD(e, product, e->inputs[BIAS]);
+    product = plus_optional(e, product, input_at(e, BIAS));
     if (activation[0])
         product = APPLY(e, PLAIN(OP_RELU), product);
     Value *rows = APPLY(e, op_shape(0, x_axis), e->inputs[X]);

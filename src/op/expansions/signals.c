@@ -48,9 +48,8 @@ static Value *inverse_weights(Expander *e, Value *rows, Value *length)
 /* [samples, their two parts, bins, their two parts] */
 static Value *fourier_basis(Expander *e, Value *samples, Value *bins, Value *length)
 {
-    Value *one = INT_VECTOR(e, 1);
-    Value *rows = UNSQUEEZE(e, count_up(e, samples, one), 1, 2, 3);
-    Value *columns = APPLY(e, PLAIN(OP_UNSQUEEZE), count_up(e, bins, one), one);
+    Value *rows = UNSQUEEZE(e, count_below(e, samples), 1, 2, 3);
+    Value *columns = UNSQUEEZE(e, count_below(e, bins), 1);
     Value *steps = APPLY(e, PLAIN(OP_MOD), MUL(e, rows, columns), length);
     Value *angle = angle_of(e, steps, length, e->op->fourier.inverse ? 1 : -1);
     Value *cosine = APPLY(e, PLAIN(OP_COS), angle);
@@ -95,18 +94,17 @@ static bool stft(Expander *e)
 {
     Value *x = e->inputs[STFT_SIGNAL];
     Value *window = input_at(e, STFT_WINDOW);
-    Value *one = INT_VECTOR(e, 1);
     Value *samples = APPLY(e, op_shape(1, 2), x);
     Value *length = window ? apply_shape(e, window) : samples;
     if (input_at(e, STFT_LENGTH))
         length = as_vector(e, e->inputs[STFT_LENGTH]);
-    Value *signal =
-        APPLY(e, PLAIN(OP_RESHAPE), x, slice_front(e, CONCAT(e, 0, apply_shape(e, x), one), 0, INT_VECTOR(e, 3)));
+    Value *with_parts = CONCAT(e, 0, apply_shape(e, x), INT_VECTOR(e, 1)); /* a real signal may lack that axis */
+    Value *signal = APPLY(e, PLAIN(OP_RESHAPE), x, slice_front(e, with_parts, 0, INT_VECTOR(e, 3)));
     Value *room = plus(e, SUB(e, samples, length), 1);
-    Value *starts = APPLY(e, PLAIN(OP_UNSQUEEZE), count_up(e, room, as_vector(e, e->inputs[STFT_STEP])), one);
-    Value *frames = APPLY(e, op_along(OP_GATHER, 1), signal, ADD(e, starts, count_up(e, length, one)));
+    Value *starts = UNSQUEEZE(e, count_up(e, room, as_vector(e, e->inputs[STFT_STEP])), 1);
+    Value *frames = APPLY(e, op_along(OP_GATHER, 1), signal, ADD(e, starts, count_below(e, length)));
     if (window)
-        frames = MUL(e, frames, APPLY(e, PLAIN(OP_UNSQUEEZE), window, one));
+        frames = MUL(e, frames, UNSQUEEZE(e, window, 1));
     return give_result(e, APPLY(e, ((Op){OP_DFT, .fourier.onesided = e->op->fourier.onesided}), frames));
 }
 
@@ -119,7 +117,7 @@ static bool cosine_window(Expander *e)
 {
     const CosineWindowParams *params = &e->op->cosine_window;
     Value *size = as_vector(e, e->inputs[COSINE_WINDOW_SIZE]);
-    Value *angle = angle_of(e, count_up(e, size, INT_VECTOR(e, 1)), params->periodic ? size : plus(e, size, -1), 1);
+    Value *angle = angle_of(e, count_below(e, size), params->periodic ? size : plus(e, size, -1), 1);
     Value *y = SUB(e, literal_number(e, DTYPE_F32, params->alpha), weighted_cosine(e, angle, params->beta));
     if (params->gamma != 0)
         y = ADD(e, y, weighted_cosine(e, ADD(e, angle, angle), params->gamma));
