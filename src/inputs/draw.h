@@ -35,9 +35,11 @@ typedef struct DrawStyle {
     FloatRange floats;
     IntegerRange integers;
     Overrides overrides;
-    bool from_the_end; /* small sets of indices and axes may be negative, and a Reshape target may hold a -1 */
-    int64_t counts;    /* unless 0, the value of each count that is no unknown */
-    double threshold;  /* unless 0, data lies on both sides of it, and some elements on it */
+    /* Integers, axes and small sets of indices may be negative, a Reshape target holds a -1, and an optional input is
+     * left out. */
+    bool from_the_end;
+    int64_t counts;   /* unless 0, the value of each count that is no unknown */
+    double threshold; /* unless 0, data lies on both sides of it, and some elements on it */
 } DrawStyle;
 
 /* Fills |inputs|, parallel to the main graph's. False when they would be too large to verify with. */

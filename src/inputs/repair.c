@@ -205,7 +205,7 @@ static bool improve(Repair *repair)
     }
     /* Some graphs get no further until two dims change at once. */
     int combined = last < MAX_SMALL_DIMS ? last + 1 : MAX_SMALL_DIMS;
-    for (int64_t digits = 0; combined > 1 && digits < 1 << SMALL_BITS * combined && may_go_on(repair); digits++)
+    for (int64_t digits = 0; combined > 1 && digits < 1 << (SMALL_BITS * combined) && may_go_on(repair); digits++)
         if (try_move(repair, (Move){SMALL_DIMS, .size = digits}))
             return true;
     return false;

@@ -78,6 +78,9 @@ int64_t space_evaluate(const InputSpace *space, Dim dim, int64_t otherwise);
 /* Of all inputs that have no default, plus 1. Binds |sizes|. */
 double space_count_elements(const InputSpace *space, const int64_t *sizes);
 
+/* Whether |dim| is one symbol and nothing else. */
+bool dim_is_symbol(const DimStore *dims, Dim dim, SymbolId *symbol);
+
 /* The unknown that |dim| is, or -1. */
 int space_unknown_of(const InputSpace *space, Dim dim);
 
