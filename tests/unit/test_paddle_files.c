@@ -250,6 +250,39 @@ static void odd_records_are_converted_or_refused(void **state)
     assert_ok(&diag, convert_to_program_desc(*state, &diag, empty_factor, &model));
 }
 
+#define TENSOR_TYPE(element, dims) "{'#':'0.t_dtensor','D':[{'#':'0.t_" element "'},[" dims "],'NCHW',[],0]}"
+#define RESULT(id, element, dims) "'O':[{'%':" #id ",'TT':" TENSOR_TYPE(element, dims) "}]"
+#define INPUT(id, element, dims) "{'#':'1.data','A':[],'I':[]," RESULT(id, element, dims) "},"
+#define TEXT(name, text) "{'N':'" name "','AT':{'#':'0.a_str','D':'" text "'}}"
+#define IMAGE_OPERATOR(type, attribute, operands) \
+    "{'#':'1." type "','A':[" attribute "],'I':[" operands "]," RESULT(3, "f32", "1,3,3,3") "}," FETCH(3)
+#define IMAGE INPUT(1, "f32", "1,3,3,3")
+#define PRELU_WITH_SLOPES(dims) \
+    IMAGE INPUT(2, "f32", dims) IMAGE_OPERATOR("prelu", TEXT("mode", "channel"), "{'%':1},{'%':2}")
+#define NEAREST_BY_METHOD(method) IMAGE IMAGE_OPERATOR("nearest_interp", TEXT("interp_method", method), "{'%':1}")
+
+static OpKind first_kind(Arena *arena, const char *operators)
+{
+    return load(arena, write_pir(arena, make_test_folder(arena), operators))->graph->first->op.kind;
+}
+
+static void a_record_that_means_something_else_stays_opaque(void **state)
+{
+    assert_int_equal(first_kind(*state, PRELU_WITH_SLOPES("1,3,1,1")), OP_PRELU);
+    assert_int_equal(first_kind(*state, PRELU_WITH_SLOPES("3,1")), OP_OPAQUE);
+    assert_int_equal(first_kind(*state, NEAREST_BY_METHOD("nearest")), OP_RESIZE);
+    assert_int_equal(first_kind(*state, NEAREST_BY_METHOD("bilinear")), OP_OPAQUE);
+}
+
+static void an_input_of_an_unknown_type_is_not_converted(void **state)
+{
+    Diag diag;
+    Model *model;
+    assert_int_equal(convert_to_program_desc(*state, &diag, INPUT(1, "index", "1") FETCH(1), &model),
+                     STATUS_UNSUPPORTED);
+    assert_contains(diag.message, "as they are used: data");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +296,8 @@ int main(void)
         ARENA_TEST(a_damaged_program_says_what_is_wrong),
         ARENA_TEST(value_ids_stay_within_their_limit),
         ARENA_TEST(odd_records_are_converted_or_refused),
+        ARENA_TEST(a_record_that_means_something_else_stays_opaque),
+        ARENA_TEST(an_input_of_an_unknown_type_is_not_converted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,31 +18,76 @@ static bool broadcast_from_the_end(Expander *e)
 
 /* ---- Views ---- */
 
+static Value *product_without_zeros(Expander *e, Value *sizes)
+{
+    return reduce_along(e, OP_REDUCE_PROD, PAIR(e, OP_MAX, sizes, INT_VECTOR(e, 1)), 0, true);
+}
+
+/* Works out what each 0 stands for. Beside a 0 that stays, a -1 is the quotient of the sizes that are not 0. */
+static bool reshape_to_resolved_target(Expander *e, bool has_open_axis)
+{
+    Value *x = e->inputs[RESHAPE_X];
+    Value *shape = apply_shape(e, x);
+    Value *zero = INT_VECTOR(e, 0);
+    Value *target = PAIR(e, OP_RESHAPE, cast_to(e, e->inputs[RESHAPE_SHAPE], DTYPE_I64), INT_VECTOR(e, -1));
+    Value *own_sizes = slice_from_to(e, JOIN(e, 0, shape, target), 0, zero, apply_shape(e, target));
+    Value *unless_empty = PAIR(e, OP_MIN, APPLY(e, PLAIN(OP_SIZE), x), INT_VECTOR(e, 1));
+    target = WHERE(e, PAIR(e, OP_EQUAL, target, zero), PAIR(e, OP_MUL, own_sizes, unless_empty), target);
+    if (has_open_axis) {
+        Value *has_zero = PAIR(e, OP_EQUAL, reduce_along(e, OP_REDUCE_PROD, target, 0, true), zero);
+        Value *quotient = PAIR(e, OP_DIV, product_without_zeros(e, shape), product_without_zeros(e, target));
+        Value *is_open = PAIR(e, OP_EQUAL, target, INT_VECTOR(e, -1));
+        target = WHERE(e, PAIR(e, OP_AND, is_open, has_zero), quotient, target);
+    }
+    return give(e, APPLY(e, op_reshape(), x, target));
+}
+
+/* What the entries of a target may be, and whether one meaning of 0 is right for all of them at every size. */
+typedef struct TargetEntries {
+    bool has_zero, has_constant_zero, has_open_axis;
+    bool may_copy, may_be_size;
+} TargetEntries;
+
+static TargetEntries describe_entries(DimStore *dims, const Meta *x, const Meta *target)
+{
+    Dim zero = dim_constant(0);
+    Dim count = dim_product(dims, x->dims, x->rank);
+    TargetEntries entries = {.may_copy = true, .may_be_size = true};
+    for (int64_t i = 0; i < meta_constant_count(target); i++) {
+        Dim entry = target->contents[i];
+        entries.has_open_axis |= dim_equal(dims, entry, dim_constant(-1)) != TRUTH_NO;
+        if (dim_equal(dims, entry, zero) == TRUTH_NO)
+            continue;
+        entries.has_zero = true;
+        entries.has_constant_zero |= dim_is(entry, 0);
+        entries.may_copy &= i < x->rank && dim_equal_given(dims, dim_is(entry, 0) ? count : entry, 0, x->dims[i], zero);
+        entries.may_be_size &= !dim_is(entry, 0) && dim_equal_given(dims, entry, 0, count, zero);
+    }
+    return entries;
+}
+
 /* Where x is not empty a 0 copies, and where it is, a 0 is a size. Often one meaning is right for both. */
 static bool reshape_with_one_meaning(Expander *e)
 {
     if (e->op->reshape.zero != ZERO_COPIES_UNLESS_EMPTY)
         return false;
     DimStore *dims = respelling_dims(e);
-    const Meta *x = &e->inputs[RESHAPE_X]->meta, *target = &e->inputs[RESHAPE_SHAPE]->meta;
-    Dim zero = dim_constant(0), count = x->ranked ? dim_product(dims, x->dims, x->rank) : zero;
-    if (x->ranked && dim_equal(dims, count, zero) == TRUTH_NO)
+    const Meta *x = &e->inputs[RESHAPE_X]->meta;
+    const Meta *target = &e->inputs[RESHAPE_SHAPE]->meta;
+    if (x->ranked && dim_equal(dims, dim_product(dims, x->dims, x->rank), dim_constant(0)) == TRUTH_NO)
         return apply_again(e, PLAIN(OP_RESHAPE));
-    bool is_known = x->ranked && target->contents;
-    bool may_copy = is_known, may_be_size = is_known, has_zero = false, has_open_axis = false;
-    for (int64_t i = 0; is_known && i < meta_constant_count(target); i++) {
-        Dim entry = target->contents[i];
-        has_open_axis |= dim_equal(dims, entry, dim_constant(-1)) != TRUTH_NO;
-        if (dim_equal(dims, entry, zero) == TRUTH_NO)
-            continue;
-        has_zero = true;
-        may_copy &= i < x->rank && dim_equal_given(dims, dim_is(entry, 0) ? count : entry, 0, x->dims[i], zero);
-        may_be_size &= !dim_is(entry, 0) && dim_equal_given(dims, entry, 0, count, zero);
-    }
-    bool is_unsettled = has_zero && has_open_axis;
-    if (is_unsettled || !(may_copy || may_be_size))
-        respelling_misses_empty(e);
-    return apply_again(e, may_be_size && !may_copy && !is_unsettled ? op_reshape() : PLAIN(OP_RESHAPE));
+    if (!x->ranked || !target->contents)
+        return reshape_to_resolved_target(e, true);
+    TargetEntries entries = describe_entries(dims, x, target);
+    bool is_unsettled = entries.has_zero && entries.has_open_axis;
+    if (!is_unsettled && (entries.may_copy || entries.may_be_size))
+        return apply_again(e, entries.may_copy ? PLAIN(OP_RESHAPE) : op_reshape());
+    /* On empty floats Paddle's default predictor copies for such a target too, or throws. They are not worth a dozen
+     * nodes at each of a model's reshapes. */
+    if (x->dtype != DTYPE_F32 || !(is_unsettled || entries.has_constant_zero))
+        return reshape_to_resolved_target(e, entries.has_open_axis);
+    respelling_misses_empty(e);
+    return apply_again(e, PLAIN(OP_RESHAPE));
 }
 
 /* Even the rank depends on the sizes, so the target keeps each size that is not both listed and 1. */

@@ -93,15 +93,31 @@ bool needs_own_constants(const Node *node)
            (is_transpose_or_product(first_producer(node)) || is_transpose_or_product(only_reader(node)));
 }
 
+static bool is_fused_by_paddle(const Node *node)
+{
+    return shuffles_channels(node) || is_part_of_attention(node);
+}
+
+static bool must_stay_as_written(const Node *node)
+{
+    bool is_view_shape = is_kind(node, OP_RESHAPE) && node->op.reshape.may_be_skipped;
+    return is_calibrated(node) || needs_its_operands(node) || is_large_fill(node) || starts_loop_state(node) ||
+           is_view_shape;
+}
+
+/* A literal is written once for each reader. */
+static void unshare_setting(Node *node)
+{
+    const Value *setting = node_input(node, 1);
+    if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
+        node_set_input(node, 1, graph_add_literal(node->graph, setting->constant));
+}
+
 void protect_fusions(Graph *graph)
 {
     FOR_EACH_NODE (node, graph) {
-        node->pinned |= shuffles_channels(node) || is_part_of_attention(node) || is_calibrated(node) ||
-                        needs_its_operands(node) || is_large_fill(node) || starts_loop_state(node) ||
-                        (is_kind(node, OP_RESHAPE) && node->op.reshape.may_be_skipped);
-        const Value *setting = node_input(node, 1);
-        if (setting && setting->producer && setting->constant && !setting->overwritten && needs_own_constants(node))
-            node_set_input(node, 1, graph_add_literal(graph, setting->constant));
+        node->pinned |= is_fused_by_paddle(node) || must_stay_as_written(node);
+        unshare_setting(node);
         for (int i = 0; i < node->body_count && node->op.kind != OP_CALL; i++)
             protect_fusions(node->bodies[i]);
     }

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-/* Pins the nodes of patterns that Paddle's own passes fuse. */
+/* Pins the nodes of patterns that Paddle's own passes fuse, and the few others that it needs as they are written. */
 void protect_fusions(Graph *graph);
 
 /* Paddle's patterns do not match where a constant operand has other readers. */

@@ -129,7 +129,28 @@ def channels_last(c):
         F.max_pool2d(x, 2, ceil_mode=True, **last),
         F.adaptive_avg_pool2d(x, 1, **last),
         F.adaptive_avg_pool2d(x, [3, 4], **last),
+        F.adaptive_avg_pool2d(x[:, 1:], [3, 2], **last),
         F.interpolate(x, [3, 11], mode="bilinear", **last),
+        F.interpolate(x, paddle.shape(weight(14, 3)), mode="bilinear", **last),
+        F.prelu(x, v, **last),
+    ]
+
+
+@case("native")
+def reversals_and_last_index(c):
+    x = wobble(c.input(-1, 4, 6))
+    backwards = paddle.static.setitem(x + 1, (slice(None), slice(None, None, -2)), x[:, :2])
+    return [x[:, ::-1, 4::-2], backwards, x[:, c.ints(-1, "int64")]]
+
+
+@case("native")
+def awkward_scales(c):
+    x, small = wobble(c.input(-1, 1, 100, 50)), c.input(-1, 1, 4, 3)
+    return [
+        F.interpolate(x, scale_factor=[1.1, 0.6]),
+        F.interpolate(small, scale_factor=1.2),
+        F.interpolate(x, scale_factor=[0.57, 0.7], mode="bilinear"),
+        F.interpolate(x, scale_factor=[0.57, 0.7], mode="bilinear", align_corners=True),
     ]
 
 
@@ -267,7 +288,7 @@ def layers(c):
         F.adaptive_max_pool2d(x, 2),
         F.interpolate(x, scale_factor=1.5),
         F.interpolate(x, [3, 11], mode="bilinear"),
-        F.interpolate(x, scale_factor=1.7, mode="bilinear", align_corners=True),
+        F.interpolate(x, scale_factor=1.75, mode="bilinear", align_corners=True),
         F.interpolate(x, paddle.shape(x)[1:3], mode="bilinear", align_mode=1),
         F.instance_norm(x, weight=ones, bias=v),
         F.layer_norm(x, [7, 6], weight(42), weight(42)),

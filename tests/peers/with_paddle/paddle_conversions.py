@@ -62,8 +62,42 @@ def parts(c):
     ]
 
 
-REUSED = ["layers", "squeeze_of_a_dynamic_dim", "tensor_arrays", "write_through_view"]
-PROGRAMS = {build.__name__: build for build in (detections, tags, steps, parts)}
+def corners(c):
+    """Each is miscomputed by some runtime if it is translated word for word."""
+    x, scalar = c.input(-1, 4, 6), c.input()
+    return [
+        1.0 / x,
+        x[:, :1] / x,
+        paddle.where(x > 0, 1.0, 0.5),
+        paddle.expand(x[:, 0], [2, -1, -1]),
+        F.layer_norm(x, [6], weight(6)),
+        x.transpose([-1, 0, 1]),
+        paddle.gather(x, c.ints([5, 0]), -1),
+        x[:, c.ints(-1, "int64")],
+        F.max_pool2d(x.unsqueeze(1), 1, 3, "SAME"),
+        F.interpolate(x.unsqueeze(1), scale_factor=0.5),
+        F.softmax(scalar, 0),
+    ]
+
+
+def only_to_onnx(c):
+    """Paddle 2 has no empty tensors, and oneDNN no transposed product with a vector."""
+    ids = c.given([-1, -1, 4], np.arange(24).reshape(2, 3, 4), np.zeros((2, 0, 4), "int64"))
+    x = ids.astype("float32")
+    targets = c.given([2], np.array([0, -1]), np.array([10, 0]))
+    product = paddle.matmul(c.input(-1, 3, 4), c.input(3), transpose_x=True)
+    return [ids.reshape([0, 0, 2, 2]), ids.reshape([0, -1, 2]), x.reshape(targets), product]
+
+
+REUSED = [
+    "awkward_scales",
+    "channels_last",
+    "layers",
+    "squeeze_of_a_dynamic_dim",
+    "tensor_arrays",
+    "write_through_view",
+]
+PROGRAMS = {build.__name__: build for build in (corners, detections, only_to_onnx, parts, steps, tags)}
 
 
 def write(folder):
@@ -75,9 +109,9 @@ def write(folder):
 
 
 def check(folder, copy):
-    for original in sorted(folder.iterdir()):
+    for original in sorted(path.parent for path in folder.glob(f"*/{copy}")):
         feeds = [dict(np.load(path)) for path in sorted(original.glob("inputs*.npz"))]
-        for i, outputs in enumerate(predict(Model(original / copy), feeds, "oneDNN" if copy == "pir" else "optimized")):
+        for i, outputs in enumerate(predict(Model(original / copy), feeds, "oneDNN")):
             compare(original.name, dict(np.load(original / f"outputs{i}.npz")), outputs)
         print(original.name, "matches")
 

@@ -153,6 +153,22 @@ def state_from_onednn(c):
     return three_trips(step, paddle.assign(x), F.relu(x))
 
 
+@fault("program")
+def expansion_to_new_axes(c):
+    return [paddle.expand(c.input(-1, 3), [2, -1, 3])]
+
+
+@fault("program")
+def filled_scalar(c):
+    return [c.input(-1, 3) - paddle.full([], 0.1), paddle.stack([c.input(), paddle.full([], 2.0)])]
+
+
+@fault("program")
+def broadcast_dividend(c):
+    x = c.input(-1, 3, 4)
+    return [c.input(-1, 1, 4) / x, *append_op("elementwise_div", {"X": c.input(3), "Y": x}, {"axis": 1})]
+
+
 def is_miscomputed(model, feeds):
     try:
         agrees_by_default(model, feeds, isolated(predict, model, feeds, "plain"))

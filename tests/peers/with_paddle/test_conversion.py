@@ -10,6 +10,8 @@ import onnxruntime
 import pytest
 
 NAMES = [
+    "channels_last",
+    "corners",
     "detections",
     "layers",
     "parts",
@@ -19,6 +21,7 @@ NAMES = [
     "tensor_arrays",
     "write_through_view",
 ]
+ONLY_TO_ONNX = ["awkward_scales", "only_to_onnx"]
 
 
 def run_paddle(python, *arguments):
@@ -38,7 +41,7 @@ def convert(refold, source, result, *options):
 def originals(paddle_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("conversions")
     run_paddle(paddle_python, "write", folder)
-    assert sorted(path.name for path in folder.iterdir()) == NAMES
+    assert sorted(path.name for path in folder.iterdir()) == sorted(NAMES + ONLY_TO_ONNX)
     return folder
 
 
@@ -50,7 +53,9 @@ def as_program_desc(originals, refold):
     return originals
 
 
-@pytest.mark.parametrize(("name", "opset"), [(name, None) for name in NAMES] + [("detections", 11), ("steps", 21)])
+@pytest.mark.parametrize(
+    ("name", "opset"), [(name, None) for name in NAMES + ONLY_TO_ONNX] + [("detections", 11), ("steps", 21)]
+)
 def test_onnx_runtime_gives_paddles_outputs(originals, refold, tmp_path, name, opset):
     result = tmp_path / "model.onnx"
     convert(refold, originals / name / "model.json", result, *(["--opset", opset] if opset else []))
@@ -85,6 +90,11 @@ def test_all_operators_in_the_way_are_named(originals, refold, tmp_path, extensi
     assert not list(tmp_path.glob("out*"))
 
 
+def test_scales_that_no_float_holds_are_refused_for_program_desc(originals, refold, tmp_path):
+    done = refold("optimize", originals / "awkward_scales" / "model.json", tmp_path / "out.pdmodel", status=2)
+    assert "nearest_interp, bilinear_interp" in done.stderr
+
+
 def test_only_an_extension_converts(models, refold, tmp_path):
     (tmp_path / "folder.pdmodel").mkdir()
     for path in ("prefix.v2", "folder.pdmodel"):
@@ -104,8 +114,5 @@ def test_options_edit_the_interface_of_the_result(originals, refold, tmp_path):
         convert(refold, originals / "parts" / "model.json", tmp_path / name, *options)
         described = refold.json("inspect", tmp_path / name)
         assert [port["name"] for port in described["inputs"] + described["outputs"]] == ["x", "fetch_name_2"]
-    assert [dim.dim_value for dim in onnx.load(tmp_path / "model.onnx").graph.input[0].type.tensor_type.shape.dim] == [
-        2,
-        4,
-        6,
-    ]
+    [declared] = onnx.load(tmp_path / "model.onnx").graph.input
+    assert [dim.dim_value for dim in declared.type.tensor_type.shape.dim] == [2, 4, 6]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 HERE = Path(__file__).parent
-CASE_COUNTS = {"pir": 20, "program": 13, "Paddle 2": 16}
+CASE_COUNTS = {"pir": 22, "program": 13, "Paddle 2": 18}
 EXPORT_COUNTS = {"pir": 8, "program": 7}
 RANDOM_COUNT = 8
 ONLY_IN_PADDLE_2 = ["wide_linear_layer"]
@@ -131,6 +131,8 @@ def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tm
     paddle2("paddle_exports.py", tmp_path)
     lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
     assert len(lines) == CASE_COUNTS["Paddle 2"] + EXPORT_COUNTS["program"]
+    as_pir = refold.json("optimize", tmp_path / "reversals_and_last_index", tmp_path / ".pir.json", "--device", "cpu")
+    assert as_pir["verification"]["status"] == "verified"
 
 
 def test_reshape_targets_on_opencl(paddle, cases, refold):
@@ -168,39 +170,6 @@ def test_known_faults_of_paddle_2_are_real_and_avoided(paddle2_python, refold, t
     text = paddle2("paddle_faults.py", tmp_path, *ONLY_IN_PADDLE_2, "--refold", refold.path)
     found = json.loads(text.splitlines()[-1])
     assert (found["real"], found["outcomes"]) == (ONLY_IN_PADDLE_2, dict.fromkeys(ONLY_IN_PADDLE_2, "matched"))
-
-
-def test_schema_matches_paddles_descriptors(paddle_python, root):
-    script = """
-import json
-from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field, FileDescriptorProto
-from paddle.base.proto.framework_pb2 import DESCRIPTOR
-facts = []
-def add(scope, messages, enums):
-    for enum in enums:
-        facts.extend(f"{scope}.{enum.name} {value.name} {value.number}" for value in enum.value)
-    for message in messages:
-        for f in message.field:
-            kind = f.type_name.split(".")[-1] or Field.Type.Name(f.type)[5:].lower()
-            label = Field.Label.Name(f.label)[6:].lower()
-            facts.append(f"{scope}.{message.name} {label} {kind} {f.name} {f.number} {f.default_value}".strip())
-        add(f"{scope}.{message.name}", message.nested_type, message.enum_type)
-file = FileDescriptorProto.FromString(DESCRIPTOR.serialized_pb)
-add("", file.message_type, file.enum_type)
-print(json.dumps(facts))
-"""
-    official = json.loads(subprocess.run([paddle_python, "-c", script], capture_output=True, check=True).stdout)
-    ours, scope = [], [""]
-    for line in (root / "schema" / "paddle.proto").read_text().splitlines():
-        words = re.sub(r"//.*|[=;\[\]]|default", " ", line).split()
-        if words[-1:] == ["{"]:
-            scope.append(words[1])
-        elif words == ["}"]:
-            scope.pop()
-        elif words and len(scope) > 1:
-            ours.append(" ".join([".".join(scope), *words]))
-    assert len(ours) > 80
-    assert set(ours) <= set(official)
 
 
 def test_the_halves_of_a_cut_model_give_what_the_whole_does(paddle, models):

@@ -49,17 +49,6 @@ Variable *current_of(const Translator *t, const Variable *source)
     return source ? t->current[source->index] : NULL;
 }
 
-bool reads_only_known_variables(const Translator *t, const OpRecord *record)
-{
-    for (size_t i = 0; i < record->inputs.count; i++) {
-        const Variables *variables = &record->inputs.items[i].variables;
-        for (size_t j = 0; j < variables->count; j++)
-            if (!variables->items[j] || (!current_of(t, variables->items[j]) && !variables->items[j]->is_unstored))
-                return false;
-    }
-    return true;
-}
-
 const OpRecord *maker_of(const Translator *t, const Variable *variable, const char *types)
 {
     const OpRecord *maker = t->makers.items[variable->index];
@@ -105,6 +94,11 @@ Variable *append_cast(Translator *t, Variable *x, DType dtype)
     put_cast_types(t, record, dtype);
     Declared type = makes_pir(t) ? any_of_rank(t, dtype, x->type.rank) : with_dtype(x->type, dtype);
     return append_with_result(t, record, add_variable(t, NULL, type));
+}
+
+int rank_in(const Translation *tr, const char *slot)
+{
+    return tr->t->ranks[slot_single(&tr->from->inputs, slot)->index];
 }
 
 Variable *result_of(const Translation *tr)
@@ -167,6 +161,18 @@ bool assign_a_tensor(Translation *tr)
 {
     if (!slot_find(&tr->to->inputs, "ValueTensor"))
         slot_set(tr->t->arena, &tr->to->inputs, "ValueTensor", append_listed_values(tr, result_of(tr)->type.dtype));
+    return true;
+}
+
+bool interpolate_doubles(Translation *tr)
+{
+    Translator *t = tr->t;
+    Declared result = result_of(tr)->type;
+    if (result.dtype != DTYPE_F32)
+        return true;
+    slot_set(t->arena, &tr->to->inputs, "X", append_cast(t, slot_single(&tr->to->inputs, "X"), DTYPE_F64));
+    follow_with(tr, "cast", makes_pir(t) ? any_of_rank(t, DTYPE_F64, rank_in(tr, "X")) : with_dtype(result, DTYPE_F64));
+    put_cast_types(t, tr->to, DTYPE_F32);
     return true;
 }
 

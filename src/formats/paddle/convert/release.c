@@ -3,22 +3,66 @@
 #include "graph/detach.h"
 #include "op/expander.h"
 
+static const char *new_name(const Node *node)
+{
+    Model *model = node->graph->model;
+    return source_make_name(model->arena, model->source, "refold", NULL);
+}
+
 /* Has |node| read the result of |op| on that operand, in place of the operand. |second| may be NULL. */
 static void pass_through(Node *node, int index, Op op, Value *second)
 {
-    Model *model = node->graph->model;
     Node *step = node_create(node, &op, (Value *[]){node_input(node, index), second}, second ? 2 : 1, 1);
-    node_set_input(node, index,
-                   node_add_output(step, 0, source_make_name(model->arena, model->source, "refold", NULL)));
+    node_set_input(node, index, node_add_output(step, 0, new_name(node)));
+}
+
+static bool has_rank(const Value *value, int rank)
+{
+    return value->meta.ranked && value->meta.rank == rank;
+}
+
+/* The target of a Reshape to a scalar, or to a vector of one. */
+static Value *shape_of_one_element(Graph *graph, int rank)
+{
+    return graph_add_literal(graph, model_int_tensor(graph->model, DTYPE_I64, 1, &(int64_t){1}, rank));
 }
 
 /* Paddle takes any tensor of one element as a loop's condition. */
 static void make_scalar(Node *node, int index)
 {
-    const Meta *meta = &node_input(node, index)->meta;
-    if (!meta->ranked || meta->rank > 0)
-        pass_through(node, index, PLAIN(OP_RESHAPE),
-                     graph_add_literal(node->graph, model_int_tensor(node->graph->model, DTYPE_I64, 1, NULL, 0)));
+    if (!has_rank(node_input(node, index), 0))
+        pass_through(node, index, PLAIN(OP_RESHAPE), shape_of_one_element(node->graph, 0));
+}
+
+/* Paddle lets a scalar have an axis 0 or -1. */
+static bool names_axis_of_scalar(const Node *node)
+{
+    OpKind kind = node->op.kind;
+    bool names_axis = kind == OP_SOFTMAX || kind == OP_LOG_SOFTMAX || kind == OP_ARG_MAX || kind == OP_ARG_MIN ||
+                      kind == OP_CUM_SUM || (op_has_trait(kind, OP_REDUCES) && node_input(node, REDUCE_AXES));
+    return names_axis && has_rank(node_input(node, 0), 0);
+}
+
+/* The node works on a vector of one, and its result becomes a scalar again. */
+static void lend_axis(Node *node)
+{
+    pass_through(node, 0, PLAIN(OP_RESHAPE), shape_of_one_element(node->graph, 1));
+    Value *scalar = node->outputs[0];
+    Value *operands[] = {node_add_output(node, 0, new_name(node)), shape_of_one_element(node->graph, 0)};
+    scalar->producer = node_create(node->next, &PLAIN(OP_RESHAPE), operands, 2, 1);
+    scalar->producer->outputs[0] = scalar;
+}
+
+/* A transposed matrix times a vector is the vector times the matrix. ONNX Runtime miscomputes the former. */
+static void put_vector_first(Node *node)
+{
+    Value *matrix = node_input(node, MATMUL_A);
+    Value *vector = node_input(node, MATMUL_B);
+    if (!node->op.matmul.transpose_a || !has_rank(vector, 1))
+        return;
+    node_set_input(node, MATMUL_A, vector);
+    node_set_input(node, MATMUL_B, matrix);
+    node->op.matmul.transpose_a = node->op.matmul.transpose_b = false;
 }
 
 static void widen_indices(Node *node, int index)
@@ -41,6 +85,10 @@ static void release_node(void *context, Node *node)
         widen_indices(node, ONE_HOT_INDICES);
     } else if (node->op.kind == OP_GATHER_ND) {
         widen_indices(node, GATHER_ND_INDICES);
+    } else if (node->op.kind == OP_MATMUL) {
+        put_vector_first(node);
+    } else if (names_axis_of_scalar(node)) {
+        lend_axis(node);
     }
 }
 

@@ -96,7 +96,7 @@ static bool translate_operator(Translator *t, const OpRecord *record)
     const char *type = plain_type(t->arena, record->type);
     const char *other = destination->choose_type ? destination->choose_type(record) : NULL;
     Translation tr = {t, record, .row = find_counterpart(t->arena, from, type, &other)};
-    if (!tr.row || passes_array(t->arena, record) || !reads_only_known_variables(t, record))
+    if (!tr.row || passes_array(t->arena, record))
         return false;
     tr.signatures[from] = name_map_get(&t->signatures[from], type);
     tr.signatures[to] = name_map_get(&t->signatures[to], plain_type(t->arena, other));
@@ -107,10 +107,14 @@ static bool translate_operator(Translator *t, const OpRecord *record)
     if (!destination->put_operands(&tr))
         return false;
     put_results(&tr);
+    if (!put_channels_first(&tr))
+        return false;
     for (const Adjustment *adjustment = destination->adjustments; adjustment->types; adjustment++)
         if (name_in(type, adjustment->types) && !adjustment->adjust(&tr))
             return false;
     append_record(t, tr.to);
+    if (tr.afterwards)
+        append_record(t, tr.afterwards);
     if (type != record->type)
         note_overwritten_operand(t, record);
     return true;
@@ -131,9 +135,23 @@ static bool is_same_record(const void *a, const void *b)
     return a == b;
 }
 
+/* False when it reads a result that a translated record lacks. */
+static bool reads_only_known_variables(const Translator *t, const OpRecord *record)
+{
+    for (size_t i = 0; i < record->inputs.count; i++) {
+        const Variables *variables = &record->inputs.items[i].variables;
+        for (size_t j = 0; j < variables->count; j++)
+            if (!variables->items[j] || (!current_of(t, variables->items[j]) && !variables->items[j]->is_unstored))
+                return false;
+    }
+    return true;
+}
+
 static bool translate_record(Translator *t, const OpRecord *record)
 {
-    if (table_find(&t->opaque, hash_mix(0, (uintptr_t)record), is_same_record, record))
+    if (table_find(&t->untranslatable, hash_mix(0, (uintptr_t)record), is_same_record, record))
+        return false;
+    if (!record->blocks.count && !reads_only_known_variables(t, record))
         return false;
     return translate_array_record(t, record) || destination_of(t)->put_control_flow(t, record) ||
            translate_operator(t, record);
@@ -176,14 +194,33 @@ static void note_rank(void *context, Value *value)
         t->ranks[((const Variable *)value->source)->index] = value->meta.rank;
 }
 
-static void note_opaque_record(void *context, Node *node)
+/* PIR's views have none. */
+static bool gives_xshape(const Node *node)
+{
+    const NodeSource *source = node->source;
+    const Variable *xshape = source ? slot_single(&source->record->outputs, "XShape") : NULL;
+    const Value *last = xshape && node->output_count > 1 ? node->outputs[node->output_count - 1] : NULL;
+    return last && last->source == xshape;
+}
+
+static void note_untranslatable(void *context, Node *node)
 {
     Translator *t = context;
     const NodeSource *source = node->source;
-    if (node->op.kind != OP_OPAQUE)
+    if (node->op.kind != OP_OPAQUE && !gives_xshape(node))
         return;
-    table_insert(t->arena, &t->opaque, hash_mix(0, (uintptr_t)source->record), (void *)source->record);
+    table_insert(t->arena, &t->untranslatable, hash_mix(0, (uintptr_t)source->record), (void *)source->record);
     add_once(t->arena, t->refused, node->type);
+}
+
+/* The other format could not declare them. */
+static void refuse_unknown_inputs(Translator *t)
+{
+    for (size_t i = 0; i < t->source->feeds.count; i++) {
+        const Declared *type = &variable_at(&t->source->feeds.items[i]->outputs, 0)->type;
+        if (type->kind != TYPE_TENSOR || dtype_code(type->dtype) < 0)
+            add_once(t->arena, t->refused, t->source->feeds.items[i]->type);
+    }
 }
 
 /* A value of PIR is named by its id, and a name that two models share must denote the same tensor. */
@@ -212,7 +249,8 @@ Status translate_program(Diag *diag, const Model *model, PaddleProgram *program,
     for (size_t i = 0; i < variables->count; i++)
         t.ranks[i] = variables->items[i]->type.rank;
     graph_walk_values(model->graph, note_rank, &t);
-    graph_walk(model->graph, note_opaque_record, &t);
+    graph_walk(model->graph, note_untranslatable, &t);
+    refuse_unknown_inputs(&t);
 
     put_parameters(&t);
     destination_of(&t)->put_inputs(&t);

@@ -14,7 +14,7 @@ typedef struct Translator {
     PaddleProgram *program;
     Block *block;          /* that records are appended to */
     NameMap signatures[2]; /* by format */
-    Table opaque;          /* the source's records that were not decoded */
+    Table untranslatable;  /* the source's records that were not decoded, or give an XShape that is read */
     Strings *refused;
     /* By variable of the source. */
     Variable **current; /* the new variable that holds its value by now */
@@ -29,6 +29,7 @@ typedef struct Translation {
     Translator *t;
     const OpRecord *from;
     OpRecord *to;
+    OpRecord *afterwards; /* is appended after |to|, or NULL */
     const Counterpart *row;
     const Signature *signatures[2]; /* by format */
 } Translation;
@@ -56,8 +57,6 @@ Variable *add_vector(Translator *t, DType dtype, int64_t length);
 /* The new variable for the next value of one of the source's. */
 Variable *add_successor(Translator *t, const Variable *source);
 Variable *current_of(const Translator *t, const Variable *source);
-/* False when the source's record reads a variable that has no counterpart, as a view's XShape has none. */
-bool reads_only_known_variables(const Translator *t, const OpRecord *record);
 /* NULL when the variable is not written by exactly one record, or by none of those types. */
 const OpRecord *maker_of(const Translator *t, const Variable *variable, const char *types);
 
@@ -70,6 +69,8 @@ Variable *append_with_result(Translator *t, OpRecord *record, Variable *result);
 void put_cast_types(Translator *t, OpRecord *cast, DType to);
 Variable *append_cast(Translator *t, Variable *x, DType dtype);
 
+/* Of the one variable in that input slot of the source's record. */
+int rank_in(const Translation *tr, const char *slot);
 /* The first output of the record so far. */
 Variable *result_of(const Translation *tr);
 /* Appends the record so far with a result of that type, for a new one to read and to take its place. */
@@ -80,6 +81,8 @@ Variable *append_listed_values(Translation *tr, DType dtype);
 /* Adjustments that both directions make. */
 bool name_result_type(Translation *tr);
 bool assign_a_tensor(Translation *tr);
+/* Keeps an interpolation off oneDNN, which has no doubles. Paddle samples at the same places in both types. */
+bool interpolate_doubles(Translation *tr);
 
 /* The setting as the source's record has it, or as it usually is. */
 Attribute setting_value(const Translation *tr, const Setting *setting);
@@ -87,6 +90,11 @@ void put_attribute(Translator *t, OpRecord *record, const char *name, AttributeT
 
 /* How ProgramDesc's signature lays out the integers that PIR takes as that operand, or NULL. */
 const OperandSlots *legacy_slots(const Translation *tr, const char *operand);
+
+/* layout.c */
+
+/* For a record that has its operands and results. False refuses it. */
+bool put_channels_first(Translation *tr);
 
 /* arrays.c */
 

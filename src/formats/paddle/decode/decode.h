@@ -31,4 +31,21 @@ bool is_idle_write(const OpRecord *record, const Variable *variable);
 /* The attribute with the elements of a constant. Older releases have one for each type, and leave the others empty. */
 Attribute values_listed_by(const OpRecord *record);
 
+/* A slice's "ends", as Paddle 3 would spell them. Backwards, Paddle 2 writes -1 for "through the first element". */
+IntList listed_slice_ends(Arena *arena, const PaddleProgram *program, const OpRecord *record);
+
+/* Whether an interpolation has a scale that no float holds, as PIR's may since Paddle 3.3. */
+bool has_double_scales(const OpRecord *record);
+
+#define LAYOUT_ATTRIBUTES "data_format data_layout"
+
+bool is_channels_first(const OpRecord *record);
+
+/* The permutations that move the channels of an image from the last axis to the second, and back. */
+typedef struct ChannelMoves {
+    int64_t to_first[MAX_RANK], to_last[MAX_RANK];
+} ChannelMoves;
+
+ChannelMoves channel_moves(int rank);
+
 #endif

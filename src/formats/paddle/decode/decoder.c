@@ -96,11 +96,6 @@ bool constant_ints(Decoder *decoder, const Value *value, IntList *ints)
     return true;
 }
 
-bool is_channels_first(const OpRecord *record)
-{
-    return name_in(attribute_text(record, "data_format data_layout", "NCHW"), "NCHW NCDHW NCL NC AnyLayout");
-}
-
 static const char *inner_name(void *context)
 {
     Decoder *decoder = context;
@@ -128,4 +123,14 @@ Expander *open_body(Decoder *decoder)
 {
     decoder->call = append_node(decoder, PLAIN(OP_CALL));
     return decoder->e = call_open_body(decoder->around.scratch, decoder->call, decoder_namer(decoder));
+}
+
+Value **body_operands(const Decoder *decoder)
+{
+    return arena_copy(decoder->around.scratch, decoder->e->inputs, (size_t)decoder->input_count * sizeof(Value *));
+}
+
+Value *apply_decoded(Decoder *decoder, Value **operands)
+{
+    return apply_op(decoder->e, decoder->op, operands, decoder->input_count, 1)[0];
 }

@@ -55,14 +55,23 @@ bool take_float(Decoder *decoder, const char *slots, const char *attributes, dou
 /* False when |value| is not a constant. */
 bool constant_ints(Decoder *decoder, const Value *value, IntList *ints);
 
-bool is_channels_first(const OpRecord *record);
-
 Namer decoder_namer(Decoder *decoder);
 /* Appends a node with the decoder's operands and outputs. */
 Node *append_node(Decoder *decoder, Op op);
 
 /* Makes the record a call. For a body that needs more of the record than its attributes; others are expansions. */
 Expander *open_body(Decoder *decoder);
+/* These two are for an open body: its operands, to be changed, and the decoder's operator on such a list. */
+Value **body_operands(const Decoder *decoder);
+Value *apply_decoded(Decoder *decoder, Value **operands);
+
+/* layout.c */
+
+/* Builds the one result of a body, from operands whose channels are first. */
+typedef Value *ImageStep(Decoder *decoder, Value **operands);
+
+/* Completes an operator whose first operand is an image. |step| takes its place, unless that is NULL. */
+bool arrange_channels(Decoder *decoder, ImageStep *step);
 
 /* views.c */
 bool decode_reshape(Decoder *decoder);
@@ -77,17 +86,23 @@ bool decode_dropout(Decoder *decoder);
 /* Makes the decoded operator a body that gives XShape too. */
 void add_xshape_result(Decoder *decoder);
 
-/* data.c */
+/* creation.c */
+/* The values that the record lists, in its "shape". NULL when they do not fill that. */
+const Tensor *listed_values(Decoder *decoder, DType dtype);
 bool decode_full(Decoder *decoder);
 bool decode_values(Decoder *decoder);
 bool decode_full_like(Decoder *decoder);
 bool decode_full_batch(Decoder *decoder);
 bool decode_range(Decoder *decoder);
 bool decode_one_hot(Decoder *decoder);
-bool decode_axis(Decoder *decoder);
-bool decode_split(Decoder *decoder);
+
+/* slices.c */
 bool decode_slice(Decoder *decoder);
 bool decode_slice_assign(Decoder *decoder);
+
+/* movement.c */
+bool decode_axis(Decoder *decoder);
+bool decode_split(Decoder *decoder);
 bool decode_expand(Decoder *decoder);
 bool decode_pad(Decoder *decoder);
 bool decode_gather(Decoder *decoder);
@@ -124,9 +139,11 @@ bool decode_conv(Decoder *decoder);
 bool decode_deform_conv(Decoder *decoder);
 bool decode_grid_sample(Decoder *decoder);
 bool decode_pool(Decoder *decoder);
-bool decode_resize(Decoder *decoder);
 bool decode_viterbi(Decoder *decoder);
 bool decode_nms(Decoder *decoder);
+
+/* resize.c */
+bool decode_resize(Decoder *decoder);
 
 /* recurrent.c */
 bool decode_recurrent(Decoder *decoder);

@@ -115,13 +115,25 @@ bool decode_power(Decoder *decoder)
     return dtype_is_float(output_dtype(decoder));
 }
 
+/* Paddle takes the slopes in their order, whatever their shape. Broadcasting does so if they lie along the channels. */
 bool decode_prelu(Decoder *decoder)
 {
     const char *mode = attribute_text(decoder->record, "mode", "all");
-    if (!strcmp(mode, "channel") && is_channels_first(decoder->record) && type_of(decoder->inputs[BINARY_B])->rank == 1)
-        decoder->op.broadcast = (BroadcastParams){.anchored = true, .axis = 1};
-    return name_in(mode, "all channel") &&
-           type_of(decoder->inputs[BINARY_B])->rank <= type_of(decoder->inputs[BINARY_A])->rank;
+    const Declared *slopes = type_of(decoder->inputs[BINARY_B]);
+    int rank = type_of(decoder->inputs[BINARY_A])->rank;
+    if (!name_in(mode, "all channel") || slopes->rank > rank)
+        return false;
+    int channel_axis = slopes->rank - 1;
+    if (!strcmp(mode, "channel") && is_channels_first(decoder->record)) {
+        if (slopes->rank == 1)
+            decoder->op.broadcast = (BroadcastParams){.anchored = true, .axis = 1};
+        else
+            channel_axis = slopes->rank - rank + 1;
+    }
+    for (int axis = 0; axis < slopes->rank; axis++)
+        if (axis != channel_axis && slopes->dims[axis].size != 1)
+            return false;
+    return true;
 }
 
 /* A sum widens bool and int32, and any and all take numbers too. */

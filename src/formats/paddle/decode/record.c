@@ -92,14 +92,14 @@ static bool gather_operands(Decoder *decoder, const Signature *signature)
 static bool has_usable_types(const Decoder *decoder, const Signature *signature)
 {
     DType result = output_dtype(decoder);
-    bool only_views = op_has_trait(signature->kind, OP_VIEW) && type_of(decoder->inputs[0])->dtype == result;
-    for (int i = only_views; i < decoder->input_count; i++) {
+    bool is_view = op_has_trait(signature->kind, OP_VIEW) && type_of(decoder->inputs[0])->dtype == result;
+    for (int i = is_view ? 1 : 0; i < decoder->input_count; i++) {
         const Value *input = decoder->inputs[i];
         if (input && input->source && !dtype_is_computable(type_of(input)->dtype))
             return false;
     }
     bool may_lack_first = strstr(decoder->record->type, "_grad") != NULL && decoder->outputs.count == 2;
-    return may_lack_first || (only_views ? dtype_size(result) > 0 : dtype_is_computable(result));
+    return may_lack_first || (is_view ? dtype_size(result) > 0 : dtype_is_computable(result));
 }
 
 /* Adds the variables of one of the signature's output slots, or one absent output. */
@@ -179,7 +179,8 @@ static bool types_agree(const Decoder *decoder)
     DType common = op_has_trait(kind, OP_PREDICATE) ? type_of(decoder->inputs[0])->dtype : output_dtype(decoder);
     if (common != DTYPE_BOOL && (kind == OP_NOT || kind == OP_AND || kind == OP_OR || kind == OP_XOR))
         return false;
-    for (int i = kind == OP_WHERE; i < decoder->input_count; i++)
+    int first = kind == OP_WHERE ? 1 : 0; /* after the condition */
+    for (int i = first; i < decoder->input_count; i++)
         if (decoder->inputs[i] && decoder->inputs[i]->source && type_of(decoder->inputs[i])->dtype != common)
             return false;
     return true;

@@ -82,6 +82,6 @@ void add_xshape_result(Decoder *decoder)
     Value *dims = APPLY(e, op_along(OP_CONCAT, 0), INT_VECTOR(e, 0), apply_shape(e, x));
     DType declared = type_of(decoder->inputs[0])->dtype;
     DType dtype = dtype_is_computable(declared) ? declared : DTYPE_F32;
-    e->outputs[0] = apply_op(e, decoder->op, e->inputs, decoder->input_count, 1)[0];
+    e->outputs[0] = apply_decoded(decoder, e->inputs);
     e->outputs[1] = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), dims, literal_number(e, dtype, 0));
 }

@@ -2,14 +2,10 @@
  * tests/peers/with_paddle/paddle_faults.py has a program for each row, under the same name. */
 #include <string.h>
 
-#include "formats/paddle/faults/predictor_forecast.h"
+#include "formats/paddle/faults/fused_patterns.h"
 
-#define TRANSPOSES "transpose transpose2"
-#define RESHAPES "reshape reshape2"
-#define PRODUCTS "matmul matmul_v2"
-#define ADDS "add elementwise_add"
-#define FUSED_ACTIVATIONS \
-    "abs clip gelu hard_sigmoid hardsigmoid hard_swish hardswish leaky_relu mish relu relu6 sigmoid sqrt swish tanh"
+/* These take a scalar to oneDNN. */
+#define SCALAR_READERS "elementwise_add elementwise_sub elementwise_mul elementwise_div stack sum"
 
 /* These can run in place, and have no oneDNN kernel. */
 #define OVERWRITERS                                                                                                  \
@@ -17,10 +13,6 @@
     "floor floor_divide hardtanh index_add index_put lerp lgamma log log10 log1p log2 logit masked_fill pow "        \
     "put_along_axis reciprocal remainder rsqrt scatter set_value set_value_with_tensor silu sin sinh square tan "    \
     "thresholded_relu tril triu trunc where"
-
-enum {
-    MAX_STEPS_FROM_CONVOLUTION = 4 /* its bias, a normalization, a residual and a concat */
-};
 
 static Facts *operand_facts(const Site *site)
 {
@@ -31,69 +23,6 @@ static bool is_main_operand(const Site *site)
 {
     return *site->operand == main_operand(site->forecast, site->record) &&
            (site->slot == 0 || site->forecast->program->format != FORMAT_PIR);
-}
-
-/* The writer of |variable|, if it is of one of those types and can be fused with its one reader. Else NULL. */
-static OpRecord *fusable_writer(Forecast *forecast, const Variable *variable, const char *types)
-{
-    const Facts *facts = facts_of(forecast, variable);
-    return facts->writer && facts->reads == 1 && name_in(facts->writer->type, types) ? facts->writer : NULL;
-}
-
-static OpRecord *fusable_before(Forecast *forecast, const OpRecord *record, const char *types)
-{
-    return record ? fusable_writer(forecast, main_operand(forecast, record), types) : NULL;
-}
-
-/* The operand of the fusable writer of |variable|, or without one |variable| itself. */
-static const Variable *look_through(Forecast *forecast, const Variable *variable, const char *types)
-{
-    const OpRecord *writer = fusable_writer(forecast, variable, types);
-    return writer ? main_operand(forecast, writer) : variable;
-}
-
-/* The first of the operators that become one fully connected layer with the result |variable|, or NULL. */
-static const OpRecord *linear_layer(Forecast *forecast, const Variable *variable)
-{
-    variable = look_through(forecast, look_through(forecast, variable, "scale"), FUSED_ACTIVATIONS);
-    const OpRecord *product = fusable_before(forecast, fusable_writer(forecast, variable, ADDS), PRODUCTS " mul");
-    return product ? product : fusable_writer(forecast, variable, "fc");
-}
-
-/* The first of the operators that |view| is fused into, or NULL. */
-static const OpRecord *host_of_view(Forecast *forecast, const OpRecord *view)
-{
-    const Variable *x = main_operand(forecast, view);
-    const Variable *unscaled = look_through(forecast, x, "scale");
-    const OpRecord *transpose = fusable_writer(forecast, unscaled, TRANSPOSES);
-    if (transpose)
-        return transpose;
-    if (name_in(view->type, RESHAPES))
-        return linear_layer(forecast, x);
-    return fusable_writer(forecast, look_through(forecast, unscaled, FUSED_ACTIVATIONS), "multiply elementwise_mul");
-}
-
-/* A view's target or axes, as far as a fusion sees them. */
-static IntList setting_of(Forecast *forecast, const OpRecord *view)
-{
-    if (forecast->program->format != FORMAT_PIR)
-        return attribute_ints(view, "axes shape");
-    const OpRecord *writer = fusable_writer(forecast, variable_at(&view->inputs, 1), "full_int_array");
-    return writer ? attribute_ints(writer, "value") : (IntList){0};
-}
-
-static bool has_visible_setting(Forecast *forecast, const OpRecord *view)
-{
-    return view && setting_of(forecast, view).count > 0;
-}
-
-static bool copies_a_dim(Forecast *forecast, const OpRecord *view)
-{
-    IntList target = name_in(view->type, RESHAPES) ? setting_of(forecast, view) : (IntList){0};
-    for (int i = 0; i < target.count; i++)
-        if (target.items[i] == 0)
-            return true;
-    return false;
 }
 
 /* The predictor tells sizes apart only by the declared shapes, and gives up at a dynamic dim after the first. */
@@ -159,20 +88,10 @@ static bool fuses_blocked_image(const Site *site)
            facts_of(forecast, main_operand(forecast, reshape))->may_be_blocked;
 }
 
-static bool ends_convolution(Forecast *forecast, const Variable *variable, int steps)
-{
-    const OpRecord *step = fusable_writer(forecast, variable, ADDS " batch_norm batch_norm_ concat");
-    Variables operands = step && steps ? flatten_slots(forecast->arena, &step->inputs) : (Variables){0};
-    for (size_t i = 0; i < operands.count; i++)
-        if (ends_convolution(forecast, operands.items[i], steps - 1))
-            return true;
-    return fusable_writer(forecast, variable, "conv2d conv3d depthwise_conv2d") != NULL;
-}
-
 /* The fusion takes the slope, which is a double, for a float, and crashes. */
 static bool follows_convolution(const Site *site)
 {
-    return ends_convolution(site->forecast, *site->operand, MAX_STEPS_FROM_CONVOLUTION);
+    return ends_convolution(site->forecast, *site->operand);
 }
 
 /* A second activation takes the place of the one that is fused already. */
@@ -181,21 +100,14 @@ static bool follows_fused_activation(const Site *site)
     Forecast *forecast = site->forecast;
     const OpRecord *first = fusable_writer(forecast, *site->operand, FUSED_ACTIVATIONS);
     const Variable *x = first ? main_operand(forecast, first) : NULL;
-    return x && (linear_layer(forecast, x) || (forecast->program->format != FORMAT_PIR &&
-                                               ends_convolution(forecast, x, MAX_STEPS_FROM_CONVOLUTION)));
+    return x &&
+           (linear_layer(forecast, x) || (forecast->program->format != FORMAT_PIR && ends_convolution(forecast, x)));
 }
 
 /* And so does a second factor. */
 static bool follows_fused_scale(const Site *site)
 {
     return fusable_writer(site->forecast, *site->operand, "scale") && linear_layer(site->forecast, *site->operand);
-}
-
-static bool is_fused_view(Forecast *forecast, const Variable *variable)
-{
-    const OpRecord *view = facts_of(forecast, variable)->writer;
-    return view && name_in(view->type, "reshape unsqueeze") && has_visible_setting(forecast, view) &&
-           !copies_a_dim(forecast, view) && host_of_view(forecast, view);
 }
 
 /* An operator with a view fused into it still declares its own shape, which the next fusion checks. */
@@ -278,14 +190,20 @@ static bool is_idle_dropout_of_state(const Site *site)
     for (size_t i = 0; i < results.count; i++)
         if (results.items[i] != result && facts_of(site->forecast, results.items[i])->reads)
             return false; /* an assign has no mask to give */
-    return is_main_operand(site) && result && (result->is_shared || (*site->operand)->is_shared) &&
-           attribute_int(record, "is_test", false) &&
+    bool is_only_operand = flatten_slots(site->forecast->arena, &record->inputs).count == 1 && !record->blocks.count;
+    return is_only_operand && slot_find(&record->inputs, "X") && result &&
+           (result->is_shared || (*site->operand)->is_shared) && attribute_int(record, "is_test", false) &&
            !strcmp(attribute_text(record, "dropout_implementation", ""), "upscale_in_train");
+}
+
+static bool is_float_tensor(const Variable *variable)
+{
+    return variable && variable->type.kind == TYPE_TENSOR && variable->type.dtype == DTYPE_F32;
 }
 
 static bool is_float_state(const Variable *variable)
 {
-    return variable && variable->is_shared && variable->type.kind == TYPE_TENSOR && variable->type.dtype == DTYPE_F32;
+    return is_float_tensor(variable) && variable->is_shared;
 }
 
 /* A loop's operators run in any order that their variables allow. One that takes a state out of oneDNN's layout gets a
@@ -303,6 +221,56 @@ static bool starts_in_other_layout(const Site *site)
     return is_state && count > 1 && is_float_state(*site->operand) && writer &&
            !name_in(writer->type, "assign assign_value conditional_block feed fill_any_like fill_constant "
                                   "fill_constant_batch_size_like while");
+}
+
+/* Beside a list, a -1 in the attribute also stands for a size that is computed. */
+static bool keeps_size(const Site *site, IntList shape, int index)
+{
+    const Slot *list = slot_find(&site->record->inputs, "expand_shapes_tensor");
+    if (!list || list->variables.count != (size_t)shape.count)
+        return shape.items[index] == -1;
+    const OpRecord *writer = facts_of(site->forecast, list->variables.items[index])->writer;
+    return writer && !strcmp(writer->type, "fill_constant") && attribute_int(writer, "value", 0) == -1;
+}
+
+/* For a -1, the operand's axes are counted from the front, although new ones come before them. */
+static bool keeps_size_behind_new_axes(const Site *site)
+{
+    const Declared *type = &(*site->operand)->type;
+    IntList shape = attribute_ints(site->record, "shape");
+    if (!is_main_operand(site) || type->dtype != DTYPE_F32 || !type->rank || shape.count <= type->rank ||
+        shape.count > PADDLE_MAX_RANK || slot_find(&site->record->inputs, "Shape"))
+        return false;
+    for (int i = shape.count - type->rank; i < shape.count; i++)
+        if (keeps_size(site, shape, i))
+            return true;
+    return false;
+}
+
+/* A division swaps its operands when the first has fewer elements. */
+static bool is_broadcast_dividend(const Site *site)
+{
+    const Variable *divisor = slot_single(&site->record->inputs, "Y");
+    const Declared *type = &(*site->operand)->type;
+    if (!is_main_operand(site) || !is_float_tensor(*site->operand) || !is_float_tensor(divisor) ||
+        !is_float_tensor(slot_single(&site->record->outputs, "Out")))
+        return false;
+    int missing = type->rank - divisor->type.rank;
+    int64_t axis = attribute_int(site->record, "axis", -1);
+    int first = axis >= 0 && axis < missing ? (int)axis : missing;
+    for (int i = 0; missing >= 0 && i < divisor->type.rank; i++)
+        if (type->dims[first + i].size == 1 && divisor->type.dims[i].size != 1)
+            return true;
+    return missing < 0;
+}
+
+/* oneDNN's fill describes a scalar in a way that its other kernels throw on. */
+static bool is_filled_scalar(const Site *site)
+{
+    const OpRecord *writer = operand_facts(site)->writer;
+    return writer && !strcmp(writer->type, "fill_constant") && (*site->operand)->type.dtype == DTYPE_F32 &&
+           !attribute_ints(writer, "shape").count && !flatten_slots(site->forecast->arena, &writer->inputs).count &&
+           !writer->blocks.count;
 }
 
 const Fault known_faults[] = {
@@ -324,5 +292,8 @@ const Fault known_faults[] = {
     {"scaled_product_that_is_needed", IN_PROGRAM_DESC, "scale", scales_needed_product, REMEDY_COPY},
     {"dropout_of_state", IN_PROGRAM_DESC, "dropout", is_idle_dropout_of_state, REMEDY_AS_ASSIGN},
     {"state_from_onednn", IN_PROGRAM_DESC, "while", starts_in_other_layout, REMEDY_REASSIGN},
+    {"expansion_to_new_axes", IN_PROGRAM_DESC, "expand_v2", keeps_size_behind_new_axes, REMEDY_ADD_AXES},
+    {"filled_scalar", IN_PROGRAM_DESC, SCALAR_READERS, is_filled_scalar, REMEDY_LIST_VALUE},
+    {"broadcast_dividend", IN_PROGRAM_DESC, "elementwise_div", is_broadcast_dividend, REMEDY_BROADCAST},
     {0},
 };

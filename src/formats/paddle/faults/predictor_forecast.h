@@ -35,10 +35,13 @@ typedef struct Site {
 } Site;
 
 typedef enum Remedy {
-    REMEDY_COPY,      /* the operator reads a copy, which is in row-major order and in memory of its own */
-    REMEDY_SEPARATE,  /* the operator is not fused with the one that makes the operand */
-    REMEDY_AS_ASSIGN, /* the operator, which changes nothing, becomes an assign */
-    REMEDY_REASSIGN,  /* the variable is given a copy of itself, which is in no layout of oneDNN */
+    REMEDY_COPY,       /* the operator reads a copy, which is in row-major order and in memory of its own */
+    REMEDY_SEPARATE,   /* the operator is not fused with the one that makes the operand */
+    REMEDY_AS_ASSIGN,  /* the operator, which changes nothing, becomes an assign */
+    REMEDY_REASSIGN,   /* the variable is given a copy of itself, which is in no layout of oneDNN */
+    REMEDY_ADD_AXES,   /* the operand gets leading axes of 1, up to the rank of the operator's "shape" */
+    REMEDY_BROADCAST,  /* the first of two operands is stretched to the shape of the result */
+    REMEDY_LIST_VALUE, /* the fill that makes the operand becomes an assign_value */
 } Remedy;
 
 enum {

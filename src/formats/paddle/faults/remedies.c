@@ -1,4 +1,5 @@
 /* Goes through a program, and applies the remedy wherever a known fault would strike. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/paddle/faults/faults.h"
@@ -31,8 +32,8 @@ static Variable *new_guard_result(const Site *site, Declared type)
     return variable;
 }
 
-/* It goes before the site's operator, which is not in the block yet. Returns |result|. */
-static Variable *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Variable *result)
+/* It goes before the site's operator, which is not in the block yet. */
+static OpRecord *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Variable *result)
 {
     Arena *arena = site->forecast->arena;
     OpRecord *record = ARENA_NEW(arena, OpRecord);
@@ -42,7 +43,22 @@ static Variable *add_guard(const Site *site, const char *type, const char *slot,
     attribute_set_text(arena, record, is_pir(site) ? "struct_name" : "op_namescope", guard_scope);
     VECTOR_PUSH(arena, &site->block->records, record);
     facts_of(site->forecast, result)->writer = record;
-    return result;
+    return record;
+}
+
+static Variable *add_copy(const Site *site, Variable *x, Declared type)
+{
+    Variable *copy = new_guard_result(site, type);
+    add_guard(site, "assign", "X", x, copy);
+    return copy;
+}
+
+/* A guard has read the operand, and made |result| of it. */
+static void read_in_place_of_operand(const Site *site, Variable *result)
+{
+    facts_of(site->forecast, *site->operand)->reads_done++;
+    facts_of(site->forecast, result)->reads = 1;
+    *site->operand = result;
 }
 
 /* With a dynamic last dim, the predictor neither runs the copy in place nor its reader. */
@@ -64,12 +80,10 @@ static void copy_operand(const Site *site)
     Variable *x = is_fetch ? facts->last_output : *site->operand;
     bool keeps_type = !is_pir(site) || name_in(site->record->type, "2.yield matmul");
     Declared type = keeps_type ? x->type : with_dynamic_dim(forecast->arena, &x->type);
-    Variable *copy = add_guard(site, "assign", "X", x, new_guard_result(site, type));
-    facts->reads_done++;
-    facts_of(forecast, copy)->reads = 1;
+    Variable *copy = add_copy(site, x, type);
     if (is_fetch)
         facts->last_output = copy;
-    *site->operand = copy;
+    read_in_place_of_operand(site, copy);
 }
 
 /* PIR's fusions know a view's setting only as a full_int_array. False when |view| has none. */
@@ -87,7 +101,7 @@ static bool disguise_setting(const Site *site, const OpRecord *view)
     attribute_set_int(arena, setting, "shape", ATTRIBUTE_INTS, values.count);
     attribute_set_ints(arena, setting, "values", ATTRIBUTE_LONGS, values);
     attribute_set_int(arena, setting, "dtype", ATTRIBUTE_DTYPE, dtype_code(DTYPE_I64));
-    attribute_set_int(arena, setting, "place", ATTRIBUTE_PLACE, 1);
+    attribute_set_int(arena, setting, "place", ATTRIBUTE_PLACE, PLACE_HOST);
     return true;
 }
 
@@ -120,8 +134,60 @@ static void respell_as_assign(const Site *site)
 static void reassign(const Site *site)
 {
     Variable *x = *site->operand;
-    Variable *copy = add_guard(site, "assign", "X", x, new_guard_result(site, x->type));
-    add_guard(site, "assign", "X", copy, x);
+    add_guard(site, "assign", "X", add_copy(site, x, x->type), x);
+}
+
+static void add_leading_axes(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    Variable *x = *site->operand;
+    int rank = attribute_ints(site->record, "shape").count;
+    int added = rank - x->type.rank;
+    int64_t axes[PADDLE_MAX_RANK];
+    int64_t sizes[PADDLE_MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        axes[i] = i;
+        sizes[i] = i < added ? 1 : x->type.dims[i - added].size;
+    }
+    Variable *result = new_guard_result(site, declare_tensor(arena, x->type.dtype, sizes, rank));
+    OpRecord *guard = add_guard(site, "unsqueeze2", "X", x, result);
+    attribute_set_ints(arena, guard, "axes", ATTRIBUTE_INTS, (IntList){axes, added});
+    slot_set(arena, &guard->outputs, "XShape", new_guard_result(site, xshape_type(arena, &x->type)));
+    read_in_place_of_operand(site, result);
+}
+
+/* A product with ones changes no element. */
+static void broadcast_operand(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    Variable *other = slot_single(&site->record->inputs, "Y");
+    const Variable *result = slot_single(&site->record->outputs, "Out");
+    OpRecord *fill = add_guard(site, "fill_any_like", "X", other, new_guard_result(site, other->type));
+    attribute_set_float(arena, fill, "value", ATTRIBUTE_FLOAT, 1);
+    attribute_set_int(arena, fill, "dtype", ATTRIBUTE_DTYPE, dtype_code(other->type.dtype));
+
+    Variable *stretched = new_guard_result(site, result->type);
+    OpRecord *product = add_guard(site, "elementwise_mul", "X", *site->operand, stretched);
+    slot_set(arena, &product->inputs, "Y", variable_at(&fill->outputs, 0));
+    int64_t axis = attribute_int(site->record, "axis", -1);
+    attribute_set_int(arena, product, "axis", ATTRIBUTE_INT, axis);
+    if (axis >= 0 && (*site->operand)->type.rank < other->type.rank) /* the ranks are equal from here on */
+        attribute_set_int(arena, site->record, "axis", ATTRIBUTE_INT, -1);
+    read_in_place_of_operand(site, stretched);
+}
+
+static void list_filled_value(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    OpRecord *record = facts_of(site->forecast, *site->operand)->writer;
+    const char *exact = attribute_text(record, "str_value", "");
+    double value = (float)(exact[0] ? strtod(exact, NULL) : attribute_float(record, "value", 0));
+    *record = (OpRecord){.type = "assign_value", .outputs = record->outputs};
+    attribute_set_ints(arena, record, "shape", ATTRIBUTE_INTS, (IntList){0});
+    attribute_set_int(arena, record, "dtype", ATTRIBUTE_DTYPE, dtype_code(DTYPE_F32));
+    attribute_set_float(arena, record, "fp32_values", ATTRIBUTE_FLOATS, value);
+    if (site->forecast->program->version >= FIRST_VERSION_WITH_SCALARS)
+        attribute_set_float(arena, record, "values", ATTRIBUTE_DOUBLES, value);
 }
 
 static bool concerns(const Fault *fault, const Site *site)
@@ -132,10 +198,11 @@ static bool concerns(const Fault *fault, const Site *site)
 
 static void apply_remedies(const Site *site)
 {
-    static void (*const remedies[])(const Site *) = {[REMEDY_COPY] = copy_operand,
-                                                     [REMEDY_SEPARATE] = separate,
-                                                     [REMEDY_AS_ASSIGN] = respell_as_assign,
-                                                     [REMEDY_REASSIGN] = reassign};
+    static void (*const remedies[])(const Site *) = {
+        [REMEDY_COPY] = copy_operand,           [REMEDY_SEPARATE] = separate,
+        [REMEDY_AS_ASSIGN] = respell_as_assign, [REMEDY_REASSIGN] = reassign,
+        [REMEDY_ADD_AXES] = add_leading_axes,   [REMEDY_BROADCAST] = broadcast_operand,
+        [REMEDY_LIST_VALUE] = list_filled_value};
     for (const Fault *fault = known_faults; fault->name; fault++)
         if (concerns(fault, site) && fault->strikes(site))
             remedies[fault->remedy](site);

@@ -20,6 +20,16 @@ Declared declare_tensor(Arena *arena, DType dtype, const int64_t *dims, int rank
     return type;
 }
 
+Declared xshape_type(Arena *arena, const Declared *x)
+{
+    int64_t dims[MAX_RANK + 1] = {0};
+    for (int i = 0; i < x->rank; i++)
+        dims[i + 1] = x->dims[i].size;
+    /* Paddle refuses to read a longer list of dims. */
+    int rank = x->rank < PADDLE_MAX_RANK ? x->rank + 1 : PADDLE_MAX_RANK;
+    return declare_tensor(arena, x->dtype, dims, rank);
+}
+
 bool block_encloses(const Block *outer, const Block *inner)
 {
     while (inner && inner != outer)
@@ -102,6 +112,14 @@ IntList attribute_ints(const OpRecord *record, const char *names)
 {
     const Attribute *attribute = attribute_find(record, names);
     return attribute ? (IntList){attribute->ints, attribute->count} : (IntList){0};
+}
+
+bool int_list_has(IntList list, int64_t number)
+{
+    for (int i = 0; i < list.count; i++)
+        if (list.items[i] == number)
+            return true;
+    return false;
 }
 
 void attribute_fill(Arena *arena, Attribute *attribute, const Tensor *numbers)

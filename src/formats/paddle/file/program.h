@@ -14,6 +14,12 @@ enum {
     PADDLE_MAX_RANK = 9
 };
 
+/* ProgramDesc's version is that of the release that wrote it. */
+enum {
+    FIRST_VERSION_WITH_SCALARS = 2005000, /* as a type of attribute */
+    FIRST_VERSION_OF_PADDLE_3 = 3000000
+};
+
 /* Attributes that say where in the user's code an operator came from, and where it should run. */
 #define ORIGIN_ATTRIBUTES "struct_name op_callstack op_namescope op_device"
 
@@ -85,8 +91,14 @@ typedef enum AttributeType {
     ATTRIBUTE_INT_SCALARS, /* ProgramDesc only; it writes doubles as scalars too */
     ATTRIBUTE_SHAPE,       /* PIR's int array; longs in ProgramDesc */
     ATTRIBUTE_DTYPE,       /* ProgramDesc's code for it, in both formats */
-    ATTRIBUTE_PLACE,       /* PIR only: 0 anywhere, 1 on the host */
+    ATTRIBUTE_PLACE,       /* PIR only */
 } AttributeType;
+
+/* The values of an ATTRIBUTE_PLACE. */
+typedef enum Place {
+    PLACE_ANYWHERE,
+    PLACE_HOST
+} Place;
 
 /* Numbers of any type are in both arrays, and a single one is a list of one. */
 typedef struct Attribute {
@@ -130,6 +142,8 @@ Variable *variable_create(Arena *arena, PaddleProgram *program, Block *block, co
 
 /* A tensor type; negative dims are dynamic. */
 Declared declare_tensor(Arena *arena, DType dtype, const int64_t *dims, int rank);
+/* That of the second result of a view of |x| in ProgramDesc: a 0, and then its dims. */
+Declared xshape_type(Arena *arena, const Declared *x);
 
 bool block_encloses(const Block *outer, const Block *inner);
 
@@ -143,6 +157,7 @@ double attribute_float(const OpRecord *record, const char *names, double fallbac
 const char *attribute_text(const OpRecord *record, const char *names, const char *fallback);
 /* Empty when absent. */
 IntList attribute_ints(const OpRecord *record, const char *names);
+bool int_list_has(IntList list, int64_t number);
 
 /* Finds the slot or adds an empty one. The pointer lasts until the next one is added. */
 Slot *slot_get(Arena *arena, Slots *slots, const char *name);

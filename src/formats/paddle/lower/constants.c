@@ -9,7 +9,6 @@ enum {
     MAX_UNIFORM_WEIGHT = 4096, /* elements; a larger uniform tensor is a fill */
     MAX_HASHED_BYTES = 256,
     MAX_STEM_LENGTH = 120,
-    FIRST_VERSION_WITH_SCALARS = 2005000,
 };
 
 typedef struct WrittenConstant {

@@ -8,6 +8,13 @@ ConstantUse setting_use(const Node *node)
     return needs_own_constants(node) ? CONSTANT_OWN_SETTING : CONSTANT_SETTING;
 }
 
+/* Whether its record is of that kind, also where the node is a call with more steps around it. */
+static bool is_written_as(const Node *node, OpKind kind)
+{
+    const NodeSource *source = node->source;
+    return (source ? source->signature->kind : node->op.kind) == kind;
+}
+
 static bool has_slot(const OpRecord *record, const char *name)
 {
     for (size_t i = 0; name && i < record->inputs.count; i++)
@@ -42,7 +49,7 @@ static void set_ints_attribute(Lowerer *lowerer, OpRecord *record, const Operand
 /* Attributes hold int32, to which the bounds of a slice may be cut. */
 static bool fits_legacy_attribute(const OperandSlots *operand, const Node *node, IntList ints)
 {
-    bool must_be_exact = operand->slot && node->op.kind != OP_SLICE && node->op.kind != OP_SLICE_ASSIGN;
+    bool must_be_exact = operand->slot && !is_written_as(node, OP_SLICE) && !is_written_as(node, OP_SLICE_ASSIGN);
     for (int i = 0; must_be_exact && i < ints.count; i++)
         if (ints.items[i] < INT32_MIN || ints.items[i] > INT32_MAX)
             return false;
@@ -60,7 +67,7 @@ static void put_constant_ints(Lowerer *lowerer, OpRecord *record, const OperandS
         return;
     }
     Variable *variable;
-    if (node->op.kind == OP_RESIZE) {
+    if (is_written_as(node, OP_RESIZE)) {
         Tensor sizes = tensor_allocate(lowerer->arena, DTYPE_I32, &(int64_t){ints.count}, 1);
         for (int i = 0; i < ints.count; i++)
             tensor_set_int(&sizes, i, ints.items[i]);
@@ -117,11 +124,11 @@ void put_ints(Lowerer *lowerer, OpRecord *record, const OperandSlots *operand, c
         put_as_list(lowerer, record, operand, value);
     } else {
         Variable *vector = locate_value(lowerer, value);
-        if (node->op.kind == OP_RESIZE && !had_vector)
+        if (is_written_as(node, OP_RESIZE) && !had_vector)
             vector = emit_cast(lowerer, vector, DTYPE_I32);
         slot_set(lowerer->arena, &record->inputs, operand->slot, vector);
         /* The attribute would be taken for the rank, or checked against the operand's shape. */
-        if (!lowers_to_pir(lowerer) && !had_vector && node->op.kind == OP_RESHAPE)
+        if (!lowers_to_pir(lowerer) && !had_vector && is_written_as(node, OP_RESHAPE))
             set_ints_attribute(lowerer, record, operand, (IntList){0});
     }
 }

@@ -62,13 +62,8 @@ void emit_pick(Lowerer *lowerer, Variable *x, int64_t axis, int64_t index, Varia
 
 void add_xshape(Lowerer *lowerer, OpRecord *record, const Variable *x)
 {
-    int64_t dims[MAX_RANK + 1] = {0};
-    for (int i = 0; i < x->type.rank; i++)
-        dims[i + 1] = x->type.dims[i].size;
-    /* Paddle refuses to read a longer list of dims. */
-    int rank = x->type.rank < PADDLE_MAX_RANK ? x->type.rank + 1 : PADDLE_MAX_RANK;
-    Declared type = declare_tensor(lowerer->arena, x->type.dtype, dims, rank);
-    slot_set(lowerer->arena, &record->outputs, "XShape", new_variable(lowerer, NULL, type));
+    slot_set(lowerer->arena, &record->outputs, "XShape",
+             new_variable(lowerer, NULL, xshape_type(lowerer->arena, &x->type)));
 }
 
 static Variable *new_vector(Lowerer *lowerer, DType dtype, int64_t length)

@@ -4,11 +4,6 @@
 
 #include "formats/paddle/convert/to_pir/to_pir.h"
 
-static int rank_in(const Translation *tr, const char *slot)
-{
-    return tr->t->ranks[slot_single(&tr->from->inputs, slot)->index];
-}
-
 /* PIR broadcasts from the last axis only. */
 static bool align_operands(Translation *tr)
 {
@@ -126,6 +121,50 @@ static bool squeeze_dropped_axes(Translation *tr)
     return true;
 }
 
+static bool respell_ends(Translation *tr)
+{
+    Translator *t = tr->t;
+    if (!slot_find(&tr->from->inputs, "EndsTensor EndsTensorList"))
+        slot_set(t->arena, &tr->to->inputs, "EndsTensor",
+                 append_ints(t, listed_slice_ends(t->arena, &t->source->program, tr->from)));
+    return true;
+}
+
+static Variable *append_fill_like(Translator *t, Variable *x, double value)
+{
+    OpRecord *record = start_record(t, "full_like", x);
+    slot_set(t->arena, &record->inputs, "ValueTensor", append_number(t, DTYPE_F64, value));
+    return append_placed(t, record, x->type, PLACE_ANYWHERE);
+}
+
+/* |end|, or where that is 0 the largest size. */
+static Variable *append_open_end(Translator *t, Variable *end)
+{
+    OpRecord *equal = start_record(t, "equal", end);
+    slot_set(t->arena, &equal->inputs, "Y", append_fill_like(t, end, 0));
+    Variable *is_zero = append_with_result(t, equal, add_variable(t, NULL, with_dtype(end->type, DTYPE_BOOL)));
+    OpRecord *where = start_record(t, "where", NULL);
+    slot_set(t->arena, &where->inputs, "Condition", is_zero);
+    slot_set(t->arena, &where->inputs, "X", append_fill_like(t, end, INT32_MAX));
+    slot_set(t->arena, &where->inputs, "Y", end);
+    return append_with_result(t, where, add_variable(t, NULL, end->type));
+}
+
+/* x[-1] by a tensor is the range from -1 to 0. In PIR that goes to oneDNN, which throws. */
+static bool open_end_of_last_index(Translation *tr)
+{
+    IntList axes = attribute_ints(tr->from, "axes");
+    IntList dropped = attribute_ints(tr->from, "decrease_axis");
+    Variables *ends = &slot_find(&tr->to->inputs, "EndsTensor")->variables;
+    if (!slot_find(&tr->from->inputs, "EndsTensor EndsTensorList") || result_of(tr)->type.dtype != DTYPE_F32)
+        return true;
+    bool is_list = ends->count == (size_t)axes.count;
+    for (size_t i = 0; i < ends->count; i++)
+        if (is_list ? int_list_has(dropped, axes.items[i]) : dropped.count == axes.count)
+            ends->items[i] = append_open_end(tr->t, ends->items[i]);
+    return true;
+}
+
 static bool list_no_axes_for_all(Translation *tr)
 {
     if (!attribute_int(tr->from, "reduce_all", false))
@@ -142,17 +181,6 @@ static bool put_dropout_state(Translation *tr)
     slot_set(tr->t->arena, &tr->to->inputs, "DropoutStateIn",
              append_fill(tr->t, DTYPE_U8, (IntList){0}, 0, PLACE_ANYWHERE));
     return true;
-}
-
-/* Paddle 3.3 throws on each interpolation of PIR that it gives to oneDNN, which it does unless that is of doubles. */
-static bool interpolate_doubles(Translation *tr)
-{
-    Translator *t = tr->t;
-    if (result_of(tr)->type.dtype != DTYPE_F32)
-        return true;
-    slot_set(t->arena, &tr->to->inputs, "X", append_cast(t, slot_single(&tr->to->inputs, "X"), DTYPE_F64));
-    follow_with(tr, "cast", any_of_rank(t, DTYPE_F64, rank_in(tr, "X")));
-    return name_result_type(tr);
 }
 
 /* For PIR, Paddle 3.3 gives each layer norm to oneDNN, which normalizes the last axis only. */
@@ -183,9 +211,11 @@ const Adjustment adjustments_for_pir[] = {
     {"range reduce_sum fill_any_like fill_zeros_like arg_max arg_min", name_result_type},
     {"assign_value", copy_listed_values},
     {"set_value", assign_a_tensor},
+    {"strided_slice set_value", respell_ends},
+    {"slice", open_end_of_last_index},
     {"strided_slice", squeeze_dropped_axes},
     {"reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_any reduce_all", list_no_axes_for_all},
-    {"nearest_interp_v2 bilinear_interp_v2", interpolate_doubles},
+    {"nearest_interp_v2 bilinear_interp_v2", interpolate_doubles}, /* Paddle 3.3 throws on PIR's in oneDNN */
     {"layer_norm", normalize_last_axis},
     {"rnn", put_dropout_state},
     {0},

@@ -109,7 +109,7 @@ bool put_pir_control_flow(Translator *t, const OpRecord *record)
         put_loop(t, record);
     else if (!strcmp(record->type, "conditional_block"))
         put_condition(t, record);
-    else if (!strcmp(record->type, "select_input") && reads_only_known_variables(t, record))
+    else if (!strcmp(record->type, "select_input"))
         put_choice(t, record);
     else
         return false;

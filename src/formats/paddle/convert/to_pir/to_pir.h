@@ -4,12 +4,6 @@
 
 #include "formats/paddle/convert/translator.h"
 
-/* The values of an ATTRIBUTE_PLACE. */
-typedef enum Place {
-    PLACE_ANYWHERE,
-    PLACE_HOST
-} Place;
-
 /* constants.c. Each returns the result of the record that it appends. */
 
 /* Gives |record| that place, and a result of that type. */

@@ -101,6 +101,67 @@ static bool stride_forwards(Translation *tr)
     return true;
 }
 
+/* Backwards to -1 is nothing in Paddle 3, and all the way in Paddle 2. */
+static bool has_undisputed_ends(Translation *tr)
+{
+    IntList ends = attribute_ints(tr->to, "ends");
+    IntList meant = listed_slice_ends(tr->t->arena, tr->t->program, tr->to);
+    for (int i = 0; i < ends.count; i++)
+        if (ends.items[i] != meant.items[i])
+            return false;
+    return true;
+}
+
+/* ProgramDesc's are floats, which can give other sizes and pick other pixels. */
+static bool has_float_scales(Translation *tr)
+{
+    return !has_double_scales(tr->from);
+}
+
+/* Paddle 2 ignores this operator's "ceil_mode". */
+static bool rounds_sizes_down(Translation *tr)
+{
+    return !attribute_int(tr->from, "ceil_mode", false);
+}
+
+/* oneDNN takes the pixel that is nearest to each centre, which is Paddle's own choice only at whole scales. */
+static bool keep_nearest_pixels(Translation *tr)
+{
+    const Attribute *scale = attribute_find(tr->to, "scale");
+    bool differs = attribute_int(tr->to, "align_corners", true);
+    for (int i = 0; i < scale->count; i++)
+        differs |= scale->floats[i] != floor(scale->floats[i]);
+    return !differs || interpolate_doubles(tr);
+}
+
+/* Paddle 2 misreads a negative one, or crashes. */
+static bool count_axes_from_the_front(Translation *tr)
+{
+    const Attribute *given = attribute_find(tr->to, "axis");
+    int64_t *axes = ARENA_ARRAY(tr->t->arena, int64_t, given->count);
+    for (int i = 0; i < given->count; i++)
+        axes[i] = given->ints[i] < 0 ? given->ints[i] + rank_in(tr, "X") : given->ints[i];
+    attribute_set_ints(tr->t->arena, tr->to, "axis", given->type, (IntList){axes, given->count});
+    return true;
+}
+
+/* With oneDNN, Paddle 2 ignores a scale without a bias, and a bias without a scale. */
+static bool complete_weights(Translation *tr)
+{
+    Translator *t = tr->t;
+    Variable *scale = slot_single(&tr->to->inputs, "Scale");
+    Variable *bias = slot_single(&tr->to->inputs, "Bias");
+    if (!scale == !bias)
+        return true;
+    Variable *given = scale ? scale : bias;
+    OpRecord *fill = start_record(t, "fill_any_like", given);
+    attribute_set_float(t->arena, fill, "value", ATTRIBUTE_FLOAT, scale ? 0 : 1);
+    attribute_set_int(t->arena, fill, "dtype", ATTRIBUTE_DTYPE, dtype_code(given->type.dtype));
+    slot_set(t->arena, &tr->to->inputs, scale ? "Bias" : "Scale",
+             append_with_result(t, fill, add_variable(t, NULL, given->type)));
+    return true;
+}
+
 static bool flag_whole_reduction(Translation *tr)
 {
     Arena *arena = tr->t->arena;
@@ -140,13 +201,19 @@ static bool stretch_to_filled(Translation *tr)
 const Adjustment adjustments_for_program_desc[] = {
     {"shape64", widen_shape},
     {"cast", name_cast_types},
-    {"full full_with_tensor", spell_fill_value},
+    {"full full_with_tensor full_batch_size_like", spell_fill_value},
     {"assign_value full_int_array", become_listed_values},
     {"set_value set_value_with_tensor", name_result_type},
     {"set_value set_value_with_tensor", assign_a_tensor},
+    {"set_value set_value_with_tensor", has_undisputed_ends},
     {"strided_slice", stride_forwards},
     {"slice strided_slice", flag_computed_bounds},
     {"sum mean max min prod any all", flag_whole_reduction},
+    {"gather transpose", count_axes_from_the_front},
+    {"layer_norm", complete_weights},
+    {"nearest_interp bilinear_interp", has_float_scales},
+    {"nearest_interp", keep_nearest_pixels},
+    {"max_pool2d_with_index", rounds_sizes_down},
     {"masked_fill", stretch_to_filled},
     {0},
 };
