@@ -131,6 +131,8 @@ def test_paddle_2_runs_the_results_of_its_own_exports(paddle2_python, refold, tm
     paddle2("paddle_exports.py", tmp_path)
     lines = paddle2.judge(tmp_path, "--no-layer", "--only", *names_in(tmp_path))
     assert len(lines) == CASE_COUNTS["Paddle 2"] + EXPORT_COUNTS["program"]
+    refused = refold("optimize", tmp_path / "awkward_scales", tmp_path / ".pir.json", status=2)
+    assert "as they are used: bilinear_interp_v2" in refused.stderr  # its nearest ones have scales that round alike
     as_pir = refold.json("optimize", tmp_path / "reversals_and_last_index", tmp_path / ".pir.json", "--device", "cpu")
     assert as_pir["verification"]["status"] == "verified"
 

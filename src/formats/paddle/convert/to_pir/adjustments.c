@@ -1,8 +1,13 @@
 /* The operators of ProgramDesc that differ from PIR's in more than their spelling. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "formats/paddle/convert/to_pir/to_pir.h"
+
+enum {
+    LONGEST_IMAGE_SIDE = 16384
+};
 
 /* PIR broadcasts from the last axis only. */
 static bool align_operands(Translation *tr)
@@ -183,6 +188,18 @@ static bool put_dropout_state(Translation *tr)
     return true;
 }
 
+/* ProgramDesc's sizes are scaled in floats and PIR's in doubles, so that 10 times 0.7 is 7 in one and 6 in the other.
+ */
+static bool keeps_scaled_sizes(Translation *tr)
+{
+    const Attribute *scale = attribute_find(tr->from, "scale");
+    for (int i = 0; scale && i < scale->count; i++)
+        for (int size = 1; size <= LONGEST_IMAGE_SIDE; size++)
+            if (floorf((float)size * (float)scale->floats[i]) != floor(size * scale->floats[i]))
+                return false;
+    return true;
+}
+
 /* For PIR, Paddle 3.3 gives each layer norm to oneDNN, which normalizes the last axis only. */
 static bool normalize_last_axis(Translation *tr)
 {
@@ -215,6 +232,7 @@ const Adjustment adjustments_for_pir[] = {
     {"slice", open_end_of_last_index},
     {"strided_slice", squeeze_dropped_axes},
     {"reduce_sum reduce_mean reduce_max reduce_min reduce_prod reduce_any reduce_all", list_no_axes_for_all},
+    {"nearest_interp_v2 bilinear_interp_v2", keeps_scaled_sizes},
     {"nearest_interp_v2 bilinear_interp_v2", interpolate_doubles}, /* Paddle 3.3 throws on PIR's in oneDNN */
     {"layer_norm", normalize_last_axis},
     {"rnn", put_dropout_state},
