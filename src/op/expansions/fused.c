@@ -91,9 +91,18 @@ static bool fused_conv(Expander *e)
     return y && give_result(e, y);
 }
 
-static Op last_axis_norm(Expander *e, OpKind kind)
+/* Sums stay in float32 until they are normalized, since they may overflow in half precision. |addend| may be NULL. */
+static Value *plus_in_floats(Expander *e, Value *sum, Value *addend)
 {
-    return (Op){kind, .norm = {.axis = -1, .epsilon = (float)float_attribute(e, "epsilon", USUAL_EPSILON)}};
+    return addend ? ADD(e, sum, as_floats(e, addend)) : sum;
+}
+
+/* Normalizes the last axis of such a sum, to the type of |like|. |beta| may be NULL. */
+static Value *normalize_sum(Expander *e, OpKind kind, Value *sum, Value *gamma, Value *beta, Value *like)
+{
+    Op norm = {kind, .norm = {.axis = -1, .epsilon = (float)float_attribute(e, "epsilon", USUAL_EPSILON)}};
+    Value *operands[] = {sum, as_floats(e, gamma), beta ? as_floats(e, beta) : NULL};
+    return APPLY(e, PLAIN(OP_CAST_LIKE), apply_op(e, norm, operands, beta ? 3 : 2, 1)[0], like);
 }
 
 enum {
@@ -105,26 +114,23 @@ enum {
     SKIP_OUT_SUM = 3
 };
 
-static Value *sum_with_skip(Expander *e, Value *bias)
+static bool skip_norm(Expander *e, OpKind kind, Value *beta, Value *bias)
 {
     Value *x = e->inputs[SKIP_X];
-    Value *sum = plus_optional(e, ADD(e, x, e->inputs[SKIP_SKIP]), bias);
+    Value *sum = plus_in_floats(e, plus_in_floats(e, as_floats(e, x), e->inputs[SKIP_SKIP]), bias);
     sum = APPLY(e, op_reshape(), sum, apply_shape(e, x)); /* x is never the one to be broadcast */
-    set_output(e, SKIP_OUT_SUM, sum);
-    return sum;
+    set_output(e, SKIP_OUT_SUM, APPLY(e, PLAIN(OP_CAST_LIKE), sum, x));
+    return give_result(e, normalize_sum(e, kind, sum, e->inputs[SKIP_GAMMA], beta, x));
 }
 
 static bool skip_layer_norm(Expander *e)
 {
-    Value *sum = sum_with_skip(e, input_at(e, SKIP_BIAS));
-    return give_result(e,
-                       APPLY(e, last_axis_norm(e, OP_LAYER_NORM), sum, e->inputs[SKIP_GAMMA], input_at(e, SKIP_BETA)));
+    return skip_norm(e, OP_LAYER_NORM, input_at(e, SKIP_BETA), input_at(e, SKIP_BIAS));
 }
 
 static bool skip_rms_norm(Expander *e)
 {
-    Value *sum = sum_with_skip(e, input_at(e, SKIP_BETA));
-    return give_result(e, APPLY(e, last_axis_norm(e, OP_RMS_NORM), sum, e->inputs[SKIP_GAMMA]));
+    return skip_norm(e, OP_RMS_NORM, NULL, input_at(e, SKIP_BETA));
 }
 
 /* For each row of |mask|, how many of its elements are 1. Without a mask, zeros. */
@@ -161,13 +167,13 @@ static bool embed_layer_norm(Expander *e)
     Value *ids = e->inputs[IDS];
     Value *positions = input_at(e, POSITION_IDS) ? e->inputs[POSITION_IDS] : count_below(e, dim_along(e, ids, 1));
     Value *words = APPLY(e, lookup, e->inputs[WORDS], ids);
-    Value *sum = ADD(e, words, APPLY(e, lookup, e->inputs[POSITIONS], positions));
+    Value *sum = plus_in_floats(e, as_floats(e, words), APPLY(e, lookup, e->inputs[POSITIONS], positions));
     if (e->inputs[SEGMENTS])
-        sum = ADD(e, sum, APPLY(e, lookup, e->inputs[SEGMENTS], e->inputs[SEGMENT_IDS]));
+        sum = plus_in_floats(e, sum, APPLY(e, lookup, e->inputs[SEGMENTS], e->inputs[SEGMENT_IDS]));
     sum = APPLY(e, op_reshape(), sum, apply_shape(e, words)); /* the words are never the ones to be broadcast */
     set_output(e, OUT_LENGTHS, mask_lengths(e, input_at(e, MASK), dim_along(e, ids, 0)));
-    set_output(e, OUT_SUM, sum);
-    return give_result(e, APPLY(e, last_axis_norm(e, OP_LAYER_NORM), sum, e->inputs[GAMMA], e->inputs[BETA]));
+    set_output(e, OUT_SUM, APPLY(e, PLAIN(OP_CAST_LIKE), sum, e->inputs[WORDS]));
+    return give_result(e, normalize_sum(e, OP_LAYER_NORM, sum, e->inputs[GAMMA], e->inputs[BETA], e->inputs[WORDS]));
 }
 
 const Expansion fused_expansions[] = {
