@@ -123,33 +123,90 @@ static bool max_unpool(Expander *e)
     return give_result(e, APPLY(e, op_reshape(), placed, apply_shape(e, zeros)));
 }
 
-/* A ConvTranspose of each channel by itself, whose weights put each row of the columns at its tap. */
-static bool col2im(Expander *e)
+static Value *product_along(Expander *e, Value *integers, int64_t axis)
+{
+    return APPLY(e, PLAIN(OP_REDUCE_PROD), integers, INT_VECTOR(e, axis));
+}
+
+static Value *remainder_of(Expander *e, Value *dividend, Value *divisor)
+{
+    return SUB(e, dividend, MUL(e, DIV(e, dividend, divisor), divisor));
+}
+
+/* For each of |sizes|, the product of those after it. */
+static Value *strides_of(Expander *e, Value *sizes)
+{
+    Value *axes = count_below(e, apply_shape(e, sizes));
+    Value *is_later = as_longs(e, LESS(e, UNSQUEEZE(e, axes, 1), axes));
+    return product_along(e, ADD(e, MUL(e, is_later, less_one(e, sizes)), INT_VECTOR(e, 1)), 1);
+}
+
+/* Every place in a box of |sizes|, in order, as [places, axes]. */
+static Value *coordinates_in(Expander *e, Value *sizes)
+{
+    Value *places = UNSQUEEZE(e, count_below_scalar(e, product_along(e, sizes, 0)), 1);
+    return remainder_of(e, DIV(e, places, strides_of(e, sizes)), sizes);
+}
+
+/* The reverse, for coordinates along axis 2. */
+static Value *place_in(Expander *e, Value *coordinates, Value *sizes)
+{
+    return APPLY(e, PLAIN(OP_REDUCE_SUM), MUL(e, coordinates, strides_of(e, sizes)), INT_VECTOR(e, 2));
+}
+
+static Value *is_below(Expander *e, Value *integers, Value *limit)
+{
+    return APPLY(e, PLAIN(OP_AND), LESS(e, INT_VECTOR(e, -1), integers), LESS(e, integers, limit));
+}
+
+/* The taps that may fall on each of the padded |pixels|, as [terms, pixels, axes]. Without a dilation, those are a
+ * stride apart. */
+static Value *candidate_taps(Expander *e, Value *pixels, Value *strides, Value *dilations)
+{
+    Value *one = INT_VECTOR(e, 1);
+    Value *is_dense = as_longs(e, APPLY(e, PLAIN(OP_EQUAL), dilations, one));
+    Value *spacing = ADD(e, MUL(e, is_dense, less_one(e, strides)), one);
+    Value *counts = ADD(e, DIV(e, less_one(e, e->inputs[COL2IM_BLOCK]), spacing), one);
+    return ADD(e, MUL(e, UNSQUEEZE(e, coordinates_in(e, counts), 1), spacing), remainder_of(e, pixels, spacing));
+}
+
+/* Where the terms of each pixel are in a channel's columns, as [terms, pixels]. That counts from 1, and 0 is none. */
+static Value *terms_of_pixels(Expander *e)
 {
     const Window *window = &e->op->pool.window;
-    Value *x = e->inputs[COL2IM_X], *image = e->inputs[COL2IM_IMAGE], *block = e->inputs[COL2IM_BLOCK];
+    Value *image = e->inputs[COL2IM_IMAGE];
+    Value *block = e->inputs[COL2IM_BLOCK];
     Value *one = INT_VECTOR(e, 1);
+    Value *strides = items_or(e, window->strides, 0, window->strides.count, 1);
     Value *dilations = items_or(e, window->dilations, 0, window->dilations.count, 1);
     Value *padded = ADD(e, image, total_pads(e, window->pads));
     Value *slack = SUB(e, less_one(e, padded), MUL(e, less_one(e, block), dilations));
-    Value *strides = items_or(e, window->strides, 0, window->strides.count, 1);
     Value *grid = ADD(e, DIV(e, slack, strides), one);
-    Value *taps = APPLY(e, ((Op){OP_REDUCE_PROD, .reduce.keepdims = true}), block);
-    Value *batch = APPLY(e, op_shape(0, 1), x);
-    Value *channels = DIV(e, APPLY(e, op_shape(1, 2), x), taps);
-    Value *planes = RESHAPE(e, x, MUL(e, batch, channels), taps, grid);
 
-    Value *square = APPLY(e, PLAIN(OP_CONSTANT_OF_SHAPE), CONCAT(e, 0, taps, taps), literal_number(e, DTYPE_F32, 0));
-    Value *weights = RESHAPE(e, APPLY(e, PLAIN(OP_EYE_LIKE), square), taps, one, block);
-    Op spread = {OP_CONV_TRANSPOSE, .conv = {{.strides = window->strides, .dilations = window->dilations}, 1}};
-    Value *covered = APPLY(e, spread, planes, APPLY(e, PLAIN(OP_CAST_LIKE), weights, x));
+    Value *pixels = ADD(e, coordinates_in(e, image), leading_pads(e, window->pads));
+    Value *taps = candidate_taps(e, pixels, strides, dilations);
+    Value *starts = SUB(e, pixels, MUL(e, taps, dilations));
+    Value *blocks = DIV(e, starts, strides);
+    Value *is_on_grid = APPLY(e, PLAIN(OP_EQUAL), MUL(e, blocks, strides), starts);
+    Value *is_inside = APPLY(e, PLAIN(OP_AND), LESS(e, taps, block), is_below(e, blocks, grid));
+    Value *exists = product_along(e, as_longs(e, APPLY(e, PLAIN(OP_AND), is_on_grid, is_inside)), 2);
+    Value *row_starts = MUL(e, place_in(e, taps, block), product_along(e, grid, 0));
+    return MUL(e, ADD(e, ADD(e, row_starts, place_in(e, blocks, grid)), one), exists);
+}
 
-    Value *before = SUB(e, SUB(e, image, image), leading_pads(e, window->pads));
-    Value *growth = SUB(e, image, APPLY(e, op_shape(2, INT64_MAX), covered));
-    Value *none = INT_VECTOR(e, 0, 0);
-    Value *y = APPLY(e, PLAIN(OP_PAD), covered, CONCAT(e, 0, none, before, none, SUB(e, growth, before)));
-    set_output(e, 0, RESHAPE(e, y, batch, channels, image));
-    return window->pads.count % 2 == 0;
+/* Each pixel gathers its terms. A ConvTranspose by zeros and ones would spread a NaN or an infinity to other pixels. */
+static bool col2im(Expander *e)
+{
+    Value *x = e->inputs[COL2IM_X];
+    Value *taps = product_along(e, e->inputs[COL2IM_BLOCK], 0);
+    Value *batch = dim_along(e, x, 0);
+    Value *channels = DIV(e, dim_along(e, x, 1), taps);
+    Value *columns = RESHAPE(e, x, MUL(e, batch, channels), MUL(e, dim_along(e, x, 2), taps));
+    Value *after_zero = APPLY(e, PLAIN(OP_PAD), columns, INT_VECTOR(e, 0, 1, 0, 0));
+    Value *terms = APPLY(e, op_along(OP_GATHER, 1), after_zero, terms_of_pixels(e));
+    Value *sums = APPLY(e, PLAIN(OP_REDUCE_SUM), terms, INT_VECTOR(e, 1));
+    set_output(e, 0, RESHAPE(e, sums, batch, channels, e->inputs[COL2IM_IMAGE]));
+    return e->op->pool.window.pads.count % 2 == 0;
 }
 
 const Expansion image_expansions[] = {

@@ -27,6 +27,13 @@ static Value *product_of(Expander *e, Value *dims)
     return APPLY(e, ((Op){OP_REDUCE_PROD, .reduce.keepdims = true}), CONCAT(e, 0, dims, INT_VECTOR(e, 1)));
 }
 
+/* What |steps| has beyond whole turns. An empty signal has no steps, but runtimes refuse its length as a divisor. */
+static Value *within_turn(Expander *e, Value *steps, Value *length)
+{
+    Value *is_empty = APPLY(e, PLAIN(OP_EQUAL), length, INT_VECTOR(e, 0));
+    return APPLY(e, PLAIN(OP_MOD), steps, ADD(e, length, as_longs(e, is_empty)));
+}
+
 /* The angle of |steps| steps, of which |length| make a turn. */
 static Value *angle_of(Expander *e, Value *steps, Value *length, double sign)
 {
@@ -39,7 +46,7 @@ static Value *inverse_weights(Expander *e, Value *rows, Value *length)
 {
     Value *copies = INT_VECTOR(e, 1);
     if (e->op->fourier.onesided) {
-        Value *off_axis = APPLY(e, PLAIN(OP_MOD), ADD(e, rows, rows), length);
+        Value *off_axis = within_turn(e, ADD(e, rows, rows), length);
         copies = plus(e, as_longs(e, APPLY(e, op_cast(DTYPE_BOOL), off_axis)), 1);
     }
     return DIV(e, as_floats(e, copies), as_floats(e, length));
@@ -50,7 +57,7 @@ static Value *fourier_basis(Expander *e, Value *samples, Value *bins, Value *len
 {
     Value *rows = UNSQUEEZE(e, count_below(e, samples), 1, 2, 3);
     Value *columns = UNSQUEEZE(e, count_below(e, bins), 1);
-    Value *steps = APPLY(e, PLAIN(OP_MOD), MUL(e, rows, columns), length);
+    Value *steps = within_turn(e, MUL(e, rows, columns), length);
     Value *angle = angle_of(e, steps, length, e->op->fourier.inverse ? 1 : -1);
     Value *cosine = APPLY(e, PLAIN(OP_COS), angle);
     Value *sine = APPLY(e, PLAIN(OP_SIN), angle);
