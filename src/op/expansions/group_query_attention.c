@@ -1,4 +1,6 @@
 /* ONNX Runtime's attention for decoders. Each sample fills its own length of a cache that may have spare room. */
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "op/expansion.h"
@@ -137,6 +139,20 @@ static Value *clear_tokens_without_keys(Expander *e, const Decoding *step, Value
     return WHERE(e, LESS(e, past_the_end, INT_VECTOR(e, step->window - 1)), tokens, number_like(e, 0, tokens));
 }
 
+/* Zeros for each head of a query whose |bias| is the lowest float or less for every key that it sees. The runtime does
+ * that only for causal attention without a cap, to more than one token in all. */
+static Value *clear_heads_without_keys(Expander *e, const Decoding *step, Value *tokens, Value *bias, Value *is_visible)
+{
+    Op largest = {OP_REDUCE_MAX, .reduce = {.keepdims = true}};
+    Value *highest = APPLY(e, largest, keep_scores(e, bias, is_visible), INT_VECTOR(e, 3));
+    Value *sees_none = LESS(e, highest, literal_number(e, DTYPE_F32, nextafterf(-FLT_MAX, 0)));
+    Value *is_cleared = APPLY(e, PLAIN(OP_AND), sees_none, LESS(e, INT_VECTOR(e, 1), step->total));
+    Value *heads =
+        RESHAPE(e, tokens, dims_between(e, tokens, 0, 2), INT_VECTOR(e, step->heads), dim_along(e, step->query, 3));
+    heads = WHERE(e, APPLY(e, TRANSPOSE(e, 0, 2, 1, 3), is_cleared), number_like(e, 0, tokens), heads);
+    return APPLY(e, op_reshape(), heads, apply_shape(e, tokens));
+}
+
 /* A sink is one more score in each row, which takes a share of the weight and has no value. */
 static Value *weights_beside_sinks(Expander *e, Value *scores)
 {
@@ -155,7 +171,7 @@ static Value *attend_to_cache(Expander *e, const Decoding *step, Value *key, Val
     if (bias) { /* it does not span the cache's spare room */
         key = slice_front(e, key, 2, step->total);
         value = slice_front(e, value, 2, step->total);
-        bias = slice_front(e, bias, 3, step->total);
+        bias = as_floats(e, slice_front(e, bias, 3, step->total));
     }
     Value *scores = score_keys(e, step->query, key, step->key_heads);
     double cap = float_attribute(e, "softcap", 0);
@@ -163,10 +179,15 @@ static Value *attend_to_cache(Expander *e, const Decoding *step, Value *key, Val
         Value *limit = literal_number(e, DTYPE_F32, cap);
         scores = MUL(e, APPLY(e, PLAIN(OP_TANH), DIV(e, scores, limit)), limit);
     }
-    if (bias)
-        scores = ADD(e, scores, as_floats(e, bias));
-    Value *weights = weights_beside_sinks(e, keep_scores(e, scores, visible_keys(e, step, key)));
-    return clear_tokens_without_keys(e, step, mix_values(e, weights, value, step->query, step->key_heads));
+    Value *is_visible = visible_keys(e, step, key);
+    if (bias) /* a hidden key must stay below even the lowest bias */
+        scores = WHERE(e, is_visible, ADD(e, scores, bias), literal_number(e, DTYPE_F32, -INFINITY));
+    else
+        scores = keep_scores(e, scores, is_visible);
+    Value *tokens = mix_values(e, weights_beside_sinks(e, scores), value, step->query, step->key_heads);
+    if (bias && step->is_causal && cap <= 0)
+        tokens = clear_heads_without_keys(e, step, tokens, bias, is_visible);
+    return clear_tokens_without_keys(e, step, tokens);
 }
 
 static bool has_plain_cache(Expander *e)
