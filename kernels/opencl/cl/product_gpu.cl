@@ -153,14 +153,16 @@ INLINE SUM sum_of_teams(local const SUM *staged)
     return sum;
 }
 
-/* Evaluates all before it stores any, so that the epilogue's reads are in flight together. */
+/* Evaluates all before it stores any, so that the epilogue's reads are in flight together. Past the last line it
+ * evaluates its first again: another work-item's sum may still be changing. */
 INLINE void write_results(local const SUM *staged, local const RowShifts *shifts, const Cursor *column, int first_line,
                           int lines, FORMULA_REFERENCE)
 {
     RESULT_VALUE results[RESULTS_AT_ONCE];
     UNROLL
     for (int i = 0; i < RESULTS_AT_ONCE; i++) {
-        int line = min(first_line + i * LINES_AT_ONCE, lines - 1);
+        int line = first_line + i * LINES_AT_ONCE;
+        line = line < lines ? line : first_line;
         Cursor cursor;
         UNROLL
         for (int operand = 0; operand < OPERAND_COUNT; operand++)
