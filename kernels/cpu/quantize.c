@@ -92,6 +92,14 @@ static Tensor parameter(const KernelCall *call, int operand, int trailing)
     return tensor_count(&values) == 1 ? reshaped(&values, NULL, 0) : along_axis(&values, trailing);
 }
 
+/* The same for the integer products. */
+static Tensor product_parameter(const KernelCall *call, int operand, int trailing)
+{
+    const Tensor *given = call_input(call, operand);
+    bool is_matmul = call->op->kind == OP_MATMUL_INTEGER || call->op->kind == OP_QLINEAR_MATMUL;
+    return is_matmul && varies_by_matrix(given) ? *given : parameter(call, operand, trailing);
+}
+
 /* The same for QuantizeLinear and DequantizeLinear, whose parameters may hold for blocks along the axis. */
 static Tensor linear_parameter(const KernelCall *call, int operand)
 {
@@ -162,7 +170,7 @@ static Status center(const KernelCall *call, int operand, int zero_operand, int 
     const Tensor *x = &call->inputs[operand];
     if (dtype_size(x->dtype) != 1 || (call_input(call, zero_operand) && call->inputs[zero_operand].dtype != x->dtype))
         return FAIL(call->diag, STATUS_REJECTED, "operand %d and its zero point are not of one 8-bit type", operand);
-    Tensor zero = parameter(call, zero_operand, trailing);
+    Tensor zero = product_parameter(call, zero_operand, trailing);
     Tensor operands[] = {converted(call, x, DTYPE_F32), converted(call, &zero, DTYPE_F32)};
     bool is_centered = true;
     for (int64_t i = 0, count = tensor_count(&zero); i < count && is_centered; i++)
@@ -205,7 +213,8 @@ Status run_conv_integer(const KernelCall *call)
 
 static Status requantize(const KernelCall *call, const Tensor *sums, int x_trailing, int w_trailing)
 {
-    Tensor scales[] = {parameter(call, QLINEAR_A_SCALE, x_trailing), parameter(call, QLINEAR_B_SCALE, w_trailing),
+    Tensor scales[] = {product_parameter(call, QLINEAR_A_SCALE, x_trailing),
+                       product_parameter(call, QLINEAR_B_SCALE, w_trailing),
                        parameter(call, QLINEAR_Y_SCALE, x_trailing)};
     const Tensor *shape = scales[0].rank || scales[2].rank ? sums : &scales[1];
     Tensor factors = scratch_tensor(call, DTYPE_F32, shape->dims, shape->rank);
@@ -214,11 +223,29 @@ static Status requantize(const KernelCall *call, const Tensor *sums, int x_trail
     return quantize(call, (Tensor[]){*sums, factors, parameter(call, QLINEAR_Y_ZERO, x_trailing)}, true);
 }
 
+/* With an axis of 1 for each that a vector among the factors leaves out, so that the scales line up with it. */
+static Tensor product_as_matrices(const KernelCall *call, const Tensor *product)
+{
+    const Tensor *a = &call->inputs[QLINEAR_A];
+    const Tensor *b = &call->inputs[QLINEAR_B];
+    int64_t dims[MAX_RANK];
+    int rank = product->rank - (a->rank > 1) - (b->rank > 1);
+    for (int axis = 0; axis < rank; axis++)
+        dims[axis] = product->dims[axis];
+    dims[rank++] = a->rank > 1 ? a->dims[a->rank - 2] : 1;
+    dims[rank++] = b->rank > 1 ? b->dims[b->rank - 1] : 1;
+    return reshaped(product, dims, rank);
+}
+
 Status run_qlinear_matmul(const KernelCall *call)
 {
     Tensor sums = scratch_tensor(call, DTYPE_I32, call->outputs[0].dims, call->outputs[0].rank);
     TRY(multiply_centered(call, QLINEAR_B, QLINEAR_A_ZERO, QLINEAR_B_ZERO, &sums));
-    return requantize(call, &sums, 1, 0);
+    Tensor output = product_as_matrices(call, &call->outputs[0]);
+    KernelCall step = *call;
+    step.outputs = &output;
+    sums = product_as_matrices(call, &sums);
+    return requantize(&step, &sums, 1, 0);
 }
 
 Status run_qlinear_conv(const KernelCall *call)

@@ -59,6 +59,11 @@ float mean_factor(Quantization x, Quantization y, int64_t count)
     return x.scale / (y.scale * (float)count);
 }
 
+bool varies_by_matrix(const Tensor *parameter)
+{
+    return parameter && parameter->rank > 2 && tensor_span(parameter, 0, parameter->rank - 2) != 1;
+}
+
 int quantized_operand(OpKind kind, int operand)
 {
     static const int of_integer[] = {

@@ -53,6 +53,10 @@ PairFormula pair_formula(OpKind kind, const Tensor *inputs);
 /* What takes a sum of |count| levels, less their zero point, to the steps of their mean. */
 float mean_factor(Quantization x, Quantization y, int64_t count);
 
+/* Whether a scale or a zero point of MatMulInteger or QLinearMatMul has entries for several matrices. It then has the
+ * dims of its factor, with 1 for the summed axis. False for NULL. */
+bool varies_by_matrix(const Tensor *parameter);
+
 /* The operand of QuantizedMatMul or QuantizedConv for that of a standard integer or QLinear product. */
 int quantized_operand(OpKind kind, int operand);
 

@@ -105,6 +105,7 @@ static void runs_what_onnx_runtime_lacks(void **state)
          "f64[1,1,5] 1 10 102 20 200"},
         {{OP_MATMUL_INTEGER}, "u8[1,2] 255 255; i8[2,1] -128 -128; ; i8[] 127", "i32[1,1] -130050"},
         {{OP_MATMUL_INTEGER}, "u8[2,1] 5 5; u8[1,2] 1 2; u8[2] 1 3", "i32[2,2] 4 8 2 4"},
+        {{OP_MATMUL_INTEGER}, "u8[2,2,1] 5 5 5 5; u8[1,1] 2; u8[2,2,1] 1 2 3 4", "i32[2,2,1] 8 6 4 2"},
         {{OP_PACK, .cast = {DTYPE_I64}}, "i32[] 3; i64[1,1] -1", "i64[2] 3 -1"},
         {{OP_STACK, .along = {-1}}, "i16[2] 1 2; i16[2] 3 4", "i16[2,2] 1 3 2 4"},
         {{OP_SLICE, .slice = {first_axis}}, "u8[2,2] 1 2 3 4; i32[1] -1; i32[1] 2", "u8[2] 3 4"},

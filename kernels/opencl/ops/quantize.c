@@ -2,6 +2,7 @@
 #include "kernels/opencl/fold.h"
 #include "kernels/opencl/ops/ops.h"
 #include "kernels/opencl/product.h"
+#include "op/levels.h"
 
 /* A scale or zero point, for the whole tensor or along |axis| of the formula's shape. */
 static Term read_parameter(Formula *formula, View parameter, int axis)
@@ -162,9 +163,23 @@ static Term integer_result(Formula *epilogue, int a_axis, int b_axis)
     return round_to(epilogue, epilogue->shape.dtype, scaled, zero_point);
 }
 
+static bool has_parameters_by_matrix(Job *job)
+{
+    int b = requantizes(job) ? QLINEAR_B : INTEGER_B;
+    for (int operand = INTEGER_A + 1; operand <= QLINEAR_B_ZERO; operand++) {
+        View parameter = job_input(job, operand);
+        if (operand != b && view_is_present(parameter) && varies_by_matrix(&parameter.tensor))
+            return true;
+    }
+    return false;
+}
+
 /* MatMulInteger and QLinearMatMul. */
 void queue_integer_matmul(Job *job)
 {
+    job_require(job, !has_parameters_by_matrix(job), "a scale or a zero point for each matrix");
+    if (job->status != STATUS_OK)
+        return;
     View y = job_output(job, 0);
     IntegerFactor a = integer_factor(job, 0, -2), b = integer_factor(job, 1, -1);
     bool has_vector = a.elements.tensor.rank == 1 || b.elements.tensor.rank == 1;

@@ -7,6 +7,17 @@ static bool is_absent_or(const Value *operand, DType dtype, bool is_single)
     return !operand || (operand->meta.dtype == dtype && (!is_single || has_one_element(operand)));
 }
 
+/* Whether a scale or a zero point of the weights is absent, or holds for all their matrices. */
+static bool is_shared_by_matrices(const Value *operand)
+{
+    if (!operand)
+        return true;
+    for (int axis = 0; axis < operand->meta.rank - 2; axis++)
+        if (!dim_is(operand->meta.dims[axis], 1))
+            return false;
+    return operand->meta.ranked;
+}
+
 static bool has_plain_operands(Value *const *operands)
 {
     DType x = operands[QUANTIZED_X]->meta.dtype;
@@ -109,6 +120,9 @@ void specialize_integer_product(Specializer *s, Node *node)
             draft.operands[quantized_operand(node->op.kind, i)] = node_input(node, i);
     const Value *bias = draft.operands[QUANTIZED_BIAS];
     if (!has_plain_operands(draft.operands) || (has_one_element(bias) && draft.columns != 1))
+        return;
+    if (draft.op.kind == OP_QUANTIZED_MATMUL && !(is_shared_by_matrices(draft.operands[QUANTIZED_WEIGHTS_ZERO]) &&
+                                                  is_shared_by_matrices(draft.operands[QUANTIZED_WEIGHTS_SCALE])))
         return;
     read_through_transpose(&draft);
     Value *result = gives_sums ? take_followers(s, &draft, node->outputs[0]) : node->outputs[0];

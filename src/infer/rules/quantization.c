@@ -61,12 +61,27 @@ Status infer_dynamic_quantize(Infer *in, const Op *op, Meta *out)
     return infer_copy_shape(out, in->inputs[0]);
 }
 
-/* A scale or a zero point of the left matrix may be per row, and one of the right matrix per column. */
+static bool may_vary_by_matrix(const Meta *parameter)
+{
+    for (int axis = 0; parameter && parameter->ranked && axis < parameter->rank - 2; axis++)
+        if (!dim_is(parameter->dims[axis], 1))
+            return true;
+    return false;
+}
+
+/* A scale or a zero point of the left matrix may be per row, and one of the right matrix per column. Either may be so
+ * for each matrix of a batch. */
 static Status check_matrix_parameter(Infer *in, int operand, const Meta *matrix, bool per_row)
 {
     if (!matrix->ranked || matrix->rank < 2)
         return matrix->ranked ? infer_expect_count(in, operand, DIM_ONE) : STATUS_OK;
-    return expect_one_or(in, operand, matrix->dims[matrix->rank - (per_row ? 2 : 1)]);
+    if (!may_vary_by_matrix(infer_input(in, operand)))
+        return expect_one_or(in, operand, matrix->dims[matrix->rank - (per_row ? 2 : 1)]);
+    if (meta_constant_count(in->inputs[operand]) < 0)
+        return STATUS_OK;
+    Shape shape = meta_shape(matrix);
+    shape.dims[shape.rank - (per_row ? 1 : 2)] = DIM_ONE;
+    return infer_expect_shape(in, operand, &shape);
 }
 
 Status infer_matmul_integer(Infer *in, const Op *op, Meta *out)

@@ -198,6 +198,43 @@ static bool quantized_gemm(Expander *e)
     return give_result(e, APPLY(e, QUANTIZE, levels, literal_number(e, DTYPE_F32, 1), e->inputs[Y_ZERO]));
 }
 
+/* The rank of |factor|, less the axis that a product loses if the |other| factor is a vector. */
+static Value *rank_in_product(Expander *e, Value *factor, Value *other)
+{
+    return SUB(e, apply_shape(e, apply_shape(e, factor)), as_longs(e, has_rank(e, other, 1)));
+}
+
+enum {
+    SCALED_PRODUCT,
+    SURPLUS_AXES
+};
+
+static Value *with_all_axes(Expander *e, Value *const *values)
+{
+    (void)e;
+    return values[SCALED_PRODUCT];
+}
+
+static Value *without_surplus_axes(Expander *e, Value *const *values)
+{
+    Value *y = values[SCALED_PRODUCT];
+    Value *dims = slice_along(e, apply_shape(e, y), 0, values[SURPLUS_AXES], INT_VECTOR(e, INT64_MAX));
+    return APPLY(e, op_reshape(), y, dims);
+}
+
+/* Gives |y| with only the axes that the product of operands 0 and 1 has, though a scale or a bias may have more. It
+ * is a choice, since an idle Reshape would keep a run from joining the product with what follows. */
+static bool give_product(Expander *e, Value *y)
+{
+    Value *a = e->inputs[0];
+    Value *b = e->inputs[1];
+    Op largest = {OP_REDUCE_MAX, .reduce = {.keepdims = true}};
+    Value *rank = APPLY(e, largest, CONCAT(e, 0, rank_in_product(e, a, b), rank_in_product(e, b, a)));
+    Value *values[] = {y, SUB(e, apply_shape(e, apply_shape(e, y)), rank)};
+    Value *has_surplus = LESS(e, INT_VECTOR(e, 0), values[SURPLUS_AXES]);
+    return give_result(e, apply_choice(e, has_surplus, without_surplus_axes, with_all_axes, values));
+}
+
 static bool matmul_integer_to_float(Expander *e)
 {
     enum {
@@ -211,7 +248,7 @@ static bool matmul_integer_to_float(Expander *e)
     };
     Value *scale = MUL(e, as_floats(e, e->inputs[A_SCALE]), as_floats(e, e->inputs[B_SCALE]));
     Value *y = scaled_integer_product(e, e->inputs[A], e->inputs[B], input_at(e, A_ZERO), input_at(e, B_ZERO), scale);
-    return give_result(e, plus_optional(e, APPLY(e, PLAIN(OP_CAST_LIKE), y, e->inputs[A_SCALE]), input_at(e, BIAS)));
+    return give_product(e, plus_optional(e, APPLY(e, PLAIN(OP_CAST_LIKE), y, e->inputs[A_SCALE]), input_at(e, BIAS)));
 }
 
 /* The levels of operand 0, their scale and their zero point. */
@@ -233,7 +270,7 @@ static bool dynamic_quantize_matmul(Expander *e)
     Value *scale = MUL(e, a[QUANTIZE_OUT_SCALE], e->inputs[B_SCALE]);
     Value *y =
         scaled_integer_product(e, a[QUANTIZE_OUT], e->inputs[B], a[QUANTIZE_OUT_ZERO], input_at(e, B_ZERO), scale);
-    return give_result(e, plus_optional(e, y, input_at(e, BIAS)));
+    return give_product(e, plus_optional(e, y, input_at(e, BIAS)));
 }
 
 /* From levels [directions, inputs, gates], with a scale for each direction or for each of its gates, to what LSTM

@@ -326,6 +326,38 @@ def quantized_products():
     yield lstm("all", 4, (2, 12), state, direction="bidirectional", tolerance=0.01)
 
 
+def extremes():
+    large, ones = np.array([[[60000, 1, 2, -3]]], np.float16), np.ones(4, np.float16)
+    yield case("SkipLayerNormalization", "a sum beyond float16", large, large, ones, ones, ones)
+    yield case("SkipSimplifiedLayerNormalization", "a sum beyond float16", large, large, ones)
+    tables = large[0], large[0], None
+    yield case("EmbedLayerNormalization", "a sum beyond float16", ints([0]), None, *tables, ones, ones, outputs=(0, 1))
+
+    def hiding(label, length, lowest, **options):
+        """The bias hides the first two keys from the first head."""
+        bias = normal(1, 2, length, length)
+        bias[:, 0, :, :2] = lowest
+        tokens = normal(1, length, 16), normal(1, length, 8), normal(1, length, 8)
+        inputs = *tokens, None, None, ints(length - 1), np.array(length, np.int32), None, None, None, bias
+        return case("GroupQueryAttention", label, *inputs, num_heads=2, kv_num_heads=1, outputs=(0, 1, 2), **options)
+
+    lowest = np.finfo(np.float32).min
+    yield hiding("lowest bias", 3, lowest)
+    yield hiding("infinite bias", 3, -np.inf)
+    yield hiding("lowest bias with a cap", 3, lowest, softcap=2.0)
+    yield hiding("lowest bias both ways", 2, lowest, causal=0)
+    yield hiding("lowest bias of one token", 1, lowest)
+
+    for label, (left, right, scale) in {
+        "vectors": ((8,), (8,), (1,)),
+        "vector and matrix": ((8,), (8, 5), (1, 5)),
+        "scale of more axes": ((3, 8), (8, 5), (1, 1, 5)),
+        "scale by matrix": ((2, 3, 8), (2, 8, 5), (2, 1, 5)),
+    }.items():
+        yield case("DynamicQuantizeMatMul", label, normal(*left), weights(*right), scales(*scale))
+        yield case("MatMulIntegerToFloat", label, levels(*left), weights(*right), scales(1), scales(*scale))
+
+
 FAMILIES = (
     activations,
     fused_products,
@@ -338,5 +370,6 @@ FAMILIES = (
     packed_lookups,
     qlinear_operators,
     quantized_products,
+    extremes,
 )
 CASES = {f"{each.op}: {each.label}": each for family in FAMILIES for each in family()}

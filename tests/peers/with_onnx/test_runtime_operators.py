@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from runtime_cases import CASES, IN_DEFAULT_DOMAIN
+from runtime_cases import CASES, IN_DEFAULT_DOMAIN, Case, levels, normal, scales, weights
 
 TOLERANCES = {"float16": 5e-3, "float32": 2e-5}
 
@@ -61,6 +61,47 @@ def test_a_query_that_sees_no_key_gives_zeros_in_standard_operators(refold, refe
     )
     assert not expected[0, -1].any()
     assert_agrees(case, found, expected)
+
+
+def save_standard_node(path, op, inputs):
+    """Returns the feed of the first operand. The others are initializers."""
+    model = build_model(Case(op, "", inputs), {0: inputs[0].shape})
+    model.graph.node[0].domain = ""
+    model.opset_import[0].version = 18
+    onnx.save(model, path)
+    return {"x0": inputs[0]}
+
+
+def columns_that_are_not_finite():
+    columns = normal(1, 8, 6)
+    columns[0, 0, 0], columns[0, 7, 4] = np.nan, np.inf
+    return columns
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs"),
+    [
+        ("Col2Im", [columns_that_are_not_finite(), np.array([3, 4]), np.array([2, 2])]),
+        ("DFT", [normal(2, 0, 2)]),
+    ],
+)
+def test_an_older_opset_keeps_unusual_results(refold, referee, tmp_path, op, inputs):
+    feed = save_standard_node(tmp_path / "in.onnx", op, inputs)
+    refold("optimize", tmp_path / "in.onnx", tmp_path / "out.onnx", "--opset=11", "--device=cpu")
+    expected, found = (referee(tmp_path / name).run(None, feed)[0] for name in ("in.onnx", "out.onnx"))
+    np.testing.assert_allclose(found, expected, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("op", ["MatMulInteger", "QLinearMatMul"])
+@pytest.mark.parametrize("rows", [(2, 3), ()])
+def test_each_matrix_may_have_its_own_quantization(refold, referee, tmp_path, op, rows):
+    a, b = (levels(*rows, 8), scales(), levels()), (weights(2, 8, 5), scales(2, 1, 5), weights(2, 1, 5) // 8)
+    y = np.array(0.2, np.float32), np.array(128, np.uint8)
+    inputs = [a[0], b[0], a[2], b[2]] if op == "MatMulInteger" else [*a, *b, *y]
+    feed = save_standard_node(tmp_path / "model.onnx", op, inputs)
+    np.save(tmp_path / "x0.npy", feed["x0"])
+    refold("run", tmp_path / "model.onnx", "--input", f"x0={tmp_path / 'x0.npy'}", "--output-dir", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "y0.npy"), referee(tmp_path / "model.onnx").run(None, feed)[0])
 
 
 KEPT_WHOLE = {"packed and rotated": True, "window": True, "no past": True}

@@ -1,5 +1,6 @@
 /* QuantizedMatMul, and the standard operators that are forms of it. */
 #include "kernels/cpu/fast/integer/product.h"
+#include "op/levels.h"
 
 static int64_t count_matrices(const Tensor *tensor)
 {
@@ -77,7 +78,7 @@ static KernelCall as_quantized_matmul(const KernelCall *call, Tensor operands[QU
 static bool is_absent_or(const KernelCall *call, int operand, DType dtype, bool is_single)
 {
     const Tensor *given = call_input(call, operand);
-    return !given || (given->dtype == dtype && (!is_single || tensor_count(given) == 1));
+    return !given || (given->dtype == dtype && (is_single ? tensor_count(given) == 1 : !varies_by_matrix(given)));
 }
 
 static bool accepts_standard_matmul(const KernelCall *standard)

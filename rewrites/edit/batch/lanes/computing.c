@@ -172,7 +172,8 @@ bool quantized_lane(const Node *node, int axis, Lane *lane)
     case OP_QLINEAR_MATMUL:
         return all_single(node, QLINEAR_A_SCALE, QLINEAR_A_ZERO) && all_single(node, QLINEAR_Y_SCALE, QLINEAR_Y_ZERO) &&
                (all_single(node, QLINEAR_B_SCALE, QLINEAR_B_ZERO) ||
-                (axis < rank - 1 && operand_rank(node, QLINEAR_B_SCALE) == 1)) &&
+                (axis < rank - 1 && operand_rank(node, QLINEAR_B_SCALE) == 1 &&
+                 operand_rank(node, QLINEAR_B_ZERO) <= 1)) &&
                product_lane(node, QLINEAR_A, QLINEAR_B, axis, lane);
     default:
         return axis == 0 && first_axis_lane(node, lane);
