@@ -152,8 +152,19 @@ void offer_view_sizes(Mapping *m, Node *view);
 Value *put_sizes(Mapping *m, const Shape *sizes);
 bool can_put_size(Mapping *m, Dim size);
 
+/* One size, from the first |sources| that were offered. NULL, and no refusal, when they do not give it. */
+Value *put_size_from(Mapping *m, Dim size, size_t sources);
+
+/* A vector of that one element. */
+Value *put_entry(Mapping *m, Value *vector, int64_t index);
+
 /* |vector| with |removed| entries at |index| replaced by |entry|. */
 Value *put_spliced(Mapping *m, Value *vector, int index, int removed, Dim entry);
+
+/* ---- targets.c ---- */
+
+/* Like put_size_from(), for the dim that an old Reshape gave to |axis|. */
+Value *put_reshaped_dim(Mapping *m, const Node *node, int axis, size_t sources);
 
 /* ---- reshape.c ---- */
 

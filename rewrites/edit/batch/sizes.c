@@ -36,7 +36,7 @@ void offer_view_sizes(Mapping *m, Node *view)
         offer(m, (SizeSource){shape.dims[axis], .view = view, .axis = axis});
 }
 
-static Value *put_entry(Mapping *m, Value *vector, int64_t index)
+Value *put_entry(Mapping *m, Value *vector, int64_t index)
 {
     return put_node(m, op_along(OP_GATHER, 0), OPERANDS(vector, put_integers(m, &index, 1)));
 }
@@ -55,39 +55,9 @@ static Value *put_dim(Mapping *m, Value *tensor, int64_t axis)
 
 static Value *find_size(Mapping *m, Dim size, size_t sources, int steps);
 
-static Value *find_product(Mapping *m, const Shape *shape, int except, size_t sources)
+Value *put_size_from(Mapping *m, Dim size, size_t sources)
 {
-    Value *product = put_integers(m, &(int64_t){1}, 1);
-    for (int axis = 0; axis < shape->rank && product; axis++)
-        if (axis != except)
-            product =
-                put_node(m, PLAIN(OP_MUL), OPERANDS(product, find_size(m, shape->dims[axis], sources, MAX_SIZE_STEPS)));
-    return product;
-}
-
-/* Does what the old Reshape did with that entry of its target, from the sources that came before it. */
-static Value *resolve_entry(Mapping *m, const SizeSource *source, size_t sources)
-{
-    const Node *view = source->view;
-    Value *target = node_input(view, RESHAPE_SHAPE);
-    if (!target->meta.contents || target->meta.rank != 1)
-        return NULL;
-    Dim entry = dim_simplify(m->dims, target->meta.contents[source->axis]);
-    Shape from = old_shape(m, node_input(view, RESHAPE_X));
-    Shape to = old_shape(m, view->outputs[0]);
-    if (dim_is(entry, -1))
-        return put_node(
-            m, PLAIN(OP_DIV),
-            OPERANDS(find_product(m, &from, NO_AXIS, sources), find_product(m, &to, source->axis, sources)));
-    Value *given = put_cast(m, put_entry(m, target, source->axis), DTYPE_I64);
-    if (same_dim(m, entry, source->size))
-        return given;
-    if (view->op.reshape.zero != ZERO_COPIES || source->axis >= from.rank ||
-        dim_less_equal(m->dims, DIM_ZERO, entry) != TRUTH_YES)
-        return NULL;
-    Value *is_zero = put_node(m, PLAIN(OP_EQUAL), OPERANDS(given, put_integers(m, &(int64_t){0}, 1)));
-    Value *copied = find_size(m, from.dims[source->axis], sources, MAX_SIZE_STEPS);
-    return put_node(m, PLAIN(OP_WHERE), OPERANDS(is_zero, copied, given));
+    return find_size(m, size, sources, MAX_SIZE_STEPS);
 }
 
 /* A view's dims follow from its operand's and from each other, so it may use all earlier sources and its own. */
@@ -109,7 +79,7 @@ static Value *read_source(Mapping *m, size_t index)
         vector = put_dim(m, source.tensor, source.axis);
     } else {
         m->sizes.items[index].size = DIM_ZERO; /* so that it is not computed from itself */
-        vector = resolve_entry(m, &source, sources_for_view(m, index));
+        vector = put_reshaped_dim(m, source.view, source.axis, sources_for_view(m, index));
         m->sizes.items[index].size = source.size;
     }
     return m->sizes.items[index].vector = vector;

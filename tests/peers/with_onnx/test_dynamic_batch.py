@@ -76,6 +76,17 @@ REPAIRED = {
     ),
 }
 
+# How a target is computed from the length n, its allowzero, and lengths at which the Reshape succeeds.
+COMPUTED_TARGETS = {
+    "-1 beside a literal 0": ("target = Concat<axis=0>(one, n, open)", 1, (0, 1, 3)),
+    "-1 or 0": ("k = Sub(n, two)  four = Mul(two, two)  target = Concat<axis=0>(one, k, four)", 0, (1, 2)),
+    "through floats": (
+        "f = Cast<to=1>(n)  h = Mul(f, half)  c = Ceil(h)  k = Cast<to=7>(c)  target = Concat<axis=0>(one, k, open)",
+        0,
+        (1, 2, 3, 4),
+    ),
+}
+
 # The graph, and the node and the reason that the refusal names.
 REFUSED = {
     "softmax over the batch": ("(float[4,3] x) => (float[4,3] y) { y = Softmax<axis=0>(x) }", "Softmax 'y': it mixes"),
@@ -139,6 +150,21 @@ def test_the_result_has_no_more_nodes_than_the_export(refold, tmp_path):
     source = write_model(HEADS.format(B=3, H=6), tmp_path / "source.onnx")
     counts = [Counter(n.op_type for n in onnx.load(path).graph.node) for path in (source, repair(refold, source))]
     assert counts[1] <= counts[0]
+
+
+@pytest.mark.parametrize("name", COMPUTED_TARGETS)
+def test_a_computed_target_means_what_it_meant(refold, referee, tmp_path, name):
+    target, allowzero, lengths = COMPUTED_TARGETS[name]
+    graph = f"""(float[1,n,4] x) => (float[1,?,?] y)
+        <int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] open = {{-1}}, float half = {{0.5}}> {{
+        n = Shape<start=1, end=2>(x)  {target}
+        a = Reshape<allowzero={allowzero}>(x, target)  y = Transpose<perm=[0,2,1]>(a) }}"""
+    source = write_model(graph, tmp_path / "source.onnx")
+    result = repair(refold, source)
+    for length in lengths:
+        x = np.arange(3 * length * 4, dtype=np.float32).reshape(3, length, 4)
+        expected = np.concatenate([referee(source).run(None, {"x": sample[None]})[0] for sample in x])
+        np.testing.assert_array_equal(referee(result).run(None, {"x": x})[0], expected, strict=True)
 
 
 def test_an_output_that_is_also_read_needs_no_copy(refold, tmp_path):
