@@ -23,7 +23,9 @@ extern const Rule rule_absorb_into_reduction, rule_merge_reductions;
 /* slices.c */
 extern const Rule rule_merge_slices, rule_constant_bounds, rule_slices_to_split;
 /* gathers.c */
-extern const Rule rule_pick_with_gather, rule_split_to_gathers, rule_merge_gathers, rule_drop_full_scatter;
+extern const Rule rule_pick_with_gather, rule_split_to_gathers, rule_merge_gathers;
+/* scatters.c */
+extern const Rule rule_drop_full_scatter, rule_scatter_to_concat;
 /* concats.c */
 extern const Rule rule_merge_concats, rule_pick_operand, rule_unpack_sequence;
 /* no_ops.c */

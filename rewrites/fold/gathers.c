@@ -145,34 +145,3 @@ const Rule rule_merge_gathers = {
     .root_kinds = {OP_CONCAT},
     .apply = merge_gathers,
 };
-
-/* Whether the elements of |indices| are 0, 1, 2 and so on. */
-static bool counts_up(const Value *indices)
-{
-    const Tensor *tensor = indices->constant;
-    for (int64_t i = 0; tensor && i < tensor_count(tensor); i++)
-        if (tensor_get_int(tensor, i) != i)
-            return false;
-    const Node *node = producer_behind_view(indices);
-    return tensor || (node && node->op.kind == OP_RANGE && is_filled_with(node_input(node, RANGE_START), 0) &&
-                      is_filled_with(node_input(node, RANGE_DELTA), 1));
-}
-
-/* Exporters spell x[:] = y so. Terminates because each use removes a node. */
-static Outcome drop_full_scatter(Rewriter *rw, Node *root)
-{
-    const Value *indices = node_input(root, SCATTER_ND_INDICES);
-    Value *updates = node_input(root, SCATTER_ND_UPDATES);
-    bool names_rows = has_shape(indices) && indices->meta.rank == 2 && dim_is_one(rw, indices->meta.dims[1]);
-    if (root->op.scatter.reduction != SCATTER_REPLACE || !names_rows ||
-        !have_same_shape(rw, node_input(root, SCATTER_ND_X), updates))
-        return OUTCOME_DECLINED;
-    return counts_up(indices) ? replace(rw, updates) : OUTCOME_DECLINED;
-}
-
-const Rule rule_drop_full_scatter = {
-    .name = "drop-full-scatter",
-    .summary = "Replaces a ScatterND that overwrites every row in order by its updates",
-    .root_kinds = {OP_SCATTER_ND},
-    .apply = drop_full_scatter,
-};

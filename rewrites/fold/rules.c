@@ -42,6 +42,7 @@ static const Rule *const rules[] = {
     &rule_pick_with_gather,
     &rule_split_to_gathers,
     &rule_merge_gathers,
+    &rule_scatter_to_concat,
     &rule_hoist_views,
     &rule_sink_views,
     &rule_refill,

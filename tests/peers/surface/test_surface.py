@@ -60,8 +60,8 @@ drop-true-condition drop-unread drop-zero-addend drop-zero-state fold-constants 
 fuse-attention fuse-gelu fuse-hard-swish fuse-input-bias fuse-input-scale fuse-normalization fuse-pad fuse-rotary
 fuse-transpose gemm-to-matmul hoist-views inline-call inline-if inline-loop matmul-to-gemm merge-casts merge-clips
 merge-concats merge-constants merge-gathers merge-nodes merge-reductions merge-scales merge-slices merge-transposes
-merge-views pick-operand pick-with-gather rebuild-shapes refill replan-views reuse-shapes sink-expand sink-views
-slices-to-split split-to-gathers unpack-sequence
+merge-views pick-operand pick-with-gather rebuild-shapes refill replan-views reuse-shapes scatter-to-concat
+sink-expand sink-views slices-to-split split-to-gathers unpack-sequence
 """
 
 

@@ -40,13 +40,16 @@ def append_fill(b: Builder, x: Tensor) -> Tensor | None:
     return b.tensor(name, (2 * x.shape[0], *x.shape[1:]))
 
 
-def overwrite_all_rows(b: Builder, x: Tensor) -> Tensor | None:
+def overwrite_rows(b: Builder, x: Tensor) -> Tensor | None:
     if x.rank == 0:
         return None
     rows = b.add("Gather", b.add("Shape", x.name), b.constant(0))
-    indices = b.with_axes("Unsqueeze", b.add("Range", b.constant(0), rows, b.constant(1)), [-1])
-    return b.tensor(b.add("ScatterND", x.name, indices, b.add("Tanh", x.name)), x.shape)
+    written = b.add("Range", b.constant(0), rows, b.constant(1))
+    updates = b.add("Tanh", x.name)
+    if x.rank % 2:  # all rows but the first
+        written, updates = (b.add("Slice", v, b.constant([1]), b.constant([2**63 - 1])) for v in (written, updates))
+    return b.tensor(b.add("ScatterND", x.name, b.with_axes("Unsqueeze", written, [-1]), updates), x.shape)
 
 
 def short_idiom(b: Builder, x: Tensor) -> Tensor | None:
-    return b.rng.choice((gelu, two_scales, two_bounds, normalize_rows, append_fill, overwrite_all_rows))(b, x)
+    return b.rng.choice((gelu, two_scales, two_bounds, normalize_rows, append_fill, overwrite_rows))(b, x)
