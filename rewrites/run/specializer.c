@@ -20,7 +20,7 @@ void specializer_analyze(Specializer *s)
 
 bool node_may_be_specialized(const Node *node)
 {
-    return node && node->op.kind != OP_RESULT && !node->reads_sparse && node_is_replaceable(node);
+    return node && node->op.kind != OP_RESULT && node_is_replaceable(node);
 }
 
 Node *specializer_add_node(Specializer *s, Node *before, const Node *ancestor, const Op *op, Value *const *inputs,

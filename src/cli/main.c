@@ -90,7 +90,7 @@ static ExitStatus take_option(Invocation *invocation, const Option *option, char
         return reject_name(invocation, word);
     if (!option_applies(option, invocation->command))
         return fail(invocation, "%s has no option --%s; see 'refold %s --help'", command, option->name, command);
-    invocation->writes_files |= strcmp(option->name, "output-dir") == 0;
+    invocation->writes_files |= strcmp(option->name, "output-dir") == 0 || strcmp(option->name, "trace") == 0;
     if (strcmp(option->name, "help") == 0)
         invocation->help = true;
     else if (strcmp(option->name, "json") == 0)

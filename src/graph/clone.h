@@ -1,4 +1,4 @@
-/* Copies of a model's graph, to try edits on. */
+/* Copies of a model's graph, to edit and run, but not to save. */
 #ifndef REFOLD_GRAPH_CLONE_H
 #define REFOLD_GRAPH_CLONE_H
 

@@ -7,7 +7,7 @@
 
 Dim fit_element(Infer *in, Dim value, DType dtype)
 {
-    if (dim_identical(value, DIM_UNKNOWN))
+    if (dim_is_unknown(value))
         return value;
     Bounds range = dim_bounds(in->dims, value);
     bool bounded = dim_is_constant(value) || (range.low != INT64_MIN && range.high != INT64_MAX);
@@ -69,7 +69,7 @@ static Dim combine_truths(Infer *in, OpKind kind, Dim a, Dim b)
 
 static Dim combine(Infer *in, OpKind kind, Dim a, Dim b)
 {
-    if (dim_identical(a, DIM_UNKNOWN) || dim_identical(b, DIM_UNKNOWN))
+    if (dim_is_unknown(a) || dim_is_unknown(b))
         return DIM_UNKNOWN;
     switch (kind) {
     case OP_ADD:

@@ -16,7 +16,7 @@ static Branch infer_branch(Infer *in, int index, Dim condition, Meta *merged)
 {
     Graph *body = in->node->bodies[index];
     Dim wanted = dim_constant(index == 0);
-    bool known = !dim_identical(condition, DIM_UNKNOWN);
+    bool known = !dim_is_unknown(condition);
     bool never_taken = known && dim_equal(in->dims, condition, wanted) == TRUTH_NO;
     dim_scope_enter(in->dims);
     if (known && in->analysis->options.learn_facts)
@@ -73,7 +73,7 @@ static bool fails_afterwards(Infer *in, const Branch *branch, Dim condition, Dim
 static void rule_out_unusable_branch(Infer *in, Dim condition, Branch *then_branch, Branch *else_branch)
 {
     const AnalysisState *state = in->analysis->state;
-    if (dim_identical(condition, DIM_UNKNOWN) || state->guesses || state->nodes_looked_at >= ALL_LOOKAHEAD_NODES ||
+    if (dim_is_unknown(condition) || state->guesses || state->nodes_looked_at >= ALL_LOOKAHEAD_NODES ||
         !ranks_differ(in, then_branch, else_branch))
         return;
     bool then_fails = fails_afterwards(in, then_branch, condition, DIM_ONE);
@@ -100,7 +100,7 @@ Status infer_if(Infer *in, Meta *out)
         return REJECT(in, "no branch that it can take can run");
     for (int i = 0; i < in->output_count; i++)
         out[i] = (then_branch.runs ? then_branch : else_branch).results[i];
-    if (dim_identical(condition, DIM_UNKNOWN))
+    if (dim_is_unknown(condition))
         return STATUS_OK;
     return infer_require(in, REQUIRE_EQUAL, condition, dim_constant(then_branch.runs),
                          "the condition and the only branch that can run");

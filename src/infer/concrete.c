@@ -27,7 +27,7 @@ static Status describe_output(Diag *diag, const Op *op, const Meta *meta, Tensor
     int64_t known[MAX_RANK];
     for (int axis = 0; axis < meta->rank; axis++) {
         Dim dim = meta->dims[axis];
-        bool open = dim_identical(dim, DIM_UNKNOWN) && op_has_trait(op->kind, OP_DATA_SIZED);
+        bool open = dim_is_unknown(dim) && op_has_trait(op->kind, OP_DATA_SIZED);
         output->dims[axis] = open || !dim_is_constant(dim) ? -1 : dim.offset;
         known[axis] = open ? 1 : output->dims[axis];
     }

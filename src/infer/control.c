@@ -51,7 +51,7 @@ static bool keep_common(Infer *in, int depth, const Dim **items, const Dim *othe
     Dim *kept = arena_copy(in->scratch, *items, (size_t)count * sizeof(Dim));
     bool all = true;
     for (int64_t i = 0; i < count; i++) {
-        if (dim_identical(kept[i], DIM_UNKNOWN))
+        if (dim_is_unknown(kept[i]))
             continue;
         bool equal =
             dim_identical(kept[i], other[i]) || (dim_is_total(kept[i]) && infer_proves_equal(in, kept[i], other[i]));

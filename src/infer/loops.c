@@ -21,7 +21,7 @@ static void number_the_trip(Infer *in, Value *counter, Dim limit)
     Dim trip = value_element_symbol(in->analysis, counter, DTYPE_I64, 0);
     dim_assume_less_equal(in->dims, DIM_ZERO, trip);
     dim_assume_less_equal(in->dims, trip, dim_constant(BEYOND_ANY_SIZE));
-    if (!dim_identical(limit, DIM_UNKNOWN))
+    if (!dim_is_unknown(limit))
         dim_assume_less_equal(in->dims, dim_add(in->dims, trip, DIM_ONE), limit);
     Meta meta = counter->meta;
     meta.contents = &trip;
@@ -139,7 +139,7 @@ static Status scanned_slice(Infer *in, const Meta *x, int64_t along, Dim *length
         return STATUS_OK;
     int axis;
     TRY(infer_axis(in, along, x->rank, &axis));
-    if (dim_identical(*length, DIM_UNKNOWN))
+    if (dim_is_unknown(*length))
         *length = x->dims[axis];
     TRY(infer_require(in, REQUIRE_EQUAL, *length, x->dims[axis], "the lengths of the scanned operands"));
     Shape shape = {0};

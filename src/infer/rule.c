@@ -145,7 +145,7 @@ Status infer_set_shape(Infer *in, Meta *out, const Shape *shape)
     if (shape->rank > MAX_RANK)
         return FAIL(in->diag, STATUS_LIMIT, "the output has more than %d axes", MAX_RANK);
     for (int axis = 0; axis < shape->rank; axis++)
-        if (!dim_identical(shape->dims[axis], DIM_UNKNOWN))
+        if (!dim_is_unknown(shape->dims[axis]))
             TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ZERO, shape->dims[axis], "zero and a dim of the output"));
     out->ranked = true;
     out->rank = shape->rank;

@@ -15,6 +15,11 @@
  * that no exporter has a use for, unlike the ends of int64; met in a model, it is merely not followed. */
 #define DIM_UNKNOWN dim_constant(INT64_MIN + 0x5eed)
 
+static inline bool dim_is_unknown(Dim dim)
+{
+    return dim_identical(dim, DIM_UNKNOWN);
+}
+
 typedef struct Infer {
     Arena *scratch;
     DimStore *dims;

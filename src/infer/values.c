@@ -103,7 +103,7 @@ static const Dim *keep_dims(Analysis *analysis, const Value *value, const Meta *
     Dim dims[MAX_RANK];
     for (int axis = 0; axis < meta->rank; axis++) {
         Dim dim = meta->dims[axis];
-        if (dim_identical(dim, DIM_UNKNOWN)) {
+        if (dim_is_unknown(dim)) {
             dim = meta->kind == TYPE_SEQUENCE ? analysis->varying : value_dim_symbol(analysis, value, axis);
         } else if (meta->kind != TYPE_SEQUENCE && !analysis->state->drafting) { /* a sequence may be empty */
             if (symbols)
@@ -122,14 +122,14 @@ static const Dim *keep_contents(Analysis *analysis, const Value *value, const Me
     int count = (int)meta_constant_count(meta);
     int unknown = 0;
     for (int i = 0; i < count; i++)
-        unknown += dim_identical(meta->contents[i], DIM_UNKNOWN);
+        unknown += dim_is_unknown(meta->contents[i]);
     if (count > 0 && unknown == count)
         return NULL;
     const ValueSymbols *symbols = find_symbols(analysis, value);
     Dim contents[MAX_CONTENTS];
     for (int i = 0; i < count; i++) {
         Dim element = meta->contents[i];
-        if (dim_identical(element, DIM_UNKNOWN))
+        if (dim_is_unknown(element))
             element = value_element_symbol(analysis, value, meta->dtype, i);
         else if (symbols)
             refine_symbol(analysis, &symbols->elements, i, element);
@@ -267,7 +267,7 @@ void describe_model_inputs(Analysis *analysis)
         Dim dims[MAX_RANK];
         Meta meta = describe_declared(input->declared, dims);
         for (int axis = 0; axis < meta.rank; axis++)
-            if (dim_identical(dims[axis], DIM_UNKNOWN))
+            if (dim_is_unknown(dims[axis]))
                 dims[axis] = input_dim_symbol(analysis, &names, input, axis);
         value_set_meta(analysis, input, meta);
     }

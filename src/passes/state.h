@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "infer/analysis.h"
+#include "op/rounding.h"
 #include "passes/rewriter.h"
 
 /* A constant this small takes no more room in a file than the node that it saves. */
@@ -107,6 +108,9 @@ int count_output_uses(const Value *value);
 void rounding_mark_model(Rewriter *rw);
 void rounding_mark_node(Rewriter *rw, const Node *node);
 void rounding_inherit_mark(Rewriter *rw, const Value *old, Value *value);
+
+/* The mark of |value|, which may be NULL. */
+Sensitivity sensitivity_of(Rewriter *rw, const Value *value);
 
 /* After rounding_mark_model(). */
 void pin_half_precision_before_steps(Rewriter *rw);

@@ -1,9 +1,8 @@
 /* Reports as JSON. docs/json.md describes the fields, which scripts rely on: add to them, and change none. */
 #include <math.h>
 
-#include <jansson.h>
-
 #include "report/digest.h"
+#include "report/json_text.h"
 
 enum {
     SIGNIFICANT_DIGITS = 9
@@ -271,11 +270,6 @@ static void put_rules(Place root, const Report *report)
     }
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 Status report_print_json(Text *text, Diag *diag, const Report *report)
 {
     static void (*const views[])(Place root, const Report *report) = {
@@ -285,18 +279,13 @@ Status report_print_json(Text *text, Diag *diag, const Report *report)
     };
     Arena *scratch = arena_create(text->arena);
     Writer writer = {scratch, {.arena = scratch}};
-    json_t *root = json_object();
-    arena_defer(scratch, release_json, root);
+    json_t *root = json_owned_by(scratch, json_object());
     views[report->kind]((Place){&writer, root}, report);
 
     size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS);
-    size_t size = writer.out_of_memory ? 0 : json_dumpb(root, NULL, 0, flags);
-    char *bytes = arena_buffer(scratch, size);
-    bool is_complete = size && json_dumpb(root, bytes, size, flags) == size;
-    if (is_complete) {
-        text_append_bytes(text, bytes, size);
+    bool is_complete = !writer.out_of_memory && text_append_json(text, scratch, root, flags);
+    if (is_complete)
         text_append(text, "\n");
-    }
     arena_destroy(scratch);
     return is_complete ? STATUS_OK : FAIL(diag, STATUS_NO_MEMORY, "out of memory");
 }

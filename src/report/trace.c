@@ -1,6 +1,6 @@
 #include "report/trace.h"
 
-#include <jansson.h>
+#include "report/json_text.h"
 
 enum {
     SIGNIFICANT_DIGITS = 12
@@ -14,11 +14,6 @@ static const char *escaped(Arena *arena, const char *string)
     return text_string(&text);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 /* One at a time, since jansson takes some twenty times the size of the text. */
 static bool print_event(Text *text, Arena *scratch, const TraceEvent *event)
 {
@@ -27,14 +22,7 @@ static bool print_event(Text *text, Arena *scratch, const TraceEvent *event)
     json_t *json = json_pack("{s:s, s:s, s:i, s:i, s:f, s:f, s:{s:s, s:s, s:s}}", "name", type, "ph", "X", "pid", 1,
                              "tid", 1, "ts", event->start, "dur", event->duration, "args", "node", node, "inputs",
                              event->inputs, "outputs", event->outputs);
-    arena_defer(scratch, release_json, json);
-    size_t flags = JSON_REAL_PRECISION(SIGNIFICANT_DIGITS);
-    size_t size = json ? json_dumpb(json, NULL, 0, flags) : 0;
-    char *bytes = arena_buffer(scratch, size);
-    if (!size || json_dumpb(json, bytes, size, flags) != size)
-        return false;
-    text_append_bytes(text, bytes, size);
-    return true;
+    return text_append_json(text, scratch, json_owned_by(scratch, json), JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
 }
 
 Status trace_print(Text *text, Diag *diag, const TraceEvent *events, size_t count)

@@ -156,6 +156,15 @@ static void slices_clamp(void **state)
                {"x: f32[B,S]", DIMS_OF_X "p = Slice(f32[1,512], [0], s, [1]) y = Add(p, x)", "f32[B,S]"});
 }
 
+/* The shapes are ONNX Runtime's. */
+static void resizing_keeps_the_aspect_of_an_empty_image(void **state)
+{
+    CHECK_ROWS(by_default,
+               {"x: f32[0,1]", "y = Resize<keep_aspect_ratio_policy=not_larger>(x, _, _, [0,2])", "f32[0,1]"},
+               {"x: f32[3,0]", "y = Resize<keep_aspect_ratio_policy=not_smaller>(x, _, _, [1,0])", "f32[3,0]"},
+               {"x: f32[3,0]", "y = Resize<keep_aspect_ratio_policy=not_larger>(x, _, _, [1,0])", "f32[1,0]"});
+}
+
 static void what_success_proves(void **state)
 {
     CHECK_ROWS(by_default, {"x: f32[A,B], z: f32[C,D]", "p = MatMul(x, z) y = Relu(z)", "f32[B,D]"},
@@ -323,6 +332,7 @@ int main(void)
         ARENA_TEST(nothing_but_the_limit_on_dims_is_assumed),
         ARENA_TEST(ranks_that_depend_on_sizes),
         ARENA_TEST(slices_clamp),
+        ARENA_TEST(resizing_keeps_the_aspect_of_an_empty_image),
         ARENA_TEST(what_success_proves),
         ARENA_TEST(contents_are_followed),
         ARENA_TEST(branches),

@@ -226,7 +226,7 @@ static Status slice_part(Infer *in, const SliceParams *params, Shape *part)
     for (int axis = 0; axis < whole.rank; axis++) {
         if (!axis_set_has(dropped, axis))
             shape_push(part, whole.dims[axis]);
-        else if (!dim_identical(whole.dims[axis], DIM_UNKNOWN))
+        else if (!dim_is_unknown(whole.dims[axis]))
             TRY(infer_require(in, REQUIRE_EQUAL, whole.dims[axis], DIM_ONE, "the length of a dropped axis and 1"));
     }
     return STATUS_OK;

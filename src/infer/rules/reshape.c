@@ -151,7 +151,7 @@ Status infer_reshape(Infer *in, const Op *op, Meta *out)
         shape.dims[axis] = DIM_ONE;
         if (axis != view.open_axis)
             TRY(resolve_entry(&view, axis, entries.items[axis], &shape.dims[axis]));
-        if (dim_identical(shape.dims[axis], DIM_UNKNOWN))
+        if (dim_is_unknown(shape.dims[axis]))
             shape.dims[axis] = infer_output_symbol(in, axis);
     }
     if (view.open_axis >= 0)

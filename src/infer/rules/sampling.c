@@ -41,6 +41,12 @@ static Status resize_by_scales(Infer *in, const int *axes, int count, Shape *sha
     return STATUS_OK;
 }
 
+/* An empty axis that stays empty has a scale of 1, as in ONNX Runtime. */
+static float axis_scale(int64_t from, int64_t to)
+{
+    return from == to ? 1 : (float)to / (float)from;
+}
+
 /* Turns |sizes| into those of the largest or the smallest image with the proportions of |shape|. */
 static void keep_aspect(AspectPolicy policy, const Shape *shape, const int *axes, DimList sizes)
 {
@@ -48,7 +54,7 @@ static void keep_aspect(AspectPolicy policy, const Shape *shape, const int *axes
     bool known = true;
     for (int i = 0; i < sizes.count; i++) {
         known &= dim_is_constant(sizes.items[i]) && dim_is_constant(shape->dims[axes[i]]);
-        float own = (float)sizes.items[i].offset / (float)shape->dims[axes[i]].offset;
+        float own = axis_scale(shape->dims[axes[i]].offset, sizes.items[i].offset);
         scale = policy == ASPECT_NOT_LARGER ? fminf(scale, own) : fmaxf(scale, own);
     }
     for (int i = 0; i < sizes.count; i++) {
@@ -92,7 +98,7 @@ Status infer_resize(Infer *in, const Op *op, Meta *out)
     else
         return REFUSE(in, "there are neither scales nor sizes");
     for (int axis = 0; axis < x->rank; axis++)
-        if (!dim_identical(shape.dims[axis], DIM_UNKNOWN))
+        if (!dim_is_unknown(shape.dims[axis]))
             TRY(infer_expect(in, REQUIRE_LESS_EQUAL, dim_min(in->dims, shape.dims[axis], DIM_ONE), x->dims[axis],
                              "1 and a dim to sample from"));
     return infer_set_shape(in, out, &shape);

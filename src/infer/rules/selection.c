@@ -3,7 +3,7 @@
 
 static void assume_at_most(Infer *in, Dim size, Dim limit)
 {
-    if (in->analysis && in->analysis->options.learn_facts && !dim_identical(size, DIM_UNKNOWN))
+    if (in->analysis && in->analysis->options.learn_facts && !dim_is_unknown(size))
         dim_assume_less_equal(in->dims, size, limit);
 }
 

@@ -40,7 +40,7 @@ Status infer_sequence_construct(Infer *in, const Op *op, Meta *out)
     Shape common = item_shape(in, in->inputs[0]);
     for (int i = 1; i < count; i++)
         for (int axis = 0; axis < common.rank; axis++)
-            if (!dim_identical(common.dims[axis], DIM_UNKNOWN) &&
+            if (!dim_is_unknown(common.dims[axis]) &&
                 !infer_proves_equal(in, common.dims[axis], in->inputs[i]->dims[axis]))
                 common.dims[axis] = DIM_UNKNOWN;
     return set_item_shape(in, out, &common);

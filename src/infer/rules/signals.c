@@ -9,15 +9,10 @@ static Status read_number(Infer *in, int operand, Dim *number)
     return STATUS_OK;
 }
 
-static bool is_known(Dim dim)
-{
-    return !dim_identical(dim, DIM_UNKNOWN);
-}
-
 /* Of a transform of that length. */
 static Dim count_bins(Infer *in, Dim length, bool onesided)
 {
-    if (!onesided || !is_known(length))
+    if (!onesided || dim_is_unknown(length))
         return length;
     return dim_add(in->dims, dim_floor_div(in->dims, length, dim_constant(2)), DIM_ONE);
 }
@@ -35,7 +30,7 @@ static Status transformed_length(Infer *in, const FourierParams *params, Dim dim
         TRY(read_number(in, DFT_LENGTH, &length));
     else if (params->inverse && params->onesided)
         length = dim_mul(in->dims, dim_sub(in->dims, dim, DIM_ONE), dim_constant(2));
-    if (is_known(length) && (infer_input(in, DFT_LENGTH) || params->onesided))
+    if (!dim_is_unknown(length) && (infer_input(in, DFT_LENGTH) || params->onesided))
         TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, length, "1 and the transform's length"));
     *result = count_bins(in, length, params->onesided && !params->inverse);
     return STATUS_OK;
@@ -53,7 +48,7 @@ Status infer_dft(Infer *in, const Op *op, Meta *out)
     if (infer_input(in, DFT_AXIS))
         TRY(read_number(in, DFT_AXIS, &given_axis));
     Shape shape = shape_unknown(x->rank);
-    if (is_known(given_axis) && dim_is_constant(given_axis)) {
+    if (!dim_is_unknown(given_axis) && dim_is_constant(given_axis)) {
         int axis;
         TRY(infer_axis(in, given_axis.offset, x->rank, &axis));
         if (axis == x->rank - 1)
@@ -75,7 +70,7 @@ static Status read_frame_length(Infer *in, Dim signal_length, Dim *length)
         *length = window->ranked ? window->dims[0] : DIM_UNKNOWN;
     if (infer_input(in, STFT_LENGTH))
         TRY(read_number(in, STFT_LENGTH, length));
-    if (!is_known(*length))
+    if (dim_is_unknown(*length))
         return STATUS_OK;
     TRY(infer_expect_shape(in, STFT_WINDOW, SHAPE(*length)));
     TRY(infer_expect(in, REQUIRE_LESS_EQUAL, DIM_ONE, *length, "1 and the frame's length"));
@@ -94,9 +89,9 @@ Status infer_stft(Infer *in, const Op *op, Meta *out)
     Dim length, step, frames = DIM_UNKNOWN;
     TRY(read_frame_length(in, x->dims[1], &length));
     TRY(read_number(in, STFT_STEP, &step));
-    if (is_known(step))
+    if (!dim_is_unknown(step))
         TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ONE, step, "1 and the step"));
-    if (is_known(step) && is_known(length) && infer_proves_at_least(in, step, 1))
+    if (!dim_is_unknown(step) && !dim_is_unknown(length) && infer_proves_at_least(in, step, 1))
         frames = dim_add(in->dims, dim_floor_div(in->dims, dim_sub(in->dims, x->dims[1], length), step), DIM_ONE);
     Dim bins = count_bins(in, length, op->fourier.onesided);
     return infer_set_shape(in, out, SHAPE(x->dims[0], frames, bins, dim_constant(2)));
@@ -118,7 +113,7 @@ Status infer_mel_weights(Infer *in, const Op *op, Meta *out)
     TRY(read_number(in, MEL_DFT_LENGTH, &length));
     for (int i = MEL_SAMPLE_RATE; i <= MEL_HIGHEST; i++)
         TRY(infer_expect_count(in, i, DIM_ONE));
-    if (is_known(length))
+    if (!dim_is_unknown(length))
         TRY(infer_require(in, REQUIRE_LESS_EQUAL, DIM_ZERO, length, "0 and the transform's length"));
     return infer_set_shape(in, out, SHAPE(count_bins(in, length, true), bands));
 }

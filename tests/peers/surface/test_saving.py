@@ -162,6 +162,13 @@ def test_the_status_says_whether_out_was_written(refold, files, tmp_path, redire
     refold("verify", files[0], out, *CPU)
 
 
+def test_the_status_says_that_a_trace_was_written(refold, tmp_path):
+    model, trace = write_onnx(tmp_path / "model.onnx")[0], tmp_path / "trace.json"
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([refold.path, "run", model, "--trace", trace, *CPU], stdout=full, check=False)
+    assert done.returncode == 0 and json.loads(trace.read_text())["traceEvents"]
+
+
 @pytest.mark.parametrize("word", [b"\xff\xfe", b"\xed\xa0\x80", b"\xc3", b"\x1b[2J", b"x" + "é".encode() * 5000])
 def test_any_mistyped_word_gives_valid_json(refold, word):
     for arguments in [word], [b"rules", b"--" + word], [b"rules", b"-" + word], [b"rules", word], [b"check", word]:
