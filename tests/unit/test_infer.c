@@ -145,6 +145,17 @@ static void ranks_that_depend_on_sizes(void **state)
                {"x: f32[N,3]", "v = com.example.Mystery(x) y = Transpose<perm=[1,0]>(v)", "?[?,?]"});
 }
 
+/* ONNX Runtime lets an empty operand have a rank of its own. */
+static void concat_takes_its_rank_from_an_operand_with_elements(void **state)
+{
+    static const char joined[] = "y = Concat<axis=0>(x, z)";
+    CHECK_ROWS(by_default, {"x: f32[*], z: f32[0]", joined, "f32[*]"}, {"x: f32[0], z: f32[*]", joined, "f32[*]"},
+               {"x: f32[*], z: f32[N]", joined, "f32[*]"}, {"x: f32[N,2], z: f32[*]", joined, "f32[*]"},
+               {"x: f32[*], z: f32[3,2]", joined, "f32[?,2]"});
+    CHECK_ROWS(for_ordinary_sizes, {"x: f32[*], z: f32[0]", joined, "f32[*]"},
+               {"x: f32[*], z: f32[N]", joined, "f32[?]"});
+}
+
 static void slices_clamp(void **state)
 {
     CHECK_ROWS(by_default, {"x: f32[N]", "y = Slice(x, [0], [9223372036854775807])", "f32[N]"},
@@ -331,6 +342,7 @@ int main(void)
         ARENA_TEST(reshape_targets),
         ARENA_TEST(nothing_but_the_limit_on_dims_is_assumed),
         ARENA_TEST(ranks_that_depend_on_sizes),
+        ARENA_TEST(concat_takes_its_rank_from_an_operand_with_elements),
         ARENA_TEST(slices_clamp),
         ARENA_TEST(resizing_keeps_the_aspect_of_an_empty_image),
         ARENA_TEST(what_success_proves),

@@ -36,17 +36,37 @@ static Status match_part(Infer *in, const Part *model, const Part *part, int joi
     return STATUS_OK;
 }
 
-/* ONNX Runtime even lets an empty operand have a rank of its own. */
+/* ONNX Runtime even lets an empty operand have a rank of its own. So only one that has elements tells the rank of the
+ * others. |rank| is that of the first that has one. */
 static Status check_part_ranks(Infer *in, int rank)
 {
-    bool may_be_empty = false;
+    int unranked = -1;
     int odd = -1;
-    for (int i = 0; i < in->input_count; i++)
-        if (in->inputs[i]->ranked ? in->inputs[i]->rank != rank : meta_constant_count(in->inputs[0]) == 0)
+    for (int i = 0; i < in->input_count; i++) {
+        if (!in->inputs[i]->ranked)
+            unranked = i;
+        else if (in->inputs[i]->rank != rank)
             odd = i;
-    for (int i = 0; odd >= 0 && i < in->input_count; i++)
-        may_be_empty |= in->inputs[i]->ranked && !infer_proves_at_least(in, infer_count(in, in->inputs[i]), 1);
-    return may_be_empty ? REFUSE(in, "operand %d does not have %d axes", odd, rank) : STATUS_OK;
+    }
+    if (unranked < 0 && odd < 0)
+        return STATUS_OK;
+    bool has_filled = false;
+    bool has_empty = false;
+    bool may_have_empty = false;
+    for (int i = 0; i < in->input_count; i++) {
+        const Meta *part = in->inputs[i];
+        if (!part->ranked)
+            continue;
+        bool filled = infer_proves_at_least(in, infer_count(in, part), 1);
+        has_filled |= filled;
+        may_have_empty |= !filled;
+        has_empty |= meta_constant_count(part) == 0;
+    }
+    if (odd >= 0 && may_have_empty)
+        return REFUSE(in, "operand %d does not have %d axes", odd, rank);
+    if (unranked >= 0 && !has_filled && (has_empty || infer_is_proof(in)))
+        return REFUSE(in, "operand %d may not have %d axes", unranked, rank);
+    return STATUS_OK;
 }
 
 Status infer_concat(Infer *in, const Op *op, Meta *out)
