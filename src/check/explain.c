@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "inputs/solver.h"
 
 enum {
@@ -44,16 +45,11 @@ static const Constraint *first_objection(const InputSpace *space, int unknown, i
     return NULL;
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
-
 static void note_allowed_size(AllowedSizes *allowed, int64_t size)
 {
     if (allowed->count++ == 0)
         allowed->first = size;
-    allowed->divisor = greatest_common_divisor(size, allowed->divisor);
+    allowed->divisor = integer_gcd(size, allowed->divisor);
 }
 
 /* Tries the small sizes, and those around |known|, which passes. */

@@ -1,5 +1,4 @@
 /* Interning, and arithmetic that knows no facts. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "dim/store.h"
@@ -18,21 +17,6 @@ typedef struct Factors {
 } Factors;
 
 const DimSum dim_invalid_sum = {0};
-
-int64_t integer_gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = b == -1 ? 0 : a % b;
-        a = b;
-        b = rest;
-    }
-    return a == INT64_MIN ? 1 : llabs(a);
-}
-
-int64_t integer_floor_div(int64_t a, int64_t b)
-{
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
 
 static int term_count(Dim dim)
 {

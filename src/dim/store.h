@@ -2,6 +2,7 @@
 #ifndef REFOLD_DIM_STORE_H
 #define REFOLD_DIM_STORE_H
 
+#include "base/integers.h"
 #include "base/limits.h"
 #include "base/map.h"
 #include "base/vector.h"
@@ -167,10 +168,6 @@ static inline Makeup makeup_of(Dim dim)
 
 /* Of both together. */
 Makeup poly_makeup(Dim a, Dim b);
-
-int64_t integer_gcd(int64_t a, int64_t b);
-/* |b| is neither 0 nor, with the lowest |a|, -1. */
-int64_t integer_floor_div(int64_t a, int64_t b);
 
 /* ---- bounds.c ---- */
 

@@ -9,13 +9,13 @@ enum {
 };
 
 /* A place in a JSON document. */
-typedef struct Place {
+typedef struct JsonPlace {
     json_t *parent;
     const char *key; /* its own, or that of the array it is in */
     size_t index;
-} Place;
+} JsonPlace;
 
-typedef VECTOR(Place) Places;
+typedef VECTOR(JsonPlace) JsonPlaces;
 
 static Status load_program(FuzzCase *fuzz)
 {
@@ -27,35 +27,35 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     return fuzz_run(load_program, bytes, size);
 }
 
-static void collect(Arena *arena, json_t *parent, const char *parent_key, Places *places)
+static void collect(Arena *arena, json_t *parent, const char *parent_key, JsonPlaces *places)
 {
     const char *key = NULL;
     json_t *child = NULL;
     json_object_foreach(parent, key, child)
     {
-        VECTOR_PUSH(arena, places, (Place){parent, key, 0});
+        VECTOR_PUSH(arena, places, (JsonPlace){parent, key, 0});
         collect(arena, child, key, places);
     }
     for (size_t i = 0; i < json_array_size(parent); i++) {
-        VECTOR_PUSH(arena, places, (Place){parent, parent_key, i});
+        VECTOR_PUSH(arena, places, (JsonPlace){parent, parent_key, i});
         collect(arena, json_array_get(parent, i), parent_key, places);
     }
 }
 
-static json_t *value_at(Place place)
+static json_t *value_at(JsonPlace place)
 {
     return json_is_array(place.parent) ? json_array_get(place.parent, place.index)
                                        : json_object_get(place.parent, place.key);
 }
 
 /* Puts in one place an awkward number or what a donor of the same key holds, or changes an array's length. */
-static void edit(Random *random, const Places *places, const Places *donors)
+static void edit(Random *random, const JsonPlaces *places, const JsonPlaces *donors)
 {
-    Place place = places->items[random_next(random) % places->count];
-    Place donor = place;
+    JsonPlace place = places->items[random_next(random) % places->count];
+    JsonPlace donor = place;
     size_t first = random_next(random) % donors->count;
     for (size_t i = 0; i < donors->count; i++) {
-        Place other = donors->items[(first + i) % donors->count];
+        JsonPlace other = donors->items[(first + i) % donors->count];
         if (strcmp(other.key, place.key) == 0 && json_typeof(value_at(other)) == json_typeof(value_at(place))) {
             donor = other;
             break;
@@ -85,8 +85,8 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *host, size_t host_size, const ui
     Arena *arena = arena_create_root();
     json_t *host_root = json_loadb((const char *)host, host_size, 0, NULL);
     json_t *donor_root = donor == host ? json_incref(host_root) : json_loadb((const char *)donor, donor_size, 0, NULL);
-    Places places = {0};
-    Places donors = {0};
+    JsonPlaces places = {0};
+    JsonPlaces donors = {0};
     collect(arena, host_root, "", &places);
     collect(arena, donor_root, "", &donors);
     size_t size = 0;

@@ -21,11 +21,6 @@ static Block *new_block(Arena *arena, PaddleProgram *program, Block *parent)
     return block;
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 Status blank_program(Arena *arena, Diag *diag, ProgramFormat format, PaddleProgram *program)
 {
     *program = (PaddleProgram){format, format == FORMAT_PIR ? PIR_VERSION : PROGRAM_DESC_VERSION};
