@@ -187,7 +187,9 @@ Value *draft_shape_vector(Rewriter *rw, DType dtype, const Shape *elements, Reus
             }
         }
     }
-    if (whole.cost <= cost[0])
+    /* A vector that is kept only to be picked from also keeps all that it is made of, so it loses a tie. */
+    bool keeps_more = whole.origin == FROM_VECTOR && upkeep(&search, whole.source);
+    if (whole.cost + keeps_more <= cost[0])
         return whole.cost < IMPOSSIBLE ? draft_piece(&search, &whole, 1) : NULL;
 
     Value *parts[MAX_RANK];
