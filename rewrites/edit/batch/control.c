@@ -160,6 +160,8 @@ static bool map_initial_values(Mapping *m, Node *node, Place *places)
         if (i >= loop_carried_count(node) || !value_varies(m, node->bodies[0]->inputs.items[LOOP_CARRIED + i]))
             continue;
         Value *initial = node_input(node, LOOP_CARRIED + i);
+        if (initial->meta.kind == TYPE_SEQUENCE)
+            return refuse_batch(m, "the batch cannot be followed through a sequence that it carries");
         Shape shape = old_shape(m, initial);
         places[i] = lasting_place(m, initial);
         if (!fits_place(m, initial, places[i]) ||

@@ -114,6 +114,13 @@ REFUSED = {
                        else_branch = e () => (float[1] b) { b = Exp(x) }> }""",
         "If 'y': its branch depends on each sample's data",
     ),
+    "a list that a loop fills": (
+        """(float[1,3] x) => (float[1,2,3] y) <int64 n = {2}> { none = SequenceEmpty()
+            all = Loop(n, , none) <body = g (int64 i, bool c, seq(float[1,3]) s) => (bool d, seq(float[1,3]) t) {
+                d = Identity(c)  t = SequenceInsert(s, x) }>
+            y = ConcatFromSequence<axis=1, new_axis=1>(all) }""",
+        "Loop 'all': the batch cannot be followed through a sequence",
+    ),
     "inputs that disagree": (
         "(float[1,3] x, float[2,1,3] h) => (float[2,1,3] y) { y = Add(x, h) }",
         "input 'x' has a batch of 1, but 'h' one of 2",
