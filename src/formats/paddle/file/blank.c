@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 
+#include "formats/paddle/file/codecs.h"
 #include "schema/paddle.pb-c.h"
 
 enum {
@@ -28,7 +29,7 @@ Status blank_program(Arena *arena, Diag *diag, ProgramFormat format, PaddleProgr
         json_t *root = json_pack("{s{sssbsi}}", "base_code", "magic", "pir", "trainable", 1, "version", PIR_VERSION);
         if (!root)
             return FAIL(diag, STATUS_NO_MEMORY, "out of memory");
-        arena_defer(arena, release_json, root);
+        arena_defer(arena, pir_release, root);
         program->raw = root;
     } else {
         Paddle__ProgramDesc *message = ARENA_NEW(arena, Paddle__ProgramDesc);
@@ -92,7 +93,7 @@ const void *blank_array(Arena *arena, ProgramFormat format, DType dtype)
     if (format == FORMAT_PIR) {
         json_t *type =
             json_pack("{sss[{ss}[]s]}", "#", "1.t_dense_tensor_array", "D", "#", dtype_type_name(dtype), "NCHW");
-        arena_defer(arena, release_json, type);
+        arena_defer(arena, pir_release, type);
         return type; /* the writer reports a NULL as a lack of memory */
     }
     const Paddle__VarDesc *message = blank_declaration(arena, VARIABLE_TENSOR);

@@ -17,4 +17,7 @@ Status program_desc_write(Arena *scratch, Diag *diag, const PaddleProgram *progr
 Status pir_read(Arena *arena, Diag *diag, MappedFile file, PaddleProgram *program);
 Status pir_write(Arena *scratch, Diag *diag, const PaddleProgram *program, StagedFile *file);
 
+/* Of PIR's JSON, for arena_defer(). */
+void pir_release(void *json);
+
 #endif

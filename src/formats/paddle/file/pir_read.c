@@ -331,7 +331,7 @@ static void name_unsplit_members(Arena *arena, PaddleProgram *program)
     }
 }
 
-static void release_json(void *json)
+void pir_release(void *json)
 {
     json_decref(json);
 }
@@ -345,7 +345,7 @@ Status pir_read(Arena *arena, Diag *diag, MappedFile file, PaddleProgram *progra
     if (!root)
         return FAIL(diag, STATUS_BAD_MODEL, "is not valid JSON: line %d, column %d: %s", error.line, error.column,
                     error.text);
-    arena_defer(arena, release_json, root);
+    arena_defer(arena, pir_release, root);
     const json_t *header = json_object_get(root, "base_code");
     if (strcmp(text_of(json_object_get(header, "magic")), "pir") != 0)
         return FAIL(diag, STATUS_BAD_MODEL, "is JSON, but no Paddle program: base_code.magic is not \"pir\"");
