@@ -27,7 +27,7 @@ static Status refuse_misfits(Fitting *fitting, const char *option)
 }
 
 /* A difference in what the pass made is blamed on |option|. */
-static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitting *fitting))
+static Status run_pass(Fitting *fitting, const char *option, int value, Status (*pass)(Fitting *fitting))
 {
     Model *model = fitting->model;
     Attribution attribution = {model->node_count, option};
@@ -40,12 +40,12 @@ static Status run_pass(Fitting *fitting, const char *option, Status (*pass)(Fitt
         graph_walk(model->graph, attribute_node, &attribution);
         TRY(fitting_fold_again(fitting));
     }
-    return refuse_misfits(fitting, option);
+    return refuse_misfits(fitting, arena_printf(fitting->arena, "%s %d", option, value));
 }
 
 static Status run_opset_pass(Fitting *fitting)
 {
-    Status status = run_pass(fitting, "--opset", fit_opset);
+    Status status = run_pass(fitting, "--opset", fitting->goal.opset, fit_opset);
     fitting->result->misses_opset = status == STATUS_UNSUPPORTED;
     return status;
 }
@@ -63,7 +63,7 @@ static Status run_passes(Fitting *fitting)
         TRY(run_opset_pass(fitting));
     if (goal->max_rank) {
         model->target.max_rank = goal->max_rank;
-        TRY(run_pass(fitting, "--max-rank", fit_rank));
+        TRY(run_pass(fitting, "--max-rank", goal->max_rank, fit_rank));
     }
     return STATUS_OK;
 }

@@ -264,7 +264,8 @@ static void report_unexplained(void *context, Node *node)
     if (checker->is_open[node->id])
         add_finding(
             checker, node,
-            (Finding){SEVERITY_NOTE, "unproved", .message = "it has a condition that holds for the default inputs"});
+            (Finding){SEVERITY_NOTE, "unproved",
+                      .message = "it has a condition that is not proved, though no sizes were found that break it"});
 }
 
 /* Each open view gets the weightiest finding among its requirements, which are listed together. */

@@ -193,7 +193,7 @@ def check_conversion(program: Path, trial: Trial, result: Path, options: list[st
     except FaultError as fault:
         if not re.match("exit 2: .*cannot (hold|be lowered)", str(fault)) or result.exists():
             raise FaultError(f"{' '.join(options)}: {fault}") from None
-        tally.refusals["--opset" if "--opset cannot hold" in str(fault) else "--max-rank"] += 1
+        tally.refusals["--opset" if re.search(r"--opset \d+ cannot hold", str(fault)) else "--max-rank"] += 1
         return
     if (complaint := inference_error(result)) and not inference_error(trial.source):
         raise FaultError(f"{' '.join(options)}: the result is invalid: {complaint}")
