@@ -3,7 +3,12 @@
 #include "rewrites/fold/families.h"
 #include "rewrites/shared/match.h"
 #include "rewrites/shared/permutation.h"
+#include "rewrites/shared/reduction.h"
 #include "rewrites/shared/view_plan.h"
+
+enum {
+    MOST_VISITS = 256 /* of the nodes in front of a product */
+};
 
 static bool only_converts(const Node *node)
 {
@@ -92,19 +97,79 @@ static Outcome match_ranks(Rewriter *rw, Node *root)
     return replace(rw, product ? draft_constant_view(rw, product, &result) : NULL);
 }
 
+/* ---- A transposed matrix times a vector is computed as if it were not transposed. ---- */
+
+/* The runtime moves Transposes past these, and merges them on the way. */
+static bool lets_transposes_pass(const Node *node)
+{
+    OpKind kind = node->op.kind;
+    return only_converts(node) || is_reduction(node) || kind == OP_SOFTMAX || kind == OP_LOG_SOFTMAX ||
+           kind == OP_QUANTIZE || kind == OP_DEQUANTIZE ||
+           node_has_trait(node, OP_ELEMENTWISE | OP_BROADCASTING | OP_VIEW | OP_MOVES);
+}
+
+/* Also true once |visits_left| are used up. */
+static bool may_arrive_transposed(const Value *value, int *visits_left)
+{
+    const Node *node = value ? value->producer : NULL;
+    if (!node || (value->meta.ranked && value->meta.rank < 2))
+        return false;
+    if (node->op.kind == OP_TRANSPOSE || --*visits_left < 0)
+        return true;
+    for (int i = 0; lets_transposes_pass(node) && i < node->input_count; i++)
+        if (may_arrive_transposed(node_input(node, i), visits_left))
+            return true;
+    return false;
+}
+
+static bool swaps_last_axes(const Node *node)
+{
+    Permutation order;
+    if (!node || node->op.kind != OP_TRANSPOSE || !read_permutation(node, &order) || order.rank < 2)
+        return false;
+    for (int i = 0; i < order.rank - 2; i++)
+        if (order.axes[i] != i)
+            return false;
+    return order.axes[order.rank - 1] == order.rank - 2;
+}
+
+static bool is_transposed_times_vector(const Value *a, const Value *b)
+{
+    int visits_left = MOST_VISITS;
+    if (b->meta.rank != 1 || !dtype_is_float(a->meta.dtype))
+        return false;
+    bool is_other_order = a->producer && a->producer->op.kind == OP_TRANSPOSE && !swaps_last_axes(a->producer);
+    return may_arrive_transposed(is_other_order ? node_input(a->producer, 0) : a, &visits_left);
+}
+
+/* The vector times the matrix itself is the same. */
+static Value *draft_vector_first(Rewriter *rw, Node *root)
+{
+    const Node *transpose = node_input(root, MATMUL_A)->producer;
+    if (!node_is_open(root) || !swaps_last_axes(transpose) || !node_is_open(transpose))
+        return NULL;
+    return draft_successor(rw, &root->op, OPERANDS(node_input(root, MATMUL_B), node_input(transpose, 0)), root);
+}
+
 static Outcome part_transpose_from_product(Rewriter *rw, Node *root)
 {
     const Value *a = node_input(root, MATMUL_A);
     const Value *b = node_input(root, MATMUL_B);
-    if (!has_shape(a) || !has_shape(b) || a->meta.rank == b->meta.rank ||
-        (!is_cast_after_transpose(a) && !is_cast_after_transpose(b)))
+    if (!has_shape(a) || !has_shape(b) || a->meta.rank == b->meta.rank)
         return OUTCOME_DECLINED;
-    return replace(rw, draft_transposed_last(rw, root)) == OUTCOME_FIRED ? OUTCOME_FIRED : match_ranks(rw, root);
+    Value *respelled;
+    if (is_transposed_times_vector(a, b))
+        respelled = draft_vector_first(rw, root);
+    else if (is_cast_after_transpose(a) || is_cast_after_transpose(b))
+        respelled = draft_transposed_last(rw, root);
+    else
+        return OUTCOME_DECLINED;
+    return replace(rw, respelled) == OUTCOME_FIRED ? OUTCOME_FIRED : match_ranks(rw, root);
 }
 
 /* Float16 is pinned in front of a step, to keep its roundings where they are. Neither a Mul for a Pow nor a view of an
- * operand that is rounded already moves one. Terminates because each use removes a Pow, evens two ranks, or moves a
- * Transpose towards the outputs. */
+ * operand that is rounded already moves one. Terminates because each use removes a Pow, evens two ranks, puts a vector
+ * first, or moves a Transpose towards the outputs. */
 static Outcome avoid_runtime_faults(Rewriter *rw, Node *root)
 {
     bool is_onnx = root->graph->model->target.opsets.of[DOMAIN_STANDARD] > 0;
@@ -115,7 +180,7 @@ static Outcome avoid_runtime_faults(Rewriter *rw, Node *root)
 
 const Rule rule_avoid_runtime_faults = {
     .name = "avoid-runtime-faults",
-    .summary = "Respells a normalization or a transposed product that ONNX Runtime would fail to load",
+    .summary = "Respells a normalization or a transposed product that ONNX Runtime would fail to load or miscompute",
     .stage = STAGE_LATE,
     .sees_pinned_roots = true,
     .root_kinds = {OP_POW, OP_MATMUL},
