@@ -97,11 +97,18 @@ ConstantUse setting_use(const Node *node);
 /* Spells |value| as a FORM_INTS operand of |node|, in place of whatever the record had. */
 void put_ints(Lowerer *lowerer, OpRecord *record, const OperandSlots *operand, const Node *node, const Value *value);
 
+/* spell.c */
+
+/* Whether spell_node() takes some operators of this kind. */
+bool has_spelling(OpKind kind);
+/* Paddle's type for an operator that spell_node() takes. */
+const char *spelled_type(const Model *model, const Op *op, Value *const *inputs);
+bool is_constant_pick(const Op *op, Value *const *inputs);
+
 /* encode.c */
 
 /* A record with the type and the parameters of |node|, and without its operands. NULL when Paddle has none. */
 OpRecord *encode_operator(Lowerer *lowerer, const Node *node, const Signature **signature);
-bool is_constant_pick(const Op *op, Value *const *inputs);
 
 /* operator.c */
 
