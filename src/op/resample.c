@@ -107,6 +107,34 @@ static int64_t clamp_index(double index, int64_t length)
     return (int64_t)fmin(fmax(index, 0), (double)(length - 1));
 }
 
+static int64_t nearest_source(const ResizeParams *params, const AxisScale *axis, int64_t length, int64_t index)
+{
+    if (!params->steps_by_ratio) {
+        float coordinate = source_coordinate(params->coordinates, axis, (float)index);
+        return clamp_index(nearest_index(params->nearest_mode, coordinate), length);
+    }
+    bool is_aligned = params->coordinates == RESIZE_ALIGN_CORNERS;
+    float ratio = is_aligned ? (axis->input - 1) / fmaxf(axis->output - 1, 1) : axis->input / axis->output;
+    float position = ratio * (float)index;
+    return clamp_index(is_aligned ? roundf(position) : position, length);
+}
+
+bool ratio_picks_other_sources(const ResizeParams *params, int64_t length, int64_t count)
+{
+    AxisScale axis = {(float)length, (float)count, (float)count / (float)length};
+    ResizeParams by_scale = *params;
+    by_scale.steps_by_ratio = false;
+    for (int64_t index = 0; index < count; index++)
+        if (nearest_source(params, &axis, length, index) != nearest_source(&by_scale, &axis, length, index))
+            return true;
+    return false;
+}
+
+bool inverse_steps_exactly(double scale)
+{
+    return (float)(1 / scale) * scale >= 1;
+}
+
 double cubic_weight(double distance, double a)
 {
     double x = fabs(distance);
@@ -161,8 +189,7 @@ ResampledAxis resample_axis(Arena *arena, const Op *op, const Tensor *inputs, in
             interpolate(params, length, coordinate, shrink, index, &result);
             continue;
         }
-        double nearest = nearest_index(params->nearest_mode, coordinate);
-        result.sources[index] = result.is_identity ? index : clamp_index(nearest, length);
+        result.sources[index] = result.is_identity ? index : nearest_source(params, &scale, length, index);
         result.weights[index] = 1;
     }
     return result;

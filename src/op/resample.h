@@ -18,6 +18,13 @@ typedef struct ResampledAxis {
 ResampledAxis resample_axis(Arena *arena, const Op *op, const Tensor *inputs, int input_count, const Tensor *output,
                             int axis);
 
+/* Whether |steps_by_ratio| makes a difference along an axis of |length| that is resized to |count|. Both are positive.
+ */
+bool ratio_picks_other_sources(const ResizeParams *params, int64_t length, int64_t count);
+
+/* Whether multiples of the float32 nearest to 1 / |scale| never fall short of the whole numbers that they stand for. */
+bool inverse_steps_exactly(double scale);
+
 /* The weight of a sample at |distance| in cubic convolution with the coefficient |a|. */
 double cubic_weight(double distance, double a);
 

@@ -1,5 +1,80 @@
 /* Resize and GridSample. */
+#include "op/resample.h"
 #include "rewrites/fit/respell/respell.h"
+
+enum {
+    LONGEST_COMPARED_AXIS = 1 << 16
+};
+
+static bool aligns_corners(const Expander *e)
+{
+    return e->op->resize.coordinates == RESIZE_ALIGN_CORNERS;
+}
+
+/* Whether an axis of |length| that is resized to |count| has the same sources without |steps_by_ratio|. */
+static bool scale_picks_same_sources(const Expander *e, Dim length, Dim count)
+{
+    DimStore *dims = respelling_dims(e);
+    length = dim_simplify(dims, length);
+    count = dim_simplify(dims, count);
+    if (dim_equal(dims, length, count) == TRUTH_YES || dim_is(length, 1) || dim_is(count, 1))
+        return true;
+    if (dim_is_constant(length) && dim_is_constant(count))
+        return length.offset > 0 && count.offset <= LONGEST_COMPARED_AXIS &&
+               !ratio_picks_other_sources(&e->op->resize, length.offset, count.offset);
+    Dim factor;
+    if (aligns_corners(e))
+        return false;
+    if (dim_exact_div(dims, count, length, &factor) && dim_is_constant(factor) && factor.offset > 0)
+        return inverse_steps_exactly((double)factor.offset);
+    bool shrinks_evenly = dim_exact_div(dims, length, count, &factor) && dim_is_constant(factor) && factor.offset > 0;
+    return shrinks_evenly && (factor.offset & (factor.offset - 1)) == 0;
+}
+
+/* The sources along an axis of |length| that is resized to |count|, which are integer scalars. */
+static Value *sources_by_ratio(Expander *e, Value *length, Value *count)
+{
+    Value *one = literal_number(e, DTYPE_F32, 1);
+    Value *indices = APPLY(e, PLAIN(OP_RANGE), scalar_like(e, 0, count), count, scalar_like(e, 1, count));
+    indices = cast_to(e, indices, DTYPE_F32);
+    length = cast_to(e, length, DTYPE_F32);
+    count = cast_to(e, count, DTYPE_F32);
+    if (!aligns_corners(e))
+        return cast_to(e, PAIR(e, OP_MUL, indices, PAIR(e, OP_DIV, length, count)), DTYPE_I64);
+    Value *ratio = PAIR(e, OP_DIV, PAIR(e, OP_SUB, length, one), PAIR(e, OP_MAX, PAIR(e, OP_SUB, count, one), one));
+    Value *positions = cast_to(e, PAIR(e, OP_MUL, indices, ratio), DTYPE_F64); /* in which adding a half is exact */
+    return cast_to(e, PAIR(e, OP_ADD, positions, literal_number(e, DTYPE_F64, 0.5)), DTYPE_I64);
+}
+
+static Value *entry_of(Expander *e, Value *sizes, int index)
+{
+    return APPLY(e, op_along(OP_GATHER, 0), cast_to(e, sizes, DTYPE_I64), literal_number(e, DTYPE_I64, index));
+}
+
+/* The last axis comes first: it is the slowest to gather along, and most images are still smaller then. */
+static bool resize_without_ratio(Expander *e)
+{
+    Op op = *e->op;
+    IntList axes = op.resize.axes;
+    Value *x = e->inputs[RESIZE_X];
+    Value *sizes = input_at(e, RESIZE_SIZES);
+    if (!op.resize.steps_by_ratio || !axes.count || !operand_is_given(sizes))
+        return false;
+    bool is_same = sizes->meta.contents && meta_constant_count(&sizes->meta) == axes.count;
+    for (int i = 0; is_same && i < axes.count; i++) {
+        int axis = resolved_axis(x, axes.items[i]);
+        is_same = axis >= 0 && scale_picks_same_sources(e, x->meta.dims[axis], sizes->meta.contents[i]);
+    }
+    op.resize.steps_by_ratio = false;
+    if (is_same)
+        return apply_again(e, op);
+    Value *shape = apply_shape(e, x);
+    for (int i = axes.count - 1; i >= 0; i--) {
+        Value *sources = sources_by_ratio(e, entry_of(e, shape, (int)axes.items[i]), entry_of(e, sizes, i));
+        x = APPLY(e, op_along(OP_GATHER, axes.items[i]), x, sources);
+    }
+    return give(e, x);
+}
 
 /* The operand's entries for its axes, in their places among the entries of |others|, which has one for each axis. */
 static Value *for_all_axes(Expander *e, Value *entries, Value *others)
@@ -28,7 +103,7 @@ static bool resize_of_all_axes(Expander *e)
     for (int i = 0; i < count; i++)
         if (resolved_axis(x, op.resize.axes.items[i]) < 0)
             return false;
-    if (!count || op.resize.aspect != ASPECT_STRETCH)
+    if (!count || op.resize.steps_by_ratio || op.resize.aspect != ASPECT_STRETCH)
         return false;
     if (operand_is_given(roi))
         e->inputs[RESIZE_ROI] = JOIN(e, 0, filled_for_all_axes(e, slice_between(e, roi, 0, 0, count), 0),
@@ -158,9 +233,7 @@ static bool grid_sample_by_gathers(Expander *e)
 }
 
 const Respelling sampling_respellings[] = {
-    {OP_RESIZE, resize_without_needless_parameters},
-    {OP_RESIZE, resize_of_all_axes},
-    {OP_RESIZE, resize_with_other_placeholders},
-    {OP_GRID_SAMPLE, grid_sample_by_gathers},
-    {0},
+    {OP_RESIZE, resize_without_ratio},        {OP_RESIZE, resize_without_needless_parameters},
+    {OP_RESIZE, resize_of_all_axes},          {OP_RESIZE, resize_with_other_placeholders},
+    {OP_GRID_SAMPLE, grid_sample_by_gathers}, {0},
 };

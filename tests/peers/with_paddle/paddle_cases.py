@@ -149,6 +149,9 @@ def awkward_scales(c):
     return [
         F.interpolate(x, scale_factor=[1.1, 0.6]),
         F.interpolate(small, scale_factor=1.2),
+        F.interpolate(small, scale_factor=1.2, mode="bilinear"),
+        F.interpolate(small, scale_factor=1.125, mode="bilinear"),
+        F.interpolate(c.input(-1, 1, 14, 26), [46, 22]),
         F.interpolate(x, scale_factor=[0.57, 0.7], mode="bilinear"),
         F.interpolate(x, scale_factor=[0.57, 0.7], mode="bilinear", align_corners=True),
     ]

@@ -74,9 +74,22 @@ def corners(c):
         x.transpose([-1, 0, 1]),
         paddle.gather(x, c.ints([5, 0]), -1),
         x[:, c.ints(-1, "int64")],
+        x[:, paddle.full([], -1, "int64")],
+        x[0, 1, 2],
         F.max_pool2d(x.unsqueeze(1), 1, 3, "SAME"),
         F.interpolate(x.unsqueeze(1), scale_factor=0.5),
         F.softmax(scalar, 0),
+    ]
+
+
+def stated_sizes(c):
+    """At the first sizes, dividing by the scale would pick other pixels. The last are a multiple for every image."""
+    x = c.input(-1, 2, 14, 26)
+    half = F.max_pool2d(x, 2)
+    return [
+        F.interpolate(x, [46, 22]),
+        F.interpolate(x, paddle.shape(c.input(-1, 1, 46, 22))[2:]),
+        F.interpolate(half, paddle.shape(half)[2:] + paddle.shape(half)[2:]),
     ]
 
 
@@ -97,7 +110,7 @@ REUSED = [
     "tensor_arrays",
     "write_through_view",
 ]
-PROGRAMS = {build.__name__: build for build in (corners, detections, only_to_onnx, parts, steps, tags)}
+PROGRAMS = {build.__name__: build for build in (corners, detections, only_to_onnx, parts, stated_sizes, steps, tags)}
 
 
 def write(folder):

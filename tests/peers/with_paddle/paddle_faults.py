@@ -169,6 +169,17 @@ def broadcast_dividend(c):
     return [c.input(-1, 1, 4) / x, *append_op("elementwise_div", {"X": c.input(3), "Y": x}, {"axis": 1})]
 
 
+@fault("program")
+def last_index_up_to_zero(c):
+    bounds = {"axes": [1], "starts": [-1], "ends": [0], "infer_flags": [-1], "decrease_axis": [1]}
+    return append_op("slice", {"Input": c.input(-1, 3, 4)}, bounds)
+
+
+@fault()
+def slice_to_scalar(c):
+    return [F.relu(c.input(-1, 4))[0, -1]]
+
+
 def is_miscomputed(model, feeds):
     try:
         agrees_by_default(model, feeds, isolated(predict, model, feeds, "plain"))

@@ -16,6 +16,7 @@ NAMES = [
     "layers",
     "parts",
     "squeeze_of_a_dynamic_dim",
+    "stated_sizes",
     "steps",
     "tags",
     "tensor_arrays",
@@ -68,6 +69,12 @@ def test_onnx_runtime_gives_paddles_outputs(originals, refold, tmp_path, name, o
         outputs = session.run(None, dict(np.load(originals / name / f"inputs{i}.npz")))
         for got, want in zip(outputs, expected.values(), strict=True):
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize(("options", "resizes"), [([], 1), (["--input-shape", "x0:1,2,15,11"], 2)])
+def test_a_resize_stays_where_it_picks_paddles_pixels(originals, refold, tmp_path, options, resizes):
+    convert(refold, originals / "stated_sizes" / "model.json", tmp_path / "model.onnx", *options)
+    assert [node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node].count("Resize") == resizes
 
 
 def test_paddle_2_runs_what_was_pir(as_program_desc, paddle2_python):

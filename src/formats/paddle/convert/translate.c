@@ -130,9 +130,28 @@ static void refuse(Translator *t, const OpRecord *record)
                 add_successor(t, record->outputs.items[i].variables.items[j]);
 }
 
-static bool is_same_record(const void *a, const void *b)
+static bool is_node_of(const void *node, const void *record)
 {
-    return a == b;
+    return ((const NodeSource *)((const Node *)node)->source)->record == record;
+}
+
+const Node *node_of(const Translator *t, const OpRecord *record)
+{
+    return table_find(&t->nodes, hash_mix(0, (uintptr_t)record), is_node_of, record);
+}
+
+/* PIR's views have none. */
+static bool gives_xshape(const Node *node)
+{
+    const NodeSource *source = node->source;
+    const Variable *xshape = source ? slot_single(&source->record->outputs, "XShape") : NULL;
+    const Value *last = xshape && node->output_count > 1 ? node->outputs[node->output_count - 1] : NULL;
+    return last && last->source == xshape;
+}
+
+static bool is_untranslatable(const Node *node)
+{
+    return node && (node->op.kind == OP_OPAQUE || gives_xshape(node));
 }
 
 /* False when it reads a result that a translated record lacks. */
@@ -149,7 +168,7 @@ static bool reads_only_known_variables(const Translator *t, const OpRecord *reco
 
 static bool translate_record(Translator *t, const OpRecord *record)
 {
-    if (table_find(&t->untranslatable, hash_mix(0, (uintptr_t)record), is_same_record, record))
+    if (is_untranslatable(node_of(t, record)))
         return false;
     if (!record->blocks.count && !reads_only_known_variables(t, record))
         return false;
@@ -194,23 +213,14 @@ static void note_rank(void *context, Value *value)
         t->ranks[((const Variable *)value->source)->index] = value->meta.rank;
 }
 
-/* PIR's views have none. */
-static bool gives_xshape(const Node *node)
-{
-    const NodeSource *source = node->source;
-    const Variable *xshape = source ? slot_single(&source->record->outputs, "XShape") : NULL;
-    const Value *last = xshape && node->output_count > 1 ? node->outputs[node->output_count - 1] : NULL;
-    return last && last->source == xshape;
-}
-
-static void note_untranslatable(void *context, Node *node)
+static void note_node(void *context, Node *node)
 {
     Translator *t = context;
     const NodeSource *source = node->source;
-    if (node->op.kind != OP_OPAQUE && !gives_xshape(node))
-        return;
-    table_insert(t->arena, &t->untranslatable, hash_mix(0, (uintptr_t)source->record), (void *)source->record);
-    add_once(t->arena, t->refused, node->type);
+    if (source && !node_of(t, source->record))
+        table_insert(t->arena, &t->nodes, hash_mix(0, (uintptr_t)source->record), node);
+    if (is_untranslatable(node))
+        add_once(t->arena, t->refused, node->type);
 }
 
 /* The other format could not declare them. */
@@ -249,7 +259,7 @@ Status translate_program(Diag *diag, const Model *model, PaddleProgram *program,
     for (size_t i = 0; i < variables->count; i++)
         t.ranks[i] = variables->items[i]->type.rank;
     graph_walk_values(model->graph, note_rank, &t);
-    graph_walk(model->graph, note_untranslatable, &t);
+    graph_walk(model->graph, note_node, &t);
     refuse_unknown_inputs(&t);
 
     put_parameters(&t);

@@ -14,7 +14,7 @@ typedef struct Translator {
     PaddleProgram *program;
     Block *block;          /* that records are appended to */
     NameMap signatures[2]; /* by format */
-    Table untranslatable;  /* the source's records that were not decoded, or give an XShape that is read */
+    Table nodes;           /* of the source, by their records */
     Strings *refused;
     /* By variable of the source. */
     Variable **current; /* the new variable that holds its value by now */
@@ -121,6 +121,8 @@ extern const Destination pir_destination, program_desc_destination;
 
 /* translate.c */
 
+/* The node that one of the source's records was lifted to, or NULL. */
+const Node *node_of(const Translator *t, const OpRecord *record);
 /* Appends the first |count| records of the source's |block|. */
 void translate_records(Translator *t, const Block *block, size_t count);
 

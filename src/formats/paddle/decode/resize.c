@@ -4,6 +4,7 @@
 
 #include "formats/paddle/decode/decoder.h"
 #include "op/expansions/steps.h"
+#include "op/resample.h"
 
 enum {
     HEIGHT_AXIS = 2,
@@ -47,6 +48,39 @@ static Value *scaled_sizes(Decoder *decoder, Value *x)
     return as_longs(e, MUL(e, sizes, literal_pair(e, dtype, listed_scales(decoder))));
 }
 
+/* Whether |scale| enlarges so little that two pixels or more can stay as many. */
+static bool may_keep_size(double scale)
+{
+    const double least_that_enlarges = 1.5;
+    return scale > 1 && scale < least_that_enlarges;
+}
+
+/* Whether an image can keep both its sizes although sampling would change it. */
+static bool may_be_copied(const double *scales)
+{
+    return (may_keep_size(scales[0]) || may_keep_size(scales[1])) && floor(scales[0]) == 1 && floor(scales[1]) == 1;
+}
+
+/* Paddle then copies it. */
+static Value *keeps_sizes(Expander *e, Value *x, Value *sizes)
+{
+    Value *growth = APPLY(e, PLAIN(OP_ABS), SUB(e, sizes, image_sizes(e, x)));
+    return APPLY(e, PLAIN(OP_EQUAL), APPLY(e, PLAIN(OP_REDUCE_SUM), growth), literal_number(e, DTYPE_I64, 0));
+}
+
+static Value *resize_by(Decoder *decoder, Value *x, Value *scales)
+{
+    Expander *e = decoder->e;
+    if (may_be_copied(listed_scales(decoder)))
+        scales = WHERE(e, keeps_sizes(e, x, scaled_sizes(decoder, x)), literal_number(e, DTYPE_F32, 1), scales);
+    return APPLY(e, decoder->op, x, NULL, scales);
+}
+
+static Value *resize_or_copy(Decoder *decoder, Value **operands)
+{
+    return resize_by(decoder, operands[RESIZE_X], operands[RESIZE_SCALES]);
+}
+
 /* With aligned corners Paddle samples by the sizes, and not by the scales. */
 static Value *resize_to_scaled_sizes(Decoder *decoder, Value **operands)
 {
@@ -62,7 +96,7 @@ static Value *resize_and_crop(Decoder *decoder, Value **operands)
     for (int i = 0; i < IMAGE_RANK; i++)
         larger_scales[i] = nextafterf((float)listed_scales(decoder)[i], INFINITY);
     Value *x = operands[RESIZE_X];
-    Value *resized = APPLY(e, decoder->op, x, NULL, literal_pair(e, DTYPE_F32, larger_scales));
+    Value *resized = resize_by(decoder, x, literal_pair(e, DTYPE_F32, larger_scales));
     return APPLY(e, PLAIN(OP_SLICE), resized, INT_VECTOR(e, 0, 0), scaled_sizes(decoder, x),
                  INT_VECTOR(e, HEIGHT_AXIS, HEIGHT_AXIS + 1));
 }
@@ -73,8 +107,7 @@ static Value *gather_nearest(Decoder *decoder, Value **operands)
     Expander *e = decoder->e;
     Value *x = operands[RESIZE_X];
     Value *sizes = scaled_sizes(decoder, x);
-    Value *growth = APPLY(e, PLAIN(OP_ABS), SUB(e, sizes, image_sizes(e, x)));
-    Value *is_copy = APPLY(e, PLAIN(OP_EQUAL), APPLY(e, PLAIN(OP_REDUCE_SUM), growth), literal_number(e, DTYPE_I64, 0));
+    Value *is_copy = keeps_sizes(e, x, sizes);
     for (int i = IMAGE_RANK - 1; i >= 0; i--) {
         Value *inverse = literal_number(e, DTYPE_F32, 1 / listed_scales(decoder)[i]);
         Value *stride = WHERE(e, is_copy, literal_number(e, DTYPE_F32, 1), inverse);
@@ -89,9 +122,7 @@ static Value *gather_nearest(Decoder *decoder, Value **operands)
 static bool is_plain_scale(double scale)
 {
     const double sixteenths = 16 * scale;
-    const double least_that_enlarges = 1.5; /* every image of two pixels or more */
-    return sixteenths == floor(sixteenths) && (float)(1 / scale) * scale >= 1 &&
-           (scale <= 1 || scale >= least_that_enlarges);
+    return sixteenths == floor(sixteenths) && inverse_steps_exactly(scale) && !may_keep_size(scale);
 }
 
 /* NULL where Resize itself does what Paddle does with these scales. */
@@ -102,7 +133,9 @@ static ImageStep *step_for_scales(const Decoder *decoder)
         return resize_to_scaled_sizes;
     if (decoder->op.resize.mode == INTERPOLATE_NEAREST)
         return is_plain_scale(scales[0]) && is_plain_scale(scales[1]) ? NULL : gather_nearest;
-    return has_double_scales(decoder->record) ? resize_and_crop : NULL;
+    if (has_double_scales(decoder->record))
+        return resize_and_crop;
+    return may_be_copied(scales) ? resize_or_copy : NULL;
 }
 
 static ResizeParams resize_params(const OpRecord *record, bool is_linear)
@@ -125,11 +158,15 @@ bool decode_resize(Decoder *decoder)
     const OpRecord *record = decoder->record;
     bool is_linear = strstr(record->type, "bilinear") != NULL;
     const char *method = is_linear ? "bilinear" : "nearest";
-    if (strcmp(attribute_text(record, "interp_method", method), method) != 0)
+    if (strcmp(attribute_text(record, "interp_method", method), method) != 0 ||
+        type_of(decoder->inputs[RESIZE_X])->rank > HEIGHT_AXIS + IMAGE_RANK)
         return false;
     decoder->op.resize = resize_params(record, is_linear);
     const Attribute *scale = attribute_find(record, "scale");
-    if (!scale || !scale->count) {
+    bool has_scales = scale && scale->count;
+    decoder->op.resize.steps_by_ratio =
+        !is_linear && (!has_scales || decoder->op.resize.coordinates == RESIZE_ALIGN_CORNERS);
+    if (!has_scales) {
         if (!decoder->inputs[RESIZE_SIZES])
             decoder->inputs[RESIZE_SIZES] =
                 INT_VECTOR(decoder->e, attribute_int(record, "out_h", -1), attribute_int(record, "out_w", -1));

@@ -2,6 +2,7 @@
  * tests/peers/with_paddle/paddle_faults.py has a program for each row, under the same name. */
 #include <string.h>
 
+#include "formats/paddle/faults/faults.h"
 #include "formats/paddle/faults/fused_patterns.h"
 
 /* These take a scalar to oneDNN. */
@@ -273,6 +274,26 @@ static bool is_filled_scalar(const Site *site)
            !writer->blocks.count;
 }
 
+/* oneDNN's slice takes that range to be empty, unless it is computed. */
+static bool slices_from_last_to_zero(const Site *site)
+{
+    bool does = false;
+    for (int i = 0; i < attribute_ints(site->record, "axes").count; i++)
+        does |= ends_last_index_at_zero(site->record, i);
+    return does && is_float_tensor(*site->operand) &&
+           flatten_slots(site->forecast->arena, &site->record->inputs).count == 1;
+}
+
+/* And it gives a vector of one for a scalar. */
+static bool slices_to_scalar(const Site *site)
+{
+    const OpRecord *slice = site->record;
+    const Variable *result = slice->outputs.count == 1 ? variable_at(&slice->outputs, 0) : NULL;
+    int rank = (*site->operand)->type.rank;
+    return is_float_tensor(*site->operand) && is_float_tensor(result) && !result->type.rank && rank > 0 &&
+           attribute_ints(slice, "decrease_axis").count == rank && !is_guard(slice) && !slice->blocks.count;
+}
+
 const Fault known_faults[] = {
     {"overwritten_operand", IN_PIR, OVERWRITERS, overwrites_needed_tensor, REMEDY_COPY},
     {"loop_state_layout", IN_PIR, "2.yield", yields_other_layout, REMEDY_COPY},
@@ -295,5 +316,7 @@ const Fault known_faults[] = {
     {"expansion_to_new_axes", IN_PROGRAM_DESC, "expand_v2", keeps_size_behind_new_axes, REMEDY_ADD_AXES},
     {"filled_scalar", IN_PROGRAM_DESC, SCALAR_READERS, is_filled_scalar, REMEDY_LIST_VALUE},
     {"broadcast_dividend", IN_PROGRAM_DESC, "elementwise_div", is_broadcast_dividend, REMEDY_BROADCAST},
+    {"last_index_up_to_zero", IN_PROGRAM_DESC, "slice", slices_from_last_to_zero, REMEDY_OPEN_END},
+    {"slice_to_scalar", IN_PIR | IN_PROGRAM_DESC, "slice", slices_to_scalar, REMEDY_TO_SCALAR},
     {0},
 };

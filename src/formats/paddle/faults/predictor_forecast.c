@@ -146,3 +146,17 @@ void note_record(Forecast *forecast, const Block *block, OpRecord *record)
         if (operands.items[i])
             facts_of(forecast, operands.items[i])->reads_done++;
 }
+
+bool ends_last_index_at_zero(const OpRecord *slice, int entry)
+{
+    IntList axes = attribute_ints(slice, "axes");
+    IntList starts = attribute_ints(slice, "starts");
+    IntList ends = attribute_ints(slice, "ends");
+    IntList dropped = attribute_ints(slice, "decrease_axis");
+    if (entry >= axes.count || entry >= starts.count || entry >= ends.count)
+        return false;
+    bool is_dropped = false;
+    for (int i = 0; i < dropped.count; i++)
+        is_dropped |= dropped.items[i] == axes.items[entry];
+    return is_dropped && starts.items[entry] == -1 && ends.items[entry] == 0;
+}

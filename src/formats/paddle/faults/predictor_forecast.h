@@ -42,6 +42,8 @@ typedef enum Remedy {
     REMEDY_ADD_AXES,   /* the operand gets leading axes of 1, up to the rank of the operator's "shape" */
     REMEDY_BROADCAST,  /* the first of two operands is stretched to the shape of the result */
     REMEDY_LIST_VALUE, /* the fill that makes the operand becomes an assign_value */
+    REMEDY_TO_SCALAR,  /* the result is reshaped to a scalar */
+    REMEDY_OPEN_END,   /* the slice gets an end past its axis wherever it picks the last index */
 } Remedy;
 
 enum {
@@ -56,6 +58,9 @@ typedef struct Fault {
     bool (*strikes)(const Site *site);
     Remedy remedy;
 } Fault;
+
+/* Whether the attributes of |slice| take the last index of the axis at |entry| as the range from -1 to 0. */
+bool ends_last_index_at_zero(const OpRecord *slice, int entry);
 
 /* known_faults.c. It ends with an empty row. */
 extern const Fault known_faults[];

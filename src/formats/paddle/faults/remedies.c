@@ -32,15 +32,21 @@ static Variable *new_guard_result(const Site *site, Declared type)
     return variable;
 }
 
-/* It goes before the site's operator, which is not in the block yet. */
+static void mark_as_guard(const Site *site, OpRecord *record)
+{
+    attribute_set_text(site->forecast->arena, record, is_pir(site) ? "struct_name" : "op_namescope", guard_scope);
+}
+
+/* It goes before the site's operator, which is not in the block yet. |x| may be NULL. */
 static OpRecord *add_guard(const Site *site, const char *type, const char *slot, Variable *x, Variable *result)
 {
     Arena *arena = site->forecast->arena;
     OpRecord *record = ARENA_NEW(arena, OpRecord);
     record->type = type;
-    slot_set(arena, &record->inputs, slot, x);
+    if (x)
+        slot_set(arena, &record->inputs, slot, x);
     slot_set(arena, &record->outputs, "Out", result);
-    attribute_set_text(arena, record, is_pir(site) ? "struct_name" : "op_namescope", guard_scope);
+    mark_as_guard(site, record);
     VECTOR_PUSH(arena, &site->block->records, record);
     facts_of(site->forecast, result)->writer = record;
     return record;
@@ -190,6 +196,54 @@ static void list_filled_value(const Site *site)
         attribute_set_float(arena, record, "values", ATTRIBUTE_DOUBLES, value);
 }
 
+static void open_ends(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    IntList given = attribute_ints(site->record, "ends");
+    int64_t *ends = ARENA_ARRAY(arena, int64_t, given.count);
+    for (int i = 0; i < given.count; i++)
+        ends[i] = ends_last_index_at_zero(site->record, i) ? INT32_MAX : given.items[i];
+    attribute_set_ints(arena, site->record, "ends", ATTRIBUTE_INTS, (IntList){ends, given.count});
+}
+
+static Variable *add_empty_target(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    Variable *target = new_guard_result(site, declare_tensor(arena, DTYPE_I64, &(int64_t){0}, 1));
+    OpRecord *guard = add_guard(site, "full_int_array", NULL, NULL, target);
+    attribute_set_ints(arena, guard, "value", ATTRIBUTE_LONGS, (IntList){0});
+    attribute_set_int(arena, guard, "dtype", ATTRIBUTE_DTYPE, dtype_code(DTYPE_I64));
+    attribute_set_int(arena, guard, "place", ATTRIBUTE_PLACE, PLACE_HOST);
+    facts_of(site->forecast, target)->reads = 1;
+    return target;
+}
+
+/* The operator becomes a guard, so that it gets no second reshape, and the reshape takes its place. */
+static void reshape_result_to_scalar(const Site *site)
+{
+    Arena *arena = site->forecast->arena;
+    OpRecord *record = site->record;
+    Variable *result = variable_at(&record->outputs, 0);
+    Variable *between = new_guard_result(site, result->type);
+    OpRecord *moved = record_copy(arena, record);
+    moved->outputs.items[0].variables.items[0] = between;
+    mark_as_guard(site, moved);
+    note_record(site->forecast, site->block, moved);
+    VECTOR_PUSH(arena, &site->block->records, moved);
+    facts_of(site->forecast, between)->reads = 1;
+
+    *record = (OpRecord){.type = is_pir(site) ? "reshape" : "reshape2"};
+    mark_as_guard(site, record);
+    slot_set(arena, &record->inputs, "X", between);
+    slot_set(arena, &record->outputs, "Out", result);
+    if (is_pir(site)) {
+        slot_set(arena, &record->inputs, "shape", add_empty_target(site));
+    } else {
+        attribute_set_ints(arena, record, "shape", ATTRIBUTE_INTS, (IntList){0});
+        slot_set(arena, &record->outputs, "XShape", new_guard_result(site, xshape_type(arena, &result->type)));
+    }
+}
+
 static bool concerns(const Fault *fault, const Site *site)
 {
     unsigned format = is_pir(site) ? IN_PIR : IN_PROGRAM_DESC;
@@ -198,11 +252,15 @@ static bool concerns(const Fault *fault, const Site *site)
 
 static void apply_remedies(const Site *site)
 {
-    static void (*const remedies[])(const Site *) = {
-        [REMEDY_COPY] = copy_operand,           [REMEDY_SEPARATE] = separate,
-        [REMEDY_AS_ASSIGN] = respell_as_assign, [REMEDY_REASSIGN] = reassign,
-        [REMEDY_ADD_AXES] = add_leading_axes,   [REMEDY_BROADCAST] = broadcast_operand,
-        [REMEDY_LIST_VALUE] = list_filled_value};
+    static void (*const remedies[])(const Site *) = {[REMEDY_COPY] = copy_operand,
+                                                     [REMEDY_SEPARATE] = separate,
+                                                     [REMEDY_AS_ASSIGN] = respell_as_assign,
+                                                     [REMEDY_REASSIGN] = reassign,
+                                                     [REMEDY_ADD_AXES] = add_leading_axes,
+                                                     [REMEDY_BROADCAST] = broadcast_operand,
+                                                     [REMEDY_LIST_VALUE] = list_filled_value,
+                                                     [REMEDY_TO_SCALAR] = reshape_result_to_scalar,
+                                                     [REMEDY_OPEN_END] = open_ends};
     for (const Fault *fault = known_faults; fault->name; fault++)
         if (concerns(fault, site) && fault->strikes(site))
             remedies[fault->remedy](site);

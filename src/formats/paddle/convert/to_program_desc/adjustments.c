@@ -124,16 +124,6 @@ static bool rounds_sizes_down(Translation *tr)
     return !attribute_int(tr->from, "ceil_mode", false);
 }
 
-/* oneDNN takes the pixel that is nearest to each centre, which is Paddle's own choice only at whole scales. */
-static bool keep_nearest_pixels(Translation *tr)
-{
-    const Attribute *scale = attribute_find(tr->to, "scale");
-    bool differs = attribute_int(tr->to, "align_corners", true);
-    for (int i = 0; i < scale->count; i++)
-        differs |= scale->floats[i] != floor(scale->floats[i]);
-    return !differs || interpolate_doubles(tr);
-}
-
 /* Paddle 2 misreads a negative one, or crashes. */
 static bool count_axes_from_the_front(Translation *tr)
 {

@@ -51,7 +51,7 @@ static Variable *narrow_sizes(Translator *t, Variable *sizes)
     return append_with_result(t, twin, add_variable(t, NULL, with_dtype(sizes->type, DTYPE_I32)));
 }
 
-static Variable *append_element(Translator *t, Variable *vector, int64_t index)
+Variable *append_element(Translator *t, Variable *vector, int64_t index)
 {
     OpRecord *record = start_record(t, "slice", NULL);
     slot_set(t->arena, &record->inputs, "Input", vector);

@@ -7,6 +7,12 @@
 /* operands.c */
 
 bool put_legacy_operands(Translation *tr);
+/* As a vector of one. */
+Variable *append_element(Translator *t, Variable *vector, int64_t index);
+
+/* nearest.c */
+
+bool keep_nearest_pixels(Translation *tr);
 
 /* adjustments.c */
 
