@@ -30,7 +30,8 @@ static bool is_earlier_operand(const OpRecord *record, size_t index, const Varia
     return false;
 }
 
-/* Paddle's loop takes over the memory of its operands, so one that is needed again is copied. */
+/* Paddle's loop takes over the memory of its operands, so one that is needed again is copied. A parameter is, in
+ * the next run. */
 static void put_initial_state(Lowerer *lowerer, OpRecord *record, const Node *loop)
 {
     for (size_t i = 0; i < record->inputs.count; i++) {
@@ -43,8 +44,8 @@ static void put_initial_state(Lowerer *lowerer, OpRecord *record, const Node *lo
             emit_constant(lowerer, value->constant, own);
         } else {
             located = locate_value(lowerer, value);
-            bool is_shared = is_earlier_operand(record, i, located) || value->graph != loop->graph ||
-                             is_live(value, loop, LIVE_IN_BODIES);
+            bool is_shared = located->is_parameter || is_earlier_operand(record, i, located) ||
+                             value->graph != loop->graph || is_live(value, loop, LIVE_IN_BODIES);
             if (is_shared && !value->overwritten)
                 emit_copy(lowerer, located, own = new_variable(lowerer, NULL, (*variable)->type));
         }
