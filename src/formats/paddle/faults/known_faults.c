@@ -288,10 +288,12 @@ static bool slices_from_last_to_zero(const Site *site)
 static bool slices_to_scalar(const Site *site)
 {
     const OpRecord *slice = site->record;
-    const Variable *result = slice->outputs.count == 1 ? variable_at(&slice->outputs, 0) : NULL;
+    const Variable *result = variable_at(&slice->outputs, 0);
+    if (!result || slice->outputs.count != 1 || slice->blocks.count || is_guard(slice))
+        return false;
     int rank = (*site->operand)->type.rank;
     return is_float_tensor(*site->operand) && is_float_tensor(result) && !result->type.rank && rank > 0 &&
-           attribute_ints(slice, "decrease_axis").count == rank && !is_guard(slice) && !slice->blocks.count;
+           attribute_ints(slice, "decrease_axis").count == rank;
 }
 
 const Fault known_faults[] = {
