@@ -253,6 +253,15 @@ def swapped_loop_state(c):
     return [a + kept, b]
 
 
+@case("pir")
+def loop_from_a_parameter(c):
+    """Folding leaves the parameter itself as the first state, and the second run needs it again."""
+    x = c.input(6)
+    zero, three = paddle.full([1], 0, "int64"), paddle.full([1], 3, "int64")
+    first = paddle.scale(weight(6), 1.0)
+    return paddle.static.nn.while_loop(lambda i, a: i < three, lambda i, a: (i + 1, F.relu(a) + x), [zero, first])[1:]
+
+
 @case()
 def settled_condition(c):
     x = c.input(-1, 6)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 HERE = Path(__file__).parent
-CASE_COUNTS = {"pir": 22, "program": 13, "Paddle 2": 18}
+CASE_COUNTS = {"pir": 23, "program": 13, "Paddle 2": 18}
 EXPORT_COUNTS = {"pir": 8, "program": 7}
 RANDOM_COUNT = 8
 ONLY_IN_PADDLE_2 = ["wide_linear_layer"]
