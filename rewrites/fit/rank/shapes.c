@@ -22,16 +22,10 @@ static Size target_entry(Lowering *l, const Held *x, const Sizes *copyable, int 
     return size_choose(l, entry, copied, entry);
 }
 
-/* The size that -1 stands for on that axis, if no other entry is -1. Equal factors cancel, even where they are 0. */
-static Size open_size(Lowering *l, Sizes source, Sizes entries, int axis)
+/* The product of |source| over that of |entries|, or over 1 where that is 0. */
+static Size quotient_of(Lowering *l, Sizes source, const Sizes *entries)
 {
-    entries.of[axis] = fixed_size(1);
-    for (int i = 0; i < entries.rank; i++)
-        for (int j = 0; j < source.rank; j++)
-            if (same_dim(l, entries.of[i].dim, source.of[j].dim))
-                entries.of[i] = source.of[j] = fixed_size(1);
-    Size divisor = size_product(l, &entries, 0, entries.rank);
-    Size dividend = size_product(l, &source, 0, source.rank);
+    Size divisor = size_product(l, entries, 0, entries->rank);
     if (dim_is_constant(divisor.dim) && divisor.dim.offset > 1) {
         for (int j = 0; j < source.rank; j++) {
             if (!dim_is_constant(source.of[j].dim) || source.of[j].dim.offset % divisor.dim.offset)
@@ -40,7 +34,38 @@ static Size open_size(Lowering *l, Sizes source, Sizes entries, int axis)
             return size_product(l, &source, 0, source.rank);
         }
     }
-    return size_div(l, dividend, size_choose(l, divisor, fixed_size(1), divisor));
+    return size_div(l, size_product(l, &source, 0, source.rank), size_choose(l, divisor, fixed_size(1), divisor));
+}
+
+/* Turns each 0 into 1. Returns whether there may have been one. */
+static bool hide_zeros(Lowering *l, Sizes *sizes)
+{
+    bool may_have_zero = false;
+    for (int i = 0; i < sizes->rank; i++) {
+        may_have_zero |= dim_equal(l->dims, sizes->of[i].dim, dim_constant(0)) != TRUTH_NO;
+        sizes->of[i] = size_choose(l, sizes->of[i], fixed_size(1), sizes->of[i]);
+    }
+    return may_have_zero;
+}
+
+/* The size that -1 stands for on that axis, if no other entry is -1. Equal factors cancel, even where they are 0.
+ * Beside a literal 0, runtimes divide the sizes that are not 0. */
+static Size open_size(Lowering *l, Sizes source, Sizes entries, int axis)
+{
+    entries.of[axis] = fixed_size(1);
+    Size others = size_product(l, &entries, 0, entries.rank);
+    for (int i = 0; i < entries.rank; i++)
+        for (int j = 0; j < source.rank; j++)
+            if (same_dim(l, entries.of[i].dim, source.of[j].dim))
+                entries.of[i] = source.of[j] = fixed_size(1);
+    Size quotient = quotient_of(l, source, &entries);
+    if (l->root->op.reshape.zero == ZERO_COPIES)
+        return quotient;
+    bool source_may_have_zero = hide_zeros(l, &source);
+    bool entries_may_have_zero = hide_zeros(l, &entries);
+    if (!source_may_have_zero && !entries_may_have_zero)
+        return quotient;
+    return size_choose(l, others, quotient_of(l, source, &entries), quotient);
 }
 
 /* An operand of unknown rank, as a vector. |copyable| gets its first |rank| dims, with 1 for those that it lacks. */

@@ -57,6 +57,14 @@ def test_random_chain(refold, tmp_path, seed):
     check_lowering(refold, tmp_path, random_chain(seed), rank=5 if seed % 10 == 9 else 4)
 
 
+def test_an_open_size_beside_a_literal_zero_leaves_out_the_empty_axes(refold, tmp_path):
+    model = parse("""(float[A,B,12] x) => (float[?,?,?,?] y)
+        <int64[2] lead={1,-1}, int64[2] tail={2,3}> {
+        b = Shape<start=1, end=2>(x)  s = Concat<axis=0>(lead, b, tail)  r = Reshape<allowzero=1>(x, s)
+        y = ReduceMax<axes=[3], keepdims=0>(r) }""")
+    check_lowering(refold, tmp_path, model)
+
+
 def test_packed_heads_are_picked_before_they_are_transposed(refold, tmp_path):
     model = parse("""(float[A,B,24] x) => (float[A,2,B,4] y) <int64[5] s={0,0,3,2,4}, int64 one={1}> {
         r = Reshape(x, s)  t = Transpose<perm=[2,0,3,1,4]>(r)  y = Gather(t, one) }""")
