@@ -107,7 +107,8 @@ static Status place_inputs(Launch *launch, Place place)
     for (int i = 0; i < operation->input_count; i++) {
         if (!operation->inputs[i] || is_sizing(launch, i))
             continue;
-        bool in_place = place == PLACE_HOST && reads_unaligned(operation->op, &launch->inputs[i], i);
+        bool is_extra = i >= launch->call.input_count; /* it may stand where an absent operand would */
+        bool in_place = place == PLACE_HOST && !is_extra && reads_unaligned(operation->op, &launch->inputs[i], i);
         TRY(live_read(launch->machine->store, launch->call.diag, operation->inputs[i],
                       in_place ? PLACE_HOST_UNALIGNED : place, &launch->inputs[i]));
     }
