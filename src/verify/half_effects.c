@@ -61,8 +61,6 @@ Status excuse_unstable_inputs(const TrialPart *part)
 
 Status excuse_lost_rounding(const TrialPart *part)
 {
-    if (!part->trial->outputs)
-        return STATUS_OK;
     const Model *second = part->pairing->second;
     Samples samples = samples_of(part, second, part->second_inputs);
     Deviation deviation;

@@ -1,5 +1,5 @@
 /* Differences that are the doing of float16 itself, and no fault of a conversion. Both functions are for a trial on the
- * CPU in which the models differed. Where they excuse it, a note gives the figures. */
+ * CPU that has outputs, and in which the models differed. Where they excuse it, a note gives the figures. */
 #ifndef REFOLD_VERIFY_HALF_EFFECTS_H
 #define REFOLD_VERIFY_HALF_EFFECTS_H
 

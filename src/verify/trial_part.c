@@ -234,9 +234,10 @@ static Status compare_models(const TrialPart *part, Recording *recording)
     else if (in_doubt)
         TRY(look_closely(part, &replay));
     bool differs = part->trial->verdict == TRIAL_DIFFERED;
-    if (differs && is_on_cpu(part) && part->comparer->excuses_unstable_inputs)
+    bool may_be_excused = differs && is_on_cpu(part) && part->trial->outputs;
+    if (may_be_excused && part->comparer->excuses_unstable_inputs)
         TRY(excuse_unstable_inputs(part));
-    if (differs && is_on_cpu(part) && part->comparer->options->float_type == DTYPE_F32)
+    if (may_be_excused && part->comparer->options->float_type == DTYPE_F32)
         TRY(excuse_lost_rounding(part));
     if (!differs || part->trial->verdict == TRIAL_DIFFERED)
         part->report->max_error = fmax(part->report->max_error, replay.output_error);

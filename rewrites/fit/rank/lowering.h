@@ -72,6 +72,7 @@ bool size_is_known(Size size);
 bool known_integers(const Lowering *l, const Value *list, Integers *integers);
 
 bool same_dim(const Lowering *l, Dim a, Dim b);
+bool may_be_zero(const Lowering *l, Size size);
 Size fixed_size(int64_t length);
 Size measure_axis(Lowering *l, Value *tensor, int axis);
 Size vector_element(Lowering *l, Value *vector, int index);

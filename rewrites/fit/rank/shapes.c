@@ -42,7 +42,7 @@ static bool hide_zeros(Lowering *l, Sizes *sizes)
 {
     bool may_have_zero = false;
     for (int i = 0; i < sizes->rank; i++) {
-        may_have_zero |= dim_equal(l->dims, sizes->of[i].dim, dim_constant(0)) != TRUTH_NO;
+        may_have_zero |= may_be_zero(l, sizes->of[i]);
         sizes->of[i] = size_choose(l, sizes->of[i], fixed_size(1), sizes->of[i]);
     }
     return may_have_zero;

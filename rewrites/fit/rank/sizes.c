@@ -23,6 +23,11 @@ bool same_dim(const Lowering *l, Dim a, Dim b)
     return dim_equal(l->dims, a, b) == TRUTH_YES;
 }
 
+bool may_be_zero(const Lowering *l, Size size)
+{
+    return dim_less_equal(l->dims, dim_constant(1), size.dim) != TRUTH_YES;
+}
+
 Size fixed_size(int64_t length)
 {
     return (Size){dim_constant(length), NULL};

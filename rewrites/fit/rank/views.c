@@ -70,11 +70,6 @@ static bool is_fixed(const Sizes *sizes)
     return true;
 }
 
-static bool may_be_zero(const Lowering *l, Size size)
-{
-    return dim_less_equal(l->dims, dim_constant(1), size.dim) != TRUTH_YES;
-}
-
 static Op reshape_op(ReshapeZero zero)
 {
     return (Op){.kind = OP_RESHAPE, .reshape = {zero}};
